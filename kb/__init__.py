@@ -1,0 +1,18 @@
+"""kb: a knowledge base of mistakes. Only the names exported here are public."""
+
+TYPE_CHECKING = False  # importing `typing` would cost every agent hook several milliseconds
+if TYPE_CHECKING:
+    from kb.api.base import KnowledgeBase
+
+from kb.errors import KbError  # noqa: E402
+
+__all__ = ["KbError", "KnowledgeBase", "__version__"]
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> object:
+    if name == "KnowledgeBase":
+        from kb.api.base import KnowledgeBase
+
+        return KnowledgeBase
+    raise AttributeError(f"module 'kb' has no attribute {name!r}")

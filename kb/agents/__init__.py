@@ -1,0 +1,1 @@
+"""Hooks, client adapters, the inbox, set-up and MCP."""

@@ -1,0 +1,1 @@
+"""KnowledgeBase: the one door that the CLI, hooks and MCP use."""

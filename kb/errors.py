@@ -1,0 +1,27 @@
+"""The failures that kb expects. Anything else that reaches the error boundary is a bug."""
+
+
+class KbError(Exception):
+    """A failure with its cause (`message`) and the way out (`hint`)."""
+
+    exit_code = 1
+
+    def __init__(self, message: str, hint: str = "") -> None:
+        super().__init__(f"{message} {hint}".strip())
+        self.message = message
+        self.hint = hint
+
+
+class UsageError(KbError):
+    """The caller's arguments cannot be right, whatever the stores hold."""
+
+    exit_code = 2
+
+
+class InvalidData(KbError):
+    """A file or record that cannot be read. `key` and `line` say where, when known."""
+
+    def __init__(self, message: str, hint: str = "", *, key: str = "", line: int = 0) -> None:
+        super().__init__(message, hint)
+        self.key = key
+        self.line = line

@@ -1,0 +1,1 @@
+"""Entries, events and the rules that change them. No I/O."""

@@ -1,0 +1,114 @@
+"""Events, and the replay that turns them into a count, a confidence and an importance."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+DEFAULT_CONFIDENCE = 0.7
+MIN_CONFIDENCE = 0.3
+DEFAULT_IMPORTANCE = 5
+MAX_IMPORTANCE = 10
+
+OCCURRENCES = ("captured", "seen", "fired")
+STATUS_AFTER = {
+    "fixed": "fixed",
+    "graduated": "graduated",
+    "archived": "archived",
+    "restored": "active",
+}
+CONFIDENCE_STEPS = {"seen": 0.05, "worked": 0.1, "failed": -0.1, "bettered": -0.2}
+KINDS = (
+    *OCCURRENCES,
+    *STATUS_AFTER,
+    *("worked", "failed", "bettered", "irrelevant", "baseline", "merged", "undone"),
+)
+
+
+class Event(NamedTuple):
+    """Something that happened to an entry. docs/format.md lists the details of each kind."""
+
+    time: str  # as `timestamp` writes it; empty only for the baseline of an undated entry
+    id: str
+    kind: str
+    actor: str = ""
+    project: str = ""
+    details: Mapping[str, Any] = {}
+
+
+class Tally(NamedTuple):
+    xN: int
+    confidence: float
+    importance: int
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
+
+
+def time_after(history: Iterable[Event], now: datetime) -> str:
+    """Date a new event after all the others, so that a slow clock cannot reorder them."""
+    latest = max((event.time for event in history), default="")
+    if latest < timestamp(now):
+        return timestamp(now)
+    return timestamp(datetime.fromisoformat(latest) + timedelta(seconds=1))
+
+
+def union(*histories: Iterable[Event]) -> tuple[Event, ...]:
+    """Every event once, in (time, id) order, whichever history is given first."""
+    by_id: dict[str, Event] = {}
+    for history in histories:
+        for event in history:
+            known = by_id.setdefault(event.id, event)
+            if known != event:
+                by_id[event.id] = _reconcile(known, event)
+    return tuple(sorted(by_id.values(), key=lambda event: (event.time, event.id)))
+
+
+def _reconcile(one: Event, other: Event) -> Event:
+    first, second = sorted((one, other), key=lambda e: (e.time, "via" in e.details, repr(e)))
+    if first.kind != "baseline" or second.kind != "baseline":
+        return first
+    # Two people set the figures of one history by hand: the higher claim stands, not the sum.
+    highest = {
+        key: max(event.details[key] for event in (first, second) if key in event.details)
+        for key in Tally._fields
+        if key in first.details or key in second.details
+    }
+    return first._replace(details={**first.details, **highest})
+
+
+def in_force(history: tuple[Event, ...]) -> list[Event]:
+    """The events that count: not undone, and not brought by a merge that was undone."""
+    undone: set[str] = set()
+    for event in reversed(history):  # newest first, so that an undo can itself be undone
+        if event.kind == "undone" and event.id not in undone:
+            undone.add(event.details.get("event", ""))
+    if not undone:
+        return list(history)
+    merges = [event for event in history if event.kind == "merged"]
+    standing = {event.details.get("from") for event in merges if event.id not in undone}
+    split_off = {event.details.get("from", "") for event in merges} - standing
+    return [e for e in history if e.id not in undone and e.details.get("via") not in split_off]
+
+
+def replay(history: tuple[Event, ...]) -> Tally:
+    """Recompute an entry's figures from its ordered history, clamping at each step."""
+    count, confidence, importance = 0, DEFAULT_CONFIDENCE, DEFAULT_IMPORTANCE
+    for event in in_force(history):
+        is_baseline = event.kind == "baseline"
+        added = event.details.get("xN", 0) if is_baseline else int(event.kind in OCCURRENCES)
+        importance += max(count + added, 1) - max(count, 1)
+        # When two clones capture one mistake, the later capture is a recurrence.
+        kind = "seen" if event.kind == "captured" and count else event.kind
+        confidence += CONFIDENCE_STEPS.get(kind, 0)
+        if is_baseline:
+            confidence = event.details.get("confidence", confidence)
+            importance = event.details.get("importance", importance)
+        elif "importance" in event.details:
+            importance = max(event.details["importance"], importance if count else 1)
+        count += added
+        confidence = round(min(max(confidence, MIN_CONFIDENCE), 1.0), 2)
+        importance = min(importance, MAX_IMPORTANCE)
+    return Tally(max(count, 1), confidence, importance)

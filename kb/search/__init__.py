@@ -1,0 +1,1 @@
+"""The Whoosh index, preflight and recall."""

@@ -1,0 +1,1 @@
+"""Files, locks, settings, git and sync."""
