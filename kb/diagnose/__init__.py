@@ -1,0 +1,1 @@
+"""Raw output in, the error that it states out. Pure functions, no I/O."""
