@@ -1,0 +1,1 @@
+"""Lessons in from other tools' files (`reader.read_lessons`), and entries out (`export`)."""
