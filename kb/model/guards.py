@@ -1,0 +1,290 @@
+"""Guards: conditions on a tool call that bring an entry's rule up before the call is made.
+
+A guard is a plain dict, as in the front matter. It has one or more of `command`, `path` and
+`regex`, all of which must hold, and may be limited to a `tool`. Hooks run this module before
+every tool call, so it imports almost nothing.
+"""
+
+from __future__ import annotations
+
+import re
+
+from kb.errors import InvalidData
+from kb.model import patterns, shell
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+    Guard = dict[str, Any]
+
+ACTIONS = ("warn", "pause", "block")
+CONDITIONS = ("command", "path", "regex")
+SHELL_TOOLS = ("bash", "powershell")
+MAX_CONDITION_LENGTH = 1000
+MAX_REGEX_SIZE = 20_000
+
+_EXAMPLES = ("fires_on", "quiet_on")
+_GRAM = 4  # length of the pieces of text by which globs and regular expressions are looked up
+_COMMON_WORDS = frozenset(
+    {"add", "apply", "build", "checkout", "commit", "compose", "delete", "deploy", "exec"}
+    | {"install", "origin", "push", "run", "src", "status", "test", "tests", "update", "--force"}
+)
+
+
+class Call:
+    """What an agent is about to do: run `command`, or write `text` to `paths`."""
+
+    __slots__ = ("_commands", "command", "paths", "text", "tool")
+
+    def __init__(
+        self, command: str = "", paths: Iterable[str] = (), tool: str = "", text: str = ""
+    ) -> None:
+        self.command = command
+        self.paths = tuple(paths)
+        self.tool = tool or ("Bash" if command else "Edit")
+        self.text = text
+        self._commands: list[shell.Command] | None = None
+
+    @property
+    def commands(self) -> list[shell.Command]:
+        if self._commands is None:
+            line = self.command
+            if self.tool.lower() == "powershell":  # there ` escapes, and \ separates folders
+                line = line.replace("\\", "/").replace("`", "\\")
+            self._commands = shell.commands_run_by(line)
+        return self._commands
+
+    @property
+    def changed_paths(self) -> list[str]:
+        by_shell = [path for command in self.commands for path in shell.files_changed_by(command)]
+        return [*self.paths, *by_shell]
+
+    @property
+    def tool_names(self) -> set[str]:
+        """The names that a guard's `tool` may use. Clients draw the Edit/Write line differently."""
+        name = self.tool.lower()
+        return {name, "edit", "write"} if name in ("edit", "write") else {name}
+
+
+def clean_guard(raw: object) -> Guard:
+    """Validate a guard from a file, a flag or an import. A bare string is a command guard."""
+    if isinstance(raw, str):
+        raw = {"command": raw}
+    if not hasattr(raw, "items"):
+        raise _invalid("A guard must be a mapping or a command.", "Write `- command: git push -f`.")
+    guard: Guard = {}
+    for given_key, value in raw.items():
+        key = str(given_key).strip().lower().replace("-", "_")
+        if key in _EXAMPLES:
+            items = value if isinstance(value, list | tuple) else [value]
+            if examples := [text for item in items if (text := _text(key, item))]:
+                guard[key] = examples
+        elif key in (*CONDITIONS, "action", "tool"):
+            if (text := _text(key, value)).strip():
+                guard[key] = text if key == "regex" else text.strip()
+        else:
+            guard[given_key] = value
+    if "action" in guard:
+        guard["action"] = guard["action"].lower()
+    _validate(guard)
+    return guard
+
+
+def fires(guard: Guard, call: Call) -> bool:
+    if "tool" in guard and not any(
+        patterns.glob_matches(guard["tool"].lower(), name) for name in call.tool_names
+    ):
+        return False
+    if "command" in guard:
+        wanted = _words(guard)
+        if not any(_command_matches(wanted, command) for command in call.commands):
+            return False
+    if "path" in guard and not any(
+        patterns.path_matches(guard["path"], path) for path in call.changed_paths
+    ):
+        return False
+    if "regex" in guard:
+        subject = call.command if _reads_only_commands(guard) else call.command or call.text
+        return bool(subject) and patterns.regex_matches(guard["regex"], subject)
+    return True
+
+
+def action_of(guard: Guard, severity: str) -> str:
+    return str(guard.get("action") or ("pause" if severity in ("critical", "high") else "warn"))
+
+
+def describe(guard: Guard) -> str:
+    return ", ".join(f"{key} `{guard[key]}`" for key in CONDITIONS if key in guard)
+
+
+def failed_examples(guard: Guard) -> list[str]:
+    """A message for each `fires_on` or `quiet_on` example that the guard gets wrong."""
+    return [
+        f"The guard on {describe(guard)} {fault} `{example}`, which is listed under {key}."
+        for key, fault in zip(_EXAMPLES, ("does not fire on", "fires on"), strict=True)
+        for example in guard.get(key, ())
+        if fires(guard, _example_call(guard, example)) != (key == "fires_on")
+    ]
+
+
+def anchor(guard: Guard) -> str:
+    """The key to file a guard under: it can fire only on a call whose `probes` hold this key."""
+    # Each candidate is (the text that makes it selective, the key).
+    candidates: list[tuple[str, str]] = []
+    literals: list[str] = []
+    if "command" in guard:
+        first, *rest = _words(guard)
+        program = shell.program_name(first)
+        if not patterns.is_glob(program):
+            candidates.append((program, f"run:{program}"))
+            candidates += [
+                (word, f"run:{program} {word}")
+                for word in rest
+                if not patterns.is_glob(word) and not _short_flags(word)
+            ]
+        literals += _literals_of_globs([program, *rest])
+    if "path" in guard:
+        parts = patterns.segments(guard["path"])
+        candidates += [(part, f"path:{part}") for part in parts if not patterns.is_glob(part)]
+        literals += _literals_of_globs(parts)
+    if "regex" in guard and _reads_only_commands(guard):
+        needed = patterns.regex_literals(guard["regex"])
+        literals += needed if len(needed) == 1 else []
+    candidates += [(gram, f"text:{gram}") for gram in sorted(_grams(literals))]
+    if candidates:
+        return max(reversed(candidates), key=lambda candidate: _rarity(candidate[0]))[1]
+    tool = guard.get("tool", "*").lower()
+    return "" if patterns.is_glob(tool) else f"tool:{tool}"
+
+
+def probes(call: Call) -> set[str]:
+    """The anchors of all guards that might fire on this call."""
+    keys = {"", *(f"tool:{name}" for name in call.tool_names)}
+    texts = {call.command}
+    for command in call.commands:
+        program = command.program[:MAX_CONDITION_LENGTH]
+        keys.add(f"run:{program}")
+        for word in command.words[1:]:
+            keys.update((f"run:{program} {word}", f"run:{program} {word.partition('=')[0]}"))
+        texts.update(command.words)
+    for path in call.changed_paths:
+        keys.update(f"path:{part}" for part in patterns.segments(path))
+        texts.add(path)
+    return keys | {f"text:{gram}" for gram in _grams(texts)}
+
+
+def _invalid(message: str, hint: str) -> InvalidData:
+    return InvalidData(message, hint, key="guards")
+
+
+def _text(key: str, value: object) -> str:
+    if value is not None and not isinstance(value, str | int | float):
+        raise _invalid(f"A guard's `{key}` must be text.", "Put it in quotes.")
+    return "" if value is None else str(value)
+
+
+def _validate(guard: Guard) -> None:
+    if not any(key in guard for key in CONDITIONS):
+        raise _invalid("A guard has nothing to match.", "Give it a `command`, `path` or `regex`.")
+    if guard.get("action", "warn") not in ACTIONS:
+        raise _invalid(f"{guard['action']!r} is not a guard action.", "Use warn, pause or block.")
+    for key in CONDITIONS:
+        if len(guard.get(key, "")) > MAX_CONDITION_LENGTH:
+            limit = f"{MAX_CONDITION_LENGTH:,} characters"
+            raise _invalid(f"A guard's `{key}` is longer than {limit}.", "Shorten it.")
+    if "command" in guard:
+        commands = shell.split(guard["command"])
+        if len(commands) != 1 or commands[0].outputs:
+            raise _invalid(
+                f"The guard `{guard['command']}` is not the words of one command.",
+                "Use a `regex` guard for pipes, redirections and several commands.",
+            )
+    if "path" in guard and not patterns.segments(guard["path"]):
+        raise _invalid(f"The guard path `{guard['path']}` names no file.", "Use `**` for all.")
+    if "regex" in guard:
+        _validate_regex(guard["regex"])
+
+
+def _validate_regex(pattern: str) -> None:
+    try:
+        re.compile(pattern)
+        size = patterns.regex_size(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise _invalid(
+            f"The guard regex `{pattern}` is not valid: {error}.",
+            "Use Python's syntax, in single quotes.",
+        ) from None
+    if size > MAX_REGEX_SIZE:
+        raise _invalid(f"The guard regex `{pattern}` repeats too much.", "Use `+` for `{n}`.")
+
+
+def _words(guard: Guard) -> list[str]:
+    return shell.split(guard["command"])[0].words
+
+
+def _reads_only_commands(guard: Guard) -> bool:
+    """A regex looks at written text only if its guard names a path, or a tool that is no shell."""
+    return "path" not in guard and guard.get("tool", "bash").lower() in SHELL_TOOLS
+
+
+def _command_matches(wanted: list[str], command: shell.Command) -> bool:
+    """The program is the same, and the other words follow it in order, with any in between."""
+    if not patterns.glob_matches(shell.program_name(wanted[0]), command.program):
+        return False
+    words = command.words
+    at = 1
+    for pattern in wanted[1:]:
+        while at < len(words) and not _word_matches(pattern, words, at):
+            at += 1
+        if at >= len(words):
+            return False
+        at += not _short_flags(pattern)  # `-rf` can answer for both `-r` and `-f`
+    return True
+
+
+def _word_matches(pattern: str, words: list[str], at: int) -> bool:
+    if letters := _short_flags(pattern):  # `-rf` is also `-fr`, `-rfv` and `-r -f`
+        given = ""
+        for word in words[at : at + 4]:
+            if not _short_flags(word):
+                break
+            given += word
+        return set(letters) <= set(given)
+    word = words[at]
+    return patterns.glob_matches(pattern, word) or (
+        pattern.startswith("-") and word.partition("=")[0] == pattern
+    )
+
+
+def _short_flags(word: str) -> str:
+    """The letters of `-f` or `-rf`. A longer run, such as `-delete`, is a name."""
+    return word[1:] if word.startswith("-") and len(word) <= 4 and word[1:].isalpha() else ""
+
+
+def _example_call(guard: Guard, example: str) -> Call:
+    tool = guard.get("tool", "")
+    if "command" in guard or _reads_only_commands(guard) or tool.lower() in SHELL_TOOLS:
+        return Call(command=example, tool=tool)
+    if "regex" not in guard:
+        return Call(paths=[example], tool=tool)
+    # The example is the text that is written; a glob matches itself, so it can be the path.
+    return Call(paths=[guard.get("path", "")], tool=tool, text=example)
+
+
+def _literals_of_globs(words: list[str]) -> list[str]:
+    return [run for word in words if patterns.is_glob(word) for run in patterns.glob_literals(word)]
+
+
+def _grams(texts: Iterable[str]) -> set[str]:
+    folded = map(str.casefold, texts)
+    return {text[at : at + _GRAM] for text in folded for at in range(len(text) - _GRAM + 1)}
+
+
+def _rarity(text: str) -> int:
+    """A guess at how few commands hold this text: long words and digits are rare."""
+    if text in _COMMON_WORDS:
+        return 0
+    digits = sum(char.isdigit() for char in text)
+    return min(len(text.strip()), 12) + 12 * digits + sum(char in "jkqxz_" for char in text)

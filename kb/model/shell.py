@@ -1,0 +1,264 @@
+"""Splits a shell command line into the simple commands that it would run.
+
+This is a reader, not a shell: it expands nothing and accepts any text, balanced or not. Hooks
+run it before every tool call, so it imports almost nothing and reads each character once.
+"""
+
+from __future__ import annotations
+
+import re
+
+MAX_DEPTH = 20  # of `$( )` and `bash -c`; what lies deeper is read as flat text
+
+_SPECIAL = re.compile(r"""[ \t\r\n'"`\\$;&|()<>]""")
+_SPECIAL_IN_QUOTES = re.compile(r'["`\\$]')
+_OPERATORS = ("&>>", "<<<", "<<-", "&&", "||", "|&", ">>", "<<", ">&", "<&", "&>", ">|")
+_OUTPUT_REDIRECTIONS = (">", ">>", "&>", "&>>", ">|")
+_KEYWORDS = ("!", "{", "}", "if", "then", "elif", "else", "fi", "while", "until", "do", "done")
+_SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish", "pwsh", "powershell")
+
+# Programs that run the rest of their arguments, with those of their options that take a value.
+_WRAPPERS = {
+    "sudo": "-u -g -h -p -C -D -R -T -U --user --group --chdir",
+    "doas": "-u -C",
+    "env": "-u -C --unset --chdir",
+    "command": "",
+    "builtin": "",
+    "exec": "-a",
+    "nohup": "",
+    "setsid": "",
+    "time": "-f -o",
+    "nice": "-n --adjustment",
+    "stdbuf": "-i -o -e",
+    "timeout": "-k -s --kill-after --signal",
+    "watch": "-n --interval",
+    "xargs": "-a -d -E -I -L -n -P -s",
+    "npx": "-p --package",
+    "bunx": "-p --package",
+    "uvx": "--from --with --python",
+    "uv run": "--with --python --project --directory --extra --group",
+    "poetry run": "",
+    "pipenv run": "",
+    "pnpm exec": "",
+    "bundle exec": "",
+    "python -m": "",
+    "python3 -m": "",
+    "kb run": "",
+}
+
+
+class Command:
+    """One simple command: its words without quotes, and the files that it redirects into."""
+
+    __slots__ = ("outputs", "then", "words")
+
+    def __init__(self, words: list[str], outputs: list[str], then: str = "") -> None:
+        self.words = words
+        self.outputs = outputs
+        self.then = then  # the operator that follows: "|", "&&", ";" and so on
+
+    @property
+    def program(self) -> str:
+        return program_name(self.words[0]) if self.words else ""
+
+
+def program_name(word: str) -> str:
+    """`/usr/bin/git` and `git.exe` are both `git`."""
+    return word.rpartition("/")[2].removesuffix(".exe")
+
+
+def split(line: str, depth: int = 0) -> list[Command]:
+    """The commands as they are written, with those inside `$( )` and backquotes."""
+    reader = _Reader(line)
+    reader.read_commands("", depth)
+    return reader.commands
+
+
+def commands_run_by(line: str, depth: int = 0) -> list[Command]:
+    """Every command at every level: `sudo git push` is both itself and `git push`."""
+    return [layer for command in split(line, depth) for layer in layers(command, depth)]
+
+
+def layers(command: Command, depth: int = 0) -> list[Command]:
+    """A command, then what it runs in its turn, from the outside in."""
+    found = [command]
+    while len(found) <= MAX_DEPTH and (words := _unwrapped(found[-1])):
+        found.append(Command(words, [], command.then))
+    if depth < MAX_DEPTH and (script := _script_of(found[-1])):
+        # Two levels would already read a script twice, so a chain of `eval`s is cut short.
+        found += commands_run_by(script, depth + 4)
+    return found
+
+
+def files_changed_by(command: Command) -> list[str]:
+    """The files that a command plainly writes or removes."""
+    arguments = command.words[1:]
+    operands = [word for word in arguments if not word.startswith("-")]
+    if command.program in ("rm", "mv", "tee", "touch", "truncate"):
+        return command.outputs + operands
+    if command.program == "cp":
+        return command.outputs + operands[-1:]
+    if command.program == "sed" and any(word.startswith(("-i", "--in-p")) for word in arguments):
+        return command.outputs + operands[1:]
+    return command.outputs
+
+
+def _is_assignment(word: str) -> bool:
+    name, equals, _ = word.partition("=")
+    return bool(equals) and name.removesuffix("+").isidentifier()
+
+
+def _unwrapped(command: Command) -> list[str]:
+    """The words left after `NAME=value` or a wrapper such as `sudo`; none if there is neither."""
+    words = command.words
+    if not words:
+        return []
+    if _is_assignment(words[0]):
+        start = next((at for at, word in enumerate(words) if not _is_assignment(word)), len(words))
+        return words[start:]
+    pair = " ".join([command.program, *words[1:2]])
+    wrapper = pair if pair in _WRAPPERS else command.program
+    if wrapper not in _WRAPPERS or pair in ("command -v", "command -V"):
+        return []
+    takes_value = _WRAPPERS[wrapper].split()
+    at = len(wrapper.split())
+    while at < len(words) and words[at].startswith("-"):
+        at += 2 if words[at] in takes_value else 1
+    return words[at + (wrapper == "timeout") :]  # timeout's first operand is the duration
+
+
+def _script_of(command: Command) -> str:
+    """The text that `bash -c TEXT` or `eval TEXT` would run."""
+    words = command.words
+    if command.program == "eval":
+        return " ".join(words[1:])
+    if command.program in _SHELLS:
+        for at, word in enumerate(words[1:-1], 1):
+            is_short = word.startswith("-") and word[1:].isalpha() and len(word) <= 5
+            if (is_short and "c" in word) or word.lower() == "-command":
+                return words[at + 2] if words[at + 1] == "--" and words[at + 2 :] else words[at + 1]
+    return ""
+
+
+class _Reader:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.at = 0
+        self.commands: list[Command] = []
+        self.here_documents: list[str] = []  # end markers of those that start on the next line
+
+    def read_commands(self, closer: str, depth: int) -> None:
+        """Read up to the end, or past the `closer` that ends a substitution."""
+        text = self.text
+        command = Command([], [])
+        open_groups = 0
+        while self.at < len(text):
+            char = text[self.at]
+            if char in " \t\r" or text.startswith("\\\n", self.at):
+                self.at += 2 if char == "\\" else 1
+            elif char == closer and (char == "`" or not open_groups):
+                self.at += 1
+                break
+            elif char == "#":
+                self._skip_to("\n")
+            elif text.startswith(("<(", ">("), self.at):
+                command.words.append(self._read_substitution(2, ")", depth))
+            elif char in "<>" or text.startswith("&>", self.at):
+                self._read_redirection(command, closer, depth)
+            elif char in ";&|()\n":
+                open_groups = max(0, open_groups + (char == "(") - (char == ")"))
+                self._finish(command, self._read_operator())
+                command = Command([], [])
+                if char == "\n":
+                    self._skip_here_documents()
+            else:
+                word = self._read_word(closer, depth)
+                is_descriptor = word.isdigit() and text.startswith(("<", ">"), self.at)
+                if not is_descriptor and (command.words or word not in _KEYWORDS):
+                    command.words.append(word)
+        self._finish(command, "")
+
+    def _finish(self, command: Command, then: str) -> None:
+        if command.words or command.outputs:
+            command.then = then
+            self.commands.append(command)
+
+    def _read_operator(self) -> str:
+        ahead = self.text[self.at : self.at + 3]
+        operator = next((known for known in _OPERATORS if ahead.startswith(known)), ahead[0])
+        self.at += len(operator)
+        return operator
+
+    def _read_redirection(self, command: Command, closer: str, depth: int) -> None:
+        operator = self._read_operator()
+        while self.text.startswith((" ", "\t"), self.at):
+            self.at += 1
+        target = self._read_word(closer, depth)
+        if operator in ("<<", "<<-"):
+            if target and not target.isdigit():  # `$((1 << 3))` is a shift
+                self.here_documents.append(target)
+        elif operator in _OUTPUT_REDIRECTIONS and target and not target.startswith("/dev/"):
+            command.outputs.append(target)
+
+    def _skip_here_documents(self) -> None:
+        for marker in self.here_documents:
+            while self.at < len(self.text):
+                line = self._skip_to("\n")
+                self.at += 1
+                if line.strip() == marker:
+                    break
+        self.here_documents.clear()
+
+    def _skip_to(self, char: str) -> str:
+        start, end = self.at, self.text.find(char, self.at)
+        self.at = len(self.text) if end < 0 else end
+        return self.text[start : self.at]
+
+    def _read_word(self, closer: str, depth: int) -> str:
+        text = self.text
+        parts = []
+        quoted = False
+        while self.at < len(text):
+            special = (_SPECIAL_IN_QUOTES if quoted else _SPECIAL).search(text, self.at)
+            end = special.start() if special else len(text)
+            parts.append(text[self.at : end])
+            self.at = end
+            char = text[end : end + 1]
+            if char == '"':
+                quoted = not quoted
+                self.at += 1
+            elif char == "'":
+                self.at += 1
+                parts.append(self._skip_to("'"))
+                self.at += 1
+            elif char == "\\":
+                escaped = text[end + 1 : end + 2]
+                keeps_backslash = quoted and escaped not in '"`\\$\n'
+                parts.append("\\" + escaped if keeps_backslash else escaped.strip("\n"))
+                self.at += 2
+            elif text.startswith("$(", end):
+                parts.append(self._read_substitution(2, ")", depth))
+            elif text.startswith("$'", end) and not quoted:
+                parts.append(self._read_escaped_string())
+            elif char == "$":
+                parts.append(char)
+                self.at += 1
+            elif char == "`" and closer != "`":
+                parts.append(self._read_substitution(1, "`", depth))
+            else:
+                break
+        return "".join(parts)
+
+    def _read_escaped_string(self) -> str:
+        """`$'...'`, in which a backslash may hide a quote."""
+        start = self.at = self.at + 2
+        while self.at < len(self.text) and self.text[self.at] != "'":
+            self.at += 2 if self.text[self.at] == "\\" else 1
+        self.at += 1
+        return self.text[start : self.at - 1]
+
+    def _read_substitution(self, opener_length: int, closer: str, depth: int) -> str:
+        self.at += opener_length
+        if depth < MAX_DEPTH:
+            self.read_commands(closer, depth + 1)
+        return "$(...)"
