@@ -1,0 +1,97 @@
+"""Texts to unit vectors. Only `semantic.load_embedder` imports this module."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing, suppress
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from kb.model.text import printable
+from kb.search.progress import Progress, tracked
+
+Vectors = NDArray[np.float32]
+_MOST_TOKENS = 256  # what the model was made for
+_LONGEST_TEXT = 2000
+_SAVE_EVERY = 200  # so that an interrupted first run is not lost
+
+
+class Embedder:
+    def __init__(self, model: str, tokenizer: str, cache_file: str) -> None:
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4
+        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self._inputs = {item.name for item in self._session.get_inputs()}
+        self._tokenizer = Tokenizer.from_file(tokenizer)
+        self._cache = _VectorCache(cache_file)
+        self.dimensions = len(self.embed("a model that cannot answer should fail now"))
+
+    def embed(self, text: str) -> Vectors:
+        """One text's vector. One at a time is as fast as batches are, on a CPU."""
+        encoding = self._tokenizer.encode(printable(text[:_LONGEST_TEXT]))
+        tokens = [t for t, real in zip(encoding.ids, encoding.attention_mask, strict=True) if real]
+        ids = np.array([tokens[:-1][: _MOST_TOKENS - 1] + tokens[-1:]], dtype=np.int64)
+        given = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+        states = self._session.run(None, {name: given[name] for name in self._inputs})[0]
+        mean: Vectors = states[0].mean(axis=0).astype(np.float32)
+        return mean / np.linalg.norm(mean)
+
+    def embed_all(
+        self, texts: Sequence[str], *, most_new: int | None = None, progress: Progress | None = None
+    ) -> tuple[Vectors, bool]:
+        """A row for each text, cached by content, and whether all are there.
+
+        Texts beyond the first `most_new` uncached ones get a row of zeros.
+        """
+        keys = [hashlib.sha256(ascii(text).encode()).digest()[:16] for text in texts]
+        known = self._cache.read(keys, size=4 * self.dimensions)
+        missing = list({k: t for k, t in zip(keys, texts, strict=True) if k not in known}.items())
+        fresh: dict[bytes, bytes] = {}
+        progress = progress if len(missing) > _SAVE_EVERY else None
+        for key, text in tracked(missing[:most_new], "Embedding entries", progress):
+            known[key] = fresh[key] = self.embed(text).tobytes()
+            if len(fresh) == _SAVE_EVERY:
+                self._cache.write(fresh)
+                fresh.clear()
+        self._cache.write(fresh)
+        zeros = bytes(4 * self.dimensions)
+        rows = np.frombuffer(b"".join(known.get(key, zeros) for key in keys), dtype=np.float32)
+        return rows.reshape(len(keys), self.dimensions), all(key in known for key in keys)
+
+
+class _VectorCache:
+    """Vectors by the hash of their text. When it cannot be used, they are computed again."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def read(self, keys: Sequence[bytes], size: int) -> dict[bytes, bytes]:
+        found: dict[bytes, bytes] = {}
+        try:
+            with closing(self._connect()) as database:
+                query = "SELECT key, vector FROM vectors WHERE key = ? AND length(vector) = ?"
+                for key in keys:
+                    found.update(database.execute(query, (key, size)))
+        except (OSError, sqlite3.OperationalError):  # unwritable or busy
+            pass
+        except sqlite3.DatabaseError:  # damaged
+            with suppress(OSError):
+                os.remove(self._path)
+        return found
+
+    def write(self, vectors: dict[bytes, bytes]) -> None:
+        if vectors:
+            with suppress(OSError, sqlite3.Error), closing(self._connect()) as database, database:
+                database.executemany("REPLACE INTO vectors VALUES (?, ?)", vectors.items())
+
+    def _connect(self) -> sqlite3.Connection:
+        os.makedirs(os.path.dirname(self._path), exist_ok=True)
+        database = sqlite3.connect(self._path, timeout=1)
+        database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
+        return database

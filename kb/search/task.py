@@ -1,0 +1,107 @@
+"""A task as a set of weighted words, each with the terms that an entry may use for it."""
+
+from __future__ import annotations
+
+import re
+from itertools import islice, pairwise
+from math import log
+from typing import TYPE_CHECKING, NamedTuple
+
+from kb.search import typos
+from kb.search.document import ACTIVE
+from kb.search.vocabulary import common_terms, related_terms, term_of
+from kb.search.words import Word, prior, words
+
+if TYPE_CHECKING:
+    from kb.search.corpus import Corpus
+
+_SENTENCE_END = re.compile(r"[.!?;]\s|\n|。")
+_MOST_WORDS = 1000  # distinct ones; of a longer task, the start and the end are read
+_MOST_TYPOS = 5
+_RELATED = 0.55
+_MISSPELT = 0.85
+# A term's share of the entries is estimated as if the store had this many more that lack it.
+_IMAGINED_ENTRIES = 150
+_RAREST = 1 / 150  # a term that is rarer than this says no more
+
+
+class Clue(NamedTuple):
+    """One word of a task."""
+
+    text: str
+    weight: float
+    known: bool  # whether any entry has the word itself
+
+
+class Link(NamedTuple):
+    """What an entry's term is worth as a match for a clue."""
+
+    clue: str  # the clue's term
+    weight: float
+
+
+class Task(NamedTuple):
+    clues: dict[str, Clue]  # by term
+    links: dict[str, list[Link]]  # by the term that an entry would hold
+    sentences: list[frozenset[str]]  # the terms of each
+    pairs: frozenset[tuple[str, str]]  # neighbouring terms
+
+    def search_weights(self) -> dict[str, float]:
+        return {term: max(link.weight for link in links) for term, links in self.links.items()}
+
+
+def sentences_of(text: str) -> list[str]:
+    return [sentence for sentence in _SENTENCE_END.split(text) if sentence.strip()]
+
+
+def read_task(text: str, corpus: Corpus) -> Task:
+    sentences = [found for sentence in sentences_of(text) if (found := words(sentence))]
+    distinct = list({w.term: w for sentence in sentences for w in sentence}.values())
+    if len(distinct) > _MOST_WORDS:
+        distinct = distinct[: _MOST_WORDS // 2] + distinct[-_MOST_WORDS // 2 :]
+    clues = {w.term: Clue(w.text, weigh(w.term, corpus), _known(w.term, corpus)) for w in distinct}
+    neighbours = dict.fromkeys(pair for sentence in sentences for pair in pairwise(sentence))
+    pairs = [(a, b) for a, b in neighbours if a.term in clues and b.term in clues][:_MOST_WORDS]
+    links: dict[str, list[Link]] = {}
+    for term, clue, quality in _readings(clues, pairs, corpus):
+        if _known(term, corpus):
+            weight = quality * min(weigh(term, corpus), 2 * clues[clue].weight)
+            links.setdefault(term, []).append(Link(clue, weight))
+    return Task(
+        clues,
+        links,
+        list(dict.fromkeys(frozenset(w.term for w in s if w.term in clues) for s in sentences)),
+        frozenset((a.term, b.term) for a, b in pairs),
+    )
+
+
+def weigh(term: str, corpus: Corpus) -> float:
+    """How telling a term is, from 0 to 1, on the same scale in a store of any size."""
+    share = corpus.frequency(term, (ACTIVE,)) / (corpus.size + _IMAGINED_ENTRIES)
+    return prior(term) * log(share + _RAREST) / log(_RAREST) if share < 0.9 else 0.02
+
+
+def _known(term: str, corpus: Corpus) -> bool:
+    return corpus.frequency(term, (ACTIVE,)) > 0
+
+
+def _readings(
+    clues: dict[str, Clue], pairs: list[tuple[Word, Word]], corpus: Corpus
+) -> list[tuple[str, str, float]]:
+    """Each term that could stand for a clue: (term, the clue's term, how well it does)."""
+    readings = [(term, term, 1.0) for term in clues]
+    related = related_terms()
+    readings += [(other, term, _RELATED) for term in clues for other in related.get(term, ())]
+    for first, second in pairs:  # "web socket" for websocket
+        rarer = max(first.term, second.term, key=lambda term: clues[term].weight)
+        readings.append((term_of(first.text + second.text), rarer, 1.0))
+    doubtful = (
+        (term, clue.text)
+        for term, clue in clues.items()
+        if not clue.known and len(clue.text) >= typos.SHORTEST and clue.text.isalpha()
+        if term not in common_terms() and term not in related
+    )
+    for term, text in islice(doubtful, _MOST_TYPOS):
+        meant = typos.intended_terms(text, corpus.terms(ACTIVE, text[:2]))
+        readings += [(other, term, _MISSPELT) for other in meant]
+    return readings
