@@ -7,6 +7,7 @@ import os
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -28,7 +29,8 @@ class Embedder:
         options.log_severity_level = 4
         self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         self._inputs = {item.name for item in self._session.get_inputs()}
-        self._tokenizer = Tokenizer.from_file(tokenizer)
+        loaded: Any = Tokenizer.from_file(tokenizer)
+        self._tokenizer = loaded.compile() if hasattr(loaded, "compile") else loaded  # 1.x or 0.x
         self._cache = _VectorCache(cache_file)
         self.dimensions = len(self.embed("a model that cannot answer should fail now"))
 

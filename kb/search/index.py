@@ -24,7 +24,7 @@ with warnings.catch_warnings(action="ignore"), deferred("urllib.request", "urlre
     from whoosh.fields import STORED, FieldType, Schema
     from whoosh.filedb.filestore import RamStorage
     from whoosh.filedb.structfile import StructFile
-    from whoosh.formats import Frequency
+    from whoosh.formats import Existence
     from whoosh.index import FileIndex
 
 WHOOSH_VERSION: str = whoosh.versionstring()
@@ -82,11 +82,10 @@ class _Terms(FieldType):  # type: ignore[misc]
     """A field that is given its terms and their weights, in place of text to analyse."""
 
     def __init__(self) -> None:
-        super().__init__(Frequency(), analyzer=None)
+        super().__init__(Existence(), analyzer=None)
 
     def index(self, value: Mapping[str, float]) -> list[tuple[bytes, int, float, bytes]]:
-        once = self.format.encode(1)
-        return [(_encode(term), 1, weight, once) for term, weight in value.items()]
+        return [(_encode(term), 1, weight, b"") for term, weight in value.items()]
 
 
 class _Memory(RamStorage):  # type: ignore[misc]
