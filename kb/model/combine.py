@@ -1,0 +1,87 @@
+"""Add what one entry says to another about the same mistake, losing nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from kb.model.entry import DeadEnd, Entry
+from kb.model.text import fold
+
+Item = TypeVar("Item")
+
+LISTS = (
+    *("tags", "when", "files", "commands", "depends_on", "guards", "failed_approaches"),
+    *("distinct_from", "alternatives", "other_versions"),
+)
+PROSE = ("title", "rule", "what", "cause", "prevention")
+LABELS = ("category", "topic", "project", "author", "tech", "domain", "service", "service_kind")
+
+
+def distinct(items: Iterable[Item]) -> tuple[Item, ...]:
+    return tuple({repr(item): item for item in items}.values())
+
+
+def other_version(key: str, text: object) -> str:
+    return f"{key}: {text}"
+
+
+def contradicts(stored: Entry, reported: Entry) -> bool:
+    """Whether one says that the approach works and the other that it does not."""
+    outcome = stored.outcome or ("success" if stored.fix else "")
+    return {outcome, reported.outcome} == {"success", "failure"}
+
+
+def absorb(entry: Entry, other: Entry, *, same_error: bool = True) -> Entry:
+    """`entry` with all that `other` adds. Where they differ, the wording of `entry` stands."""
+    changes: dict[str, Any] = {key: getattr(entry, key) + getattr(other, key) for key in LISTS}
+    changes |= {key: getattr(entry, key) or getattr(other, key) for key in (*LABELS, "error")}
+    for key in PROSE if same_error else (*PROSE, "error"):
+        ours, theirs = getattr(entry, key), getattr(other, key)
+        changes[key] = ours or theirs
+        if ours and theirs and fold(ours) != fold(theirs):
+            changes["other_versions"] += (other_version(key, theirs),)
+    for heading, text in other.sections.items():
+        if entry.sections.get(heading, text) != text:
+            changes["other_versions"] += (other_version(heading or "notes", text),)
+    changes |= {key: distinct(changes[key]) for key in LISTS}
+    combined = replace(
+        entry,
+        **changes,
+        severity=min(entry, other, key=lambda either: either.rank).severity,
+        needs_review=entry.needs_review or other.needs_review or contradicts(entry, other),
+        first_seen=earliest(entry.first_seen, other.first_seen),
+        last_seen=max(entry.last_seen, other.last_seen),
+        sections={**other.sections, **entry.sections},
+        extra={**other.extra, **entry.extra},
+    )
+    return _with_fix_of(combined, other)
+
+
+def earliest(*dates: str) -> str:
+    return min(filter(None, dates), default="")
+
+
+def with_better_fix(entry: Entry, fix: str) -> Entry:
+    """Make `fix` the fix, and keep the old one as an alternative."""
+    others = (text for text in (entry.fix, *entry.alternatives) if text and text != fix)
+    return replace(entry, fix=fix, alternatives=distinct(others))
+
+
+def with_dead_end(entry: Entry, tried: str, result: str = "") -> Entry:
+    if not tried or any(known.tried == tried for known in entry.failed_approaches):
+        return entry
+    return replace(entry, failed_approaches=(*entry.failed_approaches, DeadEnd(tried, result)))
+
+
+def _with_fix_of(entry: Entry, other: Entry) -> Entry:
+    if other.outcome == "failure":  # a failure never overwrites a working fix
+        outcome = entry.outcome or ("" if entry.fix else "failure")
+        return with_dead_end(replace(entry, outcome=outcome), other.fix, "reported as a failure")
+    if other.outcome == "success" and entry.outcome in ("failure", "partial"):
+        return with_better_fix(replace(entry, outcome="success"), other.fix or entry.fix)
+    entry = replace(entry, outcome=entry.outcome or other.outcome, fix=entry.fix or other.fix)
+    if other.fix and fold(other.fix) not in map(fold, (entry.fix, *entry.alternatives)):
+        return replace(entry, alternatives=(*entry.alternatives, other.fix))
+    return entry

@@ -1,0 +1,43 @@
+"""Names for entries and events."""
+
+import os
+import re
+import unicodedata
+
+from kb.errors import InvalidData
+from kb.model.text import fold
+
+_SLUG_LENGTH = 48
+_SUFFIX_LENGTH = 8
+
+
+def digest(*parts: str) -> str:
+    """Twelve hex digits that depend only on `parts`."""
+    import hashlib  # loads OpenSSL, which reads rarely need
+
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:12]
+
+
+def random_id() -> str:
+    return os.urandom(6).hex()
+
+
+def entry_id(title: str, seed: str) -> str:
+    """A slug of the title and a hash: two clones with the same title and seed agree on it."""
+    ascii_title = unicodedata.normalize("NFKD", fold(title)).encode("ascii", "ignore").decode()
+    slug = "-".join(re.findall(r"[a-z0-9]+", ascii_title))
+    if len(slug) > _SLUG_LENGTH:
+        slug = slug[: _SLUG_LENGTH + 1].rpartition("-")[0] or slug[:_SLUG_LENGTH]
+    return f"{slug or 'mistake'}-{digest(fold(title) or title, seed)[:_SUFFIX_LENGTH]}"
+
+
+def check_id(id_: str) -> str:
+    """Refuse an id that would not be a plain file name inside `mistakes/`."""
+    is_name = id_.isprintable() and not id_.startswith(".") and not {"/", "\\"} & set(id_)
+    if not is_name or not 0 < len(id_.encode()) <= 200:
+        raise InvalidData(
+            f"The id {id_[:80]!r} cannot be a file name.",
+            "Use at most 200 letters, digits and dashes.",
+            key="id",
+        )
+    return id_

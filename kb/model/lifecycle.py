@@ -1,0 +1,130 @@
+"""How events change an entry. Reading and folding both go through `apply`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from kb.model.combine import absorb, earliest, with_better_fix, with_dead_end
+from kb.model.entry import Entry
+from kb.model.events import OCCURRENCES, STATUS_AFTER, Event, in_force, replay, time_after, union
+from kb.model.ids import digest
+from kb.model.record import typed_fields
+
+
+def is_regression(entry: Entry) -> bool:
+    """Whether meeting this mistake again means that something thought solved has come back."""
+    was_fixed = entry.status == "archived" and entry.archive_reason.lower() == "fixed"
+    return was_fixed or entry.status in ("fixed", "graduated")
+
+
+def with_history(entry: Entry, history: tuple[Event, ...]) -> Entry:
+    return replace(entry, history=history, **replay(history)._asdict())
+
+
+def settle(entry: Entry) -> Entry:
+    """Make figures that were set by hand or imported part of the history, as a baseline.
+
+    A count below the history's is stale, as after a conflict resolved by keeping both sides.
+    """
+    tally = replay(entry.history)
+    if entry.xN < tally.xN:
+        return with_history(entry, entry.history)
+    has_a_start = any(event.kind in (*OCCURRENCES, "baseline") for event in entry.history)
+    added = entry.xN - (tally.xN if has_a_start else 0)
+    details: dict[str, Any] = {"xN": added} if added else {}
+    if entry.confidence != tally.confidence:
+        details["confidence"] = entry.confidence
+    # The id names what the baseline builds on, so that every clone derives the same one.
+    id_ = digest(entry.id, *(event.id for event in entry.history))
+    baseline = Event(_baseline_time(entry), id_, "baseline", details=details)
+    if entry.importance != replay((*entry.history, baseline)).importance:
+        details["importance"] = entry.importance
+    return with_history(entry, union(entry.history, [baseline])) if details else entry
+
+
+def apply(entry: Entry, events: Iterable[Event]) -> Entry:
+    """The entry after those of `events` that its history does not hold yet."""
+    known = {event.id for event in entry.history}
+    new = union(event for event in events if event.id not in known)
+    if not new:
+        return entry
+    history = union(entry.history, map(_as_folded, new))
+    counted = {event.id for event in in_force(history)}
+    for event in new:
+        if event.id in counted:
+            entry = _after(entry, event)
+    return with_history(entry, history)
+
+
+def join(entry: Entry, merged: Entry) -> Entry:
+    """The entry with whatever it lacks of one that was merged into it."""
+    known = {event.id for event in entry.history}
+    new = [event for event in merged.history if event.id not in known]
+    if not new:
+        return entry
+    history = union(
+        entry.history, (e._replace(details={**e.details, "via": merged.id}) for e in new)
+    )
+    joined = absorb(entry, merged, same_error=False)
+    if merged.status == "active" and any(e.kind in (*OCCURRENCES, "baseline") for e in new):
+        joined = reopened(joined)
+    return with_history(joined, history)
+
+
+def reopened(entry: Entry) -> Entry:
+    return replace(entry, status="active", archive_reason="")
+
+
+def follow_pointers(pointers: dict[str, str], id_: str) -> str:
+    """Where `merged_into` leads from an id. In a cycle, the smallest id survives."""
+    path: dict[str, int] = {}
+    while id_ in pointers:
+        if id_ in path:
+            return min(list(path)[path[id_] :])
+        path[id_] = len(path)
+        id_ = pointers[id_]
+    return id_
+
+
+def _baseline_time(entry: Entry) -> str:
+    if not entry.history:
+        day = entry.first_seen or entry.last_seen
+        return f"{day}T00:00:00Z" if "1000" < day < "9999" else ""
+    return time_after(entry.history, datetime.fromtimestamp(0, UTC))
+
+
+def _as_folded(event: Event) -> Event:
+    """Once folded, a recurrence's text is in the entry and not on its History line."""
+    return event._replace(details={k: v for k, v in event.details.items() if k != "adds"})
+
+
+def _after(entry: Entry, event: Event) -> Entry:
+    details = event.details
+    if event.kind in OCCURRENCES:
+        return _after_occurrence(entry, event)
+    if event.kind in STATUS_AFTER:
+        reason = details.get("reason", "") if event.kind == "archived" else ""
+        return replace(entry, status=STATUS_AFTER[event.kind], archive_reason=reason)
+    if event.kind == "worked":
+        return replace(entry, needs_review=False)
+    if event.kind == "failed":
+        return with_dead_end(entry, details.get("tried", ""))
+    if event.kind == "bettered" and details.get("fix"):
+        return with_better_fix(entry, details["fix"])
+    return entry
+
+
+def _after_occurrence(entry: Entry, event: Event) -> Entry:
+    if adds := event.details.get("adds"):
+        entry = absorb(entry, Entry(**{"severity": "low", **typed_fields(adds)}))
+    day = event.time[:10]
+    entry = replace(
+        entry, first_seen=earliest(entry.first_seen, day), last_seen=max(entry.last_seen, day)
+    )
+    # An event older than the archiving was unknown to whoever archived, and so beats it.
+    retired = max((e.time for e in entry.history if e.kind in STATUS_AFTER), default="")
+    is_automatic = event.details.get("auto") and event.time > retired
+    return entry if is_automatic and not is_regression(entry) else reopened(entry)

@@ -1,0 +1,77 @@
+"""What was shown, and how tasks ended: the evidence behind graduation and the track record."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from kb.errors import InvalidData
+from kb.model.values import to_count, to_date, to_text
+
+
+class Outcome(NamedTuple):
+    """A task reported with `kb done`. `mistake` is an entry's id, or empty if it went well."""
+
+    id: str
+    day: str
+    task: str
+    mistake: str = ""
+
+
+class Shown(NamedTuple):
+    times: int
+    first: str
+    last: str
+
+
+class Usage:
+    """Usage records, added up. A record is `{"day", "shown": {id: times}}` or an outcome."""
+
+    def __init__(self) -> None:
+        self.shown: dict[str, Shown] = {}
+        self.outcomes: list[Outcome] = []
+        self.clones: set[str] = set()
+
+    def uses(self, id_: str) -> int:
+        return self.shown[id_].times if id_ in self.shown else 0
+
+    def last_used(self, id_: str) -> str:
+        return self.shown[id_].last if id_ in self.shown else ""
+
+    def add(self, records: Iterable[Mapping[str, Any]], clone: str) -> None:
+        for record in records:
+            self.clones.add(clone)
+            day = record["day"]
+            if "task" in record:
+                self.outcomes.append(Outcome(*(record[key] for key in Outcome._fields)))
+            for id_, times in record.get("shown", {}).items():
+                self.add_shown(id_, Shown(times, day, day))
+
+    def add_shown(self, id_: str, more: Shown) -> None:
+        known = self.shown.get(id_, more._replace(times=0))
+        self.shown[id_] = Shown(
+            known.times + more.times, min(known.first, more.first), max(known.last, more.last)
+        )
+
+
+def clean_usage_record(record: object) -> dict[str, Any]:
+    """Check a record that may come from any clone."""
+    if not isinstance(record, dict) or not isinstance(record.get("shown", {}), dict):
+        raise InvalidData("A usage record must be an object.", "Restore the file from git.")
+    day = to_date(record.get("day"))
+    if "task" in record:
+        return {key: to_text(record.get(key)) for key in Outcome._fields} | {"day": day}
+    return {"day": day, "shown": {id_: to_count(n) for id_, n in record.get("shown", {}).items()}}
+
+
+def condense(records: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    """The same usage in fewer records: one of showings for each day, then the outcomes."""
+    shown_by_day: dict[str, dict[str, int]] = {}
+    outcomes = []
+    for record in records:
+        if "task" in record:
+            outcomes.append(record)
+        for id_, times in record.get("shown", {}).items():
+            shown = shown_by_day.setdefault(record["day"], {})
+            shown[id_] = shown.get(id_, 0) + times
+    return [{"day": day, "shown": ids} for day, ids in sorted(shown_by_day.items())] + outcomes

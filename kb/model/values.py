@@ -1,0 +1,155 @@
+"""Turn values as people write them into kb's types. Each function raises InvalidData."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import re
+from collections.abc import Mapping, Sequence
+from datetime import UTC, date, datetime
+
+from kb.errors import InvalidData
+from kb.model.entry import SEVERITIES
+from kb.model.text import one_line
+
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_SEVERITY_ALIASES = {"major": "high", "med": "medium", "minor": "low"}
+_TRUE = ("true", "yes", "y", "on", "1")
+_FALSE = ("false", "no", "n", "off", "0", "")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_DATE_HINT = "Write it as YYYY-MM-DD."
+
+
+def encoding_of(data: bytes) -> str:
+    for mark, encoding in _BYTE_ORDER_MARKS:
+        if data.startswith(mark):
+            return encoding
+    if len(data) >= 4 and data[1] == data[3] == 0 and data[0]:
+        return "utf-16-le"
+    if len(data) >= 4 and data[0] == data[2] == 0 and data[1]:
+        return "utf-16-be"
+    return "utf-8-sig"
+
+
+def decode(data: bytes, *, errors: str = "strict") -> str:
+    """A file's text with LF line ends, whether it was saved as UTF-8, UTF-16 or UTF-32."""
+    try:
+        text = data.decode(encoding_of(data), errors)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InvalidData("The text is not UTF-8.", "Save it as UTF-8.", line=line) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def to_text(value: object) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        # Half a surrogate pair, from JSON or undecodable arguments, cannot be written to a file.
+        return value if value.isascii() else value.encode(errors="replace").decode()
+    if isinstance(value, bool | int | float):
+        return json.dumps(value)
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, Mapping):  # YAML reads an unquoted `Error: cause` as a mapping
+        return ", ".join(f"{key}: {to_text(text)}".strip() for key, text in value.items())
+    if isinstance(value, list | tuple):
+        return "\n".join(to_text(item) for item in value)
+    raise InvalidData(f"Expected text, not {type(value).__name__}.", "Give a string.")
+
+
+def to_items(value: object) -> Sequence[object]:
+    """A list, where a single value stands for a list of one."""
+    if isinstance(value, list | tuple):
+        return value
+    return () if value is None or value == "" else (value,)
+
+
+def to_list(value: object, *, commas: bool = True) -> tuple[str, ...]:
+    """Distinct texts in their order. With `commas`, one string may hold several."""
+    if commas and isinstance(value, str):
+        value = [part.strip() for part in re.split(r"[,;\n]", value)]
+    texts = (to_text(item) for item in to_items(value))
+    return tuple(dict.fromkeys(text for text in texts if text.strip()))
+
+
+def to_choice(value: object, choices: Sequence[str], noun: str) -> str:
+    choice = to_text(value).strip().lower()
+    if choice not in choices:
+        raise InvalidData(f"Unknown {noun} {_quoted(value)}.", f"Use one of: {', '.join(choices)}.")
+    return choice
+
+
+def to_severity(value: object) -> str:
+    alias = _SEVERITY_ALIASES.get(to_text(value).strip().lower())
+    return to_choice(alias or value, SEVERITIES, "severity")
+
+
+def to_flag(value: object) -> bool:
+    text = to_text(value).strip().lower()
+    if text not in _TRUE + _FALSE:
+        raise InvalidData(f"{_quoted(value)} is neither true nor false.", "Write true or false.")
+    return text in _TRUE
+
+
+def to_count(value: object) -> int:
+    """A whole number, also when written as `x3`, `3x` or `3.0`."""
+    match = re.fullmatch(r"[x×]? ?\+?(\d{1,9})(?:\.0{1,2})? ?[x×]?", to_text(value).strip().lower())
+    if not match:
+        raise InvalidData(f"{_quoted(value)} is not a whole number.", "Write one such as 3.")
+    return int(match[1])
+
+
+def to_fraction(value: object) -> float:
+    """A number from 0 to 1, also when written as `0,75` or `75%`."""
+    text = to_text(value).strip().replace(",", ".")
+    try:
+        number = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        number = -1
+    if not 0 <= number <= 1:
+        raise InvalidData(f"{_quoted(value)} is not from 0 to 1.", "Write a number such as 0.7.")
+    return number
+
+
+def to_date(value: object) -> str:
+    """A date as YYYY-MM-DD, from any spelling that has only one reading."""
+    text = to_text(value).strip()
+    if not text:
+        return ""
+    try:
+        return date(*_year_month_day(text[:60])).isoformat()
+    except (ValueError, OverflowError, OSError):
+        raise InvalidData(f"{_quoted(text)} is not a date.", _DATE_HINT) from None
+
+
+def _year_month_day(text: str) -> tuple[int, int, int]:
+    if match := re.match(r"(\d{4})[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)(?!\d)", text):
+        return int(match[1]), int(match[2]), int(match[3])
+    if match := re.match(r"(\d{4})(\d\d)(\d\d)(?!\d)", text):
+        return int(match[1]), int(match[2]), int(match[3])
+    if re.fullmatch(r"\d{10}(\d{3})?", text):  # seconds or milliseconds since 1970
+        return datetime.fromtimestamp(int(text[:10]), UTC).timetuple()[:3]
+    if match := re.match(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4})(?!\d)", text):
+        first, second, year = int(match[1]), int(match[3]), int(match[4])
+        if match[2] == "." or first > 12 or first == second:  # dots always put the day first
+            return year, second, first
+        if second > 12:
+            return year, first, second
+        raise InvalidData(f"{_quoted(text)} could put the day or the month first.", _DATE_HINT)
+    words = re.findall(r"[a-z]+|\d+", re.sub(r"\d\d?:\d\d(:\d\d)?", "", text.lower()))
+    month = [_MONTHS.index(word[:3]) + 1 for word in words if word[:3] in _MONTHS]
+    years = [int(word) for word in words if word.isdigit() and len(word) == 4]
+    days = [int(word) for word in words if word.isdigit() and len(word) <= 2]
+    if not (month and years and days):
+        raise ValueError(text)
+    return years[0], month[0], days[0]
+
+
+def _quoted(value: object) -> str:
+    return repr(one_line(to_text(value), 60))

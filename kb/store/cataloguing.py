@@ -1,0 +1,134 @@
+"""Turn changed files into the catalog's rows. Only a store that has changed pays for this."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from kb.errors import InvalidData
+from kb.model import guards
+from kb.model.entry import Entry
+from kb.model.ids import check_id
+from kb.model.lifecycle import follow_pointers, is_regression
+from kb.model.record import entry_to_record
+from kb.model.recurrence import keys_of
+from kb.store.loading import Loader, joined
+from kb.store.places import Store
+from kb.store.problem import Problem
+
+_BLANK = entry_to_record(Entry())
+
+
+class Rows(NamedTuple):
+    """What to put in each table, in place of all rows of the same ids."""
+
+    files: list[tuple[Any, ...]]
+    entries: list[tuple[Any, ...]]
+    keys: list[tuple[Any, ...]]
+    guards: list[tuple[Any, ...]]
+    problems: list[tuple[Any, ...]]
+
+
+class Cataloguer:
+    """`pointers` has each known entry's `merged_into`; `stamps` each file that exists now."""
+
+    def __init__(
+        self, store: Store, stamps: dict[str, int], pointers: dict[str, str], generation: int
+    ) -> None:
+        self._loader = Loader(store)
+        self._stamps = stamps
+        self._pointers = pointers
+        self._generation = generation
+        self._read: dict[str, Entry | None] = {}
+        self._unfolded: dict[str, int] = {}
+        self._rows = Rows([], [], [], [], [])
+
+    def rows_for(
+        self, changed: Iterable[str], advance: Callable[[], None]
+    ) -> tuple[set[str], Rows]:
+        """The ids to replace, which take in all that are merged with a changed one, and rows."""
+        before = _survivors(self._pointers)
+        for id_ in changed:
+            self._load(id_)
+            advance()
+        after = _survivors(self._pointers)
+        touched = {side.get(id_, id_) for id_ in self._read for side in (before, after)}
+        members = {id_ for side in (before, after) for id_ in side if side[id_] in touched}
+        for id_ in (touched | members) - self._read.keys():
+            self._load(id_)
+        merged: dict[str, list[Entry]] = {}
+        for id_, survivor in after.items():
+            if survivor != id_ and (entry := self._read.get(id_)):
+                merged.setdefault(survivor, []).append(entry)
+        for id_, entry in self._read.items():
+            if entry is None:
+                self._add_entry_row(id_, id_, None)
+            elif after.get(id_, id_) != id_:
+                self._add_entry_row(id_, after[id_], entry)
+            else:
+                whole = joined(entry, merged.get(id_, ()))
+                self._unfolded[id_] += len(whole.history) - len(entry.history)
+                self._add_standing(whole)
+        return set(self._read), self._rows
+
+    def _load(self, id_: str) -> None:
+        entry, problems = None, []
+        self._pointers.pop(id_, None)
+        try:
+            if id_ in self._stamps:
+                loaded = self._loader.load(check_id(id_))
+                entry, problems = loaded.entry, list(loaded.problems)
+                self._pointers[id_] = entry.merged_into
+                self._unfolded[id_] = len(entry.history) - len(loaded.folded.history)
+        except FileNotFoundError:  # git is replacing it: the next refresh sees the new one
+            pass
+        except (InvalidData, OSError) as error:
+            problems = [Problem.of(f"mistakes/{id_}.md", error)]
+        self._read[id_] = entry
+        self._rows.problems.extend((id_, *problem[:3]) for problem in problems)
+        if id_ in self._stamps:
+            self._rows.files.append((id_, self._stamps[id_], entry and entry.merged_into))
+
+    def _add_standing(self, entry: Entry) -> None:
+        diagnosis = None
+        if entry.error:
+            from kb.diagnose.diagnosis import diagnose
+
+            diagnosis = diagnose(entry.error, entry.commands[0] if entry.commands else "")
+        self._add_entry_row(entry.id, entry.id, entry, diagnosis and diagnosis.as_dict())
+        keys = keys_of(entry, diagnosis.fingerprint if diagnosis else "")
+        self._rows.keys.extend((kind, value, entry.id) for kind, value in keys.items())
+        if entry.visibility != "private" and (entry.status != "archived" or is_regression(entry)):
+            about = {
+                key: getattr(entry, key) for key in ("id", "severity", "xN", "status", "group")
+            }
+            about |= {"title": entry.name, "rule": entry.advice}
+            self._rows.guards.extend(
+                (guards.anchor(guard), entry.id, json.dumps(about | {"guard": guard}))
+                for guard in entry.guards
+            )
+
+    def _add_entry_row(
+        self, id_: str, survivor: str, entry: Entry | None, diagnosis: object = None
+    ) -> None:
+        """A row without an entry stays behind, to tell the index what was removed."""
+        record = entry and {
+            key: value
+            for key, value in entry_to_record(entry).items()
+            if key not in _BLANK or value != _BLANK[key]
+        }
+        self._rows.entries.append(
+            (
+                *(id_, self._generation, survivor, entry and entry.status),
+                self._unfolded.get(id_, 0),
+                record and json.dumps(record),
+                diagnosis and json.dumps(diagnosis),
+            )
+        )
+
+
+def _survivors(pointers: dict[str, str]) -> dict[str, str]:
+    """Where each pointer leads. One to an entry that is not here is no pointer."""
+    live = {id_: target for id_, target in pointers.items() if target in pointers}
+    return {id_: follow_pointers(live, id_) for id_ in live}
