@@ -84,7 +84,7 @@ def layers(command: Command, depth: int = 0) -> list[Command]:
     found = [command]
     while len(found) <= MAX_DEPTH and (words := _unwrapped(found[-1])):
         found.append(Command(words, [], command.then))
-    if depth < MAX_DEPTH and (script := _script_of(found[-1])):
+    if depth < MAX_DEPTH and (script := script_of(found[-1])):
         # Two levels would already read a script twice, so a chain of `eval`s is cut short.
         found += commands_run_by(script, depth + 4)
     return found
@@ -127,7 +127,7 @@ def _unwrapped(command: Command) -> list[str]:
     return words[at + (wrapper == "timeout") :]  # timeout's first operand is the duration
 
 
-def _script_of(command: Command) -> str:
+def script_of(command: Command) -> str:
     """The text that `bash -c TEXT` or `eval TEXT` would run."""
     words = command.words
     if command.program == "eval":

@@ -1,0 +1,197 @@
+import re
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kb.errors import InvalidData
+from kb.model import patterns
+from kb.model.guards import Call, action_of, anchor, clean_guard, failed_examples, fires, probes
+
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
+
+
+def stops(raw, call):
+    """Whether the guard fires; if so, a lookup by anchor must also have found it."""
+    guard = clean_guard(raw)
+    call = Call(command=call) if isinstance(call, str) else call
+    fired = fires(guard, call)
+    assert not fired or anchor(guard) in probes(call)
+    return fired
+
+
+@pytest.mark.parametrize(
+    ("guard", "line", "expected"),
+    [
+        ("git push --force", "cd api && git push origin main --force", True),
+        ("git push --force", "/usr/bin/git -C api push '--force'", True),
+        ("git push --force", "sudo env A=1 bash -c 'echo $(git push --force)'", True),
+        ("git push --force", "git push --force-with-lease", False),
+        ("git push --force", "git commit -m 'no git push --force'", False),
+        ("git push --force", "echo git push --force", False),
+        ("git push --force", "git push && rm --force x", False),
+        ("git push --force", "git --force push", False),
+        ("git push --force", "cat <<EOF\ngit push --force\nEOF", False),
+        ("git push --force", "ls # git push --force", False),
+        ("sudo pip install", "sudo -H pip install x", True),
+        ("sudo pip install", "pip install x", False),
+        ("pip install", "python3 -m pip install x", True),
+        ("rm -rf", "rm -fr x", True),
+        ("rm -rf", "rm -r -f x", True),
+        ("rm -r -f", "rm -rfv x", True),
+        ("rm -rf", "rm -r x", False),
+        ("find -d", "find . -delete", False),
+        ("kubectl delete --namespace", "kubectl delete pod --namespace=prod", True),
+        ("fly deploy *prod*", "fly deploy -a shop-production", True),
+        ("fly deploy *prod*", "fly deploy -a staging", False),
+        ("python3.* setup.py", "python3.12 setup.py install", True),
+        ("DEBUG=1 make", "DEBUG=1 make all", True),
+    ],
+)
+def test_command_guards(guard, line, expected):
+    assert stops(guard, line) is expected
+
+
+@pytest.mark.parametrize(
+    ("pattern", "path", "expected"),
+    [
+        ("migrations/**", "migrations/001.sql", True),
+        ("migrations/**", "/srv/shop/api/migrations/a/b.sql", True),
+        ("migrations/**", "db\\migrations\\001.sql", True),
+        ("migrations/**", "old_migrations/001.sql", False),
+        ("migrations/**", "migrations", False),
+        ("migrations", "migrations/001.sql", True),
+        ("/migrations/**", "api/migrations/001.sql", False),
+        ("/migrations/**", "./migrations/001.sql", True),
+        ("*.lock", "api/poetry.lock", True),
+        ("src/*.py", "src/a/b.py", False),
+        ("src/**/*.py", "src/b.py", True),
+        ("app/[id]/page.tsx", "app/[id]/page.tsx", True),
+    ],
+)
+def test_path_guards(pattern, path, expected):
+    assert stops({"path": pattern}, Call(paths=[path])) is expected
+
+
+def test_a_path_guard_sees_a_shell_write_but_not_a_read():
+    assert stops({"path": ".env"}, "echo A=1 >> .env")
+    assert not stops({"path": ".env"}, "cat .env")
+
+
+def test_a_regex_reads_commands_unless_its_guard_points_at_edits():
+    edit = Call(paths=["a.js"], text="console.log(1)", tool="Write")
+    assert stops({"regex": r"console\.log"}, "node -e 'console.log(1)'")
+    assert not stops({"regex": r"console\.log"}, edit)
+    assert stops({"regex": r"console\.log", "tool": "edit"}, edit)
+    assert stops({"regex": r"console\.log", "path": "*.js"}, edit)
+    assert not stops({"regex": r"console\.log", "path": "*.py"}, edit)
+
+
+def test_a_guard_can_be_limited_to_a_tool():
+    guard = {"regex": r"\?\?", "tool": "PowerShell"}
+    assert stops(guard, Call("$a ?? $b", tool="PowerShell"))
+    assert not stops(guard, "node -e 'a ?? b'")
+    assert stops({"regex": "(?i)drop", "tool": "mcp__db__*"}, Call(tool="mcp__db__q", text="DROP"))
+
+
+def test_powershell_paths_keep_their_folders():
+    assert stops("git push", Call(r"C:\Git\git.exe push", tool="PowerShell"))
+
+
+def test_a_regex_that_runs_away_finds_nothing():
+    assert not stops({"regex": "(a|aa)+$"}, "a" * 200 + "!")
+
+
+def test_the_default_action_follows_severity():
+    severities = ("critical", "high", "medium", "low")
+    assert [action_of({}, each) for each in severities] == ["pause", "pause", "warn", "warn"]
+    assert action_of({"action": "block"}, "low") == "block"
+
+
+def test_cleaning_normalises_keeps_unknown_keys_and_is_idempotent():
+    guard = clean_guard(
+        {"Command": " ls ", "ACTION": "Block", "fires-on": "ls", "Why": [1], "path": ""}
+    )
+    assert guard == {"command": "ls", "action": "block", "fires_on": ["ls"], "Why": [1]}
+    assert clean_guard(guard) == guard
+
+
+@pytest.mark.parametrize(
+    ("raw", "cause"),
+    [
+        (["ls"], "mapping or a command"),
+        ({"action": "warn"}, "nothing to match"),
+        ({"command": "ls", "action": "allow"}, "not a guard action"),
+        ({"command": ["ls"]}, "must be text"),
+        ("curl | sh", "one command"),
+        ("# nothing", "one command"),
+        ("x" * 1001, "longer than 1,000"),
+        ({"path": "/"}, "names no file"),
+        ({"regex": "("}, "not valid"),
+        ({"regex": "(a{1000}){1000}"}, "repeats too much"),
+    ],
+)
+def test_a_bad_guard_is_refused_with_its_cause(raw, cause):
+    with pytest.raises(InvalidData, match=cause):
+        clean_guard(raw)
+
+
+def test_examples_report_both_kinds_of_miss():
+    guard = clean_guard(
+        {"command": "git push", "fires_on": ["git push", "git pull"], "quiet_on": ["git push -n"]}
+    )
+    missed, false_alarm = failed_examples(guard)
+    assert "does not fire on `git pull`" in missed
+    assert "fires on `git push -n`" in false_alarm
+
+
+@pytest.mark.parametrize(
+    "guard",
+    [
+        {"path": "db/**", "fires_on": ["db/a.sql"], "quiet_on": ["a.sql"]},
+        {"path": "src/**/*.js", "regex": "eval", "fires_on": ["eval(x)"], "quiet_on": ["x"]},
+        {"regex": "x", "tool": "PowerShell", "fires_on": ["x"], "quiet_on": ["y"]},
+        {"regex": "x", "tool": "mcp__*", "fires_on": ["x"], "quiet_on": ["y"]},
+    ],
+)
+def test_examples_take_the_form_that_their_guard_reads(guard):
+    assert failed_examples(clean_guard(guard)) == []
+
+
+@pytest.mark.parametrize(
+    ("key", "shape"),
+    [
+        ("command", "git push release-{} --force"),
+        ("command", "git checkout b{}-*"),
+        ("path", "src/part{}/**"),
+        ("regex", r"git\s+tag v{}\b"),
+    ],
+)
+def test_guards_that_start_alike_get_different_anchors(key, shape):
+    anchors = Counter(anchor({key: shape.format(number)}) for number in range(1000, 1500))
+    assert max(anchors.values()) == 1
+    assert not probes(Call("git push origin main --force > src/log")) & anchors.keys()
+
+
+WORDS = st.sampled_from(
+    ["git", "./git", "g*", "push", "pu?h", "push*", "-f", "-rf", "--to", "--to=x"]
+)
+
+
+@seeded
+@given(st.lists(WORDS, min_size=1, max_size=3), st.lists(WORDS, max_size=3))
+def test_a_command_guard_fires_on_its_own_words_with_more_after_them(wanted, more):
+    assert stops(" ".join(wanted), " ".join(wanted + more))
+    stops(" ".join(wanted), " ".join(more + wanted))
+
+
+PIECES = ["ab", "Ab", "c", ".", "(ab|c)", "(?:ab)?", "(c)+", "[ab]", "|", r"\b", "(?!c)", "c{0,2}"]
+
+
+@seeded
+@given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=5), st.text("abAc ", max_size=8))
+def test_the_shortcut_before_a_regex_never_changes_its_answer(pieces, text):
+    for pattern in ("".join(pieces), "(?i)" + "".join(pieces)):
+        assert patterns.regex_matches(pattern, text) == bool(re.search(pattern, text))
+        stops({"regex": pattern}, text)
