@@ -20,7 +20,8 @@ from kb.model.values import to_count, to_flag, to_fraction, to_text
 _QUOTED = r'"(?:[^"\\]|\\.)*+"'
 _LINE = (
     r"[-*] +(?:(?P<time>\d{4}-\d\d-\d\d(?:T[\d:.+Z-]{5,30})?) +)?(?P<kind>[a-z]{1,20})"
-    rf"(?: by (?P<actor>{_QUOTED}|[^\[\"]{{1,200}}?))?(?: in (?P<project>{_QUOTED}|[^\[\"]{{1,200}}?))?"
+    rf"(?: by (?P<actor>{_QUOTED}|[^\[\"]{{1,200}}?))?"
+    rf"(?: in (?P<project>{_QUOTED}|[^\[\"]{{1,200}}?))?"
     r" +\[(?P<id>[\w-]{4,64})\](?P<details>.*)"
 )
 _DETAIL = rf" (\w{{1,40}})=({_QUOTED}|[^\s\"]++)"

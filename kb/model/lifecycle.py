@@ -16,7 +16,7 @@ from kb.model.record import typed_fields
 
 def is_regression(entry: Entry) -> bool:
     """Whether meeting this mistake again means that something thought solved has come back."""
-    was_fixed = entry.status == "archived" and entry.archive_reason.lower() == "fixed"
+    was_fixed = entry.status == "archived" and entry.archive_reason.lower().startswith("fixed")
     return was_fixed or entry.status in ("fixed", "graduated")
 
 
@@ -65,9 +65,9 @@ def join(entry: Entry, merged: Entry) -> Entry:
     new = [event for event in merged.history if event.id not in known]
     if not new:
         return entry
-    history = union(
-        entry.history, (e._replace(details={**e.details, "via": merged.id}) for e in new)
-    )
+    counted = {event.id for event in in_force(merged.history)}
+    tagged = (e._replace(details={**e.details, "via": merged.id}) for e in new if e.id in counted)
+    history = union(entry.history, tagged, (event for event in new if event.id not in counted))
     joined = absorb(entry, merged, same_error=False)
     if merged.status == "active" and any(e.kind in (*OCCURRENCES, "baseline") for e in new):
         joined = reopened(joined)

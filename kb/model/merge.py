@@ -41,7 +41,7 @@ def merge_content(base: Entry | None, ours: Entry, theirs: Entry) -> Entry:
     """Merge all but the history and its figures, which stay those of `ours`."""
     both_added, base = base is None, base or Entry(severity="")
     sides = (base, ours, theirs)
-    changes: dict[str, Any] = {key: _merge_list(*(getattr(e, key) for e in sides)) for key in LISTS}
+    changes: dict[str, Any] = {key: merge_list(*(getattr(e, key) for e in sides)) for key in LISTS}
 
     texts, lost = _merge_texts(*({key: getattr(e, key) for key in _TEXTS} for e in sides))
     changes |= texts
@@ -83,7 +83,7 @@ def _merge_texts(
     """Merge key by key. Also returns the (key, text) pairs that lost."""
     merged, lost = {}, []
     absent = object()
-    for key in _merge_list((), tuple(ours), tuple(theirs)):
+    for key in merge_list((), tuple(ours), tuple(theirs)):
         chosen = _changed(*(side.get(key, absent) for side in (base, ours, theirs)))
         # The fuller wording stands, and any wording beats a removal.
         present = [value for value in chosen if value is not absent]
@@ -101,7 +101,7 @@ def _same_words(key: str, one: str, other: str) -> bool:
     return key == "title" and fold(one) == fold(other)
 
 
-def _merge_list(
+def merge_list(
     base: tuple[Any, ...], ours: tuple[Any, ...], theirs: tuple[Any, ...]
 ) -> tuple[Any, ...]:
     """A three-way set, in an order that does not depend on which side is ours."""

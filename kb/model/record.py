@@ -65,7 +65,7 @@ def entry_to_record(entry: Entry) -> dict[str, Any]:
 
 def entry_from_cache(record: Mapping[str, Any]) -> Entry:
     """Read what `entry_to_record` gave, quickly and without checks."""
-    given = {k: tuple(v) if type(v) is list else v for k, v in record.items() if k in _KEY_SET}
+    given: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in record.items() if k in _KEY_SET}
     given["extra"] = {key: value for key, value in record.items() if key not in _KEY_SET}
     given["failed_approaches"] = tuple(DeadEnd(**d) for d in record.get("failed_approaches", ()))
     given["history"] = tuple(
@@ -82,6 +82,11 @@ def plain(value: Any) -> Any:
     if isinstance(value, DeadEnd):
         return value._asdict()
     return [plain(item) for item in value] if isinstance(value, tuple) else value
+
+
+def changed_fields(before: Entry, after: Entry) -> dict[str, Any]:
+    """The values of `after` that differ."""
+    return {key: value for key, value in vars(after).items() if getattr(before, key) != value}
 
 
 def without_secrets(entry: Entry) -> Entry:

@@ -39,7 +39,10 @@ _PRIVATE_KEY = (
 _NAME = (
     r"(?:pass(?:word|wd|phrase)?|pwd|secret|token|credentials?|key(?:_base)?|auth|sig(?:nature)?)"
 )
-_VALUE = r"""(?P<value>(?<=")[^"\n\\]{1,500}+(?=\\?")|(?<=')[^'\n]{1,500}+(?=')|[^\s"'`&;,\\]++)"""
+_VALUE = (
+    r"""(?P<value>(?<=")[^"\n\\]{1,500}+(?=\\?")|(?<=')[^'\n]{1,500}+(?=')"""
+    r"""|[^\s"'`&;,\\]{1,4000}+)"""
+)
 _ASSIGNMENT = (
     rf"(?<![\w.-])(?P<name>[\w.-]{{0,60}}?{_NAME})(?:\\?[\"'])?\]?"
     rf"(?P<sign>[ \t]{{0,8}}(?::=|=>|=(?!=)|:(?!:))[ \t]{{0,8}}|[ \t])(?P<quote>\\?[\"'])?{_VALUE}"
@@ -84,8 +87,7 @@ def redact(text: str) -> str:
     def holds(literals: tuple[str, ...]) -> bool:
         return any(map(lowered.__contains__, literals))
 
-    if "private key" in lowered:
-        text = re.sub(_PRIVATE_KEY, MARK, text)
+    text = redact_private_keys(text)
     for literals, token in _TOKENS:
         if holds(literals):
             text = re.sub(_WORD_START + token, MARK, text, flags=re.ASCII)
@@ -95,6 +97,11 @@ def redact(text: str) -> str:
     if holds(_NAME_LITERALS) and ("=" in text or ":" in text or "--" in text):
         text = _hide_values("(?i)" + _ASSIGNMENT, text, _assigns_a_secret)
     return text
+
+
+def redact_private_keys(text: str) -> str:
+    """The one secret that spans lines, and so must go before a text is cut down."""
+    return re.sub(_PRIVATE_KEY, MARK, text) if "PRIVATE KEY" in text else text
 
 
 def redact_all(value: Any) -> Any:

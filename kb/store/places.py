@@ -39,7 +39,8 @@ class Store:
     @property
     def root(self) -> str | None:
         """The top of the git work tree that holds the store."""
-        return repository_root(self.path)
+        is_own_repository = self.kind in ("personal", "private")
+        return self.path if is_own_repository else repository_root(self.path)
 
     @property
     def cache_dir(self) -> str:

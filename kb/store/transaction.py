@@ -1,0 +1,209 @@
+"""One change to a store's entries: gathered in memory, then written as one commit."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from kb.errors import InvalidData, KbError
+from kb.model.entry import Entry
+from kb.model.events import Event, time_after
+from kb.model.ids import random_id
+from kb.model.lifecycle import apply, settle
+from kb.model.record import changed_fields, without_secrets
+from kb.model.redact import redact, redact_all
+from kb.store import clock, usage_files, yaml_io
+from kb.store.catalog import Catalog
+from kb.store.entry_file import parse_entry, render_entry
+from kb.store.event_files import event_name, event_names, queue_dir, render_event
+from kb.store.files import check_size, list_folder, remove_if_present
+from kb.store.loading import Loaded, Loader, joined
+from kb.store.message import Message
+from kb.store.problem import Problem
+from kb.store.writer import Writer
+
+
+class Transaction:
+    """Holds the store's lock, through `writer`. Nothing is written before `commit`."""
+
+    def __init__(self, writer: Writer, catalog: Catalog, project: str) -> None:
+        self.writer = writer
+        self.catalog = catalog
+        self.store = writer.store
+        self._project = project
+        self._loader = Loader(self.store)
+        self._loaded: dict[str, Loaded] = {}
+        self._files: dict[str, str] = {}
+        self._entries: dict[str, None] = {}  # what was asked for, without the queue's by-catch
+        self._events: list[str] = []
+        self._survivors = catalog.survivors()
+        self._merged: dict[str, list[str]] = {}
+        for id_, survivor in self._survivors.items():
+            self._merged.setdefault(survivor, []).append(id_)
+
+    @property
+    def folds(self) -> bool:
+        """Whether events go into the entry now, rather than wait under events/."""
+        return self.writer.on_default_branch and self.writer.settings.fold == "write"
+
+    def has(self, id_: str) -> bool:
+        return id_ in self._loaded or self.catalog.has_file(id_)
+
+    def get(self, id_: str) -> Entry:
+        """An entry in its true state, read under the lock. Follows `merged_into`."""
+        id_ = self._survivors.get(id_, id_)
+        return joined(self.get_alone(id_), map(self.get_alone, self._merged.get(id_, ())))
+
+    def get_alone(self, id_: str) -> Entry:
+        """An entry by itself, whatever it was merged with."""
+        return self._load(id_).entry
+
+    def text_of(self, id_: str) -> str:
+        return self._load(id_).text
+
+    def event(self, entry: Entry, kind: str, **details: Any) -> Event:
+        """A new event of this change, dated after all that the entry has."""
+        given = redact_all({key: value for key, value in details.items() if value})
+        time = time_after(entry.history, clock.now())
+        self._events.append(id_ := random_id())
+        return Event(time, id_, kind, self.writer.actor, self._project, given)
+
+    def record(self, id_: str, kind: str, **details: Any) -> Entry:
+        """Add an event: to the entry on the default branch, as a file of its own elsewhere."""
+        entry = self.get(id_)
+        self._add_events(entry, [self.event(entry, kind, **details)])
+        self._entries[entry.id] = None
+        return self.get(entry.id)
+
+    def save(self, entry: Entry, *, layout: str = "", fold: bool = False) -> None:
+        """Write an entry itself, on any branch. `layout` is a file text to keep the form of."""
+        known = {event.id for event in self.get_alone(entry.id).history} if self.has(entry.id) else None
+        entry = settle(without_secrets(entry))
+        if known is not None:  # a baseline is this change's own too, and undone with it
+            new = (e for e in entry.history if e.id not in known and "via" not in e.details)
+            self._events += [event.id for event in new if event.kind == "baseline"]
+            entry = entry if fold or self.folds else self._leaving_pending(entry)
+        if self._put(entry, layout):
+            self._entries[entry.id] = None
+
+    def commit(
+        self,
+        action: str,
+        *,
+        summary: str = "",
+        undoes: str = "",
+        flush: bool = False,
+        also: Sequence[str] = (),
+    ) -> str | None:
+        """Write the change, and with it what is queued. With `flush`, even if nothing changed."""
+        if not (self._files or also or flush):
+            return None
+        taken = self._take_queue() if self.writer.branch or not self.writer.git else []
+        batch = None
+        if self.writer.branch:
+            with suppress(OSError):
+                batch = usage_files.take_batch(self.store, clock.today())
+        if batch:
+            self._files[batch[0]] = batch[1]
+        if not (self._files or also):
+            self._discard(taken)
+            return None
+
+        def written() -> None:
+            self._discard(taken)
+            if batch:
+                usage_files.batch_written(self.store, batch[0], batch[2])
+
+        actor, entries = self.writer.actor, list(self._entries)
+        message = Message(action, actor, entries, self._events, undoes, summary)
+        return self.writer.write(self._files, message, also=also, written=written)
+
+    def _load(self, id_: str) -> Loaded:
+        if id_ not in self._loaded:
+            try:
+                loaded = self._loader.load(id_)
+            except (InvalidData, OSError) as error:
+                raise KbError(str(Problem.of(self.store.file("mistakes", f"{id_}.md"), error))) from None
+            # Hooks cannot afford to ask git who the user is.
+            queued = tuple(e._replace(actor=e.actor or self.writer.actor) for e in loaded.queued)
+            self._loaded[id_] = loaded._replace(queued=queued)
+        return self._loaded[id_]
+
+    def _add_events(self, entry: Entry, events: Sequence[Event]) -> None:
+        if self.folds:
+            self._put(apply(entry, events))
+            return
+        self._refuse_private(entry)
+        loaded = self._load(entry.id)
+        for event in events:
+            check_size(len(text := render_event(event)))
+            path = f"events/{event_name(entry.id, event)}"
+            if not os.path.lexists(self.store.file(path)):
+                self._files[path] = text
+        self._loaded[entry.id] = loaded._replace(pending=(*loaded.pending, *events))
+
+    def _leaving_pending(self, entry: Entry) -> Entry:
+        """The edit without the pending events, unless they would undo it. It conflicts less."""
+        loaded = self._load(entry.id)
+        edited = replace(loaded.folded, **changed_fields(loaded.entry, entry))
+        return edited if loaded._replace(folded=edited).entry == entry else entry
+
+    def _put(self, entry: Entry, layout: str = "") -> bool:
+        """Stage an entry's file. Returns whether that changes anything."""
+        self._refuse_private(entry)
+        path = f"mistakes/{entry.id}.md"
+        loaded = self._load(entry.id) if self.has(entry.id) else Loaded("", Entry(), (), (), ())
+        is_in_store = path in self._files or os.path.lexists(self.store.file(path))
+        if is_in_store and entry == loaded.folded and layout in ("", loaded.text):
+            return False
+        text = render_entry(entry, _without_secret_comments(layout or loaded.text))
+        self._files[path] = text
+        self._loaded[entry.id] = loaded._replace(text=text, folded=entry)
+        return True
+
+    def _refuse_private(self, entry: Entry) -> None:
+        if entry.visibility == "private" and self.store.kind != "private":
+            raise KbError(
+                f"{entry.id} cannot be private in {self.store.name}, a store that is shared.",
+                "Record it with `kb capture --visibility private`, and archive or delete this one.",
+            )
+
+    def _take_queue(self) -> list[str]:
+        """Stage what hooks queued, or a detached HEAD kept. Returns the files that are done with."""
+        state, taken = self.store.state_dir, []
+        for name in list_folder(os.path.join(state, "mistakes")):
+            with suppress(KbError):  # an unreadable entry keeps its queue until it is mended
+                self._put(self._load(name.removesuffix(".md")).folded)
+                kept = os.path.join(state, "mistakes", name)
+                taken += [kept] if self._holds_all_of(kept) else []
+        for id_ in list_folder(queue_dir(self.store)):
+            names = event_names(queue_dir(self.store), id_)
+            with suppress(KbError):
+                entry, queued = self.get_alone(id_), self._load(id_).queued
+                if queued:
+                    self._add_events(entry, queued)
+                done = {event_name(id_, event) for event in entry.history}
+                taken += [os.path.join(queue_dir(self.store), n) for n in names if n in done]
+        return taken
+
+    def _holds_all_of(self, kept: str) -> bool:
+        """Whether a kept copy says nothing that the store's own entry does not."""
+        id_ = os.path.basename(kept).removesuffix(".md")
+        with open(kept, encoding="utf-8") as file:
+            return settle(parse_entry(id_, file.read())) == self._load(id_).folded
+
+    @staticmethod
+    def _discard(paths: Sequence[str]) -> None:
+        for path in paths:
+            with suppress(OSError):
+                remove_if_present(path)
+                os.rmdir(os.path.dirname(path))
+
+
+def _without_secret_comments(text: str) -> str:
+    for comment in yaml_io.comments(yaml_io.split_front_matter(text)[0]) if text else ():
+        text = text.replace(comment, redact(comment))
+    return text
