@@ -2,20 +2,81 @@
 
 from __future__ import annotations
 
-import re
 import zlib
 
+from kb.diagnose.classify import category_of, severity_of
+from kb.diagnose.conditions import condition_named
 from kb.diagnose.excerpt import excerpt
-from kb.diagnose.result import Diagnosis
+from kb.diagnose.key_lines import KeyLine, find_key_lines
+from kb.diagnose.lines import read_lines
+from kb.diagnose.locations import find_locations
+from kb.diagnose.result import OWN, Diagnosis, Statement
+from kb.diagnose.statement import has_telling_type, names_one_error
+from kb.diagnose.tables.words import OWN_KINDS
+from kb.diagnose.technology import detect_technology
+from kb.diagnose.words import stem, substance
+
+NEARBY = 6  # lines on either side of the key line
+MAX_SHOWN = 400  # characters of a key line
 
 
 def diagnose(text: str, command: str = "") -> Diagnosis:
-    """Diagnose raw output. The command never affects the fingerprint."""
-    lines = [line.strip() for line in excerpt(text).splitlines() if line.strip()]
-    stated = [line for line in lines if re.search(r"(?i)(error|exception|fatal):", line)]
-    if not stated and len(lines) != 1:
-        return Diagnosis()
-    main = (stated or lines)[-1]
-    masked = re.sub(r"\d+", "<n>", " ".join("<path>" if "/" in w else w for w in main.split()))
-    fingerprint = f"{zlib.crc32(masked.encode()):08x}" if len(masked.split()) > 3 else ""
-    return Diagnosis(key_lines=(main,), key_line=masked, fingerprint=fingerprint)
+    """Diagnose raw output. The command is a clue to the technology, never to the fingerprint."""
+    text = excerpt(text)  # what capture stores, so the stored part diagnoses as the whole did
+    lines = read_lines(text)
+    keys = find_key_lines(lines)
+    if not keys:
+        return Diagnosis(technology=detect_technology("", "", "", command))
+    main = keys[0]
+    nearby = lines[max(main.at - NEARBY, 0) : main.at + NEARBY + 1]
+    technology = detect_technology(
+        lines[main.at].text, "\n".join(line.text for line in nearby), text, command
+    )
+    stated = bool(main.shape.claim or main.statement.condition or main.statement.code)
+    category = category_of(main, technology) if stated else ""
+    locations = find_locations(lines, main.at)
+    return Diagnosis(
+        key_lines=tuple(lines[key.at].text[:MAX_SHOWN] for key in keys),
+        key_line=main.masked[:MAX_SHOWN],
+        fingerprint=_fingerprint(main),
+        error_type=main.statement.error_type,
+        code=main.statement.code,
+        category=category,
+        sub_category=condition_named(main.statement.condition).sub_category,
+        technology=technology,
+        severity=severity_of(main, category) if stated else "",
+        locations=tuple(f"{path}:{line}" for path, line in locations),
+        files=tuple(dict.fromkeys(path for path, _ in locations)),
+        statements=tuple(key.statement for key in keys),
+    )
+
+
+def _needs_names(statement: Statement) -> bool:
+    """Whether masking might join two mistakes. Recall still calls them similar, but never one.
+
+    `KeyError: 'x'` says too little without its name, and when an unfamiliar tool misses something
+    there is no telling whether the name is the project's own.
+    """
+    if substance(statement.words) < 2 or statement.condition == "assertion_failed":
+        return True
+    if statement.condition or statement.code:
+        return OWN in statement.subjects
+    kinds = {stem(kind) for kind in OWN_KINDS}
+    return bool(
+        set(map(stem, ("found", "unknown", "missing"))) & set(statement.words)
+    ) and kinds.isdisjoint(statement.words)
+
+
+def _fingerprint(key: KeyLine) -> str:
+    statement = key.statement
+    names = [name for name in statement.names if sum(map(str.isdigit, name)) < 3]
+    names = names if _needs_names(statement) else []
+    says = substance(statement.words) + 2 * (
+        has_telling_type(statement) or names_one_error(statement.code)
+    )
+    if key.generic or says + bool(key.shape.claim and (names or statement.subjects)) < 1.5:
+        return ""  # "timed out" may be like another error, but it identifies no mistake
+    parts = [statement.error_type, statement.code, *statement.words, *statement.subjects, *names]
+    data = "\n".join(parts).encode(errors="replace")
+    # Two checksums give 64 bits without hashlib, whose import would slow every recall.
+    return f"{zlib.crc32(data):08x}{zlib.crc32(data[::-1]):08x}"

@@ -5,13 +5,28 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-VERSION = 1  # raise it whenever a rule or a table changes: cached diagnoses are then made afresh
+VERSION = 3  # raise it whenever a rule or a table changes: cached diagnoses are then made afresh
+
+OWN = "<own>"  # the subject of an error about something that only this project has
+
+
+class Statement(NamedTuple):
+    """One stated error, reduced to what tells it from others."""
+
+    words: tuple[str, ...] = ()  # stems, in order
+    last_clause: int = 0  # where the words after the last colon start: often the root cause
+    asides: int = 0  # where the words after the first sentence start
+    names: tuple[str, ...] = ()  # masked as the project's own: weak evidence when they agree
+    subjects: tuple[str, ...] = ()  # the package, command or service that it is about
+    error_type: str = ""
+    code: str = ""
+    condition: str = ""  # a row of tables/conditions.py
 
 
 class Diagnosis(NamedTuple):
-    """The error that a text states. Every field is empty when it states none."""
+    """The error that a text states. `key_lines` is empty when it states none."""
 
-    key_lines: tuple[str, ...] = ()  # the lines that state the error, as printed, main one first
+    key_lines: tuple[str, ...] = ()  # the lines that state the error, main one first
     key_line: str = ""  # the main one, masked so that it is the same on every machine
     fingerprint: str = ""  # empty when the error is too generic to identify a mistake
     error_type: str = ""
@@ -20,15 +35,24 @@ class Diagnosis(NamedTuple):
     sub_category: str = ""
     technology: str = ""
     severity: str = ""
-    locations: tuple[str, ...] = ()  # path:line, innermost first, the project's own code only
+    locations: tuple[str, ...] = ()  # path:line, the project's own code first, innermost first
     files: tuple[str, ...] = ()
+    statements: tuple[Statement, ...] = ()  # one for each key line
 
     def as_dict(self) -> dict[str, Any]:
-        return {k: list(v) if isinstance(v, tuple) else v for k, v in self._asdict().items()}
+        return _plain(self._asdict()) | {
+            "statements": [_plain(statement._asdict()) for statement in self.statements]
+        }
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Diagnosis:
-        fields: dict[str, Any] = {
-            k: tuple(v) if isinstance(v, list) else v for k, v in data.items() if k in cls._fields
-        }
-        return cls(**fields)
+        statements = tuple(Statement(**_frozen(fields)) for fields in data.get("statements", ()))
+        return cls(**_frozen(data))._replace(statements=statements)
+
+
+def _plain(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: list(v) if isinstance(v, tuple) else v for key, v in fields.items()}
+
+
+def _frozen(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: tuple(v) if isinstance(v, list) else v for key, v in fields.items()}

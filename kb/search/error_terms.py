@@ -1,14 +1,33 @@
-"""The terms under which an entry is found by its error."""
+"""The terms under which an entry is found by an error."""
 
 from __future__ import annotations
 
-import re
+from typing import TYPE_CHECKING
 
-from kb.diagnose.result import Diagnosis
-from kb.model.entry import Entry
+from kb.diagnose.result import OWN, Diagnosis, Statement
+from kb.diagnose.words import GENERIC_WEIGHT, weight
+
+if TYPE_CHECKING:
+    from kb.model.entry import Entry
 
 
 def error_terms(entry: Entry, diagnosis: Diagnosis | None) -> list[str]:
-    """The terms of the entry's error, or of its own words when it stores no error."""
-    stated = diagnosis.key_lines if diagnosis else ()
-    return re.findall(r"\w+", " ".join(stated or (entry.title, entry.rule, entry.cause)).lower())
+    """The terms of the entry's error, and of its own words if that identifies nothing."""
+    terms = diagnosis_terms(diagnosis) if diagnosis else []
+    if diagnosis and diagnosis.fingerprint:
+        return terms
+    from kb.search.recall_mentions import passages
+
+    return terms + [term for passage in passages(entry) for term in _terms(passage.statement)]
+
+
+def diagnosis_terms(diagnosis: Diagnosis) -> list[str]:
+    terms = [term for statement in diagnosis.statements for term in _terms(statement)]
+    return [*terms, f"~{diagnosis.technology}/{diagnosis.category}"] if terms else []
+
+
+def _terms(statement: Statement) -> list[str]:
+    terms = [word for word in statement.words if weight(word) > GENERIC_WEIGHT]
+    terms += [statement.error_type.lower(), statement.code.lower(), *statement.names[:4]]
+    terms += [f"={subject}" for subject in statement.subjects if subject != OWN]
+    return [term for term in (*terms, statement.condition and f"!{statement.condition}") if term]

@@ -1,0 +1,151 @@
+"""Take the wrappers off each line: timestamps, log levels, gutters, JSON and Markdown."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+ERROR, WARNING, CHATTER = "error", "warning", "chatter"
+MAX_LINE = 1200  # no rule sees more of a line than this, which bounds the work of every pattern
+
+_LEVELS = {
+    **dict.fromkeys(("error", "err", "err!", "fatal", "critical", "crit", "severe"), ERROR),
+    **dict.fromkeys(("emerg", "alert", "panic", "e", "f", "erro", "fata", "ftl", "fail"), ERROR),
+    **dict.fromkeys(("warning", "warn", "wrn", "w"), WARNING),
+    **dict.fromkeys(("info", "inf", "debug", "dbg", "trace", "notice", "i", "d"), CHATTER),
+    **dict.fromkeys(("verbose", "verb", "silly", "http", "timing"), CHATTER),
+}
+_PREFIX = re.compile(
+    r"""\s*(?:
+      (?:[A-Z],\ )?\[?(?:[A-Z][a-z]{2}\ +){0,2}(?:[\d/-]{1,10}[T\ ])?\d\d:\d\d:\d\d[\d.,]*
+        (?:Z|\ ?[+-]\d\d:?\d\d|\ [AP]M|\ UTC)?(?:\ \d{4}(?=\])|\ \#\d+)?\]?:?(?:\ -(?=\ ))?
+    | (?:npm|gyp|yarn)\ (?P<tool>ERR!|WARN|error|warn|notice|info|verb\w*|http)(?:\ stack)?(?!\S)
+    | (?:\#\#|::)\[?(?P<action>error|warning)(?:\]|(?:\ [^\n]{0,400}?)?::)
+    | (?P<upper>[A-Z]{3,8})(?:\[\w+\]|:[\w.]+:|\ +\d+\ ---|(?=\s)(?!\ \d{4}\ \())
+    | (?P<letter>[EWIF])(?:\d{4}\ [\d:.]+\ +\d+\ \S+\]|/[\w.-]+\ ?(?:\(\ *\d+\))?:)
+    | \[\ ?(?P<tag>[^\[\]]{1,60}?)\ *\](?::(?=\s))?
+    | (?P<mark>E(?=\ {2})|[✘✗×⨯❌‼]|╰─▶|\*\*(?=\ \())
+    | \#\d+\ \d+\.\d+(?!\S) | \d+\.\d{3}(?=\ ) | \d+\#\d+:(?:\ \*\d+)?
+    | [A-Za-z][\w.-]*\ +\|(?!\S) | (?!g?make)(?:[\w.-]+\ )?[\w./-]+\[(?:[a-z]+\.)?\d+\]:
+    | [@\w/-]+:(?:build|test|lint|dev|start):(?!\S) | remote:(?!\S) | \(node:\d+\)
+    | (?:[│┃║╷╵|]|\#+)(?!\S) | >(?=\ \S|$)
+    )\ ?""",
+    re.VERBOSE,
+)
+# A trace pasted outside a code block arrives as one line.
+_LOST_LINE_END = (
+    r'(?<=\S) +(?=File "|at [^\s(]{1,200} ?\([^\s)]{1,300}:\d+\))'
+    r"|(?<=[^\s:]) (?=[\w.]{1,80}Error: )"
+)
+_LOGFMT = r'(?<!\S)(\w+)=("(?:[^"\\]|\\.)*"|\S*)'
+_LEVEL_KEYS = ("level", "severity", "levelname", "lvl", "log.level")
+_TEXT_KEYS = ("msg", "message", "err", "exc", "stack", "trace", "reason", "log", "detail", "out")
+_NUMERIC_LEVELS = {"10": "trace", "20": "debug", "30": "info", "40": "warn", "50": "error"}
+
+
+class Line(NamedTuple):
+    text: str
+    indent: int
+    level: str  # what a logger called it, if one did
+    number: int  # of the line in the text that it came from
+    fenced: bool  # inside a Markdown code block
+
+
+def read_lines(text: str) -> list[Line]:
+    """The lines of clean text. One line of a structured log may give several."""
+    lines = []
+    fenced = False
+    for number, raw in enumerate(text.split("\n")):
+        if raw.lstrip().startswith(("```", "~~~")) and raw.count("```") < 2:
+            fenced = not fenced
+            raw = raw.strip().lstrip("`~") if " " in raw.strip() else ""
+        for level, part in _unwrap(raw):
+            stripped = _without_markdown(part.strip())
+            indent = len(part.expandtabs(4)) - len(part.expandtabs(4).lstrip())
+            lines.append(Line(stripped[:MAX_LINE], indent, level, number, fenced))
+    return lines
+
+
+def _without_markdown(text: str) -> str:
+    """A whole line in bold or as inline code is a pasted line."""
+    for mark in ("**", "```", "`"):
+        if text.startswith(mark) and text.endswith(mark) and any(map(str.isalpha, text)):
+            return text.strip(mark[0]).strip()
+    return text
+
+
+def _unwrap(raw: str) -> Iterator[tuple[str, str]]:
+    level, rest = _strip_prefixes(raw)
+    fields = _fields(rest.strip())
+    if fields:
+        named = next((value.lower() for key, value in fields if key in _LEVEL_KEYS), "")
+        level = _LEVELS.get(_NUMERIC_LEVELS.get(named, named), level)
+        for key, value in fields:
+            if any(part in key for part in _TEXT_KEYS) and key not in ("logger", *_LEVEL_KEYS):
+                own_level = level or (ERROR if "err" in key else "")
+                for part in value.split("\n"):
+                    inner_level, part = _strip_prefixes(part)
+                    yield inner_level or own_level, part
+    elif _is_escaped(rest):
+        for part in rest.replace('\\"', '"').replace("\\t", "\t").replace("\\r", "").split("\\n"):
+            inner_level, part = _strip_prefixes(part)
+            yield inner_level or level, part
+    elif rest.count(" at ") > 1 or ' File "' in rest.lstrip():
+        yield from ((level, part) for part in re.split(_LOST_LINE_END, rest[: 8 * MAX_LINE]))
+    else:
+        yield level, rest
+
+
+def _is_escaped(text: str) -> bool:
+    """Whether `\\n` stands for line ends here, and is not part of a path such as `C:\\new`."""
+    return text.count("\\n") > 1 and any(mark in text for mark in ("\\n ", "\\n\\t", "\\n\\n"))
+
+
+def _strip_prefixes(text: str) -> tuple[str, str]:
+    level = ""
+    for _ in range(10):
+        match = _PREFIX.match(text[:MAX_LINE])
+        if not match:
+            break
+        label = match[match.lastgroup] if match.lastgroup else ""
+        named = ERROR if match["mark"] else _LEVELS.get(label.lower().rpartition(":")[2], "")
+        if not named and (match["upper"] or (match["tag"] and _is_content(label))):
+            break
+        if label == "FAIL":  # a test runner's heading, not a log level
+            break
+        level = named or level
+        text = text[match.end() :]
+    return level, text
+
+
+def _is_content(tag: str) -> bool:
+    """Whether a bracketed prefix is part of the message, as `[Errno 2]` is and `[main]` is not."""
+    return "rror" in tag or "Errno" in tag or "rejected" in tag or (tag.isupper() and "_" in tag)
+
+
+def _fields(text: str) -> list[tuple[str, str]]:
+    """The keys and values of a JSON or logfmt record; none if the line is not one."""
+    start = text.find('{"')
+    if (start == 0 or text[:start].endswith("=> ")) and text.endswith("}"):
+        try:
+            return list(_flatten("", json.loads(text[start:])))
+        except (ValueError, RecursionError):
+            return []
+    if "level=" in text and "msg=" in text:
+        pairs = re.findall(_LOGFMT, text[: 8 * MAX_LINE])
+        if all(value.startswith('"') for key, value in pairs if key == "msg"):
+            return [(k, v.strip('"').replace('\\"', '"').replace("\\n", "\n")) for k, v in pairs]
+    return []
+
+
+def _flatten(key: str, value: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for inner_key, inner in value.items():
+            yield from _flatten(inner_key.lower(), inner)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _flatten(key, inner)
+    else:
+        yield key, str(value)

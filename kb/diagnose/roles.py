@@ -1,0 +1,142 @@
+"""Decide from its neighbours whether a word is the project's own name or the error's subject."""
+
+from __future__ import annotations
+
+import re
+
+from kb.diagnose.conditions import KNOWN_SLOT, OWN_SLOT, SUBJECT_SLOT, Slots
+from kb.diagnose.result import OWN
+from kb.diagnose.tables.names import (
+    ALIASES,
+    DATA_FILES,
+    OWN_MODULES,
+    PORTS,
+    THIRD_PARTY,
+    WELL_KNOWN,
+)
+from kb.diagnose.tables.words import ABSENCE, OWN_KINDS, SHARED_KINDS
+from kb.diagnose.tokens import NAME, NUMBER, PATH, SUBJECT, TYPE, WORD, Token
+from kb.diagnose.words import is_common
+
+_PORT = re.compile(r"(?i)(?:port[ =:]{1,2}\"?|[a-z\d\]]:|', )(\d{2,5})\b(?![:.]\d)")
+_VERSION = re.compile(r"(?<=.)(?:[=<>~!@^ (]|:(?!:)(?<!::)|(?<=\.so)\.)")
+_GRAMMAR_ENDINGS = ("ed", "ing", "ion", "ble", "ly", "ous", "ive", "ent")
+_PRODUCTS = WELL_KNOWN - {"module", "exports", "process", "require", "global", "buffer", "main"}
+_SHARED_FILES = (".h", ".hpp", ".so", ".dll", ".dylib")
+_OWN_FILES = (".sh", ".py", ".js", ".ts", ".tsx", ".jsx", ".rb", ".php", ".vue", ".css")
+
+
+def assign_roles(
+    message: str, tokens: list[Token], slots: Slots, in_library: bool
+) -> tuple[list[Token], list[str]]:
+    """Return the tokens with their final kinds, and the subjects among them."""
+    absent = any(token.text.lower() in ABSENCE for token in tokens)
+    in_library = in_library or is_third_party(message)
+    result, subjects = [], []
+    for at, token in enumerate(tokens):
+        slot = slots.get(at, "")
+        shared_file = token.text.endswith(_SHARED_FILES)
+        if absent and (shared_file or (not slots and _names_shared_thing(tokens, at))):
+            slot = SUBJECT_SLOT
+        if slot:
+            subject = _subject_in(slot, token, in_library)
+            subjects += [subject] * bool(subject)
+            token = _as_name(token) if subject in ("", OWN) else token._replace(kind=SUBJECT)
+        elif token.kind == NAME and token.text.lower() in _PRODUCTS:
+            token = token._replace(kind=WORD)
+        elif token.kind == WORD and _is_own_name(message, tokens, at):
+            token = _as_name(token)
+        result.append(token)
+    return result, list(dict.fromkeys(subjects))
+
+
+def is_third_party(text: str) -> bool:
+    return any(folder in text for folder in THIRD_PARTY)
+
+
+def is_grammar(message: str, token: Token) -> bool:
+    """Whether a token is an everyday word inside a sentence, with nothing to set it apart."""
+    if token.kind != WORD or token.quoted or token.text[0] == "-" or _is_unusual(token):
+        return False
+    before, after = message[: token.start].rstrip(), message[token.end : token.end + 1]
+    return bool(before) and not before.endswith((":", "--", "named")) and after != ":"
+
+
+def services(message: str) -> list[str]:
+    """The service that a message about a connection means, by its port or its name."""
+    ports = _PORT.findall(message)
+    known = [PORTS[port] for port in ports if port in PORTS]
+    known += [name for name in PORTS.values() if len(name) > 4 and name in message.lower()]
+    return known[:1] or [OWN] * bool(ports)
+
+
+def _subject_in(slot: str, token: Token, in_library: bool) -> str:
+    if slot == SUBJECT_SLOT:
+        return _subject(token.text)
+    if slot == KNOWN_SLOT and (known := _known(token)) != OWN:
+        return known
+    is_file = token.kind == PATH or token.text.endswith(DATA_FILES)
+    if slot != OWN_SLOT and in_library and token.text and token.kind != NUMBER and not is_file:
+        return token.text.lower()
+    return OWN if slot == KNOWN_SLOT else ""
+
+
+def _as_name(token: Token) -> Token:
+    return token if token.kind in (PATH, NUMBER) else token._replace(kind=NAME)
+
+
+def _known(token: Token) -> str:
+    """The well-known name that a token holds, such as a package or the file at a path's end."""
+    text = token.text.lower()
+    for name in (_subject(text), text.replace("\\", "/").rpartition("/")[2], text.split(".")[0]):
+        if name in WELL_KNOWN or name in ALIASES:
+            return ALIASES.get(name, name)
+    return OWN
+
+
+def _subject(text: str) -> str:
+    """A package, command or option without its version or value; OWN for the project's own."""
+    name = text.lower().replace("\\", "/")
+    if name.startswith("--"):
+        return "--" + re.split("[-=]", name[2:])[0]  # --cov-report comes with --cov
+    if name.startswith("-"):
+        return name.partition("=")[0].rstrip("0123456789")
+    if not name or name.startswith((".", "/", "~", "@/", "#", "file:")) or name[1:3] == ":/":
+        return OWN
+    name = _VERSION.split(name, maxsplit=1)[0]
+    first = name.partition("/")[0]
+    if name in WELL_KNOWN and name not in OWN_MODULES:
+        return name
+    if first.partition(".")[0] in OWN_MODULES or name.endswith(_OWN_FILES):
+        return OWN
+    return name if "." in first or first.startswith("@") or name.endswith(".pm") else first
+
+
+def _names_shared_thing(tokens: list[Token], at: int) -> bool:
+    """Whether this is the X of "plugin X" or "X plugin"."""
+    token = tokens[at]
+    if token.kind in (NUMBER, TYPE) or not token.text:
+        return False
+    if token.kind == WORD and not token.quoted and (token.text.isupper() or not _is_unusual(token)):
+        return False
+    if at and tokens[at - 1].text.lower() in SHARED_KINDS:
+        return True
+    after = [following.text.lower() for following in tokens[at + 1 : at + 2]]
+    return bool(token.quoted and SHARED_KINDS.intersection(after))
+
+
+def _is_unusual(token: Token) -> bool:
+    word = token.text.lower()
+    return word in _PRODUCTS or not (is_common(word) or word.endswith(_GRAMMAR_ENDINGS))
+
+
+def _is_own_name(message: str, tokens: list[Token], at: int) -> bool:
+    token = tokens[at]
+    if not at or token.quoted or not token.text[0].isalpha() or not token.text.isascii():
+        return False
+    if token.text.lower() in WELL_KNOWN or not _is_unusual(token):
+        return False
+    after_colon = message[: token.start].endswith(": ")
+    alone = after_colon and message[token.end : token.end + 1] in ("", ":")
+    capitalised = token.text.istitle() and not after_colon and message[token.start - 2] != "."
+    return alone or capitalised or tokens[at - 1].text.lower() in OWN_KINDS

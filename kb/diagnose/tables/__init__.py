@@ -1,0 +1,1 @@
+"""What kb knows about particular tools, as data. docs/recall.md says how to extend it."""

@@ -1,0 +1,62 @@
+"""Tell which technology an error comes from."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import NamedTuple
+
+from kb.diagnose.tables.technologies import OTHER_NAMES, TECHNOLOGIES
+
+_LAUNCHERS = ("npm", "make")  # they mostly run something else
+_TOOL_KINDS = ("framework", "test", "bundler", "linter", "checker")
+
+
+class Technology(NamedTuple):
+    name: str = ""
+    kind: str = ""
+    stack: str = ""
+    commands: tuple[str, ...] = ()
+    cues: tuple[str, ...] = ()
+
+
+def technology_named(name: str) -> Technology:
+    """The row for a name as a person may write it. An unknown name is a stack of its own."""
+    name = name.strip().lower()
+    return _table().get(OTHER_NAMES.get(name, name), Technology(name, "", name))
+
+
+def is_technology(name: str) -> bool:
+    return bool(technology_named(name).kind)
+
+
+def detect_technology(key_line: str, nearby: str, text: str, command: str) -> str:
+    """The technology with the most evidence; the closer to the key line, the more it counts."""
+    key_line, nearby, text = key_line.lower(), nearby.lower(), text.lower()
+    programs = {word.rpartition("/")[2] for word in command.lower().split()[:12]}
+    evidence: dict[Technology, float] = {}
+    for row in _table().values():
+        cues = [cue for cue in row.cues if cue in text]
+        ran = not programs.isdisjoint(row.commands) and row.name not in _LAUNCHERS
+        if cues or ran:
+            evidence[row] = 1.5 * ran + bool(cues) + any(cue in nearby for cue in cues)
+            evidence[row] += 2 * any(cue in key_line for cue in cues)
+    best = max(evidence, key=evidence.__getitem__, default=Technology())
+    if best.kind == "language":  # its file names are everywhere, so a trace of a tool says more
+        tools = (row for row in evidence if row.stack == best.stack and row.kind in _TOOL_KINDS)
+        best = max(tools, key=evidence.__getitem__, default=best)
+    return best.name
+
+
+@cache
+def _table() -> dict[str, Technology]:
+    rows: list[Technology] = []
+    for line in filter(None, TECHNOLOGIES.splitlines()):
+        field, _, values = line.lstrip().partition(": ")
+        if field == "commands":
+            rows[-1] = rows[-1]._replace(commands=tuple(values.split("|")))
+        elif field == "cues":
+            rows[-1] = rows[-1]._replace(cues=(*rows[-1].cues, *values.split("|")))
+        else:
+            name, kind, stack = line.split()
+            rows.append(Technology(name, kind, stack))
+    return {row.name: row for row in rows}

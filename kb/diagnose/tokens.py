@@ -1,0 +1,130 @@
+"""Split a message into words, names, paths, numbers, codes and exception types, by their shape."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from kb.diagnose.tables.names import ERRNO_CODES, NOT_CODES, WELL_KNOWN
+from kb.diagnose.tables.words import LITERALS, SYNONYMS, TROUBLE
+from kb.diagnose.words import is_common
+
+WORD, NAME, PATH, NUMBER, CODE, TYPE = "word", "name", "path", "n", "code", "type"
+SUBJECT = "subject"  # given by context, never by shape
+
+_TOKEN = re.compile(
+    r"""(?<![\w'"`])(?:'(?P<a>[^']{0,400})'|"(?P<b>[^"]{0,400})"|`(?P<c>[^`']{0,400})[`'])(?!\w)
+    | [‘“«](?P<d>[^’”»]{0,400})[’”»] | (?P<data>\{(?![^{}]{0,200}message\W*:)[^{}]{0,400}\}
+    | \#?<[^<>]{1,200}>|\[REDACTED\])
+    | (?P<wide>[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+)
+    | [^\s,;()\[\]{}<>"`‘“\u3000-\u9fff\uac00-\ud7af\uff00-\uffef]+(?:\(\))?""",
+    re.VERBOSE,
+)
+_PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_NUMBERED_CODE = re.compile(r"[A-Z]{1,7}-?\d{3,5}")
+_TYPE_ENDINGS = ("Error", "Exception", "Warning", "Fault", "Failure", "Interrupt", "Throwable")
+_EDGES = ".:!?*'’”»=|~^&+#•●→›–—"
+
+
+class Token(NamedTuple):
+    kind: str
+    text: str
+    start: int
+    end: int
+    quoted: bool = False
+
+
+def tokenise(message: str, offset: int = 0) -> Iterator[Token]:
+    for match in _TOKEN.finditer(message):
+        start, end = match.start() + offset, match.end() + offset
+        if match["data"]:
+            yield Token(NAME, "", start, end)
+        elif wide := match["wide"]:  # these scripts put no spaces between words
+            yield from (Token(WORD, wide[i : i + 2], start, end) for i in range(len(wide) - 1 or 1))
+        elif match.lastgroup:
+            yield from _quoted(match[match.lastgroup], start, end)
+        else:
+            yield from _unquoted(match[0], start, spaced=message[match.start() - 1] == " ")
+
+
+def last_part(name: str) -> str:
+    """`OperationalError` from `sqlite3.OperationalError`, however the language qualifies it."""
+    return name.replace("::", ".").replace("\\", ".").replace("$", ".").rpartition(".")[2]
+
+
+def is_type(text: str) -> bool:
+    """Whether a word is shaped like the name of an exception."""
+    name = last_part(text).lstrip("_")
+    if not (name.isalnum() and name[0].isupper()) or name.isupper() or "/" in text:
+        return False
+    if name.endswith(_TYPE_ENDINGS):
+        return text not in _TYPE_ENDINGS
+    return _sounds_troubled(name)
+
+
+def _sounds_troubled(identifier: str) -> bool:
+    parts = _PARTS.findall(identifier)
+    return len(parts) > 1 and any(part.lower() in TROUBLE for part in parts)
+
+
+def _unquoted(chunk: str, start: int, *, spaced: bool = False) -> Iterator[Token]:
+    text = chunk.rstrip(_EDGES)
+    bare = text if text.startswith((".", "~/")) else text.lstrip(_EDGES)
+    start += len(text) - len(bare)
+    first, colon, rest = bare.partition(":")
+    if colon and _is_packed(first, rest):
+        yield from _unquoted(first, start)
+        yield from _unquoted(rest, start + len(first) + 1)
+    elif any(map(str.isalnum, bare)):
+        symbol = spaced and text[0] == ":"  # Ruby's and Elixir's :name
+        yield Token(NAME if symbol else _kind(bare), bare, start, start + len(bare))
+
+
+def _is_packed(first: str, rest: str) -> bool:
+    """Whether a colon parts words that lack their space, as in OpenSSL's messages."""
+    last = rest.rpartition(":")[2].lower()
+    return "/" not in rest and rest.count(":") < 8 and (first.lower() in TROUBLE or last in TROUBLE)
+
+
+def _quoted(text: str, start: int, end: int) -> Iterator[Token]:
+    words = text.split()
+    common = sum(not word.isupper() and is_common(word.lower().strip(_EDGES)) for word in words)
+    if len(words) > 1 and common > 0.55 * len(words) and (common > 2 or TROUBLE & set(words)):
+        yield from tokenise(text, start + 1)  # a quoted sentence, not a name
+    elif text.lower() in LITERALS or (0 < len(text) < 3 and not any(map(str.isalnum, text))):
+        yield Token(WORD, text, start, end, quoted=True)
+    elif text in ERRNO_CODES:
+        yield Token(CODE, text, start, end, quoted=True)
+    else:
+        yield Token(PATH if "/" in text or "\\" in text else NAME, text, start, end, quoted=True)
+
+
+def _kind(text: str) -> str:
+    if text.replace("-", "").isalpha() and (text[1:].islower() or len(text) == 1):
+        return WORD
+    if _is_code(text):
+        return CODE
+    if is_type(text):
+        return TYPE
+    if "/" in text or "\\" in text:
+        return WORD if text.lower() in ("i/o", "tcp/ip") else PATH
+    if text.lstrip("-v$")[:1].isdigit():
+        return NUMBER
+    if (
+        text.lower() in WELL_KNOWN
+        or text.lower() in SYNONYMS
+        or (text.isupper() and text.isalpha())
+    ):
+        return WORD
+    return WORD if text.startswith("-") and "=" not in text else NAME
+
+
+def _is_code(text: str) -> bool:
+    if len(text) == 10 and text.lower().startswith(("0x8", "0xc")):  # Windows
+        return True
+    if not text.isupper():
+        return False
+    if _NUMBERED_CODE.fullmatch(text):
+        return not text.startswith(NOT_CODES)
+    return text in ERRNO_CODES or (text.isidentifier() and _sounds_troubled(text))

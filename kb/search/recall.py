@@ -1,0 +1,110 @@
+"""Find the fix for an error: recognise, recall, reason, resolve, remember."""
+
+from __future__ import annotations
+
+import shlex
+from datetime import date, datetime
+from typing import TYPE_CHECKING, NamedTuple
+
+from kb.diagnose.diagnosis import diagnose
+from kb.model.lifecycle import is_regression
+from kb.model.text import one_line
+from kb.search import recall_reasoning as reasoning
+from kb.search.hit import Hit
+from kb.search.recall_matching import LONGEST_NAME, Found, find_matches
+from kb.search.recall_reasoning import Situation
+from kb.search.recall_result import EXACT, MATCH_LEVELS, PATTERN, Recall, RecallHit
+
+if TYPE_CHECKING:
+    from kb.model.entry import Entry
+    from kb.model.usage import Usage
+    from kb.search.corpus import Corpus
+
+MAX_ALTERNATIVES = 5
+
+
+class _Scored(NamedTuple):
+    found: Found
+    score: float
+    idle_days: int
+
+
+def recall(
+    corpus: Corpus,
+    text: str,
+    *,
+    command: str = "",
+    project: str = "",
+    now: datetime,
+    limit: int = 5,
+) -> Recall:
+    """Answer raw output, a description, a topic or an id. Nothing is recorded."""
+    situation = Situation(diagnose(text, command), command, project)
+    matches = find_matches(corpus, text, situation.diagnosis)
+    usage = {catalog: catalog.usage() for catalog in {found.catalog for found in matches}}
+    scored = [_scored(found, situation, usage[found.catalog], now.date()) for found in matches]
+    hits = [_hit(one, situation) for one in sorted(scored, key=_order)[:limit]]
+    return Recall(situation.diagnosis, hits, _next_command(hits, situation, text))
+
+
+def _scored(found: Found, situation: Situation, usage: Usage, today: date) -> _Scored:
+    entry = found.entry
+    confirmed = (event.time[:10] for event in entry.history if event.kind in ("worked", "bettered"))
+    last_use = max(usage.last_used(entry.id), entry.last_seen, entry.first_seen, *confirmed)
+    idle_days = max((today - date.fromisoformat(last_use)).days, 0) if last_use else 0
+    technology = reasoning.technology_match(situation.diagnosis, found)
+    uses = usage.uses(entry.id)
+    score = reasoning.score(found.similarity, technology, idle_days, entry.confidence, uses)
+    return _Scored(found, score, idle_days)
+
+
+def _order(scored: _Scored) -> tuple[int, bool, float, str]:
+    found = scored.found
+    is_starter = found.catalog.store.kind == "starter"
+    return MATCH_LEVELS.index(found.level), is_starter, -scored.score, found.entry.id
+
+
+def _hit(scored: _Scored, situation: Situation) -> RecallHit:
+    found, entry = scored.found, scored.found.entry
+    same, different, transferability = reasoning.reason(situation, found)
+    fix_date, author = _origin_of_fix(entry)
+    return RecallHit(
+        **Hit.of(entry, found.catalog.store.name, scored.score, found.why)._asdict(),
+        match=found.level,
+        status=entry.status,
+        cause=entry.cause,
+        fix=entry.fix,
+        fix_date=fix_date,
+        author=author,
+        alternatives=list(entry.alternatives[:MAX_ALTERNATIVES]),
+        failed_approaches=list(entry.failed_approaches),
+        same=same,
+        different=different,
+        transferability=transferability,
+        action=reasoning.action(found.level, transferability, entry),
+        freshness=reasoning.freshness(scored.idle_days, found.catalog.settings),
+        regression=found.level == EXACT and not found.by_name and is_regression(entry),
+        needs_review=entry.needs_review,
+    )
+
+
+def _origin_of_fix(entry: Entry) -> tuple[str, str]:
+    """When and by whom the present fix was written."""
+    for event in reversed(entry.history):
+        if event.kind == "bettered" and event.details.get("fix", entry.fix) == entry.fix:
+            return event.time[:10], event.actor
+    captor = next((event.actor for event in entry.history if event.kind == "captured"), "")
+    return entry.first_seen, entry.author or captor
+
+
+def _next_command(hits: list[RecallHit], situation: Situation, text: str) -> str:
+    if hits and hits[0].match != PATTERN:
+        return shlex.join(["kb", "feedback", hits[0].id, "--worked"])
+    diagnosis = situation.diagnosis
+    stated = diagnosis.key_lines[0] if diagnosis.key_lines else text[:LONGEST_NAME]
+    words = ["kb", "capture", one_line(stated, 80).lstrip("- ") or "What went wrong"]
+    if diagnosis.category:
+        words += ["--error", one_line(stated)]
+    if situation.command:
+        words += ["--command", one_line(situation.command, LONGEST_NAME)]
+    return shlex.join([*words, "--fix", "WHAT FIXED IT"])

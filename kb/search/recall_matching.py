@@ -1,0 +1,135 @@
+"""Find the entries that may explain an error, and how closely each one matches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
+
+from kb.diagnose.result import Diagnosis
+from kb.search.corpus import WORDS
+from kb.search.document import BODY
+from kb.search.error_terms import diagnosis_terms
+from kb.search.recall_compare import Likeness, compare
+from kb.search.recall_result import EXACT, MATCH_LEVELS, PATTERN, SIMILAR
+from kb.search.words import prior, words
+
+if TYPE_CHECKING:
+    from kb.model.entry import Entry
+    from kb.search.corpus import Corpus
+    from kb.store.catalog import Catalog
+
+CANDIDATES = 20  # compared in full, whatever the size of the store
+WORD_CANDIDATES = 6
+RELATED = 0.3  # the similarity at which another error is worth showing as background
+RELATED_WORDS, SAME_WORDS = 0.4, 0.8  # shares of a text's words that an entry holds
+LONGEST_NAME = 300  # a longer text is not an id, a topic or a one-line description
+_VAGUE_CATEGORIES = ("", "runtime", "build")
+
+
+class Found(NamedTuple):
+    entry: Entry
+    catalog: Catalog
+    stored: Diagnosis  # of the entry's error; empty if it has none
+    level: str
+    similarity: float
+    why: str
+    by_name: bool = False  # asked for by its id or topic
+
+
+def find_matches(corpus: Corpus, text: str, diagnosis: Diagnosis) -> list[Found]:
+    """Each entry once, at the best level that it reaches."""
+    corpus.update()
+    unasked = (*_by_error(corpus, diagnosis), *_by_words(corpus, text, diagnosis))
+    best: dict[tuple[str, str], Found] = {}
+    for found in (
+        *_exact(corpus, text.strip(), diagnosis),
+        *(found for found in unasked if found.entry.is_shown_to(corpus.groups)),
+    ):
+        key = found.catalog.store.path, found.entry.id
+        if key not in best or MATCH_LEVELS.index(found.level) < MATCH_LEVELS.index(best[key].level):
+            best[key] = found
+    return list(best.values())
+
+
+def _exact(corpus: Corpus, text: str, diagnosis: Diagnosis) -> Iterator[Found]:
+    for catalog in corpus.catalogs:
+        matches = []
+        if text and len(text) <= LONGEST_NAME and text.isprintable():
+            matches += [(entry, "its id") for entry in [catalog.get(text)] if entry]
+            matches += [(entry, "its topic") for entry in catalog.with_key("topic", text)]
+        named = len(matches)
+        if diagnosis.fingerprint:
+            same = catalog.with_key("error", diagnosis.fingerprint)
+            same.sort(key=lambda entry: entry.last_seen, reverse=True)
+            matches += [(entry, "the same error") for entry in same[:CANDIDATES]]
+        for number, (entry, why) in enumerate(matches):
+            if entry.group in ("", *corpus.groups) and not corpus.is_shadowed(entry.id, catalog):
+                stored = _stored(entry, catalog)
+                similarity = 1.0 if number < named else compare(diagnosis, stored).similarity
+                yield Found(entry, catalog, stored, EXACT, similarity, why, number < named)
+
+
+def _by_error(corpus: Corpus, diagnosis: Diagnosis) -> Iterator[Found]:
+    for entry, catalog, _ in corpus.by_error(diagnosis_terms(diagnosis), CANDIDATES):
+        stored = _stored(entry, catalog)
+        same, similarity = _likeness(diagnosis, entry, stored)
+        if same and diagnosis.fingerprint and diagnosis.fingerprint == stored.fingerprint:
+            yield Found(entry, catalog, stored, EXACT, similarity, "the same error")
+        elif same:
+            why = "the same error in other words" if stored.fingerprint else "describes this error"
+            yield Found(entry, catalog, stored, SIMILAR, similarity, why)
+        elif why := _background(diagnosis, stored, similarity):
+            yield Found(entry, catalog, stored, PATTERN, similarity, why)
+
+
+def _likeness(diagnosis: Diagnosis, entry: Entry, stored: Diagnosis) -> Likeness:
+    if stored.fingerprint:
+        return compare(diagnosis, stored)
+    from kb.search.recall_mentions import compare_with_words
+
+    return max(compare(diagnosis, stored), compare_with_words(diagnosis, entry))
+
+
+def _background(ours: Diagnosis, theirs: Diagnosis, similarity: float) -> str:
+    """Why an entry about another error is still worth a look, if it is."""
+    if ours.sub_category and ours.sub_category == theirs.sub_category:
+        return f"another {ours.sub_category.replace('_', ' ')} error"
+    if similarity >= RELATED:
+        return "a related message"
+    kin = ours.technology and (ours.technology, ours.category) == (
+        theirs.technology,
+        theirs.category,
+    )
+    if kin and (ours.category not in _VAGUE_CATEGORIES or similarity >= RELATED / 2):
+        return f"another {ours.category} error in {ours.technology}"
+    return ""
+
+
+def _by_words(corpus: Corpus, text: str, diagnosis: Diagnosis) -> Iterator[Found]:
+    """Entries that hold the words of a description, or of an error's key line."""
+    short = len(text) <= LONGEST_NAME and "\n" not in text.strip()
+    printed = diagnosis.error_type or diagnosis.code or diagnosis.locations
+    described = short and not printed
+    asked = text[:2000] if short or not diagnosis.key_lines else _unmasked_words(diagnosis)
+    written = {word.term: word.text for word in words(asked)}
+    weights = {term: prior(term) * corpus.rarity(term, WORDS) for term in written}
+    for profile, catalog, _ in islice(corpus.search(weights, WORDS), WORD_CANDIDATES):
+        held = [term for term in weights if term in profile.places]
+        share = sum(weights[term] for term in held) / sum(weights.values())
+        if share < RELATED_WORDS or len(held) < min(2, len(weights)):
+            continue
+        if entry := catalog.get(profile.id):
+            prominent = sum(profile.places[term] != BODY for term in held)
+            level = SIMILAR if described and share >= SAME_WORDS and prominent >= 3 else PATTERN
+            why = ", ".join(written[term] for term in sorted(held, key=lambda t: -weights[t])[:5])
+            similarity = share if described else share / 2
+            yield Found(entry, catalog, _stored(entry, catalog), level, similarity, why)
+
+
+def _unmasked_words(diagnosis: Diagnosis) -> str:
+    return " ".join(word for word in diagnosis.key_line.split() if "<" not in word)
+
+
+def _stored(entry: Entry, catalog: Catalog) -> Diagnosis:
+    return (catalog.diagnosis(entry.id) if entry.error else None) or Diagnosis()
