@@ -17,6 +17,14 @@ class Skipped(NamedTuple):
     reason: str
 
 
+class Note(NamedTuple):
+    """Something that was imported, but not quite as it was written."""
+
+    source: str
+    message: str
+
+
 class Reading(NamedTuple):
     lessons: list[Lesson]
     skipped: list[Skipped]
+    notes: list[Note]

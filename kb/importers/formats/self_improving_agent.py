@@ -1,0 +1,116 @@
+"""self-improving-agent's .learnings/ERRORS.md and LEARNINGS.md."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from kb.importers.document import Document
+from kb.importers.draft import Draft, date_in
+from kb.importers.formats.lessons import Context, lessons_in
+from kb.importers.labels import Part, fields_of, heading_parts, key_of
+from kb.importers.one_liners import plain
+from kb.importers.outline import Section, items, lines_of, outline
+from kb.model.text import fold
+
+ENTRY = re.compile(r"\[?((ERR|LRN|FEAT)-\d[\d-]{5,9}-\w++)\]?[ :]*+(.*)", re.IGNORECASE)
+_PREAMBLE = r"(?i)status|definition|categor|priorit|areas?$|extraction|how to|format|template"
+
+
+def read(documents: list[Document]) -> Iterator[Draft]:
+    for document in documents:
+        root = outline(lines_of(document.text))
+        entries = _take_entries(root)
+        yield from (_draft(document, section) for section in entries)
+        # Agents drift from the template, and go on in free form.
+        yield from lessons_in(root, Context(document, has_preamble=True))
+
+
+def _take_entries(section: Section) -> list[Section]:
+    """Remove the entries, and the preamble's tables, from an outline."""
+    entries, others = [], []
+    for child in section.children:
+        if ENTRY.match(plain(child.title)):
+            entries += [child, *_take_entries_below(child)]
+        elif entries and child.level > 1 and _is_part(child.title):  # a part, one level too high
+            entries[-1].children.append(child)
+        elif child.level == 1 or len(child.title) > 30 or not re.search(_PREAMBLE, child.title):
+            entries += _take_entries(child)
+            others.append(child)
+    section.children = others
+    return entries
+
+
+def _take_entries_below(entry: Section) -> list[Section]:
+    nested = [child for child in entry.children if ENTRY.match(plain(child.title))]
+    entry.children = [child for child in entry.children if not ENTRY.match(plain(child.title))]
+    return nested
+
+
+def _is_part(title: str) -> bool:
+    return bool(key_of(title)) or fold(title) in ("metadata", "suggested fix", "suggested action")
+
+
+def _draft(document: Document, section: Section) -> Draft:
+    heading = ENTRY.match(plain(section.title))
+    assert heading
+    id_, kind, name = heading[1], heading[2].upper(), heading[3]
+    parts, rest = [], {"id": id_, "name": name}
+    suggestion = resolution = ""
+    for part in heading_parts(section):
+        label = fold(part.label)
+        if label in ("suggested fix", "suggested action"):
+            suggestion = part.text
+        elif label == "metadata":
+            facts = _facts(part.text)
+            parts += [fact for fact in facts if key_of(fact.label) or not fact.label]
+            rest |= {fact.label: fact.text for fact in facts if fact not in parts}
+        elif label == "resolution":
+            facts = _facts(part.text)
+            notes = [fact for fact in facts if fold(fact.label) not in ("resolved", "commit pr")]
+            rest |= {fact.label: fact.text for fact in facts if fact not in notes}
+            resolution = "\n\n".join(_as_text(note) for note in notes)
+        else:
+            parts.append(part)
+    # Logged comes before the metadata's First-Seen, so a date may be given twice.
+    days = [part for part in parts if key_of(part.label) in ("first_seen", "last_seen")]
+    fields = fields_of(part for part in parts if part not in days)
+    written = sorted(date_in(day.text) or day.text for day in days) or [date_in(id_)]
+    fields |= {"first_seen": written[0], "last_seen": written[-1]}
+    fields["title"] = fields.get("title") or (name if " " in name or not parts else "")
+    fields |= _advice(kind, fields, suggestion, resolution) | _status(kind, fields)
+    left_out = "a feature request" if kind == "FEAT" else ""
+    if re.search("XXX$", id_):
+        left_out = "a template"
+    return Draft(document.at(section.line), fields, rest, id_, left_out)
+
+
+def _facts(text: str) -> list[Part]:
+    """Bullets such as `- Tags: a, b`. One with no label keeps an empty one."""
+    matches = (
+        (re.match(r"\**+([\w /-]{1,30}+)\**+:\**+\s*+(.*)", i, re.S), i) for i in items(text)
+    )
+    return [Part(match[1], match[2]) if match else Part("", item) for match, item in matches]
+
+
+def _as_text(note: Part) -> str:
+    return note.text if fold(note.label) in ("", "notes") else f"{note.label}: {note.text}"
+
+
+def _advice(kind: str, fields: dict[str, Any], suggestion: str, resolution: str) -> dict[str, Any]:
+    fix = "\n\n".join(filter(None, (fields.get("fix"), resolution)))
+    if kind == "LRN":
+        prevention = "\n\n".join(filter(None, (suggestion, fields.get("prevention"))))
+        return {"fix": fix, "prevention": prevention}
+    # A suggested fix is a guess, made before the resolution.
+    return {"fix": fix or suggestion, "alternatives": [suggestion] if fix and suggestion else []}
+
+
+def _status(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
+    status = fold(fields.get("status", "pending"))
+    if status.startswith(("pending", "in progress", "open")):
+        return {"status": "active", "needs_review": True}
+    if kind == "LRN" and not status.startswith(("wont", "archived", "superseded", "deprecated")):
+        return {"status": "active"}  # a learning that was acted on still holds
+    return {}
