@@ -47,7 +47,7 @@ def load(path: Path) -> Document:
     check_size(len(data), path)  # a pipe has no size until it is read
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InvalidData(f"{path} is a workbook or an archive.", "Save it as CSV, or unpack it.")
-    if b"\0" in data[:1024] and encoding_of(data) == "utf-8-sig":
+    if data.count(b"\0", 0, 4096) > 2 and encoding_of(data) == "utf-8-sig":
         raise InvalidData(f"{path} is not a text file.", "Give JSON, CSV or Markdown.")
     try:
         text, caveat = decode(data), ""

@@ -12,7 +12,7 @@ from kb.importers.result import Skipped
 
 _DECODER = json.JSONDecoder(strict=False)  # people paste real tabs and line breaks into strings
 _WRAPPERS = ("mistakes", "lessons", "entries", "records", "memories", "items", "data")
-_FILLER = re.compile(r"(?:[\s,\]\x1e]++|(?:#|//)[^\n]*+)*+")
+_FILLER = re.compile(r"(?:[\s,\]\x1e]++|(?:#|//|```)[^\n]*+)*+")
 _TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[{}]')
 _TRAILING_COMMA = re.compile(r'("(?:[^"\\\n]++|\\.)*+"?)|,(?=\s*+[}\]])')
 _FLAT_LINE = re.compile(r"""\{(?:[^{}"\n]++|"(?:[^"\\\n]++|\\.)*+")*+\}""")  # the usual, fast case

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from kb.model.text import printable
+
 BULLET = re.compile(r"([ \t]*+)(?:[-*+•–]|\d{1,3}[.)])[ \t]++(?:\[[ xX]\] )?")
 _HEADING = re.compile(r" {0,3}(#{1,6}(?=\s)|#{2,6}+)(.*)")
 _FENCE = re.compile(r"\s*+(?:[-*] )?(`{3,}+(?![^`]*+`)|~{3,}+)(.*)")
@@ -41,7 +43,8 @@ def lines_of(text: str, first: int = 1) -> list[Line]:
     lines: list[Line] = []
     fence, in_comment = "", False
     last_comment_end = first + text.count("\n", 0, max(text.rfind("-->"), 0)) - ("-->" not in text)
-    for number, line in enumerate(text.split("\n"), first):
+    for number, written in enumerate(text.split("\n"), first):
+        line = printable(written).rstrip()
         marker = _FENCE.match(line)
         if fence:
             lines.append(Line(number, line, True))
@@ -53,7 +56,7 @@ def lines_of(text: str, first: int = 1) -> list[Line]:
             lines.append(Line(number, after.strip()))
         else:
             fence = marker[1] if marker else ""
-            lines.append(Line(number, line.replace("\xa0", " ").rstrip(), bool(fence)))
+            lines.append(Line(number, line.replace("\xa0", " "), bool(fence)))
     return lines
 
 

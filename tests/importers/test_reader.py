@@ -43,6 +43,7 @@ def test_a_link_out_of_the_folder_is_not_followed():
         "".join(map(json.dumps, TWO)),
         "# a comment\n" + ",\n".join(map(json.dumps, TWO)),
         json.dumps(TWO),
+        f"```json\n{json.dumps(TWO)}\n```",
         json.dumps(TWO, indent=2).replace('"B"', '"B",'),
         json.dumps({"mistakes": TWO}, indent=2),
         "\n".join(json.dumps(record, indent=4) for record in TWO),

@@ -16,6 +16,8 @@ SAVED = {
     "a repeated header": CLEAN + CLEAN.split("\n")[0],
     "other names and spellings": "Name, Lesson Learned ,PRIORITY,Times seen,First seen,Labels\n"
     "Café down , Pin it ,P1,3.0,3/14/26,ci; db\n",
+    "in a code fence": f"```csv\n{CLEAN}```",
+    "full-width digits": CLEAN.replace("3", "３"),
     "a date as a number": CLEAN.replace("2026-03-14", "46095"),
 }
 
@@ -25,6 +27,11 @@ def test_each_saving_reads_like_the_clean_file(saving):
     (entry,) = entries_in(saved("sheet.csv", SAVED[saving]))
     assert (entry.title, entry.rule, entry.severity) == ("Café down", "Pin it", "high")
     assert (entry.xN, entry.first_seen, entry.tags) == (3, "2026-03-14", ("ci", "db"))
+
+
+@pytest.mark.parametrize("count", ["1,200", "1.200", "1\u202f200", "1200,0"])
+def test_a_count_may_group_its_thousands(count):
+    assert entries_in(saved("a.csv", f"title;count\nA;{count}"))[0].xN == 1200
 
 
 def test_one_clear_date_settles_the_order_of_the_others():

@@ -27,10 +27,10 @@ def read(documents: list[Document]) -> Iterator[Draft | Skipped]:
     for (domain, _), rows in versions.items():
         # A union merge leaves several versions of a record, in any order.
         *older, latest = sorted(rows, key=_written_at)
-        story = latest.values.get("description")
+        story = fold(to_text(latest.values.get("description")))
         earlier_fixes = []
         for row in older:
-            if row.values.get("description") != story:
+            if fold(to_text(row.values.get("description"))) != story:
                 yield Skipped(row.source, f"replaced by the newer version at {latest.source}")
             elif row.values.get("resolution") != latest.values.get("resolution"):
                 earlier_fixes.append(row.values.get("resolution"))

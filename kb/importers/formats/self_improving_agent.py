@@ -15,6 +15,8 @@ from kb.importers.outline import Section, items, lines_of, outline
 from kb.model.text import fold
 
 ENTRY = re.compile(r"\[?((ERR|LRN|FEAT)-\d[\d-]{5,9}-\w++)\]?[ :]*+(.*)", re.IGNORECASE)
+_DATES = ("first_seen", "last_seen")
+_STAMPS = ("resolved", "commit pr")
 _PREAMBLE = r"(?i)status|definition|categor|priorit|areas?$|extraction|how to|format|template"
 
 
@@ -63,19 +65,20 @@ def _draft(document: Document, section: Section) -> Draft:
         if label in ("suggested fix", "suggested action"):
             suggestion = part.text
         elif label == "metadata":
-            facts = _facts(part.text)
-            parts += [fact for fact in facts if key_of(fact.label) or not fact.label]
-            rest |= {fact.label: fact.text for fact in facts if fact not in parts}
+            for fact in _facts(part.text):
+                if key_of(fact.label) or not fact.label:
+                    parts.append(fact)
+                else:
+                    rest[fact.label] = fact.text
         elif label == "resolution":
             facts = _facts(part.text)
-            notes = [fact for fact in facts if fold(fact.label) not in ("resolved", "commit pr")]
-            rest |= {fact.label: fact.text for fact in facts if fact not in notes}
-            resolution = "\n\n".join(_as_text(note) for note in notes)
+            rest |= {fact.label: fact.text for fact in facts if fold(fact.label) in _STAMPS}
+            resolution = "\n\n".join(_as_text(f) for f in facts if fold(f.label) not in _STAMPS)
         else:
             parts.append(part)
     # Logged comes before the metadata's First-Seen, so a date may be given twice.
-    days = [part for part in parts if key_of(part.label) in ("first_seen", "last_seen")]
-    fields = fields_of(part for part in parts if part not in days)
+    days = [part for part in parts if key_of(part.label) in _DATES]
+    fields = fields_of(part for part in parts if key_of(part.label) not in _DATES)
     written = sorted(date_in(day.text) or day.text for day in days) or [date_in(id_)]
     fields |= {"first_seen": written[0], "last_seen": written[-1]}
     fields["title"] = fields.get("title") or (name if " " in name or not parts else "")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator
 from datetime import date, timedelta
 from itertools import islice
@@ -25,6 +26,7 @@ _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 20
 _OWN_COLUMNS = {"id", "xN", "history"}  # together, the mark of kb's own export
 _DATES = ("first_seen", "last_seen")
+_NUMBERS = ("xN", "confidence", "importance")
 _SLASHED_DATE = r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?!\d)"
 _SPREADSHEET_DAY_ZERO = date(1899, 12, 30)
 
@@ -43,7 +45,7 @@ def read(documents: list[Document]) -> Iterator[Draft | Lesson | Skipped]:
         rows = [
             (line, cells)
             for line, cells in _rows(document.text, separator)
-            if line > header_line and "".join(cells).strip() and cells != header
+            if line > header_line and "".join(cells).strip("` \t\n") and cells != header
         ]
         day_first = _is_day_first(keys, rows)
         for line, cells in rows:
@@ -92,8 +94,9 @@ def _record(
         name = name.strip() or f"column {index + 1}"
         if not cell.strip():
             continue
-        if key in _DATES:
-            cell = _date(cell.strip(), day_first)
+        if key in (*_DATES, *_NUMBERS):
+            cell = unicodedata.normalize("NFKC", cell).strip()  # full-width digits
+            cell = _date(cell, day_first) if key in _DATES else _number(key, cell)
         value = read_cell(key or name.lower(), cell if is_own else cell.strip())
         if key in fields and is_story_key(key) and isinstance(value, str) and key != "title":
             fields[key] += f"\n\n{value}"
@@ -117,6 +120,12 @@ def _is_day_first(keys: list[str | None], rows: list[NumberedRow]) -> bool | Non
                 verdicts |= {True} if int(match[1]) > 12 or match[2] == "." else set()
                 verdicts |= {False} if int(match[3]) > 12 else set()
     return verdicts.pop() if len(verdicts) == 1 else None
+
+
+def _number(key: str, cell: str) -> str:
+    """A count is whole, so a mark before three digits separates thousands in any locale."""
+    is_grouped = key == "xN" and re.fullmatch(r"\d{1,3}([,. ']\d{3})+", cell)
+    return re.sub(r"\D", "", cell) if is_grouped else cell.replace(",", ".")
 
 
 def _date(cell: str, day_first: bool | None) -> str:
