@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from kb.model.entry import Entry
     from kb.store.catalog import Catalog
 
-SMALL = 150  # entries that can be indexed without anyone noticing the wait
+SMALL = 200  # entries that can be indexed without anyone noticing the wait
 LOCK_WAIT = 20.0  # seconds; about what another process needs for a very large store
 _GROWTH = 4  # each segment is this many times larger than the next, so there are few
 

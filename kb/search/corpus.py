@@ -59,11 +59,14 @@ class Corpus:
         self.progress = progress
         self.wait = wait
         self.behind = False
-        self.close()
+        self._indexes = [CatalogIndex(catalog, progress) for catalog in self.catalogs]
+        self._parts: list[tuple[Catalog, Part]] = []
+        self._frequencies: dict[tuple[str, tuple[str, ...]], int] = {}
 
     def update(self) -> None:
         """Bring the indexes up to date. This costs next to nothing when they are."""
-        self.behind = not all([index.update(wait=self.wait) for index in self._indexes])  # noqa: C419
+        current = [index.update(wait=self.wait) for index in self._indexes]
+        self.behind = not all(current)
         parts = [(index.catalog, part) for index in self._indexes for part in index.parts]
         if parts != self._parts:
             self._parts = parts
@@ -72,8 +75,8 @@ class Corpus:
     def close(self) -> None:
         """Let go of the indexes. The catalogs are the caller's to close."""
         self._indexes = [CatalogIndex(catalog, self.progress) for catalog in self.catalogs]
-        self._parts: list[tuple[Catalog, Part]] = []
-        self._frequencies: dict[tuple[str, tuple[str, ...]], int] = {}
+        self._parts = []
+        self._frequencies.clear()
 
     def by_words(self, text: str, limit: int = 20) -> list[Candidate]:
         """The entries of any status whose words best fit a text. Private ones are included."""

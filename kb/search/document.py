@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
-from kb.search import paths
+from kb.search import code_marks, paths
 from kb.search.words import phrase, terms
 
 if TYPE_CHECKING:
@@ -19,7 +19,9 @@ DORMANT = "dormant"  # the words of any other entry
 ERROR = "error"
 WHEN = "when"
 FILE = "file"
-FIELDS = (ACTIVE, DORMANT, ERROR, WHEN, FILE)
+CODE = "code"
+FIELDS = (ACTIVE, DORMANT, ERROR, WHEN, FILE, CODE)
+EVERY = " "  # a term of every ACTIVE document, to count them by
 
 # Where in an entry a term stands, as bits.
 TITLE, RULE, LABEL, BODY = 1, 2, 4, 8
@@ -43,20 +45,22 @@ class Document(NamedTuple):
 
 
 def document_of(entry: Entry, error_terms: list[str]) -> Document:
-    places, pairs = read_places(entry)
+    places, pairs = _read_places(entry)
     listed = entry.status == "active" and entry.visibility != "private"
-    fields: dict[str, Mapping[str, float]] = {
+    fields: dict[str, dict[str, float]] = {
         ACTIVE if listed else DORMANT: {term: strength(place) for term, place in places.items()},
         ERROR: dict.fromkeys(error_terms, 1.0),
     }
     if listed:
+        fields[ACTIVE][EVERY] = 1.0
+        fields[CODE] = {code_marks.mark_key(mark): 1.0 for mark in code_marks.marks_of(entry)}
         fields[WHEN] = {max(said, key=len): 1.0 for w in entry.when if (said := phrase(w).split())}
         fields[FILE] = {paths.pattern_key(pattern): 1.0 for pattern in entry.files}
     digest = zlib.crc32(ascii((places, pairs, fields, entry.group)).encode())
     return Document(Profile(entry.id, places, pairs, entry.group, digest), fields)
 
 
-def read_places(entry: Entry) -> tuple[dict[str, int], str]:
+def _read_places(entry: Entry) -> tuple[dict[str, int], str]:
     """The `places` and `pairs` of an entry's profile."""
     labels = (*entry.tags, entry.topic, entry.tech, entry.service, entry.domain, *entry.when)
     guarded = (str(guard.get("command", "")) for guard in entry.guards)
@@ -87,7 +91,7 @@ def strength(place: int) -> float:
 
 def _combine(place: int) -> float:
     doubt = 1.0
-    for bit, weight in ((TITLE, 0.55), (RULE, 0.65), (LABEL, 0.75), (BODY, 0.3)):
+    for bit, weight in ((TITLE, 0.55), (RULE, 0.5), (LABEL, 0.85), (BODY, 0.3)):
         if place & bit:
             doubt *= 1 - weight
     return 1 - doubt

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from typing import TypeVar
 
 # (label, total) -> a context that yields the function to call after each step
-Progress = Callable[[str, int], AbstractContextManager[Callable[[], object]]]
+Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
 _Item = TypeVar("_Item")
 
 

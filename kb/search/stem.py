@@ -12,16 +12,20 @@ _INFLECTIONS = (
 )  # fmt: skip
 _DERIVATIONS = (
     ("ification", "ify", 3), ("ization", "iz", 3), ("isation", "iz", 3), ("ise", "iz", 4),
-    ("ation", "at", 3), ("tion", "t", 4), ("ssion", "ss", 5), ("ment", "", 6), ("ally", "al", 4),
-    ("ntly", "nt", 3), ("ely", "e", 3),
+    ("llation", "ll", 3), ("ation", "at", 3), ("tion", "t", 4), ("ssion", "ss", 5),
+    ("ment", "", 6), ("ally", "al", 4), ("ntly", "nt", 3), ("ely", "e", 3),
 )  # fmt: skip
 _DERIVED = tuple(ending for ending, _, _ in _DERIVATIONS)
 # Words that only look inflected, or whose stem would be another word's.
-_WHOLE = frozenset(
-    "alias analytics atlas bias canvas devops https jenkins kubernetes news pandas plane "
-    "postgres production rails redis staging string windows".split()
-)
-_SHORT_FORMS = {"used": "use", "using": "use", "going": "go", "ids": "id", "prs": "pr"}
+_WHOLE = {
+    "alias", "analytics", "atlas", "bias", "canvas", "devops", "embed", "https", "jenkins",
+    "kubernetes", "news", "pandas", "postgres", "production", "rails", "redis", "staging",
+    "windows",
+}  # fmt: skip
+_IRREGULAR = {
+    "used": "use", "using": "use", "going": "go", "freed": "free",
+    "ids": "id", "prs": "pr", "cpus": "cpu", "gpus": "gpu", "menus": "menu", "skus": "sku",
+}  # fmt: skip
 _VOWELS = frozenset("aeiouy")
 
 
@@ -30,9 +34,11 @@ def stem(word: str) -> str:
     if word in _WHOLE or not word.isascii():
         return word
     if word.endswith(("s", "ed", "ing")):
-        word = _SHORT_FORMS.get(word) or _uninflect(word)
+        word = _IRREGULAR.get(word) or _uninflect(word)
     if word.endswith(_DERIVED):
         word = _replace_ending(word, _DERIVATIONS)
+    if word.endswith("ie"):
+        return word[:-2] + "y"  # as "cookies" was read
     if len(word) > 3 and word[-1] == "e" and not _is_short(word[:-1]):
         word = word[:-1]
     return word[:-1] if len(word) > 5 and word.endswith("ll") else word

@@ -8,8 +8,8 @@ from math import log
 from typing import TYPE_CHECKING, NamedTuple
 
 from kb.search import typos
-from kb.search.document import ACTIVE
-from kb.search.vocabulary import common_terms, related_terms, term_of
+from kb.search.document import ACTIVE, EVERY
+from kb.search.vocabulary import common_terms, harmless_openings, related_terms, term_of
 from kb.search.words import Word, prior, words
 
 if TYPE_CHECKING:
@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 _SENTENCE_END = re.compile(r"[.!?;]\s|\n|。")
 _MOST_WORDS = 1000  # distinct ones; of a longer task, the start and the end are read
 _MOST_TYPOS = 5
-_RELATED = 0.55
+_RELATED = 0.85
 _MISSPELT = 0.85
 # A term's share of the entries is estimated as if the store had this many more that lack it.
-_IMAGINED_ENTRIES = 150
-_RAREST = 1 / 150  # a term that is rarer than this says no more
+_IMAGINED_ENTRIES = 75
+_RAREST = 1 / 300  # a term that is rarer than this says no more
 
 
 class Clue(NamedTuple):
@@ -43,42 +43,51 @@ class Link(NamedTuple):
 class Task(NamedTuple):
     clues: dict[str, Clue]  # by term
     links: dict[str, list[Link]]  # by the term that an entry would hold
-    sentences: list[frozenset[str]]  # the terms of each
-    pairs: frozenset[tuple[str, str]]  # neighbouring terms
+    followers: dict[str, set[str]]  # the terms that come right after each term
+    weight: float  # of all the clues
+    only_looks: bool  # a question, or a command that changes nothing
+    entries: int  # how many it is compared with
 
     def search_weights(self) -> dict[str, float]:
         return {term: max(link.weight for link in links) for term, links in self.links.items()}
 
 
-def sentences_of(text: str) -> list[str]:
-    return [sentence for sentence in _SENTENCE_END.split(text) if sentence.strip()]
-
-
 def read_task(text: str, corpus: Corpus) -> Task:
-    sentences = [found for sentence in sentences_of(text) if (found := words(sentence))]
+    sentences = [found for sentence in _SENTENCE_END.split(text) if (found := words(sentence))]
     distinct = list({w.term: w for sentence in sentences for w in sentence}.values())
     if len(distinct) > _MOST_WORDS:
         distinct = distinct[: _MOST_WORDS // 2] + distinct[-_MOST_WORDS // 2 :]
-    clues = {w.term: Clue(w.text, weigh(w.term, corpus), _known(w.term, corpus)) for w in distinct}
+    clues = {w.term: Clue(w.text, _weigh(w.term, corpus), _known(w.term, corpus)) for w in distinct}
     neighbours = dict.fromkeys(pair for sentence in sentences for pair in pairwise(sentence))
     pairs = [(a, b) for a, b in neighbours if a.term in clues and b.term in clues][:_MOST_WORDS]
     links: dict[str, list[Link]] = {}
     for term, clue, quality in _readings(clues, pairs, corpus):
         if _known(term, corpus):
-            weight = quality * min(weigh(term, corpus), 2 * clues[clue].weight)
+            weight = quality * min(_weigh(term, corpus), 2 * clues[clue].weight)
             links.setdefault(term, []).append(Link(clue, weight))
+    followers: dict[str, set[str]] = {}
+    for first, second in pairs:
+        followers.setdefault(first.term, set()).add(second.term)
     return Task(
         clues,
         links,
-        list(dict.fromkeys(frozenset(w.term for w in s if w.term in clues) for s in sentences)),
-        frozenset((a.term, b.term) for a, b in pairs),
+        followers,
+        weight=sum(clue.weight for clue in clues.values()),
+        only_looks=len(sentences) == 1 and _only_looks(text),
+        entries=corpus.frequency(EVERY, (ACTIVE,)),
     )
 
 
-def weigh(term: str, corpus: Corpus) -> float:
+def _only_looks(text: str) -> bool:
+    chained = any(sign in text for sign in ("&&", "|", ">", " then "))
+    return not chained and f"{text.strip().lower()} ".startswith(harmless_openings())
+
+
+def _weigh(term: str, corpus: Corpus) -> float:
     """How telling a term is, from 0 to 1, on the same scale in a store of any size."""
-    share = corpus.frequency(term, (ACTIVE,)) / (corpus.size + _IMAGINED_ENTRIES)
-    return prior(term) * log(share + _RAREST) / log(_RAREST) if share < 0.9 else 0.02
+    entries = corpus.frequency(EVERY, (ACTIVE,)) + _IMAGINED_ENTRIES
+    share = corpus.frequency(term, (ACTIVE,)) / entries
+    return prior(term) * max(0.02, log(share + _RAREST) / log(_RAREST))
 
 
 def _known(term: str, corpus: Corpus) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterator
 from functools import cache
 
 from kb.resources import read_template
@@ -52,24 +51,58 @@ def related_terms() -> dict[str, list[str]]:
 
 
 @cache
+def abbreviations() -> dict[str, str]:
+    """The full word for each short one, and for its plural."""
+    return {
+        short + plural: full + plural
+        for full, *others in _sections("aliases.txt")["abbreviations"]
+        for short in others
+        if len(short) < len(full)
+        for plural in ("", "s")
+    }
+
+
+@cache
+def harmless_openings() -> tuple[str, ...]:
+    rows = _sections("harmless.txt")["openings"]
+    return tuple(f"{opening.replace('_', ' ')} " for row in rows for opening in row)
+
+
+@cache
+def harmless_subjects() -> frozenset[str]:
+    return frozenset(term_of(word) for row in _sections("harmless.txt")["subjects"] for word in row)
+
+
+def routine_tasks() -> list[str]:
+    return [" ".join(row) for row in _rows("routine.txt")]
+
+
+@cache
 def checksum() -> int:
     """Changes when the tables that decide what is indexed do, so that indexes are rebuilt."""
     return zlib.crc32((_text("aliases.txt") + _text("common.txt")).encode())
 
 
-@cache
 def _weighted_words() -> list[tuple[float, str]]:
-    weight, words = 0.0, []
-    for row in _rows("common.txt"):
-        if row[0].startswith("["):
-            weight = float(row[0].strip("[]"))
-        else:
-            words += [(weight, word) for word in row]
-    return words
+    sections = _sections("common.txt").items()
+    return [(float(weight), word) for weight, rows in sections for row in rows for word in row]
 
 
-def _rows(name: str) -> Iterator[list[str]]:
-    return (line.split() for line in _text(name).splitlines() if line and line[0] != "#")
+def _rows(name: str) -> list[list[str]]:
+    return [row for rows in _sections(name).values() for row in rows]
+
+
+@cache
+def _sections(name: str) -> dict[str, list[list[str]]]:
+    """The lines under each [heading], as words."""
+    rows: list[list[str]] = []
+    sections = {"": rows}
+    for line in _text(name).splitlines():
+        if line.startswith("["):
+            rows = sections.setdefault(line.strip("[] "), [])
+        elif line.strip() and not line.startswith("#"):
+            rows.append(line.split())
+    return sections
 
 
 @cache

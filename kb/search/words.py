@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from kb.search.vocabulary import aliases, common_terms, stop_words, term_of
 
-# A word, with the signs of C++ and C#. Patterns for other scripts compile only when they are needed.
+# A word, with the signs of C++ and C#. Patterns for other scripts are compiled on demand.
 _WORD = re.compile(r"[^\W_]+(?:(?<=\b[cCfFgG])(?:\+\+|#))?")
 _HUMP = re.compile(r"[A-Z]{2,}s?(?![a-z])[0-9]*|[A-Z]?[a-z]+[0-9]*|[A-Z][0-9]*")
 _ACCENT = "[\u0300-\u036f]"

@@ -1,0 +1,57 @@
+"""The entries that may bear on a task, each with the evidence for it."""
+
+from __future__ import annotations
+
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
+
+from kb.search.document import ACTIVE, Profile
+from kb.search.relevance import Evidence, Meaning, evidence, matched_words, overlap
+from kb.search.task import read_task
+
+if TYPE_CHECKING:
+    from kb.search.corpus import Corpus
+    from kb.search.embedder import Embedder
+    from kb.store.catalog import Catalog
+
+_BY_WORDS = 40
+_BY_MEANING = 10
+
+
+class Assessment(NamedTuple):
+    id: str
+    catalog: Catalog
+    evidence: Evidence
+    why: str
+
+
+def assess(corpus: Corpus, text: str, embedder: Embedder | None = None) -> list[Assessment]:
+    task = read_task(text, corpus)
+    matches = islice(corpus.search(task.search_weights(), (ACTIVE,)), _BY_WORDS)
+    profiles: dict[tuple[Catalog, str], Profile] = {
+        (match.catalog, match.profile.id): match.profile for match in matches
+    }
+    meanings: dict[tuple[Catalog, str], Meaning] = {}
+    if embedder and task.clues:
+        from kb.search.meaning import compare
+
+        comparison = compare(corpus, embedder, text)
+        profiles = comparison.closest(_BY_MEANING) | profiles
+        meanings = {key: comparison.meaning(*key) for key in profiles}
+    overlaps = {key: overlap(task, profile) for key, profile in profiles.items()}
+    best = max((shared.total for shared in overlaps.values()), default=0.0)
+    # A starter entry competes with the user's own, but never the other way round.
+    own = (shared.total for key, shared in overlaps.items() if not is_starter(key[0]))
+    best_own = max(own, default=0.0)
+    found = []
+    for key, shared in overlaps.items():
+        catalog, entry_id = key
+        rival = best if is_starter(catalog) else best_own
+        measures = evidence(task, profiles[key], shared, rival, meanings.get(key))
+        why = matched_words(task, shared) or "similar in meaning"
+        found.append(Assessment(entry_id, catalog, measures, why))
+    return found
+
+
+def is_starter(catalog: Catalog) -> bool:
+    return catalog.store.kind == "starter"
