@@ -1,0 +1,89 @@
+"""What the figures are counted from: each entry, and each time that its mistake happened."""
+
+from __future__ import annotations
+
+from datetime import date
+from typing import NamedTuple
+
+from kb.diagnose.result import Diagnosis
+from kb.model.entry import Entry
+from kb.model.events import OCCURRENCES, Event, in_force
+from kb.model.lifecycle import settle
+from kb.model.usage import Shown
+
+
+class Occurrence(NamedTuple):
+    day: str  # empty when only a count is known, as after an import
+    project: str
+    agent: str
+    is_repeat: bool
+    times: int = 1
+    is_automatic: bool = False
+    is_regression: bool = False
+
+
+class Case(NamedTuple):
+    entry: Entry
+    events: tuple[Event, ...]  # those in force
+    occurrences: tuple[Occurrence, ...]
+    technology: str
+    pattern: str  # the kind of its error, such as module_not_found
+    shown: Shown | None
+
+    @property
+    def times(self) -> int:
+        return sum(occurrence.times for occurrence in self.occurrences)
+
+    @property
+    def projects(self) -> list[str]:
+        return sorted({occurrence.project for occurrence in self.occurrences} - {""})
+
+    @property
+    def working_fix(self) -> str:
+        return "" if self.entry.outcome == "failure" else self.entry.fix.strip()
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether a working fix is on record, or the cause is gone."""
+        entry = self.entry
+        return bool(self.working_fix) or "fixed" in (entry.status, entry.archive_reason.lower())
+
+
+def case_of(entry: Entry, diagnosis: Diagnosis | None = None, shown: Shown | None = None) -> Case:
+    events = tuple(in_force(settle(entry).history))
+    diagnosis = diagnosis or Diagnosis()
+    technology = entry.tech or diagnosis.technology
+    return Case(
+        entry, events, _occurrences(entry, events), technology, diagnosis.sub_category, shown
+    )
+
+
+def days_between(earlier: str, later: str) -> int:
+    return (date.fromisoformat(later) - date.fromisoformat(earlier)).days
+
+
+def _occurrences(entry: Entry, events: tuple[Event, ...]) -> tuple[Occurrence, ...]:
+    found: list[Occurrence] = []
+    event_days = {event.time[:10] for event in events if event.kind in OCCURRENCES}
+    for event in events:
+        if event.kind in OCCURRENCES:
+            found.append(
+                Occurrence(
+                    event.time[:10],
+                    event.project or entry.project,
+                    event.actor or entry.author,
+                    is_repeat=bool(found),
+                    is_automatic=bool(event.details.get("auto")),
+                    is_regression=bool(event.details.get("regression")),
+                )
+            )
+        elif event.kind == "baseline" and (times := event.details.get("xN", 0)) > 0:
+            # A bare count dates at most its first and its last time. The rest join no week.
+            days = [] if found else [entry.first_seen or entry.last_seen]
+            if days and times > 1 and entry.last_seen not in (*days, *event_days):
+                days.append(entry.last_seen)
+            for day in days:
+                found.append(Occurrence(day, entry.project, entry.author, is_repeat=bool(found)))
+            if undated := times - len(days):
+                found.append(Occurrence("", entry.project, entry.author, True, undated))
+    return tuple(found)

@@ -1,0 +1,94 @@
+"""The figures of `kb stats`. Field names are the keys of its JSON; docs/insight.md defines them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Share(NamedTuple):
+    name: str  # empty for the mistakes that have none
+    mistakes: int
+    occurrences: int
+
+
+class Week(NamedTuple):
+    start: str
+    end: str
+    new: int
+    repeats: int
+
+    @property
+    def occurrences(self) -> int:
+        return self.new + self.repeats
+
+
+class Project(NamedTuple):
+    name: str
+    mistakes: int
+    occurrences: int
+    this_week: int
+    last_week: int
+    fix_rate: float
+    health: str  # good, watch or poor
+    reason: str
+
+
+class Pattern(NamedTuple):
+    """One mistake, or one kind of error, that several projects have met."""
+
+    name: str
+    projects: list[str]
+    occurrences: int
+    ids: list[str]
+
+
+class Recurring(NamedTuple):
+    id: str
+    rule: str
+    times_shown: int
+    repeats: int  # since it was first shown
+
+
+class Regression(NamedTuple):
+    id: str
+    title: str
+    times: int
+    last: str
+
+
+class Graduation(NamedTuple):
+    category: str
+    mistakes: int
+    graduated: int
+    median_days: float | None  # None when no graduation in the category has both of its dates
+
+
+class Held(NamedTuple):
+    id: str
+    rule: str
+    guarded: list[str]  # the commands, paths or patterns of the entry's guards
+    paused: int
+    blocked: int
+
+
+class Stats(NamedTuple):
+    today: str
+    mistakes: int
+    occurrences: int
+    fix_rate: float | None
+    this_week: int
+    last_week: int
+    weeks: list[Week]
+    by_status: list[Share]
+    by_severity: list[Share]
+    by_category: list[Share]
+    by_technology: list[Share]
+    by_project: list[Share]
+    by_agent: list[Share]
+    projects: list[Project]
+    shared_patterns: list[Pattern]
+    recurring: list[Recurring]
+    regressions: list[Regression]
+    graduation: list[Graduation]
+    held_back: list[Held]
+    findings: list[str]

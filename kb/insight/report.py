@@ -1,0 +1,76 @@
+"""One HTML file that holds the figures and the entries, and asks the network for nothing."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+from collections.abc import Iterable
+from datetime import date
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from kb.insight.cases import Case
+from kb.insight.stats import category_of, statistics
+from kb.model.text import plural, printable
+from kb.resources import read_template, template_path
+
+_LATEST_EVENTS = 8
+_TEXTS = (
+    *("id", "rule", "severity", "status", "last_seen", "service", "author"),
+    *("what", "cause", "fix", "prevention", "error"),
+)
+
+
+def render_report(cases: Iterable[Case], today: str, title: str) -> str:
+    cases = [case for case in cases if case.occurrences]
+    environment = Environment(
+        loader=FileSystemLoader(template_path("report")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"plural": plural, "short_date": _short_date}
+    script = read_template("report", "report.js")
+    # The list is data, drawn a page at a time: 10,000 entries as markup would stall a phone.
+    rows = json.dumps([_row(case) for case in cases], ensure_ascii=False, separators=(",", ":"))
+    page = environment.get_template("report.html").render(
+        title=title,
+        stats=statistics(cases, today),
+        rows=rows.replace("<", "\\u003c"),
+        style=read_template("report", "report.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    return printable(page)
+
+
+def _row(case: Case) -> dict[str, Any]:
+    entry = case.entry
+    row = {key: printable(getattr(entry, key)) for key in _TEXTS} | {
+        "title": printable(entry.name),
+        "category": category_of(case),
+        "tech": case.technology,
+        "projects": case.projects,
+        "tags": entry.tags,
+        "files": entry.files,
+        "xN": entry.xN,
+        "confidence": entry.confidence,
+        "needs_review": entry.needs_review,
+        "alternatives": entry.alternatives,
+        "dead_ends": [str(dead_end) for dead_end in entry.failed_approaches],
+        "sections": list(entry.sections.items()),
+        "events": [
+            [event.time[:10], event.kind, event.actor, event.project]
+            for event in case.events[-_LATEST_EVENTS:]
+            if event.kind != "baseline"
+        ],
+    }
+    return {key: value for key, value in row.items() if value}
+
+
+def _short_date(day: str) -> str:
+    parsed = date.fromisoformat(day)
+    return f"{parsed.day} {parsed:%b}"

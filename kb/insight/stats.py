@@ -1,0 +1,151 @@
+"""Count where a team keeps going wrong."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date, timedelta
+from statistics import median
+
+from kb.insight.cases import Case, Occurrence, days_between
+from kb.insight.figures import Graduation, Held, Pattern, Recurring, Regression, Share, Stats, Week
+from kb.insight.findings import findings
+from kb.insight.projects import project_health, weeks_ago
+from kb.model.entry import SEVERITIES, STATUSES
+from kb.model.values import to_list
+
+WEEKS = 12
+
+
+def statistics(cases: Iterable[Case], today: str) -> Stats:
+    cases = [case for case in cases if case.occurrences]  # an undone capture never happened
+    weeks = _weeks(cases, today)
+    stats = Stats(
+        today=today,
+        mistakes=len(cases),
+        occurrences=sum(case.times for case in cases),
+        fix_rate=round(sum(case.is_fixed for case in cases) / len(cases), 2) if cases else None,
+        this_week=weeks[-1].occurrences,
+        last_week=weeks[-2].occurrences,
+        weeks=weeks,
+        by_status=_in_order(STATUSES, _shares(cases, lambda case, _: case.entry.status)),
+        by_severity=_in_order(SEVERITIES, _shares(cases, lambda case, _: case.entry.severity)),
+        by_category=_shares(cases, lambda case, _: category_of(case)),
+        by_technology=_shares(cases, lambda case, _: case.technology.strip().lower()),
+        by_project=_shares(cases, lambda _, occurrence: occurrence.project),
+        by_agent=_shares(cases, lambda _, occurrence: occurrence.agent),
+        projects=project_health(cases, today),
+        shared_patterns=_shared_patterns(cases),
+        recurring=_recurring(cases),
+        regressions=_regressions(cases),
+        graduation=_graduation(cases),
+        held_back=_held_back(cases),
+        findings=[],
+    )
+    return stats._replace(findings=findings(stats))
+
+
+def category_of(case: Case) -> str:
+    return case.entry.category.strip().lower()
+
+
+def _shares(cases: Sequence[Case], name_of: Callable[[Case, Occurrence], str]) -> list[Share]:
+    mistakes, occurrences = Counter[str](), Counter[str]()
+    for case in cases:
+        names = [name_of(case, occurrence) for occurrence in case.occurrences]
+        mistakes.update(set(names))
+        for name, occurrence in zip(names, case.occurrences, strict=True):
+            occurrences[name] += occurrence.times
+    shares = (Share(name, mistakes[name], occurrences[name]) for name in mistakes)
+    return sorted(shares, key=lambda share: (not share.name, -share.occurrences, share.name))
+
+
+def _in_order(names: Sequence[str], shares: list[Share]) -> list[Share]:
+    by_name = {share.name: share for share in shares}
+    return [by_name.get(name, Share(name, 0, 0)) for name in names]
+
+
+def _weeks(cases: Sequence[Case], today: str) -> list[Week]:
+    """Spans of seven days that end today, so that a Monday is not compared with a whole week."""
+    occurrences = (occurrence for case in cases for occurrence in case.occurrences)
+    counts = Counter((weeks_ago(o.day, today), o.is_repeat) for o in occurrences)
+    ends = ((ago, date.fromisoformat(today) - timedelta(weeks=ago)) for ago in range(WEEKS))
+    return [
+        Week(str(end - timedelta(days=6)), str(end), counts[ago, False], counts[ago, True])
+        for ago, end in ends
+    ][::-1]
+
+
+def _shared_patterns(cases: Sequence[Case]) -> list[Pattern]:
+    by_pattern = defaultdict(list)
+    for case in cases:
+        if case.pattern and case.projects:
+            by_pattern[case.pattern.replace("_", " ")].append(case)
+    groups = [(case.entry.name, [case]) for case in cases]
+    groups += [(f"{name} errors", alike) for name, alike in by_pattern.items() if len(alike) > 1]
+    patterns = [
+        Pattern(name, projects, sum(case.times for case in group), [c.entry.id for c in group])
+        for name, group in groups
+        if len(projects := sorted({project for case in group for project in case.projects})) > 1
+    ]
+    return sorted(patterns, key=lambda p: (-len(p.projects), -p.occurrences, p.name))
+
+
+def _recurring(cases: Sequence[Case]) -> list[Recurring]:
+    found = []
+    for case in cases:
+        if not case.shown or case.entry.status != "active":
+            continue
+        # Showings are dated by the day. A hook shows a fix and counts the failure in one step,
+        # so its count is evidence against the rule only from the next day on.
+        first = case.shown.first
+        repeats = sum(
+            o.is_repeat and (o.day > first if o.is_automatic else o.day >= first)
+            for o in case.occurrences
+        )
+        if repeats:
+            found.append(Recurring(case.entry.id, case.entry.advice, case.shown.times, repeats))
+    return sorted(found, key=lambda rule: (-rule.repeats, -rule.times_shown, rule.id))
+
+
+def _regressions(cases: Sequence[Case]) -> list[Regression]:
+    found = [
+        Regression(case.entry.id, case.entry.name, len(days), max(days))
+        for case in cases
+        if (days := [o.day for o in case.occurrences if o.is_regression])
+    ]
+    return sorted(found, key=lambda regression: (regression.last, regression.times), reverse=True)
+
+
+def _graduation(cases: Sequence[Case]) -> list[Graduation]:
+    totals = Counter(map(category_of, cases))
+    spans = defaultdict(list)
+    for case in cases:
+        if case.entry.status == "graduated":
+            spans[category_of(case)].append(_days_to_graduate(case))
+    found = []
+    for category, days in spans.items():
+        known = [span for span in days if span is not None]
+        middle = median(known) if known else None
+        found.append(Graduation(category, totals[category], len(days), middle))
+    return sorted(found, key=lambda g: (g.median_days is None, g.median_days, g.category))
+
+
+def _days_to_graduate(case: Case) -> int | None:
+    start = case.entry.first_seen or case.occurrences[0].day
+    end = max((event.time[:10] for event in case.events if event.kind == "graduated"), default="")
+    return max(days_between(start, end), 0) if start and end else None
+
+
+def _held_back(cases: Sequence[Case]) -> list[Held]:
+    found = []
+    for case in cases:
+        actions = [event.details.get("action") for event in case.events if event.kind == "fired"]
+        paused, blocked = actions.count("pause"), actions.count("block")
+        if paused or blocked:
+            targets = (
+                g.get("command") or g.get("path") or g.get("regex") for g in case.entry.guards
+            )
+            guarded = list(to_list(list(targets)))
+            found.append(Held(case.entry.id, case.entry.advice, guarded, paused, blocked))
+    return sorted(found, key=lambda held: (-held.paused - held.blocked, held.id))
