@@ -50,12 +50,13 @@ _WRAPPERS = {
 class Command:
     """One simple command: its words without quotes, and the files that it redirects into."""
 
-    __slots__ = ("outputs", "then", "words")
+    __slots__ = ("document", "outputs", "then", "words")
 
     def __init__(self, words: list[str], outputs: list[str], then: str = "") -> None:
         self.words = words
         self.outputs = outputs
         self.then = then  # the operator that follows: "|", "&&", ";" and so on
+        self.document = ""  # the here-document that it is fed
 
     @property
     def program(self) -> str:
@@ -145,7 +146,8 @@ class _Reader:
         self.text = text
         self.at = 0
         self.commands: list[Command] = []
-        self.here_documents: list[str] = []  # end markers of those that start on the next line
+        # Those that start on the next line: each one's end marker, and the command that reads it.
+        self.here_documents: list[tuple[str, Command]] = []
 
     def read_commands(self, closer: str, depth: int) -> None:
         """Read up to the end, or past the `closer` that ends a substitution."""
@@ -196,17 +198,19 @@ class _Reader:
         target = self._read_word(closer, depth)
         if operator in ("<<", "<<-"):
             if target and not target.isdigit():  # `$((1 << 3))` is a shift
-                self.here_documents.append(target)
+                self.here_documents.append((target, command))
         elif operator in _OUTPUT_REDIRECTIONS and target and not target.startswith("/dev/"):
             command.outputs.append(target)
 
     def _skip_here_documents(self) -> None:
-        for marker in self.here_documents:
+        for marker, command in self.here_documents:
+            start = self.at
             while self.at < len(self.text):
                 line = self._skip_to("\n")
                 self.at += 1
                 if line.strip() == marker:
                     break
+            command.document = self.text[start : self.at].strip()
         self.here_documents.clear()
 
     def _skip_to(self, char: str) -> str:

@@ -1,0 +1,120 @@
+"""Claude Code. A failure has its own event, whose text starts with the exit code."""
+
+from __future__ import annotations
+
+import os
+
+from kb.agents import messages
+from kb.agents.clients import client_named
+from kb.agents.clients.base import Client, mapping_at, mappings_in, number_after, step_of, text_at
+from kb.agents.messages import FAILED, PASSED, Step
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from kb.agents.clients.base import Json
+
+EVENTS = {
+    "SessionStart": messages.START,
+    "UserPromptSubmit": messages.PROMPT,
+    "PreToolUse": messages.BEFORE_TOOL,
+    "PostToolUse": messages.AFTER_TOOL,
+    "PostToolUseFailure": messages.AFTER_TOOL,
+    "Stop": messages.TURN_END,
+    "SubagentStop": messages.TURN_END,
+    "SessionEnd": messages.END,
+}
+
+
+class ClaudeCode(Client):
+    name = "claude-code"
+    events = EVENTS
+    tools = "^(Bash|PowerShell|Edit|MultiEdit|Write|NotebookEdit|mcp__.*)$"
+    folder = ".claude"
+    folder_variable = "CLAUDE_CONFIG_DIR"
+    transcripts = "projects/**/*.jsonl"
+    after_setup = "Start Claude Code, and approve the kb MCP server if it asks."
+
+    def acting_for(self, payload: Json) -> Client | None:
+        """Copilot CLI and Cursor also run the hooks in Claude Code's settings."""
+        if "cursor_version" in payload:
+            guest = client_named("cursor")
+        elif "tool_result" in payload or ("COPILOT_CLI" in os.environ and "timestamp" in payload):
+            guest = client_named("copilot-cli")
+        else:
+            return self
+        project = os.environ.get("CLAUDE_PROJECT_DIR") or guest.working_folder(payload)
+        has_own = any(_runs_kb(guest, guest.hooks_file(scope)) for scope in (project, None))
+        return None if has_own else guest
+
+    def read_result(self, payload: Json, step: Step) -> None:
+        if "error" not in payload:
+            _read_success(mapping_at(payload, "tool_response"), step)
+        elif not payload.get("is_interrupt"):
+            _read_failure(text_at(payload, "error"), step)
+
+    def wrote(self, row: Json) -> bool:
+        return row.get("type") in ("user", "assistant") and "message" in row
+
+    def steps_in(self, rows: Iterable[Json]) -> Iterator[tuple[Json, Step]]:
+        started: dict[str, Step] = {}
+        for row in filter(self.wrote, rows):
+            for block in mappings_in(mapping_at(row, "message").get("content")):
+                if block.get("type") == "tool_use":
+                    step = step_of(text_at(block, "name"), block.get("input"))
+                    started[text_at(block, "id")] = step
+                elif block.get("type") == "tool_result" and (
+                    finished := started.pop(text_at(block, "tool_use_id"), None)
+                ):
+                    finished.session, finished.cwd = text_at(row, "sessionId"), text_at(row, "cwd")
+                    _read_block(block, row, finished)
+                    yield row, finished
+
+    def hooks_file(self, project: str | None) -> str:
+        return os.path.join(self.settings_folder(project), "settings.json")
+
+    def mcp_file(self, project: str | None) -> str:
+        if project:
+            return os.path.join(project, ".mcp.json")
+        folder = os.environ.get(self.folder_variable) or os.path.expanduser("~")
+        return os.path.join(folder, ".claude.json")
+
+    def mcp_setting(self, program: str) -> Json:
+        return {"type": "stdio", **super().mcp_setting(program)}
+
+
+def _runs_kb(client: Client, hooks_file: str) -> bool:
+    try:
+        with open(hooks_file, "rb") as file:
+            return f" hook {client.name} ".encode() in file.read()
+    except OSError:
+        return False
+
+
+def _read_success(response: Json, step: Step) -> None:
+    # A command still running in the background, or a `grep` that exited 1, proves nothing.
+    if not any(response.get(key) for key in ("backgroundTaskId", "interrupted", "exitMeaning")):
+        streams = (text_at(response, "stdout"), text_at(response, "stderr"))
+        step.ended(PASSED, "\n".join(filter(None, streams)))
+
+
+def _read_failure(error: str, step: Step) -> None:
+    first_line, _, output = error.partition("\n")
+    exit_code = number_after("Exit code ", first_line)
+    if exit_code:
+        step.exited(exit_code, output)
+    else:
+        step.ended(FAILED, error.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>"))
+
+
+def _read_block(block: Json, row: Json, step: Step) -> None:
+    parts = [text_at(part, "text") for part in mappings_in(block.get("content"))]
+    text = text_at(block, "content") or "\n".join(parts)
+    if not block.get("is_error"):
+        _read_success(mapping_at(row, "toolUseResult") or {"stdout": text}, step)
+    elif text.startswith("Exit code " if step.call.command else "<tool_use_error>"):
+        _read_failure(text, step)  # any other error is a refusal, by the user or by a hook
+
+
+CLIENT = ClaudeCode()

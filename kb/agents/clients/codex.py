@@ -1,0 +1,114 @@
+"""OpenAI Codex CLI. A failed command looks like a success, except in the transcript."""
+
+from __future__ import annotations
+
+import json
+import os
+
+from kb.agents import messages
+from kb.agents.clients.base import Client, mapping_at, step_of, text_at
+from kb.agents.messages import FAILED, PASSED, Step
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from kb.agents.clients.base import Json
+
+EVENTS = {
+    "SessionStart": messages.START,
+    "UserPromptSubmit": messages.PROMPT,
+    "PreToolUse": messages.BEFORE_TOOL,
+    "PostToolUse": messages.AFTER_TOOL,
+    "Stop": messages.TURN_END,
+    "SessionEnd": messages.END,
+}
+_TAIL_BYTES = 2_000_000  # the row of the call that has just ended is among the last
+
+
+class Codex(Client):
+    name = "codex"
+    events = EVENTS
+    tools = "^(Bash|apply_patch|mcp__.*)$"
+    folder = ".codex"
+    folder_variable = "CODEX_HOME"
+    transcripts = "sessions/**/*.jsonl"
+    after_setup = "Start Codex and trust the hooks with /hooks: until then it skips them silently."
+
+    def read_result(self, payload: Json, step: Step) -> None:
+        output = text_at(payload, "tool_response")
+        if not step.call.command:
+            failed = mapping_at(payload, "tool_response").get("isError")
+            step.ended(
+                FAILED if failed else PASSED, output or json.dumps(payload.get("tool_response"))
+            )
+            return
+        exit_code = _exit_code(text_at(payload, "transcript_path"), text_at(payload, "tool_use_id"))
+        if exit_code is not None:
+            step.exited(exit_code, output)
+            return
+        from kb.diagnose.failure import states_failure
+
+        if states_failure(output):
+            step.ended(FAILED, output)
+
+    def wrote(self, row: Json) -> bool:
+        return row.get("type") in ("session_meta", "event_msg", "response_item")
+
+    def steps_in(self, rows: Iterable[Json]) -> Iterator[tuple[Json, Step]]:
+        patches: dict[str, Step] = {}
+        session = cwd = ""
+        for row in rows:
+            payload = mapping_at(row, "payload")
+            item = mapping_at(payload, "item")
+            if row.get("type") == "session_meta":
+                session, cwd = text_at(payload, "id"), text_at(payload, "cwd")
+            elif payload.get("type") == "custom_tool_call" and payload.get("name") == "apply_patch":
+                patches[text_at(payload, "call_id")] = step_of("apply_patch", payload.get("input"))
+            elif patch := patches.pop(text_at(payload, "call_id"), None):
+                patch.session, patch.cwd = session, cwd
+                _read_patch_result(text_at(payload, "output"), patch)
+                yield row, patch
+            elif item.get("type") == "CommandExecution" and isinstance(item.get("exit_code"), int):
+                argv = item.get("command")  # a shell, its options and the command line
+                step = step_of(
+                    "Bash", {"command": argv[-1] if isinstance(argv, list) and argv else argv}
+                )
+                step.session, step.cwd = session, _path_of(text_at(item, "cwd")) or cwd
+                step.exited(item["exit_code"], text_at(item, "aggregated_output"))
+                yield row, step
+
+    def mcp_file(self, project: str | None) -> str:
+        return os.path.join(self.settings_folder(project), "config.toml")
+
+
+def _exit_code(transcript: str, call_id: str) -> int | None:
+    try:
+        with open(transcript, "rb") as file:
+            end = file.seek(0, os.SEEK_END)
+            file.seek(max(0, end - _TAIL_BYTES))
+            lines = file.read().split(b"\n")
+    except OSError:
+        return None
+    for line in reversed(lines):
+        if b'"exit_code"' in line and call_id.encode() in line:
+            item = mapping_at(mapping_at(line.decode(errors="replace")), "payload", "item")
+            if item.get("id") == call_id and isinstance(exit_code := item.get("exit_code"), int):
+                return exit_code
+    return None
+
+
+def _read_patch_result(output: str, step: Step) -> None:
+    if output.startswith("apply_patch verification failed"):
+        step.ended(FAILED, output)
+    elif "Success." in output:
+        step.ended(PASSED)
+
+
+def _path_of(url: str) -> str:
+    from urllib.parse import unquote
+
+    return unquote(url.removeprefix("file://")) if url.startswith("file://") else url
+
+
+CLIENT = Codex()

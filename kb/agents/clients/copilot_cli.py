@@ -1,0 +1,119 @@
+"""GitHub Copilot CLI. Its own payloads name no event, so the hook's command line does."""
+
+from __future__ import annotations
+
+import os
+
+from kb.agents import messages
+from kb.agents.clients import claude_code
+from kb.agents.clients.base import (
+    TIMEOUT_SECONDS,
+    Client,
+    harmless,
+    mapping_at,
+    number_after,
+    step_of,
+    text_at,
+)
+from kb.agents.messages import FAILED, PASSED, HookEvent, Reply, Step
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from kb.agents.clients.base import Json
+
+EVENTS = {
+    "sessionStart": messages.START,
+    "userPromptSubmitted": messages.PROMPT,
+    "preToolUse": messages.BEFORE_TOOL,
+    "postToolUse": messages.AFTER_TOOL,
+    "postToolUseFailure": messages.AFTER_TOOL,
+    "agentStop": messages.TURN_END,
+    "sessionEnd": messages.END,
+}
+
+
+class CopilotCli(Client):
+    name = "copilot-cli"
+    events = EVENTS
+    folder = ".copilot"
+    folder_variable = "COPILOT_HOME"
+    transcripts = "session-state/*/events.jsonl"
+    after_setup = "Start Copilot CLI and trust the folder."
+
+    def moment_of(self, event: str) -> str:
+        # It also runs Claude Code's hooks, under Claude Code's names for the events.
+        return super().moment_of(event) or claude_code.EVENTS.get(event, "")
+
+    def read_result(self, payload: Json, step: Step) -> None:
+        result = mapping_at(payload, "toolResult") or mapping_at(payload, "tool_result")
+        content = text_at(result, "textResultForLlm", "text_result_for_llm")
+        _read_response(content, text_at(payload, "error"), step)
+
+    def write(self, event: HookEvent, reply: Reply) -> Json:
+        nested = super().write(event, reply)
+        flat = {k: v for k, v in nested["hookSpecificOutput"].items() if k != "hookEventName"}
+        return flat if event.name in EVENTS else {**nested, **flat}
+
+    def wrote(self, row: Json) -> bool:
+        return "parentId" in row and "data" in row
+
+    def steps_in(self, rows: Iterable[Json]) -> Iterator[tuple[Json, Step]]:
+        started: dict[str, Step] = {}
+        session = cwd = ""
+        for row in rows:
+            data = mapping_at(row, "data")
+            call_id = text_at(data, "toolCallId")
+            if row.get("type") == "session.start":
+                session, cwd = text_at(data, "sessionId"), text_at(data.get("context"), "cwd")
+            elif row.get("type") == "tool.execution_start":
+                started[call_id] = step_of(text_at(data, "toolName"), data.get("arguments"))
+            elif row.get("type") == "tool.execution_complete" and call_id in started:
+                step = started.pop(call_id)
+                step.session, step.cwd = session, cwd
+                error = mapping_at(data, "error")
+                if error.get("code") not in ("denied", "rejected"):
+                    content = text_at(data.get("result"), "content")
+                    _read_response(content, text_at(error, "message"), step)
+                yield row, step
+
+    def settings_folder(self, project: str | None) -> str:
+        return os.path.join(project, ".github") if project else self.user_folder()
+
+    def hooks_file(self, project: str | None) -> str:
+        return os.path.join(self.settings_folder(project), "hooks", "kb.json")
+
+    def mcp_file(self, project: str | None) -> str:
+        name = "mcp.json" if project else "mcp-config.json"
+        return os.path.join(self.settings_folder(project), name)
+
+    def hooks_preamble(self) -> Json:
+        return {"version": 1}
+
+    def hook_setting(self, event: str, command: str) -> Json:
+        # A pre-tool hook that cannot start would deny the call, in either shell.
+        return {
+            "type": "command",
+            "bash": harmless(command),
+            "powershell": f"try {{ & {command} }} catch {{}}; exit 0",
+            "timeoutSec": TIMEOUT_SECONDS,
+        }
+
+    def mcp_setting(self, program: str) -> Json:
+        return {"type": "stdio", **super().mcp_setting(program), "tools": ["*"]}
+
+
+def _read_response(content: str, error: str, step: Step) -> None:
+    if error:
+        step.ended(FAILED, error)
+    elif not step.call.command:
+        step.ended(PASSED)
+    else:
+        output, _, last_line = content.rstrip().rpartition("\n")
+        ending = "".join(last_line.rpartition(" with exit code ")[1:]).removesuffix(">")
+        if (exit_code := number_after(" with exit code ", ending)) is not None:
+            step.exited(exit_code, output)
+
+
+CLIENT = CopilotCli()

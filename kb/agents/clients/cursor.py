@@ -1,0 +1,62 @@
+"""Cursor, written from its documentation. Its transcripts are not read."""
+
+from __future__ import annotations
+
+from kb.agents import messages
+from kb.agents.clients.base import TIMEOUT_SECONDS, Client, harmless, mapping_at, text_at
+from kb.agents.messages import FAILED, PASSED, HookEvent, Reply, Step
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from kb.agents.clients.base import Json
+
+EVENTS = {
+    "sessionStart": messages.START,
+    "beforeSubmitPrompt": messages.PROMPT,
+    "preToolUse": messages.BEFORE_TOOL,
+    "postToolUse": messages.AFTER_TOOL,
+    "postToolUseFailure": messages.AFTER_TOOL,
+    "sessionEnd": messages.END,
+}
+
+
+class Cursor(Client):
+    name = "cursor"
+    events = EVENTS
+    mute_at = (messages.PROMPT, messages.BEFORE_TOOL)
+    folder = ".cursor"
+    after_setup = "Open Cursor and trust the workspace."
+
+    def working_folder(self, payload: Json) -> str:
+        roots = payload.get("workspace_roots")
+        first_root = str(roots[0]) if roots and isinstance(roots, list) else ""
+        return text_at(payload, "cwd") or first_root or super().working_folder(payload)
+
+    def read_result(self, payload: Json, step: Step) -> None:
+        if "error_message" in payload:
+            refused = payload.get("failure_type") == "permission_denied"
+            if not refused and not payload.get("is_interrupt"):
+                step.ended(FAILED, text_at(payload, "error_message"))
+            return
+        result = mapping_at(payload, "tool_output")
+        output = "\n".join(
+            filter(None, (text_at(result, key) for key in ("output", "stdout", "stderr")))
+        )
+        if isinstance(exit_code := result.get("exitCode"), int):
+            step.exited(exit_code, output)
+        elif not step.call.command:
+            step.ended(PASSED)
+
+    def write(self, event: HookEvent, reply: Reply) -> Json:
+        if reply.deny:
+            return {"permission": "deny", "agent_message": reply.text}
+        return {"additional_context": reply.text}
+
+    def hooks_preamble(self) -> Json:
+        return {"version": 1}
+
+    def hook_setting(self, event: str, command: str) -> Json:
+        return {"command": harmless(command), "timeout": TIMEOUT_SECONDS}
+
+
+CLIENT = Cursor()

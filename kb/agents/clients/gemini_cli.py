@@ -1,0 +1,95 @@
+"""Gemini CLI. The exit code is a line of the text for the model, and only when it is not 0."""
+
+from __future__ import annotations
+
+import os
+
+from kb.agents import messages
+from kb.agents.clients.base import Client, mapping_at, mappings_in, number_after, step_of, text_at
+from kb.agents.messages import FAILED, PASSED, HookEvent, Reply, Step
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from kb.agents.clients.base import Json
+
+EVENTS = {
+    "SessionStart": messages.START,
+    "BeforeAgent": messages.PROMPT,
+    "BeforeTool": messages.BEFORE_TOOL,
+    "AfterTool": messages.AFTER_TOOL,
+    "AfterAgent": messages.TURN_END,
+    "SessionEnd": messages.END,
+}
+_TRAILER = ("</untrusted_context>", "Process Group PGID:", "Background PIDs:", "Signal:")
+_UNFINISHED = ("Command was cancelled", "Command moved to background", "Command is running in")
+
+
+class GeminiCli(Client):
+    name = "gemini-cli"
+    events = EVENTS
+    tools = "^(run_shell_command|replace|write_file|mcp_.*)$"
+    mute_at = (messages.BEFORE_TOOL,)
+    folder = ".gemini"
+    transcripts = "tmp/*/chats/*.jsonl"
+    after_setup = "Start Gemini CLI and trust the folder."
+
+    def read_result(self, payload: Json, step: Step) -> None:
+        response = mapping_at(payload, "tool_response")
+        error = text_at(mapping_at(response, "error"), "message")
+        _read_response(text_at(response, "llmContent"), error, step)
+
+    def write(self, event: HookEvent, reply: Reply) -> Json:
+        if reply.deny:
+            return {"decision": "deny", "reason": reply.text}
+        return super().write(event, reply)
+
+    def wrote(self, row: Json) -> bool:
+        return "projectHash" in row or row.get("type") == "gemini"
+
+    def steps_in(self, rows: Iterable[Json]) -> Iterator[tuple[Json, Step]]:
+        finished: set[str] = set()  # a row is written again each time one of its calls moves on
+        session = ""
+        for row in rows:
+            session = text_at(row, "sessionId") or session
+            for call in mappings_in(row.get("toolCalls")):
+                results = mappings_in(call.get("result"))
+                if not results or text_at(call, "id") in finished:
+                    continue
+                finished.add(text_at(call, "id"))
+                step = step_of(text_at(call, "name"), call.get("args"))
+                step.session = session
+                response = mapping_at(results[0], "functionResponse", "response")
+                error = text_at(response, "error")
+                if call.get("status") != "cancelled" and "Tool execution blocked" not in error:
+                    _read_response(text_at(response, "output"), error, step)
+                yield call, step
+
+    def hooks_file(self, project: str | None) -> str:
+        return os.path.join(self.settings_folder(project), "settings.json")
+
+    def mcp_file(self, project: str | None) -> str:
+        return self.hooks_file(project)
+
+    def hook_setting(self, event: str, command: str) -> Json:
+        setting = super().hook_setting(event, command)
+        setting["hooks"][0]["timeout"] *= 1000  # milliseconds here
+        return setting
+
+
+def _read_response(content: str, error: str, step: Step) -> None:
+    content = content.removeprefix("<untrusted_context>\n")
+    if error:
+        step.ended(FAILED, error)
+    elif not step.call.command:
+        step.ended(PASSED)
+    elif content and not content.startswith(_UNFINISHED):
+        lines = content.removeprefix("Output: ").splitlines()
+        while lines and lines[-1].startswith(_TRAILER):
+            lines.pop()
+        exit_code = number_after("Exit Code: ", lines[-1]) if lines else None
+        step.exited(exit_code or 0, "\n".join(lines if exit_code is None else lines[:-1]))
+
+
+CLIENT = GeminiCli()

@@ -1,0 +1,112 @@
+"""What a command line is for: which parts do the work, and whether its exit code can be trusted."""
+
+from __future__ import annotations
+
+import os
+
+from kb.model import shell
+
+_PIPES = ("|", "|&")
+_PREPARATION = frozenset(
+    {"cd", "pushd", "popd", "export", "unset", "set", "source", ".", "echo", "printf", "true", ":"}
+    | {"sleep", "mkdir", "chmod", "for", "exit"}
+)
+# These exit 1 to answer "no".
+_QUESTIONS = frozenset(
+    {"grep", "egrep", "rg", "diff", "cmp", "test", "[", "[[", "which", "command", "type", "pgrep"}
+    | {"git diff", "git grep"}
+)
+# These change nothing, and may print an old error without having failed.
+_READERS = _QUESTIONS | frozenset(
+    {"cat", "head", "tail", "less", "sed", "awk", "jq", "ls", "find", "tree", "wc", "nl", "sort"}
+    | {"pwd", "ps", "stat", "kb", "journalctl", "dmesg", "zcat", "gh run", "gh issue", "gh api"}
+    | {"git log", "git show", "git status", "git blame", "docker logs", "kubectl logs", "fly logs"}
+)
+
+
+def work_of(line: str) -> list[shell.Command]:
+    """The commands that the line is run for, without wrappers, preparation or output filters."""
+    heads = [command for command in _pipeline_heads(line) if command.words]
+    work = [command for command in heads if command.program not in _PREPARATION]
+    return [command for command in work if not _is_aside(command)] or work or heads
+
+
+def goal_of(line: str, cwd: str) -> list[str]:
+    """What must pass for a failure of this line to be fixed, however it is wrapped next time."""
+    for command in shell.split(line):
+        if command.program == "cd" and len(command.words) == 2:
+            folder = os.path.normpath(command.words[1])
+            if not cwd.endswith(os.sep + folder):  # some clients report the folder after the `cd`
+                cwd = os.path.normpath(os.path.join(cwd, folder))
+    return [" ".join([cwd, *command.words, command.document]) for command in work_of(line)]
+
+
+def may_hide_failure(line: str) -> bool:
+    """Whether real work could fail and the line still exit 0, as in `pytest | tail`."""
+    commands = shell.commands_run_by(line)
+    if len(commands) < 2 or only_reads(line):
+        return False
+    return any(command.then in (*_PIPES, "||", ";", "\n") for command in commands[:-1])
+
+
+def only_reads(line: str) -> bool:
+    if any(map(shell.files_changed_by, shell.split(line))):
+        return False
+    harmless = _READERS | {"cd", "echo", "printf", "sleep", "true"}
+    return all(_is_one_of(command, harmless) for command in _pipeline_heads(line))
+
+
+def only_asks(line: str) -> bool:
+    """Whether exit code 1 is this line's answer, rather than a failure."""
+    return all(_is_one_of(command, _QUESTIONS) for command in work_of(line))
+
+
+def adds_to(line: str, earlier: str) -> bool:
+    """Whether the line does more than the earlier one, as `pip install x && pytest` does."""
+    return not _words_before_pipes(line) <= _words_before_pipes(earlier)
+
+
+def relative(path: str, folder: str) -> str:
+    """The path as seen from the folder, if it lies inside."""
+    return path.removeprefix(folder.rstrip(os.sep) + os.sep) if folder else path
+
+
+def kb_commands(line: str) -> list[str]:
+    """The kb commands in the line: `capture` for `kb capture ...`."""
+    return [c.words[1] for c in shell.commands_run_by(line) if c.program == "kb" and c.words[1:]]
+
+
+def _pipeline_heads(line: str, depth: int = 0) -> list[shell.Command]:
+    heads = []
+    is_filter = False
+    for command in shell.split(line):
+        inner = shell.layers(command, shell.MAX_DEPTH)[-1]
+        script = shell.script_of(inner) if depth < 2 else ""
+        if script:
+            heads += _pipeline_heads(script, depth + 1)
+        elif not (is_filter and _is_one_of(inner, _READERS | {"tee", "cut", "uniq", "tr"})):
+            command.words = inner.words
+            heads.append(command)
+        is_filter = command.then in _PIPES
+    return heads
+
+
+def _words_before_pipes(line: str) -> set[str]:
+    commands = shell.commands_run_by(line)
+    before = ["", *(command.then for command in commands)]
+    return {
+        word
+        for operator, command in zip(before, commands, strict=False)
+        if operator not in _PIPES and command.program != "cd"
+        for word in command.words
+    }
+
+
+def _is_aside(command: shell.Command) -> bool:
+    """A look at a file, or a change to one, beside the real work: `sed -i ... && pytest`."""
+    without_redirection = shell.Command(command.words, [])
+    return _is_one_of(command, _READERS) or bool(shell.files_changed_by(without_redirection))
+
+
+def _is_one_of(command: shell.Command, names: frozenset[str]) -> bool:
+    return command.program in names or " ".join([command.program, *command.words[1:2]]) in names

@@ -1,0 +1,71 @@
+"""What the agent is told when guards fire, and whether its call goes ahead."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from kb.agents import error_log, reference
+from kb.agents.messages import HookEvent, Reply, Step
+from kb.agents.state import Notes, State, digest
+from kb.api.base import KnowledgeBase
+from kb.model.guards import ACTIONS, action_of
+
+MAX_SHOWN = 5
+_ADVICE = {
+    "warn": "A kb guard matched this call. It was not stopped; check it against the rule.",
+    "pause": "A kb guard held this call back, so it did not run. Follow the rule instead. If the "
+    "rule does not apply here, make the same call again and it will go through.",
+    "block": "A kb guard blocks this call, so it did not run, and a repeat will not either. "
+    "Follow the rule, or ask the user.",
+}
+
+
+def reply_to_guards(rows: list[dict[str, Any]], event: HookEvent) -> Reply:
+    action, rules = decide(rows, event.step, subagent=event.subagent)
+    return (
+        Reply(reference.wrap(rules, _ADVICE[action]), deny=action != "warn") if rules else Reply()
+    )
+
+
+def decide(
+    rows: list[dict[str, Any]], step: Step, *, subagent: str = "", may_pause: bool = True
+) -> tuple[str, str]:
+    """The strongest action among the guards that fired, and their rules; or two empty texts."""
+    strongest: dict[str, dict[str, Any]] = {}
+    for row in sorted(rows, key=lambda row: -ACTIONS.index(_action(row))):
+        strongest.setdefault(f"{row['store']}:{row['id']}", row)
+    # A subagent has not read what its parent was told.
+    attempt = digest(subagent, step.call.command.strip(), *step.call.paths)
+    actions = {}
+    with State.open_or_forget() as state:
+        notes = Notes(state, step.session)
+        for name, row in strongest.items():
+            action = _action(row)
+            # With no memory of this attempt, a pause would hold every repeat too.
+            if action == "pause" and not (may_pause and state.durable):
+                action = "warn"
+            is_first = notes.add(f"guard {name} {attempt}")
+            if is_first or action == "block" or (action == "warn" and step.call.command):
+                actions[name] = action
+    if not actions:
+        return "", ""
+    regressed = _count(list(actions), step)
+    lines = [
+        reference.rule_line(strongest[name]) + (reference.REGRESSION if name in regressed else "")
+        for name in list(actions)[:MAX_SHOWN]
+    ]
+    return max(actions.values(), key=ACTIONS.index), "\n".join(lines)
+
+
+def _action(row: dict[str, Any]) -> str:
+    return action_of(row["guard"], row["severity"])
+
+
+def _count(names: list[str], step: Step) -> set[str]:
+    """Count the entries as fired, and return those for which that is a regression."""
+    try:
+        with KnowledgeBase.open(cwd=step.cwd, wait=False) as base:
+            return {name for name in names if base.observe(name, "fired", session=step.session)}
+    except Exception as error:  # the rule matters more than the count
+        error_log.add("guards", error)
+        return set()

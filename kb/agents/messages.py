@@ -1,0 +1,79 @@
+"""What passes between a client's adapter and the core, in no client's own terms.
+
+These are plain classes because hooks load them for every tool call, and importing `typing` or
+`dataclasses` would cost more than the rest of such a hook.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+
+from kb.model.guards import Call
+
+# The moments of an agent session.
+START = "start"
+PROMPT = "prompt"
+BEFORE_TOOL = "before_tool"
+AFTER_TOOL = "after_tool"
+TURN_END = "turn_end"
+END = "end"
+
+# How a tool call ended. It is unknown if it was refused, interrupted or sent to the background.
+PASSED = "passed"
+FAILED = "failed"
+UNKNOWN = "unknown"
+
+
+def now() -> float:
+    """kb's clock, in seconds. Loading it is only worth the time when it has been fixed."""
+    if not os.environ.get("KB_NOW"):
+        return time.time()
+    from kb.store import clock
+
+    return clock.now().timestamp()
+
+
+class Step:
+    """One tool call in one agent session, with its result once there is one."""
+
+    def __init__(self, call: Call, replaced: str = "") -> None:
+        self.call = call
+        self.replaced = replaced  # the text that an edit takes out
+        self.session = ""
+        self.cwd = ""
+        self.time = now()
+        self.outcome = UNKNOWN
+        self.output = ""
+        self.exit_code: int | None = None
+
+    def exited(self, exit_code: int, output: str) -> None:
+        self.ended(FAILED if exit_code else PASSED, output)
+        self.exit_code = exit_code
+
+    def ended(self, outcome: str, output: str = "") -> None:
+        self.outcome = outcome
+        self.output = output
+
+
+class HookEvent:
+    """One run of a hook."""
+
+    def __init__(self, name: str, moment: str, session: str, cwd: str) -> None:
+        self.name = name  # the client's own name for the event
+        self.moment = moment
+        self.session = session
+        self.cwd = cwd
+        self.subagent = ""
+        self.transcript = ""
+        self.prompt = ""
+        self.resumed = False  # the agent still has what kb told it earlier in this session
+        self.step = Step(Call())
+
+
+class Reply:
+    """Text for the model. With `deny`, it is the reason why the tool call is not made."""
+
+    def __init__(self, text: str = "", *, deny: bool = False) -> None:
+        self.text = text
+        self.deny = deny

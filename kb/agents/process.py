@@ -1,0 +1,146 @@
+"""Runs a command as if kb were not there, while keeping a copy of its output."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+
+_STDOUT, _STDERR = 1, 2
+_KEPT_BYTES = 1 << 20  # of the start of the output, and at least as much of its end
+_DRAIN_SECONDS = 0.5
+
+
+def execute(argv: Sequence[str]) -> tuple[int, str]:
+    """The exit code, which is negative if a signal ended the command, and the output."""
+    # Two channels would shuffle the lines of streams that end up in one place.
+    targets = [_STDOUT] if os.path.sameopenfile(_STDOUT, _STDERR) else [_STDOUT, _STDERR]
+    sources, sinks = zip(*map(_channel_for, targets), strict=True)
+    output = _Output()
+    pumps = [
+        threading.Thread(target=output.pump, args=ends, daemon=True)
+        for ends in zip(sources, targets, strict=True)
+    ]
+    children: list[subprocess.Popen[bytes]] = []
+    with _forwarding_signals(children):
+        try:
+            for pump in pumps:
+                pump.start()
+            children.append(
+                subprocess.Popen(argv, stdout=sinks[0], stderr=sinks[-1], close_fds=False)
+            )
+        except OSError as error:
+            is_missing = isinstance(error, FileNotFoundError)
+            cause = "command not found" if is_missing else error.strerror
+            os.write(sinks[-1], os.fsencode(f"{argv[0]}: {cause}\n"))
+            exit_code = 127 if is_missing else 126  # as a shell would have it
+        finally:
+            for sink in sinks:
+                os.close(sink)
+        if children:
+            exit_code = children[0].wait()
+    output.drain(pumps)
+    return exit_code, output.text()
+
+
+def was_stopped(exit_code: int) -> bool:
+    """Ctrl-C, `kill` and a closed pipe are nobody's mistake; a crash is."""
+    numbers = _signals("SIGINT", "SIGTERM", "SIGHUP", "SIGPIPE")
+    return any(exit_code in (-number, 128 + number) for number in numbers)
+
+
+def exit_like(exit_code: int) -> int:
+    """End by the signal that ended the command, so that the caller sees no difference."""
+    if exit_code >= 0:
+        return exit_code
+    sys.stderr.flush()
+    with contextlib.suppress(OSError):  # SIGKILL has no handler to reset
+        signal.signal(-exit_code, signal.SIG_DFL)
+    os.kill(os.getpid(), -exit_code)
+    return 128 - exit_code
+
+
+def _channel_for(target: int) -> tuple[int, int]:
+    """A terminal stands in for a terminal, so that the command keeps its colours and its pace."""
+    if sys.platform == "win32" or not os.isatty(target):
+        return os.pipe()
+    import termios
+    import tty
+
+    source, sink = os.openpty()
+    tty.setraw(sink)  # the real terminal will translate line ends
+    termios.tcsetwinsize(sink, termios.tcgetwinsize(target))
+    return source, sink
+
+
+class _Output:
+    """Passes output on as it comes, and keeps its start and its end."""
+
+    def __init__(self) -> None:
+        self._kept = bytearray()
+        self._lock = threading.Lock()
+        self._writing: set[int] = set()
+
+    def pump(self, source: int, target: int) -> None:
+        with contextlib.suppress(OSError):
+            while chunk := os.read(source, 65536):
+                self._writing.add(target)
+                with self._lock:
+                    self._kept += chunk
+                    if len(self._kept) > 4 * _KEPT_BYTES:
+                        self._kept[_KEPT_BYTES:-_KEPT_BYTES] = b"\n"
+                while chunk:
+                    chunk = chunk[os.write(target, chunk) :]
+                self._writing.discard(target)
+        self._writing.discard(target)
+        os.close(source)  # if our reader has gone, this is how the command finds out
+
+    def drain(self, pumps: list[threading.Thread]) -> None:
+        """Wait for a slow reader, but not for a daemon that the command left holding the pipe."""
+        for pump in pumps:
+            pump.join(_DRAIN_SECONDS)
+            while pump.is_alive() and self._writing:
+                pump.join(_DRAIN_SECONDS)
+
+    def text(self) -> str:
+        with self._lock:
+            return self._kept.decode(errors="replace")
+
+
+@contextlib.contextmanager
+def _forwarding_signals(children: list[subprocess.Popen[bytes]]) -> Iterator[None]:
+    def forward(number: int, _frame: object) -> None:
+        # The terminal sends Ctrl-C to the command too, and many take a second one for "force".
+        if number not in _signals("SIGINT", "SIGQUIT") or not _in_foreground():
+            for child in children:
+                child.send_signal(number)
+
+    numbers = _signals("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
+    before = {
+        number: signal.signal(number, forward)
+        for number in numbers
+        if signal.getsignal(number) != signal.SIG_IGN  # as under nohup: the command inherits that
+    }
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _signals(*names: str) -> list[int]:
+    return [getattr(signal, name) for name in names if hasattr(signal, name)]
+
+
+def _in_foreground() -> bool:
+    if sys.platform == "win32":
+        return True
+    try:
+        with open("/dev/tty", "rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False

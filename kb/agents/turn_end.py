@@ -1,0 +1,58 @@
+"""The end of a turn: find in the transcript what no live hook saw."""
+
+from __future__ import annotations
+
+import os
+
+from kb.agents import commands, transcripts
+from kb.agents.before_tool import OWN_TOOLS, as_guards_see
+from kb.agents.clients.base import Client
+from kb.agents.failure import count_seen, known_fixes
+from kb.agents.inbox import Inbox
+from kb.agents.messages import HookEvent, Step
+from kb.agents.state import Notes, State, digest
+from kb.api.base import KnowledgeBase
+from kb.store.places import project_name
+
+_WRITES = ("capture", "edit", "feedback", "import", "archive", "graduate")
+
+
+def catch_up(event: HookEvent, client: Client) -> None:
+    if not os.path.isfile(event.transcript):
+        return
+    with State.open_or_forget() as state:
+        steps = _new_steps(Notes(state, event.session), event, client)
+        if not steps:
+            return
+        inbox = Inbox(state)
+        seen_live = inbox.ids()
+        project = project_name(event.cwd)
+        failures = [(step, inbox.replay(step, project)) for step in steps]
+        inbox.rotate()
+    # A mistake that the agent went on to record has been counted by that.
+    counted = max((at + 1 for at, step in enumerate(steps) if _writes_to_kb(step)), default=0)
+    with KnowledgeBase.open(cwd=event.cwd, wait=False) as base:
+        for step, record in failures[counted:]:
+            for match in base.guards(as_guards_see(step.call, step.cwd)):
+                base.observe(f"{match.store}:{match.id}", "fired", session=event.session)
+            if record and record.id not in seen_live:
+                seen_live.add(record.id)
+                for hit in known_fixes(base, record):
+                    count_seen(base, hit, event.session)
+
+
+def _new_steps(notes: Notes, event: HookEvent, client: Client) -> list[Step]:
+    key = f"read {digest(event.transcript)}"
+    offset = int(notes.take(key).get("", 0))
+    steps, offset = transcripts.read_new(
+        client, event.transcript, offset, session=event.session, cwd=event.cwd
+    )
+    notes.add(key, str(offset))  # now, so that a part too big for the deadline is not met again
+    return steps
+
+
+def _writes_to_kb(step: Step) -> bool:
+    call = step.call
+    if call.tool.startswith(OWN_TOOLS):
+        return call.tool.endswith(_WRITES)
+    return any(name in _WRITES for name in commands.kb_commands(call.command))

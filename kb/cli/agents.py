@@ -1,0 +1,135 @@
+"""kb brief, run, scan, mcp and hook."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kb.cli.options import DryRun, Json, Store, Texts, argument, open_base, option
+from kb.cli.output import paint, print_json, say, warn
+from kb.model.text import plural, printable
+
+if TYPE_CHECKING:
+    from kb.agents.scan import Findings, Trial
+
+
+def brief(
+    write: Annotated[
+        str, option(help="Keep the hot list in a block of this file instead.", metavar="FILE")
+    ] = "",
+    store: Store = None,
+    json: Json = False,
+) -> None:
+    """Print what an agent is told as its session starts.
+
+    Example: kb brief --write AGENTS.md
+    """
+    from kb.agents.brief import compose
+    from kb.agents.inbox import Inbox
+    from kb.agents.state import State
+
+    with open_base(store) as base:
+        if write:
+            changed = base.write_brief(write)
+            message = f"Wrote the hot list to {write}." if changed else f"{write} is up to date."
+            print_json({"file": write, "changed": changed}) if json else say(message)
+            return
+        with State.open_or_forget() as state:
+            result = compose(base, Inbox(state))
+    if json:
+        print_json(result)
+    else:
+        say(result.text) if result.text else warn("There is nothing to brief an agent on.", "dim")
+
+
+def run(
+    command: Annotated[list[str], argument("The command and its arguments.", "-- COMMAND...")],
+    no_pause: Annotated[
+        bool, option("--no-pause", help="Only warn where a guard would pause, as CI needs.")
+    ] = False,
+) -> None:
+    """Run a command with its guards checked, and show the known fix if it fails.
+
+    Example: kb run -- npm test
+    """
+    from kb.agents import process
+    from kb.agents.run import run as run_command
+
+    def tell(text: str) -> None:
+        warn(printable(text).removeprefix("kb: "))
+
+    raise typer.Exit(process.exit_like(run_command(command, tell, pause=not no_pause)))
+
+
+run.context_settings = {"allow_interspersed_args": False}  # type: ignore[attr-defined]
+
+
+def scan(
+    transcripts: Annotated[
+        Texts, argument("Files or folders. By default, your clients' own.", "[TRANSCRIPT]...")
+    ] = None,
+    guard: Annotated[
+        str, option(help="Show the past commands that this guard would stop.", metavar="WORDS")
+    ] = "",
+    limit: Annotated[int, option(help="The most patterns to report (20).", min=1)] = 20,
+    dry_run: DryRun = False,
+    json: Json = False,
+) -> None:
+    """Find recurring failures and their fixes in past agent sessions, and put them in the inbox.
+
+    Example: kb scan --guard "git push --force"
+    """
+    from kb.agents.scan import find_transcripts, mine, try_guard
+
+    paths = find_transcripts(transcripts or ())
+    if not paths:
+        warn("Found no transcripts. Name a .jsonl file or a folder: kb scan PATH")
+    if guard:
+        trial = try_guard(paths, guard, warn)
+        print_json(trial) if json else _print_trial(trial)
+    else:
+        findings = mine(paths, warn, limit=limit, keep=not dry_run)
+        print_json(findings) if json else _print_findings(findings, dry_run)
+
+
+def mcp(store: Store = None) -> None:
+    """Serve preflight, recall, capture, feedback, show and who to an MCP client, over stdio.
+
+    Example: claude mcp add kb -- kb mcp
+    """
+    from kb.agents.mcp_server import serve
+
+    if sys.stdin.isatty():
+        warn("Waiting for an MCP client on standard input. `kb setup CLIENT` connects one.")
+    serve(store)
+
+
+def hook(
+    client: Annotated[str, argument("The client that sends the payload.", "CLIENT")],
+    event: Annotated[str, argument("The event, if the payload does not name it.", "[EVENT]")] = "",
+    sync: Annotated[bool, option("--sync", help="Sync as a session starts or ends.")] = False,
+) -> None:
+    """Answer an agent client's hook, given its payload on standard input. Always exits 0.
+
+    Example: kb hook claude-code < payload.json
+    """
+    from kb.agents.hook import main
+
+    main([client, event, *(["--sync"] if sync else [])])
+
+
+def _print_trial(trial: "Trial") -> None:
+    for match in trial.matches:
+        print(paint(f"{match['time'][:10]} {match['project']}", "dim"), match["command"])
+    past = f"{plural(trial.commands, 'command')} in {plural(trial.transcripts, 'transcript')}"
+    say(f"It would have stopped {len(trial.matches)} of {past}.")
+
+
+def _print_findings(findings: "Findings", dry_run: bool) -> None:
+    from kb.cli.agents_inbox import print_patterns
+
+    print_patterns(findings.patterns)
+    read = f"{plural(findings.transcripts, 'transcript')}, {plural(findings.calls, 'tool call')}"
+    say(f"Read {read} and {plural(findings.failures, 'failure')}.")
+    if findings.patterns and not dry_run:
+        say('These are in the inbox. Keep one with: kb capture --from ID --rule "..."')

@@ -1,0 +1,143 @@
+"""Run a real Codex, Gemini CLI or Copilot CLI against a scripted model on loopback.
+
+    drive_other_clients.py CLIENT PROGRAM PROJECT HOME PROMPT COMMANDS
+
+COMMANDS is a JSON list of shell commands that the model asks for, one a turn. They really run.
+HOME must be a scratch folder, and only PATH is inherited. Prints {"exit_code", "stdout",
+"stderr", "calls_played", "turns"}, where each turn's "text" is all that the model was sent.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+
+def strings_in(value):
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(item)
+    elif isinstance(value, str):
+        yield value
+
+
+def codex_events(command, number):
+    item = {"type": "message", "role": "assistant", "id": f"msg_{number}"}
+    item["content"] = [{"type": "output_text", "text": "Done."}]
+    if command:
+        item = {"type": "function_call", "name": "exec_command", "call_id": f"call_{number}"}
+        item["arguments"] = json.dumps({"cmd": command, "login": False})
+    usage = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
+    return [
+        {"type": "response.created", "response": {"id": f"resp_{number}"}},
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": {"id": f"resp_{number}", "usage": usage}},
+    ]
+
+
+def gemini_events(command, number):
+    call = {"functionCall": {"name": "run_shell_command", "args": {"command": command}}}
+    content = {"role": "model", "parts": [call if command else {"text": "Done."}]}
+    usage = {"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2}
+    return [{"candidates": [{"content": content, "finishReason": "STOP"}], "usageMetadata": usage}]
+
+
+def copilot_events(command, number):
+    delta = {"role": "assistant", "content": "Done."}
+    if command:
+        arguments = json.dumps({"command": command, "description": "Run a command"})
+        call = {"index": 0, "id": f"call_{number}", "type": "function"}
+        call["function"] = {"name": "bash", "arguments": arguments}
+        delta = {"role": "assistant", "tool_calls": [call]}
+    chunk = {"id": f"chat_{number}", "object": "chat.completion.chunk", "model": "example-model"}
+    end = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if command else "stop"}
+    return [{**chunk, "choices": [choice]} for choice in ({"index": 0, "delta": delta}, end)]
+
+
+def start_codex(url, project, home, prompt):
+    (home / ".codex").mkdir(exist_ok=True)
+    (home / ".codex/config.toml").write_text(
+        f'model = "example-model"\nmodel_provider = "mock"\n'
+        f'[model_providers.mock]\nname = "mock"\nbase_url = "{url}/v1"\nenv_key = "MOCK_KEY"\n'
+        f'[projects.{json.dumps(str(project))}]\ntrust_level = "trusted"\n'
+    )
+    # Nobody is there to trust the hooks, and its own sandbox cannot start in every container.
+    flags = ["--dangerously-bypass-hook-trust", "--sandbox", "danger-full-access"]
+    return ["exec", *flags, prompt], {"MOCK_KEY": "dummy"}
+
+
+def start_gemini(url, project, home, prompt):
+    (home / ".gemini").mkdir(exist_ok=True)
+    settings = {"security": {"auth": {"selectedType": "gemini-api-key"}}}
+    settings["privacy"] = {"usageStatisticsEnabled": False}
+    (home / ".gemini/settings.json").write_text(json.dumps(settings))
+    env = {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": url}
+    return ["--yolo", "-m", "example-model", "-p", prompt], {
+        **env,
+        "GEMINI_CLI_TRUST_WORKSPACE": "true",
+    }
+
+
+def start_copilot(url, project, home, prompt):
+    env = {"COPILOT_PROVIDER_BASE_URL": f"{url}/v1", "COPILOT_PROVIDER_API_KEY": "dummy"}
+    env |= {
+        "COPILOT_MODEL": "example-model",
+        "COPILOT_OFFLINE": "true",
+        "COPILOT_ALLOW_ALL": "true",
+    }
+    return ["--no-auto-update", "-p", prompt], env
+
+
+CLIENTS = {
+    "codex": (start_codex, codex_events),
+    "gemini-cli": (start_gemini, gemini_events),
+    "copilot-cli": (start_copilot, copilot_events),
+}
+
+
+def drive(client, program, project, home, prompt, commands):
+    start, events_for = CLIENTS[client]
+    turns = []
+
+    class Model(BaseHTTPRequestHandler):
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            command = None
+            if request.get("tools"):  # requests without tools are housekeeping, not turns
+                command = commands[len(turns)] if len(turns) < len(commands) else None
+                tools = request.pop("tools")
+                turns.append({"text": "\n".join(strings_in(request)), "tools": json.dumps(tools)})
+            self.send_response(200)
+            self.send_header("Content-Type", "text/event-stream")
+            self.end_headers()
+            for event in events_for(command, len(turns)):
+                self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
+
+        def log_message(self, *arguments):
+            """Keep stderr quiet."""
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Model) as model:
+        threading.Thread(target=model.serve_forever, daemon=True).start()
+        arguments, env = start(f"http://127.0.0.1:{model.server_port}", project, home, prompt)
+        done = subprocess.run(
+            [program, *arguments],
+            cwd=project,
+            env={"PATH": os.environ["PATH"], "HOME": str(home), "LANG": "C.UTF-8", **env},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=150,
+        )
+        model.shutdown()
+    result = {"exit_code": done.returncode, "stdout": done.stdout, "stderr": done.stderr}
+    return {**result, "calls_played": min(len(turns), len(commands)), "turns": turns}
+
+
+if __name__ == "__main__":
+    client, program, project, home, prompt, commands = sys.argv[1:]
+    print(
+        json.dumps(drive(client, program, Path(project), Path(home), prompt, json.loads(commands)))
+    )

@@ -1,0 +1,75 @@
+"""Plays an agent client's part against kb's hooks."""
+
+import json
+import os
+from pathlib import Path
+
+from kb.agents import inbox
+from kb.agents.clients import client_named
+from kb.agents.hook import answer
+
+RECORDED = Path(__file__).parent / "recorded"
+MISSING_YAML = """\
+Traceback (most recent call last):
+  File "check.py", line 1, in <module>
+    import yaml
+ModuleNotFoundError: No module named 'yaml'"""
+NO_PRICE = "collected 2 items\nKeyError: 'price'"
+
+
+def recorded(name):
+    """A payload as the real client sent it, moved to the current folder."""
+    text = (RECORDED / name).read_text().replace("/home/dev/shop", os.getcwd())
+    payload = json.loads(text)
+    for key in payload.keys() & {"transcript_path", "transcriptPath"}:
+        payload[key] = str(RECORDED / name.partition("/")[0] / "transcript.jsonl")
+    return payload
+
+
+def replay(name, **changes):
+    client, _, file_name = name.partition("/")
+    return answer(
+        client_named(client), recorded(name) | changes, Path(file_name).name.split(".")[0]
+    )
+
+
+def records():
+    with inbox.opened() as opened:
+        return opened.records()
+
+
+class Agent:
+    """One Claude Code session. Each method returns the text that reaches the model."""
+
+    def __init__(self, session="one"):
+        self.session = session
+        self.denied = False
+
+    def send(self, event, **fields):
+        payload = {"hook_event_name": event, "session_id": self.session, "cwd": os.getcwd()}
+        reply = answer(client_named("claude-code"), payload | fields) or {}
+        said = reply.get("hookSpecificOutput", {})
+        assert said.get("permissionDecision") in (None, "deny")
+        self.denied = "permissionDecision" in said
+        return said.get("permissionDecisionReason") or said.get("additionalContext", "")
+
+    def starts(self, source="startup"):
+        return self.send("SessionStart", source=source)
+
+    def is_asked(self, prompt):
+        return self.send("UserPromptSubmit", prompt=prompt)
+
+    def tries(self, command, **fields):
+        return self.send("PreToolUse", tool_name="Bash", tool_input={"command": command}, **fields)
+
+    def fails(self, command, output, code=1):
+        call = {"tool_name": "Bash", "tool_input": {"command": command}}
+        return self.send("PostToolUseFailure", error=f"Exit code {code}\n{output}", **call)
+
+    def passes(self, command, output=""):
+        call = {"tool_name": "Bash", "tool_input": {"command": command}}
+        return self.send("PostToolUse", tool_response={"stdout": output}, **call)
+
+    def edits(self, path, old="a", new="b", event="PostToolUse"):
+        edit = {"file_path": os.path.abspath(path), "old_string": old, "new_string": new}
+        return self.send(event, tool_name="Edit", tool_input=edit, tool_response={})
