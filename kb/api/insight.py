@@ -41,14 +41,11 @@ class Insight(Reading):
         """A self-contained HTML page. With `public`, it covers only the public entries."""
         from kb.insight.report import render_report
 
-        cases = (
-            case._replace(entry=without_secrets(case.entry))  # a hand-written file may hold one
-            for case in self._cases()
-            if case.entry.visibility == "public" or not public
-        )
+        cases = self._cases(redacted=True)  # a hand-written file may hold a secret
+        cases = [case for case in cases if case.entry.visibility == "public" or not public]
         return render_report(cases, clock.today(), title)
 
-    def _cases(self) -> list[Case]:
+    def _cases(self, *, redacted: bool = False) -> list[Case]:
         """The team's own entries of every status: neither private ones nor the starter pack."""
         from kb.insight.cases import case_of
 
@@ -60,5 +57,6 @@ class Insight(Reading):
             for entry in catalog.entries():
                 if entry.is_shown_to(self.stores.groups):
                     diagnosis = catalog.diagnosis(entry.id) if entry.error else None
+                    entry = without_secrets(entry) if redacted else entry
                     cases.append(case_of(entry, diagnosis, shown.get(entry.id)))
         return cases

@@ -66,7 +66,7 @@ class Graduation(NamedTuple):
 class Held(NamedTuple):
     id: str
     rule: str
-    guarded: list[str]  # the commands, paths or patterns of the entry's guards
+    guarded: list[str]  # the commands and paths in the entry's guards
     paused: int
     blocked: int
 

@@ -143,9 +143,7 @@ def _held_back(cases: Sequence[Case]) -> list[Held]:
         actions = [event.details.get("action") for event in case.events if event.kind == "fired"]
         paused, blocked = actions.count("pause"), actions.count("block")
         if paused or blocked:
-            targets = (
-                g.get("command") or g.get("path") or g.get("regex") for g in case.entry.guards
-            )
-            guarded = list(to_list(list(targets)))
+            targets = [guard.get("command") or guard.get("path") for guard in case.entry.guards]
+            guarded = list(to_list(targets))
             found.append(Held(case.entry.id, case.entry.advice, guarded, paused, blocked))
     return sorted(found, key=lambda held: (-held.paused - held.blocked, held.id))

@@ -30,10 +30,15 @@ function withCode(text) {
   return text.split(/`([^`\n]+)`/).map((part, at) => (at % 2 ? element("code", "", part) : part));
 }
 
+// As in Markdown, a line break inside a paragraph is a space. Lists and tables keep theirs.
+function unwrapped(text) {
+  return text.replace(/(?<=\S)\n(?![\s|>#]|[-*+] |\d+[.)] )/g, " ");
+}
+
 function prose(text) {
   return text.split(/^ {0,3}```.*$/m).map((part, at) => {
     const block = part.replace(/^\n+/, "").trimEnd();
-    return block && (at % 2 ? element("pre", "", block) : element("p", "", ...withCode(block)));
+    return block && (at % 2 ? element("pre", "", block) : element("p", "", ...withCode(unwrapped(block))));
   });
 }
 
@@ -121,6 +126,7 @@ function show(found) {
   byId("list").replaceChildren();
   byId("count").textContent = `${found.length.toLocaleString("en")} of ${entries.length.toLocaleString("en")}`;
   byId("nothing").hidden = found.length > 0;
+  byId("clear").hidden = found.length === entries.length;
   return showMore();
 }
 
@@ -137,13 +143,12 @@ function clear() {
   for (const control of [byId("search"), ...filters]) control.value = "";
 }
 
-// A link to #entry=ID shows that entry alone, opened.
+// A link to #entry=ID, or to several, shows only those entries, with the first one open.
 function followLink() {
-  const id = new URLSearchParams(location.hash.slice(1)).get("entry");
-  const found = entries.filter((entry) => entry.id === id);
+  const ids = new URLSearchParams(location.hash.slice(1)).getAll("entry");
+  const found = entries.filter((entry) => ids.includes(entry.id));
   if (!found.length) return;
   clear();
-  byId("search").value = id;
   const [first] = show(found);
   first.open = true;
   byId("entries").scrollIntoView();

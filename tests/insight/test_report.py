@@ -27,9 +27,9 @@ def test_public_narrows_the_figures_too(team, store):
 
 
 def test_a_secret_in_a_hand_written_file_is_not_published(base, store):
-    token = "ghp" + "_" + "a1B2c3D4e5" * 4
-    write_entry(store, "leak", f"title: Pasted {token[:40]}")
-    assert token[:40] not in base.report()
+    token = "ghp" + "_" + "a1B2c3D4e5F6" * 3
+    write_entry(store, "leak", f"title: Pasted {token}\nproject: {token}")
+    assert token not in base.report()
 
 
 def test_the_command_writes_a_file_even_for_an_empty_store(store):

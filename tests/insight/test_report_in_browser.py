@@ -89,6 +89,9 @@ def test_the_keyboard_reaches_an_entry_s_detail(page):
 def test_a_link_in_the_figures_opens_its_entry(page):
     page.click(".ranking >> text=A Postgres migration")
     assert "Retrying" in page.inner_text(".entry[open] .detail")
+    page.click(".ranking >> text=module not found")
+    page.wait_for_selector("text=2 of 67")
+    assert titles(page) == ["NumPy was missing", "PyYAML was missing"]
 
 
 def test_it_follows_the_colour_scheme_and_fits_a_phone(page):
