@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from kb.diagnose.conditions import condition_named
-from kb.diagnose.key_lines import KeyLine
 from kb.diagnose.shapes import WARNED
+from kb.diagnose.strength import KeyLine
 from kb.diagnose.tables.technologies import CATEGORY_OF_KIND
 from kb.diagnose.technology import technology_named
 
@@ -23,9 +23,11 @@ def category_of(key: KeyLine, technology: str) -> str:
     if kind in ("linter", "checker") and known not in ("dependency", "syntax", "config", "memory"):
         return CATEGORY_OF_KIND[kind]
     compiling = key.shape.located and not key.statement.error_type
+    if known == "build" and (key.statement.error_type or "ncaught" in key.shape.message):
+        return "runtime"  # an undefined name, in a language that finds out only when it runs
     if known:
         return "build" if known == "lint" and compiling and key.shape.claim > WARNED else known
-    if key.statement.error_type and kind not in ("database", "packages", "bundler"):
+    if key.statement.error_type and kind not in ("database", "packages", "bundler", "cloud"):
         return "runtime"
     if kind in CATEGORY_OF_KIND:
         return CATEGORY_OF_KIND[kind]

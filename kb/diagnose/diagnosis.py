@@ -7,11 +7,12 @@ import zlib
 from kb.diagnose.classify import category_of, severity_of
 from kb.diagnose.conditions import condition_named
 from kb.diagnose.excerpt import excerpt
-from kb.diagnose.key_lines import KeyLine, find_key_lines
+from kb.diagnose.key_lines import find_key_lines
 from kb.diagnose.lines import read_lines
 from kb.diagnose.locations import find_locations
 from kb.diagnose.result import OWN, Diagnosis, Statement
 from kb.diagnose.statement import has_telling_type, names_one_error
+from kb.diagnose.strength import KeyLine
 from kb.diagnose.tables.words import OWN_KINDS
 from kb.diagnose.technology import detect_technology
 from kb.diagnose.words import stem, substance

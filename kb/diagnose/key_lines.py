@@ -6,9 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from kb.diagnose.conditions import LOOSE, condition_named
 from kb.diagnose.lines import Line
-from kb.diagnose.result import OWN, Statement
 from kb.diagnose.roles import is_third_party
 from kb.diagnose.shapes import (
     EXCEPTION,
@@ -23,8 +21,7 @@ from kb.diagnose.shapes import (
     is_frame,
     shape_of,
 )
-from kb.diagnose.statement import read_message, specificity
-from kb.diagnose.tables.words import TRAILERS
+from kb.diagnose.strength import KeyLine, is_known, weigh
 
 MAX_KEY_LINES = 6
 PEER_SHARE = 0.72  # of the main line's strength, for another line to count as an error too
@@ -32,15 +29,6 @@ HEADING_REACH = 3  # lines below a heading that may hold its message
 WRAP_WIDTH = 50  # a shorter line was not broken for lack of room
 SHORT_TEXT = 3  # lines; a text this short is taken to be a message, whatever its shape
 _DETAILS = ("symbol:",)  # a line that completes the message a few lines above it
-
-
-class KeyLine(NamedTuple):
-    strength: float
-    at: int  # its index among the lines
-    shape: Shape
-    statement: Statement
-    masked: str
-    generic: bool  # it says that something failed, and no more
 
 
 class _Heading(NamedTuple):
@@ -67,9 +55,15 @@ def find_key_lines(lines: list[Line]) -> list[KeyLine]:
         main = min((k for k in peers if not k.generic), key=lambda k: k.at, default=main)
     chosen = {_wording(main): main}
     for key in ranked:
-        if not key.generic and key.strength >= PEER_SHARE * main.strength:
+        if _is_peer(key, main):
             chosen.setdefault(_wording(key), key)
     return list(chosen.values())[:MAX_KEY_LINES]
+
+
+def _is_peer(key: KeyLine, main: KeyLine) -> bool:
+    """A line with only a troubled word to show for itself counts when it is beside the main one."""
+    marked = key.shape.claim >= PROGRAM or is_known(key.statement) or abs(key.at - main.at) <= 3
+    return marked and not key.generic and key.strength >= PEER_SHARE * main.strength
 
 
 def _wording(key: KeyLine) -> tuple[object, ...]:
@@ -80,7 +74,7 @@ def _candidates(lines: list[Line]) -> Iterator[KeyLine]:
     frames = [is_frame(line.text) for line in lines]
     short = sum(bool(line.text) for line in lines) <= SHORT_TEXT
     has_fences = any(line.fenced for line in lines)
-    heading = _Heading()
+    heading, previous = _Heading(), None
     for index, shape in _shapes(lines, frames):
         line = lines[index]
         if shape.heading:
@@ -94,13 +88,25 @@ def _candidates(lines: list[Line]) -> Iterator[KeyLine]:
         if not shape.message:
             continue
         shape = shape._replace(message=shape.message + _detail(lines, index))
-        key = _weigh(index, shape, shape.claim >= LABELLED and _in_library(lines, frames, index))
-        if key.shape.claim or short or _is_known(key.statement):
+        key = weigh(index, shape, shape.claim >= LABELLED and _in_library(lines, frames, index))
+        if key.shape.claim or short or is_known(key.statement) or key.statement.code:
             heading = _heading_after(heading, line, key)
-            traced = any(frames[index + 1 : index + 2])
-            bonus = 0 if key.generic else traced + _is_cause(line)
-            outside = has_fences and not line.fenced
-            yield key._replace(strength=key.strength + bonus - 1.5 * outside)
+            strength = key.strength - 1.5 * (has_fences and not line.fenced)
+            if not key.generic and shape.claim != WARNED:
+                strength += _context(lines, frames, key, previous)
+                previous = key
+            yield key._replace(strength=strength)
+
+
+def _context(
+    lines: list[Line], frames: list[bool], key: KeyLine, previous: KeyLine | None
+) -> float:
+    """What a line's place adds to its strength."""
+    bonus = 1.0 * any(frames[key.at + 1 : key.at + 2]) + 2 * _is_cause(lines[key.at])
+    if key.shape.claim <= TROUBLED:  # notices come early, and a program stops at its error
+        return bonus + key.at / len(lines)
+    explains = previous and previous.at >= key.at - 2 and previous.shape.claim >= key.shape.claim
+    return bonus - 0.7 * bool(explains)
 
 
 def _heading_after(heading: _Heading, line: Line, key: KeyLine) -> _Heading:
@@ -168,31 +174,3 @@ def _in_library(lines: list[Line], frames: list[bool], index: int) -> bool:
 
 def _is_cause(line: Line) -> bool:
     return line.text.lower().startswith(("caused by", "[cause]", "--->"))
-
-
-def _is_known(statement: Statement) -> bool:
-    return condition_named(statement.condition).reach != LOOSE or bool(statement.code)
-
-
-def _weigh(index: int, shape: Shape, in_library: bool) -> KeyLine:
-    """Strength is the line's claim, raised by what it identifies and cut if that is nothing."""
-    statement, masked = read_message(shape.message, shape.located, in_library)
-    says = specificity(statement)
-    if shape.claim == PLAIN and statement.code and shape.message.startswith(statement.code):
-        shape = shape._replace(claim=LOCATED)  # a linter's "F401 ..."
-    trailer = any(phrase in shape.message.lower() for phrase in TRAILERS)
-    telling = statement.subjects or _is_known(statement._replace(code=""))
-    generic = says < 1 or (trailer and not telling)
-    strength = shape.claim + 0.3 * min(says, 5) - 3 * trailer
-    if generic:
-        strength = 0.4 * shape.claim + (shape.claim >= LABELLED and bool(statement.condition)) * 3
-    elif shape.claim != WARNED or shape.prose:
-        known = condition_named(statement.condition).reach != LOOSE
-        strength += 2.0 * known + bool(statement.condition) + 0.7 * bool(statement.code)
-        strength += 0.7 * any(subject != OWN for subject in statement.subjects)
-        strength -= 2.0 * (says < 2 and not statement.condition) + 2.0 * masked.endswith("...")
-    else:
-        strength = WARNED + 0.1 * min(says, 5)
-    if generic:  # keep only what places it in a category
-        statement = Statement(error_type=statement.error_type, condition=statement.condition)
-    return KeyLine(strength, index, shape, statement, masked, generic)

@@ -23,7 +23,7 @@ _PREFIX = re.compile(
         (?:Z|\ ?[+-]\d\d:?\d\d|\ [AP]M|\ UTC)?(?:\ \d{4}(?=\])|\ \#\d+)?\]?:?(?:\ -(?=\ ))?
     | (?:npm|gyp|yarn)\ (?P<tool>ERR!|WARN|error|warn|notice|info|verb\w*|http)(?:\ stack)?(?!\S)
     | (?:\#\#|::)\[?(?P<action>error|warning)(?:\]|(?:\ [^\n]{0,400}?)?::)
-    | (?P<upper>[A-Z]{3,8})(?:\[\w+\]|:[\w.]+:|\ +\d+\ ---|(?=\s)(?!\ \d{4}\ \())
+    | (?P<upper>[A-Z]{3,8})(?:\[\w+\]|:[\w.]+:|\ +\d+\ ---|!|(?=\s)(?!\ \d{4}\ \())
     | (?P<letter>[EWIF])(?:\d{4}\ [\d:.]+\ +\d+\ \S+\]|/[\w.-]+\ ?(?:\(\ *\d+\))?:)
     | \[\ ?(?P<tag>[^\[\]]{1,60}?)\ *\](?::(?=\s))?
     | (?P<mark>E(?=\ {2})|[✘✗×⨯❌‼]|╰─▶|\*\*(?=\ \())
@@ -85,17 +85,21 @@ def _unwrap(raw: str) -> Iterator[tuple[str, str]]:
         for key, value in fields:
             if any(part in key for part in _TEXT_KEYS) and key not in ("logger", *_LEVEL_KEYS):
                 own_level = level or (ERROR if "err" in key else "")
-                for part in value.split("\n"):
-                    inner_level, part = _strip_prefixes(part)
-                    yield inner_level or own_level, part
+                yield from _unpacked(value.split("\n"), own_level)
     elif _is_escaped(rest):
-        for part in rest.replace('\\"', '"').replace("\\t", "\t").replace("\\r", "").split("\\n"):
-            inner_level, part = _strip_prefixes(part)
-            yield inner_level or level, part
+        rest = rest.replace('\\"', '"').replace("\\t", "\t").replace("\\r", "")
+        yield from _unpacked(rest.split("\\n"), level)
     elif rest.count(" at ") > 1 or ' File "' in rest.lstrip():
         yield from ((level, part) for part in re.split(_LOST_LINE_END, rest[: 8 * MAX_LINE]))
     else:
         yield level, rest
+
+
+def _unpacked(parts: list[str], level: str) -> Iterator[tuple[str, str]]:
+    """The lines of one log record. Its level is that of its first line, not of all that follow."""
+    for number, part in enumerate(parts):
+        inner_level, part = _strip_prefixes(part)
+        yield inner_level or ("" if number and level == ERROR else level), part
 
 
 def _is_escaped(text: str) -> bool:

@@ -35,14 +35,13 @@ def assign_roles(
     result, subjects = [], []
     for at, token in enumerate(tokens):
         slot = slots.get(at, "")
-        shared_file = token.text.endswith(_SHARED_FILES)
-        if absent and (shared_file or (not slots and _names_shared_thing(tokens, at))):
+        if absent and not slots and _names_shared_thing(tokens, at):
             slot = SUBJECT_SLOT
         if slot:
             subject = _subject_in(slot, token, in_library)
             subjects += [subject] * bool(subject)
             token = _as_name(token) if subject in ("", OWN) else token._replace(kind=SUBJECT)
-        elif token.kind == NAME and token.text.lower() in _PRODUCTS:
+        elif token.kind == NAME and _is_product(tokens, at):
             token = token._replace(kind=WORD)
         elif token.kind == WORD and _is_own_name(message, tokens, at):
             token = _as_name(token)
@@ -71,7 +70,7 @@ def services(message: str) -> list[str]:
 
 
 def _subject_in(slot: str, token: Token, in_library: bool) -> str:
-    if slot == SUBJECT_SLOT:
+    if slot == SUBJECT_SLOT or (slot == KNOWN_SLOT and token.text.endswith(_SHARED_FILES)):
         return _subject(token.text)
     if slot == KNOWN_SLOT and (known := _known(token)) != OWN:
         return known
@@ -128,6 +127,11 @@ def _names_shared_thing(tokens: list[Token], at: int) -> bool:
 def _is_unusual(token: Token) -> bool:
     word = token.text.lower()
     return word in _PRODUCTS or not (is_common(word) or word.endswith(_GRAMMAR_ENDINGS))
+
+
+def _is_product(tokens: list[Token], at: int) -> bool:
+    """Whether a name is a product's, and not a role or a container that was named after it."""
+    return tokens[at].text.lower() in _PRODUCTS and tokens[at - 1].text.lower() not in OWN_KINDS
 
 
 def _is_own_name(message: str, tokens: list[Token], at: int) -> bool:

@@ -30,6 +30,7 @@ _ECHO = re.compile(
 _TEST_HEADING = re.compile(
     r"""[●✖✕]\ | not\ ok\b | (?:---\ )?FAIL\b | (?:ERROR|FAIL):\ \w+\ \( | _{3,}\ .*\ _{3,}$
     | \d+\)\ \S | ----\ .*\ ----$ | (?:FAILED|ERROR)?\ ?\S+::\S+(?:\ +[A-Z]+.*)?$ | Subtest:
+    | Failure/Error:
     | .*\ \.\.\.\ (?:ERROR|FAIL|FAILED)$ | .*<<<\ (?:ERROR|FAILURE)!""",
     re.VERBOSE,
 )
@@ -49,7 +50,7 @@ _LABEL = re.compile(
     (?:(?P<error>error|fatal|panic|exception|failure|failed|thrown|^e|^err|caused\ by|cause\]?)
       |(?P<warning>warning|warn|^w|deprecated|notice)|(?P<note>note|info|help|hint))
     (?:\[\w+\]|\ [A-Z]{0,6}\d{1,5}(?:\ \(\w+\))?|\ \(\w+\))?
-    (?:\ (?:at|near|in|on)\ [^:]{1,80}(?::\d+[^:]{0,30})?)?
+    (?P<where>\ (?:at|near|in|on)\ [^:]{1,80}(?::\d+[^:]{0,30})?)?
     (?::(?:\s|$)|\s\s)""",
     re.VERBOSE,
 )
@@ -102,9 +103,10 @@ def shape_of(line: Line) -> Shape:
     return shape
 
 
-def sounds_troubled(text: str) -> bool:
-    words = [word.lower() for word in _WORDS.findall(text)]
-    return any(word in TROUBLE or word in ("unable", "errors") or "n't" in word for word in words)
+def trouble_words(text: str) -> set[str]:
+    plain = text.lower().replace("could not", "cannot").replace("unable", "cannot")
+    plain = plain.replace("can't", "cannot").replace("couldn't", "cannot").replace("n't", " not")
+    return set(_WORDS.findall(plain)) & TROUBLE
 
 
 def _by_marks(text: str, level: str) -> Shape:
@@ -113,7 +115,7 @@ def _by_marks(text: str, level: str) -> Shape:
     if position:
         text = text[position.end() :]
     elif shell := _SHELL.match(text):
-        return Shape(LOCATED if sounds_troubled(text) else PROGRAM, f"sh: {text[shell.end() :]}")
+        return Shape(LOCATED if trouble_words(text) else PROGRAM, f"sh: {text[shell.end() :]}")
     label = _LABEL.search(text)
     typed = next((m for m in _TYPED.finditer(text) if _names_exception(m, text)), None)
     if typed and not (label and label.start() < typed.start() and not label["error"]):
@@ -128,9 +130,15 @@ def _by_marks(text: str, level: str) -> Shape:
         return Shape(WARNED, text[label.end() :], located) if label["warning"] else Shape(PLAIN)
     if label and label["error"]:
         if _is_lead_in(text[: label.start()]) and label["error"] != "failed":
-            return Shape(LABELLED, text[label.start() :], located)
+            return Shape(LABELLED, _without_where(label), located)
         return Shape(LOCATED, text, located)
     return Shape(_unlabelled_claim(text, level, located), text, located)
+
+
+def _without_where(label: re.Match[str]) -> str:
+    """The text from a label on, less the "at line 3" or "in f(x)" between it and the message."""
+    start, end = label.span("where") if label["where"] else (label.end(), label.end())
+    return label.string[label.start() : start] + label.string[end:]
 
 
 def _unlabelled_claim(text: str, level: str, located: bool) -> int:
@@ -138,7 +146,7 @@ def _unlabelled_claim(text: str, level: str, located: bool) -> int:
         return LOCATED
     if level == ERROR or text.startswith(("! ", "error ", "Error ", "CONFLICT ")):
         return LOGGED
-    if not sounds_troubled(text):
+    if not trouble_words(text):
         return PLAIN
     return PROGRAM if text.partition(" ")[0].endswith(":") else TROUBLED
 
@@ -153,7 +161,7 @@ def _names_exception(match: re.Match[str], text: str) -> bool:
 def _is_lead_in(text: str) -> bool:
     """Whether the text before a label is only the name of a program, a logger or a test."""
     words = _WORDS.findall(text)
-    return len(words) < 3 and not sounds_troubled(text)
+    return len(words) < 3 and not trouble_words(text)
 
 
 def _from(text: str, start: int) -> str:
@@ -161,7 +169,7 @@ def _from(text: str, start: int) -> str:
     before = text[:start]
     wrapper = before.lower().startswith(("failed ", "error ", *_LEAD_INS)) and "::" in before
     if wrapper or before.lower().startswith(_LEAD_INS) or _is_lead_in(before):
-        return text[start:].lstrip("(")
+        return text[start - text[:start].endswith("(") :]
     return text
 
 

@@ -36,6 +36,8 @@ def is_common(word: str) -> bool:
 def weight(word_stem: str) -> float:
     if word_stem in _weights():
         return _weights()[word_stem]
+    if word_stem.strip("-").count("-") > 1:  # a phrase, as in "externally-managed-environment"
+        return 1.5
     return 1.0 if "-" in word_stem or not word_stem.isascii() else UNKNOWN_WEIGHT
 
 

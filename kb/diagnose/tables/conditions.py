@@ -249,6 +249,7 @@ permission_denied permission loose
     permission denied | eacces | eperm | operation not permitted | access denied | forbidden
     access is denied | not authorized | read-only file system | accessdenied
 file_not_found runtime loose
+    cannot open include file {?} | {?} file not found | cannot load shared library {?}
     no such file or directory open {?} | no such file or directory {?} | {?} no such file
     no such file | enoent | filenotfoundexception | cannot find file | file not found
 
@@ -274,6 +275,10 @@ undefined_name/other build loose
     undefined function _
 not_callable runtime stack
     {lib} is not function | _ object is not callable
+not_iterable runtime stack
+    {lib} is not iterable | _ object is not iterable
+not_a_constructor runtime stack
+    {lib} is not constructor
 missing_attribute runtime loose
     object has no attribute {?} | type object _ has no attribute {?} | undefined method {lib}
     nosuchmethoderror {lib}

@@ -91,7 +91,8 @@ java language jvm
     cues: .java:|java.lang.|exception in thread "|java.util.|java.io.
 dotnet language dotnet
     commands: dotnet|msbuild
-    cues: .cs(|.cs:line|.csproj|error cs|at system.|exception. system.|nuget
+    cues: .cs(|.cs:line|.csproj|error cs|at system.|exception. system.
+    cues: system.nullreference|system.invalidoperation|nuget
 rails framework ruby
     commands: rails
     cues: activerecord|actioncontroller|railties
@@ -106,7 +107,7 @@ perl language perl
     cues: .pl line|.pm line|@inc|-e line
 elixir language elixir
     commands: elixir|mix|iex
-    cues: .ex:|.exs:|(elixir |** (mix)
+    cues: .ex:|.exs:|(elixir |mix.exs|** (mix)
 lua language lua
     commands: lua|luajit
     cues: .lua:|[c]: in
@@ -116,6 +117,9 @@ dart language dart
 r language r
     commands: rscript
     cues: execution halted|error in library(
+sass bundler css
+    commands: sass
+    cues: .scss|root stylesheet
 cmake build c
     commands: cmake
     cues: cmake error|cmakelists
@@ -165,6 +169,9 @@ git vcs git
 make build make
     commands: make
     cues: missing separator|no rule to make
+shellcheck linter shell
+    commands: shellcheck
+    cues: shellcheck
 shell shell shell
     cues: bash: |zsh: |sh: 1: |.sh: line|command not found|unbound variable
     cues: mkdir: |rm: cannot|cp: |mv: |ls: cannot|cat: |ln: |chmod: |chown: |touch: |tar: |gzip:

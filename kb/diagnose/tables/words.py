@@ -16,7 +16,7 @@ FILLERS = word_set("""
 
 # They say that something failed, but not what: a line with nothing else is a wrapper's trailer.
 GENERIC = word_set("""
-    not abort above additional after again attempt below build call child code command compile
+    not abort above additional after again attempt below build child code command compile
     compilation complete completed detail down due during emit encounter end execute execution
     exit failure finish find follow following further generate get goal got happen info
     information internal issue job last log make message more most non non-zero nonzero now occur
@@ -31,14 +31,17 @@ GENERIC = word_set("""
 TROUBLE = word_set("""
     abort aborted aborting already ambiguous bad blocked broken cannot conflict conflicting
     conflicts corrupt corrupted crash crashed deadlock declined denied deprecated disallowed
-    duplicate err error exceeded exceeds exception exhausted expected expired fail failed failing
-    fails failure fatal fault forbidden illegal impossible incompatible incomplete inconsistent
-    incorrect insufficient invalid killed locked malformed mismatch mismatched missing must never
-    no not overflow panic panicked refused refusing rejected required requires timed timeout too
-    unauthorized unavailable unbound unclosed undeclared undefined unexpected unhealthy
-    uninitialized unknown unmet unreachable unrecognized unrecognised unresolved unsupported
-    unterminated unused violates violation wrong
+    duplicate err error errors exceeded exceeds exception exhausted expected expired fail failed
+    failing fails failure fatal fault forbidden illegal impossible incompatible incomplete
+    inconsistent incorrect insufficient invalid killed locked malformed mismatch mismatched missing
+    must never no not overflow panic panicked problem refused refusing rejected required requires
+    timed timeout too unauthorized unavailable unbound unclosed undeclared undefined unexpected
+    unhealthy uninitialized unknown unmet unreachable unrecognized unrecognised unresolved
+    unsupported unterminated unused violates violation wrong
 """)
+
+# These are as common in notices as in errors.
+MILD = word_set("already expected must never no not problem required requires too")
 
 # Ways to say "cannot", which one tool changes between its versions.
 CANNOT = ("can't", "couldn't", "can not", "could not", "unable to", "failed to")
@@ -115,6 +118,7 @@ ADVICE = (
     *("this is usually", "this is likely", "this is probably", "this is related", "this usually"),
     *("this error originates", "this happens", "this may ", "this might ", "this can ", "ensure "),
     *("a complete log", "the above exception", "during handling of", "the error below", "is the "),
+    *("the error appears to be", "the offending line", "rspec ./"),
     *("suggestion:", "solution:", "possible solution", "have you ", "are you ", "emitted '"),
 )
 
