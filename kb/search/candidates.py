@@ -6,8 +6,9 @@ from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from kb.search.document import ACTIVE, Profile
+from kb.search.passages import passages
 from kb.search.relevance import Evidence, Meaning, evidence, matched_words, overlap
-from kb.search.task import read_task
+from kb.search.task import promise, read_task
 
 if TYPE_CHECKING:
     from kb.search.corpus import Corpus
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 _BY_WORDS = 40
 _BY_MEANING = 10
+_MOST_PASSAGES = 8
 
 
 class Assessment(NamedTuple):
@@ -26,7 +28,17 @@ class Assessment(NamedTuple):
 
 
 def assess(corpus: Corpus, text: str, embedder: Embedder | None = None) -> list[Assessment]:
-    task = read_task(text, corpus)
+    """A long task is judged in passages, so an entry may be listed more than once."""
+    every = chosen = passages(text)
+    if len(every) > _MOST_PASSAGES:
+        # What is asked usually stands before or after what is pasted.
+        middle = sorted(dict.fromkeys(every[1:-1]), key=lambda part: -promise(part, corpus))
+        chosen = [every[0], every[-1], *middle][:_MOST_PASSAGES]
+    return [item for part in chosen for item in _assess(corpus, part, len(every), embedder)]
+
+
+def _assess(corpus: Corpus, text: str, count: int, embedder: Embedder | None) -> list[Assessment]:
+    task = read_task(text, corpus, count)
     matches = islice(corpus.search(task.search_weights(), (ACTIVE,)), _BY_WORDS)
     profiles: dict[tuple[Catalog, str], Profile] = {
         (match.catalog, match.profile.id): match.profile for match in matches

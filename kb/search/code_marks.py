@@ -57,5 +57,5 @@ def occurs(mark: str, code: str) -> bool:
 def _is_code(mark: str) -> bool:
     if re.search(_NOT_CODE, mark) or not mark_key(mark):
         return False
-    # camelCase, but not iOS or iPhone. A bare word is too common in code even in backticks.
-    return not mark.isalnum() or bool(re.match(r"[a-z]{2,}[A-Z][a-z]", mark))
+    # camelCase, but not macOS or iPhone. A bare word is too common in code even in backticks.
+    return not mark.isalnum() or bool(re.match(r"[a-z]{2,}[A-Z](?!S$)", mark))

@@ -62,7 +62,7 @@ def document_of(entry: Entry, error_terms: list[str]) -> Document:
 
 def _read_places(entry: Entry) -> tuple[dict[str, int], str]:
     """The `places` and `pairs` of an entry's profile."""
-    labels = (*entry.tags, entry.topic, entry.tech, entry.service, entry.domain, *entry.when)
+    labels = (*entry.tags, entry.topic, entry.tech, entry.service, entry.domain)
     guarded = (str(guard.get("command", "")) for guard in entry.guards)
     tried = (dead_end.tried for dead_end in entry.failed_approaches)
     parts = (
@@ -71,7 +71,8 @@ def _read_places(entry: Entry) -> tuple[dict[str, int], str]:
         (LABEL, ", ".join((*labels, *guarded))),
         (BODY, entry.cause),
         (BODY, entry.fix),
-        (BODY, ", ".join((entry.category, *entry.commands, *tried, entry.what, entry.prevention))),
+        (BODY, ", ".join((entry.category, *entry.when, *entry.commands, *tried))),
+        (BODY, f"{entry.what}\n{entry.prevention}"),
     )
     places: dict[str, int] = {}
     pairs: dict[str, None] = {}

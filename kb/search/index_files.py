@@ -17,7 +17,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from kb.search.index import WHOOSH_VERSION, Segment
-from kb.store.files import write_atomic
+from kb.store.files import TEMPORARY_SUFFIX, remove_if_present, write_atomic
 
 SCHEMA_VERSION = 1  # raise it with any change to the terms or profile that an entry gives
 _MANIFEST = "manifest"
@@ -72,6 +72,8 @@ def save(folder: str, snapshot: Snapshot) -> None:
     for name in os.listdir(folder):
         if name.startswith(_PREFIX) and name not in in_use:
             shutil.rmtree(os.path.join(folder, name), ignore_errors=True)
+        elif name.startswith(f".{_MANIFEST}") and name.endswith(TEMPORARY_SUFFIX):
+            remove_if_present(os.path.join(folder, name))
 
 
 def _load(folder: str, opened: Mapping[str, Segment]) -> Snapshot:

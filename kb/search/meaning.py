@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from kb.store.catalog import Catalog
 
 _MOST_NEW_WITHOUT_WAITING = 10
-_LONGEST_TASK = 2000
 # The tenth closest entry shows how close a task is to things in general. A store too small to
 # have that many unrelated entries gets the usual figure.
 _CROWD_RANK = 10
@@ -64,7 +63,7 @@ class Comparison:
 
 
 def compare(corpus: Corpus, embedder: Embedder, task: str) -> Comparison:
-    return Comparison(_table(corpus, embedder), embedder.embed(_spelt_out(task[:_LONGEST_TASK])))
+    return Comparison(_table(corpus, embedder), embedder.embed(_spelt_out(task)))
 
 
 def embed_entries(corpus: Corpus, embedder: Embedder) -> None:

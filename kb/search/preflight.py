@@ -55,13 +55,14 @@ def preflight(
 ) -> list[Hit]:
     """The active rules that bear on a task, or on the files that it will touch."""
     corpus.update()
+    said = phrase(task)
     found = (
         *_named(corpus, task),
-        *_triggered(corpus, task),
+        *_triggered(corpus, said),
         *_covering(corpus, files),
         *_relevant(corpus, task, embedder),
     )
-    return _ranked(found, limit, project, phrase(task))
+    return _ranked(found, limit, project, said)
 
 
 def preflight_code(
@@ -80,7 +81,7 @@ def preflight_code(
     found = list(_covering(corpus, list(added_lines_by_path)))
     for path, lines in added_lines_by_path.items():
         if code := code_marks.code_of(path, lines):
-            found += (*_triggered(corpus, code), *_quoting(corpus, path, code))
+            found += (*_triggered(corpus, phrase(code)), *_quoting(corpus, path, code))
     return _ranked(found, limit, project, "")
 
 
@@ -111,8 +112,7 @@ def _named(corpus: Corpus, task: str) -> Iterator[_Found]:
                 yield _Found(entry, catalog, 1.0, why, pinned=True)
 
 
-def _triggered(corpus: Corpus, text: str) -> Iterator[_Found]:
-    said = phrase(text)
+def _triggered(corpus: Corpus, said: str) -> Iterator[_Found]:
     for entry, catalog in _with_keys(corpus, WHEN, said.split()):
         for when in entry.when:
             if phrase(when).strip() and phrase(when) in said:

@@ -90,7 +90,7 @@ def evidence(
         words=log(1 + len(shared.worth)),
         phrase=_phrase_weight(task, profile, shared),
         lead=min(1.0, (shared.total + 0.1) / (best_total + 0.1)),
-        size=log(1 + task.entries / 75),
+        size=log(1 + task.comparisons / 75),
         harmless=task.only_looks or not harmless_subjects().isdisjoint(_unmatched(task, shared)),
     )
     if meaning is None:

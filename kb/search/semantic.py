@@ -12,7 +12,7 @@ from kb.errors import KbError
 from kb.model.text import one_line
 
 if TYPE_CHECKING:
-    from kb.search.embedder import Embedder as Embedder
+    from kb.search.embedder import Embedder
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _MODEL_FILES = ("onnx/model.onnx", "model.onnx")

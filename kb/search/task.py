@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from kb.search import typos
 from kb.search.document import ACTIVE, EVERY
 from kb.search.vocabulary import common_terms, harmless_openings, related_terms, term_of
-from kb.search.words import Word, prior, words
+from kb.search.words import Word, prior, terms, words
 
 if TYPE_CHECKING:
     from kb.search.corpus import Corpus
 
 _SENTENCE_END = re.compile(r"[.!?;]\s|\n|。")
-_MOST_WORDS = 1000  # distinct ones; of a longer task, the start and the end are read
 _MOST_TYPOS = 5
 _RELATED = 0.85
 _MISSPELT = 0.85
@@ -46,20 +45,18 @@ class Task(NamedTuple):
     followers: dict[str, set[str]]  # the terms that come right after each term
     weight: float  # of all the clues
     only_looks: bool  # a question, or a command that changes nothing
-    entries: int  # how many it is compared with
+    comparisons: int  # of a passage with an entry; each is a chance of a false match
 
     def search_weights(self) -> dict[str, float]:
         return {term: max(link.weight for link in links) for term, links in self.links.items()}
 
 
-def read_task(text: str, corpus: Corpus) -> Task:
+def read_task(text: str, corpus: Corpus, passages: int = 1) -> Task:
+    """Read a task, or one of the `passages` of a long one."""
     sentences = [found for sentence in _SENTENCE_END.split(text) if (found := words(sentence))]
-    distinct = list({w.term: w for sentence in sentences for w in sentence}.values())
-    if len(distinct) > _MOST_WORDS:
-        distinct = distinct[: _MOST_WORDS // 2] + distinct[-_MOST_WORDS // 2 :]
+    distinct = {word.term: word for sentence in sentences for word in sentence}.values()
     clues = {w.term: Clue(w.text, _weigh(w.term, corpus), _known(w.term, corpus)) for w in distinct}
-    neighbours = dict.fromkeys(pair for sentence in sentences for pair in pairwise(sentence))
-    pairs = [(a, b) for a, b in neighbours if a.term in clues and b.term in clues][:_MOST_WORDS]
+    pairs = [pair for sentence in sentences for pair in pairwise(sentence)]
     links: dict[str, list[Link]] = {}
     for term, clue, quality in _readings(clues, pairs, corpus):
         if _known(term, corpus):
@@ -74,8 +71,13 @@ def read_task(text: str, corpus: Corpus) -> Task:
         followers,
         weight=sum(clue.weight for clue in clues.values()),
         only_looks=len(sentences) == 1 and _only_looks(text),
-        entries=corpus.frequency(EVERY, (ACTIVE,)),
+        comparisons=passages * corpus.frequency(EVERY, (ACTIVE,)),
     )
+
+
+def promise(text: str, corpus: Corpus) -> float:
+    """The weight of the words of a text that some entry has: a cheap guess at its chances."""
+    return sum(_weigh(term, corpus) for term in sorted({*terms(text)}) if _known(term, corpus))
 
 
 def _only_looks(text: str) -> bool:

@@ -1,0 +1,72 @@
+"""Real stores, catalogs and indexes for the search tests, without git."""
+
+import json
+from pathlib import Path
+
+from kb.search.corpus import Corpus
+from kb.search.preflight import preflight
+from kb.store.catalog import Catalog
+from kb.store.places import Store
+from tests.support import ROOT, write_entry
+
+FLY = {
+    "title": "SSH patch on a Fly machine vanished after a restart",
+    "rule": "Change the image and deploy; never patch a Fly machine over SSH",
+    "tags": ["fly", "deploy"],
+}
+INDEX = {
+    "title": "Building an index locked the orders table",
+    "rule": "Create a Postgres index with CREATE INDEX CONCURRENTLY",
+    "tags": ["postgres", "migration"],
+}
+EMAIL = {
+    "title": "A draft newsletter went to every subscriber",
+    "rule": "Get approval before sending email to customers",
+    "tags": ["email"],
+}
+
+
+class Shelf:
+    """A store under the scratch home whose catalog is always refreshed."""
+
+    def __init__(self, entries=(), name="team", kind="standalone"):
+        self.path = Path.home() / name
+        (self.path / "mistakes").mkdir(parents=True, exist_ok=True)
+        (self.path / "kb.yaml").write_text("format: 1\n")
+        self.catalog = Catalog(Store(name, str(self.path), kind))
+        self.put(entries)
+
+    def put(self, entries):
+        for id_, fields in dict(entries).items():
+            write_entry(self.path, id_, json.dumps(fields, ensure_ascii=False))
+        self.catalog.refresh()
+
+    def remove(self, id_):
+        (self.path / "mistakes" / f"{id_}.md").unlink()
+        self.catalog.refresh()
+
+    def corpus(self, **options):
+        return Corpus([self.catalog], **options)
+
+    @property
+    def index_folder(self):
+        (folder,) = Path(self.catalog.cache_dir).glob("index-*")
+        return folder
+
+
+def three(**more):
+    return Shelf({"fly": FLY, "index": INDEX, "email": EMAIL, **more})
+
+
+def starter_pack():
+    catalog = Catalog(Store("starter", str(ROOT / "templates/starter"), "starter"))
+    catalog.refresh()
+    return catalog
+
+
+def numbered(count, start=0):
+    return {f"n{i}": {"title": f"Widget{i} broke gadget{i}"} for i in range(start, start + count)}
+
+
+def shown(corpus, task, **options):
+    return [hit.id for hit in preflight(corpus, task, **options)]

@@ -1,0 +1,264 @@
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from kb.search import catalog_index
+from kb.search.corpus import WORDS, Corpus
+from kb.search.deferred_import import deferred
+from kb.search.document import ERROR
+from kb.search.error_terms import error_terms
+from kb.search.index import Segment
+from kb.store.locks import locked
+from tests.search.shelf import EMAIL, FLY, Shelf, numbered, shown, three
+
+SEARCH = """
+import sys
+from kb.search.corpus import Corpus
+from kb.store.catalog import Catalog
+from kb.store.places import Store
+catalog = Catalog(Store("team", sys.argv[1], "standalone"))
+catalog.refresh()
+"""
+PRINT = "print(Corpus([catalog]).by_words('fly')[0].entry.id)"
+
+
+@pytest.fixture
+def built(monkeypatch):
+    """The ids that have been indexed, in order."""
+    ids, build = [], Segment.build
+
+    def noting(documents):
+        documents = list(documents)
+        ids.extend(document.profile.id for document in documents)
+        return build(documents)
+
+    monkeypatch.setattr(Segment, "build", noting)
+    return ids
+
+
+@pytest.fixture
+def small_is_five(monkeypatch):
+    monkeypatch.setattr(catalog_index, "SMALL", 5)
+
+
+def found(corpus, text):
+    return [candidate.entry.id for candidate in corpus.by_words(text)]
+
+
+def segments(shelf):
+    return list(shelf.index_folder.glob("segment-*"))
+
+
+def start(shelf, code, *options):
+    command = [sys.executable, *options, "-c", SEARCH + code, str(shelf.path)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def test_the_saved_index_is_one_that_whoosh_opens():
+    from whoosh.index import open_dir
+
+    shelf = three()
+    shelf.corpus().update()
+    (segment,) = segments(shelf)
+    with open_dir(str(segment)).reader() as reader:
+        assert (reader.doc_count(), reader.doc_frequency("active", "fly")) == (3, 1)
+
+
+def test_only_what_changed_is_indexed_again(built):
+    shelf = Shelf({**numbered(30), "fly": FLY})
+    shelf.corpus().update()
+    built.clear()
+    shelf.corpus().update()
+    shelf.put({"fly": FLY | {"xN": 4}})
+    shelf.corpus().update()
+    assert built == []
+    shelf.put({"fly": EMAIL, "new": {"title": "Zebra"}})
+    assert found(shelf.corpus(), "newsletter") == ["fly"]
+    assert built == ["fly", "new"]
+
+
+def test_a_long_lived_corpus_follows_edits_and_deletions():
+    shelf = three(**numbered(20))
+    corpus = shelf.corpus()
+    assert found(corpus, "fly") == ["fly"]
+    shelf.put({"fly": {"title": "Zebra"}})
+    shelf.remove("email")
+    assert (found(corpus, "fly newsletter"), found(corpus, "zebra")) == ([], ["fly"])
+    assert (corpus.size, corpus.frequency("fly", WORDS)) == (22, 0)
+
+
+def test_many_small_updates_equal_one_build_and_leave_few_segments():
+    shelf, chance, titles = Shelf(), random.Random(3), {}
+    for step in range(60):
+        id_ = f"e{chance.randrange(40)}"
+        if id_ in titles and step % 3 == 0:
+            shelf.remove(id_)
+            del titles[id_]
+        else:
+            titles[id_] = f"word{chance.randrange(6)}"
+            shelf.put({id_: {"title": titles[id_]}})
+        shelf.corpus().update()
+        assert len(segments(shelf)) <= 3
+    for word in set(titles.values()):
+        assert sorted(found(shelf.corpus(), word)) == sorted(i for i in titles if titles[i] == word)
+
+
+@pytest.mark.parametrize("pattern", ["manifest", "*/*.toc", "*/*.trm", "*/*.pst", "*/*.col"])
+@pytest.mark.parametrize("damage", ["removed", "cut", "one bit"])
+def test_a_damaged_index_is_rebuilt(pattern, damage, built):
+    shelf = three()
+    shelf.corpus().update()
+    (path,) = shelf.index_folder.glob(pattern)
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 1
+    path.write_bytes(data[:20] if damage == "cut" else data)
+    if damage == "removed":
+        path.unlink()
+    assert found(shelf.corpus(), "fly") == found(shelf.corpus(), "fly") == ["fly"]
+    assert (len(built), len(segments(shelf))) == (6, 1)
+
+
+def test_the_index_of_an_earlier_catalog_is_not_trusted():
+    shelf = three()
+    shelf.corpus().update()
+    kept = shutil.move(shelf.index_folder, Path.home())
+    shelf.catalog.close()
+    shutil.rmtree(shelf.catalog.cache_dir)
+    shelf = Shelf({"fly": {"title": "Zebra"}})
+    shutil.move(kept, shelf.catalog.cache_dir)
+    assert found(shelf.corpus(), "zebra") == ["fly"]
+
+
+def test_with_no_cache_the_index_lives_in_memory(home, monkeypatch):
+    (home / "file").write_text("")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(home / "file/cache"))
+    shelf = three()
+    assert shelf.catalog.cache_dir is None
+    assert found(shelf.corpus(), "fly") == ["fly"]
+
+
+def test_an_index_that_cannot_be_saved_still_answers():
+    shelf = three()
+    shelf.corpus().update()
+    (shelf.index_folder / "manifest").unlink()
+    (shelf.index_folder / "manifest").mkdir()
+    assert found(shelf.corpus(), "fly") == ["fly"]
+
+
+@pytest.mark.parametrize("count", [1, 10])
+def test_a_held_lock_does_not_stop_the_answer(count, small_is_five, monkeypatch):
+    monkeypatch.setattr(catalog_index, "LOCK_WAIT", 0.05)
+    shelf = three()
+    shelf.corpus().update()
+    saved = segments(shelf)
+    shelf.put(numbered(count))
+    with locked(shelf.index_folder):
+        assert found(shelf.corpus(), "widget0") == ["n0"]
+    assert segments(shelf) == saved
+
+
+def test_without_waiting_only_small_updates_are_made(small_is_five):
+    shelf = three()
+    corpus = shelf.corpus(wait=False)
+    assert (found(corpus, "fly"), corpus.behind) == (["fly"], False)
+    shelf.put(numbered(6))
+    assert (found(corpus, "fly widget0"), corpus.behind) == (["fly"], True)
+    shelf.corpus().update()
+    assert (found(corpus, "widget0"), corpus.behind) == (["n0"], False)
+
+
+def test_an_index_that_is_behind_does_not_show_a_retired_rule(small_is_five):
+    shelf = three()
+    shelf.corpus().update()
+    shelf.put({**numbered(6), "fly": FLY | {"status": "archived"}})
+    assert shown(shelf.corpus(wait=False), "deploy to fly") == []
+
+
+def test_the_starter_pack_is_never_too_large_for_a_hook(small_is_five):
+    corpus = Shelf(numbered(10), kind="starter").corpus(wait=False)
+    assert (found(corpus, "widget3"), corpus.behind) == (["n3"], False)
+
+
+def test_only_long_work_reports_progress(small_is_five):
+    calls = []
+
+    @contextmanager
+    def progress(label, total):
+        calls.append((label, total))
+        yield lambda: calls.append("step")
+
+    shelf = Shelf(numbered(8))
+    shelf.corpus(progress=progress).update()
+    shelf.put({"fly": FLY})
+    shelf.corpus(progress=progress).update()
+    assert calls == [("Indexing team", 8), *["step"] * 8]
+
+
+def test_entries_of_any_status_are_found_by_error():
+    error = "ModuleNotFoundError: No module named 'yaml'"
+    shelf = three(old={"title": "A missing parser", "status": "archived", "error": error})
+    wanted = error_terms(shelf.catalog.get("old"), shelf.catalog.diagnosis("old"))
+    corpus = shelf.corpus()
+    assert corpus.by_error(wanted)[0].entry.id == "old"
+    assert corpus.frequency(wanted[0], (ERROR,)) >= 1
+    assert found(corpus, "parser") == ["old"]
+
+
+def test_statistics_are_pooled_over_the_stores():
+    corpus = Corpus([three().catalog, Shelf({"other": FLY}, name="personal").catalog])
+    corpus.update()
+    assert (corpus.size, corpus.frequency("fly", WORDS)) == (4, 2)
+
+
+def test_processes_that_index_at_once_all_answer():
+    shelf = three(**numbered(250))
+    processes = [start(shelf, PRINT) for _ in range(4)]
+    assert [process.communicate() for process in processes] == [("fly\n", "")] * 4
+    assert len(segments(shelf)) == 1
+
+
+@pytest.mark.parametrize("call", ["os.rename", "os.replace", "shutil.rmtree"])
+def test_a_process_killed_while_saving_harms_nothing(call):
+    shelf = three()
+    shelf.corpus().update()
+    shelf.put(numbered(2))
+    die = f"import os, shutil\n{call} = lambda *a, **k: os.kill(os.getpid(), 9)\n"
+    process = start(shelf, die + PRINT)
+    process.communicate()
+    assert process.returncode == -signal.SIGKILL
+    assert found(shelf.corpus(), "widget1") == ["n1"]
+    shelf.put(numbered(9))
+    shelf.corpus().update()
+    assert sorted(os.listdir(shelf.index_folder)) == ["manifest", segments(shelf)[0].name]
+
+
+def test_whoosh_compiles_in_silence_and_without_the_network_modules(tmp_path):
+    shutil.copytree(
+        Path(sys.modules["whoosh"].__file__).parent,
+        tmp_path / "fresh/whoosh",
+        ignore=shutil.ignore_patterns("__pycache__"),
+    )
+    fresh = f"import sys; sys.path.insert(0, {str(tmp_path / 'fresh')!r})\n"
+    command = [sys.executable, "-W", "always::SyntaxWarning", "-c"]
+    command += [f"{fresh}{SEARCH}{PRINT}; print('http.client' in sys.modules)", three().path]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("fly\nFalse\n", "")
+
+
+def test_a_deferred_module_still_works(monkeypatch):
+    monkeypatch.delitem(sys.modules, "colorsys", raising=False)
+    with deferred("colorsys", "rgb_to_hls"):
+        from colorsys import rgb_to_hls
+    assert "colorsys" not in sys.modules
+    assert rgb_to_hls(1, 1, 1) == (0, 1, 0)
+    del sys.modules["colorsys"]
+    with deferred("colorsys", "rgb_to_hls"):
+        from colorsys import ONE_THIRD
+    assert ONE_THIRD == sys.modules["colorsys"].ONE_THIRD == 1 / 3

@@ -1,0 +1,61 @@
+import pytest
+
+from kb.model.entry import Entry
+from kb.search.code_marks import marks_of
+from kb.search.corpus import Corpus
+from kb.search.preflight import preflight_code
+from tests.search.shelf import EMAIL, starter_pack, three
+
+ORDINARY = {
+    "shop/orders.py": [
+        "def send_order_email(customer, index):",
+        "    # never call pickle.loads here",
+        "    return deploy(image, table.index(customer))",
+    ],
+    "web/Cart.tsx": [
+        "const [items, setItems] = useState([]);",
+        "useEffect(() => { load(id).then(setItems); }, [id]);",
+        "return items.map((item) => <Row key={item.id} {...item} />);",
+    ],
+    "docs/safety.md": ["Do not use pickle.loads."],
+}
+
+
+@pytest.fixture
+def corpus():
+    email = EMAIL | {"files": ["mailers/**"], "when": ["bulk send"]}
+    return three(pickle={"rule": "Never call pickle.loads on user input"}, email=email).corpus()
+
+
+@pytest.mark.parametrize(
+    ("rule", "marks"),
+    [
+        ("Never pass shell=True to subprocess.run.", ["shell=True", "subprocess.run"]),
+        ("Use `npm ci`, and never `true`", ["npm ci"]),
+        ("Avoid eval() and innerHTML", ["eval(", "innerHTML"]),
+        ("No DROP COLUMN or push --force", ["DROP COLUMN", "push --force"]),
+        ("On iOS, e.g. with Node.js or GitHub, edit package.json (by hand)", []),
+    ],
+)
+def test_the_code_that_a_rule_quotes(rule, marks):
+    assert marks_of(Entry(rule=rule)) == marks
+
+
+@pytest.mark.parametrize(
+    ("path", "line", "id_", "why"),
+    [
+        ("a.py", "data = pickle.loads(body)", "pickle", "pickle.loads in a.py"),
+        ("mailers/a.py", "x = 1", "email", "covers mailers/a.py"),
+        ("a.py", "bulk_send(users)", "email", 'when "bulk send"'),
+    ],
+)
+def test_changed_code_brings_up_its_rule(corpus, path, line, id_, why):
+    assert [(hit.id, hit.why) for hit in preflight_code(corpus, {path: [line]})] == [(id_, why)]
+
+
+def test_a_longer_name_is_another_name(corpus):
+    assert preflight_code(corpus, {"a.py": ["cloudpickle.loads(x); pickle.loads_safely(x)"]}) == []
+
+
+def test_an_ordinary_change_is_met_with_silence(corpus):
+    assert preflight_code(Corpus([*corpus.catalogs, starter_pack()]), ORDINARY) == []
