@@ -7,7 +7,8 @@ class KbError(Exception):
     exit_code = 1
 
     def __init__(self, message: str, hint: str = "") -> None:
-        super().__init__(f"{message} {hint}".strip())
+        gap = "" if message.endswith("\n") else " "
+        super().__init__(f"{message}{gap}{hint}".strip())
         self.message = message
         self.hint = hint
 

@@ -65,7 +65,9 @@ def entry_to_record(entry: Entry) -> dict[str, Any]:
 
 def entry_from_cache(record: Mapping[str, Any]) -> Entry:
     """Read what `entry_to_record` gave, quickly and without checks."""
-    given: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in record.items() if k in _KEY_SET}
+    given: dict[str, Any] = {
+        k: tuple(v) if type(v) is list else v for k, v in record.items() if k in _KEY_SET
+    }
     given["extra"] = {key: value for key, value in record.items() if key not in _KEY_SET}
     given["failed_approaches"] = tuple(DeadEnd(**d) for d in record.get("failed_approaches", ()))
     given["history"] = tuple(

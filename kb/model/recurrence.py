@@ -26,3 +26,9 @@ def may_be_one(entry: Entry, other: Entry) -> bool:
         other.visibility,
         other.group,
     ) and not marked_distinct
+
+
+def id_seed(entry: Entry, key_line: str) -> str:
+    """What sets an id apart, besides the title: all that would stop two captures being one."""
+    visibility = "" if entry.visibility == "team" else entry.visibility
+    return "\n".join((key_line, visibility, entry.group)).rstrip("\n")

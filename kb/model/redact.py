@@ -45,7 +45,8 @@ _VALUE = (
 )
 _ASSIGNMENT = (
     rf"(?<![\w.-])(?P<name>[\w.-]{{0,60}}?{_NAME})(?:\\?[\"'])?\]?"
-    rf"(?P<sign>[ \t]{{0,8}}(?::=|=>|=(?!=)|:(?!:))[ \t]{{0,8}}|[ \t])(?P<quote>\\?[\"'])?{_VALUE}"
+    rf"(?P<sign>[ \t]{{0,8}}(?::=|=>|=(?!=)|:(?!:))[ \t]{{0,8}}|[ \t])"
+    rf"(?P<quote>\\?[\"'])?{_VALUE}"
 )
 _PASSWORD_NAME = r"pass(?:word|wd|phrase)$|[a-z][_.-](?:pass|pwd)$|secret$"
 _TOKEN_NAME = (

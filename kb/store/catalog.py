@@ -80,6 +80,9 @@ class Catalog:
     def entries(self, status: str = "") -> list[Entry]:
         return self._select(f"{_STANDING} AND ? IN ('', status)", status)
 
+    def count(self) -> int:
+        return int(self._query(f"SELECT count(*) FROM entries WHERE {_STANDING}")[0][0])
+
     def merged_entries(self) -> list[Entry]:
         return self._select("survivor != id")
 

@@ -9,14 +9,14 @@ MAX_FILE_BYTES = 1024 * 1024
 TEMPORARY_SUFFIX = ".kb-tmp"
 
 
-def write_atomic(path: str | os.PathLike[str], text: str) -> None:
+def write_atomic(path: str | os.PathLike[str], text: str | bytes) -> None:
     """Replace a file in one step: a reader sees the old text or the new, never a part."""
     folder, name = os.path.split(os.path.abspath(path))
     os.makedirs(folder, exist_ok=True)
     temporary = os.path.join(folder, f".{name[:40]}.{os.urandom(4).hex()}{TEMPORARY_SUFFIX}")
     try:
         with open(temporary, "xb") as file:
-            file.write(text.encode())
+            file.write(text.encode() if isinstance(text, str) else text)
         if os.path.isfile(path):
             os.chmod(temporary, stat.S_IMODE(os.stat(path).st_mode))
         os.replace(temporary, path)

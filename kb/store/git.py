@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from kb.errors import KbError
 from kb.model.redact import redact
@@ -124,7 +124,9 @@ class Git:
         return branches[0] if len(branches) == 1 else None
 
     def commit_id(self, revision: str) -> str | None:
-        return self.ask("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        return self.ask(
+            "rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}"
+        )
 
     def contains(self, revision: str, commit: str) -> bool:
         return self.ask("merge-base", "--is-ancestor", commit, revision) is not None
@@ -182,14 +184,14 @@ class Git:
         with _without(_INHERITED):
             import git  # GitPython takes 100 ms to import, which reads never pay
 
-            running = git.Git(self.root).execute(  # type: ignore[call-overload]
+            running = git.Git(self.root).execute(
                 ["git", *arguments],
                 istream=subprocess.PIPE,
                 as_process=True,
                 env=variables,
                 start_new_session=detached and sys.platform != "win32",
             )
-        process: subprocess.Popen[bytes] = running.proc
+        process = cast("subprocess.Popen[bytes]", running.proc)
         timeout = float(os.environ.get("KB_GIT_TIMEOUT") or _TIMEOUT_SECONDS)
         try:
             output, errors = process.communicate(text.encode(errors="surrogateescape"), timeout)

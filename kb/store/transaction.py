@@ -34,6 +34,8 @@ class Transaction:
         self.catalog = catalog
         self.store = writer.store
         self._project = project
+        # Whether events go into the entry now, rather than wait under events/.
+        self._folds = writer.on_default_branch and writer.settings.fold == "write"
         self._loader = Loader(self.store)
         self._loaded: dict[str, Loaded] = {}
         self._files: dict[str, str] = {}
@@ -45,9 +47,12 @@ class Transaction:
             self._merged.setdefault(survivor, []).append(id_)
 
     @property
-    def folds(self) -> bool:
-        """Whether events go into the entry now, rather than wait under events/."""
-        return self.writer.on_default_branch and self.writer.settings.fold == "write"
+    def has_changes(self) -> bool:
+        return bool(self._files)
+
+    def fold_all(self) -> None:
+        """Fold events whatever the branch and the settings, as a sweep does."""
+        self._folds = True
 
     def has(self, id_: str) -> bool:
         return id_ in self._loaded or self.catalog.has_file(id_)
@@ -61,8 +66,10 @@ class Transaction:
         """An entry by itself, whatever it was merged with."""
         return self._load(id_).entry
 
-    def text_of(self, id_: str) -> str:
-        return self._load(id_).text
+    def are_pending(self, id_: str, events: Sequence[str]) -> bool:
+        """Whether there are events, and none of them has reached the entry's file."""
+        folded = {event.id for event in self._load(id_).folded.history}
+        return bool(events) and folded.isdisjoint(events)
 
     def event(self, entry: Entry, kind: str, **details: Any) -> Event:
         """A new event of this change, dated after all that the entry has."""
@@ -78,16 +85,24 @@ class Transaction:
         self._entries[entry.id] = None
         return self.get(entry.id)
 
-    def save(self, entry: Entry, *, layout: str = "", fold: bool = False) -> None:
+    def save(self, entry: Entry, *, layout: str = "") -> None:
         """Write an entry itself, on any branch. `layout` is a file text to keep the form of."""
-        known = {event.id for event in self.get_alone(entry.id).history} if self.has(entry.id) else None
+        known = (
+            {event.id for event in self.get_alone(entry.id).history} if self.has(entry.id) else None
+        )
         entry = settle(without_secrets(entry))
         if known is not None:  # a baseline is this change's own too, and undone with it
             new = (e for e in entry.history if e.id not in known and "via" not in e.details)
             self._events += [event.id for event in new if event.kind == "baseline"]
-            entry = entry if fold or self.folds else self._leaving_pending(entry)
+            entry = entry if self._folds else self._leaving_pending(entry)
         if self._put(entry, layout):
             self._entries[entry.id] = None
+
+    def move_out(self, id_: str) -> None:
+        """Commit the removal of a private entry that now lives in a shared store."""
+        path = f"mistakes/{id_}.md"
+        remove_if_present(self.store.file(path))
+        self.writer.write({}, Message("publish", self.writer.actor, [id_]), also=[path])
 
     def commit(
         self,
@@ -96,10 +111,9 @@ class Transaction:
         summary: str = "",
         undoes: str = "",
         flush: bool = False,
-        also: Sequence[str] = (),
     ) -> str | None:
         """Write the change, and with it what is queued. With `flush`, even if nothing changed."""
-        if not (self._files or also or flush):
+        if not (self._files or flush):
             return None
         taken = self._take_queue() if self.writer.branch or not self.writer.git else []
         batch = None
@@ -108,7 +122,7 @@ class Transaction:
                 batch = usage_files.take_batch(self.store, clock.today())
         if batch:
             self._files[batch[0]] = batch[1]
-        if not (self._files or also):
+        if not self._files:
             self._discard(taken)
             return None
 
@@ -119,21 +133,23 @@ class Transaction:
 
         actor, entries = self.writer.actor, list(self._entries)
         message = Message(action, actor, entries, self._events, undoes, summary)
-        return self.writer.write(self._files, message, also=also, written=written)
+        return self.writer.write(self._files, message, written=written)
 
     def _load(self, id_: str) -> Loaded:
         if id_ not in self._loaded:
             try:
                 loaded = self._loader.load(id_)
             except (InvalidData, OSError) as error:
-                raise KbError(str(Problem.of(self.store.file("mistakes", f"{id_}.md"), error))) from None
+                raise KbError(
+                    str(Problem.of(self.store.file("mistakes", f"{id_}.md"), error))
+                ) from None
             # Hooks cannot afford to ask git who the user is.
             queued = tuple(e._replace(actor=e.actor or self.writer.actor) for e in loaded.queued)
             self._loaded[id_] = loaded._replace(queued=queued)
         return self._loaded[id_]
 
     def _add_events(self, entry: Entry, events: Sequence[Event]) -> None:
-        if self.folds:
+        if self._folds:
             self._put(apply(entry, events))
             return
         self._refuse_private(entry)
@@ -172,7 +188,7 @@ class Transaction:
             )
 
     def _take_queue(self) -> list[str]:
-        """Stage what hooks queued, or a detached HEAD kept. Returns the files that are done with."""
+        """Stage what hooks queued or a detached HEAD kept. Returns the files to discard."""
         state, taken = self.store.state_dir, []
         for name in list_folder(os.path.join(state, "mistakes")):
             with suppress(KbError):  # an unreadable entry keeps its queue until it is mended

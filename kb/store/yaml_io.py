@@ -110,6 +110,18 @@ def _plain_value(text: str) -> object:
     return text
 
 
+def strict_complaint(text: str) -> str:
+    """Why a YAML 1.2 reader would refuse text that `load_yaml` accepts; empty if it would not."""
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    try:
+        YAML(typ="safe").load(text)
+    except (YAMLError, ValueError) as error:
+        return " ".join(str(getattr(error, "problem", None) or error).split())
+    return ""
+
+
 def key_lines(text: str) -> dict[str, int]:
     """The line, from 0, of each top-level key of a valid mapping."""
     lines, depth, is_key = {}, 0, True

@@ -1,0 +1,24 @@
+"""The `kb` program. Hooks go straight to the agents package: they cannot afford to load typer."""
+
+import gc
+import sys
+
+
+def main() -> None:
+    # A short process gains nothing from collecting garbage while it imports.
+    gc.set_threshold(100_000)
+    arguments = sys.argv[1:]
+    if arguments[:1] == ["hook"] and "--help" not in arguments:
+        from kb.agents.hook import main as run_hook
+
+        code = run_hook(arguments[1:])
+    else:
+        from kb.cli.app import run
+
+        code = run(arguments)
+    gc.freeze()  # nor while it exits
+    sys.exit(code)
+
+
+if __name__ == "__main__":
+    main()

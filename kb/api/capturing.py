@@ -1,0 +1,145 @@
+"""Recording a mistake: as a new entry, or as a recurrence of a known one."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from kb.api.core import Core
+from kb.api.results import Captured
+from kb.diagnose.result import Diagnosis
+from kb.errors import UsageError
+from kb.model.entry import Entry
+from kb.model.events import DEFAULT_IMPORTANCE, MAX_IMPORTANCE
+from kb.model.ids import entry_id, random_id
+from kb.model.record import plain
+from kb.model.recurrence import id_seed, keys_of, may_be_one
+from kb.store.catalog import Catalog
+from kb.store.places import Store
+
+if TYPE_CHECKING:
+    from kb.store.transaction import Transaction
+
+_FROM_HISTORY = ("status", "xN", "confidence", "first_seen", "last_seen")
+_LONG_MINUTES = 30
+
+
+class Capturing(Core):
+    def capture(
+        self,
+        title: str,
+        *,
+        new: bool = False,
+        context: str = "",
+        minutes: int = 0,
+        non_obvious: bool = False,
+        gotcha: bool = False,
+        **fields: Any,
+    ) -> Captured:
+        """Record a mistake. `fields` are an entry's keys, such as rule, fix, error and tags."""
+        from kb.api.given import given_fields
+
+        given = given_fields({"title": title, **fields})
+        if not given.get("title"):
+            raise UsageError("The title is empty.", 'Say what went wrong: kb capture "TITLE".')
+        if derived := sorted(given.keys() & _FROM_HISTORY):
+            raise UsageError(f"A capture cannot set {derived[0]}.", "Use `kb import` or `kb edit`.")
+        effort = (minutes > _LONG_MINUTES, len(given.get("files", ())) > 1, non_obvious, gotcha)
+        earned = min(DEFAULT_IMPORTANCE + sum(effort), MAX_IMPORTANCE) if any(effort) else None
+        details = {"context": context, "importance": given.pop("importance", earned)}
+        draft = Entry(**given)
+        diagnosis = _diagnosis_of(draft)
+        store = self.stores.destination(draft.visibility, draft.group)
+        if store.kind == "private":
+            draft = replace(draft, visibility="private")
+        keys = keys_of(draft, diagnosis.fingerprint)
+        alike = self._alike(draft, keys)
+
+        with self._changing(store) as change:
+            usual_id = entry_id(draft.title, id_seed(draft, diagnosis.key_line))
+            matches = _matches(change.catalog, draft, keys, usual_id)
+            if matches and not new:
+                entry, regression = self._recur(change, matches[0], draft, given, details)
+            else:
+                is_shared = change.writer.on_default_branch and not new and not change.has(usual_id)
+                id_ = usual_id if is_shared else entry_id(draft.title, random_id())
+                near = [other for other, where in alike if where is store] if new else []
+                draft = replace(draft, id=id_, distinct_from=tuple(dict.fromkeys(matches + near)))
+                entry, regression = self._create(change, draft, diagnosis, details), False
+            commit = change.commit("capture")
+        similar = list(dict.fromkeys(id_ for id_, _ in alike if id_ != entry.id))
+        created = new or not matches
+        flags = (regression, entry.needs_review)
+        return Captured(entry.id, created, entry.xN, similar, *flags, store.name, commit)
+
+    def _alike(self, draft: Entry, keys: dict[str, str]) -> list[tuple[str, Store]]:
+        """Matches and near matches in any store. They are named, and left alone."""
+        from kb.search.similar import similar_entries
+
+        corpus = self._corpus()
+        stores = {catalog.store.name: catalog.store for catalog in corpus.catalogs}
+        exact = [
+            (other.id, catalog.store)
+            for catalog in corpus.catalogs
+            for kind, value in keys.items()
+            for other in catalog.with_key(kind, value)
+            if other.is_shown_to(corpus.groups) or may_be_one(draft, other)
+        ]
+        return exact + [(hit.id, stores[hit.store]) for hit in similar_entries(corpus, draft)]
+
+    def _create(
+        self, change: Transaction, draft: Entry, diagnosis: Diagnosis, details: dict[str, Any]
+    ) -> Entry:
+        from kb.model.lifecycle import apply
+
+        entry = replace(
+            draft,
+            author=draft.author or change.writer.actor,
+            project=draft.project or self.project,
+            category=draft.category or diagnosis.category,
+            tech=draft.tech or diagnosis.technology,
+        )
+        event = change.event(entry, "captured", **details)._replace(project=entry.project)
+        change.save(apply(entry, [event]))
+        return change.get(entry.id)
+
+    def _recur(
+        self,
+        change: Transaction,
+        id_: str,
+        draft: Entry,
+        given: dict[str, Any],
+        details: dict[str, Any],
+    ) -> tuple[Entry, bool]:
+        from kb.model.combine import contradicts
+        from kb.model.lifecycle import is_regression
+
+        known = change.get(id_)
+        if contradicts(known, draft):
+            self._notify(
+                f"The outcome {draft.outcome} contradicts what {id_} says. Both are kept, and it "
+                f"is marked for review: kb show {id_}"
+            )
+        regression = is_regression(known)
+        adds = {key: plain(value) for key, value in given.items() if value != getattr(known, key)}
+        adds |= {"outcome": draft.outcome} if draft.outcome else {}
+        return change.record(id_, "seen", adds=adds, regression=regression, **details), regression
+
+
+def _diagnosis_of(entry: Entry) -> Diagnosis:
+    if not entry.error:
+        return Diagnosis()
+    from kb.diagnose.diagnosis import diagnose
+
+    return diagnose(entry.error, entry.commands[0] if entry.commands else "")
+
+
+def _matches(catalog: Catalog, draft: Entry, keys: dict[str, str], usual_id: str) -> list[str]:
+    """The entries that a capture repeats, the one with the most in common first."""
+    found = [entry for kind, value in keys.items() for entry in catalog.with_key(kind, value)]
+    # An entry keeps its id when it is reworded or merged, and is still the same mistake.
+    found += filter(None, [catalog.get(catalog.survivors().get(usual_id, usual_id))])
+    found.sort(key=lambda entry: (entry.status != "active", bool(entry.distinct_from)))
+    counts = Counter(entry.id for entry in found if may_be_one(draft, entry))
+    return [id_ for id_, _ in counts.most_common()]

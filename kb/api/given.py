@@ -1,0 +1,49 @@
+"""The fields that a caller gives for an entry, made ready to store."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from kb.api.limits import safe_excerpt
+from kb.errors import InvalidData, UsageError
+from kb.model.record import known_key, typed_fields
+from kb.model.redact import redact_all
+from kb.model.values import to_items, to_list, to_text
+
+_SPELLINGS = {"failed": "failed_approaches", "guard": "guards", "file": "files"}
+_COMMA_SEPARATED = ("tags", "depends_on")
+_KEPT_BY_KB = ("id", "history", "merged_into")
+
+
+def given_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Typed and redacted, without those that are empty. Raises UsageError."""
+    record: dict[str, Any] = {}
+    for name, value in fields.items():
+        key = field_name(name)
+        if value in (None, "", (), []):
+            continue
+        if key == "error":
+            value = safe_excerpt(to_text(value))
+        elif key in _COMMA_SEPARATED:
+            value = [part for item in to_items(value) for part in to_list(item)]
+        record[key] = _tidy(value)
+    try:
+        return typed_fields(redact_all(record))
+    except InvalidData as error:
+        raise UsageError(error.message, error.hint) from None
+
+
+def field_name(name: str) -> str:
+    key = known_key(_SPELLINGS.get(name, name))
+    if key is None or key in _KEPT_BY_KB:
+        raise UsageError(f"{name!r} is not a field that can be given.", "See `kb capture --help`.")
+    return key
+
+
+def _tidy(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.replace("\r\n", "\n").strip()
+    if hasattr(value, "_asdict"):
+        return value._asdict()
+    return [_tidy(item) for item in value] if isinstance(value, list | tuple) else value

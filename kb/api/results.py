@@ -1,0 +1,85 @@
+"""What KnowledgeBase answers. `as_dict` gives the JSON that the commands print."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from kb.model.entry import Entry
+    from kb.search.hit import Hit
+    from kb.store.places import Store
+
+
+def as_json(value: Any) -> Any:
+    """Any result, or collection of results, as plain JSON values."""
+    if hasattr(value, "as_dict"):
+        return value.as_dict()
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {key: as_json(item) for key, item in value.items()}
+    return [as_json(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+class Located(NamedTuple):
+    entry: Entry
+    store: Store
+
+    @property
+    def path(self) -> str:
+        return self.store.file("mistakes", f"{self.entry.id}.md")
+
+
+class Preflight(NamedTuple):
+    hits: list[Hit]
+    track_record: str
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"hits": as_json(self.hits), "track_record": self.track_record}
+
+
+class Captured(NamedTuple):
+    id: str
+    created: bool
+    xN: int
+    similar: list[str]
+    regression: bool
+    needs_review: bool
+    store: str
+    commit: str | None
+
+    def as_dict(self) -> dict[str, Any]:
+        return self._asdict()
+
+
+class Updated(NamedTuple):
+    """One entry after a change. `changed` is false when there was nothing to do."""
+
+    id: str
+    changed: bool
+    status: str
+    xN: int
+    confidence: float
+    importance: int
+    regression: bool
+    store: str
+    commit: str | None
+
+    @classmethod
+    def of(
+        cls, entry: Entry, store: Store, commit: str | None, changed: bool, regression: bool = False
+    ) -> Updated:
+        figures = (entry.status, entry.xN, entry.confidence, entry.importance)
+        return cls(entry.id, changed, *figures, regression, store.name, commit)
+
+    def as_dict(self) -> dict[str, Any]:
+        return self._asdict()
+
+
+class Changed(NamedTuple):
+    """The entries that a command changed, or with `dry_run` would change. One commit a store."""
+
+    ids: list[str]
+    commits: list[str]
+    dry_run: bool = False
+    note: str = ""

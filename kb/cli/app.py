@@ -1,0 +1,176 @@
+"""The command table, and the one error boundary."""
+
+import io
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+import kb
+from kb.cli.output import warn
+from kb.errors import KbError
+
+# Help panel -> command -> the module under kb.cli with a function, or a Typer, of that name.
+COMMANDS = {
+    "Everyday": {
+        "init": "stores",
+        "capture": "capture",
+        "preflight": "ask",
+        "recall": "ask",
+        "feedback": "edit",
+        "done": "edit",
+        "show": "browse",
+        "list": "browse",
+        "edit": "edit",
+    },
+    "Upkeep": dict.fromkeys(
+        ("sweep", "graduate", "archive", "restore", "merge", "stale"), "upkeep"
+    ),
+    "Team": {
+        "sync": "team",
+        "store": "stores",
+        "config": "stores",
+        **dict.fromkeys(("log", "undo", "check", "diff", "merge-driver"), "team"),
+    },
+    "Agents": {
+        "setup": "agents_setup",
+        "brief": "agents",
+        "inbox": "agents_inbox",
+        **dict.fromkeys(("run", "scan", "mcp", "hook"), "agents"),
+        "doctor": "agents_setup",
+    },
+    "Insight and data": {
+        **dict.fromkeys(("stats", "report", "who", "services"), "insight"),
+        **dict.fromkeys(("import", "export"), "transfer"),
+    },
+}
+_HIDDEN = ("merge-driver",)
+_INTERRUPTED = 130
+_CLOSED_PIPE = 141
+
+
+def build(only: str = "") -> typer.Typer:
+    """The application. With `only`, it has that one command, and starts that much sooner."""
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=not only,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_root)
+    for panel, commands in COMMANDS.items():
+        for name, module in commands.items():
+            if only in ("", name):
+                _add(app, name, module, panel)
+    return app
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command line and return its exit code."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        code = _dispatch(_with_store_last(list(arguments)))
+        sys.stdout.flush()
+    except KbError as error:
+        warn(str(error), "error")
+        return error.exit_code
+    except BrokenPipeError:  # as after `kb list | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _CLOSED_PIPE
+    except OSError as error:
+        warn(_describe(error), "error")
+        return 1
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except Exception as error:
+        warn(_report_bug(error), "error")
+        return 1
+    return code
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", is_eager=True, callback=lambda on: _version(on), help="Print kb's version."
+        ),
+    ] = False,
+) -> None:
+    """A knowledge base of mistakes, in git, for teams that work with coding agents.
+
+    Example: kb preflight "deploy to fly"
+    """
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"kb {kb.__version__}")
+        raise typer.Exit
+
+
+def _add(app: typer.Typer, name: str, module_name: str, panel: str) -> None:
+    module = import_module(f"kb.cli.{module_name}")
+    attribute = name.replace("-", "_")
+    command: Callable[..., None] = getattr(module, f"{attribute}_", None) or getattr(
+        module, attribute
+    )
+    if isinstance(command, typer.Typer):
+        app.add_typer(command, name=name, rich_help_panel=panel)
+    else:
+        settings = getattr(command, "context_settings", None)
+        app.command(name, rich_help_panel=panel, hidden=name in _HIDDEN, context_settings=settings)(
+            command
+        )
+
+
+def _dispatch(arguments: list[str]) -> int:
+    name = arguments[0] if arguments else ""
+    is_known = any(name in commands for commands in COMMANDS.values())
+    try:
+        typer.main.get_command(build(name if is_known else "")).main(arguments, prog_name="kb")
+    except SystemExit as end:
+        return end.code if isinstance(end.code, int) else int(end.code is not None)
+    return 0
+
+
+def _with_store_last(arguments: list[str]) -> list[str]:
+    """Accept `kb --store NAME COMMAND` as well as `kb COMMAND --store NAME`."""
+    first = arguments[0] if arguments else ""
+    length = 2 if first == "--store" else int(first.startswith("--store="))
+    option, rest = arguments[:length], arguments[length:]
+    end = rest.index("--") if "--" in rest else len(rest)
+    return [*rest[:end], *option, *rest[end:]]
+
+
+def _describe(error: OSError) -> str:
+    import errno
+
+    hints = {
+        errno.ENOSPC: "Free some disk space, and try again.",
+        errno.EDQUOT: "Free some disk space, and try again.",
+        errno.ENOENT: "Check the path.",
+    }
+    where = f"{error.filename}: " if error.filename else ""
+    hint = hints.get(error.errno or 0, "Check the path and its permissions, and try again.")
+    return f"{where}{error.strerror or error}. {hint}"
+
+
+def _report_bug(error: Exception) -> str:
+    import traceback
+
+    from kb.model.redact import redact
+    from kb.store.files import write_atomic
+    from kb.store.places import user_dir
+
+    path = os.path.join(user_dir("STATE"), "crash.log")
+    details = redact(f"kb {kb.__version__}, Python {sys.version}\n{traceback.format_exc()}")
+    try:
+        write_atomic(path, details.encode(errors="replace"))
+    except OSError:
+        return f"This is a bug in kb. Please report it:\n{details}"
+    return f"This is a bug in kb ({redact(repr(error))[:200]}). Please report it, with {path}."

@@ -1,0 +1,122 @@
+"""kb show and kb list."""
+
+from typing import Annotated
+
+from kb.api.results import Located
+from kb.cli import options as o
+from kb.cli.output import badge, paint, print_field, print_json, say
+from kb.model.entry import Entry
+from kb.model.history import event_to_line
+from kb.model.record import entry_to_record
+from kb.model.text import one_line, plural
+from kb.model.values import to_text
+
+_LABELS = (
+    *("category", "tags", "topic", "when", "outcome", "project", "author", "tech", "domain"),
+    *("service", "files", "commands", "depends_on", "group"),
+)
+_EVENTS_SHOWN = 10
+
+
+def show(id_: o.Id, store: o.Store = None, json: o.Json = False) -> None:
+    """Print one entry in full.
+
+    Example: kb show deploy:web
+    """
+    with o.open_base(store) as base:
+        found = base.locate(id_)
+    print_json(entry_to_record(found.entry)) if json else _print_entry(found)
+
+
+def list_(
+    all_: Annotated[bool, o.option("--all", help="Every status, not only active.")] = False,
+    status: o.StatusFilter = None,
+    severity: o.SeverityFilter = None,
+    tag: o.TagFilter = None,
+    category: o.CategoryFilter = "",
+    project: o.ProjectFilter = "",
+    author: o.AuthorFilter = "",
+    starter: o.Starter = False,
+    private: o.Private = False,
+    store: o.Store = None,
+    json: o.Json = False,
+) -> None:
+    """List entries, the most pressing first.
+
+    Example: kb list --severity high --tag deploy
+    """
+    with o.open_base(store) as base:
+        entries = base.entries(
+            status=status or (() if all_ else "active"),
+            severity=severity or (),
+            tags=tag or (),
+            category=category,
+            project=project,
+            author=author,
+            starter=starter,
+            private=private,
+        )
+    if json:
+        print_json([entry_to_record(entry) for entry in entries])
+        return
+    for entry in entries:
+        state = "" if entry.status == "active" else f" ({entry.status})"
+        print(badge(entry.severity, entry.xN), one_line(entry.advice, 200))
+        print(" " * 13, paint(one_line(entry.id) + state, "dim"))
+    hint = "" if entries else " `kb capture` records one; `kb list --starter` shows those built in."
+    print(paint(f"{plural(len(entries), 'entry', 'entries')}.{hint}", "dim"))
+
+
+def _print_entry(found: Located) -> None:
+    from kb.model.guards import action_of, describe
+
+    entry = found.entry
+    print(paint(one_line(entry.name), "bold"))
+    print(paint(entry.severity, entry.severity) + paint(f", {_facts(entry)}", "dim"))
+    print(paint(one_line(found.path), "dim"), end="\n\n")
+    print_field("Rule", entry.rule, 0)
+    for key in _LABELS:
+        label = "Needs" if key == "depends_on" else key.capitalize()
+        print_field(label, to_text(getattr(entry, key)).replace("\n", ", "), 0)
+    for guard in entry.guards:
+        print_field("Guard", f"{action_of(guard, entry.severity)} on {describe(guard)}", 0)
+    sections = {
+        "What happened": entry.what,
+        "Root cause": entry.cause,
+        "Fix": entry.fix,
+        "Alternative fixes": _bullets(entry.alternatives),
+        "Failed approaches": _bullets(entry.failed_approaches),
+        "Prevention": entry.prevention,
+        "Error": entry.error,
+        "Other versions": _bullets(entry.other_versions),
+        **{heading or "Notes": text for heading, text in entry.sections.items()},
+        "History": _history(entry),
+    }
+    for heading, text in sections.items():
+        if text:
+            print(f"\n{paint(heading, 'bold')}")
+            say("  " + text.replace("\n", "\n  "))
+
+
+def _facts(entry: Entry) -> str:
+    facts = [
+        f"{entry.status} ({entry.archive_reason})" if entry.archive_reason else entry.status,
+        f"x{entry.xN}",
+        f"confidence {entry.confidence:g}",
+        f"importance {entry.importance}",
+        f"last seen {entry.last_seen}" if entry.last_seen else "",
+        entry.visibility if entry.visibility != "team" else "",
+        "needs review" if entry.needs_review else "",
+    ]
+    return ", ".join(filter(None, facts))
+
+
+def _bullets(items: tuple[object, ...]) -> str:
+    return "\n".join(f"- {item}" for item in items)
+
+
+def _history(entry: Entry) -> str:
+    dated = [event for event in entry.history if event.time]
+    earlier = len(dated) - _EVENTS_SHOWN
+    lines = [f"({plural(earlier, 'earlier event')} in the file)"] if earlier > 0 else []
+    return "\n".join([*lines, *map(event_to_line, dated[-_EVENTS_SHOWN:])])

@@ -1,0 +1,139 @@
+"""kb capture."""
+
+from typing import Annotated, Any
+
+import typer
+
+from kb.api.results import Captured
+from kb.cli import fields as f
+from kb.cli.options import Json, Store, argument, is_interactive, open_base, option
+from kb.cli.output import paint, print_json, say
+from kb.errors import UsageError
+from kb.model.entry import SEVERITIES
+
+_EFFORT = "Importance"
+_QUESTIONS = {
+    "rule": "The rule for next time",
+    "cause": "The root cause",
+    "fix": "The fix",
+    "failed": "Something that did not work",
+    "tags": "Tags, with commas",
+}
+
+
+def capture(
+    title: Annotated[str | None, argument("What went wrong, in one line.", "TITLE")] = None,
+    rule: f.Rule = None,
+    what: f.What = None,
+    cause: f.Cause = None,
+    fix: f.Fix = None,
+    prevention: f.Prevention = None,
+    error: f.Error = None,
+    error_file: f.ErrorFile = None,
+    failed: f.Failed = None,
+    alternative: f.Alternative = None,
+    severity: f.Severity = None,
+    outcome: f.Outcome = None,
+    category: f.Category = None,
+    tag: f.Tag = None,
+    topic: f.Topic = None,
+    when: f.When = None,
+    command: f.Command = None,
+    guard: f.Guard = None,
+    file: f.File = None,
+    depends_on: f.DependsOn = None,
+    project: f.Project = None,
+    tech: f.Tech = None,
+    domain: f.Domain = None,
+    service: f.Service = None,
+    service_kind: f.ServiceKind = None,
+    author: f.Author = None,
+    visibility: f.Visibility = None,
+    group: f.Group = None,
+    importance: f.Importance = None,
+    minutes: Annotated[int, option(help="Time lost; over 30 adds one.", panel=_EFFORT, min=0)] = 0,
+    non_obvious: Annotated[bool, option("--non-obvious", help="Adds one.", panel=_EFFORT)] = False,
+    gotcha: Annotated[bool, option("--gotcha", help="Adds one.", panel=_EFFORT)] = False,
+    needs_review: Annotated[bool, option("--needs-review", help="Mark it for review.")] = False,
+    context: Annotated[str, option(help="What you were doing, for the History line.")] = "",
+    new: Annotated[bool, option("--new", help="A new entry, even if a known one matches.")] = False,
+    from_: Annotated[str, option("--from", help="Start from an inbox record.", metavar="ID")] = "",
+    store: Store = None,
+    json: Json = False,
+) -> None:
+    """Record a mistake. Recording it again raises its count.
+
+    Example: kb capture "Patched a Fly machine over SSH" --rule "Change the image and deploy"
+    """
+    given: dict[str, Any] = {
+        "rule": rule,
+        "what": what,
+        "cause": cause,
+        "fix": fix,
+        "prevention": prevention,
+        "error": f.error_text(error, error_file),
+        "failed": failed,
+        "alternatives": alternative,
+        "severity": severity,
+        "outcome": outcome,
+        "category": category,
+        "tags": tag,
+        "topic": topic,
+        "when": when,
+        "commands": command,
+        "guards": guard,
+        "files": file,
+        "depends_on": depends_on,
+        "project": project,
+        "tech": tech,
+        "domain": domain,
+        "service": service,
+        "service_kind": service_kind,
+        "author": author,
+        "group": group,
+        "visibility": visibility,
+        "importance": importance,
+        "needs_review": needs_review or None,
+        "minutes": minutes,
+        "non_obvious": non_obvious,
+        "gotcha": gotcha,
+        "context": context,
+        "new": new,
+    }
+    if title is None and not from_:
+        title = _interview(given)
+    with open_base(store) as base:
+        if from_:
+            from kb.agents.inbox import promote
+
+            result = promote(base, from_, title, **given)
+        else:
+            result = base.capture(title or "", **given)
+    print_json(result) if json else _print(result)
+
+
+def _interview(given: dict[str, Any]) -> str:
+    """Ask for the title, and for the main fields that no option gave."""
+    if not is_interactive():
+        raise UsageError("There is no title.", 'Say what went wrong: kb capture "TITLE".')
+    title: str = typer.prompt("What went wrong")
+    for key, question in _QUESTIONS.items():
+        given[key] = given[key] or typer.prompt(
+            f"{question} (Enter to skip)", "", show_default=False
+        )
+    while not given["severity"]:
+        answer = typer.prompt(f"Severity ({', '.join(SEVERITIES)})", "medium").strip().lower()
+        given["severity"] = next((s for s in SEVERITIES if answer and s.startswith(answer)), None)
+    return title
+
+
+def _print(result: Captured) -> None:
+    verb = "Captured" if result.created else "Seen again:"
+    count = "" if result.created else f", now x{result.xN}"
+    print(
+        paint(verb, "good"), paint(result.id, "bold") + paint(f" in {result.store}{count}", "dim")
+    )
+    if result.regression:
+        print(paint("Regression:", "error"), "this was thought solved. It is active again.")
+    for id_ in result.similar:
+        say(f"Similar, and left alone: {id_}")

@@ -1,0 +1,44 @@
+"""Editing an entry in the user's editor. The store sees only a version that is valid."""
+
+import os
+import shlex
+import subprocess
+import tempfile
+
+import typer
+
+from kb.api.base import KnowledgeBase
+from kb.api.results import Updated
+from kb.cli.options import is_interactive
+from kb.cli.output import warn
+from kb.errors import KbError, UsageError
+from kb.model.values import decode
+from kb.store.files import read_store_file
+from kb.store.problem import Problem
+
+
+def edit_in_editor(base: KnowledgeBase, reference: str) -> Updated:
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR")
+    if not editor and not is_interactive():
+        raise UsageError("There is nothing to change.", "Give an option, or set EDITOR.")
+    original = base.source(reference)
+    descriptor, path = tempfile.mkstemp(prefix="kb-", suffix=".md")
+    with open(descriptor, "w", encoding="utf-8") as file:
+        file.write(original)
+    while True:
+        # EDITOR is a shell command, as it is for git: it may have arguments.
+        if subprocess.call(f"{editor or 'vi'} {shlex.quote(path)}", shell=True):
+            raise KbError("The editor failed, so nothing was changed.", f"Its file is {path}.")
+        try:
+            result = base.edit_source(reference, original, decode(read_store_file(path)))
+        except KbError as error:
+            problem = str(Problem.of(path, error))
+            if is_interactive():
+                warn(problem)
+                if typer.confirm("Edit it again?", default=True):
+                    continue
+            raise KbError(
+                problem, "The entry is unchanged, and your text is in that file."
+            ) from None
+        os.unlink(path)
+        return result

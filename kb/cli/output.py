@@ -1,0 +1,80 @@
+"""Printing. Stored text may come from a stranger, so none of it reaches the terminal as a code."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TextIO
+
+from kb.api.results import as_json
+from kb.model.text import one_line, printable
+
+_STYLES = {
+    "bold": "1",
+    "dim": "2",
+    "good": "32",
+    "link": "36",
+    "warning": "33",
+    "error": "1;31",
+    "critical": "1;31",
+    "high": "31",
+    "medium": "33",
+    "low": "2",
+}
+_LONG_WORK = 200  # steps; shorter work ends before a bar could be read
+
+
+def paint(text: str, style: str, stream: TextIO | None = None) -> str:
+    """Text made safe, and coloured if it is going to a terminal that wants colour."""
+    text = printable(text)
+    is_terminal = (stream or sys.stdout).isatty() and os.environ.get("TERM") != "dumb"
+    if os.environ.get("NO_COLOR") or not (is_terminal or os.environ.get("FORCE_COLOR")):
+        return text
+    return f"\x1b[{_STYLES[style]}m{text}\x1b[0m"
+
+
+def say(text: str) -> None:
+    print(printable(text))
+
+
+def warn(message: str, style: str = "warning") -> None:
+    print(paint("kb:", style, sys.stderr), printable(message), file=sys.stderr)
+
+
+def print_json(result: object) -> None:
+    print(json.dumps(as_json(result), indent=2))
+
+
+def badge(severity: str, count: int) -> str:
+    """A rule's severity and count, at one width so that rules line up."""
+    return f"{paint(f'{severity:<8}', severity)} {paint(f'x{count:<3}', 'dim')}"
+
+
+def print_field(label: str, text: str, indent: int = 2) -> None:
+    """A labelled text whose later lines hang under its first."""
+    if text:
+        hanging = printable(text).replace("\n", "\n" + " " * (indent + 10))
+        print(f"{' ' * indent}{paint(f'{label:<9}', 'dim')} {hanging}")
+
+
+def print_ids(ids: list[str]) -> None:
+    for id_ in ids:
+        print(f"  {one_line(id_)}")
+
+
+@contextmanager
+def progress(label: str, total: int) -> Iterator[Callable[[], None]]:
+    """A progress bar on standard error, for long work on a terminal."""
+    if total < _LONG_WORK or not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(escape(one_line(label)), total=total)
+        yield lambda: bar.advance(task)

@@ -1,0 +1,54 @@
+"""Text for a pull request: Markdown in which users' text stays text, and GitHub annotations."""
+
+import re
+from collections.abc import Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from kb.model.text import one_line, printable
+from kb.store.problem import Problem
+
+if TYPE_CHECKING:
+    from kb.model.differences import Difference
+    from kb.search.hit import Hit
+
+_ROWS_PER_HEADING = 30  # a pull request's body holds 65,536 characters
+
+
+def differences_markdown(differences: Sequence["Difference"]) -> str:
+    from kb.model.differences import HEADINGS
+
+    lines = ["## Changes to the mistakes"] + ([] if differences else ["", "None."])
+    for kind, group in groupby(differences, key=lambda difference: difference.kind):
+        rows = [f"- **{_text(d.title, 100)}** ({_text(d.id)}): {_text(d.message)}" for d in group]
+        more = len(rows) - _ROWS_PER_HEADING
+        lines += ["", f"### {HEADINGS[kind]}", "", *rows[:_ROWS_PER_HEADING]]
+        lines += [f"- and {more} more"] if more > 0 else []
+    return "\n".join(lines)
+
+
+def hits_markdown(hits: Sequence["Hit"]) -> str:
+    rows = [
+        f"- **{h.severity}**, x{h.xN}: {_text(h.rule)} ({_text(h.id)}; {_text(h.why)})"
+        for h in hits
+    ]
+    return "\n".join(["## Known mistakes that bear on this change", "", *(rows or ["None."])])
+
+
+def annotation(problem: Problem) -> str:
+    place = {"file": problem.file, "line": problem.line or 1, "title": f"kb {problem.kind}"}
+    properties = ",".join(
+        f"{key}={_escaped(str(value)).replace(':', '%3A').replace(',', '%2C')}"
+        for key, value in place.items()
+    )
+    return f"::{problem.level} {properties}::{_escaped(problem.message)}"
+
+
+def _escaped(text: str) -> str:
+    return printable(text).replace("%", "%25").replace("\n", "%0A")
+
+
+def _text(text: str, limit: int = 400) -> str:
+    """No markup, link or HTML, and no @mention or #reference that would notify someone."""
+    escaped = re.sub(r"[\\`*_\[\]<>|~&$]", r"\\\g<0>", one_line(text, limit))
+    return re.sub(r"[@#](?=\w)", r"\g<0>&#8203;", escaped)

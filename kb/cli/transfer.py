@@ -1,0 +1,88 @@
+"""kb import and kb export."""
+
+import sys
+from typing import Annotated
+
+from kb.api.transfer import Imported
+from kb.cli import options as o
+from kb.cli.output import paint, print_ids, print_json, warn
+from kb.model.text import plural
+
+
+def import_(
+    path: Annotated[str, o.argument("A file, or a folder or repository to search.")],
+    format_: Annotated[str | None, o.option("--format", help="Name it if detection errs.")] = None,
+    everything: Annotated[
+        bool, o.option("--everything", help="Also take records that are not lessons.")
+    ] = False,
+    dry_run: o.DryRun = False,
+    store: o.Store = None,
+    json: o.Json = False,
+) -> None:
+    """Bring in lessons from kb, a spreadsheet or another tool. A second run adds nothing.
+
+    Example: kb import tasks/lessons.md --dry-run
+    """
+    with o.open_base(store) as base:
+        result = base.import_from(path, format=format_, everything=everything, dry_run=dry_run)
+    print_json(result) if json else _print_import(result)
+
+
+def export(
+    format_: Annotated[
+        str, o.option("--format", help="jsonl (default), csv or markdown.")
+    ] = "jsonl",
+    output: Annotated[str, o.option("--output", "-o", help="Write to this file.")] = "-",
+    public: Annotated[bool, o.option("--public", help="Only public entries.")] = False,
+    _all: Annotated[bool, o.option("--all", help="Every status, as by default.")] = False,
+    status: o.StatusFilter = None,
+    severity: o.SeverityFilter = None,
+    tag: o.TagFilter = None,
+    category: o.CategoryFilter = "",
+    project: o.ProjectFilter = "",
+    author: o.AuthorFilter = "",
+    starter: o.Starter = False,
+    private: o.Private = False,
+    store: o.Store = None,
+    json: Annotated[bool, o.option("--json", help="The same as --format jsonl.")] = False,
+) -> None:
+    """Write entries of every status as JSON Lines, CSV or Markdown.
+
+    Example: kb export --format csv --output mistakes.csv
+    """
+    with o.open_base(store) as base:
+        text = base.export(
+            "jsonl" if json else format_,
+            public=public,
+            status=status or (),
+            severity=severity or (),
+            tags=tag or (),
+            category=category,
+            project=project,
+            author=author,
+            starter=starter,
+            private=private,
+        )
+    if output != "-":
+        with open(output, "wb") as file:
+            file.write(text.encode())
+    elif hasattr(sys.stdout, "buffer"):  # UTF-8 whatever the locale
+        sys.stdout.buffer.write(text.encode())
+    else:
+        sys.stdout.write(text)
+
+
+def _print_import(result: Imported) -> None:
+    for skipped in result.skipped:
+        warn(f"Skipped {skipped['source']}: {skipped['reason']}")
+    for note in result.notes:
+        warn(f"{note['source']}: {note['message']}")
+    counts = [
+        plural(len(result.imported), "entry", "entries"),
+        f"{len(result.existing)} already here" if result.existing else "",
+        f"{len(result.skipped)} skipped" if result.skipped else "",
+    ]
+    verb = "Would import" if result.dry_run else "Imported"
+    print(paint(verb, "good"), "; ".join(filter(None, counts)) + ".")
+    if result.dry_run:
+        print_ids(result.imported)

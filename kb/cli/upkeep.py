@@ -1,0 +1,135 @@
+"""kb sweep, graduate, archive, restore, merge and stale."""
+
+from typing import Annotated
+
+from kb.api.results import Changed
+from kb.api.sweeping import Sweep
+from kb.cli.edit import print_update
+from kb.cli.options import DryRun, Json, Store, Texts, argument, open_base, option
+from kb.cli.output import paint, print_ids, print_json, say
+from kb.model.text import plural
+
+Ids = Annotated[list[str], argument("Ids, unique prefixes, topics or STORE:ID.", "ID...")]
+
+
+def sweep(
+    fix_safe: Annotated[
+        bool,
+        option("--fix-safe", help="Archive fixed entries, fold events, join exact duplicates."),
+    ] = False,
+    quiet: Annotated[bool, option("--quiet", help="Print only when something is wrong.")] = False,
+    dry_run: DryRun = False,
+    store: Store = None,
+    json: Json = False,
+) -> None:
+    """Report what needs tending, each with the command that mends it.
+
+    Example: kb sweep --fix-safe
+    """
+    with open_base(store) as base:
+        result = base.sweep(fix_safe=fix_safe, dry_run=dry_run)
+    print_json(result) if json else _print_sweep(result, quiet, dry_run)
+
+
+def graduate(
+    ids: Annotated[Texts, argument("Graduate these, whatever their age.", "[ID]...")] = None,
+    days: Annotated[int | None, option(help="Days unseen and unshown (30).", min=0)] = None,
+    dry_run: DryRun = False,
+    store: Store = None,
+    json: Json = False,
+) -> None:
+    """Retire the rules that nobody has needed lately. Their guards stay armed.
+
+    Example: kb graduate --dry-run
+    """
+    with open_base(store) as base:
+        result = base.graduate(*ids or (), days=days, dry_run=dry_run)
+    print_json(result) if json else _print_changed("graduate", "Graduated", result)
+
+
+def archive(
+    ids: Ids,
+    reason: Annotated[str, option(help="Why. After `fixed`, its return is a regression.")] = "",
+    dry_run: DryRun = False,
+    store: Store = None,
+    json: Json = False,
+) -> None:
+    """Move entries to the archive, which only recall searches.
+
+    Example: kb archive deploy:web --reason "we left Fly"
+    """
+    with open_base(store) as base:
+        result = base.archive(*ids, reason=reason, dry_run=dry_run)
+    print_json(result) if json else _print_changed("archive", "Archived", result)
+
+
+def restore(ids: Ids, dry_run: DryRun = False, store: Store = None, json: Json = False) -> None:
+    """Make entries active again.
+
+    Example: kb restore deploy:web
+    """
+    with open_base(store) as base:
+        result = base.restore(*ids, dry_run=dry_run)
+    print_json(result) if json else _print_changed("restore", "Restored", result)
+
+
+def merge(
+    keep: Annotated[str, argument("The entry that stays.", "KEEP")],
+    other: Annotated[str, argument("The entry that becomes a pointer to it.", "OTHER")],
+    dry_run: DryRun = False,
+    store: Store = None,
+    json: Json = False,
+) -> None:
+    """Join two entries: their history, counts, fixes and dead ends.
+
+    Example: kb merge deploy:web deploy:api
+    """
+    with open_base(store) as base:
+        result = base.merge(keep, other, dry_run=dry_run)
+    verb = "Would merge into" if dry_run else "Merged into"
+    print_json(result) if json else print_update(verb, result)
+
+
+def stale(
+    dependency: Annotated[str, argument("A name from `depends_on`, with or without its version.")],
+    dry_run: DryRun = False,
+    store: Store = None,
+    json: Json = False,
+) -> None:
+    """Mark for review all that depends on something that has changed.
+
+    Example: kb stale node
+    """
+    with open_base(store) as base:
+        result = base.stale(dependency, dry_run=dry_run)
+    print_json(result) if json else _print_changed("mark", "Marked for review", result)
+
+
+def _print_changed(verb: str, past: str, result: Changed) -> None:
+    count = plural(len(result.ids), "entry", "entries")
+    if not result.ids:
+        say(f"Nothing to {verb}.")
+    else:
+        print(paint(f"Would {verb}" if result.dry_run else past, "good"), f"{count}:")
+    print_ids(result.ids)
+    if result.note:
+        print(paint(result.note, "dim"))
+
+
+def _print_sweep(result: Sweep, quiet: bool, dry_run: bool) -> None:
+    mended = {
+        ("fold events into", "Folded events into"): result.folded,
+        ("join", "Joined"): [f"{id_} into {survivor}" for id_, survivor in result.joined],
+        ("archive", "Archived"): result.archived,
+    }
+    for (verb, past), ids in mended.items():
+        if ids and not quiet:
+            _print_changed(verb, past, Changed(ids, [], dry_run))
+    for finding in result.findings:
+        print(paint(finding.kind, "warning"), end=" ")
+        say(finding.message)
+        print_ids(finding.ids)
+        print(" ", paint(f"$ {finding.command}", "link"))
+    if not quiet:
+        count = len(result.findings)
+        say(f"{plural(count, 'finding')}." if count else "Nothing needs tending.")

@@ -1,0 +1,141 @@
+"""The rules that keep a store small: the hot list, graduation, and what a sweep reports."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from typing import NamedTuple
+
+from kb.model.entry import Entry
+from kb.model.events import OCCURRENCES, in_force
+from kb.model.recurrence import may_be_one
+from kb.model.settings import Settings
+from kb.model.text import plural
+
+FIX_SAFE = "kb sweep --fix-safe"
+_SIGNS_OF_LIFE = (*OCCURRENCES, "worked", "failed", "bettered", "restored")
+
+
+class Finding(NamedTuple):
+    kind: str
+    ids: list[str]
+    message: str
+    command: str  # the one that mends it
+    store: str = ""
+
+
+def hot_order(entry: Entry) -> tuple[int, int, int, int, str]:
+    """Sort key: the most severe first, then the most frequent, important and recent."""
+    recency = int(entry.last_seen.replace("-", "") or 0)
+    return entry.rank, -entry.xN, -entry.importance, -recency, entry.id
+
+
+def is_hot(entry: Entry) -> bool:
+    return entry.status == "active" and entry.severity != "low"
+
+
+def last_active(entry: Entry, last_shown: str = "") -> str:
+    """The last day on which anyone met the mistake or its rule. Empty if no day is known."""
+    days = (event.time[:10] for event in in_force(entry.history) if event.kind in _SIGNS_OF_LIFE)
+    return max(entry.first_seen, entry.last_seen, last_shown, *days)
+
+
+def days_since(day: str, today: date) -> int:
+    """0 for an unknown day, so that nothing is retired for want of a date."""
+    return (today - date.fromisoformat(day)).days if day else 0
+
+
+def is_ready_to_graduate(entry: Entry, last_shown: str, today: date, days: int) -> bool:
+    day = last_active(entry, last_shown)
+    is_eligible = entry.status == "active" and entry.severity != "critical"
+    return is_eligible and bool(day) and days_since(day, today) >= days
+
+
+def depends_on(entry: Entry, dependency: str) -> bool:
+    """`node` covers `node:>=20`. A version is a label, not a range: it must be the same."""
+    wanted = dependency.strip().casefold()
+    labels = (label.strip().casefold() for label in entry.depends_on)
+    return any(
+        label.startswith(wanted) and label[len(wanted) :][:1] in ("", *":@<>=~^! ")
+        for label in labels
+    )
+
+
+def plan_joins(groups: Iterable[list[str]], entries: Mapping[str, Entry]) -> dict[str, str]:
+    """Which entries to merge into which, given groups of ids with a key in common.
+
+    The oldest survives, so that every clone makes the same choice.
+    """
+    sets = {id_: [entries[id_]] for id_ in entries}
+    for group in sorted(groups):
+        heads: list[str] = []
+        for id_ in filter(sets.__contains__, group):
+            for head in heads:
+                if sets[head] is sets[id_]:
+                    break
+                if all(may_be_one(one, other) for one in sets[head] for other in sets[id_]):
+                    sets[head].extend(newcomers := sets[id_])
+                    sets.update((entry.id, sets[head]) for entry in newcomers)
+                    break
+            else:
+                heads.append(id_)
+    joins: dict[str, str] = {}
+    for members in {id(members): members for members in sets.values()}.values():
+        oldest, *others = sorted(members, key=_age)
+        joins |= {entry.id: oldest.id for entry in others}
+    return joins
+
+
+def _age(entry: Entry) -> tuple[str, str, str]:
+    started = entry.history[0].time if entry.history else ""
+    return entry.first_seen or "9999", started, entry.id
+
+
+def over_budget(hot: Sequence[Entry], budget: int) -> Iterator[Finding]:
+    if len(hot) > budget:
+        candidates = [entry for entry in hot if entry.severity != "critical"]
+        candidates.sort(key=lambda entry: (entry.xN, last_active(entry), entry.id))
+        ids = [entry.id for entry in candidates[: len(hot) - budget]]
+        message = (
+            f"The hot list has {len(hot)} rules and a budget of {budget}. "
+            "These are the oldest with the lowest counts."
+        )
+        yield Finding("over_budget", ids, message, command("graduate", *ids))
+
+
+def findings_for(entry: Entry, settings: Settings, today: date) -> Iterator[Finding]:
+    """What a sweep has to say about one entry by itself."""
+
+    def found(kind: str, message: str, verb: str, *options: str) -> Finding:
+        return Finding(kind, [entry.id], message, command(verb, entry.id, *options))
+
+    if entry.status == "fixed":
+        yield Finding("fixed_not_archived", [entry.id], "Fixed, but not archived.", FIX_SAFE)
+    if entry.needs_review and entry.status != "archived":
+        yield found("needs_review", "Marked as needing review.", "edit", "--reviewed")
+    if entry.status != "active":
+        return
+    quiet = days_since(entry.last_seen or entry.first_seen, today)
+    if entry.severity == "low" and quiet > settings.low_stale_after_days:
+        message = f"Low, and last seen {quiet} days ago."
+        yield found("low_stale", message, "archive", "--reason", "stale")
+    elif entry.severity == "low" and entry.xN >= settings.low_recurring_count:
+        message = f"Low, yet seen {entry.xN} times."
+        yield found("low_recurring", message, "edit", "--severity", "medium")
+    if entry.severity == "medium" and quiet > settings.medium_quiet_after_days:
+        message = f"Medium, and its count has not grown for {quiet} days."
+        yield found("medium_quiet", message, "edit", "--severity", "low")
+    if not entry.last_seen and not last_active(replace(entry, first_seen="")):
+        message = "No last_seen date, so its age is unknown."
+        yield found("missing_dates", message, "edit", "--last-seen", today.isoformat())
+    kinds = [event.kind for event in in_force(entry.history)]
+    noise = kinds.count("irrelevant")
+    if noise >= settings.noisy_after_irrelevant and noise > kinds.count("worked"):
+        message = f"Called irrelevant {plural(noise, 'time')}. Narrow its wording, or archive it."
+        yield found("noisy", message, "edit")
+
+
+def command(*words: str) -> str:
+    return shlex.join(["kb", *words])

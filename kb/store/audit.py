@@ -1,0 +1,154 @@
+"""A store's past, read from git."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+from typing import NamedTuple
+
+from kb.errors import InvalidData, KbError
+from kb.model.entry import Entry
+from kb.model.events import Event, timestamp
+from kb.model.lifecycle import apply, settle
+from kb.model.record import without_secrets
+from kb.model.redact import redact
+from kb.model.values import decode
+from kb.store.entry_file import parse_entry
+from kb.store.event_files import parse_event
+from kb.store.git import Git, literal
+from kb.store.message import Message, parse_message
+from kb.store.places import Store
+
+
+class Commit(NamedTuple):
+    commit: str
+    time: str
+    agent: str
+    author: str  # git's
+    action: str  # "manual" for a commit that kb did not make
+    entries: list[str]  # every entry whose file or events it touched
+    subject: str
+    store: str
+    message: Message | None
+
+
+class Past:
+    def __init__(self, store: Store) -> None:
+        self.git = Git(store.root or store.path)
+        self._store = store
+        relative = os.path.relpath(store.path, self.git.root).replace(os.sep, "/")
+        self._prefix = "" if relative == "." else f"{relative}/"
+
+    def commits(self, *options: str, ids: Iterable[str] = ()) -> list[Commit]:
+        """The commits that touched the store, or these entries, newest first."""
+        if not self.git.commit_id("HEAD"):
+            return []
+        paths = [path for id_ in ids for path in (f"mistakes/{id_}.md", f"events/{id_}")]
+        output = self.git.read(
+            *("log", "-z", "--name-only", "--no-renames", "--no-show-signature", "--no-color"),
+            *("--full-history", "--no-merges", "--date-order"),
+            *("--format=%x00%x00%H%x00%aI%x00%an%n%B", *options, "--"),
+            *(literal(self._prefix + path or ".") for path in paths or [""]),
+        )
+        records = (record.lstrip("\0").split("\0") for record in output.split("\0\0"))
+        return [self._commit(*fields) for fields in records if len(fields) >= 3]
+
+    def made_here(self) -> set[str]:
+        """The commits that were made in this clone, as far as its reflog tells."""
+        rows = (
+            row.partition(" ")
+            for row in (self.git.ask("reflog", "--format=%H %gs") or "").split("\n")
+        )
+        return {commit for commit, _, reason in rows if reason.startswith("commit")}
+
+    def shallow_boundary(self) -> list[str]:
+        """The commits whose parents a shallow clone does not have."""
+        with (
+            suppress(FileNotFoundError),
+            open(os.path.join(self.git.folders.common, "shallow")) as file,
+        ):
+            return file.read().split()
+        return []
+
+    def changed_ids(self, commit: str) -> list[str]:
+        """The entries that differ between a commit and the work tree."""
+        folder = literal(self._prefix or ".")
+        paths = self.git.names("diff", "--name-only", "--no-renames", commit, "--", folder)
+        return self._ids([*paths, *self.git.uncommitted(self._prefix or ".")])
+
+    def files_at(self, commit: str, paths: Iterable[str]) -> dict[str, bytes]:
+        found = self.git.files_at(commit, [self._prefix + path for path in paths])
+        return {path.removeprefix(self._prefix): data for path, data in found.items()}
+
+    def event_paths_at(self, commit: str, ids: Iterable[str]) -> list[str]:
+        folder, wanted = literal(f"{self._prefix}events/"), set(ids)
+        listed = self.git.ask("ls-tree", "-r", "-z", "--name-only", commit, "--", folder) or ""
+        paths = (path.removeprefix(self._prefix) for path in listed.split("\0") if path)
+        return [path for path in paths if path.split("/")[1] in wanted]
+
+    def entries_at(self, commit: str, ids: Iterable[str]) -> dict[str, Entry]:
+        """Those of the entries that were readable at a commit, with their pending events."""
+        wanted = set(ids)
+        events: dict[str, list[Event]] = {}
+        for path, data in self.files_at(commit, self.event_paths_at(commit, wanted)).items():
+            with suppress(InvalidData):
+                events.setdefault(path.split("/")[1], []).append(parse_event(data))
+        entries = {}
+        for path, data in self.files_at(commit, [f"mistakes/{id_}.md" for id_ in wanted]).items():
+            id_ = os.path.basename(path).removesuffix(".md")
+            with suppress(InvalidData):
+                folded = settle(parse_entry(id_, decode(data)))
+                entries[id_] = without_secrets(apply(folded, events.get(id_, ())))
+        return entries
+
+    def _ids(self, paths: Iterable[str]) -> list[str]:
+        parts = (path.lstrip("\n").removeprefix(self._prefix).split("/") for path in paths)
+        ids = (
+            part[1].removesuffix(".md") if part[0] == "mistakes" else part[1]
+            for part in parts
+            if len(part) > 1
+            and (part[0] == "events" or (part[0], part[1][-3:]) == ("mistakes", ".md"))
+        )
+        return list(dict.fromkeys(ids))
+
+    def _commit(self, id_: str, time: str, text: str, *paths: str) -> Commit:
+        author, _, body = text.partition("\n")
+        message = parse_message(body)
+        return Commit(
+            commit=id_,
+            time=timestamp(datetime.fromisoformat(time)),
+            agent=(message and message.agent) or author,
+            author=author,
+            action=message.action if message else "manual",
+            entries=self._ids(paths),
+            subject=redact(body.partition("\n")[0]),
+            store=self._store.name,
+            message=message,
+        )
+
+
+def fork_point(git: Git, base: str) -> str:
+    """The commit at which the current branch left `base`."""
+    commit = git.commit_id(base) or git.commit_id(f"origin/{base}")
+    if commit is None:
+        raise KbError(f"git knows no branch or commit {base!r}.", "Check the name, or fetch it.")
+    fork = git.ask("merge-base", commit, "HEAD")
+    if fork is None:
+        raise KbError(f"This branch shares no commit with {base}.", "Fetch with --unshallow.")
+    return fork
+
+
+def added_lines(git: Git, commit: str) -> dict[str, list[str]]:
+    """For each file that differs between a commit and the work tree, the lines that it gained."""
+    options = ("--no-ext-diff", "--no-textconv", "--no-color", "--no-renames", commit, "--")
+    paths = git.names("diff", "--name-only", *options)
+    added: dict[str, list[str]] = {path: [] for path in paths}
+    patch = git.read("-c", "core.quotePath=false", "diff", "--unified=0", "--no-prefix", *options)
+    for part in f"\n{patch}".split("\ndiff --git ")[1:]:
+        header, _, hunks = part.partition("\n@@")
+        path = header.rpartition("\n+++ ")[2].removesuffix("\t")
+        if path in added:
+            added[path] = [line[1:] for line in hunks.split("\n") if line.startswith("+")]
+    return added

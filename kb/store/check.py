@@ -1,0 +1,150 @@
+"""Lint a whole store: each file, the files together, and what has gone since an earlier commit."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+
+from kb.errors import InvalidData
+from kb.model.entry import Entry
+from kb.model.ids import check_id
+from kb.model.settings import Settings, setting_name
+from kb.model.upkeep import plan_joins
+from kb.model.values import decode
+from kb.store import yaml_io
+from kb.store.audit import Past
+from kb.store.catalog import Catalog
+from kb.store.event_files import event_names, parse_event
+from kb.store.files import list_folder, read_store_file
+from kb.store.lint import lint_entry, lint_json, removed_history
+from kb.store.loading import load_settings
+from kb.store.places import SETTINGS_FILE, Store
+from kb.store.problem import Problem
+from kb.store.stamps import is_entry_name
+from kb.store.usage_files import read_batch
+
+
+def check_store(
+    catalog: Catalog, bases: Sequence[str] = (), *, blame: bool = False
+) -> list[Problem]:
+    """`bases` are commits to compare with. With `blame`, older duplicates are only warnings."""
+    store = catalog.store
+    entries: dict[str, Entry] = {}
+    problems = [*_settings(store), *_entries(store, entries), *_events(store), *_usage(store)]
+    problems += _together(store, entries)
+    changed: set[str] = set()
+    for base in bases:
+        changed.update(ids := Past(store).changed_ids(base))
+        problems += _since(store, base, ids, entries)
+    standing = {entry.id: entry for entry in catalog.entries()}
+    for id_, survivor in plan_joins(catalog.sharing_a_key(), standing).items():
+        message = f"This is the same mistake as {survivor}. Run `kb merge {survivor} {id_}`."
+        level = "warning" if blame and changed.isdisjoint((id_, survivor)) else "error"
+        problems.append(Problem(f"mistakes/{id_}.md", 1, message, "duplicate", level))
+    return sorted(set(problems))
+
+
+def _settings(store: Store) -> Iterator[Problem]:
+    try:
+        load_settings(store)
+    except (InvalidData, OSError) as error:
+        yield Problem.of(SETTINGS_FILE, error)._replace(kind="schema")
+        return
+    for key, line in yaml_io.key_lines(decode(read_store_file(store.file(SETTINGS_FILE)))).items():
+        if setting_name(key) not in Settings._fields:
+            meant = "".join(
+                f" Did you mean `{m}`?" for m in get_close_matches(key, Settings._fields, 1)
+            )
+            yield Problem(
+                SETTINGS_FILE, line + 1, f"`{key}` is no setting.{meant}", "schema", "warning"
+            )
+
+
+def _entries(store: Store, entries: dict[str, Entry]) -> Iterator[Problem]:
+    for name in list_folder(store.file("mistakes")):
+        path = f"mistakes/{name}"
+        if not is_entry_name(name):
+            if name.lower() != "readme.md":
+                message = "kb reads only `.md` files directly under mistakes/. Move or rename this."
+                yield Problem(path, 0, message, "stray", "warning")
+            continue
+        try:
+            check_id(name.removesuffix(".md"))
+            data = read_store_file(store.file(path))
+        except (InvalidData, OSError) as error:
+            yield Problem.of(path, error)
+            continue
+        entry, problems = lint_entry(path, data, shared=store.kind != "private")
+        entries.update({entry.id: entry} if entry else {})
+        yield from problems
+
+
+def _events(store: Store) -> Iterator[Problem]:
+    for id_ in list_folder(store.file("events")):
+        if not os.path.lexists(store.file("mistakes", f"{id_}.md")):
+            message = "These events belong to no entry. Restore the entry from git."
+            yield Problem(f"events/{id_}", 0, message, "stray", "warning")
+        for name in event_names(store.file("events"), id_):
+            try:
+                parse_event(data := read_store_file(store.file("events", name)))
+                yield from lint_json(f"events/{name}", data)
+            except (InvalidData, OSError) as error:
+                yield Problem.of(f"events/{name}", error)
+
+
+def _usage(store: Store) -> Iterator[Problem]:
+    for name in list_folder(store.file("usage")):
+        try:
+            read_batch(store, name)
+            with open(store.file("usage", name), "rb") as file:
+                yield from lint_json(f"usage/{name}", file.read())
+        except (InvalidData, OSError) as error:
+            yield Problem.of(f"usage/{name}", error)
+
+
+def _together(store: Store, entries: dict[str, Entry]) -> Iterator[Problem]:
+    first_by_case: dict[str, str] = {}
+    for name in list_folder(store.file("mistakes")):
+        if (first := first_by_case.setdefault(name.casefold(), name)) != name:
+            message = f"This name differs from {first} only in case, so macOS and Windows lose one."
+            yield Problem(f"mistakes/{name}", 1, f"{message} Rename it.", "case")
+    for entry in entries.values():
+        if entry.merged_into and entry.merged_into not in entries:
+            message = f"`merged_into` names {entry.merged_into}, which is not here. Remove the key."
+            yield Problem(f"mistakes/{entry.id}.md", 1, message, "pointer", "warning")
+
+
+def _since(store: Store, base: str, ids: list[str], entries: dict[str, Entry]) -> Iterator[Problem]:
+    past = Past(store)
+    earlier = past.files_at(base, [f"mistakes/{id_}.md" for id_ in ids])
+    added = [entries[i] for i in ids if i in entries and f"mistakes/{i}.md" not in earlier]
+    for path, data in earlier.items():
+        before, _ = lint_entry(path, data)
+        if before is None or before.visibility == "private":
+            continue  # removing what should never have been here is the cure
+        if before.id in entries:
+            yield from removed_history(path, before, entries[before.id])
+        elif not os.path.lexists(store.file(path)):
+            yield _gone(before, added)
+    for path, data in past.files_at(base, past.event_paths_at(base, ids)).items():
+        if not os.path.isfile(store.file(path)) or _differs(store.file(path), data):
+            message = "An event file was changed or deleted. Restore it, and use `kb undo`."
+            yield Problem(path, 1, message, "history")
+
+
+def _differs(path: str, data: bytes) -> bool:
+    try:
+        return parse_event(read_store_file(path)) != parse_event(data)
+    except InvalidData:
+        return False  # reported as unreadable, or just mended
+
+
+def _gone(before: Entry, added: list[Entry]) -> Problem:
+    events = {event.id for event in before.history}
+    for entry in added:
+        if entry.name == before.name or any(event.id in events for event in entry.history):
+            message = f"This is {before.id}.md, renamed. An id never changes: move it back."
+            return Problem(f"mistakes/{entry.id}.md", 1, message, "renamed")
+    message = "The entry was deleted. Restore it, and use `kb archive`."
+    return Problem(f"mistakes/{before.id}.md", 1, message, "deleted")

@@ -1,0 +1,31 @@
+# Lints the mistakes in a pull request, and sums up what it changes. Written by `kb init --github`.
+name: kb review
+
+on:
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  review:
+    runs-on: ubuntu-latest
+    env:
+      KB_SOURCE: @SOURCE@
+      BASE: origin/${{ github.base_ref }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - name: Install kb
+        run: python -P -m pip install "$KB_SOURCE"
+      - name: Sum up the changed mistakes
+        run: kb diff "$BASE" --format markdown >> "$GITHUB_STEP_SUMMARY"
+      - name: List the known mistakes that bear on the changed code
+        run: kb preflight --diff "$BASE" --format markdown >> "$GITHUB_STEP_SUMMARY"
+      - name: Lint the store
+        run: kb check --base "$BASE" --format github
