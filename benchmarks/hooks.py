@@ -63,6 +63,7 @@ def cases(folder):
         "after a success, a failure open": payload(
             folder, "PostToolUse", "stuck", **command, **passed
         ),
+        "the same, behind a pipe": payload(folder, "PostToolUse", "stuck", **piped),
     }
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from kb.agents import error_log
-from kb.agents.messages import HookEvent, Reply
+from kb.agents.messages import Reply, Step
 from kb.model.guards import Call, fires, probes
 from kb.store.armed import armed_guards
 from kb.store.discovery import Stores
@@ -18,17 +18,16 @@ if TYPE_CHECKING:
 OWN_TOOLS = ("mcp__kb__", "mcp_kb_", "kb-")  # kb's MCP tools, as the clients name them
 
 
-def before_tool(event: HookEvent) -> Reply:
-    call = as_guards_see(event.step.call, event.cwd)
-    rows = [] if call.tool.startswith(OWN_TOOLS) else firing(call, event.cwd)
+def before_tool(step: Step) -> Reply:
+    rows = firing(step.call, step.cwd)
     if not rows:
         return Reply()
     from kb.agents.guard_reply import reply_to_guards
 
-    return reply_to_guards(rows, event)
+    return reply_to_guards(rows, step)
 
 
-def as_guards_see(call: Call, cwd: str) -> Call:
+def _as_guards_see(call: Call, cwd: str) -> Call:
     """The call with its paths relative to the project, so that folders above it never match."""
     if not call.paths:
         return call
@@ -41,7 +40,9 @@ def as_guards_see(call: Call, cwd: str) -> Call:
 
 def firing(call: Call, cwd: str) -> list[dict[str, Any]]:
     """The guards that fire, each as a row of `armed_guards`."""
-    stores = Stores(cwd)
+    if call.tool.startswith(OWN_TOOLS):
+        return []
+    call, stores = _as_guards_see(call, cwd), Stores(cwd)
     rows, is_fresh = armed_guards(stores.reading, probes(call), stores.groups)
     if not is_fresh:
         from kb.api.base import KnowledgeBase

@@ -72,6 +72,7 @@ def on_start(event: HookEvent) -> str:
             Notes(state, event.session).take("shown ")
         state.forget_old_sessions()
         with KnowledgeBase.open(cwd=event.cwd, wait=False) as base:
+            base.update_indexes()  # a large build starts now, and is ready sooner for a prompt
             return compose(base, Inbox(state)).text
 
 

@@ -7,6 +7,7 @@ import os
 from kb.model import shell
 
 _PIPES = ("|", "|&")
+_VERBOSITY = ("-q", "-v", "-vv", "--quiet", "--verbose", "--tb", "--color", "--no-color")
 _PREPARATION = frozenset(
     {"cd", "pushd", "popd", "export", "unset", "set", "source", ".", "echo", "printf", "true", ":"}
     | {"sleep", "mkdir", "chmod", "for", "exit"}
@@ -38,7 +39,7 @@ def goal_of(line: str, cwd: str) -> list[str]:
             folder = os.path.normpath(command.words[1])
             if not cwd.endswith(os.sep + folder):  # some clients report the folder after the `cd`
                 cwd = os.path.normpath(os.path.join(cwd, folder))
-    return [" ".join([cwd, *command.words, command.document]) for command in work_of(line)]
+    return [" ".join([cwd, *_telling(command), command.document]) for command in work_of(line)]
 
 
 def may_hide_failure(line: str) -> bool:
@@ -98,8 +99,13 @@ def _words_before_pipes(line: str) -> set[str]:
         word
         for operator, command in zip(before, commands, strict=False)
         if operator not in _PIPES and command.program != "cd"
-        for word in command.words
+        for word in _telling(command)
     }
+
+
+def _telling(command: shell.Command) -> list[str]:
+    """Its words, less the options that only change how much it prints."""
+    return [word for word in command.words if word.partition("=")[0] not in _VERBOSITY]
 
 
 def _is_aside(command: shell.Command) -> bool:

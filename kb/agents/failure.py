@@ -43,9 +43,8 @@ def report_failure(step: Step, *, repeat: bool = False) -> str:
             texts = {earlier.id: _describe_earlier(earlier)}
         else:
             texts = {}
-        return "\n".join(
-            text for key, text in texts.items() if notes.add(f"shown fix {key}") or repeat
-        )
+        new = [key for key in texts if notes.add(f"shown fix {step.subagent} {key}") or repeat]
+    return "\n".join(texts[key] for key in new)
 
 
 def known_fixes(base: KnowledgeBase, record: Record) -> list[RecallHit]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from kb.agents import error_log, reference
-from kb.agents.messages import HookEvent, Reply, Step
+from kb.agents.messages import Reply, Step
 from kb.agents.state import Notes, State, digest
 from kb.api.base import KnowledgeBase
 from kb.model.guards import ACTIONS, action_of
@@ -20,22 +20,19 @@ _ADVICE = {
 }
 
 
-def reply_to_guards(rows: list[dict[str, Any]], event: HookEvent) -> Reply:
-    action, rules = decide(rows, event.step, subagent=event.subagent)
+def reply_to_guards(rows: list[dict[str, Any]], step: Step) -> Reply:
+    action, rules = decide(rows, step)
     return (
         Reply(reference.wrap(rules, _ADVICE[action]), deny=action != "warn") if rules else Reply()
     )
 
 
-def decide(
-    rows: list[dict[str, Any]], step: Step, *, subagent: str = "", may_pause: bool = True
-) -> tuple[str, str]:
+def decide(rows: list[dict[str, Any]], step: Step, *, may_pause: bool = True) -> tuple[str, str]:
     """The strongest action among the guards that fired, and their rules; or two empty texts."""
     strongest: dict[str, dict[str, Any]] = {}
     for row in sorted(rows, key=lambda row: -ACTIONS.index(_action(row))):
         strongest.setdefault(f"{row['store']}:{row['id']}", row)
-    # A subagent has not read what its parent was told.
-    attempt = digest(subagent, step.call.command.strip(), *step.call.paths)
+    attempt = digest(step.subagent, step.call.command.strip(), *step.call.paths)
     actions = {}
     with State.open_or_forget() as state:
         notes = Notes(state, step.session)

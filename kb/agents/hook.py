@@ -63,7 +63,7 @@ def _reply_to(event: HookEvent, client: Client) -> Reply:
     if event.moment == messages.BEFORE_TOOL:
         from kb.agents.before_tool import before_tool
 
-        return before_tool(event)
+        return before_tool(event.step)
     if event.moment == messages.AFTER_TOOL:
         from kb.agents.after_tool import after_tool
 

@@ -62,7 +62,10 @@ class Inbox:
                 VALUES ('open', :time, {", ".join(f":{key}" for key in row)})
                 ON CONFLICT (id) DO UPDATE SET
                     attempts = attempts + :live, last_time = :time, fixed_time = 0, steps = '[]',
-                    goal = :goal, command = :command, exit_code = :exit_code, output = :output,
+                    goal = CASE
+                        WHEN instr(',' || goal || ',', ',' || :goal || ',') THEN goal
+                        ELSE goal || ',' || :goal
+                    END,
                     status = CASE status WHEN 'fixed' THEN 'open' ELSE status END
                 WHERE :live OR :time > max(last_time, fixed_time)""",
                 {**row, "live": live},

@@ -41,6 +41,7 @@ class Step:
         self.call = call
         self.replaced = replaced  # the text that an edit takes out
         self.session = ""
+        self.subagent = ""  # shares the session, but has not read what its parent was told
         self.cwd = ""
         self.time = now()
         self.outcome = UNKNOWN
@@ -64,7 +65,6 @@ class HookEvent:
         self.moment = moment
         self.session = session
         self.cwd = cwd
-        self.subagent = ""
         self.transcript = ""
         self.prompt = ""
         self.resumed = False  # the agent still has what kb told it earlier in this session

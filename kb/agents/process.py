@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from collections.abc import Iterator, Sequence
 
 _STDOUT, _STDERR = 1, 2
 _KEPT_BYTES = 1 << 20  # of the start of the output, and at least as much of its end
-_DRAIN_SECONDS = 0.5
+_LOOK_SECONDS, _QUIET_LOOKS = 0.1, 5
 
 
 def execute(argv: Sequence[str]) -> tuple[int, str]:
@@ -77,6 +78,14 @@ def _channel_for(target: int) -> tuple[int, int]:
     return source, sink
 
 
+def _write_all(target: int, data: bytes) -> None:
+    while data:
+        try:
+            data = data[os.write(target, data) :]
+        except BlockingIOError:  # Node.js hands its children pipes that do not block
+            select.select([], [target], [])
+
+
 class _Output:
     """Passes output on as it comes, and keeps its start and its end."""
 
@@ -93,8 +102,7 @@ class _Output:
                     self._kept += chunk
                     if len(self._kept) > 4 * _KEPT_BYTES:
                         self._kept[_KEPT_BYTES:-_KEPT_BYTES] = b"\n"
-                while chunk:
-                    chunk = chunk[os.write(target, chunk) :]
+                _write_all(target, chunk)
                 self._writing.discard(target)
         self._writing.discard(target)
         os.close(source)  # if our reader has gone, this is how the command finds out
@@ -102,9 +110,10 @@ class _Output:
     def drain(self, pumps: list[threading.Thread]) -> None:
         """Wait for a slow reader, but not for a daemon that the command left holding the pipe."""
         for pump in pumps:
-            pump.join(_DRAIN_SECONDS)
-            while pump.is_alive() and self._writing:
-                pump.join(_DRAIN_SECONDS)
+            quiet_looks = 0
+            while pump.is_alive() and quiet_looks < _QUIET_LOOKS:
+                pump.join(_LOOK_SECONDS)
+                quiet_looks = 0 if self._writing else quiet_looks + 1
 
     def text(self) -> str:
         with self._lock:

@@ -53,8 +53,8 @@ def note_pass(state: State, step: Step) -> list[str]:
     reached = goal_of(step)
     fixed = [
         record_id
-        for record_id, _, goal, last_time in waiting
-        if last_time <= step.time and reached.issuperset(goal.split())
+        for record_id, _, goals, last_time in waiting
+        if last_time <= step.time and any(goal <= reached for goal in _split(goals))
     ]
     for record_id in fixed:
         _mark_fixed(state, record_id, step)
@@ -77,15 +77,16 @@ def oldest_open_failure(state: State, session: str) -> float | None:
 
 
 def _mark_fixed(state: State, record_id: str, step: Step) -> None:
-    session, since, command = state.db.execute(
-        "SELECT session, time, command FROM records WHERE id = ?", (record_id,)
+    session, since, command, goals = state.db.execute(
+        "SELECT session, time, command, goal FROM records WHERE id = ?", (record_id,)
     ).fetchone()
     texts = []
     # What fixed another session's failure was not seen, and a retried edit teaches nothing.
     if command and session == storable(step.session):
         between = "SELECT text FROM steps WHERE session = ? AND time BETWEEN ? AND ? ORDER BY time"
         texts = [text for (text,) in state.db.execute(between, (session, since, step.time))]
-        if commands.adds_to(_redacted(step.call.command), command):
+        is_other_command = goal_of(step) in _split(goals)[1:]  # only the first one's text is kept
+        if not is_other_command and commands.adds_to(_redacted(step.call.command), command):
             texts += _describe(step)
     steps = list(dict.fromkeys(texts))[-MAX_STEPS:]
     with state.db:
@@ -93,6 +94,10 @@ def _mark_fixed(state: State, record_id: str, step: Step) -> None:
             "UPDATE records SET status = 'fixed', fixed_time = ?, steps = ? WHERE id = ?",
             (step.time, json.dumps(steps), record_id),
         )
+
+
+def _split(goals: str) -> list[set[str]]:
+    return [set(goal.split()) for goal in goals.split(",")]
 
 
 def _describe(step: Step) -> list[str]:

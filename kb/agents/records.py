@@ -25,7 +25,7 @@ class Record(NamedTuple):
     fixed_time: float  # 0 until the command passes
     project: str
     pattern: str  # the same for every record of one error
-    goal: str  # digests of the commands that must pass for it to count as fixed
+    goal: str  # a goal for each command that has shown the error, with commas between
     attempts: int  # how often it failed
     entry: str  # the entry that it was captured as
     known: str  # the entry whose fix was shown when it failed

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from kb.agents import commands, transcripts
-from kb.agents.before_tool import OWN_TOOLS, as_guards_see
+from kb.agents.before_tool import OWN_TOOLS, firing
 from kb.agents.clients.base import Client
 from kb.agents.failure import count_seen, known_fixes
 from kb.agents.inbox import Inbox
@@ -22,23 +22,26 @@ def catch_up(event: HookEvent, client: Client) -> None:
         return
     with State.open_or_forget() as state:
         steps = _new_steps(Notes(state, event.session), event, client)
-        if not steps:
-            return
-        inbox = Inbox(state)
+        inbox, project = Inbox(state), project_name(event.cwd)
         seen_live = inbox.ids()
-        project = project_name(event.cwd)
-        failures = [(step, inbox.replay(step, project)) for step in steps]
+        records = [inbox.replay(step, project) for step in steps]
         inbox.rotate()
     # A mistake that the agent went on to record has been counted by that.
-    counted = max((at + 1 for at, step in enumerate(steps) if _writes_to_kb(step)), default=0)
+    start = max((at + 1 for at, step in enumerate(steps) if _writes_to_kb(step)), default=0)
+    fired = {
+        f"{row['store']}:{row['id']}"
+        for step in steps[start:]
+        for row in firing(step.call, event.cwd)
+    }
+    missed = {
+        record.id: record for record in records[start:] if record and record.id not in seen_live
+    }
     with KnowledgeBase.open(cwd=event.cwd, wait=False) as base:
-        for step, record in failures[counted:]:
-            for match in base.guards(as_guards_see(step.call, step.cwd)):
-                base.observe(f"{match.store}:{match.id}", "fired", session=event.session)
-            if record and record.id not in seen_live:
-                seen_live.add(record.id)
-                for hit in known_fixes(base, record):
-                    count_seen(base, hit, event.session)
+        for name in sorted(fired):
+            base.observe(name, "fired", session=event.session)
+        for record in missed.values():
+            for hit in known_fixes(base, record):
+                count_seen(base, hit, event.session)
 
 
 def _new_steps(notes: Notes, event: HookEvent, client: Client) -> list[Step]:

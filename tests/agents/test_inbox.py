@@ -60,6 +60,7 @@ def test_several_failures_are_open_at_once_each_with_its_own_steps(agent):
         ("make install", "sudo make install", ("Ran `sudo make install`",)),
         ("npm test", "TZ=UTC npm test", ("Ran `TZ=UTC npm test`",)),
         ("sed -i s/a/b/ x.py && pytest", "pytest", ()),
+        ("pytest -q", "pytest -v --tb=short", ()),
         ("pytest > log", "pytest | tail -1", ()),
         ("bash -c 'cat x | wc; pytest'", "pytest", ()),
         ("pytest", "pytest tests/test_a.py", None),
@@ -85,6 +86,15 @@ def test_an_error_is_recorded_once_a_session_and_reopens_when_it_returns(agent):
     assert [(record.status, record.attempts) for record in records()] == [("open", 2)]
     Agent("two").fails("pytest", NO_PRICE)
     assert len(records()) == 2
+
+
+@pytest.mark.parametrize("passed", ["pytest", "pytest tests/test_cart.py"])
+def test_any_command_that_showed_the_error_can_prove_the_fix(passed, agent):
+    agent.fails("pytest", NO_PRICE)
+    agent.fails("pytest tests/test_cart.py", NO_PRICE)
+    agent.edits("cart.py")
+    agent.passes(passed)
+    assert [record.steps for record in records()] == [("Edited cart.py: `a` became `b`",)]
 
 
 def test_a_later_session_closes_a_failure_without_claiming_to_know_the_fix(agent):

@@ -75,7 +75,7 @@ def assert_the_loop_closed(shop, texts):
     assert (first_seen("Leave the marker alone"), (shop / "warned").exists()) == (4, True)
     assert first_seen("Install the vendored wheel") == 5
     by_command = {record.command: record for record in records()}
-    assert by_command.keys() == {KNOWN, CHECK}
+    assert sorted(record.command for record in records()) == [KNOWN, CHECK]
     assert (by_command[CHECK].status, by_command[CHECK].attempts) == ("fixed", 1)
     assert "cart.get('price')" in by_command[CHECK].fix
     assert f"kb capture --from {by_command[CHECK].id}" in texts[-1]
@@ -102,9 +102,12 @@ def test_claude_code(claude, shop, home):
     assert "mcp__kb__recall" in turns[-1]["text"]
 
 
-@pytest.mark.parametrize("client", PROGRAMS)
-def test_other_clients(client, claude, shop, home):
-    kb("setup", client)
+@pytest.mark.parametrize(
+    ("client", "set_up"),
+    [*((client, client) for client in PROGRAMS), ("copilot-cli", "claude-code")],
+)
+def test_other_clients(client, set_up, claude, shop, home):
+    kb("setup", set_up)
     edit = """echo "cart = {}; print(cart.get('price'))" > check.py"""
     commands = json.dumps([*COMMANDS, CHECK, edit, CHECK])
     program = claude.with_name(PROGRAMS[client])

@@ -37,6 +37,22 @@ def test_a_closed_pipe_stops_the_command():
         assert process.wait(30) == -signal.SIGPIPE
 
 
+def test_a_slow_reader_that_does_not_block_gets_everything():
+    ours, theirs = os.pipe()
+    os.set_blocking(theirs, False)
+    with subprocess.Popen([*KB, "run", "--", "head", "-c", "300000", "/dev/zero"], stdout=theirs):
+        os.close(theirs)
+        with open(ours, "rb", buffering=0) as pipe:
+            assert sum(map(len, iter(lambda: pipe.read(1), b""))) == 300_000
+
+
+def test_a_daemon_left_behind_is_not_waited_for():
+    with subprocess.Popen(
+        [*KB, "run", "--", "sh", "-c", "exec 3<&0; cat <&3 &"], **PIPES
+    ) as process:
+        assert process.wait(30) == 0  # `cat` lives until our end of its input closes
+
+
 def test_a_terminal_stays_a_terminal():
     ours, theirs = pty.openpty()
     script = "import os; print(os.isatty(1), os.isatty(2))"

@@ -50,7 +50,6 @@ class Client:
             return None
         session = text_at(payload, "session_id", "sessionId", "conversation_id") or "unknown"
         event = HookEvent(name, moment, session, self.working_folder(payload))
-        event.subagent = text_at(payload, "agent_id")
         event.prompt = text_at(payload, "prompt")
         event.resumed = payload.get("source") == "resume"
         event.transcript = text_at(
@@ -60,6 +59,7 @@ class Client:
             arguments = payload.get("tool_input", payload.get("toolArgs"))
             event.step = step_of(text_at(payload, "tool_name", "toolName"), arguments)
             event.step.session, event.step.cwd = session, event.cwd
+            event.step.subagent = text_at(payload, "agent_id")
         if event.moment == AFTER_TOOL:
             self.read_result(payload, event.step)
         return event

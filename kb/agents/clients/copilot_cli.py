@@ -37,6 +37,7 @@ EVENTS = {
 class CopilotCli(Client):
     name = "copilot-cli"
     events = EVENTS
+    tools = "bash|powershell|edit|create|apply_patch|.+-.+"  # an MCP tool is SERVER-TOOL
     folder = ".copilot"
     folder_variable = "COPILOT_HOME"
     transcripts = "session-state/*/events.jsonl"
@@ -95,6 +96,7 @@ class CopilotCli(Client):
         # A pre-tool hook that cannot start would deny the call, in either shell.
         return {
             "type": "command",
+            **self.matcher(event),
             "bash": harmless(command),
             "powershell": f"try {{ & {command} }} catch {{}}; exit 0",
             "timeoutSec": TIMEOUT_SECONDS,
