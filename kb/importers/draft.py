@@ -16,9 +16,9 @@ from kb.model.text import fold, printable
 _TEXTS = ("title", "rule", "what", "cause", "fix", "prevention", "error")
 _SEVERITIES = {
     "critical": ("urgent", "blocker", "highest", "p0"),
-    "high": ("p1",),
-    "medium": ("moderate", "normal", "p2"),
-    "low": ("trivial", "lowest", "p3", "p4"),
+    "high": ("p1", "高"),
+    "medium": ("moderate", "normal", "p2", "中"),
+    "low": ("trivial", "lowest", "p3", "p4", "低"),
 }
 _STATUSES = {
     "active": ("open", "new", "pending", "in progress", "promoted", "promoted to skill"),
@@ -88,7 +88,7 @@ def _with_rule(record: dict[str, Any]) -> dict[str, Any]:
         or one_liners.rule_from(prevention)
         or one_liners.rule_from_fix(title, fix)
         or ("" if one_liners.is_advice(title) else one_liners.advice_in(record.get("what", "")))
-        or title
+        or one_liners.rule_from_title(title, record.get("what", ""))
     )
     if fold(written) != fold(rule) and written not in record.get("what", ""):
         prevention = _joined(written, prevention)  # the rule had more to say than one line
@@ -119,7 +119,8 @@ def _by_synonym(synonyms: Mapping[str, tuple[str, ...]]) -> Callable[[Any], str]
 def _names(value: Any) -> list[str]:
     if isinstance(value, str):
         value = re.sub(r"(?m)^[-*] | (?=#\w)", ",", value.strip("[]"))
-    return [name for item in values.to_list(value) if (name := item.strip("`\"' "))]
+    names = (item.strip("`\"' ") for item in values.to_list(value))
+    return [name for name in names if name.lower() not in ("", "-", "n/a", "none")]
 
 
 def _dead_ends(value: Any) -> Any:

@@ -54,6 +54,14 @@ def rule_from_fix(title: str, fix: str) -> str:
     return rule
 
 
+def rule_from_title(title: str, story: str) -> str:
+    """The title, unless it is a word or two that only name the subject."""
+    passage = rule_from(story)
+    if len(title.split()) > 2 or not passage or passage.startswith(title):
+        return title
+    return shorten(f"{title}: {passage}", RULE_LENGTH)
+
+
 def shorten(line: str, limit: int) -> str:
     """Cut after a sentence if one ends in time, else after a word."""
     if len(line) <= limit:

@@ -14,6 +14,7 @@ LAYOUTS = {
     "paragraphs": f"# Lessons\n\n{PIN}\n\n{CLEAN}",
     "dated bullets": f"- [2026-03-30] {PIN}\n- **2026-03-31**: {CLEAN}",
     "bold leads": f"## What bit us in May\n- **Image drift**: {PIN}\n- **Old files:** {CLEAN}",
+    "bold paragraphs": f"## Docker\n**Image drift**: {PIN}\n\n**Old files**: {CLEAN}",
     "labels in bullets": f"""## 2026-03-30 — image drift
 - **Context**: The tag moved.
 - **Rule**: {PIN}
@@ -108,6 +109,11 @@ def test_a_rule_that_leads_into_a_list_or_code_is_completed():
     ]
 
 
+def test_a_heading_that_only_names_a_subject_is_no_rule():
+    (entry,) = entries_in(saved("lessons.md", "## Docker\n\nTags move under you."))
+    assert entry.rule == "Docker: Tags move under you."
+
+
 def test_a_long_rule_is_cut_at_a_sentence_and_kept_whole_elsewhere():
     text = "Check the lockfile before you merge a branch. " + "It matters a great deal " * 20
     (entry,) = entries_in(saved("lessons.md", f"- {text}"))
@@ -125,7 +131,7 @@ def test_a_title_is_never_cut_from_an_unredacted_secret():
 def test_learnings_may_repeat_an_id_and_drift_into_free_form():
     entry = "## [LRN-20260501-002] correction\n**Status**: pending\n### Summary\n{}\n\n---\n"
     text = "# Learnings\n\nNotes.\n\n**Categories**: a | b\n\n" + entry.format(PIN)
-    text += entry.format(CLEAN) + "## 2026-05-02 - Timers\n**Lesson:** Test with the real timer."
+    text += entry.format(CLEAN) + "## Status timers\n**Lesson:** Test with the real timer."
     entries = entries_in(saved(".learnings/LEARNINGS.md", text))
     assert [e.rule for e in entries] == [PIN, CLEAN, "Test with the real timer."]
     assert [e.needs_review for e in entries] == [True, True, False]

@@ -125,7 +125,7 @@ def _is_one_lesson(section: Section, is_numbered_or_dated: bool, context: Contex
     if any(label_of(block[0]) for block in found) and _has_story_labels(section.body):
         return True
     is_list = all(map(is_bullet, found[1:])) and is_bullet(found[-1])
-    if is_list and len(found) > 1 and all(_bold_lead(block) for block in found):
+    if (is_list or _is_topic(section.title)) and len(found) > 1 and all(map(_bold_lead, found[:2])):
         return False
     is_introduced = not is_bullet(found[0]) and len(found) < 4
     return not is_list or is_introduced or is_numbered_or_dated or not _is_topic(section.title)

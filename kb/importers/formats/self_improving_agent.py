@@ -17,7 +17,10 @@ from kb.model.text import fold
 ENTRY = re.compile(r"\[?((ERR|LRN|FEAT)-\d[\d-]{5,9}-\w++)\]?[ :]*+(.*)", re.IGNORECASE)
 _DATES = ("first_seen", "last_seen")
 _STAMPS = ("resolved", "commit pr")
-_PREAMBLE = r"(?i)status|definition|categor|priorit|areas?$|extraction|how to|format|template"
+_PREAMBLE = (
+    r"(status|category|priority) (definitions|guidelines|values)|categories|areas"
+    r"|(entry )?(format|template)|skill extraction.*|how to (write|add) an entry"
+)
 
 
 def read(documents: list[Document]) -> Iterator[Draft]:
@@ -37,9 +40,9 @@ def _take_entries(section: Section) -> list[Section]:
             entries += [child, *_take_entries_below(child)]
         elif entries and child.level > 1 and _is_part(child.title):  # a part, one level too high
             entries[-1].children.append(child)
-        elif child.level == 1 or len(child.title) > 30 or not re.search(_PREAMBLE, child.title):
+        else:
             entries += _take_entries(child)
-            others.append(child)
+            others += [] if re.fullmatch(_PREAMBLE, fold(child.title)) else [child]
     section.children = others
     return entries
 
@@ -59,11 +62,13 @@ def _draft(document: Document, section: Section) -> Draft:
     assert heading
     id_, kind, name = heading[1], heading[2].upper(), heading[3]
     parts, rest = [], {"id": id_, "name": name}
-    suggestion = resolution = ""
+    suggestion = resolution = error = ""
     for part in heading_parts(section):
         label = fold(part.label)
         if label in ("suggested fix", "suggested action"):
             suggestion = part.text
+        elif label == "error":  # always a tool's output, fenced or not
+            error = part.text
         elif label == "metadata":
             for fact in _facts(part.text):
                 if key_of(fact.label) or not fact.label:
@@ -81,6 +86,7 @@ def _draft(document: Document, section: Section) -> Draft:
     fields = fields_of(part for part in parts if key_of(part.label) not in _DATES)
     written = sorted(date_in(day.text) or day.text for day in days) or [date_in(id_)]
     fields |= {"first_seen": written[0], "last_seen": written[-1]}
+    fields |= {"error": error} if error else {}
     fields["title"] = fields.get("title") or (name if " " in name or not parts else "")
     fields |= _advice(kind, fields, suggestion, resolution) | _status(kind, fields)
     left_out = "a feature request" if kind == "FEAT" else ""
