@@ -93,3 +93,30 @@ def snapshot(folder):
     """Every file's bytes, outside .git."""
     files = (path for path in Path(folder).rglob("*") if path.is_file())
     return {path: path.read_bytes() for path in files if ".git" not in path.parts}
+
+
+def capture(title, *options, cwd="."):
+    """Capture through the command line, and return the id."""
+    return kb("capture", title, *options, "--json", cwd=cwd).json["id"]
+
+
+def show(id_, cwd="."):
+    return kb("show", id_, "--json", cwd=cwd).json
+
+
+def ids(*args, cwd="."):
+    """The ids that `list`, `preflight` or `recall` gives."""
+    answer = kb(*args, "--json", cwd=cwd).json
+    return [row["id"] for row in (answer if isinstance(answer, list) else answer["hits"])]
+
+
+def is_clean(folder):
+    return git(folder, "status", "--porcelain") == ""
+
+
+def write_hook(repository, name, script):
+    path = Path(git(repository, "rev-parse", "--absolute-git-dir"), "hooks", name)
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    return path

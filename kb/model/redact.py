@@ -26,7 +26,7 @@ _TOKENS: tuple[tuple[tuple[str, ...], str], ...] = (
     (("shp", "sbp_", "lin_api_"), r"(?:shp(?:at|ca|pa|ss)|sbp|lin_api)_[A-Za-z0-9]{30,}"),
     (("hvs.", "sntry", "glsa_"), r"(?:hvs\.|sntry[su]_|glsa_)[\w+/=-]{24,}"),
     (("age-secret-key-",), r"AGE-SECRET-KEY-1[A-Z0-9]{40,}"),
-    (("eyj",), r"(?<![_-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
+    (("eyj",), r"eyJ[\w-]{8,600}+\.[\w-]{8,}+\.[\w-]*"),
 )
 # A token starts a word, or follows a JSON-escaped line break or a URL-escaped character.
 _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
@@ -65,8 +65,8 @@ _IN_CONTEXT: tuple[tuple[tuple[str, ...], str], ...] = (
     (("://",), r"://(?P<value>[\w-]{32,200}+)@"),
     (
         ("authorization",),
-        r"""(?i)authorization\\?["']?\]? ?[:=] {0,8}\\?["']?(?:(?:bearer|basic|token|bot|apikey) +"""
-        r"|(?=[^\s\d]{0,40}\d))(?P<value>[\w.~+/=:-]{8,})",
+        r"""(?i)authorization\\?["']?\]? ?[:=] {0,8}\\?["']?"""
+        r"(?:(?:bearer|basic|token|bot|apikey) +|(?=[^\s\d]{0,40}\d))(?P<value>[\w.~+/=:-]{8,})",
     ),
     (("bearer ",), r"(?i)\bbearer (?=[a-z_.-]{0,60}\d)(?P<value>[\w.~+/=-]{16,})"),
     (("cookie:",), r"""(?i)\bcookie: ?[\w.-]{1,60}=(?P<value>[^\n"'\\]{12,})"""),

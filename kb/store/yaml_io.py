@@ -59,6 +59,8 @@ def load_yaml(text: str) -> Any:
         ]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 0
+        if "nesting depth" in str(error.problem):  # the scanner reads ahead, and saw it first
+            raise _too_deep(line) from None
         raise InvalidData(f"Invalid YAML: {error.problem}.", _QUOTE_HINT, line=line) from None
     except (yaml.YAMLError, UnicodeError):
         raise InvalidData("The YAML holds a control character.", "Remove it.") from None
@@ -81,7 +83,7 @@ def _build(event: Any, events: Iterator[Any], depth: int) -> Any:
     if isinstance(event, yaml.AliasEvent):
         raise InvalidData("YAML aliases are refused.", "Write the value out, in quotes.", line=line)
     if depth >= MAX_DEPTH:
-        raise InvalidData(f"Nesting is over the limit of {MAX_DEPTH}.", "Flatten it.", line=line)
+        raise _too_deep(line)
     if isinstance(event, yaml.SequenceStartEvent):
         return [_build(item, events, depth + 1) for item in _until_end(events)]
     mapping: dict[str, Any] = {}
@@ -93,6 +95,10 @@ def _build(event: Any, events: Iterator[Any], depth: int) -> Any:
             raise InvalidData(f"The key {key.value[:60]!r} is repeated.", "Keep one.", line=line)
         mapping[key.value] = _build(next(events), events, depth + 1)
     return mapping
+
+
+def _too_deep(line: int) -> InvalidData:
+    return InvalidData(f"Nesting is over the limit of {MAX_DEPTH}.", "Flatten it.", line=line)
 
 
 def _until_end(events: Iterator[Any]) -> Iterator[Any]:

@@ -1,0 +1,206 @@
+import subprocess
+
+import pytest
+
+from tests.support import (
+    capture,
+    commits,
+    git,
+    ids,
+    is_clean,
+    kb,
+    make_store,
+    run_kb,
+    show,
+    write_entry,
+    write_hook,
+)
+
+TOKEN = "ghp" + "_" + "q7Zx3Lm9Rt2Vb8Nw4Kc6Hy1Pd5Fg0Js7Ua3E"
+
+
+def every_object(repository):
+    command = ["git", "cat-file", "--batch-all-objects", "--batch"]
+    return subprocess.run(command, cwd=repository, capture_output=True, check=True).stdout.lower()
+
+
+def test_sync_says_what_arrived(fleet):
+    new = capture("Brand new", cwd=fleet.a)
+    fleet.bump(fleet.a)
+    kb("sync", cwd=fleet.a)
+    out = kb("sync", cwd=fleet.b).out
+    assert f"{new}: Brand new" in out
+    assert f"{fleet.known}: x1 → x2" in out
+
+
+def test_only_valid_hand_edits_are_shared(fleet):
+    write_entry(fleet.a, "good", "title: Good")
+    write_entry(fleet.a, "broken", "title: a: b")
+    write_entry(fleet.a, "leaky", f"title: {TOKEN}")
+    (fleet.a / f"mistakes/{fleet.known}.md").unlink()
+    (fleet.a / "notes.txt").touch()
+    assert kb("sync", cwd=fleet.a).err.count("Not committed") == 3
+    assert git(fleet.remote, "ls-tree", "--name-only", "main:mistakes").split() == [
+        ".gitkeep",
+        "good.md",
+        f"{fleet.known}.md",
+    ]
+
+
+def test_no_private_entry_reaches_the_remote(fleet):
+    id_ = capture("Zebra secret plan", "--visibility", "private", cwd=fleet.a)
+    kb("recall", id_, cwd=fleet.a)
+    kb("done", "zebra task", "--mistake", id_, cwd=fleet.a)
+    capture("Public twin", "--new", cwd=fleet.a)
+    write_entry(fleet.a, "by-hand", "title: Zebra by hand\nVisibility: Private")
+    kb("feedback", "by-hand", "--seen", cwd=fleet.a, code=1)
+    kb("sync", cwd=fleet.a)
+    git(fleet.a, "add", ".")
+    git(fleet.a, "commit", "-m", "Everything")
+    assert "private entry" in kb("sync", cwd=fleet.a, code=1).err
+    assert b"public twin" in every_object(fleet.remote)
+    assert b"zebra" not in every_object(fleet.remote)
+
+
+def test_graduation_knows_what_another_clone_was_shown(fleet, clock):
+    id_ = capture("Rebuild the worker image", cwd=fleet.a)
+    clock("2040-01-01")
+    kb("preflight", "rebuild the worker image", cwd=fleet.a)
+    fleet.settle()
+    clock("2040-01-08")
+    kb("graduate", cwd=fleet.b)
+    assert ids("list", cwd=fleet.b) == [id_]
+
+
+def test_offline_or_refused_all_stays_committed(fleet):
+    capture("Kept", cwd=fleet.a)
+    write_hook(fleet.remote, "pre-receive", "echo protected branch; exit 1")
+    message = kb("sync", cwd=fleet.a, code=1).err
+    assert "committed locally" in message
+    assert "--review" in message
+    git(fleet.a, "remote", "set-url", "origin", fleet.folder / "gone")
+    assert "Could not reach" in kb("sync", cwd=fleet.a, code=1).err
+    assert (is_clean(fleet.a), commits(fleet.a)) == (True, 3)
+
+
+def test_without_a_terminal_nothing_waits_on_a_prompt_or_a_dead_remote(fleet, tmp_path):
+    git(fleet.a, "remote", "set-url", "origin", "ssh://localhost/store")
+    for name, script in {"asks": "read answer < /dev/tty", "hangs": "sleep 5"}.items():
+        (ssh := tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        ssh.chmod(0o755)
+        env = {"GIT_SSH": str(ssh), "GIT_SSH_VARIANT": "simple", "KB_GIT_TIMEOUT": "2"}
+        message = run_kb("sync", cwd=fleet.a, env=env, code=1).err
+        assert ("no answer" in message) == (name == "hangs")
+
+
+def test_a_conflict_that_no_driver_solves_is_never_left_half_merged(fleet):
+    for budget, clone in enumerate((fleet.a, fleet.b)):
+        (clone / "kb.yaml").write_text(f"format: 1\nhot_list_budget: {budget}\n")
+    kb("sync", cwd=fleet.a)
+    assert "kb.yaml changed on both sides" in kb("sync", cwd=fleet.b, code=1).err
+    assert is_clean(fleet.b)
+    assert not (fleet.b / ".git/MERGE_HEAD").exists()
+
+
+def test_sync_retries_when_another_clone_gets_there_first(fleet):
+    fleet.bump(fleet.a)
+    fleet.bump(fleet.b)
+    write_hook(fleet.b, "pre-push", f'rm "$0"; git -C {fleet.a} push')
+    kb("sync", cwd=fleet.b)
+    assert "\nxN: 3\n" in git(fleet.remote, "show", f"main:mistakes/{fleet.known}.md")
+
+
+def test_a_shallow_clone_and_a_store_made_apart_both_sync(fleet):
+    shallow = fleet.clone("shallow", "--depth", "1")
+    assert "shallow" in kb("undo", cwd=shallow, code=1).err
+    apart = make_store(fleet.folder / "apart")
+    git(apart, "remote", "add", "origin", fleet.remote)
+    for clone in (fleet.a, shallow, apart):
+        capture("Known", cwd=clone)
+        kb("sync", cwd=clone)
+    assert show(fleet.known, apart)["xN"] == 4
+
+
+def test_a_newer_format_is_not_merged_in(fleet):
+    (fleet.a / "kb.yaml").write_text("format: 2\n")
+    git(fleet.a, "commit", "-am", "Upgrade")
+    git(fleet.a, "push")
+    assert "Upgrade kb" in kb("sync", cwd=fleet.b, code=1).err
+    assert ids("list", cwd=fleet.b) == [fleet.known]
+
+
+def test_a_project_store_is_never_pushed(project, tmp_path):
+    git(tmp_path, "init", "--bare", "remote.git")
+    git(project, "remote", "add", "origin", tmp_path / "remote.git")
+    assert "pushes nothing" in kb("sync").out
+    assert git(tmp_path / "remote.git", "for-each-ref") == ""
+
+
+class TestReview:
+    @pytest.fixture(autouse=True)
+    def protect(self, fleet):
+        write_hook(fleet.remote, "update", '[ "$1" != refs/heads/main ] || [ -n "$REVIEWER" ]')
+        self.fleet = fleet
+
+    def submit(self, clone):
+        [result] = kb("sync", "--review", "--json", cwd=clone).json["stores"]
+        return result
+
+    def land(self, branch, how="--squash", correct=None):
+        """Merge a pull request as GitHub would, with no driver, and delete its branch."""
+        github = self.fleet.clone(f"github-{branch[3:]}")
+        git(github, "merge", how, "--no-commit", f"origin/{branch}")
+        if correct:
+            correct(github)
+        git(github, "commit", "-am", "Land")
+        self.push(github, f":{branch}")
+        return github
+
+    def push(self, github, *refs):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("REVIEWER", "1")
+            git(github, "push", "origin", "main", *refs)
+
+    @pytest.mark.parametrize("how", ["--squash", "--no-ff"])
+    def test_a_reviewers_correction_stands_and_later_work_is_carried(self, fleet, how):
+        def correct(github):
+            path = github / f"mistakes/{fleet.known}.md"
+            path.write_text(path.read_text().replace("My wording", "Reviewed wording"))
+
+        kb("edit", fleet.known, "--rule", "My wording", cwd=fleet.a)
+        first = self.submit(fleet.a)
+        assert first["status"] == "review"
+        assert f"--head {first['branch']}" in first["message"]
+        assert self.submit(fleet.a)["branch"] == first["branch"]
+        fleet.bump(fleet.a)
+        later = capture("Captured after the push", cwd=fleet.a)
+        self.land(first["branch"], how, correct)
+        second = self.submit(fleet.a)
+        assert second["branch"] != first["branch"]
+        entry = show(fleet.known, fleet.a)
+        assert (entry["rule"], entry["other_versions"], entry["xN"]) == ("Reviewed wording", [], 2)
+        assert later in ids("list", cwd=self.land(second["branch"], how))
+        assert self.submit(fleet.a)["status"] == "synced"
+        assert git(fleet.a, "diff", "origin/main") == ""
+
+    def test_a_revert_stands(self, fleet):
+        id_ = capture("Bad advice", cwd=fleet.a)
+        branch = self.submit(fleet.a)["branch"]
+        kb("edit", id_, "--severity", "high", cwd=fleet.a)
+        github = self.land(branch)
+        git(github, "revert", "--no-edit", "HEAD")
+        self.push(github)
+        assert f"stay on {branch}" in kb("sync", cwd=fleet.a).err
+        assert ids("list", cwd=fleet.a) == [fleet.known]
+
+    def test_with_the_setting_two_clones_bump_one_entry_without_a_conflict(self, fleet):
+        (fleet.a / "kb.yaml").write_text("format: 1\nbranch: main\nreview: true\n")
+        git(fleet.a, "commit", "-am", "Review everything")
+        self.push(fleet.a)
+        git(fleet.b, "pull")
+        branches = []
+        for clone in (fleet.a, fleet.b):
+            fleet.bump(clone)
+            branches.append(kb("sync", "--json", cwd=clone).json["stores"][0]["branch"])
+        github = [self.land(branch) for branch in branches][-1]
+        assert show(fleet.known, github)["xN"] == 3

@@ -1,0 +1,123 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kb.model.redact import MARK, redact, redact_all
+
+RANDOM = "q7Zx3Lm9Rt2Vb8Nw4Kc6Hy1Pd5Fg0Js7Ua3E"
+KEY_LINE = "MIIEvQIBADANBg" + RANDOM
+DASHES = "-" * 5
+
+
+@pytest.mark.parametrize(
+    "token",
+    [
+        *(prefix + "_" + RANDOM for prefix in ("ghp", "gho", "github_pat", "npm", "hf", "sk_live")),
+        *(prefix + "-" + RANDOM for prefix in ("sk", "sk-ant-api03", "sk-proj", "glpat", "xoxb")),
+        "AKIA" + "Q7ZX3LM9RT2VB8NW",
+        "AIza" + RANDOM,
+        "fm2" + "_" + RANDOM,
+        ".".join(("eyJ" + "hbGciOiJIUzI1NiJ9", "eyJ" + "zdWIiOiIxIn0", RANDOM)),
+    ],
+)
+@pytest.mark.parametrize("frame", ["{}", "used {} here", '"line\\n{}"', "X_{}"])
+def test_provider_tokens(token, frame):
+    assert redact(frame.format(token)) == frame.format(MARK)
+
+
+@pytest.mark.parametrize(
+    ("frame", "secret"),
+    [
+        ("postgres://app:{}@db:5432/shop", "hunter2"),
+        ("redis://:{}@cache:6379", "p@ss/word"),
+        ("https://{}@github.com/acme/shop", RANDOM),
+        ("Authorization: Bearer {}", RANDOM),
+        ("-H 'authorization: Basic {}'", "dXNlcjpwYXNz"),
+        ('{{"Authorization": "Bearer {}"}}', RANDOM),
+        ("export DB_PASSWORD={} && make", "hunter2"),
+        ("PGPASSWORD={} psql", "swordfish"),
+        ("AWS_SECRET_ACCESS_KEY={}", "wJal/" + RANDOM),
+        ("aws_secret_access_key = {}", RANDOM),
+        ("API_KEY='{}'", "123e4567-e89b-12d3-a456-426614174000"),
+        ("STRIPE_KEY={}", RANDOM),
+        ('{{"password": "{}"}}', "correct horse battery"),
+        ('{{\\"client_secret\\": \\"{}\\"}}', "swordfish"),
+        ("password: {}", "hunter22"),
+        ("x-api-key: {}", RANDOM),
+        ("GET /v1?user=a&access_token={}&page=2", RANDOM),
+        ("//registry.example.com/:_authToken={}", RANDOM),
+        ("login --password {} --user app", "hunter22"),
+        ("deploy --token={}", "swordfish"),
+        ("curl -u admin:{} localhost", "swordfish"),
+        ("mysql -u root -p{} shop", "swordfish"),
+        ("Server=db;Password={};", "swordfish"),
+        ("key: PASSWORD={}", "swordfish"),
+        ("Cookie: session={}", RANDOM),
+    ],
+)
+def test_secrets_in_context(frame, secret):
+    assert redact(frame.format(secret)) == frame.format(MARK)
+
+
+@pytest.mark.parametrize("line_break", ["\n", "\\n"])
+@pytest.mark.parametrize("ending", [f"{DASHES}END RSA PRIVATE KEY{DASHES}", KEY_LINE])
+def test_private_keys_whole_or_cut_off(line_break, ending):
+    key = line_break.join([f"{DASHES}BEGIN RSA PRIVATE KEY{DASHES}", KEY_LINE, ending])
+    assert redact(f"before {key} after") == f"before {MARK} after"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Reset the password and rotate the token; the secret: keep it short",
+        "Authorization: required for this endpoint",
+        "Use Bearer authentication-with-a-header",
+        "commit 9fceb02d0ae598e95dc970b74767f19372d61af8, id 123e4567-e89b-12d3-a456-426614174000",
+        "SyntaxError: Unexpected token: 'identifier'",
+        "FATAL: password authentication failed for user app",
+        "sudo: a password is required. Password: incorrect",
+        "API_KEY=$API_KEY TOKEN=${{ secrets.TOKEN }} PASSWORD=<your password>",
+        "password=os.environ['P'], token=token, secret=None",
+        "NODE_ENV=production PWD=/home/dev/shop max_tokens=4096 PRIMARY_KEY=id",
+        "<li key={item.id}> sorted(rows, key=len)",
+        "http://localhost:3000/@vite/client and git@github.com:acme/shop.git",
+        "CACHE_KEY=9fceb02d0ae598e95dc970b74767f19372d61af8",
+        "task-force-reviewed-every-single-line and sk-learn",
+        "docker run -u 1000:1000 curl",
+        "--- PASS: TestLogin2 (0.00s) bypass=always",
+        "fetch(url, {credentials: 'include'})",
+        "GOOGLE_APPLICATION_CREDENTIALS=/home/dev/key.json",
+        f"The file must start with {DASHES}BEGIN PRIVATE KEY{DASHES} and nothing else",
+    ],
+)
+def test_ordinary_text_is_left_alone(text):
+    assert redact(text) == text
+
+
+def test_a_value_under_a_secret_name():
+    assert redact_all({"env": {"api_key": RANDOM, "key": "name"}}) == {
+        "env": {"api_key": MARK, "key": "name"}
+    }
+
+
+PIECES = [
+    "PASSWORD",
+    "token",
+    "=",
+    ": ",
+    " ",
+    '"',
+    "\n",
+    "://",
+    "a:",
+    "@",
+    "b",
+    RANDOM,
+    "ghp_",
+    "--",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
+def test_redacting_twice_changes_nothing(text):
+    assert redact(redact(text)) == redact(text)
