@@ -156,7 +156,7 @@ def _one_label_a_line(line: Line) -> list[Line]:
         ]
     ends = [*cuts[1:], len(line.text)]
     pieces = [line.text[start:end] for start, end in zip(cuts, ends, strict=True)]
-    return [line._replace(text=piece.rstrip(" |→") if cuts[1:] else piece) for piece in pieces]
+    return [line._replace(text=piece.rstrip(" |→")) for piece in pieces] if cuts[1:] else [line]
 
 
 def _hanging(lines: list[Line]) -> str:
