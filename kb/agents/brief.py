@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any, NamedTuple
 
 from kb.agents import reference
@@ -11,6 +12,7 @@ from kb.agents.messages import HookEvent, now
 from kb.agents.records import DAY, Record, patterns_in
 from kb.agents.state import Notes, State
 from kb.api.base import KnowledgeBase
+from kb.model.entry import Entry
 from kb.model.text import one_line, plural
 
 RECENT_DAYS = 30
@@ -71,7 +73,7 @@ def on_start(event: HookEvent) -> str:
         if not event.resumed:  # whatever was shown has left the model's context
             Notes(state, event.session).take("shown ")
         state.forget_old_sessions()
-        with KnowledgeBase.open(cwd=event.cwd, wait=False) as base:
+        with KnowledgeBase.open(cwd=event.cwd, wait=False) as base, base.one_look():
             base.update_indexes()  # a large build starts now, and is ready sooner for a prompt
             return compose(base, Inbox(state)).text
 
@@ -91,22 +93,23 @@ def compose(base: KnowledgeBase, inbox: Inbox) -> Brief:
     fixed = [record for record in recent if record.fixed_time]
     resolved = sorted((p.example for p in patterns_in(fixed)), key=lambda r: -r.fixed_time)
     weeks_ago = [(moment - record.time) // (7 * DAY) for record in recent]
+    hot = base.hot_list(sys.maxsize)
+    due = base.upkeep_due(len(hot))
     return Brief(
         base.project,
-        *_rules(base),
+        *_rules(hot[: len(hot) - due["over_budget"]], base),
         unresolved=[_unresolved(record, base, inbox) for record in still_open[:_MAX_UNRESOLVED]],
         resolved=[_item(record) | {"fix": record.fix} for record in resolved[:_MAX_RESOLVED]],
         this_week=weeks_ago.count(0),
         last_week=weeks_ago.count(1),
         fix_rate=round(len(fixed) / len(recent), 2) if recent else None,
-        sweep=dict(base.upkeep_due()),
+        sweep=dict(due),
     )
 
 
-def _rules(base: KnowledgeBase) -> tuple[list[Item], list[Item]]:
+def _rules(entries: list[Entry], base: KnowledgeBase) -> tuple[list[Item], list[Item]]:
     own: list[Item] = []
     others: list[Item] = []
-    entries = base.hot_list()
     stores = base.holders(entry.id for entry in entries)
     for entry in entries:
         store = stores[entry.id]

@@ -6,6 +6,7 @@ import os
 
 from kb.model import shell
 
+_MAX_PATH = 1000
 _PIPES = ("|", "|&")
 _VERBOSITY = ("-q", "-v", "-vv", "--quiet", "--verbose", "--tb", "--color", "--no-color")
 _PREPARATION = frozenset(
@@ -35,11 +36,14 @@ def work_of(line: str) -> list[shell.Command]:
 def goal_of(line: str, cwd: str) -> list[str]:
     """What must pass for a failure of this line to be fixed, however it is wrapped next time."""
     for command in shell.split(line):
-        if command.program == "cd" and len(command.words) == 2:
+        if command.program == "cd" and len(command.words) == 2 and len(cwd) < _MAX_PATH:
             folder = os.path.normpath(command.words[1])
             if not cwd.endswith(os.sep + folder):  # some clients report the folder after the `cd`
                 cwd = os.path.normpath(os.path.join(cwd, folder))
-    return [" ".join([cwd, *_telling(command), command.document]) for command in work_of(line)]
+    return [
+        " ".join([cwd[:_MAX_PATH], *_telling(command), command.document])
+        for command in work_of(line)
+    ]
 
 
 def may_hide_failure(line: str) -> bool:

@@ -62,7 +62,7 @@ def count_seen(base: KnowledgeBase, hit: RecallHit, session: str) -> bool:
 
 def _recall(record: Record, cwd: str) -> list[tuple[RecallHit, bool]]:
     try:
-        with KnowledgeBase.open(cwd=cwd, wait=False) as base:
+        with KnowledgeBase.open(cwd=cwd, wait=False) as base, base.one_look():
             hits = known_fixes(base, record)
             return [(hit, count_seen(base, hit, record.session) or hit.regression) for hit in hits]
     except Exception as error:  # the inbox can still answer

@@ -61,7 +61,7 @@ def _action(row: dict[str, Any]) -> str:
 def _count(names: list[str], step: Step) -> set[str]:
     """Count the entries as fired, and return those for which that is a regression."""
     try:
-        with KnowledgeBase.open(cwd=step.cwd, wait=False) as base:
+        with KnowledgeBase.open(cwd=step.cwd, wait=False) as base, base.one_look():
             return {name for name in names if base.observe(name, "fired", session=step.session)}
     except Exception as error:  # the rule matters more than the count
         error_log.add("guards", error)

@@ -36,7 +36,9 @@ def catch_up(event: HookEvent, client: Client) -> None:
     missed = {
         record.id: record for record in records[start:] if record and record.id not in seen_live
     }
-    with KnowledgeBase.open(cwd=event.cwd, wait=False) as base:
+    if not fired and not missed:
+        return
+    with KnowledgeBase.open(cwd=event.cwd, wait=False) as base, base.one_look():
         for name in sorted(fired):
             base.observe(name, "fired", session=event.session)
         for record in missed.values():

@@ -34,7 +34,7 @@ def brief(
             message = f"Wrote the hot list to {write}." if changed else f"{write} is up to date."
             print_json({"file": write, "changed": changed}) if json else say(message)
             return
-        with State.open_or_forget() as state:
+        with State.open_or_forget() as state, base.one_look():
             result = compose(base, Inbox(state))
     if json:
         print_json(result)

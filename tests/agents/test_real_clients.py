@@ -1,6 +1,7 @@
 """The whole loop inside real clients, whose model is a script served on loopback.
 
-KB_TEST_CLAUDE names the Claude Code program; the other three are installed beside it.
+KB_TEST_CLAUDE names the Claude Code program; the other three are installed beside it, by one
+`npm install --prefix` of the versions that docs/agents.md lists.
 """
 
 import json
