@@ -1,10 +1,13 @@
 """The `kb` program. Hooks go straight to the agents package: they cannot afford to load typer."""
 
 import gc
+import os
 import sys
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() == "ascii":  # a C locale, in which names would be garbled
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     # A short process gains nothing from collecting garbage while it imports.
     gc.set_threshold(100_000)
     arguments = sys.argv[1:]

@@ -16,6 +16,7 @@ from kb.store.message import Message
 from kb.store.places import PROJECT_FOLDER, SETTINGS_FILE, Store, repository_root, store_at
 from kb.store.writer import Notify, writing
 
+_FILES = (".gitattributes", "mistakes/.gitkeep", SETTINGS_FILE)  # the last makes it a store
 _BOILERPLATE = (".git", "readme", "license", "licence", ".ds_store")
 
 
@@ -71,8 +72,8 @@ def init_store(folder: str, notify: Notify) -> tuple[Store, bool]:
     store = store_at(folder)
     assert store is not None
     with writing(store, notify) as writer:
-        if failure := writer.commit_leftovers():
-            notify(f"Saved, but not committed: {failure.message} The next write commits it.")
+        if not existing:
+            writer.write({}, Message("init"), also=_FILES)
     return store, not existing
 
 
@@ -103,12 +104,8 @@ def _write_files(store: Store, branch: str) -> None:
         with open(store.file(".gitattributes"), encoding="utf-8") as file:
             attributes = f"{file.read().replace(attributes, '').rstrip()}\n{attributes}".lstrip()
     quoted = yaml_io.dump_yaml({"branch": branch}).removeprefix("branch:").strip()
-    files = {
-        ".gitattributes": attributes,
-        "mistakes/.gitkeep": "",
-        SETTINGS_FILE: Template(read_template("store", SETTINGS_FILE)).substitute(branch=quoted),
-    }
-    Journal(store).write("uncommitted", {"paths": list(files), "message": Message("init")})
-    for path, text in files.items():
+    settings = Template(read_template("store", SETTINGS_FILE)).substitute(branch=quoted)
+    Journal(store).write("uncommitted", {"paths": _FILES, "message": Message("init")})
+    for path, text in zip(_FILES, (attributes, "", settings), strict=True):
         refuse_links(store.path, path)
         write_atomic(store.file(path), text)

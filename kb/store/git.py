@@ -15,6 +15,7 @@ from typing import NamedTuple, cast
 from kb.errors import KbError
 from kb.model.redact import redact
 from kb.model.text import one_line
+from kb.store.files import write_atomic
 
 INSIDE_GIT = "KB_INSIDE_GIT"  # set for git's hooks: the repository whose store is locked
 _TIMEOUT_SECONDS = 120
@@ -91,6 +92,24 @@ class Git:
         """Run a command that talks to a remote. Without a terminal, nothing can prompt."""
         with self._watch():
             return self._run(arguments, detached=not os.isatty(0)).decode(errors="replace")
+
+    def commit_only(self, paths: list[str], message: str) -> bool:
+        """Commit these paths and no others. Returns False if none of them had changed."""
+        message_file = os.path.join(self.folders.own, "KB_MESSAGE")
+        write_atomic(message_file, message)
+        try:
+            self.change("add", paths=paths)
+            try:
+                self.change("commit", "--quiet", "--only", f"--file={message_file}", paths=paths)
+            except GitFailed:
+                if set(paths).isdisjoint(self.names("diff", "--cached", "--name-only")):
+                    return False
+                raise
+        except GitFailed:
+            with suppress(GitFailed):  # leave nothing staged for the user's next commit to take
+                self.change("reset", "--quiet", paths=paths)
+            raise
+        return True
 
     @cached_property
     def config(self) -> dict[str, str]:

@@ -161,19 +161,13 @@ class Writer:
             raise KbError(f"a {operation} is in progress.")
         self._wait_for_index(git)
         paths = [self.in_repository(path) for path in paths]
-        message_file = os.path.join(git.folders.own, "KB_MESSAGE")
         try:
-            write_atomic(message_file, str(message))
-            git.change("add", paths=paths)
-            git.change("commit", "--quiet", "--only", f"--file={message_file}", paths=paths)
-        except (GitFailed, OSError) as error:
-            with suppress(GitFailed):  # leave nothing staged for the user's next commit to take
-                git.change("reset", "--quiet", paths=paths)
-                if git.uncommitted(self.in_repository(".")).keys().isdisjoint(paths):
-                    self.journal.clear("uncommitted")
-                    return None
-            raise KbError(getattr(error, "message", None) or f"{error}.") from None
+            is_made = git.commit_only(paths, str(message))
+        except OSError as error:
+            raise KbError(f"{error}.") from None
         self.journal.clear("uncommitted")
+        if not is_made:
+            return None
         commit = git.read("rev-parse", "--short=12", "HEAD")
         if self.store.kind == "project":
             self.notify(f"Committed {commit[:7]} on {self.branch or 'HEAD'}: {message.subject}")
