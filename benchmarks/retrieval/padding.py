@@ -23,8 +23,9 @@ def filler(count: int) -> list[dict[str, Any]]:
     chance = random.Random(1)
     sentences = _sentences()
     records = []
-    for number in range(count):
-        first = number * (len(sentences) - 2) // count
+    firsts = list(range(len(sentences) - 1))
+    chance.shuffle(firsts)
+    for number, first in enumerate(firsts[:count]):
         module, title = sentences[first]
         records.append(
             {

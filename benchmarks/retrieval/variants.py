@@ -8,6 +8,7 @@ import random
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -49,7 +50,9 @@ def variants(folder: Path) -> Iterator[Variant]:
 def the_embedder() -> Embedder:
     """The model, with the user's own vector cache, so that a second run is quick."""
     folder = os.environ.get("KB_SEMANTIC_MODEL")
-    return load_embedder(folder, os.path.join(user_dir("CACHE"), "vectors"))
+    embedder = load_embedder(folder, os.path.join(user_dir("CACHE"), "vectors"))
+    embedder.embed = cache(embedder.embed)  # each task is asked of dozens of stores
+    return embedder
 
 
 @contextmanager

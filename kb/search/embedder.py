@@ -27,6 +27,8 @@ class Embedder:
     def __init__(self, model: str, tokenizer: str, cache_file: str) -> None:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
+        # Texts this short gain little from threads, which stall badly on a busy machine.
+        options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         self._inputs = {item.name for item in self._session.get_inputs()}
         loaded: Any = Tokenizer.from_file(tokenizer)

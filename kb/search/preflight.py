@@ -29,8 +29,9 @@ class Bars(NamedTuple):
     starter: float  # the least for a starter entry, which nobody here chose to write
 
 
-WORD_BARS = Bars(least=0.14, nearly=0.8, enough=0.38, starter=0.3)
-MEANING_BARS = Bars(least=0.15, nearly=0.6, enough=0.38, starter=0.3)
+WORD_BARS = Bars(least=0.2, nearly=0.55, enough=0.4, starter=0.45)
+MEANING_BARS = WORD_BARS._replace(least=0.17)
+_STARTER_NEARLY = 0.8
 _CRITICAL_DISCOUNT = 0.8
 _SEVERITY_WEIGHTS = {"critical": 1.5, "high": 1.2, "medium": 1.0, "low": 0.8}
 _LONGEST_NAME = 200
@@ -91,7 +92,7 @@ def _relevant(corpus: Corpus, task: str, embedder: Embedder | None) -> Iterator[
     best = max((value for value, _ in rated), default=0.0)
     best_own = max((value for value, item in rated if not is_starter(item.catalog)), default=0.0)
     own_bar = max(bars.least, min(bars.enough, bars.nearly * best_own))
-    starter_bar = max(bars.starter, bars.nearly * best)
+    starter_bar = max(bars.starter, _STARTER_NEARLY * best)
     for value, item in rated:
         bar = starter_bar if is_starter(item.catalog) else own_bar
         entry = value >= bar * _CRITICAL_DISCOUNT and _listed(corpus, item.catalog, item.id)

@@ -1,4 +1,3 @@
-"""Whether an entry bears on a task: a few measures, weighed into one number from 0 to 1.
 
 The weights come from a logistic regression; benchmarks/retrieval/fit.py prints them again.
 """
@@ -43,24 +42,21 @@ class Evidence(NamedTuple):
     phrase: float  # shared words that are neighbours in both
     lead: float  # shared weight, against that of the best entry
     size: float  # a larger store has more chance matches
-    harmless: float
-    closeness: float = 0.0
-    behind: float = 0.0
+    harmless: float  # 1 if the task only looks, asks or writes prose
+    closeness: float = 0.0  # this and the rest come from `Meaning`
+    behind: float = 0.0  # the closest entry
     crowd: float = 0.0
     routine: float = 0.0
 
 
 BY_WORDS = Evidence(
-    constant=-7.16,
-    fit=20.8,
-    depth=0,
-    words=1.98,
-    phrase=2.64,
-    lead=1.53,
-    size=-0.39,
-    harmless=-1.83,
-)
-BY_MEANING = BY_WORDS
+    constant=-6.94, fit=21.19, depth=0.0, words=2.06, phrase=2.74, lead=1.58, size=-0.44,
+    harmless=-2.15,
+)  # fmt: skip
+BY_MEANING = Evidence(
+    constant=-6.63, fit=6.14, depth=3.91, words=0.65, phrase=2.35, lead=0.0, size=-0.2,
+    harmless=-2.22, closeness=10.46, behind=-3.34, crowd=-7.0, routine=-2.73,
+)  # fmt: skip
 
 
 def overlap(task: Task, profile: Profile) -> Overlap:
