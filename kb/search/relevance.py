@@ -1,3 +1,4 @@
+"""Whether an entry bears on a task: a few measures, weighed into one number from 0 to 1.
 
 The weights come from a logistic regression; benchmarks/retrieval/fit.py prints them again.
 """
