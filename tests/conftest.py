@@ -19,6 +19,8 @@ INHERITED = (
     "XDG_",
     "KB_",
     "CLAUDE",
+    "CODEX_",
+    "COPILOT_",
     "GITHUB_",
     "NO_COLOR",
     "FORCE_COLOR",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any, NamedTuple
 
 from kb.agents import reference
@@ -93,17 +92,15 @@ def compose(base: KnowledgeBase, inbox: Inbox) -> Brief:
     fixed = [record for record in recent if record.fixed_time]
     resolved = sorted((p.example for p in patterns_in(fixed)), key=lambda r: -r.fixed_time)
     weeks_ago = [(moment - record.time) // (7 * DAY) for record in recent]
-    hot = base.hot_list(sys.maxsize)
-    due = base.upkeep_due(len(hot))
     return Brief(
         base.project,
-        *_rules(hot[: len(hot) - due["over_budget"]], base),
+        *_rules(base.hot_list(), base),
         unresolved=[_unresolved(record, base, inbox) for record in still_open[:_MAX_UNRESOLVED]],
         resolved=[_item(record) | {"fix": record.fix} for record in resolved[:_MAX_RESOLVED]],
         this_week=weeks_ago.count(0),
         last_week=weeks_ago.count(1),
         fix_rate=round(len(fixed) / len(recent), 2) if recent else None,
-        sweep=dict(due),
+        sweep=dict(base.upkeep_due()),
     )
 
 

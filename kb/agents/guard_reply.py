@@ -46,7 +46,7 @@ def decide(rows: list[dict[str, Any]], step: Step, *, may_pause: bool = True) ->
                 actions[name] = action
     if not actions:
         return "", ""
-    regressed = _count(list(actions), step)
+    regressed = _count(actions, step)
     lines = [
         reference.rule_line(strongest[name]) + (reference.REGRESSION if name in regressed else "")
         for name in list(actions)[:MAX_SHOWN]
@@ -58,11 +58,15 @@ def _action(row: dict[str, Any]) -> str:
     return action_of(row["guard"], row["severity"])
 
 
-def _count(names: list[str], step: Step) -> set[str]:
+def _count(actions: dict[str, str], step: Step) -> set[str]:
     """Count the entries as fired, and return those for which that is a regression."""
     try:
         with KnowledgeBase.open(cwd=step.cwd, wait=False) as base, base.one_look():
-            return {name for name in names if base.observe(name, "fired", session=step.session)}
+            return {
+                name
+                for name, action in actions.items()
+                if base.observe(name, "fired", session=step.session, action=action)
+            }
     except Exception as error:  # the rule matters more than the count
         error_log.add("guards", error)
         return set()

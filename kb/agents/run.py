@@ -63,18 +63,10 @@ def _learn_from(step: Step, started: float) -> str:
 
 def _changed_files(root: str, since: float, until: float) -> list[tuple[float, str]]:
     """The files that differ from the last commit and were written in this span, oldest first."""
-    from git import Repo
+    from kb.store.git import Git
 
-    with Repo(root) as repo:
-        status = repo.git.status(
-            "--porcelain",
-            "-z",
-            "--no-renames",
-            "--untracked-files=all",
-            env={"GIT_OPTIONAL_LOCKS": "0"},
-        )
     found = []
-    for path in (line[3:] for line in status.split("\0") if line):
+    for path in Git(root).uncommitted():
         with contextlib.suppress(OSError):
             found.append((os.lstat(os.path.join(root, path)).st_mtime, path))
     return sorted(item for item in found if since <= item[0] <= until)[-_MAX_CHANGED_FILES:]

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kb.api.core import Core
@@ -17,10 +15,7 @@ from kb.store import clock
 
 if TYPE_CHECKING:
     from kb.model.guards import Call
-    from kb.store.catalog import Catalog
     from kb.store.places import Store
-
-_QUICK_SWEEP_ENTRIES = 2000
 
 
 class GuardMatch(NamedTuple):
@@ -39,20 +34,6 @@ class GuardMatch(NamedTuple):
 
 
 class Agent(Core):
-    _held_catalogs: list[Catalog] | None = None
-
-    @contextmanager
-    def one_look(self) -> Iterator[None]:
-        """Check the files once for several reads. In a large store that check is most of a read."""
-        self._held_catalogs = self._catalogs()
-        try:
-            yield
-        finally:
-            self._held_catalogs = None
-
-    def _catalogs(self) -> list[Catalog]:
-        return self._held_catalogs or super()._catalogs()
-
     def guards(self, call: Call) -> list[GuardMatch]:
         """The guards that fire on a call."""
         from kb.model.guards import fires, probes
@@ -74,19 +55,6 @@ class Agent(Core):
         """The store that has each of these entries."""
         catalogs = self._own_catalogs()[::-1]
         return {id_: c.store for id_ in ids for c in catalogs if c.has_file(id_)}
-
-    def upkeep_due(self, hot_rules: int) -> Counter[str]:
-        """A quick count of what a sweep would report, by kind, given the hot list's full length."""
-        from kb.model.upkeep import findings_for
-
-        catalogs, today = self._own_catalogs(), clock.now().date()
-        budget = catalogs[0].settings.hot_list_budget if catalogs else 0
-        due = Counter(over_budget=hot_rules - budget)
-        for catalog in catalogs:
-            due["unreadable"] += len(catalog.problems())
-            for entry in catalog.entries() if catalog.count() <= _QUICK_SWEEP_ENTRIES else ():
-                due.update(finding.kind for finding in findings_for(entry, catalog.settings, today))
-        return +due
 
     def observe(self, reference: str, kind: str, *, session: str = "", **details: Any) -> bool:
         """Queue a `seen` or `fired` event, once per agent session. True for a regression."""

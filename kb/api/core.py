@@ -48,6 +48,7 @@ class Core:
         self._progress = progress
         self._said: set[str] = set()
         self._open_catalogs: dict[str, Catalog] = {}
+        self._held_catalogs: list[Catalog] | None = None
         self._open_corpus: Corpus | None = None
 
     @classmethod
@@ -87,6 +88,15 @@ class Core:
 
     def __exit__(self, *_failure: object) -> None:
         self.close()
+
+    @contextmanager
+    def one_look(self) -> Iterator[None]:
+        """Check the files once for several reads. In a large store that check is most of a read."""
+        outer, self._held_catalogs = self._held_catalogs, self._catalogs()
+        try:
+            yield
+        finally:
+            self._held_catalogs = outer
 
     def locate(self, reference: str) -> Located:
         """The entry for an id, a unique prefix, a topic or STORE:ID, and the store that has it."""
@@ -129,6 +139,8 @@ class Core:
 
     def _catalogs(self) -> list[Catalog]:
         """The catalogs of all the stores that are read, in order of priority."""
+        if self._held_catalogs is not None:
+            return self._held_catalogs
         catalogs: list[Catalog] = []
         for store in self.stores.reading:
             if store.kind == "starter" and not all(c.settings.starter for c in catalogs):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import sys
+from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,6 +17,8 @@ from kb.store.places import repository_root
 
 if TYPE_CHECKING:
     from kb.model.upkeep import Finding
+
+_QUICK_SWEEP_ENTRIES = 2000
 
 
 class Sweep(NamedTuple):
@@ -34,11 +38,25 @@ class Sweeping(Upkeep):
         result = Sweep([], [], [], [], [])
         for catalog in self._own_catalogs() if fix_safe else ():
             self._fix_safely(catalog, result, dry_run)
-        result.findings.extend(over_budget(self._hot_entries(), self._settings().hot_list_budget))
-        for catalog in self._own_catalogs():
-            found = sorted(self._findings(catalog), key=lambda finding: finding.kind)
-            result.findings.extend(f._replace(store=catalog.store.name) for f in found)
+        with self.one_look():
+            hot = self.hot_list(sys.maxsize)
+            result.findings.extend(over_budget(hot, self._settings().hot_list_budget))
+            for catalog in self._own_catalogs():
+                found = sorted(self._findings(catalog), key=lambda finding: finding.kind)
+                result.findings.extend(f._replace(store=catalog.store.name) for f in found)
         return result
+
+    def upkeep_due(self) -> Counter[str]:
+        """How much a sweep would report, by kind, as far as is quick to tell."""
+        from kb.model.upkeep import findings_for
+
+        due = Counter(over_budget=len(self._hot()) - self._settings().hot_list_budget)
+        today = clock.now().date()
+        for catalog in self._own_catalogs():
+            due["unreadable"] += len(catalog.problems())
+            for entry in catalog.entries() if catalog.count() <= _QUICK_SWEEP_ENTRIES else ():
+                due.update(finding.kind for finding in findings_for(entry, catalog.settings, today))
+        return +due
 
     def _findings(self, catalog: Catalog) -> Iterator[Finding]:
         from kb.model.upkeep import FIX_SAFE, Finding, command, findings_for, plan_joins

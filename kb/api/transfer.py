@@ -42,7 +42,9 @@ class Transfer(Reading):
         """Import a file or folder of lessons. A second run adds nothing."""
         from kb.importers.reader import read_lessons
 
-        reading = read_lessons(os.path.join(self.cwd, path), format=format, everything=everything)
+        # A relative path is kept where it can be, so that messages name files as the user did.
+        path = path if self.cwd == os.getcwd() else os.path.join(self.cwd, path)
+        reading = read_lessons(path, format=format, everything=everything)
         result = Imported([], [], [], [], [], dry_run)
         result.skipped.extend(_report(**skipped._asdict()) for skipped in reading.skipped)
         result.notes.extend(_report(**note._asdict()) for note in reading.notes)

@@ -17,6 +17,7 @@ from kb.model.settings import Settings
 from kb.model.text import one_line, plural
 from kb.model.values import encoding_of, to_text
 from kb.store import clock
+from kb.store.catalog import Catalog
 from kb.store.files import write_atomic
 from kb.store.places import Store
 
@@ -29,7 +30,9 @@ if TYPE_CHECKING:
 class Upkeep(Reading):
     def hot_list(self, budget: int | None = None) -> list[Entry]:
         """The rules that every agent session starts with: active, not low, within the budget."""
-        return self._hot_entries()[: self._settings().hot_list_budget if budget is None else budget]
+        budget = self._settings().hot_list_budget if budget is None else budget
+        chosen = list(self._hot().items())[:budget]
+        return [entry for id_, catalog in chosen if (entry := catalog.get(id_))]
 
     def write_brief(self, path: str | os.PathLike[str]) -> bool:
         """Keep the hot list in a marked block of a file. Returns whether the file changed."""
@@ -111,15 +114,13 @@ class Upkeep(Reading):
             )
             return Updated.of(change.get(kept.id), store, commit, changed)
 
-    def _hot_entries(self) -> list[Entry]:
-        from kb.model.upkeep import hot_order, is_hot
-
-        active = (entry for catalog in self._own_catalogs() for entry in catalog.entries("active"))
-        hot = (entry for entry in active if is_hot(entry) and entry.is_shown_to(self.stores.groups))
-        by_id: dict[str, Entry] = {}
-        for entry in sorted(hot, key=hot_order):
-            by_id.setdefault(entry.id, entry)
-        return list(by_id.values())
+    def _hot(self) -> dict[str, Catalog]:
+        """The ids of all hot entries in order, whatever the budget, and where each is."""
+        places = [(order, c) for c in self._own_catalogs() for order in c.hot(self.stores.groups)]
+        holders: dict[str, Catalog] = {}
+        for order, catalog in sorted(places, key=lambda place: place[0]):
+            holders.setdefault(order[-1], catalog)
+        return holders
 
     def _settings(self) -> Settings:
         """Those of the first store that is read."""

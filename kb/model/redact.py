@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
-from typing import Any
+
+TYPE_CHECKING = False  # hooks run this module, and cannot afford `typing`
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
 
 MARK = "[REDACTED]"
 
@@ -109,7 +112,7 @@ def redact_all(value: Any) -> Any:
     """Redact every string in a JSON-like value, and values that sit under a secret's name."""
     if isinstance(value, str):
         return redact(value)
-    if isinstance(value, Mapping):
+    if isinstance(value, dict):
         return {redact(str(key)): _redact_under(key, item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [redact_all(item) for item in value]

@@ -33,7 +33,7 @@ def hot_order(entry: Entry) -> tuple[int, int, int, int, str]:
 
 
 def is_hot(entry: Entry) -> bool:
-    return entry.status == "active" and entry.severity != "low"
+    return entry.status == "active" and entry.severity != "low" and entry.visibility != "private"
 
 
 def last_active(entry: Entry, last_shown: str = "") -> str:

@@ -83,6 +83,11 @@ class Catalog:
     def count(self) -> int:
         return int(self._query(f"SELECT count(*) FROM entries WHERE {_STANDING}")[0][0])
 
+    def hot(self, groups: tuple[str, ...]) -> list[tuple[Any, ...]]:
+        """The `hot_order`, which ends in the id, of each hot entry that these groups may see."""
+        rows = self._query("SELECT * FROM hot")
+        return [row[:-1] for row in rows if row[-1] in ("", *groups)]
+
     def merged_entries(self) -> list[Entry]:
         return self._select("survivor != id")
 

@@ -13,6 +13,7 @@ from kb.model.ids import check_id
 from kb.model.lifecycle import follow_pointers, is_regression
 from kb.model.record import entry_to_record
 from kb.model.recurrence import keys_of
+from kb.model.upkeep import hot_order, is_hot
 from kb.store.loading import Loader, joined
 from kb.store.places import Store
 from kb.store.problem import Problem
@@ -27,6 +28,7 @@ class Rows(NamedTuple):
     entries: list[tuple[Any, ...]]
     keys: list[tuple[Any, ...]]
     guards: list[tuple[Any, ...]]
+    hot: list[tuple[Any, ...]]
     problems: list[tuple[Any, ...]]
 
 
@@ -42,7 +44,7 @@ class Cataloguer:
         self._generation = generation
         self._read: dict[str, Entry | None] = {}
         self._unfolded: dict[str, int] = {}
-        self._rows = Rows([], [], [], [], [])
+        self._rows = Rows([], [], [], [], [], [])
 
     def rows_for(
         self, changed: Iterable[str], advance: Callable[[], None]
@@ -99,6 +101,8 @@ class Cataloguer:
         self._add_entry_row(entry.id, entry.id, entry, diagnosis and diagnosis.as_dict())
         keys = keys_of(entry, diagnosis.fingerprint if diagnosis else "")
         self._rows.keys.extend((kind, value, entry.id) for kind, value in keys.items())
+        if is_hot(entry):
+            self._rows.hot.append((*hot_order(entry), entry.group))
         if entry.visibility != "private" and (entry.status != "archived" or is_regression(entry)):
             about = {
                 key: getattr(entry, key) for key in ("id", "severity", "xN", "status", "group")

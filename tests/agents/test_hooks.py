@@ -43,6 +43,7 @@ def test_a_pause_holds_the_first_attempt_and_lets_a_repeat_through(project, agen
     assert shown("force")["xN"] == 2
     assert RULE in Agent("two").tries("git push --force")
     assert shown("force")["xN"] == 3
+    assert [row["id"] for row in kb("stats", "--json").json["held_back"]] == ["force"]
     assert (commits(project), git(project, "status", "--porcelain")) == before
 
 

@@ -1,0 +1,19 @@
+# A kb store. Settings that are commented out show their defaults.
+format: 1
+
+# Events are folded into entries on this branch. On any other they wait under events/.
+branch: main
+
+# commit: true                  # false: leave kb's files for your own commits
+# fold: write                   # sweep: keep events pending until `kb sweep --fix-safe`
+# review: false                 # true: `kb sync` proposes changes on a branch of its own
+# starter: true                 # false: leave out the starter pack
+
+# hot_list_budget: 40           # rules that `kb brief` loads into an agent session
+# graduate_after_days: 30       # unseen and unshown for this long, a rule graduates
+# low_stale_after_days: 90      # sweep: a low entry this old may be archived
+# low_recurring_count: 3        # sweep: a low entry seen this often deserves more
+# medium_quiet_after_days: 60   # sweep: a medium entry this quiet is no longer growing
+# noisy_after_irrelevant: 3     # sweep: a rule called irrelevant this often is noisy
+# recheck_after_days: 5         # recall: freshness falls to 0.7 after this long unused
+# stale_after_days: 10          # recall: and to 0.5 after this long
