@@ -7,9 +7,7 @@ from collections.abc import Iterator
 from kb.diagnose.cleaning import clean
 from kb.diagnose.key_lines import find_key_lines
 from kb.diagnose.lines import read_lines
-from kb.diagnose.sampling import sample, short_lines
-
-GAP = "[...]"
+from kb.diagnose.sampling import GAP, sample, short_lines
 
 
 def excerpt(text: str, limit: int = 8192) -> str:

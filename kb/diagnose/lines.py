@@ -87,8 +87,7 @@ def _unwrap(raw: str) -> Iterator[tuple[str, str]]:
                 own_level = level or (ERROR if "err" in key else "")
                 yield from _unpacked(value.split("\n"), own_level)
     elif _is_escaped(rest):
-        rest = rest.replace('\\"', '"').replace("\\t", "\t").replace("\\r", "")
-        yield from _unpacked(rest.split("\\n"), level)
+        yield from _unpacked(unescape(rest).split("\n"), level)
     elif rest.count(" at ") > 1 or ' File "' in rest.lstrip():
         yield from ((level, part) for part in re.split(_LOST_LINE_END, rest[: 8 * MAX_LINE]))
     else:
@@ -100,6 +99,13 @@ def _unpacked(parts: list[str], level: str) -> Iterator[tuple[str, str]]:
     for number, part in enumerate(parts):
         inner_level, part = _strip_prefixes(part)
         yield inner_level or ("" if number and level == ERROR else level), part
+
+
+def unescape(text: str) -> str:
+    """Undo the escapes of a string that a logger printed as a literal."""
+    for escape, plain in (("\\n", "\n"), ("\\t", "\t"), ("\\r", ""), ('\\"', '"'), ("\\'", "'")):
+        text = text.replace(escape, plain)
+    return text
 
 
 def _is_escaped(text: str) -> bool:

@@ -9,8 +9,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-SMALL = 200_000  # characters; a text this short is read whole
-HEAD, TAIL = 10_000, 60_000
+from kb.diagnose.lines import unescape
+from kb.model.redact import redact_private_keys
+
+SMALL = 100_000  # characters; a text this short is read whole
+GAP = "[...]"
+HEAD, TAIL = 5_000, 30_000
 CONTEXT = 1_000  # on either side of a cue
 MAX_WINDOWS = 60
 _CHUNK = 1 << 20
@@ -31,7 +35,7 @@ def sample(text: str) -> str:
     """The start, the end and the surroundings of what looks like an error."""
     if len(text) <= SMALL:
         return text
-    text = _without_private_keys(text)
+    text = redact_private_keys(text)
     spans = [(0, HEAD), (len(text) - TAIL, len(text))]
     spans += [(at - CONTEXT, at + CONTEXT) for at in _cue_positions(text)]
     merged: list[list[int]] = []
@@ -40,16 +44,16 @@ def sample(text: str) -> str:
             merged[-1][1] = max(end, merged[-1][1])
         else:
             merged.append([max(start, 0), end])
-    return "\n[...]\n".join(_whole_words(text, start, end) for start, end in merged)
+    return f"\n{GAP}\n".join(_whole_words(text, start, end) for start, end in merged)
 
 
 def short_lines(text: str, width: int) -> Iterator[str]:
     """The text's lines, with those longer than `width` broken at spaces."""
-    for line in _without_private_keys(text).split("\n"):
+    for line in redact_private_keys(text).split("\n"):
         if len(line) <= width:
             yield line
             continue
-        for part in line.replace('\\"', '"').replace("\\t", "\t").split("\\n"):
+        for part in unescape(line).split("\n"):
             yield from _wrapped(part, width)
 
 
@@ -63,7 +67,7 @@ def _wrapped(line: str, width: int) -> Iterator[str]:
             yield line[start:end]
             start = end + 1
         if cut - start > width:  # one word that no line can hold
-            yield "[...]"
+            yield GAP
             start = cut + 1
         end = cut
     yield line[start:]
@@ -77,11 +81,8 @@ def _cue_positions(text: str) -> list[int]:
         chunk = text[offset : offset + _CHUNK + 40].encode("ascii", "replace").lower().decode()
         for rank, cue in enumerate(_CUES):
             for at in _occurrences(chunk, cue):
-                wording = chunk[max(at - 12, 0) : at + 40].translate(_NO_DIGITS)
-                found.setdefault(
-                    cue + wording.partition(cue.translate(_NO_DIGITS))[2].split("\n")[0][:12],
-                    (rank, offset + at),
-                )
+                rest = chunk[at + len(cue) : at + 60].partition("\n")[0]
+                found.setdefault(cue + rest.translate(_NO_DIGITS)[:12], (rank, offset + at))
     return [at for _, at in sorted(found.values())[:MAX_WINDOWS]]
 
 
@@ -101,18 +102,12 @@ def _whole_words(text: str, start: int, end: int) -> str:
     piece = text[start:end]
     edge = CONTEXT * 3 // 4
     if end < len(text):
-        cut = piece.rfind("\n", -edge)
-        spaces = (space.start() for space in re.finditer(_SAFE_SPACE, piece))
-        piece = piece[: cut if cut >= 0 else max(spaces, default=0)]
+        cut = piece.rfind("\n")
+        if cut < len(piece) - edge:
+            cut = max(cut, 0, *(space.start() for space in re.finditer(_SAFE_SPACE, piece)))
+        piece = piece[:cut]
     if start > 0:
-        cut = piece.find("\n", 0, edge)
-        space = re.compile(_SAFE_SPACE).search(piece, 8)
-        piece = piece[cut + 1 :] if cut >= 0 else piece[space.end() :] if space else ""
+        cut = (piece + "\n").find("\n")
+        space = re.compile(_SAFE_SPACE).search(piece, 8, cut) if cut > edge else None
+        piece = piece[space.end() if space else cut + 1 :]
     return piece
-
-
-def _without_private_keys(text: str) -> str:
-    if "PRIVATE KEY" not in text:
-        return text
-    key = r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----(?:(?!-----)[\s\S]){0,8000}+"
-    return re.sub(key + r"(?:-----END [A-Z ]{0,50}-----)?", "[REDACTED]", text)

@@ -13,14 +13,14 @@ from kb.diagnose.tokens import is_type
 EXCEPTION, LABELLED, LOCATED, LOGGED, PROGRAM, TROUBLED, WARNED, PLAIN = 8, 7, 6, 5, 4, 3, 2, 0
 
 _FRAME = re.compile(
-    r"""at\ (?:\S+\ ?){1,4}(?:\(.*\)|:\d+|:line\ \d+)(?:\ ~?\[.*\]|\ \{)?$ | File\ ".*",\ line\ \d
+    r"""at\ (?!least).*(?:\)|:\d+|:line\ \d+)(?:\ ~?\[[^][]*\]|\ \{)?$ | File\ ".*",\ line\ \d
     | from\ \S+:\d+:in\  | \#\d+\ +\S+[(\ ] | \S+:\d+:\ in\ \S+$ | \S+\ \(\S+:\d+:\d+\)$
     | \S+:\d+(?::\d+)?(?:\ \+0x\w+)?$ | -->\  | ❯\ .*:\d+$ | \.\.\.\ \d+\ (?:more|common)
     | [Ss]tack\ ?(?:trace|traceback|backtrace): | goroutine\ \d+\ \[ | Traceback\ \(most""",
     re.VERBOSE,
 )
 _ECHO = re.compile(
-    r"""(?:>\ *)?\d+\ *[|│:](?:\ |$) | [$+%]+\ | >\s\s | PS\ \S+> | \S+@\S+[$#%]\
+    r"""(?:>\ *)?\d+\ *[|│:](?:\ |$) | [$+%]+\ | >\s\s | PS\ \S+> | [^\s@]+@\S+[$#%]\
     | [✓✔√ℹ] | ok\b | // |
      (?:raise|throw|return|def|if|elif|except|catch|try|import|from|const|let|var|echo|class
         |await|with|print|printf|func|fn|public|private)[\ (:](?!.*\b(?:not\ found|failed)\b)
@@ -29,13 +29,13 @@ _ECHO = re.compile(
 )
 _TEST_HEADING = re.compile(
     r"""[●✖✕]\ | not\ ok\b | (?:---\ )?FAIL\b | (?:ERROR|FAIL):\ \w+\ \( | _{3,}\ .*\ _{3,}$
-    | \d+\)\ \S | ----\ .*\ ----$ | (?:FAILED|ERROR)?\ ?\S+::\S+(?:\ +[A-Z]+.*)?$ | Subtest:
+    | \d+\)\ \S | ----\ .*\ ----$ | (?:FAILED|ERROR)?\ ?[^\s:]+::\S+(?:\ +[A-Z].*)?$ | Subtest:
     | Failure/Error:
     | .*\ \.\.\.\ (?:ERROR|FAIL|FAILED)$ | .*<<<\ (?:ERROR|FAILURE)!""",
     re.VERBOSE,
 )
 _POSITION = re.compile(
-    r"""(?:[ew]:\ |[\w.]+:\ ?)??(?:[A-Za-z]:|<internal:|file:)?[^\s:]*[./\\][^\s:(]*
+    r"""(?:[ew]:\ |[\w.]+:\ ?)??(?:[A-Za-z]:|<internal:|file:)?(?=[^\s:]*[./\\])[^\s:]+
         (?::\d+(?::\d+)?(?::in\ [`'][^']*')?(?::|\ -)?
           |\ ?\(\d+[,:]\ ?\d+\):|:\[\d+,\d+\]|:\(\S+\):)\s+
     | \d+:\d+:?\s+ | [Mm]akefile:\d+:\s""",
@@ -54,7 +54,9 @@ _LABEL = re.compile(
     (?::(?:\s|$)|\s\s)""",
     re.VERBOSE,
 )
-_TYPED = re.compile(r"(?<![^\s(\[`'\"])([\w.:\\$]*[A-Z]\w+)(?:(?: \[\w+\])?:\s|:?$|\)(?:$| ))")
+_TYPED = re.compile(
+    r"(?<![^\s(\[`'\"])([\w.\\$]+(?:::[\w.\\$]+)*)(?:(?: \[\w+\])?:\s|:?$|\)(?:$| ))"
+)
 _PERSONAL = re.compile(
     r"(?<!\S)(?:I|I['’]\w+|[Mm]y|me|[Ww]e|[Oo]ur|[Aa]nyone|[Tt]hanks|i|[Hh]ow (?:to|do|can))(?= )"
     r"|[a-z:] `[\w.]*[Ee](?:rror|xception): "

@@ -27,6 +27,7 @@ from kb.diagnose.tokens import (
 from kb.diagnose.words import stem, substance
 
 MAX_TOKENS = 70
+MASK = "<*>"  # one mask for all: an id may look like a name here and like a number there
 
 _SENTENCE = re.compile(r"[.?!;,] +\(?| \(| - ")
 _RULE = re.compile(
@@ -158,7 +159,7 @@ def _masked(message: str, tokens: list[Token]) -> str:
     pieces, done = [], 0
     for token in tokens:
         if token.kind in (NAME, PATH, NUMBER):
-            pieces += [message[done : token.start], f"<{token.kind}>"]
+            pieces += [message[done : token.start], MASK]
             done = token.end
     end = tokens[-1].end if tokens else 0
     unread = any(map(str.isalnum, message[end:]))  # past MAX_TOKENS, so not masked

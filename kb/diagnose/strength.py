@@ -44,6 +44,8 @@ def weigh(at: int, shape: Shape, in_library: bool) -> KeyLine:
     if shape.claim == PLAIN and statement.code and statement.code in shape.message[:12]:
         shape = shape._replace(claim=LOCATED)  # a linter's "F401 ..."
     trailer = any(phrase in shape.message.lower() for phrase in TRAILERS)
+    if not statement.words and shape.message.rpartition(":")[2].isdigit():
+        says = 0  # a type and a position: the message is below
     if says < 1 or (trailer and not (statement.subjects or is_known(statement))):
         kind_only = Statement(error_type=statement.error_type, condition=statement.condition)
         return KeyLine(_generic_strength(shape, statement), at, shape, kind_only, masked, True)

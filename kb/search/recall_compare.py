@@ -10,7 +10,7 @@ from kb.diagnose.result import OWN, Diagnosis, Statement
 from kb.diagnose.statement import has_telling_type, names_one_error, specificity
 from kb.diagnose.tables.words import OPPOSITES
 from kb.diagnose.technology import technology_named
-from kb.diagnose.words import stem, substance, weight
+from kb.diagnose.words import TYPE_WEIGHT, stem, substance, weight
 
 SAME_WORDING = 0.7
 SAME_ACROSS_STACKS = 0.8  # a library's message reaches many languages almost unchanged
@@ -127,8 +127,11 @@ def _opposites() -> dict[str, frozenset[str]]:
 def _features(statement: Statement) -> dict[str, float]:
     features = {word: ASIDE * weight(word) for word in statement.words[statement.asides :]}
     features |= {word: weight(word) for word in statement.words[: statement.asides]}
+    features |= {word: 0.1 for word in features if weight(word) == TYPE_WEIGHT}
     if statement.error_type:
-        features[statement.error_type] = 2.0 if has_telling_type(statement) else 0.6
+        # The more a message says, the less its type may outweigh a change in it.
+        telling = 2.0 if substance(statement.words) < 3 else 1.2
+        features[statement.error_type] = telling if has_telling_type(statement) else 0.6
     if statement.code:
         features[statement.code] = 1.0
     return features

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from kb.search.corpus import Corpus
     from kb.store.catalog import Catalog
 
-CANDIDATES = 20  # compared in full, whatever the size of the store
+CANDIDATES = 15  # compared in full, whatever the size of the store
 WORD_CANDIDATES = 6
 RELATED = 0.3  # the similarity at which another error is worth showing as background
 RELATED_WORDS, SAME_WORDS = 0.4, 0.8  # shares of a text's words that an entry holds
@@ -111,7 +111,7 @@ def _by_words(corpus: Corpus, text: str, diagnosis: Diagnosis) -> Iterator[Found
     short = len(text) <= LONGEST_NAME and "\n" not in text.strip()
     printed = diagnosis.error_type or diagnosis.code or diagnosis.locations
     described = short and not printed
-    asked = text[:2000] if short or not diagnosis.key_lines else _unmasked_words(diagnosis)
+    asked = text[:2000] if short or not diagnosis.key_lines else diagnosis.key_line
     written = {word.term: word.text for word in words(asked)}
     weights = {term: prior(term) * corpus.rarity(term, WORDS) for term in written}
     for profile, catalog, _ in islice(corpus.search(weights, WORDS), WORD_CANDIDATES):
@@ -125,10 +125,6 @@ def _by_words(corpus: Corpus, text: str, diagnosis: Diagnosis) -> Iterator[Found
             why = ", ".join(written[term] for term in sorted(held, key=lambda t: -weights[t])[:5])
             similarity = share if described else share / 2
             yield Found(entry, catalog, _stored(entry, catalog), level, similarity, why)
-
-
-def _unmasked_words(diagnosis: Diagnosis) -> str:
-    return " ".join(word for word in diagnosis.key_line.split() if "<" not in word)
 
 
 def _stored(entry: Entry, catalog: Catalog) -> Diagnosis:

@@ -11,7 +11,7 @@ FILLERS = word_set("""
     did will would should could can may might of to in on at by for from with as into and or but
     if so than then there here such any some s while when which you your i we my our me please
     sh line lines col column char near error errors err fatal exception exceptions uncaught
-    unhandled caught thrown throw raised warning warn errno ms sec seconds out
+    unhandled caught thrown throw raised warning warn errno ms sec seconds out promise
 """)
 
 # They say that something failed, but not what: a line with nothing else is a wrapper's trailer.
