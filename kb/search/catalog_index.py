@@ -35,7 +35,6 @@ class CatalogIndex:
     def __init__(self, catalog: Catalog, progress: Progress | None = None) -> None:
         self.catalog = catalog
         self._progress = progress
-        self._folder = catalog.cache_dir and index_files.index_folder(catalog.cache_dir)
         self._snapshot = Snapshot()
 
     @property
@@ -46,6 +45,9 @@ class CatalogIndex:
         """Catch up with the catalog. Returns False if work is left that only `wait` allows."""
         if self._is_current() or self._adopt_saved():
             return True
+        afresh = self._snapshot.source != self._source()
+        if not wait and afresh and not self._is_small(len(self.catalog.ids())):
+            return False  # even reading them all would take too long
         work = self._plan()
         if not wait and not self._is_small(len(work.entries)):
             return False
@@ -61,6 +63,11 @@ class CatalogIndex:
                 with suppress(OSError, KbError):  # the index in memory still answers
                     index_files.save(self._folder, self._snapshot)
         return finished
+
+    @property
+    def _folder(self) -> str | None:
+        # A catalog can move to memory at any time, and its generations are then its own.
+        return self.catalog.cache_dir and index_files.index_folder(self.catalog.cache_dir)
 
     def _source(self) -> str:
         return f"{self.catalog.epoch} {__version__} {vocabulary.checksum()}"

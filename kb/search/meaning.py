@@ -66,9 +66,9 @@ def compare(corpus: Corpus, embedder: Embedder, task: str) -> Comparison:
     return Comparison(_table(corpus, embedder), embedder.embed(_spelt_out(task)))
 
 
-def embed_entries(corpus: Corpus, embedder: Embedder) -> None:
-    """Do now the embedding that the next preflight would have to do."""
-    _table(corpus, embedder)
+def embed_entries(corpus: Corpus, embedder: Embedder) -> bool:
+    """Embed new and changed entries. Returns False if a corpus that must not wait has more."""
+    return _table(corpus, embedder) is _tables.get(corpus)
 
 
 def _table(corpus: Corpus, embedder: Embedder) -> _Table:

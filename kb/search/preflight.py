@@ -87,6 +87,10 @@ def preflight_code(
 
 
 def _relevant(corpus: Corpus, task: str, embedder: Embedder | None) -> Iterator[_Found]:
+    if embedder:
+        from kb.search.meaning import embed_entries
+
+        embedder = embedder if embed_entries(corpus, embedder) else None
     weights, bars = (BY_MEANING, MEANING_BARS) if embedder else (BY_WORDS, WORD_BARS)
     rated = [(relevance(item.evidence, weights), item) for item in assess(corpus, task, embedder)]
     best = max((value for value, _ in rated), default=0.0)

@@ -13,7 +13,7 @@ REFUND = {
     "title": "Refunds went out twice for one order",
     "rule": "Show a human the list and the total before issuing refunds",
 }
-PARAPHRASE = "give the buyers their money back"
+PARAPHRASE = "a shopper got their money back two times for a single purchase"
 
 
 @pytest.fixture
