@@ -20,7 +20,8 @@ _CRITICAL = ("segfault", "out_of_memory", "memory_corruption", "data_loss")
 def category_of(key: KeyLine, technology: str) -> str:
     kind = technology_named(technology).kind
     known = condition_named(key.statement.condition).category
-    if kind in ("linter", "checker") and known not in ("dependency", "syntax", "config", "memory"):
+    finding = kind in ("linter", "checker") and not key.statement.error_type
+    if finding and known in ("", "runtime", "build", "type", "lint"):
         return CATEGORY_OF_KIND[kind]
     compiling = key.shape.located and not key.statement.error_type
     if known == "build" and (key.statement.error_type or "ncaught" in key.shape.message):

@@ -18,8 +18,8 @@ from kb.diagnose.tables.words import ABSENCE, OWN_KINDS, SHARED_KINDS
 from kb.diagnose.tokens import NAME, NUMBER, PATH, SUBJECT, TYPE, WORD, Token
 from kb.diagnose.words import is_common
 
-_PORT = re.compile(r"(?i)(?:port[ =:]{1,2}\"?|[a-z\d\]]:|', )(\d{2,5})\b(?![:.]\d)")
-_VERSION = re.compile(r"(?<=.)(?:[=<>~!@^ (]|:(?!:)(?<!::)|(?<=\.so)\.)")
+_PORT = r"(?i)(?:port[ =:]{1,2}\"?|[a-z\d\]]:|', )(\d{2,5})\b(?![:.]\d)"
+_VERSION = r"(?<=.)(?:[=<>~!@^ (]|:(?!:)(?<!::)|(?<=\.so)\.)"
 _GRAMMAR_ENDINGS = ("ed", "ing", "ion", "ble", "ly", "ous", "ive", "ent")
 _PRODUCTS = WELL_KNOWN - {"module", "exports", "process", "require", "global", "buffer", "main"}
 _SHARED_FILES = (".h", ".hpp", ".so", ".dll", ".dylib")
@@ -63,7 +63,7 @@ def is_grammar(message: str, token: Token) -> bool:
 
 def services(message: str) -> list[str]:
     """The service that a message about a connection means, by its port or its name."""
-    ports = _PORT.findall(message)
+    ports = re.findall(_PORT, message)
     known = [PORTS[port] for port in ports if port in PORTS]
     known += [name for name in PORTS.values() if len(name) > 4 and name in message.lower()]
     return known[:1] or [OWN] * bool(ports)
@@ -102,7 +102,7 @@ def _subject(text: str) -> str:
         return name.partition("=")[0].rstrip("0123456789")
     if not name or name.startswith((".", "/", "~", "@/", "#", "file:")) or name[1:3] == ":/":
         return OWN
-    name = _VERSION.split(name, maxsplit=1)[0]
+    name = re.split(_VERSION, name, maxsplit=1)[0]
     first = name.partition("/")[0]
     if name in WELL_KNOWN and name not in OWN_MODULES:
         return name

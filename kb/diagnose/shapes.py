@@ -62,7 +62,7 @@ _PERSONAL = re.compile(
     r"|[a-z:] `[\w.]*[Ee](?:rror|xception): "
 )
 _LABELLED_START = re.compile(r"(?:\S+ )?\S+: ")
-_QUOTATION = re.compile(r'`+([^`]+)`+|"([^"]+)"|“([^”]+)”')
+_QUOTATION = r'`+([^`]+)`+|"([^"]+)"|“([^”]+)”'
 _NO_ERRORS = re.compile(r"(?i)\b(?:0|no|without) (?:errors?|fail\w+|problems?)\b|errors?[:=] ?0\b")
 _WORDS = re.compile(r"(?<![^\s(\[])[A-Za-z']+(?![^\s:,.;!)\]])(?!\.\w)")
 _LEAD_INS = ("caused by", "uncaught", "unhandled", "exception in thread", "[cause]")
@@ -184,7 +184,7 @@ def _is_prose(text: str, shape: Shape) -> bool:
 
 def _quoted_in_prose(text: str, shape: Shape) -> Shape:
     """A person's sentence counts for the error that it quotes, and for little on its own."""
-    for quotation in _QUOTATION.finditer(text):
+    for quotation in re.finditer(_QUOTATION, text):
         inner = _by_marks(quotation[quotation.lastindex or 0], "")
         if inner.claim and " " in inner.message:
             return inner._replace(claim=min(inner.claim, LOCATED))

@@ -30,10 +30,11 @@ MAX_TOKENS = 70
 MASK = "<*>"  # one mask for all: an id may look like a name here and like a number there
 
 _SENTENCE = re.compile(r"[.?!;,] +\(?| \(| - ")
-_RULE = re.compile(
+# Patterns left as text are compiled only when a message needs them, which keeps start-up short.
+_RULE = (
     r"(?:\s\s(@?[a-z][\w/-]+)|\s\[((?:-W|SC|[a-z])[\w/=,+.-]+)\]|\s\(([a-z]+(?:[-/][a-z]+)+)\))$"
 )
-_STATUS = re.compile(
+_STATUS = (
     r"(?i)(?:\b(?:status|http\S{0,6}|code|error|returned|response|responded with)\W{1,3}"
     r"([45]\d\d)\b(?![.:]\d)|\b([45]\d\d)\W{1,3}(?:bad |unauth|forbid|not |too |internal|service"
     r"|gateway|client |server |conflict|unproc|method )|\b(?:sqlstate\W{1,2}|error )(\d\w{3,4})\b)"
@@ -107,7 +108,7 @@ def _plain_wording(tokens: list[Token]) -> list[Token]:
 
 def _without_rule(message: str, located: bool) -> tuple[str, str]:
     """Part a linter's message from the name of the rule at its end."""
-    rule = _RULE.search(message)
+    rule = re.search(_RULE, message) if located or "  " in message else None
     if rule and (located or "-" in (rule[1] or "")):
         return message[: rule.start()].rstrip(), rule[rule.lastindex or 0]
     return message, ""
@@ -151,7 +152,7 @@ def _error_type(tokens: list[Token]) -> str:
 
 def _status(message: str) -> str:
     """An HTTP status or a database's error number."""
-    match = _STATUS.search(message)
+    match = re.search(_STATUS, message) if re.search(r"\d\d", message) else None
     return match[match.lastindex or 0] if match else ""
 
 

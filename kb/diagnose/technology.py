@@ -8,7 +8,8 @@ from typing import NamedTuple
 from kb.diagnose.tables.technologies import OTHER_NAMES, TECHNOLOGIES
 
 _LAUNCHERS = ("npm", "make")  # they mostly run something else
-_TOOL_KINDS = ("framework", "test", "bundler", "linter", "checker")
+_STATIC_KINDS = ("linter", "checker")  # often just an earlier step in the same log
+_TOOL_KINDS = ("framework", "test", "bundler", *_STATIC_KINDS)
 
 
 class Technology(NamedTuple):
@@ -43,6 +44,7 @@ def detect_technology(key_line: str, nearby: str, text: str, command: str) -> st
     best = max(evidence, key=evidence.__getitem__, default=Technology())
     if best.kind == "language":  # its file names are everywhere, so a trace of a tool says more
         tools = (row for row in evidence if row.stack == best.stack and row.kind in _TOOL_KINDS)
+        tools = (row for row in tools if row.kind not in _STATIC_KINDS or evidence[row] > 1)
         best = max(tools, key=evidence.__getitem__, default=best)
     return best.name
 

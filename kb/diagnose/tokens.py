@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 from kb.diagnose.tables.names import ERRNO_CODES, NOT_CODES, WELL_KNOWN
@@ -17,12 +18,11 @@ _TOKEN = re.compile(
     r"""(?<![\w'"`])(?:'(?P<a>[^']{0,400})'|"(?P<b>[^"]{0,400})"|`(?P<c>[^`']{0,400})[`'])(?!\w)
     | [‘“«](?P<d>[^’”»]{0,400})[’”»] | (?P<data>\{(?![^{}]{0,200}message\W*:)[^{}]{0,400}\}
     | \#?<[^<>]{1,200}>|\[REDACTED\])
-    | (?P<wide>[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+)
-    | [^\s,;()\[\]{}<>"`‘“\u3000-\u9fff\uac00-\ud7af\uff00-\uffef]+(?:\(\))?""",
+    | [^\s,;()\[\]{}<>"`‘“]+(?:\(\))?""",
     re.VERBOSE,
 )
 _PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_NUMBERED_CODE = re.compile(r"[A-Z]{1,7}-?\d{3,5}")
+_NUMBERED_CODE = r"[A-Z]{1,7}-?\d{3,5}"
 _TYPE_ENDINGS = ("Error", "Exception", "Warning", "Fault", "Failure", "Interrupt", "Throwable")
 _EDGES = ".:!?*'’”»=|~^&+#•●→›–—"
 
@@ -40,10 +40,10 @@ def tokenise(message: str, offset: int = 0) -> Iterator[Token]:
         start, end = match.start() + offset, match.end() + offset
         if match["data"]:
             yield Token(NAME, "", start, end)
-        elif wide := match["wide"]:  # these scripts put no spaces between words
-            yield from (Token(WORD, wide[i : i + 2], start, end) for i in range(len(wide) - 1 or 1))
         elif match.lastgroup:
             yield from _quoted(match[match.lastgroup], start, end)
+        elif max(match[0]) >= "\u3000":
+            yield from _unspaced(match[0], start)
         else:
             yield from _unquoted(match[0], start, spaced=message[match.start() - 1] == " ")
 
@@ -66,6 +66,18 @@ def is_type(text: str) -> bool:
 def _sounds_troubled(identifier: str) -> bool:
     parts = _PARTS.findall(identifier)
     return len(parts) > 1 and any(part.lower() in TROUBLE for part in parts)
+
+
+def _unspaced(chunk: str, start: int) -> Iterator[Token]:
+    """Chinese, Japanese and Korean as pairs of characters, and whatever stands between them."""
+    for wide, run in groupby(chunk, key=lambda char: char >= "\u3000"):
+        text = "".join(run)
+        if wide:
+            pairs = (text[i : i + 2] for i in range(len(text) - 1 or 1))
+            yield from (Token(WORD, p, start, start + len(text)) for p in pairs if p.isalpha())
+        else:
+            yield from _unquoted(text, start)
+        start += len(text)
 
 
 def _unquoted(chunk: str, start: int, *, spaced: bool = False) -> Iterator[Token]:
@@ -125,6 +137,6 @@ def _is_code(text: str) -> bool:
         return True
     if not text.isupper():
         return False
-    if _NUMBERED_CODE.fullmatch(text):
+    if re.fullmatch(_NUMBERED_CODE, text):
         return not text.startswith(NOT_CODES)
     return text in ERRNO_CODES or (text.isidentifier() and _sounds_troubled(text))

@@ -18,6 +18,7 @@ SAME_ACROSS_STACKS = 0.8  # a library's message reaches many languages almost un
 # saying more is how versions, wrappers and truncated pastes differ.
 SWAPPED_COST, ADDED_COST = 1.5, 0.3
 ASIDE = 0.4  # later sentences explain, and are reworded more often
+_NULL = stem("null")  # a missing value is another mistake than a wrong one
 SIDE_ERROR = 0.9  # an error that is not the main one of its output counts for a little less
 
 
@@ -78,6 +79,8 @@ def _conflict(a: Statement, b: Statement, wording: float) -> bool:
     loose = [condition_named(s.condition).reach == LOOSE for s in (a, b) if s.condition]
     # A loose row may be a rewording of a narrow one; two rows of one sort are two errors.
     if a.condition != b.condition and loose in ([True, True], [False, False]) and wording < 0.85:
+        return True
+    if len(loose) == 2 and (_NULL in a.words) != (_NULL in b.words) and a.condition != b.condition:
         return True
     ours, theirs = set(a.subjects), set(b.subjects)
     if ours - {OWN} and theirs - {OWN}:

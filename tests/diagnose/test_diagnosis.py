@@ -181,3 +181,18 @@ PIECES = [
 def test_any_text_is_diagnosed_and_survives_the_cache(pieces, glue):
     found = diagnose(glue.join(pieces))
     assert Diagnosis.from_dict(json.loads(json.dumps(found.as_dict()))) == found
+
+
+def test_a_linter_that_ran_earlier_in_the_log_is_not_blamed():
+    found = diagnose("+ mypy app\n" + "step done\n" * 10 + TRACE)
+    assert (found.technology, found.category) == ("python", "dependency")
+
+
+def test_messages_in_chinese_are_told_apart():
+    texts = (
+        "错误：无法连接数据库 /srv/a.db",
+        "错误：无法连接数据库 /opt/b.db",
+        "错误：磁盘空间不足",
+    )
+    one, moved, other = (diagnose(text).fingerprint for text in texts)
+    assert one == moved != other
