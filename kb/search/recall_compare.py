@@ -78,7 +78,8 @@ def _conflict(a: Statement, b: Statement, wording: float) -> bool:
         return True
     loose = [condition_named(s.condition).reach == LOOSE for s in (a, b) if s.condition]
     # A loose row may be a rewording of a narrow one; two rows of one sort are two errors.
-    if a.condition != b.condition and loose in ([True, True], [False, False]) and wording < 0.85:
+    reworded = wording >= 0.85 and _agreed(a, b) >= 4
+    if a.condition != b.condition and loose in ([True, True], [False, False]) and not reworded:
         return True
     if len(loose) == 2 and (_NULL in a.words) != (_NULL in b.words) and a.condition != b.condition:
         return True

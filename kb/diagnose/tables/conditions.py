@@ -222,6 +222,8 @@ glibc_version dependency anywhere
     version _ not found required by | libc.so.6 version _ not found
 wheel_build dependency loose
     building wheel for {} | cannot build wheels for {}
+system_python dependency anywhere
+    externally-managed-environment | environment is externally managed
 stale_lockfile dependency loose
     lockfile needs to be updated | frozen-lockfile | missing go.sum entry | are in sync
 undefined_symbol build stack

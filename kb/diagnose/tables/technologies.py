@@ -12,7 +12,7 @@ nextjs framework javascript
 react framework javascript
     commands: react-scripts
     cues: react child|react-dom|react hook|react.dev|reactjs|hook call|re-renders|hydration|usestate
-    cues: unique "key" prop|render method
+    cues: unique "key" prop|render method|previous render|maximum update depth
 vue framework javascript
     cues: [vue warn]|.vue:|@vue/
 angular framework javascript
@@ -57,7 +57,7 @@ django framework python
     cues: django
 mypy checker python
     commands: mypy|pyright
-    cues: mypy|source file)|source files)|[union-attr]|[arg-type]|[assignment]|[attr-defined]
+    cues: mypy|source file)|source files)| [union-attr]| [arg-type]| [assignment]| [attr-defined]
 ruff linter python
     commands: ruff|flake8|pylint
     cues: ruff|fixable with|flake8|pylint
@@ -68,6 +68,7 @@ python language python
     commands: python|python3|pytest
     cues: most recent call last|.py", line|.py:|site-packages|no module named|nonetype|[errno|pytest
     cues: valueerror:|keyerror:|attributeerror:|importerror:|indexerror:|nameerror:
+    cues: unicodedecodeerror|unicodeencodeerror|externally-managed
 go language go
     commands: go
     cues: .go:|goroutine |go.mod|go: downloading|go.sum
@@ -128,7 +129,7 @@ c language c
     cues: .c:|.cpp:|.cc:|.h:|.hpp:|collect2|/ld:|undefined reference
 postgres database postgres
     commands: psql|pg_dump|pg_restore
-    cues: psql|psycopg|postgres|pg::|port 5432|:5432
+    cues: psql|psycopg|postgres|pg::|port 5432|:5432|of relation "|violates unique
 mysql database mysql
     commands: mysql|mariadb|mysqldump
     cues: mysql|mariadb|(hy000)|(42000)|(42s02)|(23000)
@@ -158,7 +159,7 @@ aws cloud aws
     cues: amazonaws|arn:aws|botocore|) when calling the
 fly cloud fly
     commands: fly|flyctl
-    cues: fly.io|fly.toml|flyctl
+    cues: fly.io|fly.toml|flyctl|fly-proxy
 nginx server nginx
     commands: nginx
     cues: nginx
