@@ -99,7 +99,7 @@ def _plain_wording(tokens: list[Token]) -> list[Token]:
             plain[-1] = plain[-1]._replace(kind=WORD, text="cannot", end=token.end)
         elif word in CANNOT:
             plain.append(token._replace(kind=WORD, text="cannot"))
-        elif word.endswith("n't"):
+        elif word[1:].endswith("n't"):
             plain += (token._replace(kind=WORD, text=part) for part in (word[:-3], "not"))
         elif word not in _ARTICLES:
             plain.append(token)

@@ -196,3 +196,7 @@ def test_messages_in_chinese_are_told_apart():
     )
     one, moved, other = (diagnose(text).fingerprint for text in texts)
     assert one == moved != other
+
+
+def test_a_contraction_cut_in_half_is_read():
+    assert diagnose("error: n't open the ledger file").key_line.endswith("open the ledger file")
