@@ -55,7 +55,7 @@ def occurs(mark: str, code: str) -> bool:
 
 
 def _is_code(mark: str) -> bool:
-    if re.search(_NOT_CODE, mark) or not mark_key(mark):
-        return False
-    # camelCase, but not macOS or iPhone. A bare word is too common in code even in backticks.
-    return not mark.isalnum() or bool(re.match(r"[a-z]{2,}[A-Z](?!S$)", mark))
+    if mark.isalnum():
+        # camelCase, but not macOS or iPhone. A bare word is too common in code even in backticks.
+        return not mark.islower() and bool(re.match(r"[a-z]{2,}[A-Z](?!S$)", mark))
+    return bool(mark_key(mark)) and not re.search(_NOT_CODE, mark)

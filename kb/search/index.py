@@ -43,9 +43,11 @@ class Segment:
     @classmethod
     def build(cls, documents: Iterable[Document]) -> Segment:
         storage = _Memory({})
+        codec = W3Codec(blocklimit=1024, compression=0)
+        codec.length_stats = False  # only Whoosh's own scorers need them
         with warnings.catch_warnings(action="ignore"):  # the writer imports more of Whoosh
             writer = FileIndex.create(storage, _schema()).writer(
-                codec=W3Codec(blocklimit=1024, compression=0),
+                codec=codec,
                 compound=False,
                 limitmb=_NEVER_SPILL_MB,
             )
