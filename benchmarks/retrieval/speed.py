@@ -46,8 +46,9 @@ def measure(size: int) -> dict[str, float]:
     with corpus_of(entries + padding) as corpus:
         (catalog,) = corpus.catalogs
         shutil.rmtree(next(Path(str(catalog.cache_dir)).glob("index-*")))
-        return {
-            "build the index": milliseconds(Corpus([catalog]).update),
+        build = milliseconds(Corpus([catalog]).update)
+        # A small store's second build is flattered by what the process remembers of the first.
+        return ({"build the index": build} if size == max(PADDED) else {}) | {
             "open the index": milliseconds(Corpus([catalog]).update),
             "short task": first_asking(corpus, [query["task"] for query in queries[:45]]),
             "100-word prompt": first_asking(
