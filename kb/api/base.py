@@ -8,9 +8,10 @@ from kb.api.sweeping import Sweeping
 from kb.api.team import Team
 from kb.api.trail import Trail
 from kb.api.transfer import Transfer
+from kb.api.undoing import Undoing
 
 
-class KnowledgeBase(Capturing, Editing, Sweeping, Trail, Team, Review, Transfer, Insight):
+class KnowledgeBase(Capturing, Editing, Sweeping, Trail, Undoing, Team, Review, Transfer, Insight):
     """The stores in reach, and all that kb can do with them. Use it from one thread at a time.
 
     with KnowledgeBase.open() as base:

@@ -68,6 +68,8 @@ class Capturing(Core):
                 draft = replace(draft, id=id_, distinct_from=tuple(dict.fromkeys(matches + near)))
                 entry, regression = self._create(change, draft, diagnosis, details), False
             commit = change.commit("capture")
+        if entry.group not in ("", *self.stores.groups):
+            self._notify(f"You will see it after `kb config groups {entry.group}`.")
         similar = list(dict.fromkeys(id_ for id_, _ in alike if id_ != entry.id))
         created = new or not matches
         flags = (regression, entry.needs_review)
@@ -112,7 +114,7 @@ class Capturing(Core):
         given: dict[str, Any],
         details: dict[str, Any],
     ) -> tuple[Entry, bool]:
-        from kb.model.combine import contradicts
+        from kb.model.combine import contradicts, versions_of
         from kb.model.lifecycle import is_regression
 
         known = change.get(id_)
@@ -123,6 +125,8 @@ class Capturing(Core):
             )
         regression = is_regression(known)
         adds = {key: plain(value) for key, value in given.items() if value != getattr(known, key)}
+        if any(_same_error(draft.error, error) for error in versions_of(known, "error")):
+            adds.pop("error", None)  # two traces of one error differ only in paths and times
         adds |= {"outcome": draft.outcome} if draft.outcome else {}
         return change.record(id_, "seen", adds=adds, regression=regression, **details), regression
 
@@ -133,6 +137,12 @@ def _diagnosis_of(entry: Entry) -> Diagnosis:
     from kb.diagnose.diagnosis import diagnose
 
     return diagnose(entry.error, entry.commands[0] if entry.commands else "")
+
+
+def _same_error(one: str, other: str) -> bool:
+    first, second = (_diagnosis_of(Entry(error=text)) for text in (one, other))
+    identities = [found.fingerprint or found.key_line for found in (first, second)]
+    return identities[0] == identities[1] != ""
 
 
 def _matches(catalog: Catalog, draft: Entry, keys: dict[str, str], usual_id: str) -> list[str]:

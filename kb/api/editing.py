@@ -42,6 +42,8 @@ class Editing(Core):
         cleared = [field_name(name) for name, value in fields.items() if value in ("", (), [])]
         changes = {key: getattr(Entry(), key) for key in cleared} | given_fields(fields)
         added, removed = given_fields(add or {}), given_fields(remove or {})
+        if "distinct_from" in added:
+            added["distinct_from"] = [self.locate(id_).entry.id for id_ in added["distinct_from"]]
         with self._changing_entry(reference) as (change, id_):
             edited = replace(change.get(id_), **changes)
             lists: dict[str, Any] = {}
@@ -140,6 +142,16 @@ class Editing(Core):
             )
         if change.store.kind == "private" and edited.visibility != "private":
             return self._publish(change, edited)
+        routed = self.stores.destination(edited.visibility, edited.group)
+        if (
+            edited.group != current.group
+            and routed.group == edited.group != ""
+            and routed is not change.store
+        ):
+            raise KbError(
+                f"The group {edited.group} has its own store, and an entry never moves.",
+                f"Use `kb capture --group {edited.group}`, and archive this one.",
+            )
         change.save(edited, layout=layout)
         changed = change.has_changes
         return Updated.of(change.get(edited.id), change.store, change.commit("edit"), changed)
@@ -152,7 +164,7 @@ class Editing(Core):
         with self._changing(store) as shared:
             if shared.has(entry.id):
                 raise KbError(f"{store.name} already has {entry.id}.", "Edit that entry instead.")
-            shared.save(entry)
+            shared.save(replace(entry, distinct_from=()))  # those ids name private entries
             commit = shared.commit("publish")
         private.move_out(entry.id)
         return Updated.of(entry, store, commit, True)

@@ -132,7 +132,11 @@ class Reading(Agent):
 
     def update_indexes(self) -> None:
         """Do now the work that the next read would have to do."""
-        self._corpus().update()
+        (corpus := self._corpus()).update()
+        if self._wait and self._embedder:
+            from kb.search.meaning import embed_entries
+
+            embed_entries(corpus, self._embedder)
 
     @staticmethod
     def _first_of_each(hits: Iterable[Hit], limit: int) -> list[Hit]:

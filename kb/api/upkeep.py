@@ -169,14 +169,16 @@ class Upkeep(Reading):
 def merge_into(change: Transaction, keep: str, other: str) -> bool:
     """Stage the merge of two entries. Returns False if they are one already."""
     from kb.model.combine import absorb
-    from kb.model.lifecycle import apply, join
+    from kb.model.joining import join, merge_details
+    from kb.model.lifecycle import apply
 
     kept, merged = change.get(keep), change.get(other)
     if kept.id == merged.id:
         return False
-    whole = join(absorb(kept, merged, same_error=False), merged)
+    latest = max(kept, merged, key=lambda entry: entry.history[-1].time)
+    event = change.event(latest, "merged", **merge_details(merged))
+    whole = join(apply(absorb(kept, merged), [event]), merged)
     apart = tuple(id_ for id_ in whole.distinct_from if id_ not in (kept.id, merged.id))
-    event = change.event(whole, "merged", **{"from": merged.id})
-    change.save(apply(replace(whole, distinct_from=apart), [event]))
+    change.save(replace(whole, distinct_from=apart))
     change.save(replace(merged, merged_into=kept.id))
     return True

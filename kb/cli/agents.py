@@ -43,7 +43,7 @@ def brief(
 
 
 def run(
-    command: Annotated[list[str], argument("The command and its arguments.", "-- COMMAND...")],
+    command: Annotated[list[str], argument("The command and its arguments.", "-- COMMAND")],
     no_pause: Annotated[
         bool, option("--no-pause", help="Only warn where a guard would pause, as CI needs.")
     ] = False,

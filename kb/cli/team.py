@@ -42,7 +42,7 @@ def sync(
 
 
 def log(
-    id_: Annotated[str, argument("Only this entry's commits.", "[ID]")] = "",
+    id_: Annotated[str, argument("Only this entry's commits.", "ID")] = "",
     agent: Annotated[str, option(help="Only by this agent or person.")] = "",
     action: Annotated[str, option(help="Only this action, such as capture or manual.")] = "",
     since: Annotated[str, option(help="From this date.", metavar="DATE")] = "",

@@ -9,7 +9,7 @@ from kb.cli.options import DryRun, Json, Store, Texts, argument, open_base, opti
 from kb.cli.output import paint, print_ids, print_json, say
 from kb.model.text import plural
 
-Ids = Annotated[list[str], argument("Ids, unique prefixes, topics or STORE:ID.", "ID...")]
+Ids = Annotated[list[str], argument("Ids, unique prefixes, topics or STORE:ID.", "ID")]
 
 
 def sweep(
@@ -32,7 +32,7 @@ def sweep(
 
 
 def graduate(
-    ids: Annotated[Texts, argument("Graduate these, whatever their age.", "[ID]...")] = None,
+    ids: Annotated[Texts, argument("Graduate these, whatever their age.", "ID")] = None,
     days: Annotated[int | None, option(help="Days unseen and unshown (30).", min=0)] = None,
     dry_run: DryRun = False,
     store: Store = None,

@@ -28,6 +28,7 @@ from kb.importers.formats import (
     lessons,
     mistake_learning,
     mulch,
+    other_store,
     own,
     self_healing,
     self_improving_agent,
@@ -74,6 +75,8 @@ def read_lessons(
     path = Path(path)
     if not path.exists():
         raise KbError(f"{path} does not exist.", "Check the path.")
+    if format in (None, "kb") and (store := other_store.store_named_by(path)):
+        return other_store.read(store)
     found = _folder(path, format, reading.skipped) if path.is_dir() else _file(path, format)
     for name, documents in found.items():
         reading.notes.extend(Note(d.at(), d.caveat) for d in documents if d.caveat)

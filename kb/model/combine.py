@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -27,20 +28,39 @@ def other_version(key: str, text: object) -> str:
     return f"{key}: {text}"
 
 
+def versions_of(entry: Entry, key: str) -> list[str]:
+    """A key's value, and its other versions."""
+    others = (text.partition(": ") for text in entry.other_versions)
+    texts = [getattr(entry, key), *(text for name, _, text in others if name == key)]
+    return list(filter(None, texts))
+
+
+def same_wording(key: str, one: str, other: str) -> bool:
+    """Whether keeping both texts would add nothing. `-d` is not `-D`, nor `./x` `/x`."""
+    if key in ("title", "rule", "topic"):
+        options = (re.findall(r"(?<!\w)-\w+", text) for text in (one, other))
+        return fold(one) == fold(other) and next(options) == next(options)
+    return _as_sentence(one) == _as_sentence(other)
+
+
+def _as_sentence(text: str) -> list[str]:
+    return (text[:1].lower() + re.sub(r"(?<=\w)[.!]$", "", text[1:])).split()
+
+
 def contradicts(stored: Entry, reported: Entry) -> bool:
     """Whether one says that the approach works and the other that it does not."""
     outcome = stored.outcome or ("success" if stored.fix else "")
     return {outcome, reported.outcome} == {"success", "failure"}
 
 
-def absorb(entry: Entry, other: Entry, *, same_error: bool = True) -> Entry:
+def absorb(entry: Entry, other: Entry) -> Entry:
     """`entry` with all that `other` adds. Where they differ, the wording of `entry` stands."""
     changes: dict[str, Any] = {key: getattr(entry, key) + getattr(other, key) for key in LISTS}
-    changes |= {key: getattr(entry, key) or getattr(other, key) for key in (*LABELS, "error")}
-    for key in PROSE if same_error else (*PROSE, "error"):
+    changes |= {key: getattr(entry, key) or getattr(other, key) for key in LABELS}
+    for key in (*PROSE, "topic", "error"):
         ours, theirs = getattr(entry, key), getattr(other, key)
         changes[key] = ours or theirs
-        if ours and theirs and fold(ours) != fold(theirs):
+        if ours and theirs and not same_wording(key, ours, theirs):
             changes["other_versions"] += (other_version(key, theirs),)
     for heading, text in other.sections.items():
         if entry.sections.get(heading, text) != text:
@@ -82,6 +102,7 @@ def _with_fix_of(entry: Entry, other: Entry) -> Entry:
     if other.outcome == "success" and entry.outcome in ("failure", "partial"):
         return with_better_fix(replace(entry, outcome="success"), other.fix or entry.fix)
     entry = replace(entry, outcome=entry.outcome or other.outcome, fix=entry.fix or other.fix)
-    if other.fix and fold(other.fix) not in map(fold, (entry.fix, *entry.alternatives)):
+    known = (entry.fix, *entry.alternatives)
+    if other.fix and not any(same_wording("fix", other.fix, fix) for fix in known):
         return replace(entry, alternatives=(*entry.alternatives, other.fix))
     return entry

@@ -71,7 +71,7 @@ def _changes(before: Entry | None, after: Entry | None) -> Iterator[tuple[str, s
     if figures:
         yield "count", ", ".join(figures)
     if others := [key for key in changed_fields(before, after) if key not in _TOLD_APART]:
-        yield "detail", f"changes {', '.join(others).replace('_', ' ')}"
+        yield "detail", f"changes to {', '.join(others)}"
 
 
 def _guards(entry: Entry | None) -> list[str]:

@@ -19,11 +19,6 @@ STATUS_AFTER = {
     "restored": "active",
 }
 CONFIDENCE_STEPS = {"seen": 0.05, "worked": 0.1, "failed": -0.1, "bettered": -0.2}
-KINDS = (
-    *OCCURRENCES,
-    *STATUS_AFTER,
-    *("worked", "failed", "bettered", "irrelevant", "baseline", "merged", "undone"),
-)
 
 
 class Event(NamedTuple):

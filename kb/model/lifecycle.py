@@ -32,17 +32,25 @@ def settle(entry: Entry) -> Entry:
     tally = replay(entry.history)
     if entry.xN < tally.xN:
         return with_history(entry, entry.history)
-    has_a_start = any(event.kind in (*OCCURRENCES, "baseline") for event in entry.history)
-    added = entry.xN - (tally.xN if has_a_start else 0)
+    counting = [event.id for event in entry.history if event.kind in (*OCCURRENCES, "baseline")]
+    added = entry.xN - (tally.xN if counting else 0)
     details: dict[str, Any] = {"xN": added} if added else {}
     if entry.confidence != tally.confidence:
         details["confidence"] = entry.confidence
     # The id names what the baseline builds on, so that every clone derives the same one.
-    id_ = digest(entry.id, *(event.id for event in entry.history))
+    id_ = digest(entry.id, *counting)
     baseline = Event(_baseline_time(entry), id_, "baseline", details=details)
     if entry.importance != replay((*entry.history, baseline)).importance:
         details["importance"] = entry.importance
     return with_history(entry, union(entry.history, [baseline])) if details else entry
+
+
+def with_lost_history(stated: Entry, earlier: Entry) -> Entry:
+    """Put back events that were deleted by hand, or their count would be added a second time."""
+    if {event.id for event in earlier.history} <= {event.id for event in stated.history}:
+        return stated
+    history = union(stated.history, earlier.history)
+    return replace(stated, history=history, importance=replay(history).importance)
 
 
 def apply(entry: Entry, events: Iterable[Event]) -> Entry:
@@ -59,34 +67,8 @@ def apply(entry: Entry, events: Iterable[Event]) -> Entry:
     return with_history(entry, history)
 
 
-def join(entry: Entry, merged: Entry) -> Entry:
-    """The entry with whatever it lacks of one that was merged into it."""
-    known = {event.id for event in entry.history}
-    new = [event for event in merged.history if event.id not in known]
-    if not new:
-        return entry
-    counted = {event.id for event in in_force(merged.history)}
-    tagged = (e._replace(details={**e.details, "via": merged.id}) for e in new if e.id in counted)
-    history = union(entry.history, tagged, (event for event in new if event.id not in counted))
-    joined = absorb(entry, merged, same_error=False)
-    if merged.status == "active" and any(e.kind in (*OCCURRENCES, "baseline") for e in new):
-        joined = reopened(joined)
-    return with_history(joined, history)
-
-
 def reopened(entry: Entry) -> Entry:
     return replace(entry, status="active", archive_reason="")
-
-
-def follow_pointers(pointers: dict[str, str], id_: str) -> str:
-    """Where `merged_into` leads from an id. In a cycle, the smallest id survives."""
-    path: dict[str, int] = {}
-    while id_ in pointers:
-        if id_ in path:
-            return min(list(path)[path[id_] :])
-        path[id_] = len(path)
-        id_ = pointers[id_]
-    return id_
 
 
 def _baseline_time(entry: Entry) -> str:
@@ -114,6 +96,10 @@ def _after(entry: Entry, event: Event) -> Entry:
         return with_dead_end(entry, details.get("tried", ""))
     if event.kind == "bettered" and details.get("fix"):
         return with_better_fix(entry, details["fix"])
+    if event.kind == "undone":  # its target may have been folded meanwhile, on another branch
+        undone = next((e for e in entry.history if e.id == details.get("event")), event)
+        if undone.details.get("fix") == entry.fix and entry.alternatives:
+            return replace(entry, fix=entry.alternatives[0], alternatives=entry.alternatives[1:])
     return entry
 
 

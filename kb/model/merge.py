@@ -6,11 +6,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from kb.model.combine import LABELS, LISTS, PROSE, distinct, earliest, other_version
+from kb.model.combine import LABELS, LISTS, PROSE, distinct, earliest, other_version, same_wording
 from kb.model.entry import SEVERITIES, Entry
 from kb.model.events import OCCURRENCES, in_force, union
 from kb.model.lifecycle import reopened, with_history
-from kb.model.text import fold
 from kb.model.values import to_text
 
 _TEXTS = (*PROSE, "fix", "error", "outcome", "group", *LABELS)
@@ -91,14 +90,9 @@ def _merge_texts(
         if present:
             merged[key] = present[0]
         texts = [to_text(value) for value in present]
-        if len(texts) == 2 and texts[1].strip() and not _same_words(key, *texts):
+        if len(texts) == 2 and texts[1].strip() and not same_wording(key, *texts):
             lost.append((key, texts[1]))
     return merged, lost
-
-
-def _same_words(key: str, one: str, other: str) -> bool:
-    """Titles that differ only in case and punctuation share an id. In a rule, `-f` matters."""
-    return key == "title" and fold(one) == fold(other)
 
 
 def merge_list(

@@ -142,6 +142,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "outcome": lambda value: values.to_choice(value, OUTCOMES, "outcome"),
     "visibility": lambda value: values.to_choice(value, VISIBILITIES, "visibility"),
     "service_kind": lambda value: values.to_choice(value, SERVICE_KINDS, "service_kind"),
+    "group": lambda value: values.to_text(value).strip().casefold(),
     "needs_review": values.to_flag,
     "xN": lambda value: max(values.to_count(value), 1),
     "confidence": lambda value: round(max(values.to_fraction(value), MIN_CONFIDENCE), 2),

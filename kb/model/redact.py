@@ -44,10 +44,11 @@ _NAME = (
 )
 _VALUE = (
     r"""(?P<value>(?<=")[^"\n\\]{1,500}+(?=\\?")|(?<=')[^'\n]{1,500}+(?=')"""
-    r"""|[^\s"'`&;,\\]{1,4000}+)"""
+    r"""|[^\s"'`&;,\\]{1,4000}+(?:[&;,](?![\w.-]{1,60}=)[^\s"'`&;,\\]{1,200}+){0,8})"""
 )
 _ASSIGNMENT = (
-    rf"(?<![\w.-])(?P<name>[\w.-]{{0,60}}?{_NAME})(?:\\?[\"'])?\]?"
+    rf"(?<![\w.-])(?P<name>[\w.-]{{0,60}}?{_NAME})(?P<suffix>(?-i:_[A-Z0-9_]{{1,30}}))?"
+    rf"(?:\\?[\"'])?\]?"
     rf"(?P<sign>[ \t]{{0,8}}(?::=|=>|=(?!=)|:(?!:))[ \t]{{0,8}}|[ \t])"
     rf"(?P<quote>\\?[\"'])?{_VALUE}"
 )
@@ -55,6 +56,11 @@ _PASSWORD_NAME = r"pass(?:word|wd|phrase)$|[a-z][_.-](?:pass|pwd)$|secret$"
 _TOKEN_NAME = (
     r"(?:token|credentials?|_auth|key_base|(?:api|secret|access|private|signing|encryption|master"
     r"|account|license|auth|service|app|client|deploy|admin|role)[_.-]?key)$"
+)
+# DB_PASSWORD_PROD holds a secret; DB_PASSWORD_FILE says something about one.
+_ABOUT_A_SECRET = (
+    r"_(?:URL|URI|FILE|PATH|DIR|NAME|ID|ARN|TYPE|HEADER|ENDPOINT|PREFIX|ENV|VAR|FIELD|TTL|LENGTH"
+    r"|EXPIR\w*|TIMEOUT|LIMIT|COUNT|SIZE|ALGORITHM|POLICY|MODE|METHOD|PROVIDER|ENABLED|REQUIRED)"
 )
 _PLACEHOLDER = (
     r"[$<{%(\[*]|\.\.\.|…|(?:x+|true|false|null|none|nil|undefined|yes|no|required|string|str"
@@ -65,6 +71,11 @@ _PLACEHOLDER = (
 # Each row: literals, and a pattern whose group `value` is the secret.
 _IN_CONTEXT: tuple[tuple[tuple[str, ...], str], ...] = (
     (("://",), r"://[^\s:/@]{0,200}+:(?!\d{1,5}/)(?P<value>[^\s?]{1,200})@(?=[\w\[])"),
+    (("://",), r"://[\w.-]{1,60}+:(?!\d{1,5}[/?])(?P<value>[^\s/@]{1,200}+)@(?=[\w\[])"),
+    (
+        ("</",),
+        r"(?i)<\w{0,30}(?:password|passphrase|secret|token|apikey)>(?P<value>[^<\s]{3,200}+)</",
+    ),
     (("://",), r"://(?P<value>[\w-]{32,200}+)@"),
     (
         ("authorization",),
@@ -98,7 +109,7 @@ def redact(text: str) -> str:
     for literals, pattern in _IN_CONTEXT:
         if holds(literals):
             text = _hide_values(pattern, text, lambda match: _is_literal(match["value"]))
-    if holds(_NAME_LITERALS) and ("=" in text or ":" in text or "--" in text):
+    if holds(_NAME_LITERALS) and holds(("=", ":", "--", "_")):
         text = _hide_values("(?i)" + _ASSIGNMENT, text, _assigns_a_secret)
     return text
 
@@ -150,12 +161,18 @@ def _looks_random(value: str, length: int) -> bool:
 def _assigns_a_secret(match: re.Match[str]) -> bool:
     written, sign, value = match["name"], match["sign"], match["value"]
     name = written.lower()
-    if not _is_literal(value) or (sign.isspace() and not name.startswith("--")):
+    if not _is_literal(value) or (match["suffix"] and re.search(_ABOUT_A_SECRET, match["suffix"])):
         return False
+    if sign.isspace() and not (name.startswith("--") or ("_" in name and _looks_random(value, 8))):
+        return False  # prose, unless it is `--password X` or `ENV DB_PASSWORD X`
     if value.lower().strip(").") == name.lstrip("-"):  # passing a variable: connect(token=token)
         return False
     is_setting = sign == "=" and (written.isupper() or name.startswith("--"))
-    if re.search(_PASSWORD_NAME, name) or (name == "pwd" and "/" not in value):
+    if (
+        re.search(_PASSWORD_NAME, name)
+        or (name == "pwd" and "/" not in value)
+        or (is_setting and name == "pass")
+    ):
         is_exact = sign == "=" or bool(match["quote"]) or written.isupper()
         return len(value) >= 3 and (is_exact or _looks_random(value, 6))
     if re.search(_TOKEN_NAME, name):
@@ -164,4 +181,6 @@ def _assigns_a_secret(match: re.Match[str]) -> bool:
     if name.endswith(("cache_key", "public_key", "idempotency_key")):
         return False
     is_signature = sign == "=" and name.endswith(("sig", "signature"))
-    return (is_signature or (is_setting and name.endswith("_key"))) and _looks_random(value, 16)
+    return (is_signature or (is_setting and name.rpartition("_")[2] == "key")) and _looks_random(
+        value, 16
+    )

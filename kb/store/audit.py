@@ -32,6 +32,7 @@ class Commit(NamedTuple):
     subject: str
     store: str
     message: Message | None
+    text: str  # its date and whole message
 
 
 class Past:
@@ -56,12 +57,14 @@ class Past:
         return [self._commit(*fields) for fields in records if len(fields) >= 3]
 
     def made_here(self) -> set[str]:
-        """The commits that were made in this clone, as far as its reflog tells."""
-        rows = (
-            row.partition(" ")
-            for row in (self.git.ask("reflog", "--format=%H %gs") or "").split("\n")
-        )
-        return {commit for commit, _, reason in rows if reason.startswith("commit")}
+        """The `text` of each commit made in this clone. Unlike its id, that survives a rebase."""
+        options = ("-z", "--no-show-signature", "--format=%gs%n%aI%n%B")
+        rows = (self.git.ask("reflog", "show", *options) or "").split("\0")
+        return {row.partition("\n")[2].strip() for row in rows if row.startswith("commit")}
+
+    def text_of(self, commit: str) -> str:
+        options = ("--no-patch", "--no-show-signature", "--format=%aI%n%B", "--end-of-options")
+        return (self.git.ask("show", *options, commit) or "").strip()
 
     def shallow_boundary(self) -> list[str]:
         """The commits whose parents a shallow clone does not have."""
@@ -126,6 +129,7 @@ class Past:
             subject=redact(body.partition("\n")[0]),
             store=self._store.name,
             message=message,
+            text=f"{time}\n{body}".strip(),
         )
 
 

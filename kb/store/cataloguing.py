@@ -6,13 +6,16 @@ import json
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
+from kb.diagnose.diagnosis import diagnose
 from kb.errors import InvalidData
 from kb.model import guards
+from kb.model.combine import versions_of
 from kb.model.entry import Entry
 from kb.model.ids import check_id
-from kb.model.lifecycle import follow_pointers, is_regression
+from kb.model.joining import follow_pointers
+from kb.model.lifecycle import is_regression
 from kb.model.record import entry_to_record
-from kb.model.recurrence import keys_of
+from kb.model.recurrence import key_value, keys_of
 from kb.model.upkeep import hot_order, is_hot
 from kb.store.loading import Loader, joined
 from kb.store.places import Store
@@ -71,7 +74,7 @@ class Cataloguer:
             else:
                 whole = joined(entry, merged.get(id_, ()))
                 self._unfolded[id_] += len(whole.history) - len(entry.history)
-                self._add_standing(whole)
+                self._add_standing(whole, merged.get(id_, []))
         return set(self._read), self._rows
 
     def _load(self, id_: str) -> None:
@@ -92,15 +95,15 @@ class Cataloguer:
         if id_ in self._stamps:
             self._rows.files.append((id_, self._stamps[id_], entry and entry.merged_into))
 
-    def _add_standing(self, entry: Entry) -> None:
-        diagnosis = None
-        if entry.error:
-            from kb.diagnose.diagnosis import diagnose
-
-            diagnosis = diagnose(entry.error, entry.commands[0] if entry.commands else "")
-        self._add_entry_row(entry.id, entry.id, entry, diagnosis and diagnosis.as_dict())
-        keys = keys_of(entry, diagnosis.fingerprint if diagnosis else "")
-        self._rows.keys.extend((kind, value, entry.id) for kind, value in keys.items())
+    def _add_standing(self, entry: Entry, merged: list[Entry]) -> None:
+        command = entry.commands[0] if entry.commands else ""
+        diagnoses = [diagnose(error, command) for error in versions_of(entry, "error")]
+        self._add_entry_row(entry.id, entry.id, entry, entry.error and diagnoses[0].as_dict())
+        # What was merged into an entry, or seen along with it, still leads to it.
+        keys = {pair for each in (entry, *merged) for pair in keys_of(each, "").items()}
+        keys |= {("topic", key_value("topic", topic)) for topic in versions_of(entry, "topic")}
+        keys |= {("error", found.fingerprint) for found in diagnoses if found.fingerprint}
+        self._rows.keys.extend((kind, value, entry.id) for kind, value in keys)
         if is_hot(entry):
             self._rows.hot.append((*hot_order(entry), entry.group))
         if entry.visibility != "private" and (entry.status != "archived" or is_regression(entry)):
@@ -127,7 +130,7 @@ class Cataloguer:
                 *(id_, self._generation, survivor, entry and entry.status),
                 self._unfolded.get(id_, 0),
                 record and json.dumps(record),
-                diagnosis and json.dumps(diagnosis),
+                json.dumps(diagnosis) if diagnosis else None,
             )
         )
 

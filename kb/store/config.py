@@ -65,7 +65,7 @@ def groups_of(config: Config) -> tuple[str, ...]:
     """The groups that the user lists, and those that they added a store for."""
     routed = [store.get("group") for store in config["stores"].values()]
     named = [*config["groups"], *routed, *os.environ.get("KB_GROUPS", "").split(",")]
-    return tuple({str(group).strip(): None for group in named if group})
+    return tuple({str(group).strip().casefold(): None for group in named if group})
 
 
 def _unreadable(cause: str) -> KbError:

@@ -73,4 +73,4 @@ class Stores:
 def _added(name: str, settings: dict[str, str]) -> Store:
     found = store_at(settings["path"])
     path, kind = (found.path, found.kind) if found else (settings["path"], "standalone")
-    return Store(name, path, kind, settings.get("group", ""))
+    return Store(name, path, kind, settings.get("group", "").strip().casefold())

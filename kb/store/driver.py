@@ -6,7 +6,7 @@ import os
 import shlex
 import sys
 
-from kb.model.lifecycle import settle
+from kb.model.lifecycle import settle, with_lost_history
 from kb.model.merge import merge_entries, merge_list
 from kb.model.values import decode
 from kb.store import yaml_io
@@ -41,7 +41,11 @@ def merge_files(base: str, ours: str, theirs: str, path: str) -> None:
 def merge_texts(id_: str, base: str, ours: str, theirs: str) -> str:
     """Merge three versions of a file. `base` is empty when both sides added it."""
     versions = (base, ours, theirs) if base.strip() else (ours, theirs)
-    entries = {text: settle(parse_entry(id_, text)) for text in versions}
+    stated = {text: parse_entry(id_, text) for text in versions}
+    entries = {
+        text: settle(entry if entry.history else with_lost_history(entry, stated.get(base, entry)))
+        for text, entry in stated.items()
+    }
     merged = merge_entries(entries.get(base), entries[ours], entries[theirs])
     notes = {text: _comments(text) for text in entries}
     comments = merge_list(notes.get(base, ()), notes[ours], notes[theirs])

@@ -85,7 +85,7 @@ def render_entry(entry: Entry, original: str = "", comments: Sequence[str] = ())
             return text
     raise InvalidData(
         f"{entry.id} would not read back as it was given.",
-        f"Give each key once, nested no deeper than {yaml_io.MAX_DEPTH}.",
+        f"Look for a repeated key, an impossible date, or nesting over {yaml_io.MAX_DEPTH} deep.",
     )
 
 

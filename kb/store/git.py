@@ -47,6 +47,7 @@ class GitFailed(KbError):
         lines = [line for line in output.splitlines() if not line.startswith("hint:")]
         self.output = output
         self.reason = one_line(redact(" ".join(lines[-12:])), 600) or "it gave no reason"
+        self.reason += "" if self.reason.endswith(".") else "."
         super().__init__(f"git {command} failed: {self.reason}", "Mend that, and try again.")
 
 

@@ -8,15 +8,13 @@ from kb.errors import InvalidData
 from kb.store.audit import Past
 from kb.store.event_files import parse_event
 from kb.store.files import read_store_file
-from kb.store.lint import lint_entry, lint_json, removed_history
+from kb.store.lint import blocking, lint_entry, lint_json, removed_history
 from kb.store.message import Message
 from kb.store.places import SETTINGS_FILE
 from kb.store.problem import Problem
 from kb.store.stamps import is_entry_name
 from kb.store.usage_files import read_batch
 from kb.store.writer import Writer
-
-_NOT_BLOCKING = ("yaml", "guard")  # faults that `kb check` reports, but that harm no other clone
 
 
 def commit_hand_edits(writer: Writer) -> str | None:
@@ -72,4 +70,4 @@ def _problems(writer: Writer, path: str, committed: bytes | None) -> list[Proble
     entry, problems = lint_entry(path, data, shared=writer.store.kind != "private")
     before = lint_entry(path, committed)[0] if committed else None
     problems += removed_history(path, before, entry) if before and entry else []
-    return [p for p in problems if p.level == "error" and p.kind not in _NOT_BLOCKING]
+    return blocking(problems)

@@ -61,6 +61,11 @@ def lint_json(path: str, data: bytes) -> list[Problem]:
     return [*_invisible(path, text), *(secrets if redact_all(loaded) != loaded else ())]
 
 
+def blocking(problems: list[Problem]) -> list[Problem]:
+    """The problems that keep a file from being committed. The others harm no other clone."""
+    return [p for p in problems if p.level == "error" and p.kind not in ("yaml", "guard")]
+
+
 def removed_history(path: str, before: Entry, after: Entry) -> list[Problem]:
     kept = {event.id for event in after.history}
     if gone := [event.id for event in before.history if event.id not in kept]:

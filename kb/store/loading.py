@@ -10,7 +10,8 @@ from typing import NamedTuple
 from kb.errors import InvalidData
 from kb.model.entry import Entry
 from kb.model.events import Event
-from kb.model.lifecycle import apply, join, settle
+from kb.model.joining import join
+from kb.model.lifecycle import apply, settle
 from kb.model.record import without_secrets
 from kb.model.settings import Settings, settings_from
 from kb.model.values import decode

@@ -6,6 +6,7 @@ import re
 from contextlib import suppress
 
 from kb.errors import InvalidData, KbError
+from kb.model.record import known_key
 from kb.model.redact import redact
 from kb.model.settings import settings_from
 from kb.model.values import decode
@@ -22,7 +23,6 @@ _ANOTHER_CLONE_WON = (
     "fetch first|non-fast-forward|cannot lock ref|failed to update ref|failed to lock"
     "|incorrect old value|reference already exists"
 )
-_PRIVATE = "^[\"']?visibility[\"']? *:[ \"']*private"
 
 
 class Overtaken(KbError):
@@ -79,9 +79,7 @@ class Remote:
                 conflicts = self.git.names("diff", "--name-only", "--diff-filter=U")
                 if self.git.operation_in_progress():
                     self.git.change("merge", "--abort")
-                cause = (
-                    f"{', '.join(conflicts)} changed on both sides." if conflicts else error.reason
-                )
+                cause = f"{', '.join(conflicts)} is in conflict." if conflicts else error.reason
                 raise KbError(
                     f"Could not merge from {self.name}: {cause}",
                     f"{SAFE} Mend that, or run `git pull --no-rebase` in {self.git.root}.",
@@ -103,11 +101,17 @@ class Remote:
             ) from None
 
     def check_is_store(self, commit: str) -> None:
-        """Refuse somebody's code repository, and a store of a newer format."""
+        """Refuse somebody's code repository, a newer format, and settings that cannot be read."""
         settings = self.git.files_at(commit, [SETTINGS_FILE]).get(SETTINGS_FILE)
         if settings is not None:
-            with suppress(InvalidData):  # a typo there is reported once it has arrived
+            try:
                 settings_from(yaml_io.load_mapping(decode(settings)))
+            except InvalidData as error:
+                # Taking it in would stop every write here. If we had it already, we bring the fix.
+                fork = self.git.ask("merge-base", "HEAD", commit) or "HEAD"
+                if self.git.files_at(fork, [SETTINGS_FILE]).get(SETTINGS_FILE) != settings:
+                    cause = f"Nothing was merged: {self.name} has a bad kb.yaml. {error.message}"
+                    raise KbError(cause, f"{SAFE} Sync again once it is mended there.") from None
         elif not all(map(is_boilerplate, self.git.names("ls-tree", "--name-only", commit))):
             raise KbError(f"{self.url} is not a kb store.", "Check the remote's URL.")
 
@@ -117,7 +121,7 @@ class Remote:
     def _refuse_private(self) -> None:
         """kb never commits a private entry here, but a person using git may have."""
         unpushed = ("HEAD", "--not", f"--remotes={self.name}", "--", "mistakes")
-        options = ("--format=%h", "--no-show-signature", "--regexp-ignore-case", f"-G{_PRIVATE}")
+        options = ("--format=%h", "--no-show-signature", "--regexp-ignore-case", "-Gprivate")
         for commit in self.git.read("log", *options, *unpushed).split():
             paths = self.git.names(
                 "diff-tree", "-r", "--root", "--name-only", "--no-commit-id", commit
@@ -130,5 +134,8 @@ class Remote:
 
 
 def _is_private(data: bytes) -> bool:
-    front = decode(data, errors="replace").lstrip().removeprefix("---").partition("\n---")[0]
-    return bool(re.search(_PRIVATE, front, re.IGNORECASE | re.MULTILINE))
+    with suppress(InvalidData):
+        keys = yaml_io.load_mapping(yaml_io.split_front_matter(decode(data))[0])
+        stated = (value for key, value in keys.items() if known_key(key) == "visibility")
+        return any(str(value).strip().lower() == "private" for value in stated)
+    return bool(re.search(rb"(?im)^visibility: *['\"]?private", data))

@@ -104,7 +104,14 @@ def _own_commits(git: Git, after: str | None, upstream: str) -> list[str]:
 
 def _start_afresh(remote: Remote, old: str, landed: str, upstream: str) -> str:
     later = _own_commits(remote.git, landed, upstream)
-    start, is_whole = _carry(remote, later, upstream) if later else (upstream, True)
+    try:
+        start, is_whole = _carry(remote, later, upstream) if later else (upstream, True)
+    except KbError:
+        fork = remote.git.read("merge-base", "HEAD", upstream)
+        [receipt] = (path for _, path in _receipts(remote.git, "-1", landed))
+        if receipt not in {path for _, path in _receipts(remote.git, fork)}:
+            raise
+        return old  # the user has merged what landed by hand, so plain merges will do
     branch = _switch(remote, start)
     if not is_whole:
         remote.writer.notify(

@@ -63,7 +63,7 @@ class Sync:
             remote.merge(remote.tip(branch))
             if pushed := remote.tip(branch) != git.commit_id("HEAD"):
                 remote.push(branch)
-            message = f"Pushed to {name}." if pushed else f"Up to date with {name}."
+            message = f"Pushed to {name}." if pushed else f"Nothing to push to {name}."
             result = Synced(store.name, "synced", message, pushed, branch)
         return result._replace(arrived=self._arrived(Past(store)))
 

@@ -6,20 +6,23 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from kb.errors import InvalidData, KbError
 from kb.model.entry import Entry
 from kb.model.events import Event, time_after
 from kb.model.ids import random_id
-from kb.model.lifecycle import apply, settle
+from kb.model.lifecycle import apply, settle, with_lost_history
 from kb.model.record import changed_fields, without_secrets
 from kb.model.redact import redact, redact_all
+from kb.model.values import decode
 from kb.store import clock, usage_files, yaml_io
 from kb.store.catalog import Catalog
 from kb.store.entry_file import parse_entry, render_entry
 from kb.store.event_files import event_name, event_names, queue_dir, render_event
 from kb.store.files import check_size, list_folder, remove_if_present
+from kb.store.kept_copies import kept_ids, paths_of, with_kept_changes
 from kb.store.loading import Loaded, Loader, joined
 from kb.store.message import Message
 from kb.store.problem import Problem
@@ -87,11 +90,9 @@ class Transaction:
 
     def save(self, entry: Entry, *, layout: str = "") -> None:
         """Write an entry itself, on any branch. `layout` is a file text to keep the form of."""
-        known = (
-            {event.id for event in self.get_alone(entry.id).history} if self.has(entry.id) else None
-        )
-        entry = settle(without_secrets(entry))
-        if known is not None:  # a baseline is this change's own too, and undone with it
+        entry = settle(entry)
+        if self.has(entry.id):  # a new baseline is this change's own too, and undone with it
+            known = {event.id for event in self.get_alone(entry.id).history}
             new = (e for e in entry.history if e.id not in known and "via" not in e.details)
             self._events += [event.id for event in new if event.kind == "baseline"]
             entry = entry if self._folds else self._leaving_pending(entry)
@@ -99,10 +100,11 @@ class Transaction:
             self._entries[entry.id] = None
 
     def move_out(self, id_: str) -> None:
-        """Commit the removal of a private entry that now lives in a shared store."""
-        path = f"mistakes/{id_}.md"
-        remove_if_present(self.store.file(path))
-        self.writer.write({}, Message("publish", self.writer.actor, [id_]), also=[path])
+        """Commit the removal of a private entry, and its pointers, that now lives elsewhere."""
+        paths = [f"mistakes/{name}.md" for name in (id_, *self._merged.get(id_, ()))]
+        for path in paths:
+            remove_if_present(self.store.file(path))
+        self.writer.write({}, Message("publish", self.writer.actor, [id_]), also=paths)
 
     def commit(
         self,
@@ -145,8 +147,22 @@ class Transaction:
                 ) from None
             # Hooks cannot afford to ask git who the user is.
             queued = tuple(e._replace(actor=e.actor or self.writer.actor) for e in loaded.queued)
-            self._loaded[id_] = loaded._replace(queued=queued)
+            self._loaded[id_] = loaded._replace(queued=queued, folded=self._mended(loaded))
         return self._loaded[id_]
+
+    def _mended(self, loaded: Loaded) -> Entry:
+        """The entry with any History that an uncommitted hand edit took out."""
+        id_, git = loaded.folded.id, self.writer.git
+        path = self.writer.in_repository(f"mistakes/{id_}.md") if git else ""
+        if git and path in self._uncommitted:
+            with suppress(InvalidData, KeyError):
+                committed = parse_entry(id_, decode(git.files_at("HEAD", [path])[path]))
+                return settle(with_lost_history(parse_entry(id_, loaded.text), committed))
+        return loaded.folded
+
+    @cached_property
+    def _uncommitted(self) -> dict[str, str]:
+        return self.writer.require_git().uncommitted(self.writer.in_repository("mistakes"))
 
     def _add_events(self, entry: Entry, events: Sequence[Event]) -> None:
         if self._folds:
@@ -169,7 +185,7 @@ class Transaction:
 
     def _put(self, entry: Entry, layout: str = "") -> bool:
         """Stage an entry's file. Returns whether that changes anything."""
-        self._refuse_private(entry)
+        self._refuse_private(entry := without_secrets(entry))
         path = f"mistakes/{entry.id}.md"
         loaded = self._load(entry.id) if self.has(entry.id) else Loaded("", Entry(), (), (), ())
         is_in_store = path in self._files or os.path.lexists(self.store.file(path))
@@ -189,12 +205,12 @@ class Transaction:
 
     def _take_queue(self) -> list[str]:
         """Stage what hooks queued or a detached HEAD kept. Returns the files to discard."""
-        state, taken = self.store.state_dir, []
-        for name in list_folder(os.path.join(state, "mistakes")):
+        taken = []
+        for id_ in kept_ids(self.store):
             with suppress(KbError):  # an unreadable entry keeps its queue until it is mended
-                self._put(self._load(name.removesuffix(".md")).folded)
-                kept = os.path.join(state, "mistakes", name)
-                taken += [kept] if self._holds_all_of(kept) else []
+                text = with_kept_changes(self.store, id_, self._load(id_).text)
+                self._put(settle(parse_entry(id_, text)), text)
+                taken += paths_of(self.store, id_)
         for id_ in list_folder(queue_dir(self.store)):
             names = event_names(queue_dir(self.store), id_)
             with suppress(KbError):
@@ -204,12 +220,6 @@ class Transaction:
                 done = {event_name(id_, event) for event in entry.history}
                 taken += [os.path.join(queue_dir(self.store), n) for n in names if n in done]
         return taken
-
-    def _holds_all_of(self, kept: str) -> bool:
-        """Whether a kept copy says nothing that the store's own entry does not."""
-        id_ = os.path.basename(kept).removesuffix(".md")
-        with open(kept, encoding="utf-8") as file:
-            return settle(parse_entry(id_, file.read())) == self._load(id_).folded
 
     @staticmethod
     def _discard(paths: Sequence[str]) -> None:

@@ -13,9 +13,10 @@ from kb.model.redact import redact
 from kb.model.settings import Settings
 from kb.model.text import one_line
 from kb.store.driver import register_driver
-from kb.store.files import refuse_links, write_atomic
+from kb.store.files import read_store_file, refuse_links, write_atomic
 from kb.store.git import INSIDE_GIT, Git, GitFailed, GitMissing, login_name
 from kb.store.journal import Journal
+from kb.store.kept_copies import keep_copies
 from kb.store.loading import load_settings
 from kb.store.locks import Busy, locked
 from kb.store.message import Message
@@ -97,11 +98,12 @@ class Writer:
             message = Message(*earlier["message"]).along_with(message)
         if self.settings.commit:
             self.journal.write("uncommitted", {"paths": paths, "message": message})
+        if self.git and not self.branch:
+            keep_copies(self.store, files)
+            self.notify("HEAD is detached, so kb also keeps a copy for the next write on a branch.")
         for path, text in files.items():
             write_atomic(self.store.file(path), text)
         written()
-        if self.git and not self.branch:
-            self._keep_copies(files)
         if not self.settings.commit:
             return None
         try:
@@ -127,7 +129,7 @@ class Writer:
             paths = [
                 path
                 for path in earlier["paths"]
-                if self.in_repository(path) in dirty and os.path.isfile(self.store.file(path))
+                if self.in_repository(path) in dirty and self._is_still_fit(path)
             ]
             if paths:
                 self._commit(paths, Message(*earlier["message"]))
@@ -136,11 +138,25 @@ class Writer:
         self.journal.clear("uncommitted")
         return None
 
+    def _is_still_fit(self, path: str) -> bool:
+        """A file that waited for its commit may have been deleted or edited since."""
+        from kb.store.lint import blocking, lint_entry
+
+        try:
+            data = read_store_file(self.store.file(path)) if path.endswith(".md") else b""
+        except (InvalidData, OSError):
+            return False
+        is_entry, is_shared = path.startswith("mistakes/") and data, self.store.kind != "private"
+        if faults := blocking(lint_entry(path, data, shared=is_shared)[1]) if is_entry else []:
+            self.notify(f"Not committed: {faults[0]}")
+        return not faults and os.path.isfile(self.store.file(path))
+
     def _read_settings(self) -> Settings:
         try:
             return load_settings(self.store)
         except InvalidData as error:
-            raise KbError(str(Problem.of(self.store.file(SETTINGS_FILE), error))) from None
+            problem = Problem.of(self.store.file(SETTINGS_FILE), error)
+            raise KbError(str(problem), "If a teammate has mended it, run `git pull`.") from None
 
     def _open_repository(self) -> Git:
         root = self.store.root
@@ -180,11 +196,3 @@ class Writer:
         lock = os.path.join(git.folders.own, "index.lock")
         while os.path.exists(lock) and time.monotonic() < deadline:
             time.sleep(0.02)
-
-    def _keep_copies(self, files: Mapping[str, str]) -> None:
-        """A commit on a detached HEAD is easily lost. Reads and later writes find the copies."""
-        folder = self.store.state_dir
-        for path, text in files.items():
-            if path.startswith(("mistakes/", "events/")):
-                write_atomic(os.path.join(folder, path), text)
-        self.notify(f"HEAD is detached, so a copy of this change is also kept in {folder}.")

@@ -61,7 +61,9 @@ def load_yaml(text: str) -> Any:
         line = error.problem_mark.line + 1 if error.problem_mark else 0
         if "nesting depth" in str(error.problem):  # the scanner reads ahead, and saw it first
             raise _too_deep(line) from None
-        raise InvalidData(f"Invalid YAML: {error.problem}.", _QUOTE_HINT, line=line) from None
+        has_odd_space = re.search(r"(?m)^ *[\t\xa0]|[:-]\xa0", text)
+        hint = "Use plain spaces, not tabs or no-break spaces." if has_odd_space else _QUOTE_HINT
+        raise InvalidData(f"Invalid YAML: {error.problem}.", hint, line=line) from None
     except (yaml.YAMLError, UnicodeError):
         raise InvalidData("The YAML holds a control character.", "Remove it.") from None
     if len(documents) > 1:

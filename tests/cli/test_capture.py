@@ -15,6 +15,7 @@ from tests.support import (
     run_kb,
     show,
     write_entry,
+    write_hook,
 )
 
 TOKEN = "ghp" + "_" + "q7Zx3Lm9Rt2Vb8Nw4Kc6Hy1Pd5Fg0Js7Ua3E"
@@ -196,3 +197,27 @@ def test_without_git_the_entry_is_kept_and_committed_later(home, tmp_path):
     assert "Kept anyway" in run_kb("list", env=no_git).out
     capture("Next")
     assert len(git(home / ".local/share/kb/personal", "ls-files", "mistakes/*.md").split()) == 2
+
+
+def test_a_recurrence_keeps_a_second_error_and_a_fix_that_differs_by_one_letter(store):
+    errors = ["KeyError: 'price_tag'", "ModuleNotFoundError: No module named 'yaml'"]
+    id_ = capture("T", "--error", errors[0], "--fix", "git branch -d x")
+    for folder in ("one", "two"):
+        trace = f'  File "/{folder}/a.py", line 1, in f\n{errors[1]}'
+        capture("T", "--error", trace, "--fix", "git branch -D x")
+    assert (show(id_)["alternatives"], len(show(id_)["other_versions"])) == (["git branch -D x"], 1)
+    for error in errors:
+        hit = kb("recall", error, "--json").json["hits"][0]
+        assert (hit["id"], hit["match"]) == (id_, "exact")
+
+
+@pytest.mark.parametrize("route", ["edit on a branch", "leftover commit"])
+def test_kb_never_commits_a_secret_typed_by_hand(store, route):
+    hook = write_hook(store, "pre-commit", f"exit {int(route == 'leftover commit')}")
+    path = store / f"mistakes/{capture('T')}.md"
+    path.write_text(path.read_text().replace("title: T", f"title: T\nrule: use {TOKEN}"))
+    hook.unlink()
+    git(store, "switch", "-c", "feature")
+    kb("edit", path.stem, "--tag", "x")
+    assert path.stem in git(store, "ls-files")
+    assert TOKEN not in git(store, "log", "--patch", "--all")

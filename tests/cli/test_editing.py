@@ -142,3 +142,12 @@ def test_import_keeps_ids_counts_and_dates_and_reports_what_it_skips(store, tmp_
     assert [skip["source"][-1] for skip in result["skipped"]] == ["3", "4", "5"]
     entry = show("m1")
     assert (entry["xN"], entry["first_seen"], entry["commands"]) == (7, "2025-03-04", ["make"])
+
+
+@pytest.mark.parametrize("folder", ["", "mistakes"])
+def test_another_store_is_imported_whole(store, tmp_path, folder):
+    for _ in range(2):
+        capture("T", "--guard", "rm -rf")
+    other = make_store(tmp_path / "other")
+    kb("import", store / folder, cwd=other)
+    assert kb("export", cwd=other).out == kb("export").out

@@ -177,8 +177,10 @@ def test_fix_safe_makes_one_commit_and_age_archives_nothing(store):
 def test_merge_joins_everything_and_leaves_a_pointer(store):
     keep = capture("Keep", "--fix", "Fix one", "--failed", "Dead end one")
     other = capture("Other", "--fix", "Fix two", "--failed", "Dead end two", "--severity", "high")
-    capture("Other")
+    capture("Other", "--topic", "old:name", "--error", ERROR)
+    kb("edit", keep, "--topic", "new:name", "--error", "KeyError: 'price_tag'")
     kb("merge", keep, other)
+    assert ids("recall", ERROR)[:1] == [show("old:name")["id"]] == [keep]
     entry = show(other)
     assert (entry["id"], entry["xN"], entry["severity"]) == (keep, 3, "high")
     assert (entry["fix"], entry["alternatives"], len(entry["failed_approaches"])) == (

@@ -257,3 +257,31 @@ def test_feedback_copies_a_starter_entry_and_a_setting_turns_the_pack_off(store,
     assert id_ not in ids("preflight", "deploy to fly")
     (store / "kb.yaml").write_text("starter: false\n")
     assert ids("preflight", "deploy to fly") == []
+
+
+def test_an_edit_on_a_detached_head_reaches_the_branch(project):
+    id_ = capture("T", "--rule", "Old")
+    git(project, "switch", "--detach")
+    kb("edit", id_, "--rule", "New")
+    git(project, "switch", "main")
+    kb("feedback", id_, "--seen")
+    entry = show(id_)
+    assert (entry["rule"], entry["xN"], entry["needs_review"], is_clean(project)) == (
+        "New",
+        2,
+        False,
+        True,
+    )
+
+
+def test_a_group_is_routed_in_any_letter_case_and_never_by_an_edit(store, tmp_path):
+    kb("store", "add", "vault", make_store(tmp_path / "vault"), "--group", "Security")
+    assert kb("capture", "T", "--group", "SECURITY", "--json").json["store"] == "vault"
+    assert "its own store" in kb("edit", capture("U"), "--group", "security", code=1).err
+    assert "kb config groups other" in kb("capture", "V", "--group", "other").err
+
+
+def test_publishing_names_no_other_private_entry(store):
+    first, second = (capture("Zebra", "--visibility", "private", "--new") for _ in range(2))
+    kb("edit", second, "--visibility", "team")
+    assert first not in git(store, "log", "--patch")

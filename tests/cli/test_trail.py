@@ -1,4 +1,4 @@
-from tests.support import capture, commits, git, ids, kb, show, write_entry
+from tests.support import capture, commits, git, ids, kb, show, write_entry, write_hook
 
 
 def head(folder):
@@ -111,9 +111,54 @@ def test_undo_of_an_import_archives_its_entries(store, tmp_path):
     (tmp_path / "in.jsonl").write_text('{"title": "A", "xN": 4}\n{"title": "B"}\n')
     kb("import", tmp_path / "in.jsonl")
     kb("undo")
-    assert (ids("list"), len(ids("list", "--all"))) == ([], 2)
+    assert (ids("list"), [e["xN"] for e in kb("list", "--all", "--json").json]) == ([], [4, 1])
 
 
 def test_undo_refuses_what_kb_did_not_do(project):
     assert "git revert" in kb("undo", "HEAD~1", code=1).err
     assert "No store has" in kb("undo", "feedface", code=1).err
+
+
+def test_a_bare_undo_never_takes_an_older_change_for_an_uncommitted_one(project):
+    first = capture("First")
+    hook = write_hook(project, "pre-commit", "exit 1")
+    second = capture("Second")
+    assert "may not be committed" in kb("undo", code=1).err
+    hook.unlink()
+    assert kb("undo", "--json").json["ids"] == [second]
+    (project / ".kb/kb.yaml").write_text("commit: false\n")
+    kb("undo", code=1)
+    assert ids("list") == [first]
+
+
+def test_a_bare_undo_knows_this_clones_commits_after_a_rebase_and_no_others(store, tmp_path):
+    id_ = capture("T")
+    kb("edit", id_, "--rule", "Mine")
+    git(tmp_path, "clone", store, "fresh")
+    assert "no change" in kb("undo", cwd=tmp_path / "fresh", code=1).err
+    for _ in range(2):
+        git(store, "rebase", "--root", "--force-rebase")
+        kb("undo")
+    assert (show(id_)["rule"], show(id_)["status"]) == ("", "archived")
+
+
+def test_undo_refuses_what_it_cannot_take_back(store):
+    a, b, c = map(capture, "ABC")
+    kb("merge", b, a)
+    first_merge = head(store)
+    kb("merge", c, b)
+    assert "Undo that merge first" in kb("undo", first_merge, code=1).err
+    kb("edit", capture("P", "--visibility", "private"), "--visibility", "team")
+    assert "cannot make it private" in kb("undo", head(store), code=1).err
+
+
+def test_a_pending_undo_reverses_a_fix_that_was_folded_meanwhile(store):
+    id_ = capture("T", "--fix", "First")
+    git(store, "switch", "-c", "feature")
+    kb("feedback", id_, "--better", "Second")
+    git(store, "branch", "--force", "main")
+    kb("undo")
+    git(store, "switch", "main")
+    kb("sweep", "--fix-safe")
+    git(store, "merge", "--no-edit", "feature")
+    assert (show(id_)["fix"], show(id_)["confidence"]) == ("First", 0.7)

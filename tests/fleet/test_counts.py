@@ -155,3 +155,47 @@ def test_the_driver_never_runs_code_from_the_store(fleet):
     fleet.bump(fleet.b)
     fleet.settle()
     assert not (fleet.b / "ran").exists()
+
+
+def test_an_edit_racing_kb_merge_arrives_once(fleet):
+    other = capture("Other", "--guard", "rm -rf", "--severity", "high", cwd=fleet.a)
+    fleet.settle()
+    kb("merge", fleet.known, other, cwd=fleet.a)
+    kb("edit", other, "--remove-guard", "rm -rf", "--severity", "low", cwd=fleet.a)
+    kb("edit", other, "--fix", "The right fix", "--guard", "drop table", cwd=fleet.b)
+    kb("feedback", other, "--worked", cwd=fleet.b)
+    fleet.settle()
+    entry = show(fleet.known, fleet.a)
+    assert (entry["fix"], entry["severity"], entry["needs_review"]) == (
+        "The right fix",
+        "low",
+        True,
+    )
+    assert entry["guards"] == [{"command": "drop table"}]
+    kb("edit", other, "--remove-guard", "drop table", "--reviewed", cwd=fleet.a)
+    assert (show(other, fleet.a)["guards"], show(other, fleet.a)["needs_review"]) == ([], False)
+
+
+@pytest.mark.parametrize("committed_by", ["kb", "git"])
+def test_history_deleted_by_hand_is_not_counted_twice(fleet, committed_by):
+    fleet.bump(fleet.a)
+    fleet.settle()
+    path = fleet.a / f"mistakes/{fleet.known}.md"
+    path.write_text(path.read_text().partition("## History")[0])
+    if committed_by == "kb":
+        kb("feedback", fleet.known, "--worked", cwd=fleet.a)
+    else:
+        git(fleet.a, "commit", "-am", "Tidy")
+    fleet.bump(fleet.b)
+    fleet.settle()
+    assert show(fleet.known, fleet.a)["xN"] == 3
+
+
+def test_one_hand_set_count_is_one_baseline_in_every_clone(fleet):
+    kb("feedback", fleet.known, "--irrelevant", cwd=fleet.a)
+    for clone in (fleet.a, fleet.b):
+        path = clone / f"mistakes/{fleet.known}.md"
+        path.write_text(path.read_text().replace("xN: 1", "xN: 5"))
+        kb("feedback", fleet.known, "--worked", cwd=clone)
+    fleet.settle()
+    assert show(fleet.known, fleet.a)["xN"] == 5

@@ -52,7 +52,7 @@ def test_no_private_entry_reaches_the_remote(fleet):
     kb("recall", id_, cwd=fleet.a)
     kb("done", "zebra task", "--mistake", id_, cwd=fleet.a)
     capture("Public twin", "--new", cwd=fleet.a)
-    write_entry(fleet.a, "by-hand", "title: Zebra by hand\nVisibility: Private")
+    write_entry(fleet.a, "by-hand", "title: Zebra by hand\nVisibility: >-\n  Private")
     kb("feedback", "by-hand", "--seen", cwd=fleet.a, code=1)
     kb("sync", cwd=fleet.a)
     git(fleet.a, "add", ".")
@@ -97,7 +97,7 @@ def test_a_conflict_that_no_driver_solves_is_never_left_half_merged(fleet):
     for budget, clone in enumerate((fleet.a, fleet.b)):
         (clone / "kb.yaml").write_text(f"format: 1\nhot_list_budget: {budget}\n")
     kb("sync", cwd=fleet.a)
-    assert "kb.yaml changed on both sides" in kb("sync", cwd=fleet.b, code=1).err
+    assert "kb.yaml is in conflict" in kb("sync", cwd=fleet.b, code=1).err
     assert is_clean(fleet.b)
     assert not (fleet.b / ".git/MERGE_HEAD").exists()
 
@@ -112,7 +112,7 @@ def test_sync_retries_when_another_clone_gets_there_first(fleet):
 
 def test_a_shallow_clone_and_a_store_made_apart_both_sync(fleet):
     shallow = fleet.clone("shallow", "--depth", "1")
-    assert "shallow" in kb("undo", cwd=shallow, code=1).err
+    assert "shallow" in kb("undo", "HEAD", cwd=shallow, code=1).err
     apart = make_store(fleet.folder / "apart")
     git(apart, "remote", "add", "origin", fleet.remote)
     for clone in (fleet.a, shallow, apart):
@@ -204,3 +204,25 @@ class TestReview:
             branches.append(kb("sync", "--json", cwd=clone).json["stores"][0]["branch"])
         github = [self.land(branch) for branch in branches][-1]
         assert show(fleet.known, github)["xN"] == 3
+
+    def test_a_conflict_resolved_by_hand_lets_sync_go_on(self, fleet):
+        capture("First", cwd=fleet.a)
+        github = self.land(self.submit(fleet.a)["branch"])
+        for budget, clone in enumerate((github, fleet.a)):
+            (clone / "kb.yaml").write_text(f"branch: main\nhot_list_budget: {budget}\n")
+            git(clone, "commit", "-am", "Set the budget")
+        self.push(github)
+        assert "Merge the default branch" in kb("sync", cwd=fleet.a, code=1).err
+        git(fleet.a, "merge", "--no-edit", "-X", "ours", "origin/main")
+        for _ in range(2):
+            assert self.submit(fleet.a)["status"] == "review"
+
+
+def test_a_teammates_bad_settings_are_not_taken_in(fleet):
+    (fleet.a / "kb.yaml").write_text("fold: swep\n")
+    git(fleet.a, "commit", "-am", "A typo")
+    git(fleet.a, "push")
+    assert "bad kb.yaml" in kb("sync", cwd=fleet.b, code=1).err
+    fleet.bump(fleet.b)
+    (fleet.a / "kb.yaml").write_text("fold: write\n")
+    fleet.settle()

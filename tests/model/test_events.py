@@ -8,7 +8,8 @@ from kb.errors import InvalidData
 from kb.model.entry import Entry
 from kb.model.events import Event, replay, time_after, union
 from kb.model.history import event_from_line, event_from_record, event_to_line
-from kb.model.lifecycle import apply, follow_pointers, settle
+from kb.model.joining import follow_pointers
+from kb.model.lifecycle import apply, settle
 from kb.model.record import entry_from_record
 
 
