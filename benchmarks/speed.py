@@ -39,13 +39,15 @@ FRAMES = "".join(
     f'  File "/srv/shop/app/m{n}.py", line {n}, in f{n}\n    f{n + 1}()\n' for n in range(49)
 )
 TRACE = f"Traceback (most recent call last):\n{FRAMES}ModuleNotFoundError: No module named 'yaml'\n"
+# Each query is asked once, so that no answer comes from remembering the same one.
 IN_PROCESS = """
-import statistics, sys, time
+import json, statistics, sys, time
 from kb import KnowledgeBase
 with KnowledgeBase.open() as base:
-    for ask, text in zip((base.preflight, base.preflight, base.recall), sys.argv[1:]):
+    base.preflight("warm up"), base.recall("warm up")
+    for ask, texts in zip((base.preflight, base.preflight, base.recall), json.load(sys.stdin)):
         times = []
-        for _ in range(51):
+        for text in texts:
             started = time.perf_counter()
             ask(text)
             times.append(time.perf_counter() - started)
@@ -64,15 +66,25 @@ sys.exit(os.waitstatus_to_exitcode(status))
 Job = Callable[[int], tuple[list[str], str]]  # run number -> (command, standard input)
 
 
+def rows(name: str) -> list[dict]:
+    return [json.loads(line) for line in (SETS / name).read_text("utf-8").splitlines()]
+
+
+def queries() -> list[list[str]]:
+    """Short tasks, long prompts and errors."""
+    tasks = rows("preflight/queries.jsonl")
+    return [
+        [row["task"] for row in tasks if row["kind"] == "direct"],
+        [row["task"] for row in tasks if row["kind"] == "prompt"],
+        [row["error"] for row in rows("recall/queries.jsonl")],
+    ]
+
+
 def records(size: int) -> list[dict]:
     """Real mistakes, then developers' English; one in four has a real tool's error output."""
-
-    def rows(name: str) -> list[dict]:
-        return [json.loads(line) for line in (SETS / name).read_text("utf-8").splitlines()]
-
     chance = random.Random(1)
     errors = [row["error"] for row in rows("recall/queries.jsonl")]
-    real = rows("preflight/mistakes.jsonl")[: size // 2]
+    real = [{"title": "No PyYAML", "error": TRACE}, *rows("preflight/mistakes.jsonl")[: size // 2]]
     padding = filler(size - len(real))
     for row in padding[::4]:
         row["error"] = chance.choice(errors)
@@ -92,6 +104,8 @@ def jobs(project: Path) -> dict[str, Job]:
         "recall, 100 lines": lambda _: ([PROGRAM, "recall", "-"], TRACE),
         "prompt hook": hook("UserPromptSubmit", prompt=PROMPT),
         "failure hook": hook("PostToolUseFailure", **failure, error=f"Exit code 1\n{TRACE}"),
+        # That hook has just counted an entry, which the next read must parse again.
+        "preflight, after a change": lambda _: ([PROGRAM, "preflight", TASK], ""),
     }
 
 
@@ -153,8 +167,8 @@ def report(folder: Path, size: int, runs: int) -> None:
     for path in sorted(bench.store.glob("mistakes/*.md"))[:10]:
         path.write_text(path.read_text().replace("title: ", "domain: changed\ntitle: ", 1))
     bench.once("after 10 entries change", ask)
-    times = bench.run([sys.executable, "-c", IN_PROCESS, TASK, PROMPT, TRACE])[1].split()
-    print("  in a running process: preflight {} ms, 100 words {} ms, recall {} ms".format(*times))
+    times = bench.run([sys.executable, "-c", IN_PROCESS], json.dumps(queries()))[1].split()
+    print("  in a running process: a task {} ms, a prompt {} ms, recall {} ms".format(*times))
     bench.compare(jobs(bench.store), runs)
     bench.compare({"capture, with its commit": capture}, runs)
 

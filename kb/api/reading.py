@@ -54,7 +54,11 @@ class Reading(Agent):
         hits = [hit for hit in hits if hit.id not in skip]
         self.note_shown(hits)
         own = (catalog for catalog in corpus.catalogs if catalog.store.kind != "starter")
-        outcomes = {outcome.id: outcome for catalog in own for outcome in catalog.usage().outcomes}
+        outcomes = {
+            outcome.id: outcome
+            for catalog in own
+            for outcome in catalog.usage(showings=False).outcomes
+        }
         return Preflight(hits, track_record(text, outcomes.values()))
 
     def recall(self, text: str, *, command: str = "", limit: int = 5) -> Recall:

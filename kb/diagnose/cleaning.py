@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 # Escape sequences also arrive spelt out, from JSON logs and from pastes that lost the escape byte.
-_UNSEEN = re.compile(
+_UNSEEN = (
     r"(?:\x1b|\\u001[bB]|\\x1[bB]|\\033|\^\[|␛|\ufffd)\[[0-9;?]{0,40}[A-Za-z]"
     r"|\x1b\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\x1b[()][A-Z0-9]"
     r"|\[\d{1,2}(?:;\d{1,3}){0,4}m(?!s?\])"
@@ -15,4 +15,6 @@ _UNSEEN = re.compile(
 
 def clean(text: str) -> str:
     """Remove colour codes and control characters, and end every line with a line feed."""
-    return _UNSEEN.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    is_plain = "[" not in text and text.replace("\n", "").isprintable()
+    return text if is_plain else re.sub(_UNSEEN, "", text)

@@ -92,11 +92,11 @@ def changed_fields(before: Entry, after: Entry) -> dict[str, Any]:
 
 
 def without_secrets(entry: Entry) -> Entry:
-    record = {
-        key: value for key, value in entry_to_record(entry).items() if value or key not in KEYS
-    }
-    redacted = redact_all(record) | {"id": entry.id}
-    return entry if redacted == record | {"id": entry.id} else entry_from_record(redacted)
+    said = {key: plain(value) for key in KEYS if key != "id" and (value := getattr(entry, key))}
+    redacted = {key: redact_all(value) for key, value in said.items()}
+    if redacted == said and redact_all(entry.extra) == entry.extra:
+        return entry
+    return entry_from_record({"id": entry.id, **redacted, **redact_all(entry.extra)})
 
 
 def _dead_ends(value: object) -> tuple[DeadEnd, ...]:

@@ -91,25 +91,23 @@ _IN_CONTEXT: tuple[tuple[tuple[str, ...], str], ...] = (
     (("/api/webhooks/",), r"/api/webhooks/\d{5,25}/(?P<value>[\w-]{20,})"),
 )
 _NAME_LITERALS = ("pass", "pwd", "secret", "token", "credential", "key", "auth", "sig")
+_LITERALS = (*(word for row, _ in (*_TOKENS, *_IN_CONTEXT) for word in row), *_NAME_LITERALS)
 
 
 def redact(text: str) -> str:
     """The text with each secret replaced by a mark. Redacting twice changes nothing."""
-    if len(text) < 8:
-        return text
     lowered = text.lower()
-
-    def holds(literals: tuple[str, ...]) -> bool:
-        return any(map(lowered.__contains__, literals))
-
+    found = {literal for literal in _LITERALS if literal in lowered} if len(text) > 7 else set()
+    if not found:
+        return text
     text = redact_private_keys(text)
     for literals, token in _TOKENS:
-        if holds(literals):
+        if found.intersection(literals):
             text = re.sub(_WORD_START + token, MARK, text, flags=re.ASCII)
     for literals, pattern in _IN_CONTEXT:
-        if holds(literals):
+        if found.intersection(literals):
             text = _hide_values(pattern, text, lambda match: _is_literal(match["value"]))
-    if holds(_NAME_LITERALS) and holds(("=", ":", "--", "_")):
+    if found.intersection(_NAME_LITERALS) and any(sign in text for sign in ("=", ":", "--", "_")):
         text = _hide_values("(?i)" + _ASSIGNMENT, text, _assigns_a_secret)
     return text
 

@@ -48,10 +48,10 @@ class Usage:
                 self.add_shown(id_, Shown(times, day, day))
 
     def add_shown(self, id_: str, more: Shown) -> None:
-        known = self.shown.get(id_, more._replace(times=0))
-        self.shown[id_] = Shown(
-            known.times + more.times, min(known.first, more.first), max(known.last, more.last)
-        )
+        if known := self.shown.get(id_):
+            first, last = min(known.first, more.first), max(known.last, more.last)
+            more = Shown(known.times + more.times, first, last)
+        self.shown[id_] = more
 
 
 def clean_usage_record(record: object) -> dict[str, Any]:

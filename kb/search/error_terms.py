@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from kb.diagnose.result import OWN, Diagnosis, Statement
-from kb.diagnose.words import GENERIC_WEIGHT, weight
+from kb.diagnose.tables.words import FILLERS, TROUBLE
+from kb.diagnose.words import GENERIC_WEIGHT, stem, weight
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry
@@ -18,12 +20,23 @@ def error_terms(entry: Entry, diagnosis: Diagnosis | None) -> list[str]:
         return terms
     from kb.search.recall_mentions import passages
 
-    return terms + [term for passage in passages(entry) for term in _terms(passage.statement)]
+    return terms + [term for passage in passages(entry) for term in _terms_of_passage(passage)]
 
 
 def diagnosis_terms(diagnosis: Diagnosis) -> list[str]:
     terms = [term for statement in diagnosis.statements for term in _terms(statement)]
     return [*terms, f"~{diagnosis.technology}/{diagnosis.category}"] if terms else []
+
+
+def _terms_of_passage(text: str) -> list[str]:
+    """Reading a sentence as an error is slow, so one with no sign of trouble gives only words."""
+    from kb.diagnose.statement import read_message
+
+    words = re.findall(r"[\w-]+", text.lower())
+    if not TROUBLE.isdisjoint(words) or re.search(r"n't|: |\d{3}|[A-Z]{4}|Error|Exception", text):
+        return _terms(read_message(text).statement)
+    stems = (stem(word) for word in words if word not in FILLERS)
+    return [word for word in stems if weight(word) > GENERIC_WEIGHT]
 
 
 def _terms(statement: Statement) -> list[str]:

@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import marshal
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from io import BytesIO
 from typing import Any
 
@@ -29,6 +30,7 @@ with warnings.catch_warnings(action="ignore"), deferred("urllib.request", "urlre
 
 WHOOSH_VERSION: str = whoosh.versionstring()
 _ID = "id"
+_REMEMBERED_TERMS = 2048
 _NEVER_SPILL_MB = 1 << 20
 
 
@@ -39,6 +41,8 @@ class Segment:
         self.files = files
         self._reader = FileIndex(_Memory(files), schema=_schema()).reader()
         self.size: int = self._reader.doc_count_all()
+        # The same common words come back in query after query.
+        self.postings = lru_cache(_REMEMBERED_TERMS)(self._read_postings)
 
     @classmethod
     def build(cls, documents: Iterable[Document]) -> Segment:
@@ -60,13 +64,15 @@ class Segment:
         """How many documents hold the term."""
         return int(self._reader.doc_frequency(field, _encode(term)))
 
-    def postings(self, field: str, term: str) -> Iterator[tuple[int, float]]:
+    def _read_postings(self, field: str, term: str) -> list[tuple[int, float]]:
         """The number of each document that holds the term, with the term's weight there."""
+        found = []
         if (field, _encode(term)) in self._reader:
             matcher = self._reader.postings(field, _encode(term))
             while matcher.is_active():
-                yield matcher.id(), matcher.weight()
+                found.append((matcher.id(), matcher.weight()))
                 matcher.next()
+        return found
 
     def terms(self, field: str, prefix: str) -> list[str]:
         if field not in self._reader.indexed_field_names():

@@ -28,15 +28,20 @@ class Passage(NamedTuple):
     words: frozenset[str]  # all of them, masked or not, as written and as stems
 
 
-def passages(entry: Entry) -> tuple[Passage, ...]:
+def passages(entry: Entry) -> list[str]:
+    """An entry's quotations and sentences."""
     parts = (entry.title, entry.what, entry.cause, entry.rule)
-    return _passages("\n\n".join(part[:_LONGEST] for part in parts))
+    text = "\n\n".join(part[:_LONGEST] for part in parts)
+    quotations = [a or b for a, b in re.findall(r'`([^`]{12,})`|"([^"]{12,})"', text)]
+    sentences = re.split(r"\n\n|(?<=[a-z]{2}[.!?])\s+(?=[A-Z])", text)
+    texts = dict.fromkeys(" ".join(part.split()) for part in (*quotations[:3], *sentences))
+    return list(filter(None, texts))[:MAX_PASSAGES]
 
 
 def compare_with_words(found: Diagnosis, entry: Entry) -> Likeness:
     if not found.statements:
         return Likeness()
-    error, all_passages = found.statements[0], passages(entry)
+    error, all_passages = found.statements[0], [*map(_passage, passages(entry))]
     stacks = {technology_named(name).stack for name in (found.technology, entry.tech) if name}
     one_stack = len(stacks) < 2 or condition_named(error.condition).reach == ANYWHERE
     said = {word for passage in all_passages for word in passage.words}
@@ -75,13 +80,6 @@ def _share(error: Statement, passage: Passage) -> float:
 
 
 @lru_cache(maxsize=2048)
-def _passages(text: str) -> tuple[Passage, ...]:
-    quotations = [a or b for a, b in re.findall(r'`([^`]{12,})`|"([^"]{12,})"', text)]
-    sentences = re.split(r"\n\n|(?<=[a-z]{2}[.!?])\s+(?=[A-Z])", text)
-    texts = dict.fromkeys(" ".join(part.split()) for part in (*quotations[:3], *sentences))
-    return tuple(map(_passage, filter(None, texts)))[:MAX_PASSAGES]
-
-
 def _passage(text: str) -> Passage:
     statement = read_message(text).statement
     written = re.findall(r"[\w@-]+(?:[./][\w-]+)*", text.lower())

@@ -52,7 +52,7 @@ def _read(store: Store, probes: set[str]) -> tuple[list[dict[str, Any]], dict[st
         raise sqlite3.OperationalError("no catalog yet")
     connection = sqlite3.connect(path, timeout=0.3)
     try:
-        meta = dict(connection.execute("SELECT * FROM meta WHERE key != 'usage'"))
+        meta = dict(connection.execute("SELECT * FROM meta"))
         found = connection.execute(GUARDS_BY_ANCHOR, [json.dumps([*probes])])
         return [json.loads(row) for (row,) in found], meta
     finally:

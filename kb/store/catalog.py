@@ -135,12 +135,12 @@ class Catalog:
         rows = self._query("SELECT file, line, message FROM problems ORDER BY file")
         return [Problem(*row) for row in rows]
 
-    def usage(self) -> Usage:
+    def usage(self, *, showings: bool = True) -> Usage:
         try:
-            usage = load_usage(self.store, self._database)
+            usage = load_usage(self.store, self._database, showings=showings)
         except sqlite3.DatabaseError:
             self._rebuild()
-            usage = load_usage(self.store, self._database)
+            usage = load_usage(self.store, self._database, showings=showings)
         for id_, survivor in self.survivors().items():
             if id_ in usage.shown:
                 usage.add_shown(survivor, usage.shown.pop(id_))
@@ -162,7 +162,7 @@ class Catalog:
         self._refresh()
 
     def _read_meta(self) -> None:
-        self._meta = dict(self._database.query("SELECT * FROM meta WHERE key != 'usage'"))
+        self._meta = dict(self._database.query("SELECT * FROM meta"))
         self.settings = Settings(**json.loads(self._meta.get("settings", "{}")))
 
     def _refresh(self) -> None:

@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from kb.diagnose.diagnosis import diagnose
+from kb.diagnose.result import Diagnosis
 from kb.errors import InvalidData
 from kb.model import guards
 from kb.model.combine import versions_of
@@ -96,8 +96,7 @@ class Cataloguer:
             self._rows.files.append((id_, self._stamps[id_], entry and entry.merged_into))
 
     def _add_standing(self, entry: Entry, merged: list[Entry]) -> None:
-        command = entry.commands[0] if entry.commands else ""
-        diagnoses = [diagnose(error, command) for error in versions_of(entry, "error")]
+        diagnoses = _diagnoses(entry)
         self._add_entry_row(entry.id, entry.id, entry, entry.error and diagnoses[0].as_dict())
         # What was merged into an entry, or seen along with it, still leads to it.
         keys = {pair for each in (entry, *merged) for pair in keys_of(each, "").items()}
@@ -133,6 +132,15 @@ class Cataloguer:
                 json.dumps(diagnosis) if diagnosis else None,
             )
         )
+
+
+def _diagnoses(entry: Entry) -> list[Diagnosis]:
+    """Of the entry's error, and of any others that were seen with it."""
+    if not (errors := versions_of(entry, "error")):
+        return []
+    from kb.diagnose.diagnosis import diagnose
+
+    return [diagnose(error, entry.commands[0] if entry.commands else "") for error in errors]
 
 
 def _survivors(pointers: dict[str, str]) -> dict[str, str]:

@@ -13,28 +13,30 @@ from kb.store.files import list_folder
 from kb.store.places import Store
 
 
-def load_usage(store: Store, database: Database) -> Usage:
-    """The committed batches and this clone's queue."""
+def load_usage(store: Store, database: Database, *, showings: bool = True) -> Usage:
+    """The committed batches and this clone's queue. Task outcomes alone are much quicker."""
     usage = Usage()
     if names := {name for name in list_folder(store.file("usage")) if name.endswith(".json")}:
-        _add_batches(usage, names, store, database)
+        cached = dict(database.query("SELECT key, value FROM usage"))
+        counted = set(json.loads(cached.get("batches", "[]")))
+        # After a switch to an older branch, batches that were counted are gone.
+        if counted and counted <= names:
+            usage.clones = set(map(usage_files.clone_of_batch, counted))
+            usage.outcomes = [Outcome(*outcome) for outcome in json.loads(cached["outcomes"])]
+            if showings or counted != names:
+                usage.shown = {id_: Shown(*row) for id_, row in json.loads(cached["shown"]).items()}
+        if counted != names:
+            _add_batches(usage, names - counted if counted <= names else names, store)
+            parts = {"batches": sorted(names), "outcomes": usage.outcomes, "shown": usage.shown}
+            rows = [(key, json.dumps(value)) for key, value in parts.items()]
+            database.write(lambda: database.insert("usage", rows))
     with suppress(OSError):
-        usage.add(usage_files.queued_usage(store), usage_files.known_clone_id(store))
+        queued = usage_files.queued_usage(store, containing=b"" if showings else b'"task"')
+        usage.add(queued, usage_files.known_clone_id(store))
     return usage
 
 
-def _add_batches(usage: Usage, names: set[str], store: Store, database: Database) -> None:
-    rows = database.query("SELECT value FROM meta WHERE key = 'usage'")
-    counted, shown, outcomes = json.loads(rows[0][0]) if rows else ([], {}, [])
-    if names.issuperset(counted):  # not so after a switch to an older branch
-        usage.shown = {id_: Shown(*figures) for id_, figures in shown.items()}
-        usage.outcomes = [Outcome(*outcome) for outcome in outcomes]
-        usage.clones = set(map(usage_files.clone_of_batch, counted))
-    else:
-        counted = []
-    if new := sorted(names.difference(counted)):
-        for name in new:
-            with suppress(InvalidData, OSError):  # `kb check` names a broken batch
-                usage.add(usage_files.read_batch(store, name), usage_files.clone_of_batch(name))
-        summary = json.dumps([sorted(names), usage.shown, usage.outcomes])
-        database.write(lambda: database.insert("meta", [("usage", summary)]))
+def _add_batches(usage: Usage, names: set[str], store: Store) -> None:
+    for name in sorted(names):
+        with suppress(InvalidData, OSError):  # `kb check` names a broken batch
+            usage.add(usage_files.read_batch(store, name), usage_files.clone_of_batch(name))

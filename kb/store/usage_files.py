@@ -15,7 +15,7 @@ from kb.store.files import list_folder, read_store_file, remove_if_present, writ
 from kb.store.places import Store
 
 _QUEUE = "queue.jsonl"
-_CONDENSE_EVERY_BYTES = 16 * 1024
+_CONDENSE_EVERY_BYTES = 2048
 _MAX_BATCH_BYTES = 16 * 1024 * 1024
 
 
@@ -30,8 +30,8 @@ def queue_usage(store: Store, record: Mapping[str, Any]) -> None:
             _append(store, condense(records))
 
 
-def queued_usage(store: Store) -> list[dict[str, Any]]:
-    return [record for path in _queue_files(store) for record in _read_lines(path)]
+def queued_usage(store: Store, containing: bytes = b"") -> list[dict[str, Any]]:
+    return [record for path in _queue_files(store) for record in _read_lines(path, containing)]
 
 
 def take_batch(store: Store, day: str) -> tuple[str, str, list[str]] | None:
@@ -113,10 +113,10 @@ def _append(store: Store, records: Iterable[Mapping[str, Any]]) -> tuple[int, in
         return file.tell() - len(data), file.tell()
 
 
-def _read_lines(path: str) -> list[dict[str, Any]]:
+def _read_lines(path: str, containing: bytes = b"") -> list[dict[str, Any]]:
     records = []
     with suppress(FileNotFoundError), open(path, "rb") as file:
-        for line in filter(bytes.strip, file):
+        for line in (line for line in file if containing in line and line.strip()):
             with suppress(ValueError):
                 record = json.loads(line)
                 records += [record] if isinstance(record, dict) and "day" in record else []
