@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Self
 from kb.api.lookup import find_entry
 from kb.api.results import Located
 from kb.errors import KbError
+from kb.model.redact import redact
 from kb.model.settings import NewerFormat
 from kb.model.text import printable
-from kb.store.catalog import Catalog, Progress
+from kb.store.catalog import Catalog
 from kb.store.discovery import Stores
 from kb.store.places import Store, project_name
 from kb.store.problem import Problem
+from kb.store.progress import Progress
 
 if TYPE_CHECKING:
     from kb.search.corpus import Corpus
@@ -42,7 +44,7 @@ class Core:
     ) -> None:
         self.stores = stores
         self.cwd = cwd
-        self.project = project_name(cwd)
+        self.project = redact(project_name(cwd))
         self._wait = wait
         self._notify = notify or (to_stderr if wait else lambda _message: None)
         self._progress = progress

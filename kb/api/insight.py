@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from kb.api.reading import Reading
 from kb.errors import UsageError
-from kb.model.record import without_secrets
 from kb.store import clock
 
 if TYPE_CHECKING:
@@ -41,11 +40,10 @@ class Insight(Reading):
         """A self-contained HTML page. With `public`, it covers only the public entries."""
         from kb.insight.report import render_report
 
-        cases = self._cases(redacted=True)  # a hand-written file may hold a secret
-        cases = [case for case in cases if case.entry.visibility == "public" or not public]
+        cases = [case for case in self._cases() if case.entry.visibility == "public" or not public]
         return render_report(cases, clock.today(), title)
 
-    def _cases(self, *, redacted: bool = False) -> list[Case]:
+    def _cases(self) -> list[Case]:
         """The team's own entries of every status: neither private ones nor the starter pack."""
         from kb.insight.cases import case_of
 
@@ -57,6 +55,5 @@ class Insight(Reading):
             for entry in catalog.entries():
                 if entry.is_shown_to(self.stores.groups):
                     diagnosis = catalog.diagnosis(entry.id) if entry.error else None
-                    entry = without_secrets(entry) if redacted else entry
                     cases.append(case_of(entry, diagnosis, shown.get(entry.id)))
         return cases

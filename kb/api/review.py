@@ -106,6 +106,8 @@ def _bases(catalog: Catalog, base: str) -> Sequence[str]:
     if root is None or catalog.store.kind == "starter":
         return []
     git = Git(root)
+    if not git.commit_id("HEAD"):
+        return []
     if base:
         return [fork_point(git, base)]
     default = git.default_branch(catalog.settings.branch)

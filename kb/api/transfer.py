@@ -14,8 +14,8 @@ from kb.model.ids import entry_id
 from kb.model.record import entry_from_record, without_secrets
 from kb.model.redact import redact
 from kb.store import clock
-from kb.store.catalog import no_progress
 from kb.store.places import Store
+from kb.store.progress import tracked
 
 if TYPE_CHECKING:
     from kb.importers.result import Lesson
@@ -92,15 +92,13 @@ class Transfer(Reading):
             result.imported.extend(entry.id for _, entry in new)
             return
         with self._changing(store) as change:
-            with (self._progress or no_progress)("Importing", len(new)) as advance:
-                for source, entry in new:
-                    try:
-                        if not change.has(entry.id):  # another import may have come in between
-                            change.save(entry)
-                            result.imported.append(entry.id)
-                    except InvalidData as error:
-                        result.skipped.append(_report(source=source, reason=str(error)))
-                    advance()
+            for source, entry in tracked(new, "Importing", self._progress):
+                try:
+                    if not change.has(entry.id):  # another import may have come in between
+                        change.save(entry)
+                        result.imported.append(entry.id)
+                except InvalidData as error:
+                    result.skipped.append(_report(source=source, reason=str(error)))
             result.commits.extend(filter(None, [change.commit("import")]))
 
 

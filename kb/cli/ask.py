@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 Limit = Annotated[int, option(help="Show at most this many (5).", min=1)]
 _RULE_MATCHED = 3
+_BACKGROUND_SHOWN = 3
 _ADVICE = {
     "apply": "apply this fix",
     "adapt": "adapt this fix, and test it first",
@@ -106,10 +107,8 @@ def _print_recall(result: "Recall") -> None:
         _print_fix(hit)
     if not claims:
         say("No stored fix for this.")
-    if background := [hit for hit in result.hits if hit.match == "pattern"]:
-        print(paint("Background:", "dim"))
-        for hit in background:
-            print(f"  {one_line(hit.rule, 200)}", paint(f"({one_line(hit.id)})", "dim"))
+        for hit in result.hits[:_BACKGROUND_SHOWN]:
+            print_field("Related", f"{one_line(hit.rule, 200)} ({one_line(hit.id)})")
     if result.next:
         print(paint("Afterwards:", "dim"), paint(result.next, "link"))
 

@@ -13,7 +13,7 @@ from kb.search import index_files, vocabulary
 from kb.search.document import Document, document_of
 from kb.search.index import Segment
 from kb.search.index_files import Part, Snapshot
-from kb.search.progress import Progress, tracked
+from kb.store.progress import Progress, tracked
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry

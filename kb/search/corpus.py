@@ -15,8 +15,8 @@ from kb.search.words import prior, terms
 if TYPE_CHECKING:
     from kb.model.entry import Entry
     from kb.search.index_files import Part
-    from kb.search.progress import Progress
     from kb.store.catalog import Catalog
+    from kb.store.progress import Progress
 
 WORDS = (ACTIVE, DORMANT)
 _POSTINGS_BUDGET = 6000  # for one search; the most telling terms are read first

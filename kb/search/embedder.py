@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from kb.model.text import printable
-from kb.search.progress import Progress, tracked
+from kb.store.progress import Progress, tracked
 
 Vectors = NDArray[np.float32]
 _MOST_TOKENS = 256  # what the model was made for

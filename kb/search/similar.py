@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from kb.search.corpus import WORDS
-from kb.search.document import strength
 from kb.search.hit import Hit
 from kb.search.likeness import Bag, bag_of, candidate_pairs, likeness
-from kb.search.words import prior, terms, words
+from kb.search.words import prior, words
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry
@@ -20,8 +17,6 @@ _SIMILAR = 0.5
 _DUPLICATE = 0.7
 _CANDIDATES = 20
 _LONGEST_TEXT = 1000
-_ON_TOPIC = 0.6  # the share of a topic's weight that an entry must hold
-_MOST_ON_TOPIC = 2000
 
 
 class _Gist(NamedTuple):
@@ -61,22 +56,6 @@ def likely_duplicates(entries: Iterable[Entry]) -> list[tuple[str, str]]:
             if likeness(bags[i], bags[j]) >= _DUPLICATE and not _are_distinct(listed[i], listed[j]):
                 pairs.add((min(listed[i].id, listed[j].id), max(listed[i].id, listed[j].id)))
     return sorted(pairs)
-
-
-def about(corpus: Corpus, topic: str) -> list[Entry]:
-    """The user's entries on a topic, of any status, the most relevant first."""
-    corpus.update()
-    own = [catalog for catalog in corpus.catalogs if catalog.store.kind != "starter"]
-    named = [entry for catalog in own for entry in catalog.with_key("topic", topic.strip())]
-    found = {entry.id: entry for entry in named if entry.group in ("", *corpus.groups)}
-    weights = {term: prior(term) for term in terms(topic[:_LONGEST_TEXT])}
-    needed = _ON_TOPIC * sum(weights.values())
-    for profile, catalog, _ in islice(corpus.search(weights, WORDS), _MOST_ON_TOPIC):
-        held = sum(w for term, w in weights.items() if strength(profile.places.get(term, 0)))
-        entry = catalog.get(profile.id) if held >= needed and catalog in own else None
-        if entry and entry.is_shown_to(corpus.groups):
-            found.setdefault(entry.id, entry)
-    return list(found.values())
 
 
 def _are_distinct(one: Entry, other: Entry) -> bool:

@@ -5,8 +5,6 @@ from __future__ import annotations
 import json
 import sqlite3
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import kb
@@ -22,18 +20,13 @@ from kb.store import stamps
 from kb.store.database import Database
 from kb.store.places import SETTINGS_FILE, Store
 from kb.store.problem import Problem
+from kb.store.progress import Progress, tracked
 from kb.store.usage_cache import load_usage
-
-Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
 
 _VERSION = f"{kb.__version__} {DIAGNOSIS_VERSION}"
 _STANDING = "record IS NOT NULL AND survivor = id"
 _INLINE_FILES = 200  # what a caller that must not wait will still read
 _CLOCK_TICK = 0.012
-
-
-def no_progress(_label: str, _total: int) -> AbstractContextManager[Callable[[], None]]:
-    return nullcontext(lambda: None)
 
 
 class Catalog:
@@ -46,7 +39,7 @@ class Catalog:
         self.settings = Settings()
         self.behind = False
         self._wait = wait
-        self._progress = progress or no_progress
+        self._progress = progress
         self._database = Database(store.cache_dir, wait=10 if wait else 0.3)
         self._meta: dict[str, Any] = {}
 
@@ -196,10 +189,8 @@ class Catalog:
         settings, problems = self._load_settings()
         pointers = {id_: target for id_, _, target in known if target is not None}
         generation = self.generation + 1
-        with self._progress(f"Reading {self.store.name}", len(changed)) as advance:
-            ids, rows = Cataloguer(self.store, current, pointers, generation).rows_for(
-                changed, advance
-            )
+        to_read = tracked(changed, f"Reading {self.store.name}", self._progress)
+        ids, rows = Cataloguer(self.store, current, pointers, generation).rows_for(to_read)
         rows.problems.extend(("", *problem[:3]) for problem in problems)
         meta: dict[str, object] = {
             **marks,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from kb.diagnose.result import Diagnosis
@@ -49,14 +49,11 @@ class Cataloguer:
         self._unfolded: dict[str, int] = {}
         self._rows = Rows([], [], [], [], [], [])
 
-    def rows_for(
-        self, changed: Iterable[str], advance: Callable[[], None]
-    ) -> tuple[set[str], Rows]:
+    def rows_for(self, changed: Iterable[str]) -> tuple[set[str], Rows]:
         """The ids to replace, which take in all that are merged with a changed one, and rows."""
         before = _survivors(self._pointers)
         for id_ in changed:
             self._load(id_)
-            advance()
         after = _survivors(self._pointers)
         touched = {side.get(id_, id_) for id_ in self._read for side in (before, after)}
         members = {id_ for side in (before, after) for id_ in side if side[id_] in touched}

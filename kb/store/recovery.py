@@ -82,6 +82,9 @@ def _roll_back(
 ) -> None:
     """Put back the files that a half-made merge or switch had reached."""
     head = git.commit_id("HEAD")
+    for pattern in (".merge_file_*", "..merge_file_*"):  # what git hands the driver, and its draft
+        for name in set(glob.glob(pattern, root_dir=git.root)).difference(dirty):
+            remove_if_present(os.path.join(git.root, name))
     if git.commit_id("MERGE_HEAD") == target:
         git.change("merge", "--quit")
     if not start or head != start:

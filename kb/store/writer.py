@@ -142,14 +142,16 @@ class Writer:
         """A file that waited for its commit may have been deleted or edited since."""
         from kb.store.lint import blocking, lint_entry
 
+        if not (path.startswith("mistakes/") and path.endswith(".md")):
+            return os.path.isfile(self.store.file(path))
         try:
-            data = read_store_file(self.store.file(path)) if path.endswith(".md") else b""
+            data = read_store_file(self.store.file(path))
         except (InvalidData, OSError):
             return False
-        is_entry, is_shared = path.startswith("mistakes/") and data, self.store.kind != "private"
-        if faults := blocking(lint_entry(path, data, shared=is_shared)[1]) if is_entry else []:
+        faults = blocking(lint_entry(path, data, shared=self.store.kind != "private")[1])
+        if faults:
             self.notify(f"Not committed: {faults[0]}")
-        return not faults and os.path.isfile(self.store.file(path))
+        return not faults
 
     def _read_settings(self) -> Settings:
         try:

@@ -49,6 +49,7 @@ def test_a_sync_killed_in_mid_merge_is_finished_by_the_next(tmp_path, hook):
     kb("sync", cwd=theirs)
     write_hook(ours, hook, KILL_ALL)
     killed("sync", cwd=ours)
+    (ours / ".merge_file_c3DvGb").touch()  # as after a kill while the driver ran
     capture("Shared", cwd=ours)
     kb("sync", cwd=ours)
     assert (show(id_, ours)["xN"], len(ids("list", cwd=ours)), is_clean(ours)) == (3, 3, True)

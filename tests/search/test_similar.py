@@ -5,11 +5,10 @@ from typing import NamedTuple
 import pytest
 
 from kb.model.entry import Entry
-from kb.search.corpus import Corpus
 from kb.search.likeness import candidate_pairs, likeness
-from kb.search.similar import about, likely_duplicates, similar_entries
+from kb.search.similar import likely_duplicates, similar_entries
 from kb.search.track_record import track_record
-from tests.search.shelf import EMAIL, FLY, INDEX, Shelf, three
+from tests.search.shelf import EMAIL, FLY, INDEX, three
 
 REWORDED = Entry(id="new", title="Patching a Fly machine by SSH is lost on restart")
 
@@ -58,13 +57,6 @@ def test_the_shortcut_misses_no_pair_and_skips_most():
     assert len(alike) > 100
     assert alike <= tried
     assert len(tried) < 300 * 299 / 2 / 10
-
-
-def test_about_lists_the_users_entries_of_any_status():
-    own = three(old=FLY | {"status": "graduated"}, secret=FLY | {"visibility": "private"})
-    corpus = Corpus([own.catalog, Shelf({"pack": FLY}, name="starter", kind="starter").catalog])
-    assert sorted(entry.id for entry in about(corpus, "Fly deployments")) == ["fly", "old"]
-    assert about(corpus, "terraform deployments") == about(corpus, "the") == []
 
 
 @pytest.mark.parametrize(
