@@ -187,6 +187,10 @@ class Catalog:
         # A second write within one tick of the file clock would leave the same stamp.
         time.sleep(max(scanned_at + _CLOCK_TICK - time.monotonic(), 0))
         settings, problems = self._load_settings()
+        misnamed = (name for name in found if name.endswith((".MD", ".Md")) and name.isprintable())
+        problems += [
+            Problem(f"mistakes/{name}", 0, "Rename it to end in .md.") for name in misnamed
+        ]
         pointers = {id_: target for id_, _, target in known if target is not None}
         generation = self.generation + 1
         to_read = tracked(changed, f"Reading {self.store.name}", self._progress)

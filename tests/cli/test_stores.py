@@ -164,6 +164,11 @@ def test_answers_follow_hand_edits_and_deletions(store, base):
     assert base.entries() == []
 
 
+def test_an_entry_with_a_capital_extension_is_named(store):
+    write_entry(store, "note", "title: T").rename(store / "mistakes/note.MD")
+    assert "note.MD: Rename it" in kb("list").err
+
+
 def test_a_count_set_by_hand_stands_and_grows(store):
     id_ = capture("T")
     path = store / f"mistakes/{id_}.md"

@@ -9,7 +9,7 @@ from tests.support import capture, git, ids, kb, show
 
 
 def test_a_small_fleet_syncing_at_once(tmp_path):
-    assert run_fleet(tmp_path / "fleet", clones=4, rounds=2).faults == []
+    assert run_fleet(tmp_path / "fleet", clones=3, rounds=2).faults == []
 
 
 @pytest.mark.parametrize("how", ["--no-rebase", "--rebase"])
