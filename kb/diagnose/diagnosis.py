@@ -37,7 +37,7 @@ def diagnose(text: str, command: str = "") -> Diagnosis:
     category = category_of(main, technology) if stated else ""
     locations = find_locations(lines, main.at)
     return Diagnosis(
-        key_lines=tuple(lines[key.at].text[:MAX_SHOWN] for key in keys),
+        key_lines=tuple(lines[at].text[:MAX_SHOWN] for at in dict.fromkeys(key.at for key in keys)),
         key_line=main.masked[:MAX_SHOWN],
         fingerprint=_fingerprint(main),
         error_type=main.statement.error_type,
@@ -60,12 +60,13 @@ def _needs_names(statement: Statement) -> bool:
     """
     if substance(statement.words) < 2 or statement.condition == "assertion_failed":
         return True
+    if condition_named(statement.condition).category == "dependency" and not statement.subjects:
+        return True  # one of its names is the package
     if statement.condition or statement.code:
         return OWN in statement.subjects
-    kinds = {stem(kind) for kind in OWN_KINDS}
-    return bool(
-        set(map(stem, ("found", "unknown", "missing"))) & set(statement.words)
-    ) and kinds.isdisjoint(statement.words)
+    absent = set(map(stem, ("found", "unknown", "missing"))) & set(statement.words)
+    kinds = set(map(stem, OWN_KINDS)) & set(statement.words)  # each vouches for one name
+    return bool(absent) and len(statement.names) > len(kinds)
 
 
 def _fingerprint(key: KeyLine) -> str:

@@ -18,6 +18,7 @@ from kb.diagnose.shapes import (
     TROUBLED,
     WARNED,
     Shape,
+    is_advice,
     is_frame,
     shape_of,
 )
@@ -28,6 +29,7 @@ PEER_SHARE = 0.72  # of the main line's strength, for another line to count as a
 HEADING_REACH = 3  # lines below a heading that may hold its message
 WRAP_WIDTH = 50  # a shorter line was not broken for lack of room
 SHORT_TEXT = 3  # lines; a text this short is taken to be a message, whatever its shape
+TITLE_WORDS, TITLE_REACH = 5, 14  # a title is this short, and explained within so many lines
 _DETAILS = ("symbol:",)  # a line that completes the message a few lines above it
 
 
@@ -57,6 +59,9 @@ def find_key_lines(lines: list[Line]) -> list[KeyLine]:
     for key in ranked:
         if _is_peer(key, main):
             chosen.setdefault(_wording(key), key)
+    if _explanation(lines, main.at):  # people often keep only the title
+        title = weigh(main.at, shape_of(lines[main.at]), False)
+        chosen.setdefault(_wording(title), title)
     return list(chosen.values())[:MAX_KEY_LINES]
 
 
@@ -87,7 +92,7 @@ def _candidates(lines: list[Line]) -> Iterator[KeyLine]:
         heading = heading._replace(reach=heading.reach - 1)
         if not shape.message:
             continue
-        shape = shape._replace(message=shape.message + _detail(lines, index))
+        shape = shape._replace(message=shape.message + _detail(lines, index, shape))
         key = weigh(index, shape, shape.claim >= LABELLED and _in_library(lines, frames, index))
         if key.shape.claim or short or is_known(key.statement) or key.statement.code:
             heading = _heading_after(heading, line, key)
@@ -104,14 +109,16 @@ def _context(
     """What a line's place adds to its strength."""
     bonus = 1.0 * any(frames[key.at + 1 : key.at + 2]) + 2 * _is_cause(lines[key.at])
     if key.shape.claim <= TROUBLED:  # notices come early, and a program stops at its error
-        return bonus + key.at / len(lines)
+        listed = lines[key.at].text.startswith("- ")  # a possible cause, below the error
+        return bonus + (0 if listed else key.at / len(lines))
     explains = previous and previous.at >= key.at - 2 and previous.shape.claim >= key.shape.claim
     return bonus - 0.7 * bool(explains)
 
 
 def _heading_after(heading: _Heading, line: Line, key: KeyLine) -> _Heading:
     """A line that ends in a colon, or says only that something failed, introduces the next."""
-    announces = key.shape.message.endswith((":", ": |-"))
+    message = key.shape.message
+    announces = message.endswith((":", ": |-")) and not is_advice(message.rpartition(". ")[2])
     if key.shape.claim < TROUBLED or not (key.generic or announces):
         return heading if key.generic else _Heading()
     if heading.reach > 0 and heading.claim >= key.shape.claim:
@@ -158,11 +165,26 @@ def _wrapped_rest(lines: list[Line], index: int) -> str:
     return rest
 
 
-def _detail(lines: list[Line], index: int) -> str:
-    if "symbol" not in lines[index].text:
+def _detail(lines: list[Line], index: int, shape: Shape) -> str:
+    """What completes a message that a tool prints in parts."""
+    if "symbol" in shape.message:
+        below = (line.text for line in lines[index + 1 : index + 4])
+        return next((f" {text}" for text in below if text.startswith(_DETAILS)), "")
+    if shape.claim == LABELLED and len(shape.message.split()) <= TITLE_WORDS:
+        return _explanation(lines, index)
+    return ""
+
+
+def _explanation(lines: list[Line], index: int) -> str:
+    """The first sentence below a title and its indented source. One title covers many causes."""
+    below = [at for at in range(index + 1, min(index + TITLE_REACH, len(lines))) if lines[at].text]
+    if not (below and lines[below[0]].text.startswith("on ") and " line " in lines[below[0]].text):
         return ""
-    below = (line.text for line in lines[index + 1 : index + 4])
-    return next((f" {text}" for text in below if text.startswith(_DETAILS)), "")
+    outdented = (at for at in below if lines[at].indent < lines[below[0]].indent)
+    start = next((at for at in outdented if lines[at].text[0].isupper()), None)
+    if start is None or shape_of(lines[start]).claim > TROUBLED:
+        return ""
+    return ": " + (lines[start].text + _wrapped_rest(lines, start)).partition(". ")[0]
 
 
 def _in_library(lines: list[Line], frames: list[bool], index: int) -> bool:

@@ -29,8 +29,9 @@ _PREFIX = re.compile(
     | (?P<mark>E(?=\ {2})|[✘✗×⨯❌‼]|╰─▶|\*\*(?=\ \())
     | \#\d+\ \d+\.\d+(?!\S) | \d+\.\d{3}(?=\ ) | \d+\#\d+:(?:\ \*\d+)?
     | [A-Za-z][\w.-]*\ +\|(?!\S) | (?!g?make)(?:[\w.-]+\ )?[\w./-]+\[(?:[a-z]+\.)?\d+\]:
-    | [@\w/-]+:(?:build|test|lint|dev|start):(?!\S) | remote:(?!\S) | \(node:\d+\)
-    | (?:[│┃║╷╵|]|\#+)(?!\S) | >(?=\ \S|$)
+    | [@\w/-]+:(?:build|test|lint|dev|start):(?!\S) | remote:(?!\S) | Message=(?=[A-Z])
+    | \(node:\d+\)
+    | (?:[│┃║╷╵|]|\#+)(?!\S) | >(?=\ \S|$|\ +>\ )
     )\ ?""",
     re.VERBOSE,
 )
@@ -73,6 +74,8 @@ def _without_markdown(text: str) -> str:
     for mark in ("**", "```", "`"):
         if text.startswith(mark) and text.endswith(mark) and any(map(str.isalpha, text)):
             return text.strip(mark[0]).strip()
+    if text.count("`") == 1 and "'" not in text:  # inline code that runs over several lines
+        return text.strip("`")
     return text
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-VERSION = 7  # raise it whenever a rule or a table changes: cached diagnoses are then made afresh
+VERSION = 8  # raise it whenever a rule or a table changes: cached diagnoses are then made afresh
 
 OWN = "<own>"  # the subject of an error about something that only this project has
 
@@ -37,7 +37,7 @@ class Diagnosis(NamedTuple):
     severity: str = ""
     locations: tuple[str, ...] = ()  # path:line, the project's own code first, innermost first
     files: tuple[str, ...] = ()
-    statements: tuple[Statement, ...] = ()  # one for each key line
+    statements: tuple[Statement, ...] = ()  # what the key lines state, main one first
 
     def as_dict(self) -> dict[str, Any]:
         return _plain(self._asdict()) | {

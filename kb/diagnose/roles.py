@@ -9,6 +9,7 @@ from kb.diagnose.result import OWN
 from kb.diagnose.tables.names import (
     ALIASES,
     DATA_FILES,
+    LIBRARY_PACKAGES,
     OWN_MODULES,
     PORTS,
     THIRD_PARTY,
@@ -18,11 +19,13 @@ from kb.diagnose.tables.words import ABSENCE, OWN_KINDS, SHARED_KINDS
 from kb.diagnose.tokens import NAME, NUMBER, PATH, SUBJECT, TYPE, WORD, Token
 from kb.diagnose.words import is_common
 
-_PORT = r"(?i)(?:port[ =:]{1,2}\"?|[a-z\d\]]:|', )(\d{2,5})\b(?![:.]\d)"
-_VERSION = r"(?<=.)(?:[=<>~!@^ (]|:(?!:)(?<!::)|(?<=\.so)\.)"
+_PORT = r"(?i)(?:port[ =:]{1,2}\"?|[a-z\d\]]:|`:`|', )(\d{2,5})\b(?![:.]\d)"
+_VERSION = r"(?<=.)(?:[=<>~!@^ (,]|:(?!:)(?<!::)|(?<=\.so)\.|_(?=\d+\.\d))"
+_RELEASE = r"[\w.-]+(?: v|, Version=)\d|[\w.-]+:[A-Za-z][\w.-]*:v?\d+\."
 _GRAMMAR_ENDINGS = ("ed", "ing", "ion", "ble", "ly", "ous", "ive", "ent")
 _PRODUCTS = WELL_KNOWN - {"module", "exports", "process", "require", "global", "buffer", "main"}
-_SHARED_FILES = (".h", ".hpp", ".so", ".dll", ".dylib")
+_INSTALLED_FILES = (".so", ".dll", ".dylib", ".control")  # the same thing in whichever folder
+_SHARED_FILES = (".h", ".hpp", *_INSTALLED_FILES)
 _OWN_FILES = (".sh", ".py", ".js", ".ts", ".tsx", ".jsx", ".rb", ".php", ".vue", ".css")
 
 
@@ -31,16 +34,18 @@ def assign_roles(
 ) -> tuple[list[Token], list[str]]:
     """Return the tokens with their final kinds, and the subjects among them."""
     absent = any(token.text.lower() in ABSENCE for token in tokens)
-    in_library = in_library or is_third_party(message)
+    # What `numpy` lacks is numpy's name, not the project's.
+    owners = (_known(tokens[at]) for at, slot in slots.items() if slot == KNOWN_SLOT)
+    in_library = in_library or is_third_party(message) or not _PRODUCTS.isdisjoint(owners)
     result, subjects = [], []
     for at, token in enumerate(tokens):
         slot = slots.get(at, "")
-        if absent and not slots and _names_shared_thing(tokens, at):
+        if absent and not slots and (_names_shared_thing(tokens, at) or _is_release(token)):
             slot = SUBJECT_SLOT
         if slot:
             subject = _subject_in(slot, token, in_library)
             subjects += [subject] * bool(subject)
-            token = _as_name(token) if subject in ("", OWN) else token._replace(kind=SUBJECT)
+            token = _as_name(token) if subject in ("", OWN) else _as_subject(token, subject)
         elif token.kind == NAME and _is_product(tokens, at):
             token = token._replace(kind=WORD)
         elif token.kind == WORD and _is_own_name(message, tokens, at):
@@ -84,13 +89,25 @@ def _as_name(token: Token) -> Token:
     return token if token.kind in (PATH, NUMBER) else token._replace(kind=NAME)
 
 
+def _as_subject(token: Token, subject: str) -> Token:
+    versioned = subject in token.text.lower() and re.search(r"\d\.\d", token.text)
+    return token._replace(kind=SUBJECT, text=subject if versioned else token.text)
+
+
 def _known(token: Token) -> str:
     """The well-known name that a token holds, such as a package or the file at a path's end."""
     text = token.text.lower()
     for name in (_subject(text), text.replace("\\", "/").rpartition("/")[2], text.split(".")[0]):
         if name in WELL_KNOWN or name in ALIASES:
             return ALIASES.get(name, name)
-    return OWN
+    return _library_package(token.text) or OWN
+
+
+def _library_package(text: str) -> str:
+    """`org.slf4j` from `org/slf4j/Logger`: the classes of one library go missing together."""
+    *package, name = text.replace("/", ".").split(".")
+    is_class = name[:1].isupper() and ".".join([*package, ""]).startswith(LIBRARY_PACKAGES)
+    return ".".join(package[:3]).lower() if is_class else ""
 
 
 def _subject(text: str) -> str:
@@ -100,6 +117,12 @@ def _subject(text: str) -> str:
         return "--" + re.split("[-=]", name[2:])[0]  # --cov-report comes with --cov
     if name.startswith("-"):
         return name.partition("=")[0].rstrip("0123456789")
+    if name.endswith(_INSTALLED_FILES):
+        return name.rpartition("/")[2].removesuffix(".control")
+    if "node_modules/" in name:
+        name = name.rpartition("node_modules/")[2].removeprefix(".bin/")
+    if name.count(":") == 2 and re.match(_RELEASE, name):  # group:artifact:version
+        return name.rpartition(":")[0]
     if not name or name.startswith((".", "/", "~", "@/", "#", "file:")) or name[1:3] == ":/":
         return OWN
     name = re.split(_VERSION, name, maxsplit=1)[0]
@@ -111,9 +134,17 @@ def _subject(text: str) -> str:
     return name if "." in first or first.startswith("@") or name.endswith(".pm") else first
 
 
+def _is_release(token: Token) -> bool:
+    """Whether a name comes with its version, as a published package's does."""
+    spaced = " " in token.text or token.text.count(":") == 2
+    return token.kind == NAME and spaced and bool(re.match(_RELEASE, token.text))
+
+
 def _names_shared_thing(tokens: list[Token], at: int) -> bool:
-    """Whether this is the X of "plugin X" or "X plugin"."""
+    """Whether this is a library's file, or the X of "plugin X" or "X plugin"."""
     token = tokens[at]
+    if token.text.endswith(_INSTALLED_FILES):
+        return True
     if token.kind in (NUMBER, TYPE) or not token.text:
         return False
     if token.kind == WORD and not token.quoted and (token.text.isupper() or not _is_unusual(token)):

@@ -37,7 +37,7 @@ _TEST_HEADING = re.compile(
 _POSITION = re.compile(
     r"""(?:[ew]:\ |[\w.]+:\ ?)??(?:[A-Za-z]:|<internal:|file:)?(?=[^\s:]*[./\\])[^\s:]+
         (?::\d+(?::\d+)?(?::in\ [`'][^']*')?(?::|\ -)?
-          |\ ?\(\d+[,:]\ ?\d+\):|:\[\d+,\d+\]|:\(\S+\):)\s+
+          |:?\ ?\(\d+[,:]\ ?\d+\):|:\[\d+,\d+\]|:\(\S+\):)\s+
     | \d+:\d+:?\s+ | [Mm]akefile:\d+:\s""",
     re.VERBOSE,
 )
@@ -55,7 +55,7 @@ _LABEL = re.compile(
     re.VERBOSE,
 )
 _TYPED = re.compile(
-    r"(?<![^\s(\[`'\"])([\w.\\$]+(?:::[\w.\\$]+)*)(?:(?: \[\w+\])?:\s|:?$|\)(?:$| ))"
+    r"(?<![^\s(\[`'\"“‘])([\w.\\$]+(?:::[\w.\\$]+)*)(?:(?: \[\w+\])?:\s|:?$|\)(?:$| ))"
 )
 _PERSONAL = re.compile(
     r"(?<!\S)(?:I|I['’]\w+|[Mm]y|me|[Ww]e|[Oo]ur|[Aa]nyone|[Tt]hanks|i|[Hh]ow (?:to|do|can))(?= )"
@@ -91,7 +91,7 @@ def is_advice(text: str) -> bool:
 
 def shape_of(line: Line) -> Shape:
     """The shape of a line that is not a stack frame. With no message, it cannot be the error."""
-    text = line.text
+    text = _without_goal(line.text)
     if _TEST_HEADING.match(text) and " - " not in text.removeprefix("not ok")[6:]:
         return Shape(PLAIN, heading=True)
     if is_echo(text) or is_advice(text) or _NO_ERRORS.search(text):
@@ -109,6 +109,13 @@ def trouble_words(text: str) -> set[str]:
     plain = text.lower().replace("could not", "cannot").replace("unable", "cannot")
     plain = plain.replace("can't", "cannot").replace("couldn't", "cannot").replace("n't", " not")
     return set(_WORDS.findall(plain)) & TROUBLE
+
+
+def _without_goal(text: str) -> str:
+    """Maven wraps each failure in its goal, its project and a pointer to help."""
+    _, goal, rest = text.partition("Failed to execute goal ")
+    message = rest.partition(" on project ")[2].partition(": ")[2] if goal else ""
+    return message.partition(" -> [Help")[0] or text
 
 
 def _by_marks(text: str, level: str) -> Shape:

@@ -8,7 +8,7 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from kb.diagnose.conditions import LOOSE, condition_named, find_condition
-from kb.diagnose.result import Statement
+from kb.diagnose.result import OWN, Statement
 from kb.diagnose.roles import assign_roles, is_grammar, services
 from kb.diagnose.tables.names import BROAD_CODES, ERRNO_CODES
 from kb.diagnose.tables.words import ADVICE, BROAD_TYPES, CANNOT, FILLERS
@@ -24,12 +24,12 @@ from kb.diagnose.tokens import (
     last_part,
     tokenise,
 )
-from kb.diagnose.words import stem, substance
+from kb.diagnose.words import is_common, stem, substance
 
 MAX_TOKENS = 70
 MASK = "<*>"  # one mask for all: an id may look like a name here and like a number there
 
-_SENTENCE = re.compile(r"[.?!;,] +\(?| \(| - ")
+_SENTENCE = re.compile(r"[.?!;,] +\(?| \(| - |  +")
 # Patterns left as text are compiled only when a message needs them, which keeps start-up short.
 _RULE = (
     r"(?:\s\s(@?[a-z][\w/-]+)|\s\[((?:-W|SC|[a-z])[\w/=,+.-]+)\]|\s\(([a-z]+(?:[-/][a-z]+)+)\))$"
@@ -38,6 +38,7 @@ _STATUS = (
     r"(?i)(?:\b(?:status|http\S{0,6}|code|error|returned|response|responded with)\W{1,3}"
     r"([45]\d\d)\b(?![.:]\d)|\b([45]\d\d)\W{1,3}(?:bad |unauth|forbid|not |too |internal|service"
     r"|gateway|client |server |conflict|unproc|method )|\b(?:sqlstate\W{1,2}|error )(\d\w{3,4})\b)"
+    r"|\b(Os\(\d+\))"
 )
 _ARTICLES = ("a", "an", "the")
 
@@ -87,7 +88,8 @@ def specificity(statement: Statement) -> float:
     """How much a statement says, in telling words. Below 1 it could be any failure."""
     known = condition_named(statement.condition).reach != LOOSE
     coded = bool(statement.code) and statement.condition != "assertion_failed"
-    return substance(statement.words) + known + coded + 2 * has_telling_type(statement)
+    named = 0.4 * any(subject != OWN for subject in statement.subjects)  # a rare word, but telling
+    return substance(statement.words) + known + coded + named + 2 * has_telling_type(statement)
 
 
 def _plain_wording(tokens: list[Token]) -> list[Token]:
@@ -101,6 +103,8 @@ def _plain_wording(tokens: list[Token]) -> list[Token]:
             plain.append(token._replace(kind=WORD, text="cannot"))
         elif word[1:].endswith("n't"):
             plain += (token._replace(kind=WORD, text=part) for part in (word[:-3], "not"))
+        elif word.endswith("'s") and is_common(word[:-2]):
+            plain.append(token._replace(kind=WORD, text=token.text[:-2]))
         elif word not in _ARTICLES:
             plain.append(token)
     return plain
@@ -133,6 +137,8 @@ def _first_sentence(message: str, words: list[Token]) -> int:
 
 
 def _phrase_word(token: Token) -> str:
+    if token.kind == PATH and ".so" in token.text:
+        return _name(token)
     return (last_part(token.text).lstrip("_") if token.kind == TYPE else token.text).lower()
 
 
@@ -151,8 +157,10 @@ def _error_type(tokens: list[Token]) -> str:
 
 
 def _status(message: str) -> str:
-    """An HTTP status or a database's error number."""
-    match = re.search(_STATUS, message) if re.search(r"\d\d", message) else None
+    """An HTTP status, or the number that a database or Windows gives an error."""
+    if "[WinError " in message:  # its words are in the user's language
+        return "WinError " + message.partition("[WinError ")[2].partition("]")[0][:12]
+    match = re.search(_STATUS, message) if re.search(r"\d[\d)]", message) else None
     return match[match.lastindex or 0] if match else ""
 
 

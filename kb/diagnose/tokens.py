@@ -100,7 +100,7 @@ def _is_packed(first: str, rest: str) -> bool:
 
 
 def _quoted(text: str, start: int, end: int) -> Iterator[Token]:
-    words = text.split()
+    words = [word.strip("`") for word in text.split() if any(map(str.isalnum, word))]
     common = sum(not word.isupper() and is_common(word.lower().strip(_EDGES)) for word in words)
     if len(words) > 1 and common > 0.55 * len(words) and (common > 2 or TROUBLE & set(words)):
         yield from tokenise(text, start + 1)  # a quoted sentence, not a name

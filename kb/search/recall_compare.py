@@ -33,9 +33,18 @@ def compare(found: Diagnosis, stored: Diagnosis) -> Likeness:
     best = Likeness()
     for i, ours in enumerate(found.statements):
         for j, theirs in enumerate(stored.statements[: 1 if i else None]):
+            if _is_title(ours, found, theirs) or _is_title(theirs, stored, ours):
+                continue
             same, similarity = compare_statements(ours, theirs, one_stack=len(stacks) < 2)
             best = max(best, Likeness(same, similarity * (SIDE_ERROR if i or j else 1)))
     return best
+
+
+def _is_title(statement: Statement, diagnosis: Diagnosis, other: Statement) -> bool:
+    """Whether a statement only opens its output's main one, while `other` goes on to a cause."""
+    size = len(statement.words)
+    longer = (diagnosis.statements[0].words, other.words)
+    return size > 0 and all(len(w) > size and w[:size] == statement.words for w in longer)
 
 
 def compare_statements(a: Statement, b: Statement, *, one_stack: bool) -> Likeness:
@@ -56,7 +65,7 @@ def compare_statements(a: Statement, b: Statement, *, one_stack: bool) -> Likene
         return Likeness(False, similarity)
     # Short messages differ by little, so they must agree all the more.
     needed = SAME_WORDING if agreed >= 3 else 0.85 if agreed >= 2 else 0.95
-    return Likeness(wording >= needed or _same_cause(a, b), similarity)
+    return Likeness(wording >= needed or _same_cause(a, b) or _ends_with_other(a, b), similarity)
 
 
 def _agreed(a: Statement, b: Statement) -> float:
@@ -110,6 +119,13 @@ def _same_cause(a: Statement, b: Statement) -> bool:
     """Whether two chains such as "deploy: upload: quota exceeded" end in the same telling cause."""
     ends = [{word: weight(word) for word in s.words[s.last_clause :]} for s in (a, b)]
     return min(substance(tuple(end)) for end in ends) >= 4 and _overlap(*ends) >= 0.85
+
+
+def _ends_with_other(a: Statement, b: Statement) -> bool:
+    """Whether one is all of the other behind a wrapper's words, or a person's in any language."""
+    short, long = sorted((a.words, b.words), key=len)
+    english = tuple(filter(str.isascii, long))
+    return substance(short) >= 3.5 and english[-len(short) :] == short
 
 
 def _opposed(a: Statement, b: Statement) -> bool:

@@ -190,12 +190,20 @@ circular_import dependency stack
 missing_export dependency stack
     cannot import name {?} from {?} | does not provide export named | is not exported by
     no matching export in | has no exported member | is not exported from
+missing_export/subpath dependency stack
+    is not defined by exports in {}
 missing_attribute/module runtime stack
     module {?} has no attribute {?}
 missing_library/shared dependency anywhere
     {} cannot open shared object file | library not loaded {}
 missing_library/link build anywhere
     ld cannot find {} | library not found for {}
+missing_library/assembly dependency loose
+    cannot load file or assembly {}
+missing_extension database stack
+    extension {} is not available | cannot open extension control file {}
+unknown_resource_kind config stack
+    no matches for kind {}
 module_not_found dependency stack
     no module named {} | cannot find module {} | cannot find package {} | cannot resolve import {}
     cannot resolve {} in | cannot resolve {} from | cannot load such file {} | module {} not found
@@ -212,6 +220,7 @@ version_not_found dependency stack
     satisfies requirement {?} | no matching distribution found for {?}
     no matching version found for {?} | cannot select version for requirement {?}
 version_conflict dependency stack
+    compatible versions for pod {} | compatible versions for gem {}
     eresolve | conflicting dependencies | resolutionimpossible | conflicting peer dependency
     version solving failed | cannot find compatible versions | cannot resolve dependency tree
 runtime_version dependency stack
@@ -219,7 +228,8 @@ runtime_version dependency stack
     unsupported class file major version | compiled by more recent version of java
     your ruby version is | unsupportedclassversionerror
 glibc_version dependency anywhere
-    version _ not found required by | libc.so.6 version _ not found
+    version {} not found required by | libc.so.6 version {} not found
+    libm.so.6 version {} not found | libstdc++.so.6 version {} not found
 wheel_build dependency loose
     building wheel for {} | cannot build wheels for {}
 system_python dependency anywhere
@@ -248,6 +258,7 @@ authentication permission loose
     unauthorized | authentication failed | invalid credentials | invalid api key | token expired
     authentication required | bad credentials
 permission_denied permission loose
+    accessdenied when calling {} operation | accessdeniedexception when calling {} operation
     permission denied | eacces | eperm | operation not permitted | access denied | forbidden
     access is denied | not authorized | read-only file system | accessdenied
 file_not_found runtime loose

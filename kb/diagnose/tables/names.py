@@ -73,7 +73,18 @@ WELL_KNOWN = word_set("""
     react-dom next vue svelte angular express webpack vite rollup esbuild babel typescript eslint
     lodash axios prisma sharp bcrypt canvas node-sass sass tailwindcss postcss electron
     rails rake bundler nokogiri pg mysql2 puma laravel symfony spring lombok junit tokio serde
+    kotlin
 """)
+
+# A Java class in one of these packages is a library's.
+LIBRARY_PACKAGES = (
+    *("java.", "javax.", "jakarta.", "javafx.", "sun.", "com.sun.", "androidx.", "kotlin."),
+    *("kotlinx.", "scala.", "groovy.", "org.apache.", "org.slf4j.", "org.springframework."),
+    *("org.hibernate.", "org.junit.", "org.gradle.", "org.eclipse.", "org.jetbrains.", "org.json."),
+    *("org.postgresql.", "org.sqlite.", "org.h2.", "org.yaml.", "org.bouncycastle.", "com.mysql."),
+    *("org.codehaus.", "org.openqa.", "com.google.", "com.fasterxml.", "com.android.", "ch.qos."),
+    *("com.amazonaws.", "com.microsoft.", "io.netty.", "io.grpc.", "oracle.jdbc."),
+)
 
 # Module names that every other project has for its own code.
 OWN_MODULES = word_set("""

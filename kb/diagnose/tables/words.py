@@ -12,6 +12,7 @@ FILLERS = word_set("""
     if so than then there here such any some s while when which you your i we my our me please
     sh line lines col column char near error errors err fatal exception exceptions uncaught
     unhandled caught thrown throw raised warning warn errno ms sec seconds out promise
+    caused e
 """)
 
 # They say that something failed, but not what: a line with nothing else is a wrapper's trailer.
@@ -105,7 +106,7 @@ BROAD_TYPES = word_set("""
     sqlexception psqlexception pdoexception sqliteerror validationerror assertionerror parseerror
     assertionfailederror calledprocesserror aggregateerror aggregateexception usageerror httperror
     clienterror apierror commanderror systemexit errorexception compileerror nomethoderror
-    taskexecutionexception gradleexception mojofailureexception mojoexecutionexception
+    taskexecutionexception gradleexception mojofailureexception mojoexecutionexception winerror
 """)
 
 # A line or a sentence that starts like this gives advice; it does not state the error.
@@ -120,6 +121,7 @@ ADVICE = (
     *("a complete log", "the above exception", "during handling of", "the error below", "is the "),
     *("the error appears to be", "the offending line", "rspec ./"),
     *("suggestion:", "solution:", "possible solution", "have you ", "are you ", "emitted '"),
+    *("searched in the following", "required by:", "specify "),
 )
 
 # What a wrapper prints after the real error. Such a line counts only when there is nothing else.
@@ -141,4 +143,8 @@ TRAILERS = (
     *("failed with result", "failed with error code", "chefbuilderror", "subprocess exited"),
     *("could not resolve all ", "could not compile build", "could not compile settings"),
     *("triggeruncaughtexception", "unhandled 'error' event", "oops! something went wrong"),
+    *("what went wrong", "didn't exit successfully", "could not create an instance of"),
+    *("a failure occurred while executing", "could not determine the dependencies of"),
+    *("error waiting for container", "process exited with an error", "there are test failures"),
+    *("failed to run task", "an ant buildexception"),
 )
