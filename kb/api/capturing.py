@@ -70,10 +70,17 @@ class Capturing(Core):
             commit = change.commit("capture")
         if entry.group not in ("", *self.stores.groups):
             self._notify(f"You will see it after `kb config groups {entry.group}`.")
-        similar = list(dict.fromkeys(id_ for id_, _ in alike if id_ != entry.id))
-        created = new or not matches
-        flags = (regression, entry.needs_review)
-        return Captured(entry.id, created, entry.xN, similar, *flags, store.name, commit)
+        return Captured(
+            id=entry.id,
+            created=new or not matches,
+            xN=entry.xN,
+            similar=list(dict.fromkeys(id_ for id_, _ in alike if id_ != entry.id)),
+            regression=regression,
+            needs_review=entry.needs_review,
+            store=store.name,
+            commit=commit,
+            title=entry.name,
+        )
 
     def _alike(self, draft: Entry, keys: dict[str, str]) -> list[tuple[str, Store]]:
         """Matches and near matches in any store. They are named, and left alone."""

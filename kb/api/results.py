@@ -47,6 +47,7 @@ class Captured(NamedTuple):
     needs_review: bool
     store: str
     commit: str | None
+    title: str  # the entry's, which for a recurrence may not be the one given
 
     def as_dict(self) -> dict[str, Any]:
         return self._asdict()

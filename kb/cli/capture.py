@@ -10,6 +10,7 @@ from kb.cli.options import Json, Store, argument, is_interactive, open_base, opt
 from kb.cli.output import paint, print_json, say
 from kb.errors import UsageError
 from kb.model.entry import SEVERITIES
+from kb.model.text import fold, one_line
 
 _EFFORT = "Importance"
 _QUESTIONS = {
@@ -109,7 +110,7 @@ def capture(
             result = promote(base, from_, title, **given)
         else:
             result = base.capture(title or "", **given)
-    print_json(result) if json else _print(result)
+    print_json(result) if json else _print(result, title or "")
 
 
 def _interview(given: dict[str, Any]) -> str:
@@ -127,12 +128,15 @@ def _interview(given: dict[str, Any]) -> str:
     return title
 
 
-def _print(result: Captured) -> None:
+def _print(result: Captured, title: str) -> None:
     verb = "Captured" if result.created else "Seen again:"
     count = "" if result.created else f", now x{result.xN}"
     print(
         paint(verb, "good"), paint(result.id, "bold") + paint(f" in {result.store}{count}", "dim")
     )
+    if not result.created and fold(title) != fold(result.title):
+        say(f'That is "{one_line(result.title, 200)}".')
+        print(paint("If yours is another mistake: `kb undo`, then capture with --new.", "dim"))
     if result.regression:
         print(paint("Regression:", "error"), "this was thought solved. It is active again.")
     for id_ in result.similar:

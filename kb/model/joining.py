@@ -23,6 +23,24 @@ _SINGLE = (*PROSE, *LABELS, "fix", "error", "outcome", "severity", "needs_review
 _MAPPINGS = ("sections", "extra")
 
 
+def links_of(entry: Entry) -> list[str]:
+    """The entry's `merged_into`, which may be empty, and then the ids that were merged into it."""
+    merges = (event for event in in_force(entry.history) if event.kind == "merged")
+    return [entry.merged_into, *(event.details.get("from", "") for event in merges)]
+
+
+def survivors(links: dict[str, list[str]]) -> dict[str, str]:
+    """Given each entry's `links_of`, the id that stands for each entry that has a pointer."""
+    pointers = {id_: target for id_, (target, *_) in links.items() if target in links}
+    # If two clones merged one entry into different ones, both hold its events. All three are one.
+    merges = [(id_, taken) for id_ in links for taken in links[id_][1:]]
+    for id_, taken in sorted(merges):
+        if taken in pointers:
+            one, other = follow_pointers(pointers, id_), follow_pointers(pointers, taken)
+            pointers |= {one: other} if one != other else {}
+    return {id_: follow_pointers(pointers, id_) for id_ in pointers}
+
+
 def follow_pointers(pointers: dict[str, str], id_: str) -> str:
     """Where `merged_into` leads from an id. In a cycle, the smallest id survives."""
     path: dict[str, int] = {}

@@ -107,4 +107,9 @@ def _next_command(hits: list[RecallHit], situation: Situation, text: str) -> str
         words += ["--error", one_line(stated)]
     if situation.command:
         words += ["--command", one_line(situation.command, LONGEST_NAME)]
-    return shlex.join([*words, "--fix", "WHAT FIXED IT"])
+    return " ".join(map(_quoted, [*words, "--fix", "WHAT FIXED IT"]))
+
+
+def _quoted(word: str) -> str:
+    """Errors are full of single quotes, which shlex would spell in five characters each."""
+    return f'"{word}"' if "'" in word and not set(word) & set('"$`\\!') else shlex.quote(word)

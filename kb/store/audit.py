@@ -6,11 +6,14 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
+from functools import reduce
+from itertools import chain
 from typing import NamedTuple
 
 from kb.errors import InvalidData, KbError
 from kb.model.entry import Entry
 from kb.model.events import Event, timestamp
+from kb.model.joining import join, links_of
 from kb.model.lifecycle import apply, settle
 from kb.model.record import without_secrets
 from kb.model.redact import redact
@@ -92,7 +95,16 @@ class Past:
         return [path for path in paths if path.split("/")[1] in wanted]
 
     def entries_at(self, commit: str, ids: Iterable[str]) -> dict[str, Entry]:
-        """Those of the entries that were readable at a commit, with their pending events."""
+        """Those of the entries that were readable at a commit, in their true state."""
+        entries = self._each_alone(commit, ids)
+        taken = {id_: links_of(entry)[1:] for id_, entry in entries.items()}
+        others = self._each_alone(commit, chain(*taken.values())) if any(taken.values()) else {}
+        for id_, merged in taken.items():
+            pointers = [others[i] for i in sorted(merged) if i in others and others[i].merged_into]
+            entries[id_] = reduce(join, pointers, entries[id_])
+        return entries
+
+    def _each_alone(self, commit: str, ids: Iterable[str]) -> dict[str, Entry]:
         wanted = set(ids)
         events: dict[str, list[Event]] = {}
         for path, data in self.files_at(commit, self.event_paths_at(commit, wanted)).items():

@@ -178,7 +178,7 @@ class Catalog:
         from kb.store.cataloguing import Cataloguer
 
         current = {_id_of(name): mark for name, mark in found.items() if stamps.is_entry_name(name)}
-        known = self._database.query("SELECT id, stamp, merged_into FROM files")
+        known = self._database.query("SELECT id, stamp, links FROM files")
         known_stamps = {id_: stamp for id_, stamp, _ in known}
         changed = sorted({id_ for id_, _ in current.items() ^ known_stamps.items()})
         if not self._wait and len(changed) > _INLINE_FILES:
@@ -191,10 +191,10 @@ class Catalog:
         problems += [
             Problem(f"mistakes/{name}", 0, "Rename it to end in .md.") for name in misnamed
         ]
-        pointers = {id_: target for id_, _, target in known if target is not None}
+        links = {id_: text.split("\n") for id_, _, text in known if text is not None}
         generation = self.generation + 1
         to_read = tracked(changed, f"Reading {self.store.name}", self._progress)
-        ids, rows = Cataloguer(self.store, current, pointers, generation).rows_for(to_read)
+        ids, rows = Cataloguer(self.store, current, links, generation).rows_for(to_read)
         rows.problems.extend(("", *problem[:3]) for problem in problems)
         meta: dict[str, object] = {
             **marks,

@@ -12,7 +12,7 @@ from kb.model import guards
 from kb.model.combine import versions_of
 from kb.model.entry import Entry
 from kb.model.ids import check_id
-from kb.model.joining import follow_pointers
+from kb.model.joining import links_of, survivors
 from kb.model.lifecycle import is_regression
 from kb.model.record import entry_to_record
 from kb.model.recurrence import key_value, keys_of
@@ -36,14 +36,14 @@ class Rows(NamedTuple):
 
 
 class Cataloguer:
-    """`pointers` has each known entry's `merged_into`; `stamps` each file that exists now."""
+    """`links` has each known entry's `links_of`; `stamps` each file that exists now."""
 
     def __init__(
-        self, store: Store, stamps: dict[str, int], pointers: dict[str, str], generation: int
+        self, store: Store, stamps: dict[str, int], links: dict[str, list[str]], generation: int
     ) -> None:
         self._loader = Loader(store)
         self._stamps = stamps
-        self._pointers = pointers
+        self._links = links
         self._generation = generation
         self._read: dict[str, Entry | None] = {}
         self._unfolded: dict[str, int] = {}
@@ -51,10 +51,10 @@ class Cataloguer:
 
     def rows_for(self, changed: Iterable[str]) -> tuple[set[str], Rows]:
         """The ids to replace, which take in all that are merged with a changed one, and rows."""
-        before = _survivors(self._pointers)
+        before = survivors(self._links)
         for id_ in changed:
             self._load(id_)
-        after = _survivors(self._pointers)
+        after = survivors(self._links)
         touched = {side.get(id_, id_) for id_ in self._read for side in (before, after)}
         members = {id_ for side in (before, after) for id_ in side if side[id_] in touched}
         for id_ in (touched | members) - self._read.keys():
@@ -76,12 +76,12 @@ class Cataloguer:
 
     def _load(self, id_: str) -> None:
         entry, problems = None, []
-        self._pointers.pop(id_, None)
+        self._links.pop(id_, None)
         try:
             if id_ in self._stamps:
                 loaded = self._loader.load(check_id(id_))
                 entry, problems = loaded.entry, list(loaded.problems)
-                self._pointers[id_] = entry.merged_into
+                self._links[id_] = links_of(entry)
                 self._unfolded[id_] = len(entry.history) - len(loaded.folded.history)
         except FileNotFoundError:  # git is replacing it: the next refresh sees the new one
             pass
@@ -90,7 +90,7 @@ class Cataloguer:
         self._read[id_] = entry
         self._rows.problems.extend((id_, *problem[:3]) for problem in problems)
         if id_ in self._stamps:
-            self._rows.files.append((id_, self._stamps[id_], entry and entry.merged_into))
+            self._rows.files.append((id_, self._stamps[id_], entry and "\n".join(self._links[id_])))
 
     def _add_standing(self, entry: Entry, merged: list[Entry]) -> None:
         diagnoses = _diagnoses(entry)
@@ -138,9 +138,3 @@ def _diagnoses(entry: Entry) -> list[Diagnosis]:
     from kb.diagnose.diagnosis import diagnose
 
     return [diagnose(error, entry.commands[0] if entry.commands else "") for error in errors]
-
-
-def _survivors(pointers: dict[str, str]) -> dict[str, str]:
-    """Where each pointer leads. One to an entry that is not here is no pointer."""
-    live = {id_: target for id_, target in pointers.items() if target in pointers}
-    return {id_: follow_pointers(live, id_) for id_ in live}

@@ -15,7 +15,7 @@ _TABLES = """
     BEGIN IMMEDIATE;
     CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS usage (key TEXT PRIMARY KEY, value);
-    CREATE TABLE IF NOT EXISTS files (id TEXT PRIMARY KEY, stamp, merged_into) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS files (id TEXT PRIMARY KEY, stamp, links) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS entries (
         id TEXT PRIMARY KEY, generation, survivor, status, unfolded, record, diagnosis
     );

@@ -62,6 +62,7 @@ def test_capturing_again_gives_one_file_and_a_second_commit(store):
 )
 def test_a_topic_a_rule_or_an_exact_error_makes_a_recurrence(store, key):
     assert capture("One wording", *key) == capture("Quite another", *key)
+    assert 'That is "One wording"' in kb("capture", "A third", *key).out
 
 
 def test_a_recurrence_adds_and_loses_nothing(store):

@@ -135,6 +135,17 @@ def test_kb_merge_in_opposite_directions(fleet):
         fleet.bump(fleet.a, other)
 
 
+def test_kb_merge_into_two_different_entries(fleet):
+    other, third = (capture(title, cwd=fleet.a) for title in ("Other", "Third"))
+    fleet.settle()
+    kb("merge", fleet.known, third, cwd=fleet.a)
+    kb("merge", other, third, cwd=fleet.b)
+    fleet.settle()
+    for _ in ("as read", "as folded"):
+        assert [entry["xN"] for entry in kb("list", "--json", cwd=fleet.a).json] == [3]
+        kb("sweep", "--fix-safe", cwd=fleet.a)
+
+
 def test_with_the_drivers_program_missing_a_merge_leaves_markers(fleet):
     fleet.bump(fleet.a)
     fleet.bump(fleet.b)
@@ -165,6 +176,8 @@ def test_an_edit_racing_kb_merge_arrives_once(fleet):
     kb("edit", other, "--fix", "The right fix", "--guard", "drop table", cwd=fleet.b)
     kb("feedback", other, "--worked", cwd=fleet.b)
     fleet.settle()
+    fleet.bump(fleet.a)  # folds the edit in, which is no part of what is undone
+    kb("undo", cwd=fleet.a)
     entry = show(fleet.known, fleet.a)
     assert (entry["fix"], entry["severity"], entry["needs_review"]) == (
         "The right fix",
