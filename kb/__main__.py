@@ -4,12 +4,14 @@ import gc
 import os
 import sys
 
+_ASKED_OFTEN = (["hook"], ["preflight"], ["recall"])
+
 
 def main() -> None:
     if sys.getfilesystemencoding() == "ascii":  # a C locale, in which names would be garbled
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     # A short process gains nothing from collecting garbage while it imports.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     arguments = sys.argv[1:]
     if arguments[:1] == ["hook"] and "--help" not in arguments:
         from kb.agents.hook import main as run_hook
@@ -19,7 +21,10 @@ def main() -> None:
         from kb.cli.app import run
 
         code = run(arguments)
-    gc.freeze()  # nor while it exits
+    if arguments[:1] in _ASKED_OFTEN:
+        # They have closed their files and flushed their output. Taking every module apart as well
+        # would add a twentieth to their time.
+        os._exit(code)
     sys.exit(code)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from kb.api.core import Core
@@ -52,7 +51,7 @@ class Capturing(Core):
         diagnosis = _diagnosis_of(draft)
         store = self.stores.destination(draft.visibility, draft.group)
         if store.kind == "private":
-            draft = replace(draft, visibility="private")
+            draft = draft._replace(visibility="private")
         keys = keys_of(draft, diagnosis.fingerprint)
         alike = self._alike(draft, keys)
 
@@ -65,7 +64,7 @@ class Capturing(Core):
                 is_shared = change.writer.on_default_branch and not new and not change.has(usual_id)
                 id_ = usual_id if is_shared else entry_id(draft.title, random_id())
                 near = [other for other, where in alike if where is store] if new else []
-                draft = replace(draft, id=id_, distinct_from=tuple(dict.fromkeys(matches + near)))
+                draft = draft._replace(id=id_, distinct_from=tuple(dict.fromkeys(matches + near)))
                 entry, regression = self._create(change, draft, diagnosis, details), False
             commit = change.commit("capture")
         if entry.group not in ("", *self.stores.groups):
@@ -102,8 +101,7 @@ class Capturing(Core):
     ) -> Entry:
         from kb.model.lifecycle import apply
 
-        entry = replace(
-            draft,
+        entry = draft._replace(
             author=draft.author or change.writer.actor,
             project=draft.project or self.project,
             category=draft.category or diagnosis.category,

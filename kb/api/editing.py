@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from kb.api.core import Core
@@ -45,12 +44,12 @@ class Editing(Core):
         if "distinct_from" in added:
             added["distinct_from"] = [self.locate(id_).entry.id for id_ in added["distinct_from"]]
         with self._changing_entry(reference) as (change, id_):
-            edited = replace(change.get(id_), **changes)
+            edited = change.get(id_)._replace(**changes)
             lists: dict[str, Any] = {}
             for key in added.keys() | removed.keys():
                 items = distinct((*getattr(edited, key), *added.get(key, ())))
                 lists[key] = tuple(item for item in items if item not in removed.get(key, ()))
-            return self._save_edit(change, replace(edited, **lists))
+            return self._save_edit(change, edited._replace(**lists))
 
     def source(self, reference: str) -> str:
         """An entry's file, to be changed and handed to `edit_source`."""
@@ -74,7 +73,7 @@ class Editing(Core):
                 )
             changed = changed_fields(before, after)
             figures = {key: changed[key] for key in Tally._fields if key in changed}
-            merged = replace(merge_content(before, change.get(id_), after), **figures)
+            merged = merge_content(before, change.get(id_), after)._replace(**figures)
             return self._save_edit(change, merged, layout=edited)
 
     def feedback(
@@ -138,7 +137,7 @@ class Editing(Core):
         if edited.status != current.status:
             reason = edited.archive_reason
             edited = with_status(
-                change, replace(edited, status=current.status), edited.status, reason
+                change, edited._replace(status=current.status), edited.status, reason
             )
         if change.store.kind == "private" and edited.visibility != "private":
             return self._publish(change, edited)
@@ -164,7 +163,7 @@ class Editing(Core):
         with self._changing(store) as shared:
             if shared.has(entry.id):
                 raise KbError(f"{store.name} already has {entry.id}.", "Edit that entry instead.")
-            shared.save(replace(entry, distinct_from=()))  # those ids name private entries
+            shared.save(entry._replace(distinct_from=()))  # those ids name private entries
             commit = shared.commit("publish")
         private.move_out(entry.id)
         return Updated.of(entry, store, commit, True)

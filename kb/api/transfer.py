@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kb.api.limits import safe_excerpt
@@ -56,7 +55,7 @@ class Transfer(Reading):
                 result.skipped.append(_report(source=lesson.source, reason=str(error)))
                 continue
             store = self.stores.destination(entry.visibility, entry.group)
-            entry = replace(entry, visibility="private") if store.kind == "private" else entry
+            entry = entry._replace(visibility="private") if store.kind == "private" else entry
             # Some file systems cannot keep apart names that differ only in case.
             first, _ = routed.setdefault(store, {}).get(entry.id.casefold(), ("", None))
             if first:
@@ -106,8 +105,7 @@ def _entry_for(lesson: Lesson) -> Entry:
     entry = entry_from_record(lesson.record)
     if not entry.history:  # an entry that kb exported is taken exactly as it is
         day = entry.first_seen or entry.last_seen or clock.today()
-        entry = replace(
-            entry,
+        entry = entry._replace(
             first_seen=entry.first_seen or day,
             last_seen=entry.last_seen or day,
             error=entry.error and safe_excerpt(entry.error),
@@ -115,7 +113,7 @@ def _entry_for(lesson: Lesson) -> Entry:
     entry = without_secrets(entry)
     if entry.id and redact(entry.id) == entry.id and entry.id.lower() != "readme":
         return entry
-    return replace(entry, id=entry_id(entry.name, entry.id or lesson.key))
+    return entry._replace(id=entry_id(entry.name, entry.id or lesson.key))
 
 
 def _report(**parts: str) -> dict[str, str]:

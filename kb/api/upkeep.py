@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from kb.api.editing import with_status
@@ -94,7 +93,7 @@ class Upkeep(Reading):
             for catalog in self._own_catalogs(private=True)
         }
         return self._change_all(
-            chosen, "stale", lambda _, e: replace(e, needs_review=True), dry_run
+            chosen, "stale", lambda _, e: e._replace(needs_review=True), dry_run
         )
 
     def merge(self, keep: str, other: str, *, dry_run: bool = False) -> Updated:
@@ -179,6 +178,6 @@ def merge_into(change: Transaction, keep: str, other: str) -> bool:
     event = change.event(latest, "merged", **merge_details(merged))
     whole = join(apply(absorb(kept, merged), [event]), merged)
     apart = tuple(id_ for id_ in whole.distinct_from if id_ not in (kept.id, merged.id))
-    change.save(replace(whole, distinct_from=apart))
-    change.save(replace(merged, merged_into=kept.id))
+    change.save(whole._replace(distinct_from=apart))
+    change.save(merged._replace(merged_into=kept.id))
     return True

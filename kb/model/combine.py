@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from kb.model.entry import DeadEnd, Entry
@@ -66,8 +65,7 @@ def absorb(entry: Entry, other: Entry) -> Entry:
         if entry.sections.get(heading, text) != text:
             changes["other_versions"] += (other_version(heading or "notes", text),)
     changes |= {key: distinct(changes[key]) for key in LISTS}
-    combined = replace(
-        entry,
+    combined = entry._replace(
         **changes,
         severity=min(entry, other, key=lambda either: either.rank).severity,
         needs_review=entry.needs_review or other.needs_review or contradicts(entry, other),
@@ -86,23 +84,23 @@ def earliest(*dates: str) -> str:
 def with_better_fix(entry: Entry, fix: str) -> Entry:
     """Make `fix` the fix, and keep the old one as an alternative."""
     others = (text for text in (entry.fix, *entry.alternatives) if text and text != fix)
-    return replace(entry, fix=fix, alternatives=distinct(others))
+    return entry._replace(fix=fix, alternatives=distinct(others))
 
 
 def with_dead_end(entry: Entry, tried: str, result: str = "") -> Entry:
     if not tried or any(known.tried == tried for known in entry.failed_approaches):
         return entry
-    return replace(entry, failed_approaches=(*entry.failed_approaches, DeadEnd(tried, result)))
+    return entry._replace(failed_approaches=(*entry.failed_approaches, DeadEnd(tried, result)))
 
 
 def _with_fix_of(entry: Entry, other: Entry) -> Entry:
     if other.outcome == "failure":  # a failure never overwrites a working fix
         outcome = entry.outcome or ("" if entry.fix else "failure")
-        return with_dead_end(replace(entry, outcome=outcome), other.fix, "reported as a failure")
+        return with_dead_end(entry._replace(outcome=outcome), other.fix, "reported as a failure")
     if other.outcome == "success" and entry.outcome in ("failure", "partial"):
-        return with_better_fix(replace(entry, outcome="success"), other.fix or entry.fix)
-    entry = replace(entry, outcome=entry.outcome or other.outcome, fix=entry.fix or other.fix)
+        return with_better_fix(entry._replace(outcome="success"), other.fix or entry.fix)
+    entry = entry._replace(outcome=entry.outcome or other.outcome, fix=entry.fix or other.fix)
     known = (entry.fix, *entry.alternatives)
     if other.fix and not any(same_wording("fix", other.fix, fix) for fix in known):
-        return replace(entry, alternatives=(*entry.alternatives, other.fix))
+        return entry._replace(alternatives=(*entry.alternatives, other.fix))
     return entry

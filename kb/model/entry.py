@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from kb.model.events import DEFAULT_CONFIDENCE, DEFAULT_IMPORTANCE, Event
@@ -25,8 +24,7 @@ class DeadEnd(NamedTuple):
         return f"{self.tried} ({self.result})" if self.result else self.tried
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """One mistake. Field names are the keys of the file format and of `kb show --json`."""
 
     id: str = ""
@@ -69,8 +67,8 @@ class Entry:
     error: str = ""
     other_versions: tuple[str, ...] = ()  # wordings that lost a merge, each as "key: text"
     history: tuple[Event, ...] = ()
-    sections: Mapping[str, str] = field(default_factory=dict)  # unknown sections, by heading
-    extra: Mapping[str, Any] = field(default_factory=dict)  # unknown front matter keys
+    sections: Mapping[str, str] = {}  # unknown sections, by heading
+    extra: Mapping[str, Any] = {}  # unknown front matter keys
 
     @property
     def name(self) -> str:

@@ -10,7 +10,6 @@ from __future__ import annotations
 import json
 import zlib
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from kb.model.combine import LABELS, LISTS, PROSE, absorb
@@ -81,7 +80,7 @@ def join(entry: Entry, merged: Entry) -> Entry:
         time = max((event.time for event in merged.history), default="")
         brought.append(Event(time, digest(merged.id, marks), "absorbed", details=details))
     if any(key in (*PROSE, "fix") for _, key, _ in late):
-        joined = replace(joined, needs_review=True)
+        joined = joined._replace(needs_review=True)
     if merged.status == "active" and any(e.kind in (*OCCURRENCES, "baseline") for e in events):
         joined = reopened(joined)
     return with_history(joined, union(entry.history, brought))

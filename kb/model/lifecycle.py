@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -21,7 +20,7 @@ def is_regression(entry: Entry) -> bool:
 
 
 def with_history(entry: Entry, history: tuple[Event, ...]) -> Entry:
-    return replace(entry, history=history, **replay(history)._asdict())
+    return entry._replace(history=history, **replay(history)._asdict())
 
 
 def settle(entry: Entry) -> Entry:
@@ -50,7 +49,7 @@ def with_lost_history(stated: Entry, earlier: Entry) -> Entry:
     if {event.id for event in earlier.history} <= {event.id for event in stated.history}:
         return stated
     history = union(stated.history, earlier.history)
-    return replace(stated, history=history, importance=replay(history).importance)
+    return stated._replace(history=history, importance=replay(history).importance)
 
 
 def apply(entry: Entry, events: Iterable[Event]) -> Entry:
@@ -68,7 +67,7 @@ def apply(entry: Entry, events: Iterable[Event]) -> Entry:
 
 
 def reopened(entry: Entry) -> Entry:
-    return replace(entry, status="active", archive_reason="")
+    return entry._replace(status="active", archive_reason="")
 
 
 def _baseline_time(entry: Entry) -> str:
@@ -89,9 +88,9 @@ def _after(entry: Entry, event: Event) -> Entry:
         return _after_occurrence(entry, event)
     if event.kind in STATUS_AFTER:
         reason = details.get("reason", "") if event.kind == "archived" else ""
-        return replace(entry, status=STATUS_AFTER[event.kind], archive_reason=reason)
+        return entry._replace(status=STATUS_AFTER[event.kind], archive_reason=reason)
     if event.kind == "worked":
-        return replace(entry, needs_review=False)
+        return entry._replace(needs_review=False)
     if event.kind == "failed":
         return with_dead_end(entry, details.get("tried", ""))
     if event.kind == "bettered" and details.get("fix"):
@@ -99,7 +98,7 @@ def _after(entry: Entry, event: Event) -> Entry:
     if event.kind == "undone":  # its target may have been folded meanwhile, on another branch
         undone = next((e for e in entry.history if e.id == details.get("event")), event)
         if undone.details.get("fix") == entry.fix and entry.alternatives:
-            return replace(entry, fix=entry.alternatives[0], alternatives=entry.alternatives[1:])
+            return entry._replace(fix=entry.alternatives[0], alternatives=entry.alternatives[1:])
     return entry
 
 
@@ -107,8 +106,8 @@ def _after_occurrence(entry: Entry, event: Event) -> Entry:
     if adds := event.details.get("adds"):
         entry = absorb(entry, Entry(**{"severity": "low", **typed_fields(adds)}))
     day = event.time[:10]
-    entry = replace(
-        entry, first_seen=earliest(entry.first_seen, day), last_seen=max(entry.last_seen, day)
+    entry = entry._replace(
+        first_seen=earliest(entry.first_seen, day), last_seen=max(entry.last_seen, day)
     )
     # An event older than the archiving was unknown to whoever archived, and so beats it.
     retired = max((e.time for e in entry.history if e.kind in STATUS_AFTER), default="")

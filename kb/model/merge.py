@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from kb.model.combine import LABELS, LISTS, PROSE, distinct, earliest, other_version, same_wording
@@ -66,7 +65,7 @@ def merge_content(base: Entry | None, ours: Entry, theirs: Entry) -> Entry:
     changes["needs_review"] |= any(not (both_added and key == "error") for key, _ in kept)
     if not (changes["title"].strip() or changes["rule"].strip()):  # each side removed one
         changes["title"], changes["rule"] = base.title, base.rule
-    return replace(ours, **changes)
+    return ours._replace(**changes)
 
 
 def _changed(base: Any, ours: Any, theirs: Any) -> list[Any]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import fields
 from typing import Any
 
 from kb.errors import InvalidData
@@ -14,7 +13,7 @@ from kb.model.history import event_from_record, event_to_record
 from kb.model.ids import check_id
 from kb.model.redact import redact_all
 
-KEYS = tuple(field.name for field in fields(Entry) if field.name != "extra")
+KEYS = tuple(key for key in Entry._fields if key != "extra")
 _KEY_SET = frozenset(KEYS)
 _SPELLINGS = {key.lower(): key for key in KEYS} | {
     "command": "commands",
@@ -88,7 +87,7 @@ def plain(value: Any) -> Any:
 
 def changed_fields(before: Entry, after: Entry) -> dict[str, Any]:
     """The values of `after` that differ."""
-    return {key: value for key, value in vars(after).items() if getattr(before, key) != value}
+    return {key: value for key, value in after._asdict().items() if getattr(before, key) != value}
 
 
 def without_secrets(entry: Entry) -> Entry:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 from kb.model.combine import LISTS, distinct
@@ -33,4 +32,4 @@ def reverse(before: Entry, after: Entry, now: Entry) -> tuple[Entry, list[str]]:
             restored[key] = distinct((*kept, *(item for item in old if item not in new)))
         elif current != old:
             overtaken.append(key)
-    return replace(now, **restored), overtaken
+    return now._replace(**restored), overtaken

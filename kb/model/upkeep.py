@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from datetime import date
 from typing import NamedTuple
 
@@ -127,7 +126,7 @@ def findings_for(entry: Entry, settings: Settings, today: date) -> Iterator[Find
     if entry.severity == "medium" and quiet > settings.medium_quiet_after_days:
         message = f"Medium, and its count has not grown for {quiet} days."
         yield found("medium_quiet", message, "edit", "--severity", "low")
-    if not entry.last_seen and not last_active(replace(entry, first_seen="")):
+    if not entry.last_seen and not last_active(entry._replace(first_seen="")):
         message = "No last_seen date, so its age is unknown."
         yield found("missing_dates", message, "edit", "--last-seen", today.isoformat())
     kinds = [event.kind for event in in_force(entry.history)]

@@ -17,9 +17,13 @@ from typing import Any
 from kb.search.deferred_import import deferred
 from kb.search.document import FIELDS, Document, Profile
 
-# Whoosh warns when a new Python compiles it, and spends a third of its import time on a download
-# function that it never calls.
-with warnings.catch_warnings(action="ignore"), deferred("urllib.request", "urlretrieve"):
+# Whoosh warns when a new Python compiles it, and spends a third of its import time on two functions
+# that kb never has it call.
+with (
+    warnings.catch_warnings(action="ignore"),
+    deferred("urllib.request", "urlretrieve"),
+    deferred("html", "escape"),
+):
     import whoosh
     from whoosh.codec.whoosh3 import W3Codec
     from whoosh.fields import STORED, FieldType, Schema

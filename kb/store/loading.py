@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import NamedTuple
 
 from kb.errors import InvalidData
@@ -73,7 +72,7 @@ def joined(survivor: Entry, merged: Iterable[Entry]) -> Entry:
     """An entry together with those that point to it."""
     for other in sorted(merged, key=lambda entry: entry.id):
         survivor = join(survivor, other)
-    return replace(survivor, merged_into="") if survivor.merged_into else survivor
+    return survivor._replace(merged_into="") if survivor.merged_into else survivor
 
 
 def load_settings(store: Store) -> Settings:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -180,7 +179,7 @@ class Transaction:
     def _leaving_pending(self, entry: Entry) -> Entry:
         """The edit without the pending events, unless they would undo it. It conflicts less."""
         loaded = self._load(entry.id)
-        edited = replace(loaded.folded, **changed_fields(loaded.entry, entry))
+        edited = loaded.folded._replace(**changed_fields(loaded.entry, entry))
         return edited if loaded._replace(folded=edited).entry == entry else entry
 
     def _put(self, entry: Entry, layout: str = "") -> bool:

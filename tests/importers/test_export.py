@@ -2,7 +2,6 @@
 
 import csv
 import io
-from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -45,7 +44,7 @@ def test_an_export_reads_back_equal(format):
 @settings(max_examples=80)
 @given(st.text("=+-@'\"\t\n ,;[{]}é1a", min_size=1, max_size=8).filter(str.strip))
 def test_no_cell_is_a_formula_and_every_text_reads_back(text):
-    entry = replace(ENTRY, title=text, fix=text, tags=(text,), alternatives=(text,))
+    entry = ENTRY._replace(title=text, fix=text, tags=(text,), alternatives=(text,))
     exported = export_entries([entry], "csv")
     for row in csv.reader(io.StringIO(exported)):
         assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in row)
@@ -53,7 +52,7 @@ def test_no_cell_is_a_formula_and_every_text_reads_back(text):
 
 
 def test_markdown_keeps_code_and_opens_no_tag_or_heading():
-    hostile = replace(ENTRY, title="<script>x</script>", what="# Hi\n`<a>` <img src=x> ![](u)")
+    hostile = ENTRY._replace(title="<script>x</script>", what="# Hi\n`<a>` <img src=x> ![](u)")
     text = export_entries([hostile], "markdown")
     assert "## &lt;script&gt;x&lt;/script&gt;\n" in text
     assert "\\# Hi\n`<a>` &lt;img src=x&gt; !&#91;](u)" in text

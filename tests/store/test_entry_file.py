@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import frontmatter
 import pytest
 from hypothesis import given
@@ -106,7 +104,7 @@ def test_any_text_survives_write_and_read(title, text, items):
     entry = settle(entry)
     written = render_entry(entry)
     assert parse_entry("a", decode(written.encode())) == entry
-    changed = apply(replace(entry, fix=title, prevention=text), [SEEN])
+    changed = apply(entry._replace(fix=title, prevention=text), [SEEN])
     assert parse_entry("a", render_entry(changed, written)) == changed
 
 
@@ -127,7 +125,7 @@ def test_other_yaml_readers_see_the_same_text(text):
 
 def test_a_hand_written_file_keeps_comments_order_and_unknown_keys():
     entry = apply(settle(parse_entry("a", HAND_WRITTEN)), [SEEN])
-    written = render_entry(replace(entry, tags=(*entry.tags, "ssh")), HAND_WRITTEN)
+    written = render_entry(entry._replace(tags=(*entry.tags, "ssh")), HAND_WRITTEN)
     kept = [line for line in HAND_WRITTEN.split("\n") if not line.startswith(("xN", "    - "))]
     lines = iter(written.split("\n"))
     assert all(line in lines for line in kept), written  # each is there, and in this order
@@ -139,7 +137,7 @@ def test_a_hand_written_file_keeps_comments_order_and_unknown_keys():
 
 def test_flow_style_front_matter_can_be_rewritten():
     original = "---\n{title: t, own: 1}  # terse\n---\n"
-    written = render_entry(replace(parse_entry("a", original), severity="low"), original)
+    written = render_entry(parse_entry("a", original)._replace(severity="low"), original)
     assert (parse_entry("a", written).severity, parse_entry("a", written).extra) == (
         "low",
         {"own": 1},

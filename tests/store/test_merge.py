@@ -1,7 +1,5 @@
 """Properties of the merge driver, over random changes on two sides."""
 
-from dataclasses import replace
-
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -38,7 +36,7 @@ def changed(side, steps, text=START):
         elif key == "comment":
             text = text.replace("---\n", f"---\n# {side} {value}.\n", 1)
         else:
-            text = render_entry(replace(entry, **{key: value}), text)
+            text = render_entry(entry._replace(**{key: value}), text)
     return text
 
 
