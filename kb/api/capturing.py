@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from kb.api.core import Core
 from kb.api.results import Captured
 from kb.diagnose.result import Diagnosis
-from kb.errors import UsageError
+from kb.errors import KbError, UsageError
 from kb.model.entry import Entry
 from kb.model.events import DEFAULT_IMPORTANCE, MAX_IMPORTANCE
 from kb.model.ids import entry_id, random_id
@@ -53,9 +54,9 @@ class Capturing(Core):
         if store.kind == "private":
             draft = draft._replace(visibility="private")
         keys = keys_of(draft, diagnosis.fingerprint)
-        alike = self._alike(draft, keys)
+        near = [id_ for id_, where in self._alike(draft, keys) if where is store] if new else []
 
-        with self._changing(store) as change:
+        with self._changing(store, then_refresh=False) as change:
             usual_id = entry_id(draft.title, id_seed(draft, diagnosis.key_line))
             matches = _matches(change.catalog, draft, keys, usual_id)
             if matches and not new:
@@ -63,10 +64,12 @@ class Capturing(Core):
             else:
                 is_shared = change.writer.on_default_branch and not new and not change.has(usual_id)
                 id_ = usual_id if is_shared else entry_id(draft.title, random_id())
-                near = [other for other, where in alike if where is store] if new else []
                 draft = draft._replace(id=id_, distinct_from=tuple(dict.fromkeys(matches + near)))
                 entry, regression = self._create(change, draft, diagnosis, details), False
             commit = change.commit("capture")
+        alike = [(id_, store) for id_ in near]
+        with suppress(KbError, OSError):  # the capture is safe, and must not be reported as failed
+            alike += self._alike(draft, keys)
         if entry.group not in ("", *self.stores.groups):
             self._notify(f"You will see it after `kb config groups {entry.group}`.")
         return Captured(

@@ -175,8 +175,8 @@ class Core:
         return self._open_corpus
 
     @contextmanager
-    def _changing(self, store: Store) -> Iterator[Transaction]:
-        """Hold a store for one change."""
+    def _changing(self, store: Store, then_refresh: bool = True) -> Iterator[Transaction]:
+        """Hold a store for one change. A caller that goes on to read needs no refresh."""
         from kb.store.creation import ensure_exists
         from kb.store.transaction import Transaction
         from kb.store.writer import writing
@@ -184,8 +184,9 @@ class Core:
         ensure_exists(store)
         with writing(store, self._notify) as writer:
             yield Transaction(writer, self._catalog(store), self.project)
-        with suppress(KbError, OSError):  # spare the next read the work; the change is safe
-            self._catalog(store)
+        if then_refresh:
+            with suppress(KbError, OSError):  # spare the next read the work; the change is safe
+                self._catalog(store)
 
     @contextmanager
     def _changing_entry(self, reference: str) -> Iterator[tuple[Transaction, str]]:
