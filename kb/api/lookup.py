@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from kb.errors import KbError, UsageError
 from kb.model.text import one_line
+from kb.model.values import to_text
 from kb.store.catalog import Catalog
 
 _CANDIDATES_LISTED = 10
@@ -13,7 +14,7 @@ _CANDIDATES_LISTED = 10
 
 def find_entry(reference: str, catalogs: list[Catalog]) -> tuple[Catalog, str]:
     """The catalog and id for an id, a unique prefix, a topic or STORE:ID."""
-    wanted = reference.strip().encode(errors="replace").decode()
+    wanted = to_text(reference).strip()
     if not wanted:
         raise UsageError("The id is empty.", "`kb list` shows the ids.")
     store_name, _, rest = wanted.partition(":")

@@ -31,7 +31,7 @@ def test_a_second_run_changes_nothing_and_remove_leaves_no_trace(client, scope, 
     done = kb("setup", client, *scope, "--json").json
     assert done["files"] == planned["files"]
     assert {Path(file["path"]) for file in done["files"]} == snapshot(home).keys()
-    assert all(("/work/" in str(path)) != bool(scope) for path in snapshot(home))
+    assert all(path.is_relative_to(home / "work") != bool(scope) for path in snapshot(home))
     installed = snapshot(home)
     again = kb("setup", client, *scope, "--json").json
     assert {file["action"] for file in again["files"]} == {"unchanged"}
