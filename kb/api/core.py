@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from kb.api.lookup import find_entry
@@ -16,7 +17,7 @@ from kb.model.settings import NewerFormat
 from kb.model.text import printable
 from kb.store.catalog import Catalog
 from kb.store.discovery import Stores
-from kb.store.places import Store, project_name
+from kb.store.places import Store, git_folder, project_name, repository_root
 from kb.store.problem import Problem
 from kb.store.progress import Progress
 
@@ -121,7 +122,20 @@ class Core:
             self._said.add(message)
             self._notify(message)
 
-    def _catalog(self, store: Store) -> Catalog:
+    @cached_property
+    def _hidden_store(self) -> KbError | None:
+        root = repository_root(self.stores.selected.path if self.stores.selected else self.cwd)
+        if not root or not os.path.exists(os.path.join(git_folder(root), "info/sparse-checkout")):
+            return None
+        from kb.store.sparse import hidden_store
+
+        return hidden_store(root)
+
+    def _refuse_hidden_store(self) -> None:
+        if self._hidden_store:
+            raise self._hidden_store
+
+    def _catalog(self, store: Store, *, wait: bool | None = None) -> Catalog:
         """A store's catalog, up to date."""
         if store.path not in self._open_catalogs:
             self._open_catalogs[store.path] = Catalog(
@@ -129,7 +143,7 @@ class Core:
             )
         catalog = self._open_catalogs[store.path]
         try:
-            catalog.refresh()
+            catalog.refresh(wait=wait)
         except NewerFormat as error:
             raise NewerFormat(f"{store.path}: {error.message}", error.hint) from None
         problems = catalog.problems()
@@ -143,6 +157,8 @@ class Core:
         """The catalogs of all the stores that are read, in order of priority."""
         if self._held_catalogs is not None:
             return self._held_catalogs
+        if self._hidden_store:
+            self._say_once(str(self._hidden_store))
         catalogs: list[Catalog] = []
         for store in self.stores.reading:
             if store.kind == "starter" and not all(c.settings.starter for c in catalogs):
@@ -175,15 +191,24 @@ class Core:
         return self._open_corpus
 
     @contextmanager
-    def _changing(self, store: Store, then_refresh: bool = True) -> Iterator[Transaction]:
+    def _changing(
+        self, store: Store, then_refresh: bool = True, *, dry_run: bool = False
+    ) -> Iterator[Transaction]:
         """Hold a store for one change. A caller that goes on to read needs no refresh."""
         from kb.store.creation import ensure_exists
         from kb.store.transaction import Transaction
-        from kb.store.writer import writing
+        from kb.store.writer import Writer, writing
 
+        if store.kind != "private" and store is self.stores.destination():
+            self._refuse_hidden_store()  # else it would go to a store that nobody meant
+        if dry_run:
+            writer = Writer(store, self._notify, dry_run=True)
+            yield Transaction(writer, self._catalog(store, wait=True), self.project)
+            return
         ensure_exists(store)
         with writing(store, self._notify) as writer:
-            yield Transaction(writer, self._catalog(store), self.project)
+            # Whatever reads may skip, a write must know every entry, or it could overwrite one.
+            yield Transaction(writer, self._catalog(store, wait=True), self.project)
         if then_refresh:
             with suppress(KbError, OSError):  # spare the next read the work; the change is safe
                 self._catalog(store)

@@ -52,7 +52,7 @@ class Insight(Reading):
             if catalog.store.kind in ("starter", "private"):
                 continue
             shown = catalog.usage().shown
-            for entry in catalog.entries():
+            for entry in map(catalog.with_all_events, catalog.entries()):
                 if entry.is_shown_to(self.stores.groups):
                     diagnosis = catalog.diagnosis(entry.id) if entry.error else None
                     cases.append(case_of(entry, diagnosis, shown.get(entry.id)))

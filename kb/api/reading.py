@@ -82,7 +82,8 @@ class Reading(Agent):
         return result
 
     def show(self, reference: str) -> Entry:
-        return self.locate(reference).entry
+        entry, store = self.locate(reference)
+        return self._open_catalogs[store.path].with_all_events(entry)
 
     def entries(
         self,
@@ -107,7 +108,7 @@ class Reading(Agent):
         wanted_tags = {tag.casefold() for tag in _split(tags)}
         labels = {"category": category, "project": project, "author": author}
         catalogs = self._own_catalogs(private=private)
-        found = [entry for catalog in catalogs for entry in catalog.entries()]
+        found = [c.with_all_events(entry) for c in catalogs for entry in c.entries()]
         if starter and self.stores.selected is not self.stores.starter:
             copied = {entry.id for entry in found}
             found += [e for e in self._catalog(self.stores.starter).entries() if e.id not in copied]

@@ -85,6 +85,7 @@ class Review(Reading):
         return Preflight(hits, asked.track_record or "no record of this kind of task")
 
     def _store_under_review(self) -> Store:
+        self._refuse_hidden_store()
         store = self.stores.destination()
         if not store.exists:
             raise KbError("There is no store here.", "Run this inside one, or give --store.")
@@ -111,5 +112,6 @@ def _bases(catalog: Catalog, base: str) -> Sequence[str]:
     if base:
         return [fork_point(git, base)]
     default = git.default_branch(catalog.settings.branch)
-    fork = default and git.ask("merge-base", "--end-of-options", default, "HEAD")
+    tip = default and git.commit_id(default)
+    fork = tip and git.ask("merge-base", tip, "HEAD")
     return list({commit for commit in (git.commit_id("HEAD"), fork) if commit})

@@ -88,7 +88,8 @@ class Team(Core):
         rows = []
         for store in stores.values():
             has_remote = store.exists and store.root and store.kind != "starter"
-            url = Git(store.path).config.get("remote.origin.url", "") if has_remote else ""
+            question = ("config", "--local", "remote.origin.url")
+            url = (Git(store.path).ask(*question) or "") if has_remote else ""
             about = (store.name, store.kind, store.path, redact(url), store.group)
             rows.append(StoreRow(*about, counts.get(store.path, 0), store is destination))
         return rows
@@ -139,7 +140,8 @@ class Team(Core):
 
     def repair(self) -> list[Health]:
         """Register the merge driver, finish interrupted work, and say how each store is."""
-        report = []
+        hidden = self._hidden_store
+        report = [Health("sparse checkout", False, str(hidden))] if hidden else []
         for store in (store for store in self.stores.reading if store.kind != "starter"):
             try:
                 with self._changing(store) as change:

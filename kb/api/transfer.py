@@ -78,7 +78,11 @@ class Transfer(Reading):
             chosen = {entry.id for entry in entries}
             for catalog in self._own_catalogs(private=True):
                 survivors = catalog.survivors()
-                entries += [e for e in catalog.merged_entries() if survivors[e.id] in chosen]
+                entries += [
+                    catalog.with_all_events(e)
+                    for e in catalog.merged_entries()
+                    if survivors[e.id] in chosen
+                ]
         return export_entries(sorted(entries, key=lambda entry: entry.id), format)
 
     def _import_into(

@@ -34,7 +34,7 @@ class Undoing(Core):
         """Reverse one of kb's commits as a new one: by default, the last made in this clone."""
         from kb.store.audit import Past
 
-        target = self._named_change(commit) if commit else self._last_change()
+        target = self._named_change(commit) if commit else self._last_change(dry_run)
         id_, subject, ids = target.commit.commit, target.commit.subject, target.message.entries
         name, past = f"{id_[:7]} ({subject})", Past(target.store)
         if target.is_undone:
@@ -46,8 +46,8 @@ class Undoing(Core):
             )
         if id_ in past.shallow_boundary():
             raise KbError(f"This shallow clone lacks what came before {name}.", "Fetch it all.")
-        before, after = past.entries_at(f"{id_}^", ids), past.entries_at(id_, ids)
-        with self._changing(target.store) as change:
+        before, after = (past.entries_at(at, ids, all_events=True) for at in (f"{id_}^", id_))
+        with self._changing(target.store, dry_run=dry_run) as change:
             undone = [
                 entry.id
                 for entry in filter(None, map(after.get, ids))
@@ -73,13 +73,14 @@ class Undoing(Core):
                 raise KbError(cause, f"{_PICK}, or use `git revert`.")
         raise KbError(f"No store has a commit {revision!r}.", f"{_PICK}.")
 
-    def _last_change(self) -> Target:
+    def _last_change(self, dry_run: bool) -> Target:
         latest: list[Target] = []
         for store in self._stores_with_a_past():
             # If the last change has no commit, an older one must not be taken for it.
-            with self._changing(store) as change:
+            with self._changing(store, dry_run=dry_run) as change:
                 commits = change.writer.settings.commit or store is not self.stores.destination()
-                if not commits or change.writer.commit_leftovers():
+                writer = change.writer
+                if not commits or (writer.has_leftovers if dry_run else writer.commit_leftovers()):
                     cause = f"The last change in {store.name} may not be committed."
                     raise KbError(cause, f"{_PICK}, or use `kb archive` or `kb edit`.")
             standing = (t for t in _changes(store) if t.is_from_here and not t.is_undone)
@@ -94,7 +95,7 @@ class Undoing(Core):
         from kb.model.lifecycle import apply
         from kb.model.undo import reverse
 
-        own, now = set(message.events), change.get_alone(after.id)
+        own, now = set(message.events), change.with_all_events(change.get_alone(after.id))
         events = [event for event in in_force(now.history) if event.id in own]
         if now.merged_into != after.merged_into and any(e.kind == "merged" for e in events):
             raise KbError(f"{now.id} has since been merged into another.", "Undo that merge first.")

@@ -24,7 +24,7 @@ def show(id_: o.Id, store: o.Store = None, json: o.Json = False) -> None:
     Example: kb show deploy:web
     """
     with o.open_base(store) as base:
-        found = base.locate(id_)
+        found = base.locate(id_)._replace(entry=base.show(id_))
     print_json(entry_to_record(found.entry)) if json else _print_entry(found)
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ DEFAULT_CONFIDENCE = 0.7
 MIN_CONFIDENCE = 0.3
 DEFAULT_IMPORTANCE = 5
 MAX_IMPORTANCE = 10
+CLOCK_SLACK = timedelta(days=1)  # a time further ahead than this came from a wrong clock
 
 OCCURRENCES = ("captured", "seen", "fired")
 STATUS_AFTER = {
@@ -42,12 +44,19 @@ def timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
 
 
+def latest_plausible(now: datetime) -> str:
+    return timestamp(now + CLOCK_SLACK)
+
+
 def time_after(history: Iterable[Event], now: datetime) -> str:
-    """Date a new event after all the others, so that a slow clock cannot reorder them."""
-    latest = max((event.time for event in history), default="")
-    if latest < timestamp(now):
-        return timestamp(now)
-    return timestamp(datetime.fromisoformat(latest) + timedelta(seconds=1))
+    """Date a new event after the others, so that a small clock skew cannot reorder them."""
+    limit = latest_plausible(now)
+    latest = max((event.time for event in history if event.time <= limit), default="")
+    return timestamp(now) if latest < timestamp(now) else second_after(latest)
+
+
+def second_after(time: str) -> str:
+    return timestamp(datetime.fromisoformat(time) + timedelta(seconds=1))
 
 
 def union(*histories: Iterable[Event]) -> tuple[Event, ...]:
@@ -74,12 +83,9 @@ def _reconcile(one: Event, other: Event) -> Event:
     return first._replace(details={**first.details, **highest})
 
 
-def in_force(history: tuple[Event, ...]) -> list[Event]:
+def in_force(history: Sequence[Event]) -> list[Event]:
     """The events that count: not undone, and not brought by a merge that was undone."""
-    undone: set[str] = set()
-    for event in reversed(history):  # newest first, so that an undo can itself be undone
-        if event.kind == "undone" and event.id not in undone:
-            undone.add(event.details.get("event", ""))
+    undone = _undone_ids(history)
     if not undone:
         return list(history)
     merges = [event for event in history if event.kind == "merged"]
@@ -88,12 +94,36 @@ def in_force(history: tuple[Event, ...]) -> list[Event]:
     return [e for e in history if e.id not in undone and e.details.get("via") not in split_off]
 
 
-def replay(history: tuple[Event, ...]) -> Tally:
+def _undone_ids(history: Sequence[Event]) -> set[str]:
+    """An undo can itself be undone. Their times cannot be trusted to tell which came last."""
+    targets = {e.id: e.details.get("event", "") for e in history if e.kind == "undone"}
+    undos_of = Counter(targets.values())
+    ready = [id_ for id_ in targets if not undos_of[id_]]
+    undone: set[str] = set()
+    while ready:
+        undo = ready.pop()
+        target = targets[undo]
+        if undo not in undone:
+            undone.add(target)
+        undos_of[target] -= 1
+        if target in targets and not undos_of[target]:
+            ready.append(target)
+    return undone
+
+
+def added_by(event: Event) -> int:
+    """How much an event raises the count."""
+    if event.kind == "baseline":
+        return int(event.details.get("xN", 0))
+    return int(event.kind in OCCURRENCES)
+
+
+def replay(history: Sequence[Event]) -> Tally:
     """Recompute an entry's figures from its ordered history, clamping at each step."""
     count, confidence, importance = 0, DEFAULT_CONFIDENCE, DEFAULT_IMPORTANCE
     for event in in_force(history):
         is_baseline = event.kind == "baseline"
-        added = event.details.get("xN", 0) if is_baseline else int(event.kind in OCCURRENCES)
+        added = added_by(event)
         importance += max(count + added, 1) - max(count, 1)
         # When two clones capture one mistake, the later capture is a recurrence.
         kind = "seen" if event.kind == "captured" and count else event.kind

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from typing import Any
 
 from kb.model.combine import absorb, earliest, with_better_fix, with_dead_end
 from kb.model.entry import Entry
-from kb.model.events import OCCURRENCES, STATUS_AFTER, Event, in_force, replay, time_after, union
+from kb.model.events import OCCURRENCES, STATUS_AFTER, Event, in_force, replay, second_after, union
 from kb.model.ids import digest
 from kb.model.record import typed_fields
 
@@ -66,6 +65,14 @@ def apply(entry: Entry, events: Iterable[Event]) -> Entry:
     return with_history(entry, history)
 
 
+def with_plausible_dates(entry: Entry, limit: str) -> Entry:
+    """Put right the dates that a wrong clock set past `limit`, once a later event allows it."""
+    days = [e.time[:10] for e in entry.history if e.kind in OCCURRENCES and "" < e.time <= limit]
+    if days and entry.last_seen > limit:
+        return entry._replace(last_seen=max(days), first_seen=earliest(entry.first_seen, *days))
+    return entry
+
+
 def reopened(entry: Entry) -> Entry:
     return entry._replace(status="active", archive_reason="")
 
@@ -74,7 +81,7 @@ def _baseline_time(entry: Entry) -> str:
     if not entry.history:
         day = entry.first_seen or entry.last_seen
         return f"{day}T00:00:00Z" if "1000" < day < "9999" else ""
-    return time_after(entry.history, datetime.fromtimestamp(0, UTC))
+    return second_after(entry.history[-1].time or "1970-01-01T00:00:00Z")
 
 
 def _as_folded(event: Event) -> Event:

@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
-from functools import reduce
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
 from kb.errors import InvalidData, KbError
 from kb.model.entry import Entry
 from kb.model.events import Event, timestamp
-from kb.model.joining import join, links_of
-from kb.model.lifecycle import apply, settle
-from kb.model.record import without_secrets
+from kb.model.joining import links_of
+from kb.model.lifecycle import settle
 from kb.model.redact import redact
+from kb.model.sealing import Sealed, expanded, summarised
 from kb.model.values import decode
 from kb.store.entry_file import parse_entry
 from kb.store.event_files import parse_event
 from kb.store.git import Git, literal
+from kb.store.loading import Loaded, joined
 from kb.store.message import Message, parse_message
 from kb.store.places import Store
 
@@ -62,12 +63,14 @@ class Past:
     def made_here(self) -> set[str]:
         """The `text` of each commit made in this clone. Unlike its id, that survives a rebase."""
         options = ("-z", "--no-show-signature", "--format=%gs%n%aI%n%B")
-        rows = (self.git.ask("reflog", "show", *options) or "").split("\0")
+        if not self.git.commit_id("HEAD"):
+            return set()
+        rows = self.git.read("reflog", "show", *options).split("\0")
         return {row.partition("\n")[2].strip() for row in rows if row.startswith("commit")}
 
     def text_of(self, commit: str) -> str:
         options = ("--no-patch", "--no-show-signature", "--format=%aI%n%B", "--end-of-options")
-        return (self.git.ask("show", *options, commit) or "").strip()
+        return self.git.read("show", *options, commit).strip() if self.git.commit_id(commit) else ""
 
     def shallow_boundary(self) -> list[str]:
         """The commits whose parents a shallow clone does not have."""
@@ -88,35 +91,54 @@ class Past:
         found = self.git.files_at(commit, [self._prefix + path for path in paths])
         return {path.removeprefix(self._prefix): data for path, data in found.items()}
 
-    def event_paths_at(self, commit: str, ids: Iterable[str]) -> list[str]:
-        folder, wanted = literal(f"{self._prefix}events/"), set(ids)
-        listed = self.git.ask("ls-tree", "-r", "-z", "--name-only", commit, "--", folder) or ""
-        paths = (path.removeprefix(self._prefix) for path in listed.split("\0") if path)
+    def paths_at(self, commit: str, folder: str, ids: Iterable[str]) -> list[str]:
+        """The files that these entries had under events/ or history/."""
+        wanted = set(ids)
+        if not wanted or not self.git.commit_id(commit):  # as for the first commit's parent
+            return []
+        tree = literal(f"{self._prefix}{folder}/")
+        listed = self.git.names("ls-tree", "-r", "--name-only", commit, "--", tree)
+        paths = (path.removeprefix(self._prefix) for path in listed)
         return [path for path in paths if path.split("/")[1] in wanted]
 
-    def entries_at(self, commit: str, ids: Iterable[str]) -> dict[str, Entry]:
+    def entries_at(
+        self, commit: str, ids: Iterable[str], *, all_events: bool = False
+    ) -> dict[str, Entry]:
         """Those of the entries that were readable at a commit, in their true state."""
-        entries = self._each_alone(commit, ids)
-        taken = {id_: links_of(entry)[1:] for id_, entry in entries.items()}
+        found = self._each_alone(commit, ids)
+        taken = {id_: links_of(loaded.entry)[1:] for id_, loaded in found.items()}
         others = self._each_alone(commit, chain(*taken.values())) if any(taken.values()) else {}
-        for id_, merged in taken.items():
-            pointers = [others[i] for i in sorted(merged) if i in others and others[i].merged_into]
-            entries[id_] = reduce(join, pointers, entries[id_])
+        entries = {}
+        for id_, loaded in found.items():
+            pointers = [
+                others[i] for i in taken[id_] if i in others and others[i].folded.merged_into
+            ]
+            entry = joined(loaded, pointers)._replace(merged_into=loaded.folded.merged_into)
+            entries[id_] = expanded(entry, loaded.sealed) if all_events else entry
         return entries
 
-    def _each_alone(self, commit: str, ids: Iterable[str]) -> dict[str, Entry]:
+    def _each_alone(self, commit: str, ids: Iterable[str]) -> dict[str, Loaded]:
         wanted = set(ids)
         events: dict[str, list[Event]] = {}
-        for path, data in self.files_at(commit, self.event_paths_at(commit, wanted)).items():
+        for path, data in self.files_at(commit, self.paths_at(commit, "events", wanted)).items():
             with suppress(InvalidData):
                 events.setdefault(path.split("/")[1], []).append(parse_event(data))
-        entries = {}
+        sealed_names: dict[str, list[str]] = {}
+        for path in self.paths_at(commit, "history", wanted):
+            sealed_names.setdefault(path.split("/")[1], []).append(os.path.basename(path))
+        found = {}
         for path, data in self.files_at(commit, [f"mistakes/{id_}.md" for id_ in wanted]).items():
             id_ = os.path.basename(path).removesuffix(".md")
+            sealed = Sealed(sealed_names.get(id_, ()), partial(self._read_sealed, commit, id_))
             with suppress(InvalidData):
-                folded = settle(parse_entry(id_, decode(data)))
-                entries[id_] = without_secrets(apply(folded, events.get(id_, ())))
-        return entries
+                folded = summarised(settle(parse_entry(id_, decode(data))), sealed)
+                pending = tuple(event for event in events.get(id_, ()) if not sealed.holds(event))
+                found[id_] = Loaded(folded=folded, sealed=sealed, pending=pending)
+        return found
+
+    def _read_sealed(self, commit: str, id_: str, names: Sequence[str]) -> dict[str, str]:
+        files = self.files_at(commit, [f"history/{id_}/{name}" for name in names])
+        return {os.path.basename(path): redact(decode(data)) for path, data in files.items()}
 
     def _ids(self, paths: Iterable[str]) -> list[str]:
         parts = (path.lstrip("\n").removeprefix(self._prefix).split("/") for path in paths)
@@ -124,7 +146,7 @@ class Past:
             part[1].removesuffix(".md") if part[0] == "mistakes" else part[1]
             for part in parts
             if len(part) > 1
-            and (part[0] == "events" or (part[0], part[1][-3:]) == ("mistakes", ".md"))
+            and (part[0] in ("events", "history") or (part[0], part[1][-3:]) == ("mistakes", ".md"))
         )
         return list(dict.fromkeys(ids))
 

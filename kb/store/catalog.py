@@ -14,6 +14,7 @@ from kb.errors import InvalidData
 from kb.model.entry import Entry
 from kb.model.record import entry_from_cache
 from kb.model.recurrence import key_value
+from kb.model.sealing import expanded, summary_of
 from kb.model.settings import Settings
 from kb.model.usage import Usage
 from kb.store import stamps
@@ -38,7 +39,7 @@ class Catalog:
         self.store = store
         self.settings = Settings()
         self.behind = False
-        self._wait = wait
+        self._wait = self._waits_by_default = wait
         self._progress = progress
         self._database = Database(store.cache_dir, wait=10 if wait else 0.3)
         self._meta: dict[str, Any] = {}
@@ -58,8 +59,9 @@ class Catalog:
     def close(self) -> None:
         self._database.close()
 
-    def refresh(self) -> None:
+    def refresh(self, *, wait: bool | None = None) -> None:
         """Catch up with the files. Raises NewerFormat for a store that must not be read."""
+        self._wait = self._waits_by_default if wait is None else wait
         try:
             self._refresh()
         except sqlite3.DatabaseError:
@@ -72,6 +74,14 @@ class Catalog:
 
     def entries(self, status: str = "") -> list[Entry]:
         return self._select(f"{_STANDING} AND ? IN ('', status)", status)
+
+    def with_all_events(self, entry: Entry) -> Entry:
+        """An entry of this store with its sealed events in place of their summary."""
+        if summary_of(entry) is None:
+            return entry
+        from kb.store.loading import sealed_events
+
+        return expanded(entry, sealed_events(self.store, entry.id))
 
     def count(self) -> int:
         return int(self._query(f"SELECT count(*) FROM entries WHERE {_STANDING}")[0][0])

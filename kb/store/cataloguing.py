@@ -17,7 +17,7 @@ from kb.model.lifecycle import is_regression
 from kb.model.record import entry_to_record
 from kb.model.recurrence import key_value, keys_of
 from kb.model.upkeep import hot_order, is_hot
-from kb.store.loading import Loader, joined
+from kb.store.loading import Loaded, Loader, joined
 from kb.store.places import Store
 from kb.store.problem import Problem
 
@@ -46,6 +46,7 @@ class Cataloguer:
         self._links = links
         self._generation = generation
         self._read: dict[str, Entry | None] = {}
+        self._loaded: dict[str, Loaded] = {}
         self._unfolded: dict[str, int] = {}
         self._rows = Rows([], [], [], [], [], [])
 
@@ -69,7 +70,8 @@ class Cataloguer:
             elif after.get(id_, id_) != id_:
                 self._add_entry_row(id_, after[id_], entry)
             else:
-                whole = joined(entry, merged.get(id_, ()))
+                others = [self._loaded[other.id] for other in merged.get(id_, ())]
+                whole = joined(self._loaded[id_], others) if others or entry.merged_into else entry
                 self._unfolded[id_] += len(whole.history) - len(entry.history)
                 self._add_standing(whole, merged.get(id_, []))
         return set(self._read), self._rows
@@ -79,7 +81,7 @@ class Cataloguer:
         self._links.pop(id_, None)
         try:
             if id_ in self._stamps:
-                loaded = self._loader.load(check_id(id_))
+                loaded = self._loaded[id_] = self._loader.load(check_id(id_))
                 entry, problems = loaded.entry, list(loaded.problems)
                 self._links[id_] = links_of(entry)
                 self._unfolded[id_] = len(entry.history) - len(loaded.folded.history)

@@ -8,17 +8,20 @@ from difflib import get_close_matches
 
 from kb.errors import InvalidData
 from kb.model.entry import Entry
-from kb.model.ids import check_id
+from kb.model.events import latest_plausible
+from kb.model.ids import check_id, digest
+from kb.model.redact import redact
+from kb.model.sealing import Sealed, lacks_files
 from kb.model.settings import Settings, setting_name
 from kb.model.upkeep import plan_joins
 from kb.model.values import decode
-from kb.store import yaml_io
+from kb.store import clock, yaml_io
 from kb.store.audit import Past
 from kb.store.catalog import Catalog
 from kb.store.event_files import event_names, parse_event
-from kb.store.files import list_folder, read_store_file
+from kb.store.files import MAX_ENTRY_FILE_BYTES, list_folder, read_entry_text, read_store_file
 from kb.store.lint import lint_entry, lint_json, removed_history
-from kb.store.loading import load_settings
+from kb.store.loading import load_settings, sealed_events
 from kb.store.places import SETTINGS_FILE, Store
 from kb.store.problem import Problem
 from kb.store.stamps import is_entry_name
@@ -32,7 +35,7 @@ def check_store(
     store = catalog.store
     entries: dict[str, Entry] = {}
     problems = [*_settings(store), *_entries(store, entries), *_events(store), *_usage(store)]
-    problems += _together(store, entries)
+    problems += [*_sealed(store, entries), *_together(store, entries), *_wrong_clocks(entries)]
     changed: set[str] = set()
     for base in bases:
         changed.update(ids := Past(store).changed_ids(base))
@@ -71,7 +74,7 @@ def _entries(store: Store, entries: dict[str, Entry]) -> Iterator[Problem]:
             continue
         try:
             check_id(name.removesuffix(".md"))
-            data = read_store_file(store.file(path))
+            data = read_store_file(store.file(path), MAX_ENTRY_FILE_BYTES)
         except (InvalidData, OSError) as error:
             yield Problem.of(path, error)
             continue
@@ -91,6 +94,41 @@ def _events(store: Store) -> Iterator[Problem]:
                 yield from lint_json(f"events/{name}", data)
             except (InvalidData, OSError) as error:
                 yield Problem.of(f"events/{name}", error)
+
+
+def _sealed(store: Store, entries: dict[str, Entry]) -> Iterator[Problem]:
+    for id_, entry in entries.items():
+        sealed = sealed_events(store, id_)
+        if lacks_files(entry, sealed):
+            message = "Files of sealed events are missing. Restore them from git."
+            yield Problem(f"history/{id_}", 0, message, "history")
+        for path in (f"history/{id_}/{name}" for name in sealed.names):
+            try:
+                yield from lint_sealed(path, read_entry_text(store.file(path)))
+            except (InvalidData, OSError) as error:
+                yield Problem.of(path, error)
+
+
+def lint_sealed(path: str, text: str) -> list[Problem]:
+    if not os.path.basename(path).endswith(f"_{digest(text)}.md"):
+        return [Problem(path, 1, "A file of sealed events was changed. Restore it.", "history")]
+    if redact(text) != text:
+        return [Problem(path, 1, "This holds a secret. Revoke it.", "secret")]
+    return []
+
+
+def lost_history(store: Store, before: Entry, after: Entry) -> list[Problem]:
+    sealed = sealed_events(store, after.id)
+    lines = tuple(event for event in before.history if not sealed.holds(event))
+    return removed_history(f"mistakes/{after.id}.md", before._replace(history=lines), after)
+
+
+def _wrong_clocks(entries: dict[str, Entry]) -> Iterator[Problem]:
+    limit = latest_plausible(clock.now())
+    for entry in entries.values():
+        if ahead := [event.id for event in entry.history if event.time > limit]:
+            message = f"The event {ahead[0]} is dated in the future. Correct its time in History."
+            yield Problem(f"mistakes/{entry.id}.md", 1, message, "clock", "warning")
 
 
 def _usage(store: Store) -> Iterator[Problem]:
@@ -124,17 +162,23 @@ def _since(store: Store, base: str, ids: list[str], entries: dict[str, Entry]) -
         if before is None or before.visibility == "private":
             continue  # removing what should never have been here is the cure
         if before.id in entries:
-            yield from removed_history(path, before, entries[before.id])
+            yield from lost_history(store, before, entries[before.id])
         elif not os.path.lexists(store.file(path)):
             yield _gone(before, added)
-    for path, data in past.files_at(base, past.event_paths_at(base, ids)).items():
-        if not os.path.isfile(store.file(path)) or _differs(store.file(path), data):
+    sealed = {id_: sealed_events(store, id_) for id_ in ids}
+    for path, data in past.files_at(base, past.paths_at(base, "events", ids)).items():
+        if _is_lost(store.file(path), data, sealed[path.split("/")[1]]):
             message = "An event file was changed or deleted. Restore it, and use `kb undo`."
             yield Problem(path, 1, message, "history")
+    for path in past.paths_at(base, "history", ids):
+        if not os.path.isfile(store.file(path)):
+            yield Problem(path, 1, "A file of sealed events was deleted. Restore it.", "history")
 
 
-def _differs(path: str, data: bytes) -> bool:
+def _is_lost(path: str, data: bytes, sealed: Sealed) -> bool:
     try:
+        if not os.path.isfile(path):
+            return not sealed.holds(parse_event(data))
         return parse_event(read_store_file(path)) != parse_event(data)
     except InvalidData:
         return False  # reported as unreadable, or just mended

@@ -13,7 +13,14 @@ from kb.store.git import Git
 from kb.store.journal import Journal
 from kb.store.locks import locked
 from kb.store.message import Message
-from kb.store.places import PROJECT_FOLDER, SETTINGS_FILE, Store, repository_root, store_at
+from kb.store.places import (
+    PROJECT_FOLDER,
+    SETTINGS_FILE,
+    Store,
+    is_repository,
+    repository_root,
+    store_at,
+)
 from kb.store.writer import Notify, writing
 
 _FILES = (".gitattributes", "mistakes/.gitkeep", SETTINGS_FILE)  # the last makes it a store
@@ -43,7 +50,7 @@ def folder_for_store(cwd: str, path: str | None) -> str:
     is_home = os.path.realpath(folder) == os.path.realpath(os.path.expanduser("~"))
     if not is_home and all(is_boilerplate(name) or name == "mistakes" for name in names):
         return folder
-    if ".git" in names:
+    if is_repository(folder):
         return os.path.join(folder, PROJECT_FOLDER)
     raise KbError(
         f"{folder} is neither a git repository nor an empty folder of its own.",
@@ -63,7 +70,7 @@ def init_store(folder: str, notify: Notify) -> tuple[Store, bool]:
         existing = store_at(folder)
         root = repository_root(folder)
         is_inside_project = root and (existing or is_dot_kb)
-        if not is_inside_project and not os.path.exists(os.path.join(folder, ".git")):
+        if not is_inside_project and not is_repository(folder):
             branch = git.config.get("init.defaultbranch", "main")
             git.read("init", "--quiet", f"--initial-branch={branch}")
         if not existing:

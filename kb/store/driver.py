@@ -8,10 +8,10 @@ import sys
 
 from kb.model.lifecycle import settle, with_lost_history
 from kb.model.merge import merge_entries, merge_list
-from kb.model.values import decode
+from kb.model.sealing import aligned
 from kb.store import yaml_io
 from kb.store.entry_file import parse_entry, render_entry
-from kb.store.files import read_store_file, write_atomic
+from kb.store.files import read_entry_text, write_atomic
 from kb.store.git import Git
 
 _SETTING = "merge.kb.driver"
@@ -34,7 +34,7 @@ def register_driver(git: Git) -> None:
 def merge_files(base: str, ours: str, theirs: str, path: str) -> None:
     """Merge into `ours`, as git asks. If a side is unreadable, raises and changes nothing."""
     id_ = os.path.basename(path).removesuffix(".md")
-    texts = (decode(read_store_file(file)) for file in (base, ours, theirs))
+    texts = map(read_entry_text, (base, ours, theirs))
     write_atomic(ours, merge_texts(id_, *texts))
 
 
@@ -46,7 +46,8 @@ def merge_texts(id_: str, base: str, ours: str, theirs: str) -> str:
         text: settle(entry if entry.history else with_lost_history(entry, stated.get(base, entry)))
         for text, entry in stated.items()
     }
-    merged = merge_entries(entries.get(base), entries[ours], entries[theirs])
+    sides = aligned(entries.get(base), entries[ours], entries[theirs])
+    merged = merge_entries(entries.get(base), *sides)
     notes = {text: _comments(text) for text in entries}
     comments = merge_list(notes.get(base, ()), notes[ours], notes[theirs])
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date
 from typing import Any
 
@@ -14,7 +16,7 @@ from kb.model.record import KEYS, entry_from_record, known_key, plain
 from kb.model.text import printable
 from kb.store import sections as markdown
 from kb.store import yaml_io
-from kb.store.files import check_size
+from kb.store.files import MAX_ENTRY_FILE_BYTES, MAX_FILE_BYTES, check_size
 from kb.store.sections import Section
 
 HEADINGS = {
@@ -35,6 +37,7 @@ _BLANK = Entry()
 
 def parse_entry(id_: str, text: str) -> Entry:
     """The entry as its file states it. Errors carry the file's line."""
+    _check_size(text)
     if line := conflict_line(text):
         raise InvalidData(
             "There is a merge conflict.", "Resolve it, keeping both sides' History.", line=line
@@ -77,16 +80,26 @@ def render_entry(entry: Entry, original: str = "", comments: Sequence[str] = ())
         try:
             new_front, new_body = _patch(entry, *attempt)
             text = f"---\n{yaml_io.with_comments(new_front, comments)}---\n{new_body}"
-            is_faithful = parse_entry(entry.id, text) == entry
         except InvalidData:
             continue
-        if is_faithful:
-            check_size(len(text.encode()))
-            return text
+        _check_size(text)
+        with suppress(InvalidData):
+            if parse_entry(entry.id, text) == entry:
+                return text
     raise InvalidData(
         f"{entry.id} would not read back as it was given.",
         f"Look for a repeated key, an impossible date, or nesting over {yaml_io.MAX_DEPTH} deep.",
     )
+
+
+def _check_size(text: str) -> None:
+    """History has room of its own, so that no number of events can stop a write or a merge."""
+    size = len(text.encode())
+    if size > MAX_FILE_BYTES:
+        check_size(size, MAX_ENTRY_FILE_BYTES)
+        prose, _, history = text.partition(f"\n## {HEADINGS['history']}\n")
+        notes = re.sub(r"(?m)^- \d{4}-\d\d-\d\dT.*\n", "", history)
+        check_size(len(prose.encode()) + len(notes.encode()))
 
 
 def _key_of(heading: str) -> str | None:

@@ -10,12 +10,12 @@ from kb.model.events import Event
 from kb.model.history import event_from_record, event_to_record
 from kb.model.record import typed_fields
 from kb.model.values import decode
-from kb.store.files import list_folder, read_store_file, write_atomic
+from kb.store.files import check_size, list_folder, read_store_file, write_atomic
 from kb.store.places import Store
 
 
 def queue_dir(store: Store) -> str:
-    return os.path.join(store.state_dir, "events")
+    return os.path.join(store.queue_dir, "events")
 
 
 def event_name(entry_id: str, event: Event) -> str:
@@ -28,7 +28,9 @@ def event_names(folder: str, entry_id: str) -> list[str]:
 
 
 def render_event(event: Event) -> str:
-    return json.dumps(event_to_record(event), indent=2, ensure_ascii=False) + "\n"
+    text = json.dumps(event_to_record(event), indent=2, ensure_ascii=False) + "\n"
+    check_size(len(text.encode()))
+    return text
 
 
 def parse_json(data: bytes) -> object:

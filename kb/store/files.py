@@ -2,28 +2,68 @@
 
 import os
 import stat
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import groupby
 
 from kb.errors import InvalidData
+from kb.model.values import decode
 
 MAX_FILE_BYTES = 1024 * 1024
+MAX_ENTRY_FILE_BYTES = 32 * MAX_FILE_BYTES  # with History that has yet to be sealed
 TEMPORARY_SUFFIX = ".kb-tmp"
 
 
 def write_atomic(path: str | os.PathLike[str], text: str | bytes) -> None:
     """Replace a file in one step: a reader sees the old text or the new, never a part."""
-    folder, name = os.path.split(os.path.abspath(path))
+    write_files({os.fspath(path): text})
+
+
+def write_files(files: Mapping[str, str | bytes]) -> None:
+    """Replace each file in one step, in order. On return all of them survive a power cut."""
+    for folder, paths in groupby(files, lambda path: os.path.dirname(os.path.abspath(path))):
+        changed_folders = _make_folder(folder)
+        for path in paths:
+            text = files[path]
+            _replace(path, text.encode() if isinstance(text, str) else text)
+        for changed in changed_folders:
+            flush_folder(changed)
+
+
+def flush_folder(folder: str) -> None:
+    """A file's name belongs to its folder. Windows and some network mounts cannot flush one."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _make_folder(folder: str) -> list[str]:
+    """Returns the folders that gain a name: this one, and the parent of each new one."""
+    changed = [folder]
+    while not os.path.isdir(changed[-1]) and os.path.dirname(changed[-1]) != changed[-1]:
+        changed.append(os.path.dirname(changed[-1]))
     os.makedirs(folder, exist_ok=True)
+    return changed
+
+
+def _replace(path: str, data: bytes) -> None:
+    folder, name = os.path.split(os.path.abspath(path))
     temporary = os.path.join(folder, f".{name[:40]}.{os.urandom(4).hex()}{TEMPORARY_SUFFIX}")
     try:
         with open(temporary, "xb") as file:
-            file.write(text.encode() if isinstance(text, str) else text)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
         if os.path.isfile(path):
             os.chmod(temporary, stat.S_IMODE(os.stat(path).st_mode))
         os.replace(temporary, path)
     except BaseException as error:
         remove_if_present(temporary)
         if isinstance(error, OSError):
-            error.filename = os.fspath(path)
+            error.filename = path
         raise
 
 
@@ -36,12 +76,19 @@ def read_store_file(path: str, limit: int = MAX_FILE_BYTES) -> bytes:
         raise InvalidData("This is not a plain file.", "Move it out of the store.")
     check_size(status.st_size, limit)
     with open(path, "rb") as file:
-        return file.read(limit)
+        return file.read()
+
+
+def read_entry_text(path: str) -> str:
+    return decode(read_store_file(path, MAX_ENTRY_FILE_BYTES))
 
 
 def check_size(size: int, limit: int = MAX_FILE_BYTES) -> None:
     if size > limit:
-        raise InvalidData(f"The file is over the limit of {limit >> 20} MB.", "Shorten it.")
+        allowed = f"{limit >> 20} MB"
+        if limit == MAX_ENTRY_FILE_BYTES:
+            allowed = f"{MAX_FILE_BYTES >> 20} MB, or {allowed} with its History"
+        raise InvalidData(f"The file is over the limit of {allowed}.", "Shorten it.")
 
 
 def refuse_links(root: str, relative: str) -> None:
@@ -63,11 +110,15 @@ def list_folder(path: str) -> list[str]:
 
 
 def remove_if_present(path: str) -> None:
-    if os.path.lexists(path):
-        try:
-            os.unlink(path)
-        except FileNotFoundError:  # another process was quicker
-            return
+    with suppress(FileNotFoundError, NotADirectoryError):
+        os.unlink(path)
+
+
+def remove_with_folder(path: str) -> None:
+    """Remove a file, and its folder if that leaves it empty."""
+    with suppress(OSError):
+        remove_if_present(path)
+        os.rmdir(os.path.dirname(path))
 
 
 def _link_refused(what: str) -> InvalidData:

@@ -12,13 +12,15 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from functools import cached_property
 from typing import NamedTuple, cast
 
-from kb.errors import KbError
+from kb.errors import KbError, UsageError
 from kb.model.redact import redact
 from kb.model.text import one_line
-from kb.store.files import write_atomic
 
 INSIDE_GIT = "KB_INSIDE_GIT"  # set for git's hooks: the repository whose store is locked
 _TIMEOUT_SECONDS = 120
+_LONGEST_TIMEOUT_SECONDS = 86_400
+# By default git leaves new objects, refs and the index for the system to flush.
+_FLUSH = ("-c", "core.fsync=added,reference")
 # Inside a git hook, these would aim kb's commands at another repository, index or date.
 _INHERITED = (
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_CONFIG"),
@@ -33,6 +35,8 @@ _OPERATIONS = {
     "MERGE_HEAD": "merge",
     "CHERRY_PICK_HEAD": "cherry-pick",
     "REVERT_HEAD": "revert",
+    "sequencer": "cherry-pick or revert",
+    "BISECT_LOG": "bisect",
 }
 _environment_lock = threading.Lock()
 
@@ -43,9 +47,13 @@ class GitMissing(KbError):
 
 
 class GitFailed(KbError):
-    def __init__(self, command: str, output: str) -> None:
+    def __init__(self, command: str, output: str, status: int | None = None) -> None:
         lines = [line for line in output.splitlines() if not line.startswith("hint:")]
         self.output = output
+        # git answers "no" with 1. It uses 1 for some failures too, but then it complains.
+        self.means_no = status == 1 and not any(
+            line.startswith(("error:", "fatal:", "warning: ignoring broken")) for line in lines
+        )
         self.reason = one_line(redact(" ".join(lines[-12:])), 600) or "it gave no reason"
         self.reason += "" if self.reason.endswith(".") else "."
         super().__init__(f"git {command} failed: {self.reason}", "Mend that, and try again.")
@@ -66,16 +74,19 @@ class Git:
             raise GitMissing
         self.root = root
         self._watch = watch
+        self._timeout = _timeout_seconds(os.environ.get("KB_GIT_TIMEOUT", ""))
 
     def read(self, *arguments: str) -> str:
         return self._run(arguments).decode(errors="surrogateescape").removesuffix("\n")
 
     def ask(self, *arguments: str) -> str | None:
-        """The answer to a question that git refuses when the answer is "no" or "none"."""
+        """The answer to a question, or None for "no" or "none". A failure is no answer."""
         try:
             return self.read(*arguments)
-        except GitFailed:
-            return None
+        except GitFailed as error:
+            if error.means_no:
+                return None
+            raise
 
     def names(self, command: str, *arguments: str) -> list[str]:
         return [name for name in self.read(command, "-z", *arguments).split("\0") if name]
@@ -97,7 +108,8 @@ class Git:
     def commit_only(self, paths: list[str], message: str) -> bool:
         """Commit these paths and no others. Returns False if none of them had changed."""
         message_file = os.path.join(self.folders.own, "KB_MESSAGE")
-        write_atomic(message_file, message)
+        with open(message_file, "w", encoding="utf-8") as file:
+            file.write(message)
         try:
             self.change("add", paths=paths)
             try:
@@ -110,6 +122,12 @@ class Git:
             with suppress(GitFailed):  # leave nothing staged for the user's next commit to take
                 self.change("reset", "--quiet", paths=paths)
             raise
+        if self._has_hook("pre-commit"):
+            # What the hook staged went into the commit, but not into the user's index.
+            options = ("-r", "--root", "--name-only", "--no-commit-id")
+            self.change(
+                "reset", "--quiet", paths=[*paths, *self.names("diff-tree", *options, "HEAD")]
+            )
         return True
 
     @cached_property
@@ -144,9 +162,9 @@ class Git:
         return branches[0] if len(branches) == 1 else None
 
     def commit_id(self, revision: str) -> str | None:
-        return self.ask(
-            "rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}"
-        )
+        # Asked plainly, a HEAD whose commit is damaged does not pass for an empty repository.
+        name = revision if revision == "HEAD" else f"{revision}^{{commit}}"
+        return self.ask("rev-parse", "--quiet", "--verify", "--end-of-options", name)
 
     def contains(self, revision: str, commit: str) -> bool:
         return self.ask("merge-base", "--is-ancestor", commit, revision) is not None
@@ -173,6 +191,19 @@ class Git:
                 found[path] = output[at : at + int(size)]
                 at += int(size) + 1
         return found
+
+    def work_trees(self) -> list[str]:
+        rows = self.read("worktree", "list", "--porcelain").split("\n")
+        return [row.removeprefix("worktree ") for row in rows if row.startswith("worktree ")]
+
+    def hides(self, folder: str) -> bool:
+        """Whether a sparse checkout leaves out files under a folder."""
+        rows = self.names("ls-files", "-t", "--", literal(folder))
+        return any(row.startswith("S ") for row in rows)
+
+    def _has_hook(self, name: str) -> bool:
+        is_moved = "core.hookspath" in self.config
+        return is_moved or os.path.exists(os.path.join(self.folders.common, "hooks", name))
 
     def _identity(self) -> dict[str, str]:
         """What git needs in order to commit, where the user has set nothing."""
@@ -205,14 +236,14 @@ class Git:
             import git  # GitPython takes 100 ms to import, which reads never pay
 
             running = git.Git(self.root).execute(
-                ["git", *arguments],
+                ["git", *_FLUSH, *arguments],
                 istream=subprocess.PIPE,
                 as_process=True,
                 env=variables,
                 start_new_session=detached and sys.platform != "win32",
             )
         process = cast("subprocess.Popen[bytes]", running.proc)
-        timeout = float(os.environ.get("KB_GIT_TIMEOUT") or _TIMEOUT_SECONDS)
+        timeout = self._timeout
         try:
             output, errors = process.communicate(text.encode(errors="surrogateescape"), timeout)
         except subprocess.TimeoutExpired:
@@ -220,13 +251,25 @@ class Git:
             process.wait()
             raise GitFailed(arguments[0], f"no answer in {timeout:g} seconds") from None
         if process.returncode:
-            raise GitFailed(arguments[0], (output + errors).decode(errors="replace"))
+            said = (output + errors).decode(errors="replace")
+            raise GitFailed(arguments[0], said, process.returncode)
         return output
 
 
 def literal(path: str) -> str:
     """A path that git will not read as a pattern."""
     return f":(literal){path}"
+
+
+def _timeout_seconds(setting: str) -> float:
+    with suppress(ValueError):
+        seconds = float(setting.strip() or _TIMEOUT_SECONDS)
+        if seconds > 0:
+            return min(seconds, _LONGEST_TIMEOUT_SECONDS)
+    raise UsageError(
+        f"KB_GIT_TIMEOUT is {setting!r}, which is not a number of seconds.",
+        f"Unset it, or give one such as {_TIMEOUT_SECONDS}.",
+    )
 
 
 def login_name() -> str:

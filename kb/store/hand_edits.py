@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 
 from kb.errors import InvalidData
+from kb.model.values import decode
 from kb.store.audit import Past
+from kb.store.check import lint_sealed, lost_history
 from kb.store.event_files import parse_event
-from kb.store.files import read_store_file
-from kb.store.lint import blocking, lint_entry, lint_json, removed_history
+from kb.store.files import MAX_ENTRY_FILE_BYTES, read_store_file
+from kb.store.lint import blocking, lint_entry, lint_json
 from kb.store.message import Message
 from kb.store.places import SETTINGS_FILE
 from kb.store.problem import Problem
@@ -43,6 +45,8 @@ def _is_kbs(path: str) -> bool:
     folder, _, name = path.partition("/")
     if folder == "mistakes":
         return name == ".gitkeep" or ("/" not in name and is_entry_name(name))
+    if folder == "history":
+        return name.endswith(".md")
     is_record = folder in ("events", "usage") and name.endswith(".json")
     return is_record or path in (SETTINGS_FILE, ".gitattributes")
 
@@ -58,7 +62,9 @@ def _problems(writer: Writer, path: str, committed: bytes | None) -> list[Proble
             )
         ]
     try:
-        data = read_store_file(file)
+        data = read_store_file(file, MAX_ENTRY_FILE_BYTES)
+        if path.startswith("history/"):
+            return lint_sealed(path, decode(data))
         if path.startswith("events/"):
             parse_event(data)
         elif path.startswith("usage/"):
@@ -69,5 +75,6 @@ def _problems(writer: Writer, path: str, committed: bytes | None) -> list[Proble
         return [Problem.of(path, error)]
     entry, problems = lint_entry(path, data, shared=writer.store.kind != "private")
     before = lint_entry(path, committed)[0] if committed else None
-    problems += removed_history(path, before, entry) if before and entry else []
+    if before and entry:
+        problems += lost_history(writer.store, before, entry)
     return blocking(problems)

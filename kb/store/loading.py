@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from kb.errors import InvalidData
@@ -12,71 +12,99 @@ from kb.model.events import Event
 from kb.model.joining import join
 from kb.model.lifecycle import apply, settle
 from kb.model.record import without_secrets
+from kb.model.redact import redact
+from kb.model.sealing import Sealed, expanded, lacks_files, summarised
 from kb.model.settings import Settings, settings_from
 from kb.model.values import decode
-from kb.store import yaml_io
+from kb.store import kept_copies, yaml_io
 from kb.store.entry_file import parse_entry
-from kb.store.event_files import event_names, read_event
-from kb.store.files import read_store_file, refuse_links
+from kb.store.event_files import event_name, event_names, read_event
+from kb.store.files import list_folder, read_entry_text, read_store_file, refuse_links
 from kb.store.places import SETTINGS_FILE, Store
 from kb.store.problem import Problem
 
 
 class Loaded(NamedTuple):
-    text: str  # the file
-    folded: Entry  # what the file says
-    pending: tuple[Event, ...]  # under events/, and not yet in the file's History
-    queued: tuple[Event, ...]
-    problems: tuple[Problem, ...]  # events that could not be read
+    text: str = ""  # the file
+    folded: Entry = Entry()  # what the file says
+    sealed: Sealed = Sealed()
+    pending: tuple[Event, ...] = ()  # under events/, and not yet in the file's History
+    queued: tuple[Event, ...] = ()
+    pending_files: tuple[str, ...] = ()  # the names of all that were readable, folded or not
+    queued_files: tuple[str, ...] = ()
+    problems: tuple[Problem, ...] = ()  # events that could not be read
 
     @property
     def entry(self) -> Entry:
-        return without_secrets(apply(self.folded, (*self.pending, *self.queued)))
+        entry = apply(self.folded, (*self.pending, *self.queued))
+        return without_secrets(summarised(entry, self.sealed))
 
 
 class Loader:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._state_dir = store.state_dir
+        self._queue_dir = store.queue_dir
+        self._kept = set(kept_copies.kept_ids(store))
 
     def load(self, id_: str) -> Loaded:
         """Raises InvalidData or OSError if the entry cannot be read."""
-        path = self._store.file("mistakes", f"{id_}.md")
-        if not os.path.lexists(path):
-            path = os.path.join(
-                self._state_dir, "mistakes", f"{id_}.md"
-            )  # kept from a detached HEAD
-        text = decode(read_store_file(path))
-        folded = settle(parse_entry(id_, text))
+        if id_ in self._kept:
+            text = kept_copies.text_with_kept_changes(self._store, id_)
+        else:
+            text = read_entry_text(self._store.file("mistakes", f"{id_}.md"))
+        sealed = sealed_events(self._store, id_)
+        folded = summarised(settle(parse_entry(id_, text)), sealed)
         problems: list[Problem] = []
-        pending = _events(self._store.path, folded, problems)
-        queued = _events(self._state_dir, folded, problems)
-        return Loaded(text, folded, pending, queued, tuple(problems))
+        if lacks_files(folded, sealed):
+            message = "Files of sealed events are missing. Restore them from git."
+            problems.append(Problem(f"history/{id_}", 0, message, "history"))
+        pending, pending_files = _events(self._store.path, folded, sealed, problems)
+        queued, queued_files = _events(self._queue_dir, folded, sealed, problems)
+        return Loaded(
+            text, folded, sealed, pending, queued, pending_files, queued_files, tuple(problems)
+        )
 
 
-def _events(root: str, entry: Entry, problems: list[Problem]) -> tuple[Event, ...]:
-    folder, events = os.path.join(root, "events"), []
-    folded = {f"{entry.id}/{event.id}.json" for event in entry.history}
+def sealed_events(store: Store, id_: str) -> Sealed:
+    folder = store.file("history", id_)
+
+    def read(names: Sequence[str]) -> dict[str, str]:
+        return {name: redact(read_entry_text(os.path.join(folder, name))) for name in names}
+
+    names = [] if os.path.islink(store.file("history")) else list_folder(folder)
+    return Sealed((name for name in names if name.endswith(".md")), read)
+
+
+def _events(
+    root: str, entry: Entry, sealed: Sealed, problems: list[Problem]
+) -> tuple[tuple[Event, ...], tuple[str, ...]]:
+    """The events under a root that the entry lacks, and the names of all the readable files."""
+    folder, events, names = os.path.join(root, "events"), [], []
+    folded = {event_name(entry.id, event) for event in entry.history}
     for name in event_names(folder, entry.id):
         try:
             if name not in folded:
                 events.append(read_event(os.path.join(folder, name)))
+            names.append(name)
         except FileNotFoundError:  # a writer has just taken it off the queue
             continue
         except (InvalidData, OSError) as error:
             problems.append(Problem.of(f"events/{name}", error))
-    return tuple(events)
+    return tuple(event for event in events if not sealed.holds(event)), tuple(names)
 
 
-def joined(survivor: Entry, merged: Iterable[Entry]) -> Entry:
+def joined(survivor: Loaded, merged: Iterable[Loaded]) -> Entry:
     """An entry together with those that point to it."""
-    for other in sorted(merged, key=lambda entry: entry.id):
-        survivor = join(survivor, other)
-    return survivor._replace(merged_into="") if survivor.merged_into else survivor
+    entry = survivor.entry
+    for other in sorted(merged, key=lambda loaded: loaded.folded.id):
+        whole = expanded(other.entry, other.sealed)
+        unsealed = tuple(event for event in whole.history if not survivor.sealed.holds(event))
+        entry = summarised(join(entry, whole._replace(history=unsealed)), survivor.sealed)
+    return entry._replace(merged_into="") if entry.merged_into else entry
 
 
 def load_settings(store: Store) -> Settings:
-    for folder in ("mistakes", "events", "usage"):
+    for folder in ("mistakes", "events", "history", "usage"):
         refuse_links(store.path, folder)
     text = decode(read_store_file(store.file(SETTINGS_FILE)))
     try:

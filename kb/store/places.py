@@ -47,11 +47,22 @@ class Store:
         return os.path.join(user_dir("CACHE"), "stores", folder_key(self.path))
 
     @property
+    def main_path(self) -> str:
+        """The store's folder in the main checkout, which differs in a linked worktree."""
+        root = self.root if self.kind != "starter" else None
+        return main_worktree(root) + self.path[len(root) :] if root else self.path
+
+    @property
     def state_dir(self) -> str:
         """Local state. A repository's worktrees share it, so that it outlives any one of them."""
-        root = self.root if self.kind != "starter" else None
-        path = main_worktree(root) + self.path[len(root) :] if root else self.path
-        return os.path.join(user_dir("STATE"), "stores", folder_key(path))
+        return os.path.join(user_dir("STATE"), "stores", folder_key(self.main_path))
+
+    @property
+    def queue_dir(self) -> str:
+        """Changes that wait for a commit. Each worktree has its own, as it has its own branch."""
+        if self.main_path == self.path:
+            return self.state_dir
+        return os.path.join(self.state_dir, "worktrees", folder_key(self.path))
 
 
 def user_dir(kind: str) -> str:
@@ -80,20 +91,33 @@ def ancestors(path: str) -> list[str]:
 
 def repository_root(path: str) -> str | None:
     for folder in ancestors(path):
-        if os.path.exists(os.path.join(folder, ".git")):
+        if is_repository(folder):
             return folder
     return None
 
 
+def is_repository(folder: str) -> bool:
+    """Sandboxes and archives leave empty `.git` folders behind, which git passes over too."""
+    dot_git = os.path.join(folder, ".git")
+    return os.path.isfile(dot_git) or os.path.lexists(os.path.join(dot_git, "HEAD"))
+
+
+def git_folder(root: str) -> str:
+    """A work tree's own git folder, to which the `.git` file of a linked worktree points."""
+    dot_git = os.path.join(root, ".git")
+    try:
+        with open(dot_git, "rb") as file:
+            pointer = os.fsdecode(file.read(4096)).removeprefix("gitdir:").strip()
+    except OSError:
+        return dot_git
+    return os.path.realpath(os.path.join(root, pointer))
+
+
 def main_worktree(root: str) -> str:
     """The checkout that a linked worktree belongs to, or `root` itself."""
-    try:
-        with open(os.path.join(root, ".git"), "rb") as file:
-            git_dir = os.fsdecode(file.read(4096)).removeprefix("gitdir:").strip()
-    except OSError:
-        return root
-    worktrees = os.path.dirname(os.path.realpath(os.path.join(root, git_dir)))
-    if os.path.basename(worktrees) != "worktrees":
+    own = git_folder(root)
+    worktrees = os.path.dirname(own)
+    if os.path.basename(own) == ".git" or os.path.basename(worktrees) != "worktrees":
         return root
     return os.path.dirname(worktrees).removesuffix(os.sep + ".git")
 

@@ -100,7 +100,8 @@ def _clone(source: str, folder: str, notify: Notify) -> str:
 def _has_unpushed_work(store: Store) -> bool:
     git = Git(store.root or store.path)
     queued = any(
-        list_folder(os.path.join(store.state_dir, name)) for name in ("events", "mistakes")
+        list_folder(os.path.join(store.state_dir, name))
+        for name in ("events", "mistakes", "worktrees")
     )
     unpushed = git.read("rev-list", "--max-count=1", "--all", "--not", "--remotes")
     return bool(queued or unpushed or git.read("status", "--porcelain", "--ignored"))

@@ -73,6 +73,8 @@ class Remote:
             try:
                 self.git.change(
                     *("merge", "--quiet", "--ff", "--commit", "--no-squash", "--no-autostash"),
+                    # Else a sealed event file and a new one look like a rename, and may conflict.
+                    "--strategy-option=find-renames=100%",
                     *("--allow-unrelated-histories", *options, "--message", str(message), commit),
                 )
             except GitFailed as error:

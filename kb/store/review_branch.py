@@ -62,12 +62,10 @@ def how_to_open(url: str, default: str, branch: str) -> str:
 
 def _receipts(git: Git, *revisions: str) -> list[tuple[str, str]]:
     """(commit, path) for each receipt that these commits added, newest first."""
+    # A merge is left out: the receipts that it brings in are other people's.
     options = (
-        "--format=%H",
-        "--name-only",
-        "--no-renames",
-        "--diff-filter=A",
-        "--no-show-signature",
+        *("--no-merges", "--format=%H", "--name-only", "--no-renames"),
+        *("--diff-filter=A", "--no-show-signature"),
     )
     found, commit = [], ""
     for line in git.read("log", "--full-history", *options, *revisions, "--", _RECEIPTS).split():
@@ -112,14 +110,30 @@ def _start_afresh(remote: Remote, old: str, landed: str, upstream: str) -> str:
         if receipt not in {path for _, path in _receipts(remote.git, fork)}:
             raise
         return old  # the user has merged what landed by hand, so plain merges will do
+    left_behind = _left_behind(remote.git, landed, upstream, later)
     branch = _switch(remote, start)
     if not is_whole:
         remote.writer.notify(
             f"Some changes were to entries that review removed. They stay on {old}."
         )
+    elif left_behind:
+        remote.writer.notify(
+            f"Kept {old}: kb cannot tell that {', '.join(left_behind[:5])} reached the default "
+            f"branch. Cherry-pick what is missing, then run `git branch -D {old}`."
+        )
     elif old.startswith(PREFIX):
         remote.git.change("branch", "--delete", "--force", old)
     return branch
+
+
+def _left_behind(git: Git, landed: str, upstream: str, carried: list[str]) -> list[str]:
+    """The commits of this branch whose work is not provably elsewhere.
+
+    That leaves a reviewer's commits and merges by hand. kb's own merges and receipts hold no work.
+    """
+    options = ("--invert-grep", "--grep=^kb: merge from ", "--grep=^kb: submit for review$")
+    commits = git.read("rev-list", *options, "HEAD", f"^{upstream}", f"^{landed}").split()
+    return [commit[:7] for commit in commits if commit not in carried]
 
 
 def _switch(remote: Remote, start: str) -> str:

@@ -21,13 +21,13 @@ def stamp(path: str) -> int:
 
 def entry_stamps(store: Store) -> dict[str, int]:
     """For each entry's file name, a stamp of the file and of its pending and queued events."""
-    state_dir = store.state_dir
+    queue_dir = store.queue_dir
     stamps = _scan(store.file("mistakes"))
-    for name, kept in _scan(os.path.join(state_dir, "mistakes")).items():
-        stamps.setdefault(name, kept)
-    for root in (store.path, state_dir):
-        # Event files never change, so the stamp of their folder covers them.
-        for id_, events in _scan(os.path.join(root, "events")).items():
+    for name, kept in _scan(os.path.join(queue_dir, "mistakes")).items():
+        stamps[name] = hash((stamps.get(name, 0), kept))
+    for folder in (store.file("events"), store.file("history"), os.path.join(queue_dir, "events")):
+        # These files never change, so the stamp of their folder covers them.
+        for id_, events in _scan(folder).items():
             if (name := f"{id_}.md") in stamps:
                 stamps[name] = hash((stamps[name], events))
     return stamps
@@ -44,7 +44,7 @@ def signature(store: Store, stamps: dict[str, int]) -> str:
 
 def folder_signature(store: Store) -> str:
     """Changes when git, kb or most editors write an entry, but not for a write in place."""
-    kept = os.path.join(store.state_dir, "mistakes")
+    kept = os.path.join(store.queue_dir, "mistakes")
     paths = (store.file("mistakes"), store.file("events"), store.file(SETTINGS_FILE), kept)
     return " ".join(str(stamp(path)) for path in paths)
 

@@ -10,22 +10,24 @@ from typing import Any
 
 from kb.errors import InvalidData, KbError
 from kb.model.entry import Entry
-from kb.model.events import Event, time_after
+from kb.model.events import Event, latest_plausible, time_after, timestamp
 from kb.model.ids import random_id
-from kb.model.lifecycle import apply, settle, with_lost_history
+from kb.model.lifecycle import apply, settle, with_lost_history, with_plausible_dates
 from kb.model.record import changed_fields, without_secrets
 from kb.model.redact import redact, redact_all
+from kb.model.sealing import expanded, seal, summarised
 from kb.model.values import decode
 from kb.store import clock, usage_files, yaml_io
 from kb.store.catalog import Catalog
 from kb.store.entry_file import parse_entry, render_entry
-from kb.store.event_files import event_name, event_names, queue_dir, render_event
-from kb.store.files import check_size, list_folder, remove_if_present
-from kb.store.kept_copies import kept_ids, paths_of, with_kept_changes
+from kb.store.event_files import event_name, queue_dir, render_event
+from kb.store.files import list_folder, remove_with_folder
 from kb.store.loading import Loaded, Loader, joined
 from kb.store.message import Message
 from kb.store.problem import Problem
 from kb.store.writer import Writer
+
+_MOST_LINES_ON_A_BRANCH = 2000  # of History; sealing there could conflict, so it waits if it can
 
 
 class Transaction:
@@ -41,6 +43,7 @@ class Transaction:
         self._loader = Loader(self.store)
         self._loaded: dict[str, Loaded] = {}
         self._files: dict[str, str] = {}
+        self._removed: list[str] = []
         self._entries: dict[str, None] = {}  # what was asked for, without the queue's by-catch
         self._events: list[str] = []
         self._survivors = catalog.survivors()
@@ -62,15 +65,18 @@ class Transaction:
     def get(self, id_: str) -> Entry:
         """An entry in its true state, read under the lock. Follows `merged_into`."""
         id_ = self._survivors.get(id_, id_)
-        return joined(self.get_alone(id_), map(self.get_alone, self._merged.get(id_, ())))
+        return joined(self._load(id_), map(self._load, self._merged.get(id_, ())))
 
     def get_alone(self, id_: str) -> Entry:
         """An entry by itself, whatever it was merged with."""
         return self._load(id_).entry
 
+    def with_all_events(self, entry: Entry) -> Entry:
+        return expanded(entry, self._load(entry.id).sealed)
+
     def are_pending(self, id_: str, events: Sequence[str]) -> bool:
         """Whether there are events, and none of them has reached the entry's file."""
-        folded = {event.id for event in self._load(id_).folded.history}
+        folded = {event.id for event in self.with_all_events(self._load(id_).folded).history}
         return bool(events) and folded.isdisjoint(events)
 
     def event(self, entry: Entry, kind: str, **details: Any) -> Event:
@@ -91,6 +97,7 @@ class Transaction:
         """Write an entry itself, on any branch. `layout` is a file text to keep the form of."""
         entry = settle(entry)
         if self.has(entry.id):  # a new baseline is this change's own too, and undone with it
+            entry = summarised(entry, self._load(entry.id).sealed)
             known = {event.id for event in self.get_alone(entry.id).history}
             new = (e for e in entry.history if e.id not in known and "via" not in e.details)
             self._events += [event.id for event in new if event.kind == "baseline"]
@@ -100,10 +107,12 @@ class Transaction:
 
     def move_out(self, id_: str) -> None:
         """Commit the removal of a private entry, and its pointers, that now lives elsewhere."""
-        paths = [f"mistakes/{name}.md" for name in (id_, *self._merged.get(id_, ()))]
-        for path in paths:
-            remove_if_present(self.store.file(path))
-        self.writer.write({}, Message("publish", self.writer.actor, [id_]), also=paths)
+        ids = (id_, *self._merged.get(id_, ()))
+        paths = [f"mistakes/{each}.md" for each in ids]
+        paths += [
+            f"history/{each}/{name}" for each in ids for name in self._load(each).sealed.names
+        ]
+        self.writer.write({}, Message("publish", self.writer.actor, [id_]), remove=paths)
 
     def commit(
         self,
@@ -116,9 +125,9 @@ class Transaction:
         """Write the change, and with it what is queued. With `flush`, even if nothing changed."""
         if not (self._files or flush):
             return None
-        taken = self._take_queue() if self.writer.branch or not self.writer.git else []
+        taken = self._take_queue() if self.writer.is_on_a_branch else []
         batch = None
-        if self.writer.branch:
+        if self.writer.git and self.writer.is_on_a_branch:
             with suppress(OSError):
                 batch = usage_files.take_batch(self.store, clock.today())
         if batch:
@@ -134,7 +143,7 @@ class Transaction:
 
         actor, entries = self.writer.actor, list(self._entries)
         message = Message(action, actor, entries, self._events, undoes, summary)
-        return self.writer.write(self._files, message, written=written)
+        return self.writer.write(self._files, message, remove=self._removed, written=written)
 
     def _load(self, id_: str) -> Loaded:
         if id_ not in self._loaded:
@@ -156,7 +165,8 @@ class Transaction:
         if git and path in self._uncommitted:
             with suppress(InvalidData, KeyError):
                 committed = parse_entry(id_, decode(git.files_at("HEAD", [path])[path]))
-                return settle(with_lost_history(parse_entry(id_, loaded.text), committed))
+                mended = settle(with_lost_history(parse_entry(id_, loaded.text), committed))
+                return summarised(mended, loaded.sealed)
         return loaded.folded
 
     @cached_property
@@ -170,10 +180,9 @@ class Transaction:
         self._refuse_private(entry)
         loaded = self._load(entry.id)
         for event in events:
-            check_size(len(text := render_event(event)))
             path = f"events/{event_name(entry.id, event)}"
             if not os.path.lexists(self.store.file(path)):
-                self._files[path] = text
+                self._files[path] = render_event(event)
         self._loaded[entry.id] = loaded._replace(pending=(*loaded.pending, *events))
 
     def _leaving_pending(self, entry: Entry) -> Entry:
@@ -184,16 +193,39 @@ class Transaction:
 
     def _put(self, entry: Entry, layout: str = "") -> bool:
         """Stage an entry's file. Returns whether that changes anything."""
-        self._refuse_private(entry := without_secrets(entry))
-        path = f"mistakes/{entry.id}.md"
-        loaded = self._load(entry.id) if self.has(entry.id) else Loaded("", Entry(), (), (), ())
-        is_in_store = path in self._files or os.path.lexists(self.store.file(path))
-        if is_in_store and entry == loaded.folded and layout in ("", loaded.text):
+        self._refuse_private(entry)
+        loaded = self._load(entry.id) if self.has(entry.id) else Loaded()
+        entry = without_secrets(summarised(entry, loaded.sealed))
+        entry = with_plausible_dates(entry, latest_plausible(clock.now()))
+        if entry == loaded.folded and layout in ("", loaded.text):
             return False
+        sealed_files: dict[str, str] = {}
+        if self.writer.is_on_a_branch and (
+            self._folds or len(entry.history) > _MOST_LINES_ON_A_BRANCH
+        ):
+            spare = _newest_with_a_file(entry, loaded)
+            entry, sealed_files = seal(entry, loaded.sealed, timestamp(clock.now()), spare)
         text = render_entry(entry, _without_secret_comments(layout or loaded.text))
+        # The sealed files come first, so that a crash in between leaves no event in neither place.
+        self._files |= {f"history/{entry.id}/{name}": part for name, part in sealed_files.items()}
+        path = f"mistakes/{entry.id}.md"
+        self._files.pop(path, None)
         self._files[path] = text
-        self._loaded[entry.id] = loaded._replace(text=text, folded=entry)
+        loaded = loaded._replace(text=text, folded=entry)
+        self._loaded[entry.id] = (
+            self._after_sealing(loaded, sealed_files) if sealed_files else loaded
+        )
         return True
+
+    def _after_sealing(self, loaded: Loaded, files: dict[str, str]) -> Loaded:
+        """Sealed events are no longer pending, and their own files go."""
+        sealed = loaded.sealed.with_files(files)
+        pending = tuple(event for event in loaded.pending if not sealed.holds(event))
+        queued = tuple(event for event in loaded.queued if not sealed.holds(event))
+        id_ = loaded.folded.id
+        unsealed = {event_name(id_, event) for event in (*loaded.folded.history, *pending, *queued)}
+        self._removed += [f"events/{name}" for name in loaded.pending_files if name not in unsealed]
+        return loaded._replace(sealed=sealed, pending=pending, queued=queued)
 
     def _refuse_private(self, entry: Entry) -> None:
         if entry.visibility == "private" and self.store.kind != "private":
@@ -203,29 +235,26 @@ class Transaction:
             )
 
     def _take_queue(self) -> list[str]:
-        """Stage what hooks queued or a detached HEAD kept. Returns the files to discard."""
+        """Stage what hooks queued. Returns the files to discard."""
         taken = []
-        for id_ in kept_ids(self.store):
-            with suppress(KbError):  # an unreadable entry keeps its queue until it is mended
-                text = with_kept_changes(self.store, id_, self._load(id_).text)
-                self._put(settle(parse_entry(id_, text)), text)
-                taken += paths_of(self.store, id_)
         for id_ in list_folder(queue_dir(self.store)):
-            names = event_names(queue_dir(self.store), id_)
-            with suppress(KbError):
-                entry, queued = self.get_alone(id_), self._load(id_).queued
-                if queued:
-                    self._add_events(entry, queued)
-                done = {event_name(id_, event) for event in entry.history}
-                taken += [os.path.join(queue_dir(self.store), n) for n in names if n in done]
+            with suppress(KbError):  # an unreadable entry keeps its queue until it is mended
+                loaded = self._load(id_)
+                if loaded.queued:
+                    self._add_events(loaded.entry, loaded.queued)
+                taken += [os.path.join(queue_dir(self.store), name) for name in loaded.queued_files]
         return taken
 
     @staticmethod
     def _discard(paths: Sequence[str]) -> None:
         for path in paths:
-            with suppress(OSError):
-                remove_if_present(path)
-                os.rmdir(os.path.dirname(path))
+            remove_with_folder(path)
+
+
+def _newest_with_a_file(entry: Entry, loaded: Loaded) -> list[str]:
+    """One event file stays: git would take a folder that vanished for one that was renamed."""
+    files = set(loaded.pending_files)
+    return [event.id for event in entry.history if event_name(entry.id, event) in files][-1:]
 
 
 def _without_secret_comments(text: str) -> str:

@@ -6,8 +6,9 @@ import json
 from contextlib import suppress
 
 from kb.errors import InvalidData
+from kb.model.events import latest_plausible
 from kb.model.usage import Outcome, Shown, Usage
-from kb.store import usage_files
+from kb.store import clock, usage_files
 from kb.store.database import Database
 from kb.store.files import list_folder
 from kb.store.places import Store
@@ -16,7 +17,9 @@ from kb.store.places import Store
 def load_usage(store: Store, database: Database, *, showings: bool = True) -> Usage:
     """The committed batches and this clone's queue. Task outcomes alone are much quicker."""
     usage = Usage()
-    if names := {name for name in list_folder(store.file("usage")) if name.endswith(".json")}:
+    last_day = latest_plausible(clock.now())[:10]  # a later one came from a wrong clock
+    batches = (name for name in list_folder(store.file("usage")) if name.endswith(".json"))
+    if names := {name for name in batches if not last_day < name[:10] < "9999"}:
         cached = dict(database.query("SELECT key, value FROM usage"))
         counted = set(json.loads(cached.get("batches", "[]")))
         # After a switch to an older branch, batches that were counted are gone.
@@ -32,7 +35,7 @@ def load_usage(store: Store, database: Database, *, showings: bool = True) -> Us
             database.write(lambda: database.insert("usage", rows))
     with suppress(OSError):
         queued = usage_files.queued_usage(store, containing=b"" if showings else b'"task"')
-        usage.add(queued, usage_files.known_clone_id(store))
+        usage.add((r for r in queued if r["day"] <= last_day), usage_files.known_clone_id(store))
     return usage
 
 

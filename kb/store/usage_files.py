@@ -4,14 +4,20 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from kb.errors import InvalidData
 from kb.model.ids import random_id
 from kb.model.usage import clean_usage_record, condense
-from kb.store.files import list_folder, read_store_file, remove_if_present, write_atomic
+from kb.store.files import (
+    flush_folder,
+    list_folder,
+    read_store_file,
+    remove_if_present,
+    write_atomic,
+)
 from kb.store.places import Store
 
 _QUEUE = "queue.jsonl"
@@ -26,8 +32,8 @@ def queue_usage(store: Store, record: Mapping[str, Any]) -> None:
         with suppress(FileNotFoundError):
             claimed = _claim(store)
             records = _read_lines(claimed)
-            os.unlink(claimed)
             _append(store, condense(records))
+            os.unlink(claimed)
 
 
 def queued_usage(store: Store, containing: bytes = b"") -> list[dict[str, Any]]:
@@ -102,7 +108,7 @@ def _claim(store: Store) -> str:
     return claimed
 
 
-def _append(store: Store, records: Iterable[Mapping[str, Any]]) -> tuple[int, int]:
+def _append(store: Store, records: Sequence[Mapping[str, Any]]) -> tuple[int, int]:
     """Append in one write, which concurrent readers cannot interleave. Returns where it went."""
     folder = _queue_dir(store)
     os.makedirs(folder, exist_ok=True)
@@ -110,6 +116,9 @@ def _append(store: Store, records: Iterable[Mapping[str, Any]]) -> tuple[int, in
     data = "".join(f"\n{json.dumps(record)}" for record in records).encode()
     with open(os.path.join(folder, _QUEUE), "ab", buffering=0) as file:
         file.write(data)
+        if any("task" in record for record in records):  # `kb done` has acknowledged this one
+            os.fsync(file.fileno())
+            flush_folder(folder)
         return file.tell() - len(data), file.tell()
 
 

@@ -183,6 +183,33 @@ class TestReview:
         assert self.submit(fleet.a)["status"] == "synced"
         assert git(fleet.a, "diff", "origin/main") == ""
 
+    @pytest.mark.parametrize("is_refused", [False, True])
+    @pytest.mark.parametrize("how", ["--squash", "--no-ff"])
+    def test_a_teammates_pull_request_landing_first_loses_nothing(self, fleet, how, is_refused):
+        theirs, mine = capture("Theirs", cwd=fleet.b), capture("Mine", cwd=fleet.a)
+        if not is_refused:
+            self.submit(fleet.a)
+        self.land(self.submit(fleet.b)["branch"], how)
+        if is_refused:
+            hook = write_hook(fleet.remote, "pre-receive", "exit 1")
+            kb("sync", "--review", cwd=fleet.a, code=1)
+            hook.unlink()
+        self.submit(fleet.a)
+        github = self.land(self.submit(fleet.a)["branch"], how)
+        assert {mine, theirs} <= set(ids("list", cwd=github))
+
+    def test_a_branch_with_work_that_may_be_nowhere_else_is_kept(self, fleet):
+        capture("Submitted", cwd=fleet.a)
+        branch = self.submit(fleet.a)["branch"]
+        git(fleet.a, "switch", "-c", "aside")
+        aside = capture("Made aside", cwd=fleet.a)
+        git(fleet.a, "switch", branch)
+        git(fleet.a, "merge", "--no-ff", "--no-edit", "aside")
+        git(fleet.a, "branch", "-D", "aside")
+        self.land(branch)
+        assert f"Kept {branch}" in kb("sync", cwd=fleet.a).err
+        assert aside in git(fleet.a, "ls-tree", "-r", branch)
+
     def test_a_revert_stands(self, fleet):
         id_ = capture("Bad advice", cwd=fleet.a)
         branch = self.submit(fleet.a)["branch"]

@@ -47,10 +47,14 @@ def test_an_undone_event_is_skipped_and_an_undo_can_be_undone():
     assert replay((*events, undone(2, "undo1"))).xN == 2
 
 
-def test_a_new_event_follows_one_from_a_clock_that_ran_ahead():
-    assert (
-        time_after(history("captured"), datetime(2020, 1, 1, tzinfo=UTC)) == "2026-01-01T00:00:01Z"
-    )
+def test_a_new_event_follows_one_from_a_clock_that_ran_a_little_ahead():
+    now = datetime(2025, 12, 31, 22, tzinfo=UTC)
+    assert time_after(history("captured"), now) == "2026-01-01T00:00:01Z"
+
+
+def test_a_clock_that_ran_years_ahead_dates_no_later_event():
+    now = datetime(2020, 1, 1, tzinfo=UTC)
+    assert time_after(history("captured"), now) == "2020-01-01T00:00:00Z"
 
 
 def test_a_count_raised_by_hand_becomes_one_baseline():

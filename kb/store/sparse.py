@@ -1,0 +1,21 @@
+"""Notice a store that a sparse checkout leaves out, which would otherwise read as no mistakes."""
+
+import os
+
+from kb.errors import KbError
+from kb.store.git import Git
+from kb.store.places import PROJECT_FOLDER, git_folder, is_store
+
+
+def hidden_store(root: str) -> KbError | None:
+    if not os.path.exists(os.path.join(git_folder(root), "info", "sparse-checkout")):
+        return None
+    is_standalone = is_store(root)
+    folder = "mistakes" if is_standalone else f"{PROJECT_FOLDER}/mistakes"
+    if os.path.isdir(os.path.join(root, folder)) or not Git(root).hides(folder):
+        return None
+    way_out = "disable" if is_standalone else f"add {PROJECT_FOLDER}"
+    return KbError(
+        f"A sparse checkout leaves out the store in {root}, so its rules and guards are off.",
+        f"Run `git sparse-checkout {way_out}` there.",
+    )

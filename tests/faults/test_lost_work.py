@@ -1,0 +1,135 @@
+"""What kb has acknowledged survives git's operations, other worktrees and a power cut."""
+
+import os
+
+import pytest
+
+from kb import KnowledgeBase
+from tests.support import capture, commits, git, ids, is_clean, kb, show, write_entry, write_hook
+
+
+def start_conflict(project, operation):
+    for branch in ("other", "main"):
+        git(project, "switch", "-C", branch, "main")
+        (project / "app.py").write_text(branch)
+        git(project, "commit", "-am", branch)
+    git(project, operation, "other", check=False)
+
+
+@pytest.mark.parametrize("operation", ["merge", "rebase", "cherry-pick"])
+def test_changes_made_during_a_conflict_survive_its_abort(project, operation):
+    known = capture("Known", "--rule", "Old")
+    start_conflict(project, operation)
+    new = capture("Made in the middle")
+    kb("edit", known, "--rule", "New")
+    kb("feedback", known, "--seen")
+    assert (show(known)["rule"], show(known)["xN"]) == ("New", 2)
+    git(project, "add", "-A")
+    git(project, operation, "--abort")
+    assert (show(known)["rule"], show(known)["xN"], show(new)["xN"]) == ("New", 2, 1)
+    capture("Next")
+    assert is_clean(project)
+    assert new in git(project, "ls-files")
+    assert "rule: New" in git(project, "show", f"HEAD:.kb/mistakes/{known}.md")
+    assert (show(known)["xN"], show(known)["needs_review"]) == (2, False)
+
+
+def test_a_bisect_goes_on_undisturbed(project):
+    known = capture("Known")
+    for number in range(8):
+        kb("feedback", known, "--seen")
+        (project / "app.py").write_text(str(number))
+        git(project, "commit", "-am", f"Step {number}")
+    git(project, "bisect", "start", "HEAD", "HEAD~16")
+    head = git(project, "rev-parse", "HEAD")
+    new = capture("Found while bisecting")
+    kb("edit", known, "--rule", "New")
+    assert (git(project, "rev-parse", "HEAD"), is_clean(project)) == (head, True)
+    git(project, "bisect", "bad")
+    kb("edit", known, "--tag", "later")
+    git(project, "bisect", "reset")
+    kb("sync")
+    assert new in git(project, "ls-files")
+    entry = show(known)
+    assert (entry["rule"], entry["tags"], entry["xN"]) == ("New", ["later"], 9)
+
+
+def test_a_base_that_does_not_wait_never_overwrites_an_entry(store, home):
+    known = capture("Known", "--fix", "The fix")
+    for number in range(250):
+        write_entry(store, f"e{number}", f"title: Entry {number}")
+    with KnowledgeBase.open(wait=False) as base:
+        result = base.capture("Known")
+        assert base.feedback("e7", seen=True).xN == 2
+    assert (result.created, result.xN, show(known)["fix"]) == (False, 2, "The fix")
+
+
+class TestWorktrees:
+    @pytest.fixture(autouse=True)
+    def sibling(self, project, tmp_path):
+        self.known, self.side = capture("Known"), tmp_path / "side"
+        git(project, "worktree", "add", "-b", "side", self.side)
+
+    def observe(self, folder):
+        with KnowledgeBase.open(cwd=folder) as base:
+            base.observe(self.known, "fired")
+
+    def test_a_queued_count_stays_with_its_own(self, project):
+        self.observe(project)
+        capture("On the side", cwd=self.side)
+        assert "events" not in git(self.side, "ls-files")
+        capture("On main")
+        assert "\nxN: 2\n" in git(project, "show", f"HEAD:.kb/mistakes/{self.known}.md")
+
+    def test_a_change_made_off_a_branch_stays_with_its_own(self, project):
+        git(project, "switch", "--detach")
+        new = capture("Detached")
+        capture("On the side", cwd=self.side)
+        assert new not in git(self.side, "ls-files")
+
+    def test_what_a_removed_one_left_goes_to_the_main_checkout(self, project):
+        self.observe(self.side)
+        git(self.side, "switch", "--detach")
+        new = capture("Detached", cwd=self.side)
+        git(project, "worktree", "remove", self.side)
+        capture("On main")
+        assert (show(self.known)["xN"], new in ids("list"), is_clean(project)) == (2, True, True)
+
+
+@pytest.mark.parametrize("write", ["capture", "observe", "done"])
+def test_what_is_acknowledged_has_been_flushed(store, base, home, monkeypatch, write):
+    known = capture("Known")
+    base.done("today's one batch")
+    git(store, "switch", "-c", "side")
+    before = {path: path.stat().st_mtime_ns for path in kept_files(store, home)}
+    flushed, fsync = set(), os.fsync
+    monkeypatch.setattr(os, "fsync", lambda fd: (flushed.add(os.fstat(fd).st_ino), fsync(fd)))
+    {
+        "capture": lambda: base.capture("Known"),
+        "observe": lambda: base.observe(known, "fired"),
+        "done": lambda: base.done("a task"),
+    }[write]()
+    written = [p for p in kept_files(store, home) if before.get(p) != p.stat().st_mtime_ns]
+    assert written
+    assert {each.stat().st_ino for path in written for each in (path, path.parent)} <= flushed
+
+
+def kept_files(store, home):
+    paths = (*store.rglob("*"), *(home / ".local/state").rglob("*"))
+    return [p for p in paths if p.is_file() and not {".git", "journal"} & set(p.parts)]
+
+
+def test_git_is_told_to_flush_its_commit(store, tmp_path):
+    write_hook(store, "post-commit", f"git config core.fsync > {tmp_path}/fsync")
+    capture("T")
+    assert (tmp_path / "fsync").read_text() == "added,reference\n"
+
+
+def test_a_hook_that_formats_leaves_nothing_staged(project):
+    (project / "app.py").write_text("staged by the user")
+    git(project, "add", "app.py")
+    script = "for f in $(git diff --cached --name-only); do echo >> $f; git add $f; done"
+    write_hook(project, "pre-commit", script)
+    before = commits(project)
+    capture("T")
+    assert (git(project, "status", "--short"), commits(project)) == ("M  app.py", before + 1)
