@@ -1,12 +1,16 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from kb.model.redact import MARK, redact, redact_all
+from tests.secret_samples import SURROUNDINGS, leaks, samples
 
 RANDOM = "q7Zx3Lm9Rt2Vb8Nw4Kc6Hy1Pd5Fg0Js7Ua3E"
 KEY_LINE = "MIIEvQIBADANBg" + RANDOM
 DASHES = "-" * 5
+HARMLESS = Path(__file__).with_name("harmless_lines.txt")
 
 
 @pytest.mark.parametrize(
@@ -62,10 +66,55 @@ def test_provider_tokens(token, frame):
         ("<password>{}</password>", "swordfish"),
         ("postgres://app:{}@db/shop", "p?ss1234"),
         ("Cookie: session={}", RANDOM),
+        ("DB_PASSWORD='{}'", "$" + RANDOM[:12]),
+        ("DB_PASSWORD={}", "$unshine99"),
+        ("DB_PASSWORD={}", "*" + RANDOM[:12]),
+        ("DB_PASSWORD={}", f"({RANDOM[:12]})"),
+        ("DB_PASSWORD={}", "${" + RANDOM[:12] + "}"),
+        ("DB_PASSWORD={}", "a7'fK\\2m\"N7p`R"),
+        ("SECRET_KEY='{}'", "ab(c7)d9fK2mN7"),
+        ('{{"password": "{}", "user": "app"}}', 'ab\\"#cd'),
+        ("password: '{}'", "it''s-mine"),
+        ("db:\n  password: {}\n", "swordfish"),
+        ("- name: DB_PASSWORD\r\n  value: {}\r\n", "swordfish"),
+        ("- value: {}\n  name: DB_PASSWORD", "hunter22"),
+        ("DB_PASSWORD=${{DB_PASSWORD:-{}}}", "swordfish"),
+        ('"Server=db;Password={};Initial Catalog=shop"', "ab;7Q"),
+        ("smtp://me@example.com:{}@mail.example.com", "ab(Zq8"),
+        ("app:{}@tcp(db:3306)/shop", "swordfish"),
+        ("CREATE USER app WITH PASSWORD '{}';", "swordfish"),
+        ("machine example.com\n  login me\n  password {}", "swordfish"),
+        ("http -a me:{} localhost", "swordfish"),
+        ("redis-cli -a {} ping", "swordfish"),
+        ("docker login -u me -p {} example.com", "swordfish"),
+        ("Incorrect API key provided: {}", RANDOM),
+        ("İstanbul PASSWORD={} ok", "swordfish"),
+        pytest.param("API_KEY='{}' make", RANDOM * 200, id="long"),
+        ("cut short: postgres://app:{}", RANDOM[:9]),
+        ('cut short: {{"password": "{}', RANDOM[:9]),
     ],
 )
 def test_secrets_in_context(frame, secret):
     assert redact(frame.format(secret)) == frame.format(MARK)
+
+
+@pytest.mark.parametrize("surrounding", SURROUNDINGS)
+def test_generated_secrets(surrounding):
+    for sample in samples(seed=1, rounds=10, surroundings=(surrounding,)):
+        redacted = redact(sample.text)
+        assert not leaks(sample.secret, redacted), sample.text
+        assert redact(redacted) == redacted
+
+
+@pytest.mark.parametrize("escape", ["\x1b[31m", "\x1b[m", "\\u001b[1;31m", "[31m", "\u200b"])
+def test_an_escape_does_not_hide_a_token(escape):
+    assert redact(f"log{escape}ghp_{RANDOM}{escape}.") == f"log{escape}{MARK}{escape}."
+    assert redact(f"gh{escape}p_{RANDOM[:25]}{escape}{RANDOM[25:]}.") == f"{MARK}."
+
+
+def test_a_private_key_whose_start_was_cut_off():
+    key = "\n".join([KEY_LINE, KEY_LINE, "Zg==", f"{DASHES}END PRIVATE KEY{DASHES}"])
+    assert redact(f"before\n{key} after") == f"before\n{MARK} after"
 
 
 @pytest.mark.parametrize("line_break", ["\n", "\\n"])
@@ -105,6 +154,16 @@ def test_ordinary_text_is_left_alone(text):
     assert redact(text) == text
 
 
+@pytest.mark.parametrize("line", HARMLESS.read_text("utf-8").splitlines())
+def test_code_messages_and_placeholders_are_left_alone(line):
+    assert redact(line) == line
+
+
+def test_a_name_and_a_value_in_fields_of_their_own():
+    given = [{"name": "DB_PASSWORD", "value": "swordfish"}, {"name": "HOST", "value": "db"}]
+    assert redact_all(given) == [{"name": "DB_PASSWORD", "value": MARK}, given[1]]
+
+
 def test_a_value_under_a_secret_name():
     assert redact_all({"env": {"api_key": RANDOM, "key": "name"}}) == {
         "env": {"api_key": MARK, "key": "name"}
@@ -112,20 +171,8 @@ def test_a_value_under_a_secret_name():
 
 
 PIECES = [
-    "PASSWORD",
-    "token",
-    "=",
-    ": ",
-    " ",
-    '"',
-    "\n",
-    "://",
-    "a:",
-    "@",
-    "b",
-    RANDOM,
-    "ghp_",
-    "--",
+    *("PASSWORD", "token", "=", ": ", " ", '"', "'", "\n", "\\n", "://", "a:", "@", "b", "--"),
+    *("${", "}", "(", ")", "<", ">", "mysql -p", "\x1b[0m", "ghp_", RANDOM, MARK),
 ]
 
 
