@@ -12,7 +12,7 @@ from kb.model.entry import Entry
 from kb.model.events import replay
 from kb.model.guards import failed_examples
 from kb.model.record import KEYS, known_key, without_secrets
-from kb.model.redact import redact, redact_all
+from kb.model.redact import redact, redact_all, secret_spans
 from kb.model.text import INVISIBLE
 from kb.model.values import decode
 from kb.store import yaml_io
@@ -92,14 +92,9 @@ def _faults(entry: Entry, shared: bool) -> Iterator[tuple[str, str, str, str]]:
 
 
 def _secrets(path: str, text: str) -> list[Problem]:
-    has_key = "PRIVATE KEY" in text and text.count("PRIVATE KEY") != redact(text).count(
-        "PRIVATE KEY"
-    )
-    return [
-        Problem(path, number, _SECRET, "secret")
-        for number, line in enumerate(text.split("\n"), 1)
-        if redact(line) != line or (has_key and "-----BEGIN" in line)
-    ]
+    """One problem for each line on which a secret starts. Its name may be on an earlier line."""
+    lines = {text.count("\n", 0, start) + 1 for start, _ in secret_spans(text)}
+    return [Problem(path, line, _SECRET, "secret") for line in sorted(lines)]
 
 
 def _invisible(path: str, text: str) -> Iterator[Problem]:
