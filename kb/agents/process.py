@@ -101,11 +101,18 @@ class _Output:
                 with self._lock:
                     self._kept += chunk
                     if len(self._kept) > 4 * _KEPT_BYTES:
-                        self._kept[_KEPT_BYTES:-_KEPT_BYTES] = b"\n"
+                        self._drop_the_middle()
                 _write_all(target, chunk)
                 self._writing.discard(target)
         self._writing.discard(target)
         os.close(source)  # if our reader has gone, this is how the command finds out
+
+    def _drop_the_middle(self) -> None:
+        """Cut between lines: a part of a secret, or one without its name, is not recognised."""
+        head, tail = self._kept[:_KEPT_BYTES], self._kept[-_KEPT_BYTES:]
+        whole_head = head.rpartition(b"\n")[0] or head
+        whole_tail = tail.partition(b"\n")[2] or tail
+        self._kept = whole_head + b"\n" + whole_tail
 
     def drain(self, pumps: list[threading.Thread]) -> None:
         """Wait for a slow reader, but not for a daemon that the command left holding the pipe."""

@@ -15,6 +15,7 @@ from kb.agents.state import State, digest, storable
 
 MAX_STEPS = 12
 _SNIPPET = 100
+_MAX_REDACTED = 50_000
 
 
 def outcome_of(step: Step) -> str:
@@ -127,7 +128,10 @@ def _change(step: Step) -> str:
 def _redacted(text: str) -> str:
     from kb.model.redact import redact
 
-    return redact(text[:50_000])
+    if len(text) > _MAX_REDACTED:  # a line that is cut short may end in a part of a secret
+        start = text[:_MAX_REDACTED]
+        text = start.rpartition("\n")[0] or start
+    return redact(text)
 
 
 def _short(text: str, limit: int) -> str:
