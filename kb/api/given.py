@@ -26,7 +26,7 @@ def given_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
         if key == "error":
             value = safe_excerpt(to_text(value))
         elif key in _COMMA_SEPARATED:
-            value = [part for item in to_items(value) for part in to_list(item)]
+            value = [part for item in to_items(redact_all(value)) for part in to_list(item)]
         record[key] = _tidy(value)
     try:
         return typed_fields(redact_all(record))

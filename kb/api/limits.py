@@ -1,10 +1,11 @@
 """The sizes past which kb refuses its input, and how raw output is cut down."""
 
 from kb.errors import KbError
-from kb.model.redact import redact, redact_private_keys
+from kb.model.redact import redact
 
 MAX_TASK_BYTES = 100 * 1024
 MAX_OUTPUT_BYTES = 50 * 1024 * 1024
+_REDACTED_WHOLE = 1_000_000  # characters; more would hold up a hook
 
 
 def check_task(task: str) -> None:
@@ -20,6 +21,10 @@ def check_output(size: int) -> None:
 def safe_excerpt(output: str, limit: int = 8192) -> str:
     """The part of raw output around its key lines, without secrets."""
     from kb.diagnose.excerpt import excerpt
+    from kb.diagnose.sampling import sample
 
     check_output(len(output))
-    return redact(excerpt(redact_private_keys(output), limit)).strip("\n").rstrip()
+    if len(output) > _REDACTED_WHOLE:
+        output = sample(output)
+    # Before the cut, which may part a value from its name; and after, since cleaning joins text.
+    return redact(excerpt(redact(output), limit)).strip("\n").rstrip()

@@ -11,7 +11,7 @@ from kb.errors import InvalidData
 from kb.model.entry import Entry
 from kb.model.ids import entry_id
 from kb.model.record import entry_from_record, without_secrets
-from kb.model.redact import redact
+from kb.model.redact import redact, redact_all
 from kb.store import clock
 from kb.store.places import Store
 from kb.store.progress import tracked
@@ -106,7 +106,9 @@ class Transfer(Reading):
 
 
 def _entry_for(lesson: Lesson) -> Entry:
-    entry = entry_from_record(lesson.record)
+    # Redacted before lists are split. An id that holds a secret is replaced below.
+    given_id = {"id": lesson.record["id"]} if "id" in lesson.record else {}
+    entry = entry_from_record(redact_all(lesson.record) | given_id)
     if not entry.history:  # an entry that kb exported is taken exactly as it is
         day = entry.first_seen or entry.last_seen or clock.today()
         entry = entry._replace(

@@ -11,6 +11,7 @@ from kb.importers import one_liners
 from kb.importers.outline import items, unfenced
 from kb.model import values
 from kb.model.record import typed_fields
+from kb.model.redact import redact_all
 from kb.model.text import fold, printable
 
 _TEXTS = ("title", "rule", "what", "cause", "fix", "prevention", "error")
@@ -53,7 +54,7 @@ def finish(draft: Draft, format: str) -> tuple[dict[str, Any], list[str]]:
     """The record, and a message for each value that was set aside under `imported`."""
     record: dict[str, Any] = {}
     kept, problems = {"from": format, **draft.rest}, []
-    for key, written in draft.fields.items():
+    for key, written in redact_all(draft.fields).items():  # before any is split or cut
         if written in (None, "", [], {}):
             continue
         try:

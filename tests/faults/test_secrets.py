@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from kb.agents import error_log, process
+from kb.api.limits import safe_excerpt
 from kb.model.redact import MARK, redact
 from tests.agents.support import Agent, records
 from tests.agents.test_mcp import with_server
@@ -215,3 +216,19 @@ def test_check_passes_what_kb_has_redacted(secrets):
     capture("From a pipe", f"--error={secrets.output()}")
     problems = kb("check", "--json", code=None).json["problems"]
     assert [problem for problem in problems if problem["kind"] == "secret"] == []
+
+
+def test_an_excerpt_does_not_keep_a_value_without_its_name():
+    pair = "- name: DB_PASSWORD\n  value: swordfish\n"
+    for limit in range(300, 340, 10):
+        assert "swordfish" not in safe_excerpt(pair * 30 + FAILURE, limit)
+
+
+def test_a_list_is_not_split_inside_a_secret(base, tmp_path):
+    tags = "deploy, DB_PASSWORD='ab7,swordfish'"
+    assert "swordfish" not in str(base.show(base.capture("Captured", tags=tags).id))
+    (tmp_path / "own.jsonl").write_text(json.dumps({"title": "One", "tags": tags}))
+    (tmp_path / "sheet.csv").write_text(f'title,rule,tags\nTwo,Check it,"{tags}"\n')
+    for name in ("own.jsonl", "sheet.csv"):
+        (id_,) = kb("import", tmp_path / name, "--json").json["imported"]
+        assert "swordfish" not in str(show(id_))
