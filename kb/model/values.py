@@ -21,7 +21,45 @@ _BYTE_ORDER_MARKS = (
 _SEVERITY_ALIASES = {"major": "high", "med": "medium", "minor": "low"}
 _TRUE = ("true", "yes", "y", "on", "1")
 _FALSE = ("false", "no", "n", "off", "0", "")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+# English, and the names in other languages that start as the English ones do.
+_MONTHS = (
+    "january januari januar január janvier janeiro janar",
+    "february februari februarie február februára febrero febbraio",
+    "march mars marzo março marts martie marca marec maret",
+    "april aprile aprilie aprill",
+    "may mayo mayıs",
+    "june juni junio junho juny junij",
+    "july juli julio julho juliol julij",
+    "august augusti augustus augusta augusztus",
+    "september septembre septiembre septembrie septembra",
+    "october octobre octubre octombrie",
+    "november novembre noviembre novembro novembra",
+    "december decembrie decembra decembar",
+)
+_WEEKDAYS = """
+    monday tuesday wednesday weds thursday friday saturday sunday
+    montag dienstag mittwoch donnerstag freitag samstag sonntag
+    lundi mardi mercredi jeudi vendredi samedi dimanche
+    lunes martes miércoles jueves viernes sábado domingo
+    lunedì martedì mercoledì giovedì venerdì sabato domenica
+    segunda terça quarta quinta sexta feira
+    maandag dinsdag woensdag donderdag vrijdag zaterdag zondag
+    måndag mandag tisdag tirsdag onsdag torsdag fredag lördag lørdag söndag søndag
+"""
+_DATE_FILLERS = """
+    st nd rd th er º the of day on at noon midnight utc gmt
+    de del den der el le il a à às las alle am um om kl r
+"""
+_TIME_OF_DAY = r"""
+    (?<!\d) (?:
+        t? \d\d? [:h] \d\d (?: :\d\d (?:[.,]\d+)? )? (?: \s* [ap]\.?m\b )?  # 21:14:03.5, 9:14 pm
+      | \d\d? (?:\.\d\d)? \s* (?: [ap]\.?m | uhr | o'clock ) \b              # 9pm
+    )
+    (?: \s* (?: z | h | uhr | hrs | utc | msk | wib | (?!oct|sept) [a-z]{1,4}t ) \b )?  # CET
+    (?: \s* [+-] \d\d? (?: :?\d\d )? \b )?                                  # +01:00
+    (?: \s* \(? (?: [a-z ]{1,40} \s time | [a-z]+/[a-z_]+ ) \b | \s* \( [a-z]{2,5} \) )?
+"""
+_ZONE_OFFSET = r"(?<=\s)[+-]\d{4}$"  # git puts it after the year
 _DATE_HINT = "Write it as YYYY-MM-DD."
 
 
@@ -123,7 +161,7 @@ def to_date(value: object) -> str:
     if not text:
         return ""
     try:
-        return date(*_year_month_day(text[:60])).isoformat()
+        return date(*_year_month_day(text[:200])).isoformat()
     except (ValueError, OverflowError, OSError):
         raise InvalidData(f"{_quoted(text)} is not a date.", _DATE_HINT) from None
 
@@ -142,13 +180,37 @@ def _year_month_day(text: str) -> tuple[int, int, int]:
         if second > 12:
             return year, first, second
         raise InvalidData(f"{_quoted(text)} could put the day or the month first.", _DATE_HINT)
-    words = re.findall(r"[a-z]+|\d+", re.sub(r"\d\d?:\d\d(:\d\d)?", "", text.lower()))
-    month = [_MONTHS.index(word[:3]) + 1 for word in words if word[:3] in _MONTHS]
-    years = [int(word) for word in words if word.isdigit() and len(word) == 4]
-    days = [int(word) for word in words if word.isdigit() and len(word) <= 2]
-    if not (month and years and days):
+    return _written_date(text)
+
+
+def _written_date(text: str) -> tuple[int, int, int]:
+    """A date with its month in words. Every other word must belong to a date too."""
+    without_time = re.sub(f"{_TIME_OF_DAY}|{_ZONE_OFFSET}", " ", text.lower(), flags=re.VERBOSE)
+    years, months, days = [], [], []
+    for word in re.findall(r"[^\W\d_]+|\d+", without_time):
+        if word.isdecimal() and len(word) == 4:
+            years.append(int(word))
+        elif word.isdecimal() and len(word) <= 2:
+            days.append(int(word))
+        elif month := _month_named(word):
+            months.append(month)
+        elif not _is_filler(word):
+            raise ValueError(text)
+    if not len(years) == len(months) == len(days) == 1:
         raise ValueError(text)
-    return years[0], month[0], days[0]
+    return years[0], months[0], days[0]
+
+
+def _month_named(word: str) -> int | None:
+    for number, names in enumerate(_MONTHS, 1):
+        if len(word) >= 3 and any(name.startswith(word) for name in names.split()):
+            return number
+    return None
+
+
+def _is_filler(word: str) -> bool:
+    is_weekday = len(word) >= 2 and any(day.startswith(word) for day in _WEEKDAYS.split())
+    return is_weekday or word in _DATE_FILLERS.split()
 
 
 def _quoted(value: object) -> str:
