@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from kb.api.agent import Agent
@@ -36,8 +37,12 @@ class Reading(Agent):
         files: Sequence[str] = (),
         limit: int = 5,
         skip: Collection[str] = (),
+        always: Collection[str] = (),
     ) -> Preflight:
-        """The rules that bear on a task. `command` and `files` also check the guards."""
+        """The rules that bear on a task. `command` and `files` also check the guards.
+
+        `limit` never cuts a rule whose severity is in `always`.
+        """
         from kb.search.preflight import preflight
         from kb.search.track_record import track_record
 
@@ -47,10 +52,11 @@ class Reading(Agent):
             raise UsageError("There is no task.", 'Describe it: kb preflight "deploy to fly".')
         paths = [self._from_project_root(path) for path in files]
         corpus = self._corpus()
-        found = preflight(
-            corpus, text, limit=limit, files=paths, project=self.project, embedder=self._embedder
+        search = partial(
+            preflight, corpus, text, files=paths, project=self.project, embedder=self._embedder
         )
-        hits = self._first_of_each([*self._guard_hits(command, paths), *found], limit)
+        found = search(limit=limit) + (search(limit=sys.maxsize) if always else [])
+        hits = self._first_of_each([*self._guard_hits(command, paths), *found], limit, always)
         hits = [hit for hit in hits if hit.id not in skip]
         self.note_shown(hits)
         own = (catalog for catalog in corpus.catalogs if catalog.store.kind != "starter")
@@ -144,11 +150,12 @@ class Reading(Agent):
             embed_entries(corpus, self._embedder)
 
     @staticmethod
-    def _first_of_each(hits: Iterable[Hit], limit: int) -> list[Hit]:
+    def _first_of_each(hits: Iterable[Hit], limit: int, always: Collection[str] = ()) -> list[Hit]:
         by_id: dict[str, Hit] = {}
         for hit in hits:
             by_id.setdefault(hit.id, hit)
-        return list(by_id.values())[:limit]
+        ranked = list(by_id.values())
+        return ranked[:limit] + [hit for hit in ranked[limit:] if hit.severity in always]
 
     def _guard_hits(self, command: str, paths: Sequence[str]) -> list[Hit]:
         if not command and not paths:

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kb.cli.options import DryRun, Json, Store, Texts, argument, open_base, option
-from kb.cli.output import paint, print_json, say, warn
+from kb.cli.output import paint, print_json, say, warn, warn_if_overruled
 from kb.model.text import plural, printable
 
 if TYPE_CHECKING:
     from kb.agents.scan import Findings, Trial
+
+_PATTERNS = 20
 
 
 def brief(
@@ -71,7 +73,7 @@ def scan(
     guard: Annotated[
         str, option(help="Show the past commands that this guard would stop.", metavar="WORDS")
     ] = "",
-    limit: Annotated[int, option(help="The most patterns to report (20).", min=1)] = 20,
+    limit: Annotated[int, option(help="The most patterns to report (20).", min=1)] = _PATTERNS,
     dry_run: DryRun = False,
     json: Json = False,
 ) -> None:
@@ -81,6 +83,7 @@ def scan(
     """
     from kb.agents.scan import find_transcripts, mine, try_guard
 
+    warn_if_overruled("--limit", limit != _PATTERNS, by="--guard", when=bool(guard))
     paths = find_transcripts(transcripts or ())
     if not paths:
         warn("Found no transcripts. Name a .jsonl file or a folder: kb scan PATH")
@@ -120,7 +123,8 @@ def hook(
 
 def _print_trial(trial: "Trial") -> None:
     for match in trial.matches:
-        print(paint(f"{match['time'][:10]} {match['project']}", "dim"), match["command"])
+        print(paint(f"{match['time'][:10]} {match['project']}", "dim"), end=" ")
+        say(match["command"])
     past = f"{plural(trial.commands, 'command')} in {plural(trial.transcripts, 'transcript')}"
     say(f"It would have stopped {len(trial.matches)} of {past}.")
 

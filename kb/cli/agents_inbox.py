@@ -29,6 +29,11 @@ def _inbox(
     """
     if context.invoked_subcommand is None:
         list_(all_, project, json)
+    elif all_ or project or json:
+        raise UsageError(
+            "Options before the subcommand would have no effect.",
+            f"Put them after `{context.invoked_subcommand}`.",
+        )
 
 
 @inbox.command("list")
@@ -43,7 +48,7 @@ def list_(all_: All = False, project: Project = "", json: Json = False) -> None:
         return
     for record in records:
         status = paint(f"{record.status:<9}", _STYLES.get(record.status, "dim"))
-        print(paint(record.id, "bold"), status, record.summary)
+        print(paint(record.id, "bold"), status, one_line(record.summary))
         _print_details(record, f"{as_timestamp(record.last_time)[:10]} {record.project}")
     if not records:
         warn("The inbox is empty. Hooks, `kb run` and `kb scan` fill it.", "dim")
@@ -70,7 +75,7 @@ def show(id_: RecordId, json: Json = False) -> None:
     if json:
         print_json(record)
         return
-    print(paint(record.id, "bold"), record.summary)
+    print(paint(record.id, "bold"), one_line(record.summary))
     diagnosis = record.diagnosis
     kind = (record.severity, diagnosis.category, diagnosis.technology)
     print_field("Status", f"{record.status} {record.entry}".strip())
@@ -133,7 +138,7 @@ def reset(
 def print_patterns(found: list[Pattern]) -> None:
     for pattern in found:
         example = pattern.example
-        print(paint(example.id, "bold"), example.summary)
+        print(paint(example.id, "bold"), one_line(example.summary))
         _print_details(example, f"{plural(len(pattern.records), 'session')}, {pattern.fixed} fixed")
 
 

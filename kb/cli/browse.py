@@ -4,7 +4,7 @@ from typing import Annotated
 
 from kb.api.results import Located
 from kb.cli import options as o
-from kb.cli.output import badge, paint, print_field, print_json, say
+from kb.cli.output import badge, paint, print_field, print_json, say, warn_if_overruled
 from kb.model.entry import Entry
 from kb.model.history import event_to_line
 from kb.model.record import entry_to_record
@@ -45,6 +45,7 @@ def list_(
 
     Example: kb list --severity high --tag deploy
     """
+    warn_if_overruled("--all", all_, by="--status", when=bool(status))
     with o.open_base(store) as base:
         entries = base.entries(
             status=status or (() if all_ else "active"),

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 from kb.cli.options import Json, Store, argument, open_base, option
-from kb.cli.output import badge, paint, print_field, print_json, say
+from kb.cli.output import badge, paint, print_field, print_json, say, warn_if_overruled
 from kb.model.text import one_line, plural
 
 if TYPE_CHECKING:
@@ -49,6 +49,7 @@ def report(
     """
     from kb.store.files import write_atomic
 
+    warn_if_overruled("--json", json, by="--output -", when=output == "-")
     with open_base(store) as base:
         page = base.report(title=title, public=public)
     if output == "-":

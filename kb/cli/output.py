@@ -44,6 +44,12 @@ def warn(message: str, style: str = "warning") -> None:
     print(paint("kb:", style, sys.stderr), printable(message), file=sys.stderr)
 
 
+def warn_if_overruled(option: str, is_given: bool, *, by: str, when: bool) -> None:
+    """Say that an option has no effect beside another, so that it is not dropped in silence."""
+    if is_given and when:
+        warn(f"{option} has no effect with {by}.")
+
+
 def print_json(result: object) -> None:
     print(json.dumps(as_json(result), indent=2))
 

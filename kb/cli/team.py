@@ -8,7 +8,7 @@ import typer
 
 from kb.cli import pull_request
 from kb.cli.options import DryRun, Json, Store, Texts, argument, open_base, option
-from kb.cli.output import paint, print_ids, print_json, say, warn
+from kb.cli.output import paint, print_ids, print_json, say, warn, warn_if_overruled
 from kb.model.text import one_line, plural
 
 if TYPE_CHECKING:
@@ -106,6 +106,7 @@ def check(
 
     Example: kb check --base main --format github
     """
+    warn_if_overruled("--format", format_ != "text", by="--json", when=json)
     with open_base(store) as base:
         problems = base.check(*paths or (), base=base_)
     errors = sum(problem.level == "error" for problem in problems)
@@ -135,6 +136,7 @@ def diff(
 
     Example: kb diff main --format markdown
     """
+    warn_if_overruled("--format", format_ != "text", by="--json", when=json)
     with open_base(store) as base:
         differences = base.diff(base_)
     if json:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from kb.api.transfer import Imported
 from kb.cli import options as o
-from kb.cli.output import paint, print_ids, print_json, warn
+from kb.cli.output import paint, print_ids, print_json, warn, warn_if_overruled
 from kb.model.text import plural
 
 
@@ -50,6 +50,7 @@ def export(
 
     Example: kb export --format csv --output mistakes.csv
     """
+    warn_if_overruled("--format", format_ != "jsonl", by="--json", when=json)
     with o.open_base(store) as base:
         text = base.export(
             "jsonl" if json else format_,

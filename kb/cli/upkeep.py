@@ -6,7 +6,7 @@ from kb.api.results import Changed
 from kb.api.sweeping import Sweep
 from kb.cli.edit import print_update
 from kb.cli.options import DryRun, Json, Store, Texts, argument, open_base, option
-from kb.cli.output import paint, print_ids, print_json, say
+from kb.cli.output import paint, print_ids, print_json, say, warn_if_overruled
 from kb.model.text import plural
 
 Ids = Annotated[list[str], argument("Ids, unique prefixes, topics or STORE:ID.", "ID")]
@@ -42,6 +42,7 @@ def graduate(
 
     Example: kb graduate --dry-run
     """
+    warn_if_overruled("--days", days is not None, by="ids", when=bool(ids))
     with open_base(store) as base:
         result = base.graduate(*ids or (), days=days, dry_run=dry_run)
     print_json(result) if json else _print_changed("graduate", "Graduated", result)
