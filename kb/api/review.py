@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+import sys
+from collections.abc import Collection, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from kb.api.reading import Reading
@@ -62,10 +64,20 @@ class Review(Reading):
         ]
         return sorted(found, key=lambda difference: list(HEADINGS).index(difference.kind))
 
-    def preflight_diff(self, base: str, task: str = "", *, limit: int = 5) -> Preflight:
-        """The known mistakes that bear on the code that this branch changes."""
+    def preflight_diff(
+        self,
+        base: str,
+        task: str = "",
+        *,
+        command: str = "",
+        files: Sequence[str] = (),
+        limit: int = 5,
+        always: Collection[str] = (),
+    ) -> Preflight:
+        """The known mistakes that bear on this branch's code, and all that `preflight` finds."""
         from kb.search.preflight import preflight_code
-        from kb.store.audit import added_lines, fork_point
+        from kb.store.audit import fork_point
+        from kb.store.diff import added_lines
         from kb.store.git import Git
 
         root = repository_root(self.cwd)
@@ -78,10 +90,15 @@ class Review(Reading):
             for path, lines in added_lines(git, fork_point(git, base)).items()
             if not any(os.path.join(root, path).startswith(store + os.sep) for store in stores)
         }
-        found = preflight_code(self._corpus(), code, limit=limit, project=self.project)
-        asked = self.preflight(task, limit=limit) if task else Preflight([], "")
-        hits = self._first_of_each([*self._guard_hits("", list(code)), *found, *asked.hits], limit)
-        self.note_shown(hit for hit in hits if hit not in asked.hits)
+        search = partial(preflight_code, self._corpus(), code, project=self.project)
+        found = search(limit=limit) + (search(limit=sys.maxsize) if always else [])
+        asked = Preflight([], "")
+        if task.strip() or command.strip() or files:
+            asked = self.preflight(task, command=command, files=files, limit=limit, always=always)
+        guarded = self._guard_hits(command, [*code, *map(self._from_project_root, files)])
+        hits = self._first_of_each([*guarded, *found, *asked.hits], limit, always)
+        already_noted = {hit.id for hit in asked.hits}
+        self.note_shown(hit for hit in hits if hit.id not in already_noted)
         return Preflight(hits, asked.track_record or "no record of this kind of task")
 
     def _store_under_review(self) -> Store:

@@ -1,13 +1,14 @@
 """kb preflight and kb recall."""
 
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from kb.api.results import Preflight
 from kb.cli.options import Json, Store, Texts, argument, open_base, option, read_input
-from kb.cli.output import badge, paint, print_field, print_json, say
+from kb.cli.output import badge, paint, print_field, print_json, say, warn_if_overruled
 from kb.errors import InvalidData, UsageError
 from kb.model.entry import SEVERITIES
 from kb.model.text import one_line
@@ -31,7 +32,7 @@ def preflight(
     command: Annotated[str, option(help="A command about to run. Also checks the guards.")] = "",
     file: Annotated[Texts, option(help="A file about to change. Also checks the guards.")] = None,
     diff: Annotated[
-        str, option(help="Use the code changed since this branch.", metavar="BASE")
+        str, option(help="Add the code changed since this branch.", metavar="BASE")
     ] = "",
     fail_on: Annotated[str, option(help="Exit 3 on a rule this severe.", metavar="SEVERITY")] = "",
     limit: Limit = 5,
@@ -50,11 +51,10 @@ def preflight(
     except InvalidData as error:
         raise UsageError(error.message, error.hint) from None
     text = read_input() if task == ["-"] else " ".join(task or ())
+    warn_if_overruled("--format", format_ != "text", by="--json", when=json)
     with open_base(store) as base:
-        if diff:
-            result = base.preflight_diff(diff, text, limit=limit)
-        else:
-            result = base.preflight(text, command=command, files=file or (), limit=limit)
+        ask = partial(base.preflight_diff, diff) if diff else base.preflight
+        result = ask(text, command=command, files=file or (), limit=limit, always=failing)
     if json:
         print_json(result)
     elif format_ == "markdown":

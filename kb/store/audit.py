@@ -176,17 +176,3 @@ def fork_point(git: Git, base: str) -> str:
     if fork is None:
         raise KbError(f"This branch shares no commit with {base}.", "Fetch with --unshallow.")
     return fork
-
-
-def added_lines(git: Git, commit: str) -> dict[str, list[str]]:
-    """For each file that differs between a commit and the work tree, the lines that it gained."""
-    options = ("--no-ext-diff", "--no-textconv", "--no-color", "--no-renames", commit, "--")
-    paths = git.names("diff", "--name-only", *options)
-    added: dict[str, list[str]] = {path: [] for path in paths}
-    patch = git.read("-c", "core.quotePath=false", "diff", "--unified=0", "--no-prefix", *options)
-    for part in f"\n{patch}".split("\ndiff --git ")[1:]:
-        header, _, hunks = part.partition("\n@@")
-        path = header.rpartition("\n+++ ")[2].removesuffix("\t")
-        if path in added:
-            added[path] = [line[1:] for line in hunks.split("\n") if line.startswith("+")]
-    return added
