@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 
 import pytest
 from hypothesis import given, settings
@@ -11,6 +12,7 @@ from kb.errors import UsageError
 from kb.importers.export import export_entries
 from kb.model.entry import DeadEnd, Entry
 from kb.model.events import Event
+from kb.model.text import printable
 from tests.importers.reading import entries_in, saved
 
 ENTRY = Entry(
@@ -48,6 +50,17 @@ def test_no_cell_is_a_formula_and_every_text_reads_back(text):
     exported = export_entries([entry], "csv")
     for row in csv.reader(io.StringIO(exported)):
         assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in row)
+    assert entries_in(saved("out.csv", exported)) == [entry]
+
+
+@given(st.text('\x1b\x9b\r\u202e\U000e0041"\\=[é ', min_size=1, max_size=6), st.integers(0, 2))
+def test_csv_escapes_hidden_characters_and_reads_them_back(text, times_quoted):
+    text = f"{text}."
+    for _ in range(times_quoted):
+        text = json.dumps(text)
+    entry = ENTRY._replace(title=text, tags=(text,), commands=(text,), extra={"note": text})
+    exported = export_entries([entry], "csv").removeprefix("\ufeff")
+    assert printable(exported) == exported
     assert entries_in(saved("out.csv", exported)) == [entry]
 
 
