@@ -30,10 +30,7 @@ def _inbox(
     if context.invoked_subcommand is None:
         list_(all_, project, json)
     elif all_ or project or json:
-        raise UsageError(
-            "Options before the subcommand would have no effect.",
-            f"Put them after `{context.invoked_subcommand}`.",
-        )
+        warn(f"Options have no effect before `{context.invoked_subcommand}`. Put them after it.")
 
 
 @inbox.command("list")
