@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from kb.agents import reference
 from kb.agents.failure import known_fixes
-from kb.agents.inbox import Inbox
+from kb.agents.inbox import Inbox, vetted
 from kb.agents.messages import HookEvent, now
 from kb.agents.records import DAY, Record, patterns_in
 from kb.agents.state import Notes, State
@@ -96,7 +96,9 @@ def compose(base: KnowledgeBase, inbox: Inbox) -> Brief:
         base.project,
         *_rules(base.hot_list(), base),
         unresolved=[_unresolved(record, base, inbox) for record in still_open[:_MAX_UNRESOLVED]],
-        resolved=[_item(record) | {"fix": record.fix} for record in resolved[:_MAX_RESOLVED]],
+        resolved=[
+            _item(record) | {"fix": vetted(record, base).fix} for record in resolved[:_MAX_RESOLVED]
+        ],
         this_week=weeks_ago.count(0),
         last_week=weeks_ago.count(1),
         fix_rate=round(len(fixed) / len(recent), 2) if recent else None,
@@ -126,7 +128,7 @@ def _unresolved(record: Record, base: KnowledgeBase, inbox: Inbox) -> Item:
     return _item(record) | {
         "severity": record.severity,
         "locations": list(record.diagnosis.locations),
-        "fix": fixes[0] if fixes else earlier.fix if earlier else "",
+        "fix": fixes[0] if fixes else vetted(earlier, base).fix if earlier else "",
     }
 
 

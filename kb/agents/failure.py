@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from kb.agents import error_log, reference
-from kb.agents.inbox import Inbox
+from kb.agents.inbox import Inbox, vetted
 from kb.agents.messages import Step
 from kb.agents.records import Record, as_timestamp
 from kb.agents.state import Notes, State
@@ -39,7 +39,7 @@ def report_failure(step: Step, *, repeat: bool = False) -> str:
         if known:
             inbox.update(record, known=known[0][0].id)
             texts = {hit.id: _describe(hit, regressed) for hit, regressed in known}
-        elif earlier := inbox.earlier_fix(record):
+        elif (earlier := inbox.earlier_fix(record)) and _still_stands(earlier, step.cwd):
             texts = {earlier.id: _describe_earlier(earlier)}
         else:
             texts = {}
@@ -68,6 +68,13 @@ def _recall(record: Record, cwd: str) -> list[tuple[RecallHit, bool]]:
     except Exception as error:  # the inbox can still answer
         error_log.add("recall", error)
         return []
+
+
+def _still_stands(earlier: Record, cwd: str) -> bool:
+    if not (earlier.entry or earlier.known):
+        return True
+    with KnowledgeBase.open(cwd=cwd, wait=False) as base:
+        return bool(vetted(earlier, base).steps)
 
 
 def _describe(hit: RecallHit, regressed: bool) -> str:

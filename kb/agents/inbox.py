@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from kb.agents import commands, progress
@@ -177,6 +177,20 @@ def promote(
         result = base.capture(title or record.summary, **{**_fields_of(record), **given})
         inbox.update(record, status="captured", entry=result.id)
     return result
+
+
+def vetted(record: Record, base: KnowledgeBase) -> Record:
+    """The record without its steps, if they became or followed advice that no longer stands."""
+    from kb.model.advice import standing_fixes
+    from kb.model.combine import versions_of
+
+    for id_ in filter(None, (record.entry, record.known) if record.steps else ()):
+        with suppress(KbError):  # the entry may be in another project's store
+            entry, fix = base.show(id_), _fields_of(record)["fix"]
+            is_dropped = fix in versions_of(entry, "fix") and fix not in standing_fixes(entry)
+            if entry.is_withdrawn or is_dropped:
+                return record._replace(steps=())
+    return record
 
 
 def _fields_of(record: Record) -> dict[str, Any]:

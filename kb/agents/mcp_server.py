@@ -78,7 +78,13 @@ class Tools:
         def entry(base: KnowledgeBase) -> dict[str, Any]:
             found, store = base.locate(id)
             record = entry_to_record(found)
-            return record | {"history": record["history"][-10:], "store": store.name}
+            latest = record["history"][-10:]
+            return {
+                "withdrawn": found.is_withdrawn,
+                **record,
+                "history": latest,
+                "store": store.name,
+            }
 
         return self._answer(entry)
 
@@ -94,6 +100,7 @@ class Tools:
         better: Annotated[str, _about("A verified fix that should replace the stored one.")] = "",
         seen: Annotated[bool, _about("The mistake has happened again.")] = False,
         irrelevant: Annotated[bool, _about("It was shown but did not apply.")] = False,
+        wrong: Annotated[bool, _about("Its advice is wrong for everyone: withdraw it.")] = False,
         context: Annotated[str, _about("What you were doing.")] = "",
     ) -> str:
         """Report how an entry served you, which raises or lowers the confidence in it."""
@@ -105,6 +112,7 @@ class Tools:
                 better=better or None,
                 seen=seen,
                 irrelevant=irrelevant,
+                wrong=wrong,
                 context=context,
             )
         )
@@ -148,11 +156,13 @@ class Tools:
         needs_review: bool | None = None,
         context: Annotated[str, _about("What you were doing.")] = "",
         new: Annotated[bool, _about("Make a new entry even if a known one matches.")] = False,
+        replace: Annotated[bool, _about("Replace a known entry's rule and fix.")] = False,
         from_inbox: Annotated[str, _about("Start from the inbox record that a hook offered.")] = "",
     ) -> str:
         """Record a mistake, and commit it for the team. Record only a fix that you have verified,
         or a correction from the user. Give a title and a rule; the rest is optional. Recording a
-        known mistake again raises its count."""
+        known mistake again raises its count. If the answer has a differing_rule, the old rule still
+        stands: call again with replace if yours is the right one."""
         fields = {k: v for k, v in locals().items() if k not in ("self", "title", "from_inbox")}
         if from_inbox:
             return self._answer(lambda base: promote(base, from_inbox, title, **fields))

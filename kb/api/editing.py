@@ -9,7 +9,7 @@ from kb.api.core import Core
 from kb.api.limits import check_task
 from kb.api.results import Changed, Updated
 from kb.errors import KbError, UsageError
-from kb.model.entry import Entry
+from kb.model.entry import Entry, is_withdrawal
 from kb.model.events import STATUS_AFTER
 from kb.model.ids import random_id
 from kb.model.redact import redact
@@ -35,16 +35,22 @@ class Editing(Core):
         **fields: Any,
     ) -> Updated:
         """Set fields, where "" clears one; `add` and `remove` change lists item by item."""
-        from kb.api.given import field_name, given_fields
-        from kb.model.combine import distinct
+        from kb.api.given import field_name, given_fields, given_lists
+        from kb.model.advice import with_wording
+        from kb.model.combine import distinct, versions_of
 
+        if not isinstance(reference, str):
+            raise UsageError("The id must be a string.", "`kb list` shows the ids.")
         cleared = [field_name(name) for name, value in fields.items() if value in ("", (), [])]
         changes = {key: getattr(Entry(), key) for key in cleared} | given_fields(fields)
-        added, removed = given_fields(add or {}), given_fields(remove or {})
+        added, removed = given_lists(add, "add"), given_lists(remove, "remove")
         if "distinct_from" in added:
             added["distinct_from"] = [self.locate(id_).entry.id for id_ in added["distinct_from"]]
         with self._changing_entry(reference) as (change, id_):
-            edited = change.get(id_)._replace(**changes)
+            edited = change.get(id_)
+            if changes.get("rule") in versions_of(edited, "rule"):  # the two change places
+                edited = with_wording(edited, "rule", changes["rule"])
+            edited = edited._replace(**changes)
             lists: dict[str, Any] = {}
             for key in added.keys() | removed.keys():
                 items = distinct((*getattr(edited, key), *added.get(key, ())))
@@ -85,9 +91,13 @@ class Editing(Core):
         better: str | None = None,
         seen: bool = False,
         irrelevant: bool = False,
+        wrong: bool = False,
         context: str = "",
     ) -> Updated:
-        """Say how an entry served: it worked, `failed` did not, there is a `better` fix, ..."""
+        """Say how an entry served: it worked, `failed` did not, there is a `better` fix, ...
+
+        `wrong` withdraws its advice, with `context` as the reason.
+        """
         from kb.model.lifecycle import is_regression
 
         texts = {"failed": ("tried", failed), "bettered": ("fix", better)}
@@ -97,8 +107,12 @@ class Editing(Core):
                 raise UsageError("The feedback's text is empty.", "Say what was tried.")
             events |= {kind: {key: to_text(text).strip()}} if text else {}
         events |= {kind: {} for kind, on in (("worked", worked), ("irrelevant", irrelevant)) if on}
-        if not events:
-            options = "--worked, --failed TEXT, --better FIX, --seen or --irrelevant"
+        if wrong and (worked or better):
+            raise UsageError(
+                "Advice that is wrong is withdrawn whole.", "Leave out worked and better."
+            )
+        if not events and not wrong:
+            options = "--worked, --failed TEXT, --better FIX, --seen, --irrelevant or --wrong"
             raise UsageError("There is no feedback.", f"Give {options}.")
         with self._changing_entry(reference) as (change, id_):
             regression = seen and is_regression(change.get(id_))
@@ -107,9 +121,17 @@ class Editing(Core):
                     "context": to_text(context),
                     "regression": regression and kind == "seen",
                 }
-                entry = change.record(id_, kind, **details)
-            commit = change.commit("feedback", summary=f"feedback {id_} ({', '.join(events)})")
-        return Updated.of(entry, change.store, commit, True, regression)
+                change.record(id_, kind, **details)
+            entry = change.get(id_)
+            if wrong and not entry.is_withdrawn:
+                entry = with_status(change, entry, "archived", archive_reason(context, wrong))
+                change.save(entry)
+            kinds = ", ".join([*events, "wrong"] if wrong else events)
+            changed = change.has_changes
+            commit = change.commit("feedback", summary=f"feedback {id_} ({kinds})")
+        if entry.is_withdrawn and not wrong:
+            self._notify(f"{id_} stays withdrawn. If its advice is right: kb restore {id_}")
+        return Updated.of(entry, change.store, commit, changed, regression)
 
     def done(self, task: str, *, mistake: str = "") -> Changed:
         """Record that a task ended, and the mistake if it went wrong, for the track record."""
@@ -169,11 +191,17 @@ class Editing(Core):
         return Updated.of(entry, store, commit, True)
 
 
+def archive_reason(given: str, wrong: bool) -> str:
+    reason = one_line(redact(to_text(given)))
+    return f"wrong: {reason}".removesuffix(": ") if wrong else reason
+
+
 def with_status(change: Transaction, entry: Entry, status: str, reason: str = "") -> Entry:
     """The entry after the event that gives it a status. Figures set by hand are kept."""
     from kb.model.lifecycle import apply, settle
 
-    if status == "archived" and entry.status == "fixed" and not reason.lower().startswith("fixed"):
+    is_explained = reason.lower().startswith("fixed") or is_withdrawal(reason)
+    if status == "archived" and entry.status == "fixed" and not is_explained:
         reason = f"fixed: {reason}" if reason else "fixed"  # so that its return is a regression
     entry = settle(entry)
     kind = _EVENT_FOR_STATUS[status]

@@ -7,6 +7,7 @@ from typing import Any
 
 from kb.api.limits import safe_excerpt
 from kb.errors import InvalidData, UsageError
+from kb.model.combine import LISTS
 from kb.model.record import known_key, typed_fields
 from kb.model.redact import redact_all
 from kb.model.values import to_items, to_list, to_text
@@ -18,6 +19,26 @@ _KEPT_BY_KB = ("id", "history", "merged_into")
 
 def given_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
     """Typed and redacted, without those that are empty. Raises UsageError."""
+    try:
+        return typed_fields(redact_all(_record_of(fields)))
+    except InvalidData as error:
+        raise UsageError(error.message, error.hint) from None
+
+
+def given_lists(lists: Mapping[str, Any] | None, argument: str) -> dict[str, Any]:
+    """The items to add to, or remove from, an entry's lists. Raises UsageError."""
+    if not isinstance(lists, Mapping | None):
+        raise UsageError(f"`{argument}` must be a mapping.", 'Give one such as {"tags": ["fly"]}.')
+    for name in lists or ():
+        if field_name(name) not in LISTS:
+            raise UsageError(
+                f"`{argument}` takes only lists, and {name} is not one.",
+                f"Set it with {name}=VALUE.",
+            )
+    return given_fields(lists or {})
+
+
+def _record_of(fields: Mapping[str, Any]) -> dict[str, Any]:
     record: dict[str, Any] = {}
     for name, value in fields.items():
         key = field_name(name)
@@ -28,10 +49,7 @@ def given_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
         elif key in _COMMA_SEPARATED:
             value = [part for item in to_items(redact_all(value)) for part in to_list(item)]
         record[key] = _tidy(value)
-    try:
-        return typed_fields(redact_all(record))
-    except InvalidData as error:
-        raise UsageError(error.message, error.hint) from None
+    return record
 
 
 def field_name(name: str) -> str:

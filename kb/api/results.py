@@ -48,6 +48,11 @@ class Captured(NamedTuple):
     store: str
     commit: str | None
     title: str  # the entry's, which for a recurrence may not be the one given
+    contradicts: list[str]  # the ids of entries that advise the opposite
+    rule: str  # the entry's
+    differing_rule: str  # the one given, if the entry has kept another
+    withdrawn: bool
+    next: str  # the command that makes the given advice stand, if it does not
 
     def as_dict(self) -> dict[str, Any]:
         return self._asdict()

@@ -59,8 +59,15 @@ class Sweeping(Upkeep):
         return +due
 
     def _findings(self, catalog: Catalog) -> Iterator[Finding]:
-        from kb.model.upkeep import FIX_SAFE, Finding, command, findings_for, plan_joins
-        from kb.search.similar import likely_duplicates
+        from kb.model.upkeep import (
+            FIX_SAFE,
+            Finding,
+            command,
+            contradiction,
+            findings_for,
+            plan_joins,
+        )
+        from kb.search.similar import likely_duplicates, opposite_pairs
 
         today = clock.now().date()
         entries = {entry.id: entry for entry in catalog.entries()}
@@ -78,7 +85,9 @@ class Sweeping(Upkeep):
         joins = plan_joins(catalog.sharing_a_key(), entries)
         for id_, survivor in joins.items():
             yield Finding("duplicate", [survivor, id_], "The same mistake, twice.", FIX_SAFE)
-        live = (e for e in entries.values() if e.status != "archived" and e.id not in joins)
+        live = [e for e in entries.values() if e.status != "archived" and e.id not in joins]
+        for one, other in opposite_pairs(live, catalog.sharing_a_key()):
+            yield contradiction(one, other)
         for pair in likely_duplicates(live):
             message = "Likely duplicates. If they are not, use `kb edit A --distinct-from B`."
             yield Finding("duplicate", list(pair), message, command("merge", *pair))

@@ -100,9 +100,7 @@ class Undoing(Core):
         if now.merged_into != after.merged_into and any(e.kind == "merged" for e in events):
             raise KbError(f"{now.id} has since been merged into another.", "Undo that merge first.")
         if before is None and message.action in _CREATING:
-            entry = (
-                now if now.status == "archived" else with_status(change, now, "archived", "undone")
-            )
+            entry = now if now.is_withdrawn else with_status(change, now, "archived", "undone")
             if now.xN > after.xN:
                 self._notify(f"{now.id} has been seen since. `kb restore {now.id}` brings it back.")
         elif change.are_pending(now.id, [event.id for event in events]):

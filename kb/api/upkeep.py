@@ -6,15 +6,14 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from kb.api.editing import with_status
+from kb.api.editing import archive_reason, with_status
 from kb.api.reading import Reading
 from kb.api.results import Changed, Updated
 from kb.errors import InvalidData, KbError, UsageError
 from kb.model.entry import Entry
-from kb.model.redact import redact
 from kb.model.settings import Settings
-from kb.model.text import one_line, plural
-from kb.model.values import encoding_of, to_text
+from kb.model.text import plural
+from kb.model.values import encoding_of
 from kb.store import clock
 from kb.store.catalog import Catalog
 from kb.store.files import write_atomic
@@ -74,9 +73,11 @@ class Upkeep(Reading):
         changed = self._set_status(chosen, "graduate", "graduated", dry_run=dry_run)
         return changed._replace(note=f"This rests on the usage of {plural(clones, 'clone')}.")
 
-    def archive(self, *references: str, reason: str = "", dry_run: bool = False) -> Changed:
-        """Move entries to the archive, which only recall searches."""
-        reason = one_line(redact(to_text(reason)))
+    def archive(
+        self, *references: str, reason: str = "", wrong: bool = False, dry_run: bool = False
+    ) -> Changed:
+        """Move entries to the archive. Recall still searches it, but for those that are `wrong`."""
+        reason = archive_reason(reason, wrong)
         return self._set_status(self._by_store(references), "archive", "archived", reason, dry_run)
 
     def restore(self, *references: str, dry_run: bool = False) -> Changed:
@@ -98,12 +99,22 @@ class Upkeep(Reading):
 
     def merge(self, keep: str, other: str, *, dry_run: bool = False) -> Updated:
         """Join `other` into `keep`. The old id stays, as a pointer."""
+        from kb.model.contradiction import contradict
+
         (kept, store), (merged, other_store) = self.locate(keep), self.locate(other)
         if store is not other_store or store.kind == "starter":
             where = f"{kept.id} is in {store.name} and {merged.id} is in {other_store.name}."
             raise KbError(where, "Only entries of one store of your own can be merged.")
         if (kept.visibility, kept.group) != (merged.visibility, merged.group):
             raise KbError("The two differ in visibility or group.", "Align them with `kb edit`.")
+        if kept.is_withdrawn != merged.is_withdrawn:
+            id_ = kept.id if kept.is_withdrawn else merged.id
+            raise KbError(f"{id_} is withdrawn.", f"If its advice is right: kb restore {id_}")
+        if contradict(kept, merged):
+            raise KbError(
+                f'The rules contradict each other: "{kept.advice}" and "{merged.advice}".',
+                "Withdraw one with `kb archive ID --wrong`, or reword it with `kb edit ID --rule`.",
+            )
         with self._changing(store) as change:
             changed = merge_into(change, kept.id, merged.id)
             commit = (

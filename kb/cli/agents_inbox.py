@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from kb.agents.inbox import OLD_DAYS, opened
+from kb.agents.inbox import OLD_DAYS, opened, vetted
 from kb.agents.records import Pattern, Record, as_timestamp, patterns_in
-from kb.cli.options import Json, argument, is_interactive, option
+from kb.cli.options import Json, argument, is_interactive, open_base, option
 from kb.cli.output import paint, print_field, print_json, say, warn
 from kb.errors import UsageError
 from kb.model.text import one_line, plural
@@ -67,8 +67,8 @@ def show(id_: RecordId, json: Json = False) -> None:
 
     Example: kb inbox show 3f2a
     """
-    with opened() as box:
-        record = box.get(id_)
+    with opened() as box, open_base(None) as base:
+        record = vetted(box.get(id_), base)
     if json:
         print_json(record)
         return
@@ -146,9 +146,9 @@ def _print_details(record: Record, about: str) -> None:
 
 
 def _records(everything: bool, project: str) -> list[Record]:
-    with opened() as box:
+    with opened() as box, open_base(None) as base, base.one_look():
         return [
-            record
+            vetted(record, base)
             for record in box.records()
             if (everything or record.status in _STYLES) and project in ("", record.project)
         ]

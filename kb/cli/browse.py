@@ -61,7 +61,8 @@ def list_(
         print_json([entry_to_record(entry) for entry in entries])
         return
     for entry in entries:
-        state = "" if entry.status == "active" else f" ({entry.status})"
+        status_name = "withdrawn" if entry.is_withdrawn else entry.status
+        state = "" if entry.status == "active" else f" ({status_name})"
         print(badge(entry.severity, entry.xN), one_line(entry.advice, 200))
         print(" " * 13, paint(one_line(entry.id) + state, "dim"))
     hint = "" if entries else " `kb capture` records one; `kb list --starter` shows those built in."
@@ -75,6 +76,8 @@ def _print_entry(found: Located) -> None:
     print(paint(one_line(entry.name), "bold"))
     print(paint(entry.severity, entry.severity) + paint(f", {_facts(entry)}", "dim"))
     print(paint(one_line(found.path), "dim"), end="\n\n")
+    if entry.is_withdrawn:
+        print(paint("Withdrawn:", "error"), "do not follow this. `kb restore` brings it back.\n")
     print_field("Rule", entry.rule, 0)
     for key in _LABELS:
         label = "Needs" if key == "depends_on" else key.capitalize()

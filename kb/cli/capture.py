@@ -58,6 +58,9 @@ def capture(
     needs_review: Annotated[bool, option("--needs-review", help="Mark it for review.")] = False,
     context: Annotated[str, option(help="What you were doing, for the History line.")] = "",
     new: Annotated[bool, option("--new", help="A new entry, even if a known one matches.")] = False,
+    replace: Annotated[
+        bool, option("--replace", help="Replace a known entry's rule and fix.")
+    ] = False,
     from_: Annotated[str, option("--from", help="Start from an inbox record.", metavar="ID")] = "",
     store: Store = None,
     json: Json = False,
@@ -100,6 +103,7 @@ def capture(
         "gotcha": gotcha,
         "context": context,
         "new": new,
+        "replace": replace,
     }
     if title is None and not from_:
         title = _interview(given)
@@ -139,5 +143,16 @@ def _print(result: Captured, title: str) -> None:
         print(paint("If yours is another mistake: `kb undo`, then capture with --new.", "dim"))
     if result.regression:
         print(paint("Regression:", "error"), "this was thought solved. It is active again.")
+    if result.withdrawn:
+        say(f"Its advice was withdrawn, and stays so. If it is right after all:\n  {result.next}")
+    if result.differing_rule:
+        verb = "contradicts" if result.id in result.contradicts else "differs from"
+        print(paint(f"Your rule {verb} the stored one,", "warning"), "so it is marked for review.")
+        say(f"  Stored: {one_line(result.rule)}\n  Yours:  {one_line(result.differing_rule)}")
+        say(f"The stored rule stands. To replace it, capture with --replace, or:\n  {result.next}")
+    for id_ in result.contradicts:
+        if id_ != result.id:
+            print(paint("Contradiction:", "warning"), end=" ")
+            say(f"{id_} says the opposite. If it is wrong: kb archive {id_} --wrong")
     for id_ in result.similar:
         say(f"Similar, and left alone: {id_}")

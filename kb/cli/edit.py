@@ -114,6 +114,7 @@ def feedback(
     better: Annotated[f.Text, option(help="A better fix. The old one is kept.")] = None,
     seen: Annotated[bool, option("--seen", help="The mistake happened again.")] = False,
     irrelevant: Annotated[bool, option("--irrelevant", help="It had no bearing.")] = False,
+    wrong: Annotated[bool, option("--wrong", help="Withdraw the advice: never serve it.")] = False,
     context: Annotated[str, option(help="What you were doing, for the History line.")] = "",
     store: Store = None,
     json: Json = False,
@@ -130,6 +131,7 @@ def feedback(
             better=better,
             seen=seen,
             irrelevant=irrelevant,
+            wrong=wrong,
             context=context,
         )
     print_json(result) if json else print_update("Noted for", result)

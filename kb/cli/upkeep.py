@@ -51,16 +51,17 @@ def graduate(
 def archive(
     ids: Ids,
     reason: Annotated[str, option(help="Why. After `fixed`, its return is a regression.")] = "",
+    wrong: Annotated[bool, option("--wrong", help="Withdraw the advice: never serve it.")] = False,
     dry_run: DryRun = False,
     store: Store = None,
     json: Json = False,
 ) -> None:
-    """Move entries to the archive, which only recall searches.
+    """Move entries to the archive, which only recall searches, or withdraw wrong advice.
 
     Example: kb archive deploy:web --reason "we left Fly"
     """
     with open_base(store) as base:
-        result = base.archive(*ids, reason=reason, dry_run=dry_run)
+        result = base.archive(*ids, reason=reason, wrong=wrong, dry_run=dry_run)
     print_json(result) if json else _print_changed("archive", "Archived", result)
 
 

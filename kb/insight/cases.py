@@ -6,6 +6,7 @@ from datetime import date
 from typing import NamedTuple
 
 from kb.diagnose.result import Diagnosis
+from kb.model.advice import standing_fixes, without_advice
 from kb.model.entry import Entry
 from kb.model.events import OCCURRENCES, Event, in_force
 from kb.model.lifecycle import settle
@@ -40,7 +41,7 @@ class Case(NamedTuple):
 
     @property
     def working_fix(self) -> str:
-        return "" if self.entry.outcome == "failure" else self.entry.fix.strip()
+        return next(iter(standing_fixes(self.entry)), "").strip()
 
     @property
     def is_fixed(self) -> bool:
@@ -51,6 +52,7 @@ class Case(NamedTuple):
 
 def case_of(entry: Entry, diagnosis: Diagnosis | None = None, shown: Shown | None = None) -> Case:
     events = tuple(in_force(settle(entry).history))
+    entry = without_advice(entry) if entry.is_withdrawn else entry
     diagnosis = diagnosis or Diagnosis()
     technology = entry.tech or diagnosis.technology
     return Case(

@@ -33,7 +33,11 @@ def who_knows(cases: Iterable[Case], topic: str) -> list[Person]:
     # A topic such as "go" or "make" has no terms, because those words say little in a task.
     split = terms if terms(topic) else lambda text: fold(text).split()
     wanted = set(split(topic))
-    matches = [(len(wanted.intersection(split(_about(case)))), case) for case in cases]
+    matches = [
+        (len(wanted.intersection(split(_about(case)))), case)
+        for case in cases
+        if not case.entry.is_withdrawn
+    ]
     best = max((count for count, _ in matches), default=0)
     if 2 * best <= len(wanted):
         return []
@@ -60,6 +64,8 @@ def people_behind(cases: Iterable[Case]) -> list[Person]:
 def _contributors(case: Case) -> dict[str, str]:
     """Each contributor to an entry, and the day of their latest contribution."""
     entry = case.entry
+    if entry.is_withdrawn:
+        return {}
     days = {entry.author: entry.first_seen or entry.last_seen} if case.occurrences else {}
     days |= {event.actor: event.time[:10] for event in case.events if event.kind in _CONTRIBUTIONS}
     return {name: day for name, day in days.items() if name}

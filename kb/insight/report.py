@@ -13,13 +13,14 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from kb.insight.cases import Case
 from kb.insight.stats import category_of, statistics
+from kb.model.advice import standing_fixes
 from kb.model.text import plural, printable
 from kb.resources import read_template, template_path
 
 _LATEST_EVENTS = 8
 _TEXTS = (
     *("id", "rule", "severity", "status", "last_seen", "service", "author"),
-    *("what", "cause", "fix", "prevention", "error"),
+    *("what", "cause", "prevention", "error"),
 )
 
 
@@ -59,7 +60,8 @@ def _row(case: Case) -> dict[str, Any]:
         "xN": entry.xN,
         "confidence": entry.confidence,
         "needs_review": entry.needs_review,
-        "alternatives": entry.alternatives,
+        "fix": printable(case.working_fix),
+        "alternatives": standing_fixes(entry)[1:],
         "dead_ends": [str(dead_end) for dead_end in entry.failed_approaches],
         "sections": list(entry.sections.items()),
         "events": [

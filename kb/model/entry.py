@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -12,6 +13,14 @@ STATUSES = ("active", "fixed", "graduated", "archived")
 OUTCOMES = ("success", "failure", "partial")
 VISIBILITIES = ("team", "public", "private")
 SERVICE_KINDS = ("service", "system")
+# "wrong", "bad advice" and "the fix was incorrect", but not "fixed the wrong port" or "not wrong".
+_WRONG = r"(?:wrong|incorrect|withdrawn|retracted|undone|mistaken|misleading|harmful)"
+_WITHDRAWING = (
+    r"(?:^|[,;:.(] ?|\b(?:is|was|are|were|be|as|proved|out|it.?s) )"
+    rf"(?:(?:\w+ly|just|plain) )?{_WRONG}\b"
+    rf"|\b(?:{_WRONG}|bad) (?:advice|fix|rule)\b|\b(?:advice|fix|rule|entry) {_WRONG}\b"
+    r"|\b(?:never|not) work(?:ed)?$|(?:does|did)n.t work$"
+)
 
 
 class DeadEnd(NamedTuple):
@@ -81,6 +90,11 @@ class Entry(NamedTuple):
         return self.rule or self.title
 
     @property
+    def is_withdrawn(self) -> bool:
+        """Whether its advice was taken back, so that nothing may serve it."""
+        return self.status == "archived" and is_withdrawal(self.archive_reason)
+
+    @property
     def rank(self) -> int:
         """0 for critical to 3 for low."""
         return SEVERITIES.index(self.severity)
@@ -88,3 +102,9 @@ class Entry(NamedTuple):
     def is_shown_to(self, groups: tuple[str, ...]) -> bool:
         """Whether the entry may appear unasked for a user who lists these groups."""
         return self.visibility != "private" and (not self.group or self.group in groups)
+
+
+def is_withdrawal(reason: str) -> bool:
+    """Whether a reason for archiving says that the advice is wrong."""
+    reason = reason.lower().strip(" .!")
+    return not reason.startswith("fixed") and bool(re.search(_WITHDRAWING, reason))

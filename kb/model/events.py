@@ -127,7 +127,7 @@ def replay(history: Sequence[Event]) -> Tally:
         importance += max(count + added, 1) - max(count, 1)
         # When two clones capture one mistake, the later capture is a recurrence.
         kind = "seen" if event.kind == "captured" and count else event.kind
-        confidence += CONFIDENCE_STEPS.get(kind, 0)
+        confidence += 0 if "differs" in event.details else CONFIDENCE_STEPS.get(kind, 0)
         if is_baseline:
             confidence = event.details.get("confidence", confidence)
             importance = event.details.get("importance", importance)

@@ -74,7 +74,8 @@ def with_plausible_dates(entry: Entry, limit: str) -> Entry:
 
 
 def reopened(entry: Entry) -> Entry:
-    return entry._replace(status="active", archive_reason="")
+    """Meeting a mistake again does not make withdrawn advice right."""
+    return entry if entry.is_withdrawn else entry._replace(status="active", archive_reason="")
 
 
 def _baseline_time(entry: Entry) -> str:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from kb.model.advice import renews, rule_differs, without_advice
 from kb.model.combine import LABELS, LISTS, PROSE, distinct, earliest, other_version, same_wording
-from kb.model.entry import SEVERITIES, Entry
+from kb.model.entry import SEVERITIES, Entry, is_withdrawal
 from kb.model.events import OCCURRENCES, in_force, union
 from kb.model.lifecycle import reopened, with_history
 from kb.model.values import to_text
@@ -25,6 +26,8 @@ _STATUS_PRECEDENCE = ("active", "fixed", "archived", "graduated")
 
 def merge_entries(base: Entry | None, ours: Entry, theirs: Entry) -> Entry:
     """Merge settled entries. `base` is None when both sides added the entry."""
+    if base is None:
+        ours, theirs = _beside(ours, theirs), _beside(theirs, ours)
     merged = merge_content(base, ours, theirs)
     merged = with_history(merged, union(ours.history, theirs.history))
     counted = {event.id for event in in_force(merged.history) if event.kind in OCCURRENCES}
@@ -33,6 +36,19 @@ def merge_entries(base: Entry | None, ours: Entry, theirs: Entry) -> Entry:
         if side.status == "active" and unknown_to_other:
             return reopened(merged)  # a recurrence beats a concurrent graduation or archive
     return merged
+
+
+def _beside(entry: Entry, other: Entry) -> Entry:
+    """One of two captures of a mistake, as it would be had its clone known of the other."""
+    if entry.is_withdrawn and not other.is_withdrawn and renews(entry, other):
+        return without_advice(entry)._replace(status="active", archive_reason="")
+    if not rule_differs(entry, other):
+        return entry
+    history = (
+        e._replace(details={**e.details, "differs": "rule"}) if e.kind == "captured" else e
+        for e in entry.history
+    )
+    return entry._replace(history=tuple(history))
 
 
 def merge_content(base: Entry | None, ours: Entry, theirs: Entry) -> Entry:
@@ -53,7 +69,11 @@ def merge_content(base: Entry | None, ours: Entry, theirs: Entry) -> Entry:
     )
     changes["status"], changes["archive_reason"] = min(
         _changed(*((e.status, e.archive_reason) for e in sides)),
-        key=lambda state: (_STATUS_PRECEDENCE.index(state[0]), state[1]),
+        key=lambda state: (
+            not is_withdrawal(state[1]),
+            _STATUS_PRECEDENCE.index(state[0]),
+            state[1],
+        ),
     )
     changes["first_seen"] = earliest(*_changed(*(e.first_seen for e in sides)))
     changes["last_seen"] = max(_changed(*(e.last_seen for e in sides)))

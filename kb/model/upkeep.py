@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
+from kb.model.contradiction import contradict
 from kb.model.entry import Entry
 from kb.model.events import OCCURRENCES, in_force
 from kb.model.recurrence import may_be_one
 from kb.model.settings import Settings
-from kb.model.text import plural
+from kb.model.text import one_line, plural
 
 FIX_SAFE = "kb sweep --fix-safe"
 _SIGNS_OF_LIFE = (*OCCURRENCES, "worked", "failed", "bettered", "restored")
@@ -74,7 +75,7 @@ def plan_joins(groups: Iterable[list[str]], entries: Mapping[str, Entry]) -> dic
             for head in heads:
                 if sets[head] is sets[id_]:
                     break
-                if all(may_be_one(one, other) for one in sets[head] for other in sets[id_]):
+                if all(_may_be_joined(one, other) for one in sets[head] for other in sets[id_]):
                     sets[head].extend(newcomers := sets[id_])
                     sets.update((entry.id, sets[head]) for entry in newcomers)
                     break
@@ -85,6 +86,22 @@ def plan_joins(groups: Iterable[list[str]], entries: Mapping[str, Entry]) -> dic
         oldest, *others = sorted(members, key=_age)
         joins |= {entry.id: oldest.id for entry in others}
     return joins
+
+
+def _may_be_joined(one: Entry, other: Entry) -> bool:
+    is_disputed = one.is_withdrawn or other.is_withdrawn or contradict(one, other)
+    return may_be_one(one, other) and not is_disputed
+
+
+def contradiction(one: Entry, other: Entry) -> Finding:
+    """The command withdraws the older rule, which is the likelier to be out of date."""
+    older, newer = sorted((one, other), key=_age)
+    message = (
+        f'Opposite rules: "{one_line(older.advice, 200)}" and "{one_line(newer.advice, 200)}". '
+        "Withdraw the wrong one. If both hold, use `kb edit A --distinct-from B`."
+    )
+    withdraw = command("archive", older.id, "--wrong")
+    return Finding("contradiction", [older.id, newer.id], message, withdraw)
 
 
 def _age(entry: Entry) -> tuple[str, str, str]:

@@ -7,6 +7,8 @@ from datetime import date, datetime
 from typing import TYPE_CHECKING, NamedTuple
 
 from kb.diagnose.diagnosis import diagnose
+from kb.model.advice import standing_fixes
+from kb.model.combine import with_dead_end
 from kb.model.lifecycle import is_regression
 from kb.model.text import one_line
 from kb.search import recall_reasoning as reasoning
@@ -67,16 +69,19 @@ def _order(scored: _Scored) -> tuple[int, bool, float, str]:
 def _hit(scored: _Scored, situation: Situation) -> RecallHit:
     found, entry = scored.found, scored.found.entry
     same, different, transferability = reasoning.reason(situation, found)
-    fix_date, author = _origin_of_fix(entry)
+    fix, *alternatives = standing_fixes(entry) or [""]
+    if fix != entry.fix and entry.outcome == "failure":
+        entry = with_dead_end(entry, entry.fix, "reported as a failure")
+    fix_date, author = _origin_of_fix(entry._replace(fix=fix))
     return RecallHit(
         **Hit.of(entry, found.catalog.store.name, scored.score, found.why)._asdict(),
         match=found.level,
         status=entry.status,
         cause=entry.cause,
-        fix=entry.fix,
+        fix=fix,
         fix_date=fix_date,
         author=author,
-        alternatives=list(entry.alternatives[:MAX_ALTERNATIVES]),
+        alternatives=alternatives[:MAX_ALTERNATIVES],
         failed_approaches=list(entry.failed_approaches),
         same=same,
         different=different,

@@ -49,7 +49,7 @@ def find_matches(corpus: Corpus, text: str, diagnosis: Diagnosis) -> list[Found]
         key = found.catalog.store.path, found.entry.id
         if key not in best or MATCH_LEVELS.index(found.level) < MATCH_LEVELS.index(best[key].level):
             best[key] = found
-    return list(best.values())
+    return [found for found in best.values() if not found.entry.is_withdrawn]
 
 
 def _exact(corpus: Corpus, text: str, diagnosis: Diagnosis) -> Iterator[Found]:

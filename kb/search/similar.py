@@ -1,20 +1,23 @@
-"""Entries that say nearly the same. They are only ever named: a score merges nothing."""
+"""Entries that say nearly the same, or the opposite. They are named: a score merges nothing."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations
 from typing import TYPE_CHECKING, NamedTuple
 
+from kb.model.contradiction import contradict, subject_of
 from kb.search.hit import Hit
 from kb.search.likeness import Bag, bag_of, candidate_pairs, likeness
 from kb.search.words import prior, words
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry
-    from kb.search.corpus import Corpus
+    from kb.search.corpus import Candidate, Corpus
 
 _SIMILAR = 0.5
 _DUPLICATE = 0.7
+_SAME_SUBJECT = 0.6
 _CANDIDATES = 20
 _LONGEST_TEXT = 1000
 
@@ -34,9 +37,8 @@ def similar_entries(corpus: Corpus, entry: Entry, limit: int = 3) -> list[Hit]:
     """Near duplicates of an entry, of any status, most alike first."""
     gist, text = _Gist.of(entry), f"{entry.name}\n{entry.advice}"
     hits = []
-    for other, catalog, _ in corpus.by_words(text, _CANDIDATES):
-        hidden = other.visibility == "private" != entry.visibility
-        if other.id == entry.id or hidden or _are_distinct(entry, other):
+    for other, catalog, _ in _neighbours(corpus, entry):
+        if contradict(entry, other):
             continue
         theirs = _Gist.of(other)
         score = max(map(likeness, gist, theirs))
@@ -47,14 +49,48 @@ def similar_entries(corpus: Corpus, entry: Entry, limit: int = 3) -> list[Hit]:
     return sorted(hits, key=lambda hit: -hit.score)[:limit]
 
 
+def opposite_entries(corpus: Corpus, entry: Entry) -> list[Entry]:
+    """The entries outside the archive that advise the opposite."""
+    others = (other for other, _, _ in _neighbours(corpus, entry) if other.status != "archived")
+    return [other for other in others if contradict(entry, other)]
+
+
+def _neighbours(corpus: Corpus, entry: Entry) -> Iterator[Candidate]:
+    for found in corpus.by_words(f"{entry.name}\n{entry.advice}", _CANDIDATES):
+        other = found.entry
+        hidden = other.visibility == "private" != entry.visibility or other.is_withdrawn
+        if not (other.id == entry.id or hidden or _are_distinct(entry, other)):
+            yield found
+
+
+def opposite_pairs(
+    entries: Sequence[Entry], groups: Iterable[list[str]]
+) -> Iterator[tuple[Entry, Entry]]:
+    """Those with opposite rules. `groups` are of ids that are compared whatever their words."""
+    bags = [dict.fromkeys(subject_of(entry.advice), 1.0) for entry in entries]
+    near = candidate_pairs(bags, _SAME_SUBJECT)
+    pairs = {(i, j) for i, j in near if likeness(bags[i], bags[j]) >= _SAME_SUBJECT}
+    places = {entry.id: place for place, entry in enumerate(entries)}
+    for group in groups:
+        members = sorted(places[id_] for id_ in group if id_ in places)
+        pairs.update(combinations(members[:_CANDIDATES], 2))
+    for i, j in sorted(pairs):
+        one, other = entries[i], entries[j]
+        if not _are_distinct(one, other) and contradict(one, other):
+            yield one, other
+
+
 def likely_duplicates(entries: Iterable[Entry]) -> list[tuple[str, str]]:
     """Pairs of ids, each in order, whose titles or rules are nearly the same."""
     listed = [entry for entry in entries if not entry.merged_into]
     pairs = set()
     for bags in zip(*map(_Gist.of, listed), strict=True):
         for i, j in candidate_pairs(bags, _DUPLICATE):
-            if likeness(bags[i], bags[j]) >= _DUPLICATE and not _are_distinct(listed[i], listed[j]):
-                pairs.add((min(listed[i].id, listed[j].id), max(listed[i].id, listed[j].id)))
+            one, other = listed[i], listed[j]
+            if likeness(bags[i], bags[j]) < _DUPLICATE or _are_distinct(one, other):
+                continue
+            if not contradict(one, other, loosely=True):
+                pairs.add((min(one.id, other.id), max(one.id, other.id)))
     return sorted(pairs)
 
 
