@@ -2,11 +2,23 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
+
+from kb import KnowledgeBase
 
 KB = [sys.executable, "-m", "kb"]
+LANDINGS = ("merge", "squash", "rebase")
+
+
+class CommandFailed(RuntimeError):
+    """A command exited with an error."""
 
 
 class User:
@@ -28,7 +40,7 @@ class User:
             text=True,
         )
         if done.returncode:
-            raise RuntimeError(f"{command} exited {done.returncode}: {done.stdout}{done.stderr}")
+            raise CommandFailed(f"{command} exited {done.returncode}: {done.stdout}{done.stderr}")
         return done.stdout.strip()
 
     def git(self, *arguments: object, cwd: Path | None = None) -> str:
@@ -37,3 +49,116 @@ class User:
     def kb(self, *arguments: object, cwd: Path | None = None):
         """What a command prints with --json."""
         return json.loads(self.run(*KB, *arguments, "--json", cwd=cwd))
+
+    @contextmanager
+    def open(self, store: Path) -> Iterator[KnowledgeBase]:
+        """Use kb inside this process, which saves starting Python. Not for several threads."""
+        with (
+            patch.dict(os.environ, self.env, clear=True),
+            KnowledgeBase.open(store, cwd=self.home, notify=lambda _message: None) as base,
+        ):
+            yield base
+
+
+class Member(User):
+    """Somebody with a clone of a shared store."""
+
+    def __init__(self, home: Path, url: str) -> None:
+        super().__init__(home, KB_AGENT=home.name, KB_STARTER="0", **_git_identity(home.name))
+        self.name = home.name
+        self.store = home / "store"
+        self.git("clone", "--quiet", url, self.store)
+
+    def in_store(self, *arguments: object) -> str:
+        return self.git(*arguments, cwd=self.store)
+
+    def sync(self, *, review: bool = False) -> str | None:
+        """Sync, or raise. Returns the branch that awaits a pull request, if there is one."""
+        with self.open(self.store) as base:
+            [result] = base.sync(review=review)
+        if result.status == "failed":
+            raise CommandFailed(f"{self.name} could not sync: {result.message}")
+        return result.branch if result.status == "review" else None
+
+
+class Host(User):
+    """A git host with one store. Like GitHub, it lands pull requests with no merge driver."""
+
+    def __init__(self, home: Path, *, review: bool = False) -> None:
+        super().__init__(home, KB_STARTER="0", **_git_identity("host"))
+        self.remote, self._hub = home / "store.git", home / "hub"
+        self.git("init", "--bare", "--initial-branch=main", self.remote)
+        first = home / "first"
+        with patch.dict(os.environ, self.env, clear=True):
+            KnowledgeBase.init(first)
+        if review:
+            with (first / "kb.yaml").open("a") as settings:
+                settings.write("review: true\n")
+            self.git("commit", "--all", "--message=Review every change", cwd=first)
+        self.git("push", self.remote, "HEAD:main", cwd=first)
+        self.git("clone", self.remote, self._hub)
+
+    def tree(self) -> str:
+        return self.git("rev-parse", "main^{tree}", cwd=self.remote)
+
+    def land(self, branch: str, how: str, *, delete: bool) -> bool:
+        """Land a branch on main in one of the LANDINGS. False if it conflicts."""
+        self._in_hub("fetch", "--prune")
+        start = f"origin/{branch}" if how == "rebase" else "origin/main"
+        self._in_hub("switch", "--detach", start)
+        try:
+            if how == "rebase":
+                self._in_hub("rebase", "--force-rebase", "origin/main")
+            elif how == "squash":
+                self._in_hub("merge", "--squash", f"origin/{branch}")
+                self._in_hub("commit", "--allow-empty", f"--message=Squash {branch}")
+            else:
+                self._in_hub("merge", "--no-ff", f"--message=Merge {branch}", f"origin/{branch}")
+        except CommandFailed:
+            if not self._in_hub("ls-files", "--unmerged"):
+                raise
+            self._in_hub(*(("rebase", "--abort") if how == "rebase" else ("reset", "--hard")))
+            return False
+        self._in_hub("push", "origin", "HEAD:refs/heads/main", *([f":{branch}"] if delete else []))
+        return True
+
+    @contextmanager
+    def refusing_pushes(self) -> Iterator[None]:
+        hook = self.remote / "hooks" / "pre-receive"
+        hook.write_text("#!/bin/sh\necho 'service unavailable'\nexit 1\n")
+        hook.chmod(0o755)
+        try:
+            yield
+        finally:
+            hook.unlink()
+
+    @contextmanager
+    def serving(self) -> Iterator[str]:
+        """Serve the store with `git daemon` on loopback, and give its URL."""
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        options = ["--listen=127.0.0.1", f"--port={port}", "--export-all", "--enable=receive-pack"]
+        # Started by its own name, so that ending the process ends the server and not a wrapper.
+        program = Path(self.git("--exec-path"), "git-daemon")
+        command = [program, *options, "--max-connections=0", f"--base-path={self.home}"]
+        with subprocess.Popen(command, env=self.env, stderr=subprocess.DEVNULL) as daemon:
+            try:
+                for _ in range(200):
+                    with socket.socket() as client:
+                        if client.connect_ex(("127.0.0.1", port)) == 0:
+                            break
+                    time.sleep(0.05)
+                yield f"git://127.0.0.1:{port}/{self.remote.name}"
+            finally:
+                daemon.terminate()
+
+    def _in_hub(self, *arguments: object) -> str:
+        return self.git(*arguments, cwd=self._hub)
+
+
+def _git_identity(name: str) -> dict[str, str]:
+    return {
+        f"GIT_{role}_{part}": value
+        for role in ("AUTHOR", "COMMITTER")
+        for part, value in (("NAME", name), ("EMAIL", f"{name}@example.com"))
+    }

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from benchmarks.crashes import run_crashes
+from benchmarks.crashes import JOBS, run_crashes
 from tests.support import KB, capture, git, ids, is_clean, kb, make_store, run_kb, show, write_hook
 
 KILL_ALL = 'rm "$0"; kill -9 0'  # the hook's whole process group: kb, git and itself
@@ -17,7 +17,8 @@ def killed(*args, cwd="."):
 
 
 def test_a_few_kills_at_random_points(tmp_path):
-    assert run_crashes(tmp_path / "trial", kills=5).total() >= 5
+    tally = run_crashes(tmp_path / "trial", kills=10)
+    assert sum(tally[f"killed in {job}"] for job in JOBS) == 10
 
 
 @pytest.mark.parametrize("hook", ["pre-commit", "reference-transaction", "post-commit"])
