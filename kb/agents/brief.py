@@ -17,6 +17,7 @@ from kb.model.text import one_line, plural
 RECENT_DAYS = 30
 _MAX_UNRESOLVED = 5
 _MAX_RESOLVED = 3
+_MAX_WARNINGS = 2
 _RULE_LENGTH = 220
 _OTHERS = "Lessons from other projects:"
 
@@ -36,8 +37,14 @@ class Brief(NamedTuple):
 
     @property
     def text(self) -> str:
+        return self.text_with([])
+
+    def text_with(self, warnings: list[str]) -> str:
         """What the model reads. Each part has its share of the room, and rules get what is left."""
         errors = [
+            _section(
+                "kb cannot read everything:", [f"- {one_line(w, 300)}" for w in warnings], 700
+            ),
             _section("Unresolved errors:", [*map(_unresolved_line, self.unresolved)], 800),
             _section("Recently resolved:", [*map(_resolved_line, self.resolved)], 500),
             self._trend(),
@@ -72,9 +79,11 @@ def on_start(event: HookEvent) -> str:
         if not event.resumed:  # whatever was shown has left the model's context
             Notes(state, event.session).take("shown ")
         state.forget_old_sessions()
-        with KnowledgeBase.open(cwd=event.cwd, wait=False) as base, base.one_look():
+        warnings: list[str] = []  # such as a store that a sparse checkout leaves out
+        opened = KnowledgeBase.open(cwd=event.cwd, wait=False, notify=warnings.append)
+        with opened as base, base.one_look():
             base.update_indexes()  # a large build starts now, and is ready sooner for a prompt
-            return compose(base, Inbox(state)).text
+            return compose(base, Inbox(state)).text_with(warnings[:_MAX_WARNINGS])
 
 
 def compose(base: KnowledgeBase, inbox: Inbox) -> Brief:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from kb.api.core import Core
 from kb.api.editing import with_status
-from kb.api.results import Captured
+from kb.api.results import Captured, Standing
 from kb.diagnose.result import Diagnosis
 from kb.errors import KbError, UsageError
 from kb.model.entry import Entry
@@ -88,7 +88,7 @@ class Capturing(Core):
         differing = draft.advice if rule_differs(entry, draft) and not entry.is_withdrawn else ""
         if entry.group not in ("", *self.stores.groups):
             self._notify(f"You will see it after `kb config groups {entry.group}`.")
-        return Captured(
+        captured = Captured(
             id=entry.id,
             created=new or not matches,
             xN=entry.xN,
@@ -100,12 +100,15 @@ class Capturing(Core):
             store=store.name,
             commit=commit,
             title=entry.name,
-            contradicts=contradicted,
+        )
+        captured.standing = Standing(
             rule="" if entry.is_withdrawn else entry.advice,
             differing_rule=differing,
+            contradicts=tuple(contradicted),
             withdrawn=entry.is_withdrawn,
             next=self._way_to_stand(entry, store, differing),
         )
+        return captured
 
     def _way_to_stand(self, entry: Entry, store: Store, differing_rule: str) -> str:
         from kb.model.upkeep import command

@@ -38,7 +38,7 @@ class Preflight(NamedTuple):
         return {"hits": as_json(self.hits), "track_record": self.track_record}
 
 
-class Captured(NamedTuple):
+class _CapturedFields(NamedTuple):
     id: str
     created: bool
     xN: int
@@ -48,14 +48,25 @@ class Captured(NamedTuple):
     store: str
     commit: str | None
     title: str  # the entry's, which for a recurrence may not be the one given
-    contradicts: list[str]  # the ids of entries that advise the opposite
-    rule: str  # the entry's
-    differing_rule: str  # the one given, if the entry has kept another
-    withdrawn: bool
-    next: str  # the command that makes the given advice stand, if it does not
+
+
+class Standing(NamedTuple):
+    """How the advice that a capture gave stands beside what is stored."""
+
+    rule: str = ""  # the entry's
+    differing_rule: str = ""  # the one given, if the entry has kept another
+    contradicts: tuple[str, ...] = ()  # the ids of entries that advise the opposite
+    withdrawn: bool = False
+    next: str = ""  # the command that makes the given advice stand, if it does not
+
+
+class Captured(_CapturedFields):
+    """`standing` is not one of the tuple's fields, because programs unpack those."""
+
+    standing = Standing()
 
     def as_dict(self) -> dict[str, Any]:
-        return self._asdict()
+        return {**self._asdict(), **as_json(self.standing)}
 
 
 class Updated(NamedTuple):

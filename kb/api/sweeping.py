@@ -40,7 +40,8 @@ class Sweeping(Upkeep):
             self._fix_safely(catalog, result, dry_run)
         with self.one_look():
             hot = self.hot_list(sys.maxsize)
-            result.findings.extend(over_budget(hot, self._settings().hot_list_budget))
+            budget = self._settings().hot_list_budget
+            result.findings.extend(over_budget(hot, budget, clock.now().date()))
             for catalog in self._own_catalogs():
                 found = sorted(self._findings(catalog), key=lambda finding: finding.kind)
                 result.findings.extend(f._replace(store=catalog.store.name) for f in found)
@@ -75,7 +76,7 @@ class Sweeping(Upkeep):
             id_ = os.path.basename(problem.file).removesuffix(".md")
             yield Finding("unreadable", [id_], str(problem), command("check", catalog.store.path))
         for entry in entries.values():
-            yield from findings_for(entry, catalog.settings, today)
+            yield from findings_for(catalog.with_all_events(entry), catalog.settings, today)
             if gone := self._missing_files(entry, catalog):
                 options = [word for path in gone for word in ("--remove-file", path)]
                 message = f"Names files that no longer exist: {', '.join(gone)}."
@@ -117,7 +118,7 @@ class Sweeping(Upkeep):
     def _fix_safely(self, catalog: Catalog, result: Sweep, dry_run: bool) -> None:
         from kb.model.upkeep import plan_joins
 
-        with self._changing(catalog.store) as change:
+        with self._changing(catalog.store, dry_run=dry_run) as change:
             change.fold_all()
             shared = catalog.store.kind != "private"
             entries = {

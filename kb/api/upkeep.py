@@ -115,7 +115,7 @@ class Upkeep(Reading):
                 f'The rules contradict each other: "{kept.advice}" and "{merged.advice}".',
                 "Withdraw one with `kb archive ID --wrong`, or reword it with `kb edit ID --rule`.",
             )
-        with self._changing(store) as change:
+        with self._changing(store, dry_run=dry_run) as change:
             changed = merge_into(change, kept.id, merged.id)
             commit = (
                 None
@@ -164,9 +164,8 @@ class Upkeep(Reading):
         result = Changed([], [], dry_run)
         for store, ids in filter(lambda pair: pair[1], chosen.items()):
             source = self._catalog(store)
-            with self._changing(
-                self.stores.destination() if store.kind == "starter" else store
-            ) as change:
+            target = self.stores.destination() if store.kind == "starter" else store
+            with self._changing(target, dry_run=dry_run) as change:
                 for id_ in ids:
                     entry = change.get(id_) if change.has(id_) else source.get(id_)
                     if entry and (changed := step(change, entry)) != entry:
@@ -187,7 +186,7 @@ def merge_into(change: Transaction, keep: str, other: str) -> bool:
         return False
     latest = max(kept, merged, key=lambda entry: entry.history[-1].time)
     event = change.event(latest, "merged", **merge_details(merged))
-    whole = join(apply(absorb(kept, merged), [event]), merged)
+    whole = join(apply(absorb(kept, merged), [event]), change.with_all_events(merged))
     apart = tuple(id_ for id_ in whole.distinct_from if id_ not in (kept.id, merged.id))
     change.save(whole._replace(distinct_from=apart))
     change.save(merged._replace(merged_into=kept.id))

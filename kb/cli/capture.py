@@ -143,14 +143,17 @@ def _print(result: Captured, title: str) -> None:
         print(paint("If yours is another mistake: `kb undo`, then capture with --new.", "dim"))
     if result.regression:
         print(paint("Regression:", "error"), "this was thought solved. It is active again.")
-    if result.withdrawn:
-        say(f"Its advice was withdrawn, and stays so. If it is right after all:\n  {result.next}")
-    if result.differing_rule:
-        verb = "contradicts" if result.id in result.contradicts else "differs from"
+    standing = result.standing
+    if standing.withdrawn:
+        say(f"Its advice was withdrawn, and stays so. If it is right after all:\n  {standing.next}")
+    if standing.differing_rule:
+        verb = "contradicts" if result.id in standing.contradicts else "differs from"
         print(paint(f"Your rule {verb} the stored one,", "warning"), "so it is marked for review.")
-        say(f"  Stored: {one_line(result.rule)}\n  Yours:  {one_line(result.differing_rule)}")
-        say(f"The stored rule stands. To replace it, capture with --replace, or:\n  {result.next}")
-    for id_ in result.contradicts:
+        say(f"  Stored: {one_line(standing.rule)}\n  Yours:  {one_line(standing.differing_rule)}")
+        say(
+            f"The stored rule stands. To replace it, capture with --replace, or:\n  {standing.next}"
+        )
+    for id_ in standing.contradicts:
         if id_ != result.id:
             print(paint("Contradiction:", "warning"), end=" ")
             say(f"{id_} says the opposite. If it is wrong: kb archive {id_} --wrong")

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from kb.model.contradiction import contradict
 from kb.model.entry import Entry
-from kb.model.events import OCCURRENCES, in_force
+from kb.model.events import CLOCK_SLACK, OCCURRENCES, in_force
+from kb.model.lifecycle import with_plausible_dates
 from kb.model.recurrence import may_be_one
 from kb.model.settings import Settings
 from kb.model.text import one_line, plural
@@ -36,10 +37,15 @@ def is_hot(entry: Entry) -> bool:
     return entry.status == "active" and entry.severity != "low" and entry.visibility != "private"
 
 
-def last_active(entry: Entry, last_shown: str = "") -> str:
+def last_active(entry: Entry, today: date, last_shown: str = "") -> str:
     """The last day on which anyone met the mistake or its rule. Empty if no day is known."""
-    days = (event.time[:10] for event in in_force(entry.history) if event.kind in _SIGNS_OF_LIFE)
-    return max(entry.first_seen, entry.last_seen, last_shown, *days)
+    days = [event.time[:10] for event in in_force(entry.history) if event.kind in _SIGNS_OF_LIFE]
+    days += [entry.first_seen, entry.last_seen, last_shown]
+    return max((day for day in days if day <= _last_plausible_day(today)), default="")
+
+
+def _last_plausible_day(today: date) -> str:
+    return (today + CLOCK_SLACK).isoformat()
 
 
 def days_since(day: str, today: date) -> int:
@@ -48,7 +54,7 @@ def days_since(day: str, today: date) -> int:
 
 
 def is_ready_to_graduate(entry: Entry, last_shown: str, today: date, days: int) -> bool:
-    day = last_active(entry, last_shown)
+    day = last_active(entry, today, last_shown)
     is_eligible = entry.status == "active" and entry.severity != "critical"
     return is_eligible and bool(day) and days_since(day, today) >= days
 
@@ -109,10 +115,10 @@ def _age(entry: Entry) -> tuple[str, str, str]:
     return entry.first_seen or "9999", started, entry.id
 
 
-def over_budget(hot: Sequence[Entry], budget: int) -> Iterator[Finding]:
+def over_budget(hot: Sequence[Entry], budget: int, today: date) -> Iterator[Finding]:
     if len(hot) > budget:
         candidates = [entry for entry in hot if entry.severity != "critical"]
-        candidates.sort(key=lambda entry: (entry.xN, last_active(entry), entry.id))
+        candidates.sort(key=lambda entry: (entry.xN, last_active(entry, today), entry.id))
         ids = [entry.id for entry in candidates[: len(hot) - budget]]
         message = (
             f"The hot list has {len(hot)} rules and a budget of {budget}. "
@@ -133,6 +139,7 @@ def findings_for(entry: Entry, settings: Settings, today: date) -> Iterator[Find
         yield found("needs_review", "Marked as needing review.", "edit", "--reviewed")
     if entry.status != "active":
         return
+    entry = with_plausible_dates(entry, f"{_last_plausible_day(today)}T23:59:59Z")
     quiet = days_since(entry.last_seen or entry.first_seen, today)
     if entry.severity == "low" and quiet > settings.low_stale_after_days:
         message = f"Low, and last seen {quiet} days ago."
@@ -143,7 +150,7 @@ def findings_for(entry: Entry, settings: Settings, today: date) -> Iterator[Find
     if entry.severity == "medium" and quiet > settings.medium_quiet_after_days:
         message = f"Medium, and its count has not grown for {quiet} days."
         yield found("medium_quiet", message, "edit", "--severity", "low")
-    if not entry.last_seen and not last_active(entry._replace(first_seen="")):
+    if not entry.last_seen and not last_active(entry._replace(first_seen=""), today):
         message = "No last_seen date, so its age is unknown."
         yield found("missing_dates", message, "edit", "--last-seen", today.isoformat())
     kinds = [event.kind for event in in_force(entry.history)]

@@ -95,7 +95,6 @@ class Database:
 def _connect(path: str, wait: float) -> sqlite3.Connection:
     connection = sqlite3.connect(path, timeout=wait, isolation_level=None, check_same_thread=False)
     try:
-        connection.execute("PRAGMA synchronous = OFF")
         if not connection.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchall():
             connection.executescript(_TABLES)
     except sqlite3.Error:
