@@ -91,11 +91,18 @@ def changed_fields(before: Entry, after: Entry) -> dict[str, Any]:
 
 
 def without_secrets(entry: Entry) -> Entry:
-    said = {key: plain(value) for key in KEYS if key != "id" and (value := getattr(entry, key))}
-    redacted = {key: redact_all(value) for key, value in said.items()}
-    if redacted == said and redact_all(entry.extra) == entry.extra:
+    # A long history says a few things over and over, so each is looked at once.
+    distinct_events = {repr((e.actor, e.project, e.details)): e for e in entry.history}
+    sample = _said(entry._replace(history=tuple(distinct_events.values())))
+    is_clean = all(redact_all(value) == value for value in sample.values())
+    if is_clean and redact_all(entry.extra) == entry.extra:
         return entry
+    redacted = {key: redact_all(value) for key, value in _said(entry).items()}
     return entry_from_record({"id": entry.id, **redacted, **redact_all(entry.extra)})
+
+
+def _said(entry: Entry) -> dict[str, Any]:
+    return {key: plain(value) for key in KEYS if key != "id" and (value := getattr(entry, key))}
 
 
 def _dead_ends(value: object) -> tuple[DeadEnd, ...]:
