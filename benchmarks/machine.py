@@ -187,9 +187,10 @@ class Machine:
 
     def bump(self, clone: Clone, pick: int) -> str | None:
         if id_ := self._entry(clone, pick):
+            stays_archived = clone.entries()[id_].is_withdrawn
             with clone.open(clone.store) as base:
                 base.feedback(id_, seen=True)
-            self._record(clone, "bump", id_, status="active")
+            self._record(clone, "bump", id_, status="archived" if stays_archived else "active")
         return id_
 
     def fire(self, clone: Clone, pick: int) -> str | None:

@@ -56,7 +56,7 @@ class _Clause(NamedTuple):
 
 def contradict(one: Entry, other: Entry, *, loosely: bool = False) -> bool:
     """Whether two entries give opposite advice. A title that only tells a story gives none."""
-    advises = any(entry.rule or re.match(_COMMANDING, entry.title) for entry in (one, other))
+    advises = all(entry.rule or re.match(_COMMANDING, entry.title) for entry in (one, other))
     return advises and are_opposite(one.advice, other.advice, loosely=loosely)
 
 

@@ -23,7 +23,9 @@ def test_streams_input_and_exit_code_pass_through():
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_output_arrives_early_and_a_signal_ends_both(number):
     script = "import signal; signal.signal(2, signal.SIG_DFL); print('ready', flush=True); input()"
-    with subprocess.Popen([*KB, *PYTHON, script], start_new_session=True, **PIPES) as process:
+    # A shell starts background jobs, such as this test run, with SIGINT ignored.
+    options = {"start_new_session": True, "preexec_fn": lambda: signal.signal(2, signal.SIG_DFL)}
+    with subprocess.Popen([*KB, *PYTHON, script], **options, **PIPES) as process:
         assert process.stdout.readline() == b"ready\n"
         process.send_signal(number)
         assert process.wait(30) == -number

@@ -64,5 +64,5 @@ def test_an_overruled_option_is_named(branch, command, overruled):
     assert f"{overruled} has no effect with" in kb(*command.split()).err
 
 
-def test_inbox_refuses_options_that_its_subcommand_would_not_see():
-    assert "after `reset`" in kb("inbox", "--project", "shop", "reset", "--yes", code=2).err
+def test_inbox_warns_of_options_that_its_subcommand_would_not_see():
+    assert "no effect before `reset`" in kb("inbox", "--project", "shop", "reset", "--yes").err

@@ -7,7 +7,7 @@ from benchmarks.machine import Fault, Machine, run_seed
 STEPS = 60
 # Between them, these land by merge, squash and rebase, each keeping and deleting the branch.
 RUNS = [
-    ("direct", 7, {"pull", "push", "undo", "archive", "fire", "reword"}),
+    ("direct", 9, {"pull", "push", "undo", "archive", "fire", "reword"}),
     ("review", 2, {"land by rebase", "land by squash", "undo", "archive"}),
     ("review", 4, {"land by merge", "land by squash", "fire", "bump", "tag"}),
     ("review", 10, {"land by merge", "land by rebase", "land by squash"}),
