@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fit the weights in kb/search/relevance.py, and print them. Needs the `semantic` extra.
+"""Fit the weights in kb/search/preflight/relevance.py, and print them. Needs the `semantic` extra.
 
 It learns from two sets at every size. The wearable set stays out, to be scored unseen.
 """
@@ -10,9 +10,9 @@ import numpy as np
 from score import Row
 from variants import HERE, SAMPLES, corpus_of, the_embedder, variants
 
-from kb.search.candidates import assess
-from kb.search.embedder import Embedder
-from kb.search.relevance import Evidence
+from kb.search.preflight.relevance import Evidence, judge
+from kb.search.semantic.meaning import embed_entries
+from kb.search.semantic.model import Embedder
 
 SETS = ("preflight", "preflight-data")
 KINDS_WITH_A_RULE = ("direct", "paraphrase", "prompt", "command")
@@ -36,8 +36,9 @@ def examples(embedder: Embedder | None) -> np.ndarray:
     for name in SETS:
         for variant in variants(HERE / name):
             with corpus_of(variant.entries) as corpus:
+                meanings = embed_entries(corpus, embedder) if embedder else None
                 for query in variant.queries:
-                    for item in assess(corpus, query["task"], embedder):
+                    for item in judge(corpus, query["task"], meanings):
                         answer, weight = label(query, item.id)
                         rows.append((*item.evidence, answer, weight * SHARES.get(variant.name, 1)))
     return np.array(rows)

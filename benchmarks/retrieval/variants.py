@@ -21,7 +21,7 @@ from kb.store.catalog import Catalog
 from kb.store.places import Store, user_dir
 
 if TYPE_CHECKING:
-    from kb.search.embedder import Embedder
+    from kb.search.semantic.model import Embedder
 
 HERE = Path(__file__).parent
 SAMPLES = {3: 30, 15: 8}  # entries in a sample: how many samples
@@ -68,7 +68,7 @@ def corpus_of(entries: list[Row]) -> Iterator[Corpus]:
             (store / "mistakes" / f"{entry['id']}.md").write_text(text, "utf-8")
         with closing(Catalog(Store("set", str(store), "standalone"))) as catalog:
             catalog.refresh()
-            corpus = Corpus([catalog])
+            corpus = Corpus([catalog], may_see=lambda *_entry: True)
             corpus.update()
             yield corpus
 

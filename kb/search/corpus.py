@@ -3,166 +3,155 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from math import log
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from kb.search.catalog_index import CatalogIndex
 from kb.search.document import ACTIVE, DORMANT, ERROR, Profile
-from kb.search.words import prior, terms
+from kb.search.index import Index
+from kb.search.terms import prior, terms
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry
-    from kb.search.index_files import Part
     from kb.store.catalog import Catalog
     from kb.store.progress import Progress
 
+# (catalog, entry id, the entry's group) -> whether this user may see the entry
+MaySee = Callable[["Catalog", str, str], bool]
+
 WORDS = (ACTIVE, DORMANT)
-_POSTINGS_BUDGET = 6000  # for one search; the most telling terms are read first
-_MOST_TERMS = 300
-_COUNT_EXACTLY = 100  # above this, a few dead documents make no difference to a frequency
-_REMEMBERED = 100_000
+_HEAVIEST_TERMS = 16  # a search costs time for each term, and the lighter ones change little
+_MOST_TERMS = 300  # weighed, of one text
 
 
-class Match(NamedTuple):
+class Candidate(NamedTuple):
     """An indexed entry that holds some of the terms asked for. Its entry has not been read."""
 
     profile: Profile
     catalog: Catalog
-    score: float
-
-
-class Candidate(NamedTuple):
-    entry: Entry
-    catalog: Catalog
     score: float  # comparable only within one search
+
+
+class Hit(NamedTuple):
+    """One rule in an answer."""
+
+    id: str
+    title: str
+    rule: str
+    severity: str
+    xN: int
+    confidence: float
+    score: float
+    why: str  # the words that matched, or another reason
+    store: str
+
+    @classmethod
+    def of(cls, entry: Entry, store_name: str, score: float, why: str) -> Hit:
+        return cls(
+            id=entry.id,
+            title=entry.name,
+            rule=entry.advice,
+            severity=entry.severity,
+            xN=entry.xN,
+            confidence=entry.confidence,
+            score=round(score, 3),
+            why=why,
+            store=store_name,
+        )
+
+    def as_dict(self) -> dict[str, Any]:
+        return self._asdict()
 
 
 class Corpus:
     """Catalogs, in order of priority, and their indexes. Every search begins with `update`.
 
-    With `wait=False` nothing slow is ever done: answers come from what index there is, and
-    `behind` says that someone should call `update` on a corpus that may wait.
+    No search returns an entry that `may_see` refuses. With `wait=False` nothing slow is ever done:
+    answers come from what index there is, and `behind` says that someone should call `update` on a
+    corpus that may wait.
     """
 
     def __init__(
         self,
         catalogs: Sequence[Catalog],
         *,
-        groups: Iterable[str] = (),
+        may_see: MaySee,
         progress: Progress | None = None,
         wait: bool = True,
     ) -> None:
         self.catalogs = list(catalogs)
-        self.groups = tuple(groups)
+        self.may_see = may_see
         self.progress = progress
         self.wait = wait
         self.behind = False
-        self._indexes = [CatalogIndex(catalog, progress) for catalog in self.catalogs]
-        self._parts: list[tuple[Catalog, Part]] = []
-        self._frequencies: dict[tuple[str, tuple[str, ...]], int] = {}
+        self._indexes = [Index(catalog, progress) for catalog in self.catalogs]
 
     def update(self) -> None:
         """Bring the indexes up to date. This costs next to nothing when they are."""
         current = [index.update(wait=self.wait) for index in self._indexes]
         self.behind = not all(current)
-        parts = [(index.catalog, part) for index in self._indexes for part in index.parts]
-        if parts != self._parts:
-            self._parts = parts
-            self._frequencies.clear()
 
-    def close(self) -> None:
-        """Let go of the indexes. The catalogs are the caller's to close."""
-        self._indexes = [CatalogIndex(catalog, self.progress) for catalog in self.catalogs]
-        self._parts = []
-        self._frequencies.clear()
+    def may_offer(self, catalog: Catalog, entry: Entry) -> bool:
+        """Whether an entry may be shown to someone who did not ask for it by name."""
+        return entry.visibility != "private" and self.may_see(catalog, entry.id, entry.group)
 
-    def by_words(self, text: str, limit: int = 20) -> list[Candidate]:
+    def by_words(self, text: str, limit: int = 20) -> list[tuple[Entry, Catalog]]:
         """The entries of any status whose words best fit a text. Private ones are included."""
         self.update()
         wanted = islice(dict.fromkeys(terms(text)), _MOST_TERMS)
         weights = {term: prior(term) * self.rarity(term, WORDS) for term in wanted}
-        return self._candidates(weights, WORDS, limit)
+        return list(islice(_read_entries(self.search(weights, WORDS)), limit))
 
-    def by_error(self, error_terms: Iterable[str], limit: int = 20) -> list[Candidate]:
+    def by_error(self, error_terms: Iterable[str], limit: int = 20) -> list[tuple[Entry, Catalog]]:
         """The entries of any status that share the rarest error terms. Private ones included."""
         self.update()
         wanted = islice(dict.fromkeys(error_terms), _MOST_TERMS)
-        return self._candidates({t: self.rarity(t, (ERROR,)) for t in wanted}, (ERROR,), limit)
+        weights = {term: self.rarity(term, (ERROR,)) for term in wanted}
+        return list(islice(_read_entries(self.search(weights, (ERROR,))), limit))
+
+    def by_keys(self, field: str, keys: Iterable[str]) -> Iterator[tuple[Entry, Catalog]]:
+        """Every entry that is filed under one of these `when`, file or code keys."""
+        return _read_entries(self._candidates(dict.fromkeys(keys, 1.0), (field,)))
+
+    def search(self, weights: Mapping[str, float], fields: Sequence[str]) -> Iterator[Candidate]:
+        """Entries by the summed weight of the heaviest terms that they hold, best first."""
+        held = [term for term in weights if self.frequency(term, fields)]
+        heaviest = heapq.nlargest(_HEAVIEST_TERMS, held, key=lambda term: weights[term])
+        return self._candidates({term: weights[term] for term in heaviest}, fields)
 
     @property
     def size(self) -> int:
         """How many entries are indexed, of any status."""
-        return sum(part.size for _, part in self._parts)
+        return sum(index.size for index in self._indexes)
 
-    def frequency(self, term: str, fields: tuple[str, ...]) -> int:
+    def frequency(self, term: str, fields: Sequence[str]) -> int:
         """How many entries, in all stores together, hold the term in one of these fields."""
-        if (term, fields) not in self._frequencies:
-            if len(self._frequencies) > _REMEMBERED:
-                self._frequencies.clear()
-            counts = (_count(part, field, term) for _, part in self._parts for field in fields)
-            self._frequencies[term, fields] = sum(counts)
-        return self._frequencies[term, fields]
+        return sum([index.frequency(field, term) for index in self._indexes for field in fields])
 
-    def rarity(self, term: str, fields: tuple[str, ...]) -> float:
+    def rarity(self, term: str, fields: Sequence[str]) -> float:
         """The inverse document frequency of a term, always above 0."""
         return log(1 + (self.size + 1) / (self.frequency(term, fields) + 0.5))
 
     def terms(self, field: str, prefix: str) -> set[str]:
-        return {term for _, part in self._parts for term in part.segment.terms(field, prefix)}
-
-    def search(self, weights: Mapping[str, float], fields: tuple[str, ...]) -> Iterator[Match]:
-        """Entries by the summed weight of the terms that they hold, best first, read lazily.
-
-        Shadowed entries, and those of other people's groups, are left out.
-        """
-        scores: list[dict[int, float]] = [{} for _ in self._parts]
-        spent = 0
-        for term in sorted(weights, key=lambda term: -weights[term]):
-            frequency = self.frequency(term, fields)
-            if not frequency or (spent and spent + frequency > _POSTINGS_BUDGET):
-                continue
-            spent += frequency
-            weight = weights[term]
-            for (_, part), sums in zip(self._parts, scores, strict=True):
-                for field in fields:
-                    for number, strength in part.segment.postings(field, term):
-                        sums[number] = sums.get(number, 0.0) + weight * strength
-        return self._in_order(scores)
-
-    def is_shadowed(self, entry_id: str, catalog: Catalog) -> bool:
-        """Whether this is a starter entry of which one of the user's stores has its own copy."""
-        if catalog.store.kind != "starter":
-            return False
-        return any(own.get(entry_id) for own in self.catalogs[: self.catalogs.index(catalog)])
-
-    def _in_order(self, scores: list[dict[int, float]]) -> Iterator[Match]:
-        parts = self._parts
-        heap = [(-s, i, number) for i, sums in enumerate(scores) for number, s in sums.items()]
-        heapq.heapify(heap)
-        while heap:
-            score, i, number = heapq.heappop(heap)
-            catalog, part = parts[i]
-            if number in part.dead:
-                continue
-            profile = part.segment.profile(number)
-            if profile.group in ("", *self.groups) and not self.is_shadowed(profile.id, catalog):
-                yield Match(profile, catalog, -score)
+        return {term for index in self._indexes for term in index.terms(field, prefix)}
 
     def _candidates(
-        self, weights: Mapping[str, float], fields: tuple[str, ...], limit: int
-    ) -> list[Candidate]:
-        found = (
-            Candidate(entry, match.catalog, match.score)
-            for match in self.search(weights, fields)
-            if (entry := match.catalog.get(match.profile.id))
-        )
-        return list(islice(found, limit))
+        self, weights: Mapping[str, float], fields: Sequence[str]
+    ) -> Iterator[Candidate]:
+        def in_one(index: Index) -> Iterator[Candidate]:
+            for score, profile in index.search(weights, fields):
+                if self.may_see(index.catalog, profile.id, profile.group):
+                    yield Candidate(profile, index.catalog, score)
+
+        return iter(heapq.merge(*map(in_one, self._indexes), key=lambda one: -one.score))
 
 
-def _count(part: Part, field: str, term: str) -> int:
-    count = part.segment.frequency(field, term)
-    if part.dead and 0 < count <= _COUNT_EXACTLY:
-        return sum(number not in part.dead for number, _ in part.segment.postings(field, term))
-    return count
+def is_starter(catalog: Catalog) -> bool:
+    return catalog.store.kind == "starter"
+
+
+def _read_entries(candidates: Iterable[Candidate]) -> Iterator[tuple[Entry, Catalog]]:
+    for profile, catalog, _ in candidates:
+        if entry := catalog.get(profile.id):  # an index that is behind may name one that has gone
+            yield entry, catalog

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
 import zlib
 from collections.abc import Mapping
+from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
-from kb.search import code_marks, paths
-from kb.search.words import phrase, terms
+from kb.search import paths
+from kb.search.terms import phrase, terms
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry
@@ -27,6 +29,18 @@ EVERY = " "  # a term of every ACTIVE document, to count them by
 TITLE, RULE, LABEL, BODY = 1, 2, 4, 8
 
 _LONGEST_TEXT = 2000  # of one part of an entry; a pasted log would match every task
+
+# A mark is code that a rule quotes, such as `pickle.loads` or `shell=True`.
+_MARK = r"""(?x)
+    `(?P<quoted>[^`\n]{3,80})`
+  | (?<![\w.-])(?:
+        [A-Z]{2,12}(?:\ [A-Z]{2,12}){1,3}\b       # DROP COLUMN
+      | [a-z]{2,20}\ --[a-z][a-z-]{1,30}          # push --force
+      | [A-Za-z_][\w.]{1,60}(?:=\w{1,30}|\()?     # a name; _is_code decides
+    )"""
+# Dotted names that end like this are files, hosts and products.
+_NOT_CODE = r"\.(?:js|jsx|ts|tsx|py|json|ya?ml|toml|lock|md|txt|io|com|org|net|sh|[a-z])$"
+_LONGEST_RULE = 1000
 
 
 class Profile(NamedTuple):
@@ -53,9 +67,9 @@ def document_of(entry: Entry, error_terms: list[str]) -> Document:
     }
     if listed:
         fields[ACTIVE][EVERY] = 1.0
-        fields[CODE] = {code_marks.mark_key(mark): 1.0 for mark in code_marks.marks_of(entry)}
-        fields[WHEN] = {max(said, key=len): 1.0 for w in entry.when if (said := phrase(w).split())}
-        fields[FILE] = {paths.pattern_key(pattern): 1.0 for pattern in entry.files}
+        fields[CODE] = dict.fromkeys(map(_mark_key, marks_of(entry)), 1.0)
+        fields[WHEN] = dict.fromkeys(filter(None, map(_when_key, entry.when)), 1.0)
+        fields[FILE] = dict.fromkeys(map(paths.pattern_key, entry.files), 1.0)
     digest = zlib.crc32(ascii((places, pairs, fields, entry.group)).encode())
     return Document(Profile(entry.id, places, pairs, entry.group, digest), fields)
 
@@ -85,12 +99,9 @@ def _read_places(entry: Entry) -> tuple[dict[str, int], str]:
     return places, f"|{'|'.join(pairs)}|"
 
 
+@cache
 def strength(place: int) -> float:
     """How far an entry is about a term that stands in these places, from 0 to 1."""
-    return _STRENGTHS[place]
-
-
-def _combine(place: int) -> float:
     doubt = 1.0
     for bit, weight in ((TITLE, 0.55), (RULE, 0.5), (LABEL, 0.85), (BODY, 0.3)):
         if place & bit:
@@ -98,4 +109,30 @@ def _combine(place: int) -> float:
     return 1 - doubt
 
 
-_STRENGTHS = [_combine(place) for place in range(16)]
+def _when_key(when: str) -> str:
+    """The index key of a `when` phrase: its longest term, which any text that has it holds."""
+    return max(phrase(when).split(), key=len, default="")
+
+
+def marks_of(entry: Entry) -> list[str]:
+    """The code that an entry's rule and title quote."""
+    text = f"{entry.advice[:_LONGEST_RULE]}\n{entry.name[:_LONGEST_RULE]}"
+    quoted = (match["quoted"] or match[0] for match in re.finditer(_MARK, text))
+    marks = dict.fromkeys(code.rstrip(".").removesuffix(")") for code in quoted)
+    return [mark for mark in marks if _is_code(mark)]
+
+
+def _mark_key(mark: str) -> str:
+    """The index key of a mark: one of the `code_keys` of all code in which it occurs."""
+    return max(sorted(code_keys(mark)), key=len, default="")
+
+
+def code_keys(code: str) -> set[str]:
+    return set(re.findall(r"\w+", code.lower()))
+
+
+def _is_code(mark: str) -> bool:
+    if mark.isalnum():
+        # camelCase, but not macOS or iPhone. A bare word is too common in code even in backticks.
+        return not mark.islower() and bool(re.match(r"[a-z]{2,}[A-Z](?!S$)", mark))
+    return bool(_mark_key(mark)) and not re.search(_NOT_CODE, mark)

@@ -1,4 +1,7 @@
-"""The terms under which an entry is found by an error."""
+"""The terms under which an entry is found by an error.
+
+They are apart from `document` because reading errors needs tables that a preflight never loads.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +9,15 @@ import re
 from typing import TYPE_CHECKING
 
 from kb.diagnose.result import OWN, Diagnosis, Statement
+from kb.diagnose.statement import read_message
 from kb.diagnose.tables.words import FILLERS, TROUBLE
 from kb.diagnose.words import GENERIC_WEIGHT, stem, weight
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry
+
+_MOST_PASSAGES = 8
+_LONGEST_PART = 600  # characters read from each part of an entry
 
 
 def error_terms(entry: Entry, diagnosis: Diagnosis | None) -> list[str]:
@@ -18,8 +25,6 @@ def error_terms(entry: Entry, diagnosis: Diagnosis | None) -> list[str]:
     terms = diagnosis_terms(diagnosis) if diagnosis else []
     if diagnosis and diagnosis.fingerprint:
         return terms
-    from kb.search.recall_mentions import passages
-
     return terms + [term for passage in passages(entry) for term in _terms_of_passage(passage)]
 
 
@@ -28,10 +33,18 @@ def diagnosis_terms(diagnosis: Diagnosis) -> list[str]:
     return [*terms, f"~{diagnosis.technology}/{diagnosis.category}"] if terms else []
 
 
+def passages(entry: Entry) -> list[str]:
+    """An entry's quotations and sentences."""
+    parts = (entry.title, entry.what, entry.cause, entry.rule)
+    text = "\n\n".join(part[:_LONGEST_PART] for part in parts)
+    quotations = [a or b for a, b in re.findall(r'`([^`]{12,})`|"([^"]{12,})"', text)]
+    sentences = re.split(r"\n\n|(?<=[a-z]{2}[.!?])\s+(?=[A-Z])", text)
+    texts = dict.fromkeys(" ".join(part.split()) for part in (*quotations[:3], *sentences))
+    return list(filter(None, texts))[:_MOST_PASSAGES]
+
+
 def _terms_of_passage(text: str) -> list[str]:
     """Reading a sentence as an error is slow, so one with no sign of trouble gives only words."""
-    from kb.diagnose.statement import read_message
-
     words = re.findall(r"[\w-]+", text.lower())
     if not TROUBLE.isdisjoint(words) or re.search(r"n't|: |\d{3}|[A-Z]{4}|Error|Exception", text):
         return _terms(read_message(text).statement)
@@ -43,4 +56,6 @@ def _terms(statement: Statement) -> list[str]:
     terms = [word for word in statement.words if weight(word) > GENERIC_WEIGHT]
     terms += [statement.error_type.lower(), statement.code.lower(), *statement.names[:4]]
     terms += [f"={subject}" for subject in statement.subjects if subject != OWN]
-    return [term for term in (*terms, statement.condition and f"!{statement.condition}") if term]
+    if statement.condition:
+        terms.append(f"!{statement.condition}")
+    return [term for term in terms if term]

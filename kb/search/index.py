@@ -1,100 +1,307 @@
-"""A Whoosh index of some entries. This is the only module that imports Whoosh.
+"""The Whoosh index of one store, kept up to date with its catalog. Only this imports Whoosh.
 
-A segment is written once, in memory, and never changed; `catalog_index` strings segments together.
-kb reads postings and scores them itself, because Whoosh's own `Or` search of a long prompt takes
-over a second in 10,000 entries.
+Whoosh writes the index in the store's cache folder. Its files are pickles with no checksums, so kb
+puts a seal beside them, and searches a copy in memory that it has checked against the seal. A
+reader therefore needs no lock, and can update its own copy when the folder is locked or unwritable.
 """
 
 from __future__ import annotations
 
+import json
 import marshal
+import os
+import shutil
+import sys
 import warnings
-from collections.abc import Iterable, Mapping
-from functools import lru_cache
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from io import BytesIO
-from typing import Any
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from kb.search.deferred_import import deferred
-from kb.search.document import FIELDS, Document, Profile
+from kb import __version__
+from kb.search.document import FIELDS, Document, Profile, document_of
+from kb.search.terms import rules_checksum
+from kb.store.files import write_atomic
+from kb.store.locks import Busy, locked
+from kb.store.progress import Progress, tracked
 
-# Whoosh warns when a new Python compiles it, and spends a third of its import time on two functions
-# that kb never has it call.
-with (
-    warnings.catch_warnings(action="ignore"),
-    deferred("urllib.request", "urlretrieve"),
-    deferred("html", "escape"),
-):
-    import whoosh
+with warnings.catch_warnings(action="ignore"):  # Whoosh warns when a new Python compiles it
+    # Whoosh imports urlretrieve and never calls it. Sparing it urllib.request, and so ssl and
+    # email, takes about 20 ms off every hook, which would otherwise miss its target.
+    _stand_in: Any = SimpleNamespace(urlretrieve=None)
+    sys.modules.setdefault("urllib.request", _stand_in)
+    try:
+        import whoosh.compat
+    finally:
+        if sys.modules["urllib.request"] is _stand_in:
+            del sys.modules["urllib.request"]
     from whoosh.codec.whoosh3 import W3Codec
-    from whoosh.fields import STORED, FieldType, Schema
-    from whoosh.filedb.filestore import RamStorage
+    from whoosh.fields import ID, KEYWORD, STORED, Schema
+    from whoosh.filedb.filestore import FileStorage, RamStorage
     from whoosh.filedb.structfile import StructFile
     from whoosh.formats import Existence
     from whoosh.index import FileIndex
+    from whoosh.matching import ArrayUnionMatcher, WrappingMatcher
+    from whoosh.reading import EmptyReader
+    from whoosh.scoring import WeightScorer
 
-WHOOSH_VERSION: str = whoosh.versionstring()
-_ID = "id"
-_REMEMBERED_TERMS = 2048
+if TYPE_CHECKING:
+    from kb.model.entry import Entry
+    from kb.store.catalog import Catalog
+
+SMALL = 200  # entries that can be indexed without anyone noticing the wait
+LOCK_WAIT = 20.0  # seconds; about what another process needs for a very large store
+_BRIEF_LOCK_WAIT = 0.05  # enough for another process to seal what it has just committed
+_SCHEMA_VERSION = 2  # raise it with any change to the terms or profile that an entry gives
+_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+_FOLDER_NAME = f"index-py{_PYTHON}-whoosh{whoosh.versionstring()}-v{_SCHEMA_VERSION}"
+_WHOOSH_FILES = (".toc", ".trm", ".pst", ".col")  # contents, terms, postings and stored fields
+_SEAL_FILE = "seal"
+_MOST_DELETED = 0.25  # the share of deleted documents at which Whoosh is told to drop them
+_COUNT_EXACTLY = 100  # above this, deleted documents make little difference to a frequency
+_REMEMBERED_FREQUENCIES = 100_000
 _NEVER_SPILL_MB = 1 << 20
 
 
-class Segment:
-    """Documents numbered from 0, and the files of the Whoosh index that holds them."""
+class _Seal(NamedTuple):
+    """Which state of the catalog an index reflects, and what its files must hold."""
 
-    def __init__(self, files: Mapping[str, bytes]) -> None:
-        self.files = files
-        self._reader = FileIndex(_Memory(files), schema=_schema()).reader()
-        self.size: int = self._reader.doc_count_all()
-        # The same common words come back in query after query.
-        self.postings = lru_cache(_REMEMBERED_TERMS)(self._read_postings)
+    source: str  # generations can be compared only within one source
+    generation: int
+    checksums: dict[str, int]  # by file name
 
-    @classmethod
-    def build(cls, documents: Iterable[Document]) -> Segment:
-        storage = _Memory({})
-        codec = W3Codec(blocklimit=1024, compression=0)
-        codec.length_stats = False  # only Whoosh's own scorers need them
-        with warnings.catch_warnings(action="ignore"):  # the writer imports more of Whoosh
-            writer = FileIndex.create(storage, _schema()).writer(
-                codec=codec,
-                compound=False,
-                limitmb=_NEVER_SPILL_MB,
-            )
-        for profile, fields in documents:
-            writer.add_document(id={profile.id: 1}, profile=marshal.dumps(tuple(profile)), **fields)
-        writer.commit()
-        return cls(storage.files)
+
+class Index:
+    def __init__(self, catalog: Catalog, progress: Progress | None = None) -> None:
+        self.catalog = catalog
+        self._progress = progress
+        self._clear()
+
+    def update(self, *, wait: bool) -> bool:
+        """Catch up with the catalog. Returns False if work is left that only `wait` allows."""
+        if self._is_current():
+            return True
+        checked = self._seal if self._open_saved() else None
+        if self._is_current():
+            return True
+        with ExitStack() as stack:
+            # Whoever holds the lock is doing the same work: wait only if that saves much.
+            is_worth_waiting = wait and not self._is_small(self._backlog())
+            folder = self._lock(stack, LOCK_WAIT if is_worth_waiting else _BRIEF_LOCK_WAIT)
+            is_saved = self._open_saved(checked=checked)
+            if self._is_current():
+                return True
+            if not wait and not self._is_small(self._backlog()):
+                return False
+            if folder and not is_saved and (wait or self._is_small(self.catalog.count())):
+                self._clear()  # what is saved is missing or damaged: build it again
+                is_saved = True
+            self._catch_up(folder if is_saved else None, wait=wait)
+        return True
+
+    @property
+    def size(self) -> int:
+        return int(self._reader.doc_count())
 
     def frequency(self, field: str, term: str) -> int:
-        """How many documents hold the term."""
-        return int(self._reader.doc_frequency(field, _encode(term)))
-
-    def _read_postings(self, field: str, term: str) -> list[tuple[int, float]]:
-        """The number of each document that holds the term, with the term's weight there."""
-        found = []
-        if (field, _encode(term)) in self._reader:
-            matcher = self._reader.postings(field, _encode(term))
-            while matcher.is_active():
-                found.append((matcher.id(), matcher.weight()))
-                matcher.next()
-        return found
+        """How many entries hold the term."""
+        if (field, term) not in self._frequencies:
+            count = self._reader.doc_frequency(field, _encode(term))
+            if 0 < count <= _COUNT_EXACTLY and self._has_deletions:  # Whoosh counts deleted ones
+                count = len(list(self._reader.postings(field, _encode(term)).all_ids()))
+            if len(self._frequencies) > _REMEMBERED_FREQUENCIES:
+                self._frequencies.clear()
+            self._frequencies[field, term] = count
+        return self._frequencies[field, term]
 
     def terms(self, field: str, prefix: str) -> list[str]:
-        if field not in self._reader.indexed_field_names():
-            return []
-        return [_decode(term) for term in self._reader.expand_prefix(field, _encode(prefix))]
+        return [
+            term.decode("utf-8", "surrogatepass")
+            for segment, _ in self._segments()
+            if field in segment.indexed_field_names()  # Whoosh fails on a field with no terms
+            for term in segment.expand_prefix(field, _encode(prefix))
+        ]
 
-    def profile(self, number: int) -> Profile:
-        return Profile(*marshal.loads(self._reader.stored_fields(number)["profile"]))
+    def search(
+        self, weights: Mapping[str, float], fields: Sequence[str]
+    ) -> Iterator[tuple[float, Profile]]:
+        """The entries that hold any of the terms, best first, each with its score.
 
-    def number(self, entry_id: str) -> int | None:
-        return next((number for number, _ in self.postings(_ID, entry_id)), None)
+        A term scores its weight here times its weight in the entry. Profiles are read lazily.
+
+        These are the matchers that Whoosh's `Or` query runs. Loading its `query` and `searching`
+        modules for them would add 7% to a read at 10,000 entries, where hooks have none to spare.
+        """
+        clauses = [
+            (field, _encode(term), weight)
+            for term, weight in weights.items()
+            for field in fields
+            if self.frequency(field, term)
+        ]
+        scores: dict[int, float] = {}  # by document number
+        for segment, first_number in self._segments():
+            matchers = [
+                WrappingMatcher(segment.postings(field, term, WeightScorer(1.0)), boost=weight)
+                for field, term, weight in clauses
+                if (field, term) in segment
+            ]
+            if not matchers:
+                continue
+            union = ArrayUnionMatcher(matchers, segment.doc_count_all(), partsize=0)
+            while union.is_active():
+                scores[first_number + union.id()] = union.score()
+                union.next()
+        for number in sorted(scores, key=lambda number: -scores[number]):
+            stored = self._reader.stored_fields(number)
+            yield scores[number], Profile(*marshal.loads(stored["profile"]))
+
+    def _segments(self) -> list[tuple[Any, int]]:
+        """Whoosh's reader for each of its segments, with the number of its first document."""
+        return list(self._reader.leaf_readers()) if self.size else []
+
+    def _source(self) -> str:
+        return f"{self.catalog.epoch} {__version__} {rules_checksum()}"
+
+    def _folder(self) -> str | None:
+        # A catalog can move to memory at any time, and its generations are then its own.
+        cache_dir = self.catalog.cache_dir
+        return os.path.join(cache_dir, _FOLDER_NAME) if cache_dir else None
+
+    def _is_current(self) -> bool:
+        return self._is_built() and self._seal.generation >= self.catalog.generation
+
+    def _is_built(self) -> bool:
+        return self._seal.source == self._source()
+
+    def _is_small(self, count: int) -> bool:
+        return count <= SMALL or self.catalog.store.kind == "starter"
+
+    def _backlog(self) -> int:
+        """How many entries an update has to read."""
+        if not self._is_built():
+            return self.catalog.count()
+        changed, _ = self.catalog.changes_since(self._seal.generation)
+        return len(changed)
+
+    def _lock(self, stack: ExitStack, seconds: float) -> str | None:
+        """The index's folder, held until the stack closes, or None if it cannot be had."""
+        folder = self._folder()
+        try:
+            if folder:
+                os.makedirs(folder, exist_ok=True)
+                stack.enter_context(locked(folder, wait=seconds))
+        except Busy:
+            return None
+        except OSError as error:
+            _warn("Cannot lock the index in %s: %s", folder, error)
+            return None
+        return folder
+
+    def _clear(self) -> None:
+        self._use({}, _Seal("", 0, {}))
+
+    def _use(self, files: dict[str, bytes], seal: _Seal) -> None:
+        schema = _schema()
+        reader = FileIndex(_Memory(files), schema).reader() if files else EmptyReader(schema)
+        self._reader, self._files, self._seal = reader, files, seal
+        self._has_deletions = reader.doc_count() < reader.doc_count_all()
+        self._frequencies: dict[tuple[str, str], int] = {}
+
+    def _open_saved(self, checked: _Seal | None = None) -> bool:
+        """Use the saved index, if it is sound and of this catalog. Returns whether it is.
+
+        Its files are not read again if its seal is the one that has just been `checked`.
+        """
+        folder = self._folder()
+        if not folder:
+            return False
+        try:
+            seal = _read_seal(folder)
+            if seal.source != self._source():
+                return False
+            if seal != checked:
+                files = {name: _read(folder, name) for name in seal.checksums}
+                if _checksums(files) != seal.checksums:
+                    raise ValueError("a file differs from its checksum")
+                self._use(files, seal)
+        except FileNotFoundError:  # not built yet, or a writer is replacing it
+            return False
+        except Exception as error:  # whatever went wrong, this is only a cache
+            _warn("Cannot read the index in %s: %r", folder, error)
+            return False
+        return True
+
+    def _catch_up(self, folder: str | None, *, wait: bool) -> None:
+        """Index what changed: in the folder, which the caller has locked, or else in memory."""
+        # The generation is read first: a change that lands meanwhile is then only seen twice.
+        source, generation = self._source(), self.catalog.generation
+        if self._is_built():
+            changed, removed = self.catalog.changes_since(self._seal.generation)
+            if self._is_small(len(changed)):  # a new count or date needs no new document
+                changed = [entry for entry in changed if not self._is_indexed(entry)]
+        else:
+            self._clear()
+            changed, removed = self.catalog.entries(), []
+        if folder:
+            try:
+                _remove_all_but(folder, [_SEAL_FILE, *self._files])  # a killed writer's leavings
+                files = self._write(FileStorage(folder), changed, removed, wait)
+                seal = _Seal(source, generation, _checksums(files))
+                _write_seal(folder, seal)
+            except Exception as error:  # a full disk, or files that were damaged meanwhile
+                _warn("Cannot save the index in %s: %r", folder, error)
+                _remove_all_but(folder, [_SEAL_FILE, *self._files])
+            else:
+                return self._use(files, seal)
+        files = self._write(_Memory(self._files), changed, removed, wait)
+        return self._use(files, _Seal(source, generation, _checksums(files)))
+
+    def _write(
+        self, storage: Any, changed: list[Entry], removed: list[str], wait: bool
+    ) -> dict[str, bytes]:
+        """Have Whoosh commit the changes to a storage that holds our files. Returns its files."""
+        if not changed and not removed:
+            return self._files
+        index = FileIndex(storage, _schema()) if self._files else storage.create_index(_schema())
+        codec = W3Codec(blocklimit=1024, compression=0)
+        codec.length_stats = False  # only scorers that kb does not use need them
+        with warnings.catch_warnings(action="ignore"):  # the writer imports more of Whoosh
+            writer = index.writer(codec=codec, compound=False, limitmb=_NEVER_SPILL_MB)
+        ids = (*removed, *(entry.id for entry in changed))
+        outdated = [entry_id for entry_id in ids if self.frequency("id", entry_id)]
+        with writer:
+            if outdated:  # `update_document` would open the index anew for each entry
+                with writer.searcher() as searcher:
+                    for entry_id in outdated:
+                        writer.delete_by_term("id", entry_id, searcher)
+            progress = None if self._is_small(len(changed)) else self._progress
+            for entry in tracked(changed, f"Indexing {self.catalog.store.name}", progress):
+                profile, fields = self._document(entry)
+                writer.add_document(id=entry.id, profile=marshal.dumps(tuple(profile)), **fields)
+            if wait or self._is_small(self.size):
+                writer.optimize = writer.deleted_count() > _MOST_DELETED * self.size
+        # Whoosh never changes a file that it has written, so only new ones need reading.
+        names = [name for name in storage.list() if name.endswith(_WHOOSH_FILES)]
+        return {name: self._files.get(name) or _content(storage, name) for name in names}
+
+    def _is_indexed(self, entry: Entry) -> bool:
+        indexed = [profile for _, profile in self.search({entry.id: 1.0}, ["id"])]
+        return bool(indexed) and indexed == [self._document(entry).profile]
+
+    def _document(self, entry: Entry) -> Document:
+        # A cache miss: only indexing needs the tables that read errors, which are slow to load.
+        from kb.search.error_terms import error_terms
+
+        return document_of(entry, error_terms(entry, self.catalog.diagnosis(entry.id)))
 
 
-class _Terms(FieldType):  # type: ignore[misc]
-    """A field that is given its terms and their weights, in place of text to analyse."""
+class _WeightedKeywords(KEYWORD):  # type: ignore[misc]
+    """A field that is given its terms and their weights, in place of text to split."""
 
     def __init__(self) -> None:
-        super().__init__(Existence(), analyzer=None)
+        self.format = Existence()
 
     def index(self, value: Mapping[str, float]) -> list[tuple[bytes, int, float, bytes]]:
         return [(_encode(term), 1, weight, b"") for term, weight in value.items()]
@@ -114,13 +321,54 @@ class _Memory(RamStorage):  # type: ignore[misc]
         return _Memory({})
 
 
+def _warn(message: str, *details: object) -> None:
+    import logging  # only on a cache miss: it would add a twentieth to every hook
+
+    logging.getLogger(__name__).warning(message, *details)
+
+
 def _schema() -> Any:
-    return Schema(profile=STORED(), **{field: _Terms() for field in (_ID, *FIELDS)})
+    keywords = {field: _WeightedKeywords() for field in FIELDS}
+    return Schema(id=ID(unique=True), profile=STORED(), **keywords)
 
 
 def _encode(term: str) -> bytes:
     return term.encode("utf-8", "surrogatepass")
 
 
-def _decode(term: bytes) -> str:
-    return term.decode("utf-8", "surrogatepass")
+def _read_seal(folder: str) -> _Seal:
+    checksum, _, body = _read(folder, _SEAL_FILE).partition(b" ")
+    if int(checksum) != zlib.crc32(body):
+        raise ValueError("the seal is damaged")
+    return _Seal(*json.loads(body))
+
+
+def _write_seal(folder: str, seal: _Seal) -> None:
+    body = json.dumps(seal)
+    write_atomic(os.path.join(folder, _SEAL_FILE), f"{zlib.crc32(body.encode())} {body}")
+
+
+def _checksums(files: Mapping[str, bytes]) -> dict[str, int]:
+    return {name: zlib.crc32(content) for name, content in files.items()}
+
+
+def _read(folder: str, name: str) -> bytes:
+    with open(os.path.join(folder, name), "rb") as file:
+        return file.read()
+
+
+def _content(storage: Any, name: str) -> bytes:
+    with storage.open_file(name) as file:
+        return bytes(file.read())
+
+
+def _remove_all_but(folder: str, kept: Sequence[str]) -> None:
+    try:
+        for name in set(os.listdir(folder)).difference(kept):
+            path = os.path.join(folder, name)
+            if os.path.isdir(path):
+                shutil.rmtree(path)
+            elif not name.startswith(".lock"):  # on Windows the folder's lock is a file
+                os.remove(path)
+    except OSError as error:
+        _warn("Cannot tidy the index in %s: %s", folder, error)

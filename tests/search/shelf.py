@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from kb.search.corpus import Corpus
-from kb.search.preflight import preflight
+from kb.search.preflight.rank import preflight
 from kb.store.catalog import Catalog
 from kb.store.places import Store
 from tests.support import ROOT, write_entry
@@ -46,12 +46,19 @@ class Shelf:
         self.catalog.refresh()
 
     def corpus(self, **options):
-        return Corpus([self.catalog], **options)
+        return corpus_of(self.catalog, **options)
 
     @property
     def index_folder(self):
         (folder,) = Path(self.catalog.cache_dir).glob("index-*")
         return folder
+
+
+def corpus_of(*catalogs, groups=(), **options):
+    def may_see(_catalog, _entry_id, group):
+        return group in ("", *groups)
+
+    return Corpus(catalogs, **{"may_see": may_see, **options})
 
 
 def three(**more):

@@ -1,3 +1,4 @@
+import json
 import os
 import random
 import shutil
@@ -8,15 +9,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from whoosh.index import open_dir
+from whoosh.query import Or, Term
+from whoosh.scoring import Frequency
+from whoosh.writing import SegmentWriter
 
-from kb.search import catalog_index
-from kb.search.corpus import WORDS, Corpus
-from kb.search.deferred_import import deferred
+from kb.search import index
+from kb.search.corpus import WORDS
 from kb.search.document import ERROR
 from kb.search.error_terms import error_terms
-from kb.search.index import Segment
 from kb.store.locks import locked
-from tests.search.shelf import EMAIL, FLY, Shelf, numbered, shown, three
+from tests.search.shelf import EMAIL, FLY, Shelf, corpus_of, numbered, shown, three
 
 SEARCH = """
 import sys
@@ -26,34 +29,33 @@ from kb.store.places import Store
 catalog = Catalog(Store("team", sys.argv[1], "standalone"))
 catalog.refresh()
 """
-PRINT = "print(Corpus([catalog]).by_words('fly')[0].entry.id)"
+PRINT = "print(Corpus([catalog], may_see=lambda *_: True).by_words('fly')[0][0].id)"
 
 
 @pytest.fixture
 def built(monkeypatch):
     """The ids that have been indexed, in order."""
-    ids, build = [], Segment.build
+    ids, add_document = [], SegmentWriter.add_document
 
-    def noting(documents):
-        documents = list(documents)
-        ids.extend(document.profile.id for document in documents)
-        return build(documents)
+    def noting(writer, **fields):
+        ids.append(fields["id"])
+        add_document(writer, **fields)
 
-    monkeypatch.setattr(Segment, "build", noting)
+    monkeypatch.setattr(SegmentWriter, "add_document", noting)
     return ids
 
 
 @pytest.fixture
 def small_is_five(monkeypatch):
-    monkeypatch.setattr(catalog_index, "SMALL", 5)
+    monkeypatch.setattr(index, "SMALL", 5)
 
 
 def found(corpus, text):
-    return [candidate.entry.id for candidate in corpus.by_words(text)]
+    return [entry.id for entry, _ in corpus.by_words(text)]
 
 
 def segments(shelf):
-    return list(shelf.index_folder.glob("segment-*"))
+    return list(shelf.index_folder.glob("*.trm"))
 
 
 def start(shelf, code, *options):
@@ -62,13 +64,16 @@ def start(shelf, code, *options):
 
 
 def test_the_saved_index_is_one_that_whoosh_opens():
-    from whoosh.index import open_dir
-
     shelf = three()
     shelf.corpus().update()
-    (segment,) = segments(shelf)
-    with open_dir(str(segment)).reader() as reader:
-        assert (reader.doc_count(), reader.doc_frequency("active", "fly")) == (3, 1)
+    shelf.put({"other": FLY})
+    shelf.remove("fly")
+    shelf.corpus().update()
+    with open_dir(str(shelf.index_folder)).searcher() as searcher:
+        assert searcher.doc_count() == 3
+        assert list(searcher.document_numbers(active="ssh")) == [
+            searcher.document_number(id="other")
+        ]
 
 
 def test_only_what_changed_is_indexed_again(built):
@@ -91,7 +96,7 @@ def test_a_long_lived_corpus_follows_edits_and_deletions():
     shelf.put({"fly": {"title": "Zebra"}})
     shelf.remove("email")
     assert (found(corpus, "fly newsletter"), found(corpus, "zebra")) == ([], ["fly"])
-    assert (corpus.size, corpus.frequency("fly", WORDS)) == (22, 0)
+    assert (corpus.size, corpus.frequency("ssh", WORDS)) == (22, 0)
 
 
 def test_many_small_updates_equal_one_build_and_leave_few_segments():
@@ -105,12 +110,12 @@ def test_many_small_updates_equal_one_build_and_leave_few_segments():
             titles[id_] = f"word{chance.randrange(6)}"
             shelf.put({id_: {"title": titles[id_]}})
         shelf.corpus().update()
-        assert len(segments(shelf)) <= 3
+        assert len(segments(shelf)) <= 6
     for word in set(titles.values()):
         assert sorted(found(shelf.corpus(), word)) == sorted(i for i in titles if titles[i] == word)
 
 
-@pytest.mark.parametrize("pattern", ["manifest", "*/*.toc", "*/*.trm", "*/*.pst", "*/*.col"])
+@pytest.mark.parametrize("pattern", ["seal", "*.toc", "*.trm", "*.pst", "*.col"])
 @pytest.mark.parametrize("damage", ["removed", "cut", "one bit"])
 def test_a_damaged_index_is_rebuilt(pattern, damage, built):
     shelf = three()
@@ -147,14 +152,14 @@ def test_with_no_cache_the_index_lives_in_memory(home, monkeypatch):
 def test_an_index_that_cannot_be_saved_still_answers():
     shelf = three()
     shelf.corpus().update()
-    (shelf.index_folder / "manifest").unlink()
-    (shelf.index_folder / "manifest").mkdir()
+    (shelf.index_folder / "seal").unlink()
+    (shelf.index_folder / "seal").mkdir()
     assert found(shelf.corpus(), "fly") == ["fly"]
 
 
 @pytest.mark.parametrize("count", [1, 10])
 def test_a_held_lock_does_not_stop_the_answer(count, small_is_five, monkeypatch):
-    monkeypatch.setattr(catalog_index, "LOCK_WAIT", 0.05)
+    monkeypatch.setattr(index, "LOCK_WAIT", 0.05)
     shelf = three()
     shelf.corpus().update()
     saved = segments(shelf)
@@ -206,15 +211,15 @@ def test_entries_of_any_status_are_found_by_error():
     shelf = three(old={"title": "A missing parser", "status": "archived", "error": error})
     wanted = error_terms(shelf.catalog.get("old"), shelf.catalog.diagnosis("old"))
     corpus = shelf.corpus()
-    assert corpus.by_error(wanted)[0].entry.id == "old"
+    assert corpus.by_error(wanted)[0][0].id == "old"
     assert corpus.frequency(wanted[0], (ERROR,)) >= 1
     assert found(corpus, "parser") == ["old"]
 
 
 def test_statistics_are_pooled_over_the_stores():
-    corpus = Corpus([three().catalog, Shelf({"other": FLY}, name="personal").catalog])
+    corpus = corpus_of(three().catalog, Shelf({"other": FLY}, name="personal").catalog)
     corpus.update()
-    assert (corpus.size, corpus.frequency("fly", WORDS)) == (4, 2)
+    assert (corpus.size, corpus.frequency("ssh", WORDS)) == (4, 2)
 
 
 def test_processes_that_index_at_once_all_answer():
@@ -224,19 +229,20 @@ def test_processes_that_index_at_once_all_answer():
     assert len(segments(shelf)) == 1
 
 
-@pytest.mark.parametrize("call", ["os.rename", "os.replace", "shutil.rmtree"])
+@pytest.mark.parametrize("call", ["os.rename", "os.replace", "os.remove", "os.rmdir"])
 def test_a_process_killed_while_saving_harms_nothing(call):
     shelf = three()
     shelf.corpus().update()
     shelf.put(numbered(2))
-    die = f"import os, shutil\n{call} = lambda *a, **k: os.kill(os.getpid(), 9)\n"
+    die = f"import os\n{call} = lambda *a, **k: os.kill(os.getpid(), 9)\n"
     process = start(shelf, die + PRINT)
     process.communicate()
     assert process.returncode == -signal.SIGKILL
     assert found(shelf.corpus(), "widget1") == ["n1"]
     shelf.put(numbered(9))
     shelf.corpus().update()
-    assert sorted(os.listdir(shelf.index_folder)) == ["manifest", segments(shelf)[0].name]
+    sealed = json.loads((shelf.index_folder / "seal").read_text().partition(" ")[2])[-1]
+    assert set(os.listdir(shelf.index_folder)) - {"MAIN_WRITELOCK"} == {"seal", *sealed}
 
 
 def test_whoosh_compiles_in_silence_and_without_the_network_modules(tmp_path):
@@ -252,13 +258,69 @@ def test_whoosh_compiles_in_silence_and_without_the_network_modules(tmp_path):
     assert (done.stdout, done.stderr) == ("fly\nFalse\n", "")
 
 
-def test_a_deferred_module_still_works(monkeypatch):
-    monkeypatch.delitem(sys.modules, "colorsys", raising=False)
-    with deferred("colorsys", "rgb_to_hls"):
-        from colorsys import rgb_to_hls
-    assert "colorsys" not in sys.modules
-    assert rgb_to_hls(1, 1, 1) == (0, 1, 0)
-    del sys.modules["colorsys"]
-    with deferred("colorsys", "rgb_to_hls"):
-        from colorsys import ONE_THIRD
-    assert ONE_THIRD == sys.modules["colorsys"].ONE_THIRD == 1 / 3
+def test_an_index_whose_entries_have_all_gone_takes_new_ones():
+    shelf = Shelf({"fly": FLY})
+    shelf.corpus().update()
+    shelf.remove("fly")
+    assert shown(shelf.corpus(), "deploy to flyyyy") == found(shelf.corpus(), "fly") == []
+    shelf.put({"email": EMAIL})
+    assert found(shelf.corpus(), "newsletter") == ["email"]
+
+
+def test_what_was_indexed_in_memory_is_saved_once_the_lock_is_free(built):
+    shelf = three(**numbered(20))
+    corpus = shelf.corpus()
+    corpus.update()
+    shelf.put({"zebra": {"title": "Zebra"}})
+    with locked(shelf.index_folder):
+        corpus.update()
+    shelf.put({"okapi": {"title": "Okapi"}})
+    corpus.update()
+    built.clear()
+    assert (sorted(found(shelf.corpus(), "zebra okapi")), built) == (["okapi", "zebra"], [])
+
+
+def test_damage_behind_an_open_index_is_not_sealed_in():
+    shelf = three()
+    corpus = shelf.corpus()
+    corpus.update()
+    (path,) = shelf.index_folder.glob("*.trm")
+    path.write_bytes(path.read_bytes().replace(b"ssh", b"xxx"))
+    shelf.put({"zebra": {"title": "Zebra"}})
+    corpus.update()
+    assert found(shelf.corpus(), "ssh") == ["fly"]
+
+
+def test_damage_is_logged(caplog):
+    shelf = three()
+    shelf.corpus().update()
+    segments(shelf)[0].write_bytes(b"rubbish")
+    shelf.corpus().update()
+    assert f"Cannot read the index in {shelf.index_folder}" in caplog.text
+
+
+def test_indexing_writes_nothing_in_the_store():
+    shelf = three()
+    before = sorted(shelf.path.rglob("*"))
+    shelf.corpus().update()
+    assert segments(shelf)
+    assert sorted(shelf.path.rglob("*")) == before
+
+
+def test_a_search_ranks_as_whooshs_own_or_query_does():
+    chance = random.Random(5)
+    words = [f"word{number}" for number in range(8)]
+    shelf = Shelf()
+    for count in (70, 6, 2):  # several segments, with deletions
+        ids = [f"e{number}" for number in chance.sample(range(80), count)]
+        shelf.put(
+            {i: {"title": chance.choice(words), "tags": chance.sample(words, 2)} for i in ids}
+        )
+        corpus = shelf.corpus()
+        corpus.update()
+    weights = {word: chance.uniform(0.1, 5) for word in words[:5]}
+    query = Or([Term("active", word, boost=weight) for word, weight in weights.items()])
+    with open_dir(str(shelf.index_folder)).searcher(weighting=Frequency()) as searcher:
+        expected = [hit.score for hit in searcher.search(query, limit=None)]
+    assert len(expected) > 20 and len(segments(shelf)) == 3
+    assert [one.score for one in corpus.search(weights, WORDS)] == pytest.approx(expected)

@@ -5,7 +5,7 @@ import pytest
 
 from kb.errors import KbError
 from kb.search import semantic
-from kb.search.preflight import preflight
+from kb.search.preflight.rank import preflight
 from kb.search.semantic import load_embedder
 from tests.search.shelf import numbered, shown, three
 

@@ -2,9 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kb.search import paths, vocabulary
-from kb.search.typos import intended_terms
-from kb.search.words import phrase, prior, terms
+from kb.search import paths
+from kb.search.terms import aliases, intended_terms, phrase, prior, terms
 
 
 @pytest.mark.parametrize(
@@ -24,6 +23,8 @@ from kb.search.words import phrase, prior, terms
         "cookie cookies",
         "embed embedded embeddings",
         "send sent",
+        "container containers",
+        "gpu gpus",
         "kubernetes k8s K8S",
         "database db databases",
         "postgres PostgreSQL pg",
@@ -39,7 +40,19 @@ def test_forms_of_a_word_share_one_term(forms):
 
 @pytest.mark.parametrize(
     "pair",
-    ["product production", "general generate", "pip pipe", "new news", "C++ C#", "stage staging"],
+    [
+        "product production",
+        "general generate",
+        "pip pipe",
+        "new news",
+        "C++ C#",
+        "stage staging",
+        "contain container",
+        "author authorization",
+        "import important",
+        "access a11y",
+        "local l10n",
+    ],
 )
 def test_different_words_stay_apart(pair):
     assert len(set(terms(pair))) == 2
@@ -52,7 +65,7 @@ def test_different_words_stay_apart(pair):
         ("fetch_user_token", ["fetch", "user", "token"]),
         ("HTTPServer", ["http", "server", "httpserver"]),
         ("GitHub gRPC", ["github", "grpc"]),
-        ("fly.io", ["fly", "io"]),
+        ("fly.io", ["fli", "io"]),
         ("roll back the pull request", ["rollback", "pr"]),
         ("please do it for me", []),
         ("数据库迁移", ["数据", "据库", "库迁", "迁移"]),
@@ -79,14 +92,15 @@ def test_any_text_gives_terms_that_can_be_indexed(text):
 
 
 def test_no_alias_leads_to_another():
-    aliases = vocabulary.aliases()
-    assert [term for term in aliases.values() if aliases.get(term, term) != term] == []
+    assert [term for term in aliases().values() if aliases().get(term, term) != term] == []
 
 
 @pytest.mark.parametrize(
     ("typed", "meant"),
     [("migraton", "migration"), ("dokcer", "docker"), ("terrafrom", "terraform"),
-     ("deploymnet", "deployment"), ("webhoook", "webhook"), ("kubernetis", "kubernetes")],
+     ("deploymnet", "deployment"), ("webhoook", "webhook"),
+     ("qeury", "query"), ("certifcate", "certificate"),
+     ("dependancy", "dependency"), ("vulnerabilty", "vulnerability"), ("kubernetis", "kubernetes")],
 )  # fmt: skip
 def test_a_slip_is_recognised(typed, meant):
     assert intended_terms(typed, terms(f"{meant} mitigate dock terrace")) == terms(meant)

@@ -5,14 +5,22 @@ The weights come from a logistic regression; benchmarks/retrieval/fit.py prints 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from math import exp, log, sqrt
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from kb.search.document import BODY, Profile, strength
-from kb.search.task import Task
-from kb.search.vocabulary import harmless_subjects
-from kb.search.words import prior
+from kb.search.corpus import Corpus, is_starter
+from kb.search.document import ACTIVE, BODY, Profile, strength
+from kb.search.preflight.task import Task, read_passages
+from kb.search.terms import harmless_subjects, prior
+
+if TYPE_CHECKING:
+    from kb.search.semantic.meaning import Meaning, Meanings
+    from kb.store.catalog import Catalog
+
+_CANDIDATES_BY_WORDS = 40
+_CANDIDATES_BY_MEANING = 10
 
 
 class Overlap(NamedTuple):
@@ -24,15 +32,6 @@ class Overlap(NamedTuple):
     @property
     def total(self) -> float:
         return sum(self.worth.values())
-
-
-class Meaning(NamedTuple):
-    """Cosines between embeddings, for one entry and one task."""
-
-    closeness: float
-    best: float  # the task's closeness to the closest entry
-    crowd: float  # its closeness to entries that have nothing to do with it
-    routine: float  # its closeness to everyday harmless tasks
 
 
 class Evidence(NamedTuple):
@@ -60,7 +59,46 @@ BY_MEANING = Evidence(
 )  # fmt: skip
 
 
-def overlap(task: Task, profile: Profile) -> Overlap:
+class JudgedCandidate(NamedTuple):
+    id: str
+    catalog: Catalog
+    evidence: Evidence
+    why: str
+
+
+def judge(corpus: Corpus, text: str, meanings: Meanings | None = None) -> list[JudgedCandidate]:
+    """The entries that may bear on a task, once for each passage of it that they fit."""
+    tasks = read_passages(text, corpus)
+    return [candidate for task in tasks for candidate in _judge_passage(corpus, task, meanings)]
+
+
+def relevance(evidence: Evidence, weights: Sequence[float]) -> float:
+    log_odds = sum(measure * weight for measure, weight in zip(evidence, weights, strict=True))
+    return 1 / (1 + exp(-log_odds))
+
+
+def _judge_passage(
+    corpus: Corpus, task: Task, meanings: Meanings | None
+) -> Iterator[JudgedCandidate]:
+    by_words = islice(corpus.search(task.search_weights(), (ACTIVE,)), _CANDIDATES_BY_WORDS)
+    profiles = {(catalog, profile.id): profile for profile, catalog, _ in by_words}
+    comparison = meanings.compare(task.text) if meanings and task.clues else None
+    if comparison:
+        profiles = comparison.closest(_CANDIDATES_BY_MEANING) | profiles
+    overlaps = {key: _overlap(task, profile) for key, profile in profiles.items()}
+    best = max((shared.total for shared in overlaps.values()), default=0.0)
+    own = (shared.total for (catalog, _), shared in overlaps.items() if not is_starter(catalog))
+    best_own = max(own, default=0.0)
+    for (catalog, entry_id), shared in overlaps.items():
+        # A starter entry competes with the user's own, but never the other way round.
+        rival = best if is_starter(catalog) else best_own
+        meaning = comparison.meaning(catalog, entry_id) if comparison else None
+        evidence = _evidence(task, profiles[catalog, entry_id], shared, rival, meaning)
+        why = _matched_words(task, shared) or "similar in meaning"
+        yield JudgedCandidate(entry_id, catalog, evidence, why)
+
+
+def _overlap(task: Task, profile: Profile) -> Overlap:
     """Pair clues with the entry's terms, best first, using each of either only once."""
     offers = [
         (weight * strength(profile.places[term]), clue, term)
@@ -74,13 +112,13 @@ def overlap(task: Task, profile: Profile) -> Overlap:
     return shared
 
 
-def evidence(
+def _evidence(
     task: Task, profile: Profile, shared: Overlap, best_total: float, meaning: Meaning | None
 ) -> Evidence:
     heading = (prior(t) * strength(place) for t, place in profile.places.items() if place != BODY)
     # The constants keep a one-word task or entry from fitting anything perfectly.
     depth = shared.total / sqrt(sum(heading) + 3)
-    found = Evidence(
+    by_words = Evidence(
         constant=1.0,
         fit=depth / sqrt(task.weight + 0.5),
         depth=depth,
@@ -91,8 +129,8 @@ def evidence(
         harmless=task.only_looks or not harmless_subjects().isdisjoint(_unmatched(task, shared)),
     )
     if meaning is None:
-        return found
-    return found._replace(
+        return by_words
+    return by_words._replace(
         closeness=sqrt(max(meaning.closeness, 0)),
         behind=max(meaning.best - meaning.closeness, 0),
         crowd=meaning.crowd,
@@ -100,11 +138,7 @@ def evidence(
     )
 
 
-def relevance(found: Evidence, weights: Sequence[float]) -> float:
-    return 1 / (1 + exp(-sum(x * weight for x, weight in zip(found, weights, strict=True))))
-
-
-def matched_words(task: Task, shared: Overlap, most: int = 5) -> str:
+def _matched_words(task: Task, shared: Overlap, most: int = 5) -> str:
     """The task's words that count most, as it spelt them."""
     return ", ".join(task.clues[clue].text for clue in list(shared.worth)[:most])
 

@@ -8,14 +8,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from kb.search import vocabulary
 from kb.search.document import Profile, document_of
-from kb.search.relevance import Meaning
+from kb.search.terms import abbreviations, routine_tasks
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry
     from kb.search.corpus import Corpus
-    from kb.search.embedder import Embedder, Vectors
+    from kb.search.semantic.model import Embedder, Vectors
     from kb.store.catalog import Catalog
 
 _MOST_NEW_WITHOUT_WAITING = 10
@@ -26,28 +25,41 @@ _SMALLEST_CROWD = 30
 _USUAL_CROWD = 0.2
 
 
-class _Table(NamedTuple):
+class Meaning(NamedTuple):
+    """Cosines between embeddings, for one entry and one task."""
+
+    closeness: float
+    best: float  # the task's closeness to the closest entry
+    crowd: float  # its closeness to entries that have nothing to do with it
+    routine: float  # its closeness to everyday harmless tasks
+
+
+class Meanings(NamedTuple):
     """The vectors of the entries of a corpus that may be shown unasked."""
 
-    version: object
+    embedder: Embedder
+    states: list[tuple[str, int]]  # the epoch and generation of each catalog
     rows: dict[tuple[Catalog, str], int]
     vectors: Vectors
     routine: Vectors
 
+    def compare(self, task: str) -> Comparison:
+        return Comparison(self, self.embedder.embed(_spelt_out(task)))
 
-_tables: WeakKeyDictionary[Corpus, _Table] = WeakKeyDictionary()
+
+_remembered: WeakKeyDictionary[Corpus, Meanings] = WeakKeyDictionary()
 
 
 class Comparison:
     """One task beside every entry."""
 
-    def __init__(self, table: _Table, task: Vectors) -> None:
-        self._rows = table.rows
-        self._cosines = table.vectors @ task
+    def __init__(self, meanings: Meanings, task: Vectors) -> None:
+        self._rows = meanings.rows
+        self._cosines = meanings.vectors @ task
         self._order = np.argsort(-self._cosines)
         ranked = self._cosines[self._order[:_CROWD_RANK]].tolist() or [0.0]
         crowd = ranked[-1] if len(self._rows) > _SMALLEST_CROWD else _USUAL_CROWD
-        self._common = Meaning(0.0, ranked[0], crowd, float((table.routine @ task).max()))
+        self._common = Meaning(0.0, ranked[0], crowd, float((meanings.routine @ task).max()))
 
     def closest(self, count: int) -> dict[tuple[Catalog, str], Profile]:
         keys = list(self._rows)
@@ -62,37 +74,30 @@ class Comparison:
         return self._common._replace(closeness=0.0 if row is None else float(self._cosines[row]))
 
 
-def compare(corpus: Corpus, embedder: Embedder, task: str) -> Comparison:
-    return Comparison(_table(corpus, embedder), embedder.embed(_spelt_out(task)))
-
-
-def embed_entries(corpus: Corpus, embedder: Embedder) -> bool:
-    """Embed new and changed entries. Returns False if a corpus that must not wait has more."""
-    return _table(corpus, embedder) is _tables.get(corpus)
-
-
-def _table(corpus: Corpus, embedder: Embedder) -> _Table:
-    version = (embedder, [(catalog.epoch, catalog.generation) for catalog in corpus.catalogs])
-    if corpus in _tables and _tables[corpus].version == version:
-        return _tables[corpus]
+def embed_entries(corpus: Corpus, embedder: Embedder) -> Meanings | None:
+    """Embed new and changed entries. Returns None if a corpus that must not wait has more."""
+    states = [(catalog.epoch, catalog.generation) for catalog in corpus.catalogs]
+    known = _remembered.get(corpus)
+    if known and known.embedder is embedder and known.states == states:
+        return known
     texts = {
         (catalog, entry.id): _text_of(entry)
         for catalog in corpus.catalogs
         for entry in catalog.entries("active")
-        if entry.is_shown_to(corpus.groups) and not corpus.is_shadowed(entry.id, catalog)
+        if corpus.may_offer(catalog, entry)
     }
     vectors, complete = embedder.embed_all(
         list(texts.values()),
         most_new=None if corpus.wait else _MOST_NEW_WITHOUT_WAITING,
         progress=corpus.progress,
     )
-    routine, _ = embedder.embed_all(vocabulary.routine_tasks())
-    table = _Table(version, {key: row for row, key in enumerate(texts)}, vectors, routine)
-    if complete:
-        _tables[corpus] = table
-    else:
+    routine, _ = embedder.embed_all(routine_tasks())
+    if not complete:
         corpus.behind = True
-    return table
+        return None
+    rows = {key: row for row, key in enumerate(texts)}
+    _remembered[corpus] = Meanings(embedder, states, rows, vectors, routine)
+    return _remembered[corpus]
 
 
 def _text_of(entry: Entry) -> str:
@@ -101,5 +106,5 @@ def _text_of(entry: Entry) -> str:
 
 def _spelt_out(task: str) -> str:
     """The model knows "database" far better than "db"."""
-    full = vocabulary.abbreviations()
+    full = abbreviations()
     return re.sub(r"[A-Za-z0-9]+", lambda word: full.get(word[0].lower(), word[0]), task)

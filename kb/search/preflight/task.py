@@ -7,15 +7,27 @@ from itertools import islice, pairwise
 from math import log
 from typing import TYPE_CHECKING, NamedTuple
 
-from kb.search import typos
 from kb.search.document import ACTIVE, EVERY
-from kb.search.vocabulary import common_terms, harmless_openings, related_terms, term_of
-from kb.search.words import Word, prior, terms, words
+from kb.search.terms import (
+    SHORTEST_TYPO,
+    Word,
+    common_terms,
+    harmless_openings,
+    intended_terms,
+    prior,
+    related_terms,
+    term_of,
+    terms,
+    words,
+)
 
 if TYPE_CHECKING:
     from kb.search.corpus import Corpus
 
 _SENTENCE_END = re.compile(r"[.!?;]\s|\n|。")
+_LONGEST_WHOLE = 1000  # characters; a task up to this long is one passage
+_PASSAGE_LENGTH = 600
+_MOST_PASSAGES = 8
 _MOST_TYPOS = 5
 _RELATED = 0.85
 _MISSPELT = 0.85
@@ -40,6 +52,7 @@ class Link(NamedTuple):
 
 
 class Task(NamedTuple):
+    text: str
     clues: dict[str, Clue]  # by term
     links: dict[str, list[Link]]  # by the term that an entry would hold
     followers: dict[str, set[str]]  # the terms that come right after each term
@@ -51,11 +64,42 @@ class Task(NamedTuple):
         return {term: max(link.weight for link in links) for term, links in self.links.items()}
 
 
-def read_task(text: str, corpus: Corpus, passages: int = 1) -> Task:
-    """Read a task, or one of the `passages` of a long one."""
-    sentences = [found for sentence in _SENTENCE_END.split(text) if (found := words(sentence))]
-    distinct = {word.term: word for sentence in sentences for word in sentence}.values()
-    clues = {w.term: Clue(w.text, _weigh(w.term, corpus), _known(w.term, corpus)) for w in distinct}
+def read_passages(text: str, corpus: Corpus) -> list[Task]:
+    """A task, or the most promising passages of a very long one, each as a task of its own.
+
+    Taken whole, a pasted log or document would drown the request, and share words with every entry.
+    """
+    if len(text) <= _LONGEST_WHOLE:
+        return [_read_task(text, corpus, passages=1)]
+    paragraphs = re.split(r"\n[ \t\r]*\n", text)
+    every = chosen = [passage for paragraph in paragraphs for passage in _cut(paragraph)]
+    if len(every) > _MOST_PASSAGES:
+        # What is asked usually stands before or after what is pasted.
+        middle = sorted(dict.fromkeys(every[1:-1]), key=lambda part: -_promise(part, corpus))
+        chosen = [every[0], every[-1], *middle][:_MOST_PASSAGES]
+    return [_read_task(passage, corpus, passages=len(every)) for passage in chosen]
+
+
+def _cut(paragraph: str) -> list[str]:
+    """Cut at the last line break in reach, or else the last full stop or space."""
+    parts, start = [], 0
+    while len(paragraph) - start > _PASSAGE_LENGTH:
+        reach = (start + _PASSAGE_LENGTH // 2, start + _PASSAGE_LENGTH)
+        breaks = (paragraph.rfind(sign, *reach) for sign in ("\n", ". ", " "))
+        end = next((at + 1 for at in breaks if at >= 0), reach[1])
+        parts.append(paragraph[start:end])
+        start = end
+    return [part for part in (*parts, paragraph[start:]) if part.strip()]
+
+
+def _read_task(text: str, corpus: Corpus, passages: int) -> Task:
+    sentences = [words(sentence) for sentence in _SENTENCE_END.split(text)]
+    sentences = [sentence for sentence in sentences if sentence]
+    spellings = {word.term: word.text for sentence in sentences for word in sentence}
+    clues = {
+        term: Clue(spelling, _weigh(term, corpus), _known(term, corpus))
+        for term, spelling in spellings.items()
+    }
     pairs = [pair for sentence in sentences for pair in pairwise(sentence)]
     links: dict[str, list[Link]] = {}
     for term, clue, quality in _readings(clues, pairs, corpus):
@@ -66,6 +110,7 @@ def read_task(text: str, corpus: Corpus, passages: int = 1) -> Task:
     for first, second in pairs:
         followers.setdefault(first.term, set()).add(second.term)
     return Task(
+        text,
         clues,
         links,
         followers,
@@ -75,7 +120,7 @@ def read_task(text: str, corpus: Corpus, passages: int = 1) -> Task:
     )
 
 
-def promise(text: str, corpus: Corpus) -> float:
+def _promise(text: str, corpus: Corpus) -> float:
     """The weight of the words of a text that some entry has: a cheap guess at its chances."""
     return sum(_weigh(term, corpus) for term in sorted({*terms(text)}) if _known(term, corpus))
 
@@ -109,10 +154,10 @@ def _readings(
     doubtful = (
         (term, clue.text)
         for term, clue in clues.items()
-        if not clue.known and len(clue.text) >= typos.SHORTEST and clue.text.isalpha()
+        if not clue.known and len(clue.text) >= SHORTEST_TYPO and clue.text.isalpha()
         if term not in common_terms() and term not in related
     )
     for term, text in islice(doubtful, _MOST_TYPOS):
-        meant = typos.intended_terms(text, corpus.terms(ACTIVE, text[:2]))
+        meant = intended_terms(text, corpus.terms(ACTIVE, text[:2]))
         readings += [(other, term, _MISSPELT) for other in meant]
     return readings

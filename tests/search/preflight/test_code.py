@@ -1,10 +1,9 @@
 import pytest
 
 from kb.model.entry import Entry
-from kb.search.code_marks import marks_of
-from kb.search.corpus import Corpus
-from kb.search.preflight import preflight_code
-from tests.search.shelf import EMAIL, starter_pack, three
+from kb.search.document import marks_of
+from kb.search.preflight.rank import preflight_code
+from tests.search.shelf import EMAIL, corpus_of, starter_pack, three
 
 ORDINARY = {
     "shop/orders.py": [
@@ -58,4 +57,4 @@ def test_a_longer_name_is_another_name(corpus):
 
 
 def test_an_ordinary_change_is_met_with_silence(corpus):
-    assert preflight_code(Corpus([*corpus.catalogs, starter_pack()]), ORDINARY) == []
+    assert preflight_code(corpus_of(*corpus.catalogs, starter_pack()), ORDINARY) == []

@@ -2,9 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kb.search.corpus import Corpus
-from kb.search.preflight import preflight
-from tests.search.shelf import EMAIL, FLY, Shelf, numbered, shown, starter_pack, three
+from kb import KnowledgeBase
+from kb.search.preflight.rank import preflight
+from tests.search.shelf import EMAIL, FLY, Shelf, corpus_of, numbered, shown, starter_pack, three
+from tests.support import write_entry
 
 CHATTY = (
     "Morning! I have been looking at the reports page with the team and we think it is a bit slow "
@@ -150,18 +151,44 @@ def test_a_critical_rule_has_a_lower_bar():
     assert answers == [("critical", "medium"), ("critical",), ()]
 
 
-def test_starter_entries_come_last_and_give_way_to_a_copy():
+def test_starter_entries_come_last():
     starter = Shelf({"pack": FLY | {"severity": "critical"}}, name="starter", kind="starter")
     own = three(fly=FLY | {"severity": "low"})
-    corpus = Corpus([own.catalog, starter.catalog])
+    corpus = corpus_of(own.catalog, starter.catalog)
     assert shown(corpus, "deploy to fly") == ["fly", "pack"]
-    own.put({"pack": FLY | {"status": "archived"}})
-    assert shown(corpus, "deploy to fly") == ["fly"]
-    assert shown(corpus, "pack") == []
+
+
+def test_a_starter_entry_gives_way_to_the_users_copy(store, monkeypatch):
+    monkeypatch.setenv("KB_STARTER", "1")
+    with KnowledgeBase.open() as base:
+        starter_id = base.preflight("deploy to fly").hits[0].id
+        write_entry(store, starter_id, "title: Not for us\nstatus: archived")
+        assert starter_id not in [hit.id for hit in base.preflight("deploy to fly").hits]
+        assert base.preflight(starter_id).hits == []
+
+
+@pytest.mark.parametrize("task", ["deploy to fly", "fly", "deploy:web", "we go live"])
+def test_no_route_shows_an_entry_that_may_not_be_seen(task):
+    shelf = three(fly=FLY | {"topic": "deploy:web", "when": ["go live"], "files": ["fly.toml"]})
+    assert shown(shelf.corpus(), task) == ["fly"]
+    corpus = shelf.corpus(may_see=lambda _catalog, entry_id, _group: entry_id != "fly")
+    assert shown(corpus, task, files=["fly.toml"]) == []
+
+
+def test_hidden_entries_do_not_crowd_out_the_rest():
+    theirs = {f"a{number}": FLY | {"group": "ops"} for number in range(45)}
+    assert shown(three(**theirs).corpus(), "patch a fly machine over ssh") == ["fly"]
+
+
+def test_every_when_phrase_is_looked_up_however_many_there_are():
+    entries = {f"e{n}": {"title": f"Rule {n}", "when": [f"trigger{n}"]} for n in range(50)}
+    task = " ".join(f"trigger{n}" for n in range(50))
+    hits = preflight(Shelf(entries).corpus(), task, limit=50)
+    assert [hit.why.split()[0] for hit in hits] == ["when"] * 50
 
 
 def test_the_real_starter_pack_knows_fly_and_keeps_quiet():
-    corpus = Corpus([starter_pack()])
+    corpus = corpus_of(starter_pack())
     assert "Fly" in preflight(corpus, "deploy to fly")[0].rule
     for task in ("fix a typo in the README", "make the logo bigger", "git status", "run the tests"):
         assert shown(corpus, task) == []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import logging
 import os
 import sqlite3
 from collections.abc import Sequence
@@ -22,6 +23,8 @@ _MOST_TOKENS = 256  # what the model was made for
 _LONGEST_TEXT = 2000
 _SAVE_EVERY = 200  # so that an interrupted first run is not lost
 
+_log = logging.getLogger(__name__)
+
 
 class Embedder:
     def __init__(self, model: str, tokenizer: str, cache_file: str) -> None:
@@ -40,7 +43,8 @@ class Embedder:
         """One text's vector. One at a time is as fast as batches are, on a CPU."""
         encoding = self._tokenizer.encode(printable(text[:_LONGEST_TEXT]))
         tokens = [t for t, real in zip(encoding.ids, encoding.attention_mask, strict=True) if real]
-        ids = np.array([tokens[:-1][: _MOST_TOKENS - 1] + tokens[-1:]], dtype=np.int64)
+        *body, end_mark = tokens
+        ids = np.array([[*body[: _MOST_TOKENS - 1], end_mark]], dtype=np.int64)
         given = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
         states = self._session.run(None, {name: given[name] for name in self._inputs})[0]
         mean: Vectors = states[0].mean(axis=0).astype(np.float32)
@@ -55,7 +59,8 @@ class Embedder:
         """
         keys = [hashlib.sha256(ascii(text).encode()).digest()[:16] for text in texts]
         known = self._cache.read(keys, size=4 * self.dimensions)
-        missing = list({k: t for k, t in zip(keys, texts, strict=True) if k not in known}.items())
+        text_by_key = dict(zip(keys, texts, strict=True))
+        missing = [(key, text) for key, text in text_by_key.items() if key not in known]
         fresh: dict[bytes, bytes] = {}
         progress = progress if len(missing) > _SAVE_EVERY else None
         for key, text in tracked(missing[:most_new], "Embedding entries", progress):
@@ -82,17 +87,22 @@ class _VectorCache:
                 query = "SELECT key, vector FROM vectors WHERE key = ? AND length(vector) = ?"
                 for key in keys:
                     found.update(database.execute(query, (key, size)))
-        except (OSError, sqlite3.OperationalError):  # unwritable or busy
-            pass
-        except sqlite3.DatabaseError:  # damaged
+        except (OSError, sqlite3.OperationalError) as error:  # unwritable or busy
+            _log.warning("Cannot read the vectors in %s: %s", self._path, error)
+        except sqlite3.DatabaseError as error:
+            _log.warning("Removing the damaged vectors in %s: %s", self._path, error)
             with suppress(OSError):
                 os.remove(self._path)
         return found
 
     def write(self, vectors: dict[bytes, bytes]) -> None:
-        if vectors:
-            with suppress(OSError, sqlite3.Error), closing(self._connect()) as database, database:
+        if not vectors:
+            return
+        try:
+            with closing(self._connect()) as database, database:
                 database.executemany("REPLACE INTO vectors VALUES (?, ?)", vectors.items())
+        except (OSError, sqlite3.Error) as error:
+            _log.warning("Cannot save the vectors in %s: %s", self._path, error)
 
     def _connect(self) -> sqlite3.Connection:
         os.makedirs(os.path.dirname(self._path), exist_ok=True)

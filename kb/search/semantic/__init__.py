@@ -1,4 +1,7 @@
-"""Sentence embeddings from all-MiniLM-L6-v2 on ONNX Runtime: the optional `semantic` extra."""
+"""Sentence embeddings from all-MiniLM-L6-v2 on ONNX Runtime: the optional `semantic` extra.
+
+This module finds the model and loads without the extra. `model` and `meaning` need it.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +15,7 @@ from kb.errors import KbError
 from kb.model.text import one_line
 
 if TYPE_CHECKING:
-    from kb.search.embedder import Embedder
+    from kb.search.semantic.model import Embedder
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _MODEL_FILES = ("onnx/model.onnx", "model.onnx")
@@ -22,10 +25,11 @@ _FOLDER_HINT = f"a folder with {_TOKENIZER_FILE} and {_MODEL_FILES[0]} from {REP
 
 def load_embedder(model_folder: str | None, cache_dir: str) -> Embedder:
     """The model in `model_folder`, or else the one from Hugging Face, downloaded on first use."""
-    _require(["numpy", "onnxruntime", "tokenizers", *([] if model_folder else ["huggingface_hub"])])
+    needed = ["numpy", "onnxruntime", "tokenizers"]
+    _require(needed if model_folder else [*needed, "huggingface_hub"])
     model, tokenizer = _in_folder(model_folder) if model_folder else _from_hub()
     try:
-        from kb.search.embedder import Embedder
+        from kb.search.semantic.model import Embedder  # the optional extra
 
         return Embedder(model, tokenizer, os.path.join(cache_dir, _cache_name(model)))
     except Exception as error:  # both libraries raise plain exceptions of their own
@@ -44,7 +48,6 @@ def _require(modules: Sequence[str]) -> None:
 
 
 def _in_folder(folder: str) -> tuple[str, str]:
-    folder = os.path.expanduser(folder)
     tokenizer = os.path.join(folder, _TOKENIZER_FILE)
     for name in _MODEL_FILES:
         if os.path.isfile(model := os.path.join(folder, name)) and os.path.isfile(tokenizer):
@@ -63,7 +66,7 @@ def _from_hub() -> tuple[str, str]:
 
 
 def _hub_file(name: str) -> str:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache  # the optional extra
 
     cached = try_to_load_from_cache(REPOSITORY, name)  # no request once it is there
     return cached if isinstance(cached, str) else str(hf_hub_download(REPOSITORY, name))
