@@ -132,7 +132,7 @@ class Capturing(Core):
             for catalog in corpus.catalogs
             for kind, value in keys.items()
             for other in catalog.with_key(kind, value)
-            if other.is_shown_to(corpus.groups) or may_be_one(draft, other)
+            if other.is_shown_to(self.stores.groups) or may_be_one(draft, other)
         ]
         return exact + [(hit.id, stores[hit.store]) for hit in similar_entries(corpus, draft)]
 

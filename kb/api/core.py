@@ -80,8 +80,6 @@ class Core:
             from kb.api.background import start_indexing
 
             start_indexing(self.cwd, self.stores.selected)
-        if corpus:
-            corpus.close()
         for catalog in catalogs:
             catalog.close()
         self._open_catalogs, self._open_corpus = {}, None
@@ -180,13 +178,22 @@ class Core:
             if catalog.store.kind not in left_out or catalog.store is self.stores.selected
         ]
 
+    def _may_see(self, catalog: Catalog, entry_id: str, group: str) -> bool:
+        """Not an entry of another group, nor a starter entry of which the user has a copy."""
+        if group and group not in self.stores.groups:
+            return False
+        if catalog.store.kind != "starter" or self._open_corpus is None:
+            return True
+        others = (other for other in self._open_corpus.catalogs if other is not catalog)
+        return not any(other.get(entry_id) for other in others)
+
     def _corpus(self) -> Corpus:
         from kb.search.corpus import Corpus
 
         catalogs = self._catalogs()
         if self._open_corpus is None or self._open_corpus.catalogs != catalogs:
             self._open_corpus = Corpus(
-                catalogs, groups=self.stores.groups, progress=self._progress, wait=self._wait
+                catalogs, may_see=self._may_see, progress=self._progress, wait=self._wait
             )
         return self._open_corpus
 

@@ -21,9 +21,9 @@ from kb.store.places import repository_root, user_dir
 from kb.store.usage_files import queue_usage
 
 if TYPE_CHECKING:
-    from kb.search.embedder import Embedder
-    from kb.search.hit import Hit
+    from kb.search.corpus import Hit
     from kb.search.recall_result import Recall, RecallHit
+    from kb.search.semantic.model import Embedder
 
 _RECALLED_CHARACTERS = 64 * 1024
 
@@ -43,7 +43,7 @@ class Reading(Agent):
 
         `limit` never cuts a rule whose severity is in `always`.
         """
-        from kb.search.preflight import preflight
+        from kb.search.preflight.rank import preflight
         from kb.search.track_record import track_record
 
         text = values.to_text(f"{task}\n{command}".strip())
@@ -145,7 +145,7 @@ class Reading(Agent):
         """Do now the work that the next read would have to do."""
         (corpus := self._corpus()).update()
         if self._wait and self._embedder:
-            from kb.search.meaning import embed_entries
+            from kb.search.semantic.meaning import embed_entries
 
             embed_entries(corpus, self._embedder)
 
@@ -161,7 +161,7 @@ class Reading(Agent):
         if not command and not paths:
             return []
         from kb.model.guards import Call, describe
-        from kb.search.hit import Hit
+        from kb.search.corpus import Hit
 
         calls = [Call(command=command)] if command else []
         calls += [Call(paths=paths)] if paths else []
@@ -187,7 +187,10 @@ class Reading(Agent):
 
         folder = os.environ.get("KB_SEMANTIC_MODEL") or self.stores.config["semantic_model"]
         try:
-            return load_embedder(folder or None, os.path.join(user_dir("CACHE"), "vectors"))
+            return load_embedder(
+                os.path.expanduser(folder) if folder else None,
+                os.path.join(user_dir("CACHE"), "vectors"),
+            )
         except KbError as error:
             self._say_once(f"Matching by words only. {error}")
             return None

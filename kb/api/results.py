@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry
-    from kb.search.hit import Hit
+    from kb.search.corpus import Hit
     from kb.store.places import Store
 
 

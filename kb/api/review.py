@@ -75,7 +75,7 @@ class Review(Reading):
         always: Collection[str] = (),
     ) -> Preflight:
         """The known mistakes that bear on this branch's code, and all that `preflight` finds."""
-        from kb.search.preflight import preflight_code
+        from kb.search.preflight.rank import preflight_code
         from kb.store.audit import fork_point
         from kb.store.diff import added_lines
         from kb.store.git import Git

@@ -10,7 +10,7 @@ from kb.store.problem import Problem
 
 if TYPE_CHECKING:
     from kb.model.differences import Difference
-    from kb.search.hit import Hit
+    from kb.search.corpus import Hit
 
 _ROWS_PER_HEADING = 30  # a pull request's body holds 65,536 characters
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from kb.insight.cases import Case
 from kb.model.entry import Entry
 from kb.model.text import fold
-from kb.search.words import terms
+from kb.search.terms import terms
 
 _CONTRIBUTIONS = ("captured", "worked", "bettered")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from kb.search.words import prior, terms
+from kb.search.terms import prior, terms
 
 Bag = Mapping[str, float]  # the weight of each distinct term of a text
 _MOST_NEIGHBOURS = 50  # compared for each term, so that thousands of lookalikes stay affordable

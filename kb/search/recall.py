@@ -12,7 +12,7 @@ from kb.model.combine import with_dead_end
 from kb.model.lifecycle import is_regression
 from kb.model.text import one_line
 from kb.search import recall_reasoning as reasoning
-from kb.search.hit import Hit
+from kb.search.corpus import Hit
 from kb.search.recall_matching import LONGEST_NAME, Found, find_matches
 from kb.search.recall_reasoning import Situation
 from kb.search.recall_result import EXACT, MATCH_LEVELS, PATTERN, Recall, RecallHit

@@ -12,7 +12,7 @@ from kb.search.document import BODY
 from kb.search.error_terms import diagnosis_terms
 from kb.search.recall_compare import Likeness, compare
 from kb.search.recall_result import EXACT, MATCH_LEVELS, PATTERN, SIMILAR
-from kb.search.words import prior, words
+from kb.search.terms import prior, words
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry
@@ -44,7 +44,7 @@ def find_matches(corpus: Corpus, text: str, diagnosis: Diagnosis) -> list[Found]
     best: dict[tuple[str, str], Found] = {}
     for found in (
         *_exact(corpus, text.strip(), diagnosis),
-        *(found for found in unasked if found.entry.is_shown_to(corpus.groups)),
+        *(found for found in unasked if corpus.may_offer(found.catalog, found.entry)),
     ):
         key = found.catalog.store.path, found.entry.id
         if key not in best or MATCH_LEVELS.index(found.level) < MATCH_LEVELS.index(best[key].level):
@@ -64,14 +64,14 @@ def _exact(corpus: Corpus, text: str, diagnosis: Diagnosis) -> Iterator[Found]:
             same.sort(key=lambda entry: entry.last_seen, reverse=True)
             matches += [(entry, "the same error") for entry in same[:CANDIDATES]]
         for number, (entry, why) in enumerate(matches):
-            if entry.group in ("", *corpus.groups) and not corpus.is_shadowed(entry.id, catalog):
+            if corpus.may_see(catalog, entry.id, entry.group):
                 stored = _stored(entry, catalog)
                 similarity = 1.0 if number < named else compare(diagnosis, stored).similarity
                 yield Found(entry, catalog, stored, EXACT, similarity, why, number < named)
 
 
 def _by_error(corpus: Corpus, diagnosis: Diagnosis) -> Iterator[Found]:
-    for entry, catalog, _ in corpus.by_error(diagnosis_terms(diagnosis), CANDIDATES):
+    for entry, catalog in corpus.by_error(diagnosis_terms(diagnosis), CANDIDATES):
         stored = _stored(entry, catalog)
         same, similarity = _likeness(diagnosis, entry, stored)
         if same and diagnosis.fingerprint and diagnosis.fingerprint == stored.fingerprint:

@@ -11,14 +11,13 @@ from kb.diagnose.result import OWN, Diagnosis, Statement
 from kb.diagnose.statement import has_telling_type, names_one_error, read_message, specificity
 from kb.diagnose.technology import technology_named
 from kb.diagnose.words import stem, substance, weight
+from kb.search.error_terms import passages
 from kb.search.recall_compare import Likeness, compare_statements
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry
 
 QUOTED = 0.85  # the share of an error's words that a sentence must hold to be quoting it
-MAX_PASSAGES = 8
-_LONGEST = 600  # characters read from each part of an entry
 
 
 class Passage(NamedTuple):
@@ -26,16 +25,6 @@ class Passage(NamedTuple):
 
     statement: Statement
     words: frozenset[str]  # all of them, masked or not, as written and as stems
-
-
-def passages(entry: Entry) -> list[str]:
-    """An entry's quotations and sentences."""
-    parts = (entry.title, entry.what, entry.cause, entry.rule)
-    text = "\n\n".join(part[:_LONGEST] for part in parts)
-    quotations = [a or b for a, b in re.findall(r'`([^`]{12,})`|"([^"]{12,})"', text)]
-    sentences = re.split(r"\n\n|(?<=[a-z]{2}[.!?])\s+(?=[A-Z])", text)
-    texts = dict.fromkeys(" ".join(part.split()) for part in (*quotations[:3], *sentences))
-    return list(filter(None, texts))[:MAX_PASSAGES]
 
 
 def compare_with_words(found: Diagnosis, entry: Entry) -> Likeness:

@@ -7,9 +7,9 @@ from itertools import combinations
 from typing import TYPE_CHECKING, NamedTuple
 
 from kb.model.contradiction import contradict, subject_of
-from kb.search.hit import Hit
+from kb.search.corpus import Hit
 from kb.search.likeness import Bag, bag_of, candidate_pairs, likeness
-from kb.search.words import prior, words
+from kb.search.terms import prior, words
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry
@@ -37,7 +37,7 @@ def similar_entries(corpus: Corpus, entry: Entry, limit: int = 3) -> list[Hit]:
     """Near duplicates of an entry, of any status, most alike first."""
     gist, text = _Gist.of(entry), f"{entry.name}\n{entry.advice}"
     hits = []
-    for other, catalog, _ in _neighbours(corpus, entry):
+    for other, catalog in _neighbours(corpus, entry):
         if contradict(entry, other):
             continue
         theirs = _Gist.of(other)
@@ -51,7 +51,7 @@ def similar_entries(corpus: Corpus, entry: Entry, limit: int = 3) -> list[Hit]:
 
 def opposite_entries(corpus: Corpus, entry: Entry) -> list[Entry]:
     """The entries outside the archive that advise the opposite."""
-    others = (other for other, _, _ in _neighbours(corpus, entry) if other.status != "archived")
+    others = (other for other, _ in _neighbours(corpus, entry) if other.status != "archived")
     return [other for other in others if contradict(entry, other)]
 
 
