@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import heapq
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from math import log
@@ -21,7 +20,9 @@ if TYPE_CHECKING:
 MaySee = Callable[["Catalog", str, str], bool]
 
 WORDS = (ACTIVE, DORMANT)
-_HEAVIEST_TERMS = 16  # a search costs time for each term, and the lighter ones change little
+# A search costs time for each term, and for each entry that holds it. Light terms change little.
+_HEAVIEST_TERMS = 16
+_MOST_POSTINGS = 1500
 _MOST_TERMS = 300  # weighed, of one text
 
 
@@ -116,9 +117,16 @@ class Corpus:
 
     def search(self, weights: Mapping[str, float], fields: Sequence[str]) -> Iterator[Candidate]:
         """Entries by the summed weight of the heaviest terms that they hold, best first."""
-        held = [term for term in weights if self.frequency(term, fields)]
-        heaviest = heapq.nlargest(_HEAVIEST_TERMS, held, key=lambda term: weights[term])
-        return self._candidates({term: weights[term] for term in heaviest}, fields)
+        chosen: dict[str, float] = {}
+        postings = 0
+        for term in sorted(weights, key=lambda term: -weights[term]):
+            frequency = self.frequency(term, fields)
+            if frequency and (not chosen or postings + frequency <= _MOST_POSTINGS):
+                chosen[term] = weights[term]
+                postings += frequency
+            if len(chosen) == _HEAVIEST_TERMS:
+                break
+        return self._candidates(chosen, fields)
 
     @property
     def size(self) -> int:

@@ -43,9 +43,9 @@ with warnings.catch_warnings(action="ignore"):  # Whoosh warns when a new Python
     from whoosh.filedb.structfile import StructFile
     from whoosh.formats import Existence
     from whoosh.index import FileIndex
-    from whoosh.matching import ArrayUnionMatcher, WrappingMatcher
+    from whoosh.matching import ArrayUnionMatcher
     from whoosh.reading import EmptyReader
-    from whoosh.scoring import WeightScorer
+    from whoosh.scoring import BaseScorer
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry
@@ -143,13 +143,13 @@ class Index:
         scores: dict[int, float] = {}  # by document number
         for segment, first_number in self._segments():
             matchers = [
-                WrappingMatcher(segment.postings(field, term, WeightScorer(1.0)), boost=weight)
+                segment.postings(field, term, scorer=_TermScorer(weight))
                 for field, term, weight in clauses
                 if (field, term) in segment
             ]
             if not matchers:
                 continue
-            union = ArrayUnionMatcher(matchers, segment.doc_count_all(), partsize=0)
+            union = ArrayUnionMatcher(matchers, segment.doc_count_all(), partsize=128)
             while union.is_active():
                 scores[first_number + union.id()] = union.score()
                 union.next()
@@ -295,6 +295,14 @@ class Index:
         from kb.search.error_terms import error_terms
 
         return document_of(entry, error_terms(entry, self.catalog.diagnosis(entry.id)))
+
+
+class _TermScorer(BaseScorer):  # type: ignore[misc]
+    def __init__(self, weight: float) -> None:
+        self._weight = weight
+
+    def score(self, matcher: Any) -> Any:
+        return self._weight * matcher.weight()
 
 
 class _WeightedKeywords(KEYWORD):  # type: ignore[misc]
