@@ -1,4 +1,7 @@
-"""Turn what a program wrote to a terminal into what a person saw there."""
+"""Turn what a program wrote to a terminal into what a person saw there.
+
+Apart from `lines.py`, whose patterns the hook after a successful command has no time to compile.
+"""
 
 from __future__ import annotations
 

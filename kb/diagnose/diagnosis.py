@@ -1,24 +1,31 @@
-"""Recognise the error that a text states."""
+"""Recognise the error that a text states, and give it a category and a severity."""
 
 from __future__ import annotations
 
 import zlib
 
-from kb.diagnose.classify import category_of, severity_of
 from kb.diagnose.conditions import condition_named
 from kb.diagnose.excerpt import excerpt
-from kb.diagnose.key_lines import find_key_lines
-from kb.diagnose.lines import read_lines
-from kb.diagnose.locations import find_locations
+from kb.diagnose.key_lines import KeyLine, find_key_lines
+from kb.diagnose.lines import find_locations, read_lines
 from kb.diagnose.result import OWN, Diagnosis, Statement
+from kb.diagnose.shapes import WARNED
 from kb.diagnose.statement import has_telling_type, names_one_error
-from kb.diagnose.strength import KeyLine
+from kb.diagnose.tables.technologies import CATEGORY_OF_KIND
 from kb.diagnose.tables.words import OWN_KINDS
-from kb.diagnose.technology import detect_technology
-from kb.diagnose.words import stem, substance
+from kb.diagnose.technology import detect_technology, technology_named
+from kb.diagnose.tokens import stem, substance
 
 NEARBY = 6  # lines on either side of the key line
 MAX_SHOWN = 400  # characters of a key line
+
+SEVERITY_OF_CATEGORY = {
+    **dict.fromkeys(("runtime", "build", "dependency", "test", "syntax", "network"), "high"),
+    **dict.fromkeys(("docker", "database", "memory", "timeout"), "high"),
+    **dict.fromkeys(("type", "lint", "edit", "git"), "medium"),
+    **dict.fromkeys(("permission", "config"), "low"),
+}
+_CRITICAL = ("segfault", "out_of_memory", "memory_corruption", "data_loss")
 
 
 def diagnose(text: str, command: str = "") -> Diagnosis:
@@ -82,3 +89,34 @@ def _fingerprint(key: KeyLine) -> str:
     data = "\n".join(parts).encode(errors="replace")
     # Two checksums give 64 bits without hashlib, whose import would slow every recall.
     return f"{zlib.crc32(data):08x}{zlib.crc32(data[::-1]):08x}"
+
+
+def category_of(key: KeyLine, technology: str) -> str:
+    kind = technology_named(technology).kind
+    known = condition_named(key.statement.condition).category
+    finding = kind in ("linter", "checker") and not key.statement.error_type
+    if finding and known in ("", "runtime", "build", "type", "lint"):
+        return CATEGORY_OF_KIND[kind]
+    compiling = key.shape.located and not key.statement.error_type
+    if known == "build" and (key.statement.error_type or "ncaught" in key.shape.message):
+        return "runtime"  # an undefined name, in a language that finds out only when it runs
+    if known:
+        return "build" if known == "lint" and compiling and key.shape.claim > WARNED else known
+    if key.statement.error_type and kind not in ("database", "packages", "bundler", "cloud"):
+        return "runtime"
+    if kind in CATEGORY_OF_KIND:
+        return CATEGORY_OF_KIND[kind]
+    return "build" if compiling or key.shape.message.startswith("error[") else "runtime"
+
+
+def severity_of(key: KeyLine, category: str) -> str:
+    sub_category = condition_named(key.statement.condition).sub_category
+    if sub_category in _CRITICAL:
+        return "critical"
+    if sub_category == "deprecation":
+        return "medium"
+    if key.shape.claim == WARNED and not key.shape.prose:
+        return "low"
+    # A TypeError that stops a program is a runtime error, not a type checker's remark.
+    stopped = category == "type" and key.statement.error_type
+    return "high" if stopped else SEVERITY_OF_CATEGORY[category]

@@ -1,13 +1,36 @@
-"""The part of a long output that is worth keeping."""
+"""The part of a long output that is worth keeping.
+
+Secrets are redacted later, by their shape, so a cut may not part a value from its label or a
+private key from its first line.
+"""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from kb.diagnose.cleaning import clean
 from kb.diagnose.key_lines import find_key_lines
-from kb.diagnose.lines import read_lines
-from kb.diagnose.sampling import GAP, sample, short_lines
+from kb.diagnose.lines import read_lines, unescape
+from kb.model.redact import redact_private_keys
+
+SMALL = 100_000  # characters; a text this short is read whole
+GAP = "[...]"
+HEAD, TAIL = 5_000, 30_000
+CONTEXT = 1_000  # on either side of a cue
+MAX_WINDOWS = 60
+_CHUNK = 1 << 20
+_TRIES = 40  # places looked at for each cue in each chunk
+# The firmest first: when there are too many, those at the end of this list are left out.
+_CUES = (
+    *("error:", "exception:", "fatal", "panic", "error[", "error ts", "caused by", "err!"),
+    *("segmentation", "undefined reference", "denied", "refused", "not found", "no such"),
+    *("error]", "error ", "exception", "cannot ", "failed"),
+)
+_NO_DIGITS = str.maketrans("", "", "0123456789abcdef")
+_SAFE_SPACE = (
+    r"(?i)(?<![:=\s])(?<!bearer)(?<!basic)(?<!token)(?<!word)(?<!secret)(?<!key) (?![:=\s])"
+)
 
 
 def excerpt(text: str, limit: int = 8192) -> str:
@@ -50,3 +73,85 @@ def _with_gaps(rows: list[str], kept: set[int]) -> Iterator[str]:
             yield row
         elif not number or number - 1 in kept:
             yield GAP
+
+
+def sample(text: str) -> str:
+    """The start, the end and the surroundings of what looks like an error."""
+    if len(text) <= SMALL:
+        return text
+    text = redact_private_keys(text)
+    spans = [(0, HEAD), (len(text) - TAIL, len(text))]
+    spans += [(at - CONTEXT, at + CONTEXT) for at in _cue_positions(text)]
+    merged: list[list[int]] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1][1] = max(end, merged[-1][1])
+        else:
+            merged.append([max(start, 0), end])
+    return f"\n{GAP}\n".join(_whole_words(text, start, end) for start, end in merged)
+
+
+def short_lines(text: str, width: int) -> Iterator[str]:
+    """The text's lines, with those longer than `width` broken at spaces."""
+    for line in redact_private_keys(text).split("\n"):
+        if len(line) <= width:
+            yield line
+            continue
+        for part in unescape(line).split("\n"):
+            yield from _wrapped(part, width)
+
+
+def _wrapped(line: str, width: int) -> Iterator[str]:
+    cuts = [space.start() for space in re.finditer(_SAFE_SPACE, line)]
+    start = end = 0
+    for cut in (*cuts, len(line)):
+        # Break before a label such as "TypeError:", so that a message starts its own line.
+        labelled = line[end:cut].lstrip().partition(" ")[0].lower().endswith(_CUES[:2])
+        if end > start and (cut - start > width or (labelled and len(line) > width)):
+            yield line[start:end]
+            start = end + 1
+        if cut - start > width:  # one word that no line can hold
+            yield GAP
+            start = cut + 1
+        end = cut
+    yield line[start:]
+
+
+def _cue_positions(text: str) -> list[int]:
+    """Where cues occur, once for each wording, so that a repeated log line hides nothing."""
+    found: dict[str, tuple[int, int]] = {}
+    for offset in range(0, len(text), _CHUNK):
+        # One byte for each character keeps positions, which lower() alone would not.
+        chunk = text[offset : offset + _CHUNK + 40].encode("ascii", "replace").lower().decode()
+        for rank, cue in enumerate(_CUES):
+            for at in _occurrences(chunk, cue):
+                rest = chunk[at + len(cue) : at + 60].partition("\n")[0]
+                found.setdefault(cue + rest.translate(_NO_DIGITS)[:12], (rank, offset + at))
+    return [at for _, at in sorted(found.values())[:MAX_WINDOWS]]
+
+
+def _occurrences(chunk: str, cue: str) -> Iterator[int]:
+    """The first few and the last few."""
+    first, last = -1, len(chunk)
+    for _ in range(_TRIES // 2):
+        first = chunk.find(cue, first + 1, last)
+        if first < 0:
+            return
+        last = chunk.rfind(cue, first, last)
+        yield from (first, last)
+
+
+def _whole_words(text: str, start: int, end: int) -> str:
+    """The span, shrunk to whole lines, or to whole words where the lines are too long."""
+    piece = text[start:end]
+    edge = CONTEXT * 3 // 4
+    if end < len(text):
+        cut = piece.rfind("\n")
+        if cut < len(piece) - edge:
+            cut = max(cut, 0, *(space.start() for space in re.finditer(_SAFE_SPACE, piece)))
+        piece = piece[:cut]
+    if start > 0:
+        cut = (piece + "\n").find("\n")
+        space = re.compile(_SAFE_SPACE).search(piece, 8, cut) if cut > edge else None
+        piece = piece[space.end() if space else cut + 1 :]
+    return piece

@@ -1,4 +1,7 @@
-"""Whether output shows a failure although the command exited 0, as it does behind `| tail`."""
+"""Whether output shows a failure although the command exited 0, as it does behind `| tail`.
+
+The hook after every piped command runs this, so it imports none of the rules of a diagnosis.
+"""
 
 from __future__ import annotations
 

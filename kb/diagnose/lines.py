@@ -1,4 +1,4 @@
-"""Take the wrappers off each line: timestamps, log levels, gutters, JSON and Markdown."""
+"""Read output line by line: take off timestamps, log levels, JSON and Markdown, and find places."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import json
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+
+from kb.diagnose.tables.names import VENDORED
 
 ERROR, WARNING, CHATTER = "error", "warning", "chatter"
 MAX_LINE = 1200  # no rule sees more of a line than this, which bounds the work of every pattern
@@ -44,6 +46,16 @@ _LOGFMT = r'(?<!\S)(\w+)=("(?:[^"\\]|\\.)*"|\S*)'
 _LEVEL_KEYS = ("level", "severity", "levelname", "lvl", "log.level")
 _TEXT_KEYS = ("msg", "message", "err", "exc", "stack", "trace", "reason", "log", "detail", "out")
 _NUMERIC_LEVELS = {"10": "trace", "20": "debug", "30": "info", "40": "warn", "50": "error"}
+
+MAX_LOCATIONS = 10
+
+_LOCATION = re.compile(
+    r"""File\ "(?P<quoted>[^"]+)",\ line\ (?P<at>\d+)
+    | (?<![^\s(\['"=])(?:file://)?(?P<path>(?:[A-Za-z]:)?[^\s:()\[\]'"=]+\.[A-Za-z]\w{0,6}|Makefile)
+      (?::\[?|\(|\ (?:on\ )?line\ |:line\ )(?P<line>\d+)""",
+    re.VERBOSE,
+)
+_HOSTS = (".com", ".org", ".net", ".io", ".dev", ".local", ".test", ".invalid", ".example")
 
 
 class Line(NamedTuple):
@@ -162,3 +174,20 @@ def _flatten(key: str, value: Any) -> Iterator[tuple[str, str]]:
             yield from _flatten(key, inner)
     else:
         yield key, str(value)
+
+
+def find_locations(lines: list[Line], key_index: int) -> list[tuple[str, int]]:
+    """Paths and line numbers, nearest the key line first. Libraries count only failing others."""
+    found = []
+    for index in sorted(range(len(lines)), key=lambda index: abs(index - key_index)):
+        for match in _LOCATION.finditer(lines[index].text):
+            path = match["quoted"] or match["path"]
+            if not path.endswith(_HOSTS):
+                found.append((path, int((match["at"] or match["line"])[:9])))
+    own = [place for place in found if not _is_vendored(place[0])]
+    return list(dict.fromkeys(own or found))[:MAX_LOCATIONS]
+
+
+def _is_vendored(path: str) -> bool:
+    path = "/" + path.replace("\\", "/")
+    return any(part in path for part in VENDORED)

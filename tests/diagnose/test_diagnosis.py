@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kb.diagnose.classify import SEVERITY_OF_CATEGORY
 from kb.diagnose.conditions import ANYWHERE, LOOSE, STACK, condition_named
-from kb.diagnose.diagnosis import diagnose
+from kb.diagnose.diagnosis import SEVERITY_OF_CATEGORY, diagnose
 from kb.diagnose.result import Diagnosis
 from kb.diagnose.tables.conditions import CONDITIONS
 

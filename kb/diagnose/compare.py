@@ -10,7 +10,7 @@ from kb.diagnose.result import OWN, Diagnosis, Statement
 from kb.diagnose.statement import has_telling_type, names_one_error, specificity
 from kb.diagnose.tables.words import OPPOSITES
 from kb.diagnose.technology import technology_named
-from kb.diagnose.words import TYPE_WEIGHT, stem, substance, weight
+from kb.diagnose.tokens import TYPE_WEIGHT, stem, substance, weight
 
 SAME_WORDING = 0.7
 SAME_ACROSS_STACKS = 0.8  # a library's message reaches many languages almost unchanged
