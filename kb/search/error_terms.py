@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from kb.diagnose.result import OWN, Diagnosis, Statement
 from kb.diagnose.statement import read_message
 from kb.diagnose.tables.words import FILLERS, TROUBLE
-from kb.diagnose.words import GENERIC_WEIGHT, stem, weight
+from kb.diagnose.tokens import GENERIC_WEIGHT, stem, weight
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
+from kb.diagnose.compare import Likeness, compare
 from kb.diagnose.result import Diagnosis
 from kb.search.corpus import WORDS
 from kb.search.document import BODY
 from kb.search.error_terms import diagnosis_terms
-from kb.search.recall_compare import Likeness, compare
 from kb.search.recall_result import EXACT, MATCH_LEVELS, PATTERN, SIMILAR
 from kb.search.terms import prior, words
 

@@ -6,13 +6,13 @@ import re
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from kb.diagnose.compare import Likeness, compare_statements
 from kb.diagnose.conditions import ANYWHERE, condition_named
 from kb.diagnose.result import OWN, Diagnosis, Statement
 from kb.diagnose.statement import has_telling_type, names_one_error, read_message, specificity
 from kb.diagnose.technology import technology_named
-from kb.diagnose.words import stem, substance, weight
+from kb.diagnose.tokens import stem, substance, weight
 from kb.search.error_terms import passages
-from kb.search.recall_compare import Likeness, compare_statements
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry

@@ -3,8 +3,8 @@ import shlex
 import pytest
 
 from kb import KnowledgeBase
+from kb.diagnose.compare import compare
 from kb.diagnose.diagnosis import diagnose
-from kb.search.recall_compare import compare
 from kb.search.recall_reasoning import transferability
 from tests.support import kb, write_entry
 

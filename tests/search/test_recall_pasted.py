@@ -2,8 +2,8 @@
 
 import pytest
 
+from kb.diagnose.compare import compare
 from kb.diagnose.diagnosis import diagnose
-from kb.search.recall_compare import compare
 
 GRADLE = """* What went wrong:
 A problem occurred configuring root project 'shop'.
