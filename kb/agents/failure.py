@@ -14,7 +14,7 @@ from kb.model.text import one_line
 from kb.store.places import project_name
 
 if TYPE_CHECKING:
-    from kb.search.recall_result import RecallHit
+    from kb.search.recall.result import RecallHit
 
 MAX_HITS = 2
 _ACTIONS = {

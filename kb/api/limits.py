@@ -20,8 +20,7 @@ def check_output(size: int) -> None:
 
 def safe_excerpt(output: str, limit: int = 8192) -> str:
     """The part of raw output around its key lines, without secrets."""
-    from kb.diagnose.excerpt import excerpt
-    from kb.diagnose.sampling import sample
+    from kb.diagnose.excerpt import excerpt, sample
 
     check_output(len(output))
     if len(output) > _REDACTED_WHOLE:

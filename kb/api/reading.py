@@ -22,7 +22,7 @@ from kb.store.usage_files import queue_usage
 
 if TYPE_CHECKING:
     from kb.search.corpus import Hit
-    from kb.search.recall_result import Recall, RecallHit
+    from kb.search.recall.result import Recall, RecallHit
     from kb.search.semantic.model import Embedder
 
 _RECALLED_CHARACTERS = 64 * 1024
@@ -44,7 +44,7 @@ class Reading(Agent):
         `limit` never cuts a rule whose severity is in `always`.
         """
         from kb.search.preflight.rank import preflight
-        from kb.search.track_record import track_record
+        from kb.search.similar import track_record
 
         text = values.to_text(f"{task}\n{command}".strip())
         check_task(text)
@@ -69,7 +69,7 @@ class Reading(Agent):
 
     def recall(self, text: str, *, command: str = "", limit: int = 5) -> Recall:
         """What is known about an error, given its raw output, a description or a topic."""
-        from kb.search.recall import recall
+        from kb.search.recall.rank import recall
 
         if not text.strip():
             raise UsageError("There is no error text.", "Pipe it in: make 2>&1 | kb recall -")

@@ -15,7 +15,7 @@ from kb.model.text import one_line
 from kb.model.values import to_severity
 
 if TYPE_CHECKING:
-    from kb.search.recall_result import Recall, RecallHit
+    from kb.search.recall.result import Recall, RecallHit
 
 Limit = Annotated[int, option(help="Show at most this many (5).", min=1)]
 _RULE_MATCHED = 3

@@ -1,25 +1,36 @@
-"""Entries that say nearly the same, or the opposite. They are named: a score merges nothing."""
+"""Entries that say nearly the same or the opposite, and tasks that are alike.
+
+They are only named: a score merges nothing.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import combinations
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from kb.model.contradiction import contradict, subject_of
+from kb.model.text import plural
 from kb.search.corpus import Hit
-from kb.search.likeness import Bag, bag_of, candidate_pairs, likeness
-from kb.search.terms import prior, words
+from kb.search.terms import prior, terms, words
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry
-    from kb.search.corpus import Candidate, Corpus
+    from kb.search.corpus import Corpus
+    from kb.store.catalog import Catalog
 
 _SIMILAR = 0.5
 _DUPLICATE = 0.7
 _SAME_SUBJECT = 0.6
 _CANDIDATES = 20
 _LONGEST_TEXT = 1000
+_SAME_TASK = 0.55
+_LONGEST_TASK = 2000
+_MOST_NEIGHBOURS = 50  # compared for each term, so that thousands of lookalikes stay affordable
+
+Bag = Mapping[str, float]  # the weight of each distinct term of a text
 
 
 class _Gist(NamedTuple):
@@ -55,12 +66,11 @@ def opposite_entries(corpus: Corpus, entry: Entry) -> list[Entry]:
     return [other for other in others if contradict(entry, other)]
 
 
-def _neighbours(corpus: Corpus, entry: Entry) -> Iterator[Candidate]:
-    for found in corpus.by_words(f"{entry.name}\n{entry.advice}", _CANDIDATES):
-        other = found.entry
+def _neighbours(corpus: Corpus, entry: Entry) -> Iterator[tuple[Entry, Catalog]]:
+    for other, catalog in corpus.by_words(f"{entry.name}\n{entry.advice}", _CANDIDATES):
         hidden = other.visibility == "private" != entry.visibility or other.is_withdrawn
         if not (other.id == entry.id or hidden or _are_distinct(entry, other)):
-            yield found
+            yield other, catalog
 
 
 def opposite_pairs(
@@ -96,3 +106,58 @@ def likely_duplicates(entries: Iterable[Entry]) -> list[tuple[str, str]]:
 
 def _are_distinct(one: Entry, other: Entry) -> bool:
     return one.id in other.distinct_from or other.id in one.distinct_from
+
+
+class Outcome(Protocol):
+    @property
+    def task(self) -> str: ...
+
+    @property
+    def mistake(self) -> str: ...  # an entry's id, or empty
+
+
+def track_record(task: str, outcomes: Iterable[Outcome]) -> str:
+    """How tasks like this one have gone, from their recorded outcomes."""
+    wanted = _task_bag(task)
+    similar = [o for o in outcomes if likeness(wanted, _task_bag(o.task)) >= _SAME_TASK]
+    if not similar:
+        return "no record of this kind of task"
+    mistakes = sum(bool(outcome.mistake) for outcome in similar)
+    verdict = f"{mistakes} with a mistake" if mistakes else "no mistakes"
+    return f"{plural(len(similar), 'similar task')}, {verdict}"
+
+
+@lru_cache(maxsize=20_000)
+def _task_bag(task: str) -> Bag:
+    return bag_of(task[:_LONGEST_TASK])
+
+
+def bag_of(text: str) -> Bag:
+    return {term: prior(term) for term in terms(text)}
+
+
+def likeness(one: Bag, other: Bag) -> float:
+    """The share of the two texts' weight that is in terms of both, from 0 to 1."""
+    shared = sum(one[term] for term in one.keys() & other.keys())
+    return shared and 2 * shared / (sum(one.values()) + sum(other.values()))
+
+
+def candidate_pairs(bags: Sequence[Bag], least: float) -> Iterator[tuple[int, int]]:
+    """Positions of the bags that may have a likeness of `least`, without trying every pair.
+
+    Such bags must share one of their rarest terms: those that come before the point where too
+    little weight is left to reach `least`.
+    """
+    counts = Counter(term for bag in bags for term in bag)
+    holders: dict[str, list[int]] = {}
+    for position, bag in enumerate(bags):
+        left = sum(bag.values())
+        needed = left * least / (2 - least)
+        earlier: set[int] = set()
+        for term in sorted(bag, key=lambda term: (counts[term], term)):
+            if left < needed:
+                break
+            left -= bag[term]
+            earlier.update(holders.setdefault(term, [])[-_MOST_NEIGHBOURS:])
+            holders[term].append(position)
+        yield from ((other, position) for other in earlier)

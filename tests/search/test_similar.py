@@ -5,9 +5,13 @@ from typing import NamedTuple
 import pytest
 
 from kb.model.entry import Entry
-from kb.search.likeness import candidate_pairs, likeness
-from kb.search.similar import likely_duplicates, similar_entries
-from kb.search.track_record import track_record
+from kb.search.similar import (
+    candidate_pairs,
+    likely_duplicates,
+    likeness,
+    similar_entries,
+    track_record,
+)
 from tests.search.shelf import EMAIL, FLY, INDEX, three
 
 REWORDED = Entry(id="new", title="Patching a Fly machine by SSH is lost on restart")

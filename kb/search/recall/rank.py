@@ -11,11 +11,11 @@ from kb.model.advice import standing_fixes
 from kb.model.combine import with_dead_end
 from kb.model.lifecycle import is_regression
 from kb.model.text import one_line
-from kb.search import recall_reasoning as reasoning
 from kb.search.corpus import Hit
-from kb.search.recall_matching import LONGEST_NAME, Found, find_matches
-from kb.search.recall_reasoning import Situation
-from kb.search.recall_result import EXACT, MATCH_LEVELS, PATTERN, Recall, RecallHit
+from kb.search.recall import explain
+from kb.search.recall.explain import Situation
+from kb.search.recall.match import LONGEST_NAME, Found, find_matches
+from kb.search.recall.result import EXACT, MATCH_LEVELS, PATTERN, Recall, RecallHit
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry
@@ -54,9 +54,9 @@ def _scored(found: Found, situation: Situation, usage: Usage, today: date) -> _S
     confirmed = (event.time[:10] for event in entry.history if event.kind in ("worked", "bettered"))
     last_use = max(usage.last_used(entry.id), entry.last_seen, entry.first_seen, *confirmed)
     idle_days = max((today - date.fromisoformat(last_use)).days, 0) if last_use else 0
-    technology = reasoning.technology_match(situation.diagnosis, found)
+    technology = explain.technology_match(situation.diagnosis, found)
     uses = usage.uses(entry.id)
-    score = reasoning.score(found.similarity, technology, idle_days, entry.confidence, uses)
+    score = explain.score(found.similarity, technology, idle_days, entry.confidence, uses)
     return _Scored(found, score, idle_days)
 
 
@@ -68,7 +68,7 @@ def _order(scored: _Scored) -> tuple[int, bool, float, str]:
 
 def _hit(scored: _Scored, situation: Situation) -> RecallHit:
     found, entry = scored.found, scored.found.entry
-    same, different, transferability = reasoning.reason(situation, found)
+    same, different, transferability = explain.reason(situation, found)
     fix, *alternatives = standing_fixes(entry) or [""]
     if fix != entry.fix and entry.outcome == "failure":
         entry = with_dead_end(entry, entry.fix, "reported as a failure")
@@ -86,8 +86,8 @@ def _hit(scored: _Scored, situation: Situation) -> RecallHit:
         same=same,
         different=different,
         transferability=transferability,
-        action=reasoning.action(found.level, transferability, entry),
-        freshness=reasoning.freshness(scored.idle_days, found.catalog.settings),
+        action=explain.action(found.level, transferability, entry),
+        freshness=explain.freshness(scored.idle_days, found.catalog.settings),
         regression=found.level == EXACT and not found.by_name and is_regression(entry),
         needs_review=entry.needs_review,
     )

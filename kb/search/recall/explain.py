@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from kb.diagnose.result import OWN, Diagnosis
 from kb.diagnose.technology import is_technology, technology_named
-from kb.search.recall_result import EXACT, PATTERN
+from kb.search.recall.result import EXACT, PATTERN
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry
     from kb.model.settings import Settings
-    from kb.search.recall_matching import Found
+    from kb.search.recall.match import Found
 
 
 class Situation(NamedTuple):

@@ -1,0 +1,1 @@
+"""Fixes for an error: `match` finds entries, `explain` weighs them, and `rank` answers."""
