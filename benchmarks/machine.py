@@ -194,7 +194,7 @@ class Machine:
         return id_
 
     def fire(self, clone: Clone, pick: int) -> str | None:
-        """Queue a count, as a guard does. Only an active entry has its guards armed."""
+        """Queue a count, as a guard does. Only an active entry has its guards on."""
         id_ = self._entry(clone, pick)
         if not id_ or clone.entries()[id_].status != "active":
             return None

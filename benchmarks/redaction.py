@@ -15,7 +15,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from kb.model.redact import redact
+from kb.redact import redact
 
 GENERATOR = runpy.run_path(str(Path(__file__).parent.parent / "tests/secret_samples.py"))
 BATCHES = {

@@ -2,7 +2,7 @@
 
 TYPE_CHECKING = False  # importing `typing` would cost every agent hook several milliseconds
 if TYPE_CHECKING:
-    from kb.api.base import KnowledgeBase
+    from kb.api import KnowledgeBase
 
 from kb.errors import KbError  # noqa: E402
 
@@ -12,7 +12,7 @@ __version__ = "0.1.0"
 
 def __getattr__(name: str) -> object:
     if name == "KnowledgeBase":
-        from kb.api.base import KnowledgeBase
+        from kb.api import KnowledgeBase
 
         return KnowledgeBase
     raise AttributeError(f"module 'kb' has no attribute {name!r}")

@@ -14,7 +14,7 @@ def main() -> None:
     gc.set_threshold(1_000_000)
     arguments = sys.argv[1:]
     if arguments[:1] == ["hook"] and "--help" not in arguments:
-        from kb.agents.hook import main as run_hook
+        from kb.agents.hooks.dispatch import main as run_hook
 
         code = run_hook(arguments[1:])
     else:

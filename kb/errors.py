@@ -1,5 +1,8 @@
 """The failures that kb expects. Anything else that reaches the error boundary is a bug."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class KbError(Exception):
     """A failure with its cause (`message`) and the way out (`hint`)."""
@@ -26,3 +29,12 @@ class InvalidData(KbError):
         super().__init__(message, hint)
         self.key = key
         self.line = line
+
+
+@contextmanager
+def as_usage_error() -> Iterator[None]:
+    """Around code that reads a caller's arguments, where bad data is the caller's mistake."""
+    try:
+        yield
+    except InvalidData as error:
+        raise UsageError(error.message, error.hint) from None

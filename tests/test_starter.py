@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from kb import KnowledgeBase
+from kb.model.fields import without_secrets
 from kb.model.guards import Call, action_of, fires
-from kb.model.record import without_secrets
 from kb.resources import template_path
 
 FILES = sorted(Path(template_path("starter", "mistakes")).glob("*.md"))

@@ -15,10 +15,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from padding import filler
 from score import Row, read_rows
 
+from kb.environment import Environment
 from kb.search.corpus import Corpus
 from kb.search.semantic import load_embedder
-from kb.store.catalog import Catalog
-from kb.store.places import Store, user_dir
+from kb.store.catalog.catalog import Catalog
+from kb.store.places import Store
 
 if TYPE_CHECKING:
     from kb.search.semantic.model import Embedder
@@ -50,7 +51,7 @@ def variants(folder: Path) -> Iterator[Variant]:
 def the_embedder() -> Embedder:
     """The model, with the user's own vector cache, so that a second run is quick."""
     folder = os.environ.get("KB_SEMANTIC_MODEL")
-    embedder = load_embedder(folder, os.path.join(user_dir("CACHE"), "vectors"))
+    embedder = load_embedder(folder, Environment().user_dir("CACHE", "vectors"))
     embedder.embed = cache(embedder.embed)  # each task is asked of dozens of stores
     return embedder
 
@@ -66,7 +67,7 @@ def corpus_of(entries: list[Row]) -> Iterator[Corpus]:
         for entry in entries:
             text = f"---\n{json.dumps(entry, ensure_ascii=False)}\n---\n"
             (store / "mistakes" / f"{entry['id']}.md").write_text(text, "utf-8")
-        with closing(Catalog(Store("set", str(store), "standalone"))) as catalog:
+        with closing(Catalog(Store("set", str(store), "standalone", Environment()))) as catalog:
             catalog.refresh()
             corpus = Corpus([catalog], may_see=lambda *_entry: True)
             corpus.update()

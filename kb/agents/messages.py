@@ -6,9 +6,7 @@ These are plain classes because hooks load them for every tool call, and importi
 
 from __future__ import annotations
 
-import os
-import time
-
+from kb.environment import Environment
 from kb.model.guards import Call
 
 # The moments of an agent session.
@@ -25,15 +23,6 @@ FAILED = "failed"
 UNKNOWN = "unknown"
 
 
-def now() -> float:
-    """kb's clock, in seconds. Loading it is only worth the time when it has been fixed."""
-    if not os.environ.get("KB_NOW"):
-        return time.time()
-    from kb.store import clock
-
-    return clock.now().timestamp()
-
-
 class Step:
     """One tool call in one agent session, with its result once there is one."""
 
@@ -43,7 +32,7 @@ class Step:
         self.session = ""
         self.subagent = ""  # shares the session, but has not read what its parent was told
         self.cwd = ""
-        self.time = now()
+        self.time = 0.0
         self.outcome = UNKNOWN
         self.output = ""
         self.exit_code: int | None = None
@@ -60,11 +49,11 @@ class Step:
 class HookEvent:
     """One run of a hook."""
 
-    def __init__(self, name: str, moment: str, session: str, cwd: str) -> None:
+    def __init__(self, name: str, moment: str, session: str, env: Environment) -> None:
         self.name = name  # the client's own name for the event
         self.moment = moment
         self.session = session
-        self.cwd = cwd
+        self.env = env  # with the agent's working folder, which need not be the hook's
         self.transcript = ""
         self.prompt = ""
         self.resumed = False  # the agent still has what kb told it earlier in this session

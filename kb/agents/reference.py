@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from typing import Any
 
-from kb.model.text import one_line, printable
+from kb.text import one_line, printable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
 
 LIMIT = 4000
 REGRESSION = " REGRESSION: this had been put to rest, and has come back."

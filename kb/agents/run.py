@@ -5,18 +5,21 @@ from __future__ import annotations
 import contextlib
 import os
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
-from kb.agents import error_log, process, progress
-from kb.agents.after_tool import after_tool
-from kb.agents.before_tool import firing
-from kb.agents.failure import report_failure
-from kb.agents.guard_reply import decide
-from kb.agents.messages import FAILED, Step, now
-from kb.agents.state import State
+from kb.agents import process
+from kb.agents.hooks.after_tool import after_tool
+from kb.agents.hooks.before_tool import firing
+from kb.agents.hooks.failure import report_failure
+from kb.agents.hooks.guard_reply import decide
+from kb.agents.inbox import fixes
+from kb.agents.inbox.database import Database
+from kb.agents.messages import FAILED, Step
+from kb.environment import Environment
+from kb.error_log import swallowing
 from kb.model.guards import Call
-from kb.store.clock import today
-from kb.store.places import repository_root
+from kb.project import repository_root
+from kb.store.git.repository import Git
 
 HELD_BACK = 1
 _MAX_CHANGED_FILES = 10
@@ -26,56 +29,50 @@ _GUARD_ADVICE = {
 }
 
 
-def run(argv: Sequence[str], say: Callable[[str], None], *, pause: bool = True) -> int:
+def run(
+    argv: Sequence[str], env: Environment, say: Callable[[str], None], *, pause: bool = True
+) -> int:
     """Run the command and return its exit code, which is negative if a signal ended it."""
     step = Step(Call(command=shlex.join(argv)))
-    step.cwd = os.getcwd()
-    step.session = os.environ.get("KB_SESSION") or f"run-{today()}"
-    with _never_failing():
-        action, rules = decide(firing(step.call, step.cwd), step, may_pause=pause)
+    step.cwd = env.cwd
+    step.session = env.get("KB_SESSION") or f"run-{env.today()}"
+    # A fault in kb must change neither whether the command runs nor its exit code.
+    with swallowing(env, "run", Exception):
+        action, rules = decide(firing(step.call, env), step, env, may_pause=pause)
         if rules:
             say(rules)
         if action in _GUARD_ADVICE:
             say(_GUARD_ADVICE[action])
             return HELD_BACK
-    started = now()
+    started = env.seconds()
     exit_code, output = process.execute(argv)
-    step.time = now()
+    step.time = env.seconds()
     step.exited(exit_code, output)
-    with _never_failing():
-        if not process.was_stopped(exit_code) and (advice := _learn_from(step, started)):
+    with swallowing(env, "run", Exception):
+        if not process.was_stopped(exit_code) and (advice := _learn_from(step, env, started)):
             say(advice)
     return exit_code
 
 
-def _learn_from(step: Step, started: float) -> str:
-    if progress.outcome_of(step) == FAILED:
-        return report_failure(step, repeat=True)
-    with State.open_or_forget() as state:
-        since, root = progress.oldest_open_failure(state, step.session), repository_root(step.cwd)
+def _learn_from(step: Step, env: Environment, started: float) -> str:
+    if fixes.outcome_of(step) == FAILED:
+        return report_failure(step, env, repeat=True)
+    with Database.open_or_forget(env) as database:
+        since, root = fixes.oldest_open_failure(database, step.session), repository_root(step.cwd)
         # No hook saw the edits, so take them from the files' times.
-        for changed, path in _changed_files(root, since, started) if since and root else ():
+        for changed, path in (
+            _changed_files(Git(root, env), since, started) if since and root else ()
+        ):
             edit = Step(Call(paths=[path]))
             edit.session, edit.time = step.session, changed
-            progress.note_step(state, edit)
-    return after_tool(step)
+            fixes.note_step(database, edit)
+    return after_tool(step, env)
 
 
-def _changed_files(root: str, since: float, until: float) -> list[tuple[float, str]]:
+def _changed_files(git: Git, since: float, until: float) -> list[tuple[float, str]]:
     """The files that differ from the last commit and were written in this span, oldest first."""
-    from kb.store.git import Git
-
     found = []
-    for path in Git(root).uncommitted():
+    for path in git.uncommitted():
         with contextlib.suppress(OSError):
-            found.append((os.lstat(os.path.join(root, path)).st_mtime, path))
+            found.append((os.lstat(os.path.join(git.root, path)).st_mtime, path))
     return sorted(item for item in found if since <= item[0] <= until)[-_MAX_CHANGED_FILES:]
-
-
-@contextlib.contextmanager
-def _never_failing() -> Iterator[None]:
-    """A fault in kb must change neither whether the command runs nor its exit code."""
-    try:
-        yield
-    except Exception as error:
-        error_log.add("run", error)

@@ -1,16 +1,22 @@
 """kb brief, run, scan, mcp and hook."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from kb.agents import process
+from kb.agents.hooks.dispatch import main
+from kb.agents.hooks.start import compose
+from kb.agents.inbox.database import Database
+from kb.agents.inbox.inbox import Inbox
+from kb.agents.inbox.scan import Findings, Trial, find_transcripts, mine, try_guard
+from kb.agents.run import run as run_command
+from kb.cli.inbox import print_patterns
 from kb.cli.options import DryRun, Json, Store, Texts, argument, open_base, option
 from kb.cli.output import paint, print_json, say, warn, warn_if_overruled
-from kb.model.text import plural, printable
-
-if TYPE_CHECKING:
-    from kb.agents.scan import Findings, Trial
+from kb.environment import Environment
+from kb.text import plural, printable
 
 _PATTERNS = 20
 
@@ -26,18 +32,14 @@ def brief(
 
     Example: kb brief --write AGENTS.md
     """
-    from kb.agents.brief import compose
-    from kb.agents.inbox import Inbox
-    from kb.agents.state import State
-
     with open_base(store) as base:
         if write:
             changed = base.write_brief(write)
             message = f"Wrote the hot list to {write}." if changed else f"{write} is up to date."
             print_json({"file": write, "changed": changed}) if json else say(message)
             return
-        with State.open_or_forget() as state, base.one_look():
-            result = compose(base, Inbox(state))
+        with Database.open_or_forget(base.stores.env) as database, base.one_look():
+            result = compose(base, Inbox(database))
     if json:
         print_json(result)
     else:
@@ -54,13 +56,13 @@ def run(
 
     Example: kb run -- npm test
     """
-    from kb.agents import process
-    from kb.agents.run import run as run_command
 
     def tell(text: str) -> None:
         warn(printable(text).removeprefix("kb: "))
 
-    raise typer.Exit(process.exit_like(run_command(command, tell, pause=not no_pause)))
+    raise typer.Exit(
+        process.exit_like(run_command(command, Environment(), tell, pause=not no_pause))
+    )
 
 
 run.context_settings = {"allow_interspersed_args": False}  # type: ignore[attr-defined]
@@ -81,17 +83,16 @@ def scan(
 
     Example: kb scan --guard "git push --force"
     """
-    from kb.agents.scan import find_transcripts, mine, try_guard
-
     warn_if_overruled("--limit", limit != _PATTERNS, by="--guard", when=bool(guard))
-    paths = find_transcripts(transcripts or ())
+    env = Environment()
+    paths = find_transcripts(transcripts or (), env)
     if not paths:
         warn("Found no transcripts. Name a .jsonl file or a folder: kb scan PATH")
     if guard:
-        trial = try_guard(paths, guard, warn)
+        trial = try_guard(paths, guard, env, warn)
         print_json(trial) if json else _print_trial(trial)
     else:
-        findings = mine(paths, warn, limit=limit, keep=not dry_run)
+        findings = mine(paths, env, warn, limit=limit, keep=not dry_run)
         print_json(findings) if json else _print_findings(findings, dry_run)
 
 
@@ -100,7 +101,7 @@ def mcp(store: Store = None) -> None:
 
     Example: claude mcp add kb -- kb mcp
     """
-    from kb.agents.mcp_server import serve
+    from kb.agents.mcp import serve  # its SDK takes most of a second to load
 
     if sys.stdin.isatty():
         warn("Waiting for an MCP client on standard input. `kb setup CLIENT` connects one.")
@@ -116,8 +117,6 @@ def hook(
 
     Example: kb hook claude-code < payload.json
     """
-    from kb.agents.hook import main
-
     main([client, event, *(["--sync"] if sync else [])])
 
 
@@ -130,8 +129,6 @@ def _print_trial(trial: "Trial") -> None:
 
 
 def _print_findings(findings: "Findings", dry_run: bool) -> None:
-    from kb.cli.agents_inbox import print_patterns
-
     print_patterns(findings.patterns)
     read = f"{plural(findings.transcripts, 'transcript')}, {plural(findings.calls, 'tool call')}"
     say(f"Read {read} and {plural(findings.failures, 'failure')}.")

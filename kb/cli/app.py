@@ -1,8 +1,10 @@
 """The command table, and the one error boundary."""
 
+import errno
 import io
 import os
 import sys
+import traceback
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Annotated
@@ -11,7 +13,10 @@ import typer
 
 import kb
 from kb.cli.output import warn
+from kb.environment import Environment
 from kb.errors import KbError
+from kb.files import write_atomic
+from kb.redact import redact
 
 # Help panel -> command -> the module under kb.cli with a function, or a Typer, of that name.
 COMMANDS = {
@@ -36,11 +41,11 @@ COMMANDS = {
         **dict.fromkeys(("log", "undo", "check", "diff", "merge-driver"), "team"),
     },
     "Agents": {
-        "setup": "agents_setup",
+        "setup": "setup",
         "brief": "agents",
-        "inbox": "agents_inbox",
+        "inbox": "inbox",
         **dict.fromkeys(("run", "scan", "mcp", "hook"), "agents"),
-        "doctor": "agents_setup",
+        "doctor": "setup",
     },
     "Insight and data": {
         **dict.fromkeys(("stats", "report", "who", "services"), "insight"),
@@ -148,8 +153,6 @@ def _with_store_last(arguments: list[str]) -> list[str]:
 
 
 def _describe(error: OSError) -> str:
-    import errno
-
     hints = {
         errno.ENOSPC: "Free some disk space, and try again.",
         errno.EDQUOT: "Free some disk space, and try again.",
@@ -161,13 +164,7 @@ def _describe(error: OSError) -> str:
 
 
 def _report_bug(error: Exception) -> str:
-    import traceback
-
-    from kb.model.redact import redact
-    from kb.store.files import write_atomic
-    from kb.store.places import user_dir
-
-    path = os.path.join(user_dir("STATE"), "crash.log")
+    path = Environment().user_dir("STATE", "crash.log")
     details = redact(f"kb {kb.__version__}, Python {sys.version}\n{traceback.format_exc()}")
     try:
         write_atomic(path, details.encode(errors="replace"))

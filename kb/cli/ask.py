@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from kb.api.results import Preflight
 from kb.cli.options import Json, Store, Texts, argument, open_base, option, read_input
 from kb.cli.output import badge, paint, print_field, print_json, say, warn_if_overruled
 from kb.errors import InvalidData, UsageError
 from kb.model.entry import SEVERITIES
-from kb.model.text import one_line
 from kb.model.values import to_severity
+from kb.operations.results import Preflight
+from kb.text import one_line
 
 if TYPE_CHECKING:
     from kb.search.recall.result import Recall, RecallHit

@@ -1,15 +1,18 @@
 """kb show and kb list."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from kb.api.results import Located
 from kb.cli import options as o
 from kb.cli.output import badge, paint, print_field, print_json, say, warn_if_overruled
 from kb.model.entry import Entry
+from kb.model.fields import entry_to_record
+from kb.model.guards import action_of, describe
 from kb.model.history import event_to_line
-from kb.model.record import entry_to_record
-from kb.model.text import one_line, plural
 from kb.model.values import to_text
+from kb.text import one_line, plural
+
+if TYPE_CHECKING:
+    from kb.workspace import Located
 
 _LABELS = (
     *("category", "tags", "topic", "when", "outcome", "project", "author", "tech", "domain"),
@@ -69,9 +72,7 @@ def list_(
     print(paint(f"{plural(len(entries), 'entry', 'entries')}.{hint}", "dim"))
 
 
-def _print_entry(found: Located) -> None:
-    from kb.model.guards import action_of, describe
-
+def _print_entry(found: "Located") -> None:
     entry = found.entry
     print(paint(one_line(entry.name), "bold"))
     print(paint(entry.severity, entry.severity) + paint(f", {_facts(entry)}", "dim"))

@@ -4,13 +4,13 @@ from typing import Annotated, Any
 
 import typer
 
-from kb.api.results import Captured
 from kb.cli import fields as f
 from kb.cli.options import Json, Store, argument, is_interactive, open_base, option
 from kb.cli.output import paint, print_json, say
 from kb.errors import UsageError
 from kb.model.entry import SEVERITIES
-from kb.model.text import fold, one_line
+from kb.operations.results import Captured
+from kb.text import normalised, one_line
 
 _EFFORT = "Importance"
 _QUESTIONS = {
@@ -109,7 +109,7 @@ def capture(
         title = _interview(given)
     with open_base(store) as base:
         if from_:
-            from kb.agents.inbox import promote
+            from kb.agents.inbox.inbox import promote  # dispatched to the inbox
 
             result = promote(base, from_, title, **given)
         else:
@@ -138,7 +138,7 @@ def _print(result: Captured, title: str) -> None:
     print(
         paint(verb, "good"), paint(result.id, "bold") + paint(f" in {result.store}{count}", "dim")
     )
-    if not result.created and fold(title) != fold(result.title):
+    if not result.created and normalised(title) != normalised(result.title):
         say(f'That is "{one_line(result.title, 200)}".')
         print(paint("If yours is another mistake: `kb undo`, then capture with --new.", "dim"))
     if result.regression:

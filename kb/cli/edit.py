@@ -2,10 +2,11 @@
 
 from typing import Annotated, Any
 
-from kb.api.results import Updated
 from kb.cli import fields as f
+from kb.cli.editor import edit_in_editor
 from kb.cli.options import Id, Json, Store, Texts, argument, open_base, option
 from kb.cli.output import paint, print_json, say
+from kb.operations.results import Updated
 
 _REMOVE = "Removing"
 
@@ -101,8 +102,6 @@ def edit(
         if texts or add or remove:
             result = base.edit(id_, add=add, remove=remove, **texts)
         else:
-            from kb.cli.editor import edit_in_editor
-
             result = edit_in_editor(base, id_)
     print_json(result) if json else print_update("Edited", result)
 

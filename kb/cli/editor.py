@@ -7,18 +7,19 @@ import tempfile
 
 import typer
 
-from kb.api.base import KnowledgeBase
-from kb.api.results import Updated
+from kb.api import KnowledgeBase
 from kb.cli.options import is_interactive
 from kb.cli.output import warn
 from kb.errors import KbError, UsageError
-from kb.model.values import decode
-from kb.store.files import read_store_file
+from kb.files import read_store_file
+from kb.operations.results import Updated
 from kb.store.problem import Problem
+from kb.text import decode
 
 
 def edit_in_editor(base: KnowledgeBase, reference: str) -> Updated:
-    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR")
+    env = base.stores.env
+    editor = env.get("VISUAL") or env.get("EDITOR")
     if not editor and not is_interactive():
         raise UsageError("There is nothing to change.", "Give an option, or set EDITOR.")
     original = base.source(reference)

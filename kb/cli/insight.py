@@ -5,15 +5,14 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from kb.cli.options import Json, Store, argument, open_base, option
 from kb.cli.output import badge, paint, print_field, print_json, say, warn_if_overruled
-from kb.model.text import one_line, plural
-
-if TYPE_CHECKING:
-    from kb.insight.figures import Share, Stats
-    from kb.insight.services import Service
+from kb.files import write_atomic
+from kb.insight.figures import Share, Stats
+from kb.insight.services import Service
+from kb.text import one_line, plural
 
 _ROWS = 8  # of each list; --json has them all
 _KINDS = {"service": "Applications", "system": "Infrastructure"}
@@ -47,8 +46,6 @@ def report(
 
     Example: kb report --output site/index.html
     """
-    from kb.store.files import write_atomic
-
     warn_if_overruled("--json", json, by="--output -", when=output == "-")
     with open_base(store) as base:
         page = base.report(title=title, public=public)

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from kb.api.base import KnowledgeBase
-from kb.api.limits import MAX_OUTPUT_BYTES, check_output
+from kb.api import KnowledgeBase
 from kb.cli.output import progress, warn
-from kb.model.values import decode
+from kb.limits import MAX_OUTPUT_BYTES, check_output
+from kb.text import decode
 
 
 def option(*names: str, help: str, panel: str | None = None, **settings: Any) -> Any:

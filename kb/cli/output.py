@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import json
-import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-from kb.api.results import as_json
-from kb.model.text import one_line, printable
+from kb.environment import Environment
+from kb.operations.results import as_json
+from kb.text import one_line, printable
 
 _STYLES = {
     "bold": "1",
@@ -29,9 +29,9 @@ _LONG_WORK = 200  # steps; shorter work ends before a bar could be read
 
 def paint(text: str, style: str, stream: TextIO | None = None) -> str:
     """Text made safe, and coloured if it is going to a terminal that wants colour."""
-    text = printable(text)
-    is_terminal = (stream or sys.stdout).isatty() and os.environ.get("TERM") != "dumb"
-    if os.environ.get("NO_COLOR") or not (is_terminal or os.environ.get("FORCE_COLOR")):
+    text, env = printable(text), Environment()
+    is_terminal = (stream or sys.stdout).isatty() and env.get("TERM") != "dumb"
+    if env.get("NO_COLOR") or not (is_terminal or env.get("FORCE_COLOR")):
         return text
     return f"\x1b[{_STYLES[style]}m{text}\x1b[0m"
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from kb.model.text import one_line, printable
+from kb.model.differences import HEADINGS
 from kb.store.problem import Problem
+from kb.text import one_line, printable
 
 if TYPE_CHECKING:
     from kb.model.differences import Difference
@@ -16,8 +17,6 @@ _ROWS_PER_HEADING = 30  # a pull request's body holds 65,536 characters
 
 
 def differences_markdown(differences: Sequence["Difference"]) -> str:
-    from kb.model.differences import HEADINGS
-
     lines = ["## Changes to the mistakes"] + ([] if differences else ["", "None."])
     for kind, group in groupby(differences, key=lambda difference: difference.kind):
         rows = [f"- **{_text(d.title, 100)}** ({_text(d.id)}): {_text(d.message)}" for d in group]

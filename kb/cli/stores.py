@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
-from kb.api.base import KnowledgeBase
-from kb.api.team import USER_SETTINGS, StoreRow
+from kb.api import KnowledgeBase
 from kb.cli.options import Json, Store, argument, open_base, option
 from kb.cli.output import paint, print_json, say, warn
-from kb.model.text import plural
+from kb.operations.results import StoreRow
+from kb.store.config import CONFIG_KEYS
+from kb.text import plural
 
 Name = Annotated[str, argument("The store's name.")]
 
@@ -96,7 +97,7 @@ def remove(name: Name, json: Json = False) -> None:
 
 
 def config(
-    key: Annotated[str, argument(f"One of {', '.join(USER_SETTINGS)}.")] = "",
+    key: Annotated[str, argument(f"One of {', '.join(CONFIG_KEYS)}.")] = "",
     value: Annotated[str | None, argument("The new value.")] = None,
     json: Json = False,
 ) -> None:

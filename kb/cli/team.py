@@ -9,11 +9,12 @@ import typer
 from kb.cli import pull_request
 from kb.cli.options import DryRun, Json, Store, Texts, argument, open_base, option
 from kb.cli.output import paint, print_ids, print_json, say, warn, warn_if_overruled
-from kb.model.text import one_line, plural
+from kb.model.differences import HEADINGS, Difference
+from kb.store.git.driver import reconcile_files
+from kb.text import one_line, plural
 
 if TYPE_CHECKING:
-    from kb.model.differences import Difference
-    from kb.store.sync import Synced
+    from kb.store.sync.sync import Synced
 
 _ARRIVALS_SHOWN = 20
 
@@ -102,7 +103,7 @@ def check(
     store: Store = None,
     json: Json = False,
 ) -> None:
-    """Lint a store, for CI and pre-commit. Exits 1 if there is an error.
+    """Check a store, for CI and pre-commit. Exits 1 if there is an error.
 
     Example: kb check --base main --format github
     """
@@ -152,9 +153,7 @@ def merge_driver(base: str, ours: str, theirs: str, path: str) -> None:
 
     Example: kb merge-driver %O %A %B %P
     """
-    from kb.store.driver import merge_files
-
-    merge_files(base, ours, theirs, path)
+    reconcile_files(base, ours, theirs, path)
 
 
 def _print_synced(result: "Synced") -> None:
@@ -167,8 +166,6 @@ def _print_synced(result: "Synced") -> None:
 
 
 def _print_differences(differences: Sequence["Difference"]) -> None:
-    from kb.model.differences import HEADINGS
-
     for kind, group in groupby(differences, key=lambda difference: difference.kind):
         print(paint(HEADINGS[kind], "bold"))
         for found in group:

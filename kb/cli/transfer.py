@@ -3,10 +3,10 @@
 import sys
 from typing import Annotated
 
-from kb.api.transfer import Imported
 from kb.cli import options as o
 from kb.cli.output import paint, print_ids, print_json, warn, warn_if_overruled
-from kb.model.text import plural
+from kb.operations.results import Imported
+from kb.text import plural
 
 
 def import_(

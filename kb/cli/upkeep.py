@@ -2,12 +2,11 @@
 
 from typing import Annotated
 
-from kb.api.results import Changed
-from kb.api.sweeping import Sweep
 from kb.cli.edit import print_update
 from kb.cli.options import DryRun, Json, Store, Texts, argument, open_base, option
 from kb.cli.output import paint, print_ids, print_json, say, warn_if_overruled
-from kb.model.text import plural
+from kb.operations.results import Changed, Sweep
+from kb.text import plural
 
 Ids = Annotated[list[str], argument("Ids, unique prefixes, topics or STORE:ID.", "ID")]
 
@@ -15,7 +14,7 @@ Ids = Annotated[list[str], argument("Ids, unique prefixes, topics or STORE:ID.",
 def sweep(
     fix_safe: Annotated[
         bool,
-        option("--fix-safe", help="Archive fixed entries, fold events, join exact duplicates."),
+        option("--fix-safe", help="Archive fixed entries, fold events, merge exact duplicates."),
     ] = False,
     quiet: Annotated[bool, option("--quiet", help="Print only when something is wrong.")] = False,
     dry_run: DryRun = False,
@@ -38,7 +37,7 @@ def graduate(
     store: Store = None,
     json: Json = False,
 ) -> None:
-    """Retire the rules that nobody has needed lately. Their guards stay armed.
+    """Retire the rules that nobody has needed lately. Their guards stay on.
 
     Example: kb graduate --dry-run
     """
@@ -82,7 +81,7 @@ def merge(
     store: Store = None,
     json: Json = False,
 ) -> None:
-    """Join two entries: their history, counts, fixes and dead ends.
+    """Merge two entries: their history, counts, fixes and dead ends.
 
     Example: kb merge deploy:web deploy:api
     """

@@ -12,13 +12,15 @@ from collections.abc import Iterator
 from kb.diagnose.cleaning import clean
 from kb.diagnose.key_lines import find_key_lines
 from kb.diagnose.lines import read_lines, unescape
-from kb.model.redact import redact_private_keys
+from kb.limits import check_output
+from kb.redact import redact, redact_private_keys
 
 SMALL = 100_000  # characters; a text this short is read whole
 GAP = "[...]"
 HEAD, TAIL = 5_000, 30_000
 CONTEXT = 1_000  # on either side of a cue
 MAX_WINDOWS = 60
+_REDACTED_WHOLE = 1_000_000  # characters; more would hold up a hook
 _CHUNK = 1 << 20
 _TRIES = 40  # places looked at for each cue in each chunk
 # The firmest first: when there are too many, those at the end of this list are left out.
@@ -155,3 +157,12 @@ def _whole_words(text: str, start: int, end: int) -> str:
         space = re.compile(_SAFE_SPACE).search(piece, 8, cut) if cut > edge else None
         piece = piece[space.end() if space else cut + 1 :]
     return piece
+
+
+def safe_excerpt(output: str, limit: int = 8192) -> str:
+    """The part of raw output around its key lines, without secrets."""
+    check_output(len(output))
+    if len(output) > _REDACTED_WHOLE:
+        output = sample(output)
+    # Before the cut, which may part a value from its name; and after, since cleaning joins text.
+    return redact(excerpt(redact(output), limit)).strip("\n").rstrip()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from kb.insight.figures import Stats
-from kb.model.text import one_line, plural
+from kb.text import one_line, plural
 
 _MOST = 6
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from kb.insight.cases import Case
 from kb.model.entry import Entry
-from kb.model.text import fold
 from kb.search.terms import terms
+from kb.text import normalised
 
 _CONTRIBUTIONS = ("captured", "worked", "bettered")
 
@@ -31,7 +31,7 @@ class Person(NamedTuple):
 def who_knows(cases: Iterable[Case], topic: str) -> list[Person]:
     """Rank people by the entries that hold all of the topic's words, or else most of them."""
     # A topic such as "go" or "make" has no terms, because those words say little in a task.
-    split = terms if terms(topic) else lambda text: fold(text).split()
+    split = terms if terms(topic) else lambda text: normalised(text).split()
     wanted = set(split(topic))
     matches = [
         (len(wanted.intersection(split(_about(case)))), case)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from kb.insight.cases import Case, Occurrence, days_between
 from kb.insight.figures import Project
-from kb.model.text import plural
+from kb.text import plural
 
 RECENT_DAYS = 30
 LOW_FIX_RATE = 0.7

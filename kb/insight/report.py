@@ -14,8 +14,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from kb.insight.cases import Case
 from kb.insight.stats import category_of, statistics
 from kb.model.advice import standing_fixes
-from kb.model.text import plural, printable
 from kb.resources import read_template, template_path
+from kb.text import plural, printable
 
 _LATEST_EVENTS = 8
 _TEXTS = (

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kb.insight.cases import Case
 from kb.insight.people import people_behind
-from kb.model.text import fold
+from kb.text import normalised
 
 
 class Failure(NamedTuple):
@@ -52,7 +52,7 @@ def service_map(cases: Iterable[Case], name: str = "") -> list[Service]:
 
 
 def _key(name: str) -> str:
-    return fold(name) or name.strip()
+    return normalised(name) or name.strip()
 
 
 def _service(cases: list[Case]) -> Service:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from kb.model.combine import distinct, other_version, same_wording
 from kb.model.contradiction import are_opposite, contradict
 from kb.model.entry import Entry
 from kb.model.events import in_force
+from kb.model.merge import distinct, other_version, same_wording
 from kb.model.values import to_text
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kb.model.entry import Entry
+from kb.model.fields import changed_fields
 from kb.model.guards import action_of, describe
-from kb.model.record import changed_fields
-from kb.model.text import one_line
+from kb.text import one_line
 
 # What a reviewer should read first comes first.
 HEADINGS = {

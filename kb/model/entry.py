@@ -99,10 +99,6 @@ class Entry(NamedTuple):
         """0 for critical to 3 for low."""
         return SEVERITIES.index(self.severity)
 
-    def is_shown_to(self, groups: tuple[str, ...]) -> bool:
-        """Whether the entry may appear unasked for a user who lists these groups."""
-        return self.visibility != "private" and (not self.group or self.group in groups)
-
 
 def is_withdrawal(reason: str) -> bool:
     """Whether a reason for archiving says that the advice is wrong."""

@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 
 from kb.errors import InvalidData
-from kb.model import patterns, shell
+from kb.model import globs, regexes, shell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ def clean_guard(raw: object) -> Guard:
 
 def fires(guard: Guard, call: Call) -> bool:
     if "tool" in guard and not any(
-        patterns.glob_matches(guard["tool"].lower(), name) for name in call.tool_names
+        globs.glob_matches(guard["tool"].lower(), name) for name in call.tool_names
     ):
         return False
     if "command" in guard:
@@ -102,12 +102,12 @@ def fires(guard: Guard, call: Call) -> bool:
         if not any(_command_matches(wanted, command) for command in call.commands):
             return False
     if "path" in guard and not any(
-        patterns.path_matches(guard["path"], path) for path in call.changed_paths
+        globs.covers(guard["path"], path) for path in call.changed_paths
     ):
         return False
     if "regex" in guard:
         subject = call.command if _reads_only_commands(guard) else call.command or call.text
-        return bool(subject) and patterns.regex_matches(guard["regex"], subject)
+        return bool(subject) and regexes.regex_matches(guard["regex"], subject)
     return True
 
 
@@ -137,26 +137,26 @@ def anchor(guard: Guard) -> str:
     if "command" in guard:
         first, *rest = _words(guard)
         program = shell.program_name(first)
-        if not patterns.is_glob(program):
+        if not globs.is_glob(program):
             candidates.append((program, f"run:{program}"))
             candidates += [
                 (word, f"run:{program} {word}")
                 for word in rest
-                if not patterns.is_glob(word) and not _short_flags(word)
+                if not globs.is_glob(word) and not _short_flags(word)
             ]
         literals += _literals_of_globs([program, *rest])
     if "path" in guard:
-        parts = patterns.segments(guard["path"])
-        candidates += [(part, f"path:{part}") for part in parts if not patterns.is_glob(part)]
+        parts = globs.segments(guard["path"])
+        candidates += [(part, f"path:{part}") for part in parts if not globs.is_glob(part)]
         literals += _literals_of_globs(parts)
     if "regex" in guard and _reads_only_commands(guard):
-        needed = patterns.regex_literals(guard["regex"])
+        needed = regexes.regex_literals(guard["regex"])
         literals += needed if len(needed) == 1 else []
     candidates += [(gram, f"text:{gram}") for gram in sorted(_grams(literals))]
     if candidates:
         return max(reversed(candidates), key=lambda candidate: _rarity(candidate[0]))[1]
     tool = guard.get("tool", "*").lower()
-    return "" if patterns.is_glob(tool) else f"tool:{tool}"
+    return "" if globs.is_glob(tool) else f"tool:{tool}"
 
 
 def probes(call: Call) -> set[str]:
@@ -170,7 +170,7 @@ def probes(call: Call) -> set[str]:
             keys.update((f"run:{program} {word}", f"run:{program} {word.partition('=')[0]}"))
         texts.update(command.words)
     for path in call.changed_paths:
-        keys.update(f"path:{part}" for part in patterns.segments(path))
+        keys.update(f"path:{part}" for part in globs.segments(path))
         texts.add(path)
     return keys | {f"text:{gram}" for gram in _grams(texts)}
 
@@ -201,7 +201,7 @@ def _validate(guard: Guard) -> None:
                 f"The guard `{guard['command']}` is not the words of one command.",
                 "Use a `regex` guard for pipes, redirections and several commands.",
             )
-    if "path" in guard and not patterns.segments(guard["path"]):
+    if "path" in guard and not globs.segments(guard["path"]):
         raise _invalid(f"The guard path `{guard['path']}` names no file.", "Use `**` for all.")
     if "regex" in guard:
         _validate_regex(guard["regex"])
@@ -210,7 +210,7 @@ def _validate(guard: Guard) -> None:
 def _validate_regex(pattern: str) -> None:
     try:
         re.compile(pattern)
-        size = patterns.regex_size(pattern)
+        size = regexes.regex_size(pattern)
     except (re.error, OverflowError, RecursionError) as error:
         raise _invalid(
             f"The guard regex `{pattern}` is not valid: {error}.",
@@ -231,7 +231,7 @@ def _reads_only_commands(guard: Guard) -> bool:
 
 def _command_matches(wanted: list[str], command: shell.Command) -> bool:
     """The program is the same, and the other words follow it in order, with any in between."""
-    if not patterns.glob_matches(shell.program_name(wanted[0]), command.program):
+    if not globs.glob_matches(shell.program_name(wanted[0]), command.program):
         return False
     words = command.words
     at = 1
@@ -253,7 +253,7 @@ def _word_matches(pattern: str, words: list[str], at: int) -> bool:
             given += word
         return set(letters) <= set(given)
     word = words[at]
-    return patterns.glob_matches(pattern, word) or (
+    return globs.glob_matches(pattern, word) or (
         pattern.startswith("-") and word.partition("=")[0] == pattern
     )
 
@@ -274,7 +274,7 @@ def _example_call(guard: Guard, example: str) -> Call:
 
 
 def _literals_of_globs(words: list[str]) -> list[str]:
-    return [run for word in words if patterns.is_glob(word) for run in patterns.glob_literals(word)]
+    return [run for word in words if globs.is_glob(word) for run in globs.glob_literals(word)]
 
 
 def _grams(texts: Iterable[str]) -> set[str]:

@@ -15,8 +15,8 @@ from typing import Any
 from kb.errors import InvalidData
 from kb.model.events import Event, timestamp
 from kb.model.ids import digest
-from kb.model.text import INVISIBLE
 from kb.model.values import to_count, to_flag, to_fraction, to_text
+from kb.text import INVISIBLE
 
 _QUOTED = r'"(?:[^"\\]|\\.)*+"'
 _LINE = (

@@ -1,11 +1,12 @@
 """Names for entries and events."""
 
+import hashlib
 import os
 import re
 import unicodedata
 
 from kb.errors import InvalidData
-from kb.model.text import fold
+from kb.text import normalised
 
 _SLUG_LENGTH = 48
 _SUFFIX_LENGTH = 8
@@ -13,8 +14,6 @@ _SUFFIX_LENGTH = 8
 
 def digest(*parts: str) -> str:
     """Twelve hex digits that depend only on `parts`."""
-    import hashlib  # loads OpenSSL, which reads rarely need
-
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:12]
 
 
@@ -24,11 +23,13 @@ def random_id() -> str:
 
 def entry_id(title: str, seed: str) -> str:
     """A slug of the title and a hash: two clones with the same title and seed agree on it."""
-    ascii_title = unicodedata.normalize("NFKD", fold(title)).encode("ascii", "ignore").decode()
+    ascii_title = (
+        unicodedata.normalize("NFKD", normalised(title)).encode("ascii", "ignore").decode()
+    )
     slug = "-".join(re.findall(r"[a-z0-9]+", ascii_title))
     if len(slug) > _SLUG_LENGTH:
         slug = slug[: _SLUG_LENGTH + 1].rpartition("-")[0] or slug[:_SLUG_LENGTH]
-    return f"{slug or 'mistake'}-{digest(fold(title) or title, seed)[:_SUFFIX_LENGTH]}"
+    return f"{slug or 'mistake'}-{digest(normalised(title) or title, seed)[:_SUFFIX_LENGTH]}"
 
 
 def check_id(id_: str) -> str:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from kb.model.combine import absorb, earliest, with_better_fix, with_dead_end
 from kb.model.entry import Entry
 from kb.model.events import OCCURRENCES, STATUS_AFTER, Event, in_force, replay, second_after, union
+from kb.model.fields import typed_fields
 from kb.model.ids import digest
-from kb.model.record import typed_fields
+from kb.model.merge import earliest, merged_with, with_better_fix, with_dead_end
 
 
 def is_regression(entry: Entry) -> bool:
@@ -112,7 +112,7 @@ def _after(entry: Entry, event: Event) -> Entry:
 
 def _after_occurrence(entry: Entry, event: Event) -> Entry:
     if adds := event.details.get("adds"):
-        entry = absorb(entry, Entry(**{"severity": "low", **typed_fields(adds)}))
+        entry = merged_with(entry, Entry(**{"severity": "low", **typed_fields(adds)}))
     day = event.time[:10]
     entry = entry._replace(
         first_seen=earliest(entry.first_seen, day), last_seen=max(entry.last_seen, day)

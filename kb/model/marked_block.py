@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from kb.errors import InvalidData
 from kb.model.entry import Entry
-from kb.model.text import one_line
+from kb.text import one_line
 
 START = "<!-- kb:start -->"
 END = "<!-- kb:end -->"

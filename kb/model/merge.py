@@ -1,128 +1,137 @@
-"""The three-way merge of an entry. It never conflicts, and gives one result from either side."""
+"""When two reports are one mistake, and how they merge without loss.
+
+Only exact matches count, never a similarity score.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+import re
+from collections.abc import Iterable
+from typing import Any, TypeVar
 
-from kb.model.advice import renews, rule_differs, without_advice
-from kb.model.combine import LABELS, LISTS, PROSE, distinct, earliest, other_version, same_wording
-from kb.model.entry import SEVERITIES, Entry, is_withdrawal
-from kb.model.events import OCCURRENCES, in_force, union
-from kb.model.lifecycle import reopened, with_history
-from kb.model.values import to_text
+from kb.model.entry import DeadEnd, Entry
+from kb.text import normalised
 
-_TEXTS = (*PROSE, "fix", "error", "outcome", "group", *LABELS)
-# Two captures of one mistake differ in these as a matter of course, and History names both.
-_FROM_THE_CAPTURE = ("project", "author")
-# Where both sides changed one of these, the earlier value in its row stands.
-_PRECEDENCE: dict[str, tuple[object, ...]] = {
-    "severity": SEVERITIES,
-    "visibility": ("private", "team", "public"),
-    "needs_review": (True, False),
-}
-_STATUS_PRECEDENCE = ("active", "fixed", "archived", "graduated")
+Item = TypeVar("Item")
+
+LISTS = (
+    *("tags", "when", "files", "commands", "depends_on", "guards", "failed_approaches"),
+    *("distinct_from", "alternatives", "other_versions"),
+)
+PROSE = ("title", "rule", "what", "cause", "prevention")
+LABELS = ("category", "topic", "project", "author", "tech", "domain", "service", "service_kind")
 
 
-def merge_entries(base: Entry | None, ours: Entry, theirs: Entry) -> Entry:
-    """Merge settled entries. `base` is None when both sides added the entry."""
-    if base is None:
-        ours, theirs = _beside(ours, theirs), _beside(theirs, ours)
-    merged = merge_content(base, ours, theirs)
-    merged = with_history(merged, union(ours.history, theirs.history))
-    counted = {event.id for event in in_force(merged.history) if event.kind in OCCURRENCES}
-    for side, other in ((ours, theirs), (theirs, ours)):
-        unknown_to_other = counted - {event.id for event in other.history}
-        if side.status == "active" and unknown_to_other:
-            return reopened(merged)  # a recurrence beats a concurrent graduation or archive
-    return merged
+def distinct(items: Iterable[Item]) -> tuple[Item, ...]:
+    return tuple({repr(item): item for item in items}.values())
 
 
-def _beside(entry: Entry, other: Entry) -> Entry:
-    """One of two captures of a mistake, as it would be had its clone known of the other."""
-    if entry.is_withdrawn and not other.is_withdrawn and renews(entry, other):
-        return without_advice(entry)._replace(status="active", archive_reason="")
-    if not rule_differs(entry, other):
+def other_version(key: str, text: object) -> str:
+    return f"{key}: {text}"
+
+
+def versions_of(entry: Entry, key: str) -> list[str]:
+    """A key's value, and its other versions."""
+    others = (text.partition(": ") for text in entry.other_versions)
+    texts = [getattr(entry, key), *(text for name, _, text in others if name == key)]
+    return list(filter(None, texts))
+
+
+def same_wording(key: str, one: str, other: str) -> bool:
+    """Whether keeping both texts would add nothing. `-d` is not `-D`, nor `./x` `/x`."""
+    if key in ("title", "rule", "topic"):
+        options = (re.findall(r"(?<!\w)-\w+", text) for text in (one, other))
+        return normalised(one) == normalised(other) and next(options) == next(options)
+    return _as_sentence(one) == _as_sentence(other)
+
+
+def _as_sentence(text: str) -> list[str]:
+    return (text[:1].lower() + re.sub(r"(?<=\w)[.!]$", "", text[1:])).split()
+
+
+def outcomes_conflict(stored: Entry, reported: Entry) -> bool:
+    """Whether one says that the approach works and the other that it does not."""
+    outcome = stored.outcome or ("success" if stored.fix else "")
+    return {outcome, reported.outcome} == {"success", "failure"}
+
+
+def merged_with(entry: Entry, other: Entry) -> Entry:
+    """`entry` with all that `other` adds. Where they differ, the wording of `entry` stands."""
+    changes: dict[str, Any] = {key: getattr(entry, key) + getattr(other, key) for key in LISTS}
+    changes |= {key: getattr(entry, key) or getattr(other, key) for key in LABELS}
+    for key in (*PROSE, "topic", "error"):
+        ours, theirs = getattr(entry, key), getattr(other, key)
+        changes[key] = ours or theirs
+        if ours and theirs and not same_wording(key, ours, theirs):
+            changes["other_versions"] += (other_version(key, theirs),)
+    for heading, text in other.sections.items():
+        if entry.sections.get(heading, text) != text:
+            changes["other_versions"] += (other_version(heading or "notes", text),)
+    changes |= {key: distinct(changes[key]) for key in LISTS}
+    merged = entry._replace(
+        **changes,
+        severity=min(entry, other, key=lambda either: either.rank).severity,
+        needs_review=entry.needs_review or other.needs_review or outcomes_conflict(entry, other),
+        first_seen=earliest(entry.first_seen, other.first_seen),
+        last_seen=max(entry.last_seen, other.last_seen),
+        sections={**other.sections, **entry.sections},
+        extra={**other.extra, **entry.extra},
+    )
+    return _with_fix_of(merged, other)
+
+
+def earliest(*dates: str) -> str:
+    return min(filter(None, dates), default="")
+
+
+def with_better_fix(entry: Entry, fix: str) -> Entry:
+    """Make `fix` the fix, and keep the old one as an alternative."""
+    others = (text for text in (entry.fix, *entry.alternatives) if text and text != fix)
+    return entry._replace(fix=fix, alternatives=distinct(others))
+
+
+def with_dead_end(entry: Entry, tried: str, result: str = "") -> Entry:
+    if not tried or any(known.tried == tried for known in entry.failed_approaches):
         return entry
-    history = (
-        e._replace(details={**e.details, "differs": "rule"}) if e.kind == "captured" else e
-        for e in entry.history
-    )
-    return entry._replace(history=tuple(history))
+    return entry._replace(failed_approaches=(*entry.failed_approaches, DeadEnd(tried, result)))
 
 
-def merge_content(base: Entry | None, ours: Entry, theirs: Entry) -> Entry:
-    """Merge all but the history and its figures, which stay those of `ours`."""
-    both_added, base = base is None, base or Entry(severity="")
-    sides = (base, ours, theirs)
-    changes: dict[str, Any] = {key: merge_list(*(getattr(e, key) for e in sides)) for key in LISTS}
-
-    texts, lost = _merge_texts(*({key: getattr(e, key) for key in _TEXTS} for e in sides))
-    changes |= texts
-    for key in ("sections", "extra"):
-        changes[key], lost_here = _merge_texts(*(getattr(e, key) for e in sides))
-        lost += lost_here
-    for key, order in _PRECEDENCE.items():
-        changes[key] = min(_changed(*(getattr(e, key) for e in sides)), key=order.index)
-    changes["merged_into"] = min(
-        _changed(*(e.merged_into for e in sides)), key=lambda i: (not i, i)
-    )
-    changes["status"], changes["archive_reason"] = min(
-        _changed(*((e.status, e.archive_reason) for e in sides)),
-        key=lambda state: (
-            not is_withdrawal(state[1]),
-            _STATUS_PRECEDENCE.index(state[0]),
-            state[1],
-        ),
-    )
-    changes["first_seen"] = earliest(*_changed(*(e.first_seen for e in sides)))
-    changes["last_seen"] = max(_changed(*(e.last_seen for e in sides)))
-
-    kept = [(key, text) for key, text in lost if not (both_added and key in _FROM_THE_CAPTURE)]
-    versions = (other_version(key or "notes", text) for key, text in sorted(kept))
-    changes["other_versions"] = distinct((*changes["other_versions"], *versions))
-    # Two captures with one id have one error, whose traces differ only in paths and times.
-    changes["needs_review"] |= any(not (both_added and key == "error") for key, _ in kept)
-    if not (changes["title"].strip() or changes["rule"].strip()):  # each side removed one
-        changes["title"], changes["rule"] = base.title, base.rule
-    return ours._replace(**changes)
+def _with_fix_of(entry: Entry, other: Entry) -> Entry:
+    if other.outcome == "failure":  # a failure never overwrites a working fix
+        outcome = entry.outcome or ("" if entry.fix else "failure")
+        return with_dead_end(entry._replace(outcome=outcome), other.fix, "reported as a failure")
+    if other.outcome == "success" and entry.outcome in ("failure", "partial"):
+        return with_better_fix(entry._replace(outcome="success"), other.fix or entry.fix)
+    entry = entry._replace(outcome=entry.outcome or other.outcome, fix=entry.fix or other.fix)
+    known = (entry.fix, *entry.alternatives)
+    if other.fix and not any(same_wording("fix", other.fix, fix) for fix in known):
+        return entry._replace(alternatives=(*entry.alternatives, other.fix))
+    return entry
 
 
-def _changed(base: Any, ours: Any, theirs: Any) -> list[Any]:
-    """The values that the sides chose: one, or two if they disagree."""
-    if ours == theirs or theirs == base:
-        return [ours]
-    return [theirs] if ours == base else [ours, theirs]
+def key_value(kind: str, text: str) -> str:
+    """A topic, title, rule or fingerprint in the form in which it is compared."""
+    if kind == "error":
+        return text
+    return text.strip().casefold() if kind == "topic" else normalised(text) or text.strip()
 
 
-def _merge_texts(
-    base: Mapping[str, Any], ours: Mapping[str, Any], theirs: Mapping[str, Any]
-) -> tuple[dict[str, Any], list[tuple[str, str]]]:
-    """Merge key by key. Also returns the (key, text) pairs that lost."""
-    merged, lost = {}, []
-    absent = object()
-    for key in merge_list((), tuple(ours), tuple(theirs)):
-        chosen = _changed(*(side.get(key, absent) for side in (base, ours, theirs)))
-        # The fuller wording stands, and any wording beats a removal.
-        present = [value for value in chosen if value is not absent]
-        present.sort(key=lambda value: (len(to_text(value)), repr(value)), reverse=True)
-        if present:
-            merged[key] = present[0]
-        texts = [to_text(value) for value in present]
-        if len(texts) == 2 and texts[1].strip() and not same_wording(key, *texts):
-            lost.append((key, texts[1]))
-    return merged, lost
+def keys_of(entry: Entry, fingerprint: str) -> dict[str, str]:
+    """What a capture is matched by, strongest first."""
+    texts = {"topic": entry.topic, "title": entry.name, "error": fingerprint, "rule": entry.advice}
+    return {kind: key_value(kind, text) for kind, text in texts.items() if text}
 
 
-def merge_list(
-    base: tuple[Any, ...], ours: tuple[Any, ...], theirs: tuple[Any, ...]
-) -> tuple[Any, ...]:
-    """A three-way set, in an order that does not depend on which side is ours."""
-    chosen = _changed(base, ours, theirs)
-    if len(chosen) == 1:
-        return tuple(chosen[0])
-    in_base, in_ours, in_theirs = ({repr(item) for item in side} for side in (base, ours, theirs))
-    wanted = (in_ours & in_theirs) | ((in_ours | in_theirs) - in_base)
-    # A side that already holds the result keeps its order, so merging again changes nothing.
-    sides = sorted(chosen, key=lambda side: ({repr(item) for item in side} != wanted, repr(side)))
-    return distinct(item for side in sides for item in side if repr(item) in wanted)
+def may_be_one(entry: Entry, other: Entry) -> bool:
+    """Whether two entries with a key in common may be treated as one."""
+    marked_distinct = entry.id in other.distinct_from or other.id in entry.distinct_from
+    return (entry.visibility, entry.group) == (
+        other.visibility,
+        other.group,
+    ) and not marked_distinct
+
+
+def id_seed(entry: Entry, key_line: str) -> str:
+    """What sets an id apart, besides the title: all that would stop two captures being one."""
+    visibility = "" if entry.visibility == "team" else entry.visibility
+    return "\n".join((key_line, visibility, entry.group)).rstrip("\n")

@@ -11,9 +11,9 @@ from kb.model.contradiction import contradict
 from kb.model.entry import Entry
 from kb.model.events import CLOCK_SLACK, OCCURRENCES, in_force
 from kb.model.lifecycle import with_plausible_dates
-from kb.model.recurrence import may_be_one
+from kb.model.merge import may_be_one
 from kb.model.settings import Settings
-from kb.model.text import one_line, plural
+from kb.text import one_line, plural
 
 FIX_SAFE = "kb sweep --fix-safe"
 _SIGNS_OF_LIFE = (*OCCURRENCES, "worked", "failed", "bettered", "restored")
@@ -69,7 +69,7 @@ def depends_on(entry: Entry, dependency: str) -> bool:
     )
 
 
-def plan_joins(groups: Iterable[list[str]], entries: Mapping[str, Entry]) -> dict[str, str]:
+def plan_merges(groups: Iterable[list[str]], entries: Mapping[str, Entry]) -> dict[str, str]:
     """Which entries to merge into which, given groups of ids with a key in common.
 
     The oldest survives, so that every clone makes the same choice.
@@ -87,11 +87,11 @@ def plan_joins(groups: Iterable[list[str]], entries: Mapping[str, Entry]) -> dic
                     break
             else:
                 heads.append(id_)
-    joins: dict[str, str] = {}
+    merges: dict[str, str] = {}
     for members in {id(members): members for members in sets.values()}.values():
         oldest, *others = sorted(members, key=_age)
-        joins |= {entry.id: oldest.id for entry in others}
-    return joins
+        merges |= {entry.id: oldest.id for entry in others}
+    return merges
 
 
 def _may_be_joined(one: Entry, other: Entry) -> bool:

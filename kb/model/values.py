@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -10,14 +9,8 @@ from datetime import UTC, date, datetime
 
 from kb.errors import InvalidData
 from kb.model.entry import SEVERITIES
-from kb.model.text import one_line
+from kb.text import encodable, one_line
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _SEVERITY_ALIASES = {"major": "high", "med": "medium", "minor": "low"}
 _TRUE = ("true", "yes", "y", "on", "1")
 _FALSE = ("false", "no", "n", "off", "0", "")
@@ -63,33 +56,11 @@ _ZONE_OFFSET = r"(?<=\s)[+-]\d{4}$"  # git puts it after the year
 _DATE_HINT = "Write it as YYYY-MM-DD."
 
 
-def encoding_of(data: bytes) -> str:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return encoding
-    if len(data) >= 4 and data[1] == data[3] == 0 and data[0]:
-        return "utf-16-le"
-    if len(data) >= 4 and data[0] == data[2] == 0 and data[1]:
-        return "utf-16-be"
-    return "utf-8-sig"
-
-
-def decode(data: bytes, *, errors: str = "strict") -> str:
-    """A file's text with LF line ends, whether it was saved as UTF-8, UTF-16 or UTF-32."""
-    try:
-        text = data.decode(encoding_of(data), errors)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InvalidData("The text is not UTF-8.", "Save it as UTF-8.", line=line) from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
 def to_text(value: object) -> str:
     if value is None:
         return ""
     if isinstance(value, str):
-        # Half a surrogate pair, from JSON or undecodable arguments, cannot be written to a file.
-        return value if value.isascii() else value.encode(errors="replace").decode()
+        return encodable(value)
     if isinstance(value, bool | int | float):
         return json.dumps(value)
     if isinstance(value, date):

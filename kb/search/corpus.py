@@ -14,11 +14,12 @@ from kb.search.terms import prior, terms
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry
-    from kb.store.catalog import Catalog
-    from kb.store.progress import Progress
+    from kb.progress import Progress
+    from kb.store.catalog.catalog import Catalog
+    from kb.store.places import Store
 
-# (catalog, entry id, the entry's group) -> whether this user may see the entry
-MaySee = Callable[["Catalog", str, str], bool]
+# (store, entry id, the entry's group) -> whether this user may see the entry
+MaySee = Callable[["Store", str, str], bool]
 
 WORDS = (ACTIVE, DORMANT)
 # A search costs time for each term, and for each entry that holds it. Light terms change little.
@@ -96,7 +97,7 @@ class Corpus:
 
     def may_offer(self, catalog: Catalog, entry: Entry) -> bool:
         """Whether an entry may be shown to someone who did not ask for it by name."""
-        return entry.visibility != "private" and self.may_see(catalog, entry.id, entry.group)
+        return entry.visibility != "private" and self.may_see(catalog.store, entry.id, entry.group)
 
     def by_words(self, text: str, limit: int = 20) -> list[tuple[Entry, Catalog]]:
         """The entries of any status whose words best fit a text. Private ones are included."""
@@ -150,7 +151,7 @@ class Corpus:
     ) -> Iterator[Candidate]:
         def in_one(index: Index) -> Iterator[Candidate]:
             for score, profile in index.search(weights, fields):
-                if self.may_see(index.catalog, profile.id, profile.group):
+                if self.may_see(index.catalog.store, profile.id, profile.group):
                     yield Candidate(profile, index.catalog, score)
 
         return iter(heapq.merge(*map(in_one, self._indexes), key=lambda one: -one.score))

@@ -9,7 +9,7 @@ from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
-from kb.search import paths
+from kb.model import globs
 from kb.search.terms import phrase, terms
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def document_of(entry: Entry, error_terms: list[str]) -> Document:
         fields[ACTIVE][EVERY] = 1.0
         fields[CODE] = dict.fromkeys(map(_mark_key, marks_of(entry)), 1.0)
         fields[WHEN] = dict.fromkeys(filter(None, map(_when_key, entry.when)), 1.0)
-        fields[FILE] = dict.fromkeys(map(paths.pattern_key, entry.files), 1.0)
+        fields[FILE] = dict.fromkeys(map(globs.pattern_key, entry.files), 1.0)
     digest = zlib.crc32(ascii((places, pairs, fields, entry.group)).encode())
     return Document(Profile(entry.id, places, pairs, entry.group, digest), fields)
 

@@ -20,12 +20,12 @@ from io import BytesIO
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from kb import __version__
+from kb import __version__, error_log
+from kb.environment import Environment
+from kb.files import Busy, locked, write_atomic
+from kb.progress import Progress, tracked
 from kb.search.document import FIELDS, Document, Profile, document_of
 from kb.search.terms import rules_checksum
-from kb.store.files import write_atomic
-from kb.store.locks import Busy, locked
-from kb.store.progress import Progress, tracked
 
 with warnings.catch_warnings(action="ignore"):  # Whoosh warns when a new Python compiles it
     # Whoosh imports urlretrieve and never calls it. Sparing it urllib.request, and so ssl and
@@ -49,7 +49,7 @@ with warnings.catch_warnings(action="ignore"):  # Whoosh warns when a new Python
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry
-    from kb.store.catalog import Catalog
+    from kb.store.catalog.catalog import Catalog
 
 SMALL = 200  # entries that can be indexed without anyone noticing the wait
 LOCK_WAIT = 20.0  # seconds; about what another process needs for a very large store
@@ -76,6 +76,7 @@ class _Seal(NamedTuple):
 class Index:
     def __init__(self, catalog: Catalog, progress: Progress | None = None) -> None:
         self.catalog = catalog
+        self._env = catalog.store.env
         self._progress = progress
         self._clear()
 
@@ -195,7 +196,7 @@ class Index:
         except Busy:
             return None
         except OSError as error:
-            _warn("Cannot lock the index in %s: %s", folder, error)
+            error_log.log(self._env, f"lock the index in {folder}", error)
             return None
         return folder
 
@@ -229,7 +230,7 @@ class Index:
         except FileNotFoundError:  # not built yet, or a writer is replacing it
             return False
         except Exception as error:  # whatever went wrong, this is only a cache
-            _warn("Cannot read the index in %s: %r", folder, error)
+            error_log.log(self._env, f"read the index in {folder}", error)
             return False
         return True
 
@@ -246,13 +247,15 @@ class Index:
             changed, removed = self.catalog.entries(), []
         if folder:
             try:
-                _remove_all_but(folder, [_SEAL_FILE, *self._files])  # a killed writer's leavings
+                _remove_all_but(
+                    self._env, folder, [_SEAL_FILE, *self._files]
+                )  # a killed writer's leavings
                 files = self._write(FileStorage(folder), changed, removed, wait)
                 seal = _Seal(source, generation, _checksums(files))
                 _write_seal(folder, seal)
             except Exception as error:  # a full disk, or files that were damaged meanwhile
-                _warn("Cannot save the index in %s: %r", folder, error)
-                _remove_all_but(folder, [_SEAL_FILE, *self._files])
+                error_log.log(self._env, f"save the index in {folder}", error)
+                _remove_all_but(self._env, folder, [_SEAL_FILE, *self._files])
             else:
                 return self._use(files, seal)
         files = self._write(_Memory(self._files), changed, removed, wait)
@@ -329,12 +332,6 @@ class _Memory(RamStorage):  # type: ignore[misc]
         return _Memory({})
 
 
-def _warn(message: str, *details: object) -> None:
-    import logging  # only on a cache miss: it would add a twentieth to every hook
-
-    logging.getLogger(__name__).warning(message, *details)
-
-
 def _schema() -> Any:
     keywords = {field: _WeightedKeywords() for field in FIELDS}
     return Schema(id=ID(unique=True), profile=STORED(), **keywords)
@@ -370,7 +367,7 @@ def _content(storage: Any, name: str) -> bytes:
         return bytes(file.read())
 
 
-def _remove_all_but(folder: str, kept: Sequence[str]) -> None:
+def _remove_all_but(env: Environment, folder: str, kept: Sequence[str]) -> None:
     try:
         for name in set(os.listdir(folder)).difference(kept):
             path = os.path.join(folder, name)
@@ -379,4 +376,4 @@ def _remove_all_but(folder: str, kept: Sequence[str]) -> None:
             elif not name.startswith(".lock"):  # on Windows the folder's lock is a file
                 os.remove(path)
     except OSError as error:
-        _warn("Cannot tidy the index in %s: %s", folder, error)
+        error_log.log(env, f"tidy the index in {folder}", error)

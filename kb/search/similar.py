@@ -12,14 +12,14 @@ from itertools import combinations
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from kb.model.contradiction import contradict, subject_of
-from kb.model.text import plural
 from kb.search.corpus import Hit
 from kb.search.terms import prior, terms, words
+from kb.text import plural
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry
     from kb.search.corpus import Corpus
-    from kb.store.catalog import Catalog
+    from kb.store.catalog.catalog import Catalog
 
 _SIMILAR = 0.5
 _DUPLICATE = 0.7

@@ -1,1 +1,1 @@
-"""Files, locks, settings, git and sync."""
+"""Stores on disk."""

@@ -1,31 +1,30 @@
-"""Lint a whole store: each file, the files together, and what has gone since an earlier commit."""
+"""Check a whole store: each file, the files together, and what has gone since an earlier commit."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
 
 from kb.errors import InvalidData
+from kb.files import MAX_ENTRY_FILE_BYTES, list_folder, read_entry_text, read_store_file
 from kb.model.entry import Entry
 from kb.model.events import latest_plausible
-from kb.model.ids import check_id, digest
-from kb.model.redact import redact
+from kb.model.ids import check_id
 from kb.model.sealing import Sealed, lacks_files
 from kb.model.settings import Settings, setting_name
-from kb.model.upkeep import plan_joins
-from kb.model.values import decode
-from kb.store import clock, yaml_io
-from kb.store.audit import Past
-from kb.store.catalog import Catalog
-from kb.store.event_files import event_names, parse_event
-from kb.store.files import MAX_ENTRY_FILE_BYTES, list_folder, read_entry_text, read_store_file
-from kb.store.lint import lint_entry, lint_json, removed_history
-from kb.store.loading import load_settings, sealed_events
-from kb.store.places import SETTINGS_FILE, Store
+from kb.model.upkeep import plan_merges
+from kb.project import SETTINGS_FILE
+from kb.store.catalog.catalog import Catalog
+from kb.store.catalog.stamps import is_entry_name
+from kb.store.format import yaml_io
+from kb.store.format.check import check_entry, check_json, check_sealed, did_you_mean, lost_history
+from kb.store.format.events import event_names, parse_event, sealed_events
+from kb.store.format.loading import load_settings
+from kb.store.format.usage import read_batch
+from kb.store.git.log import Log
+from kb.store.places import Store
 from kb.store.problem import Problem
-from kb.store.stamps import is_entry_name
-from kb.store.usage_files import read_batch
+from kb.text import decode
 
 
 def check_store(
@@ -35,13 +34,17 @@ def check_store(
     store = catalog.store
     entries: dict[str, Entry] = {}
     problems = [*_settings(store), *_entries(store, entries), *_events(store), *_usage(store)]
-    problems += [*_sealed(store, entries), *_together(store, entries), *_wrong_clocks(entries)]
+    problems += [
+        *_sealed(store, entries),
+        *_together(store, entries),
+        *_wrong_clocks(store, entries),
+    ]
     changed: set[str] = set()
     for base in bases:
-        changed.update(ids := Past(store).changed_ids(base))
+        changed.update(ids := Log(store).changed_ids(base))
         problems += _since(store, base, ids, entries)
     standing = {entry.id: entry for entry in catalog.entries()}
-    for id_, survivor in plan_joins(catalog.sharing_a_key(), standing).items():
+    for id_, survivor in plan_merges(catalog.sharing_a_key(), standing).items():
         message = f"This is the same mistake as {survivor}. Run `kb merge {survivor} {id_}`."
         level = "warning" if blame and changed.isdisjoint((id_, survivor)) else "error"
         problems.append(Problem(f"mistakes/{id_}.md", 1, message, "duplicate", level))
@@ -56,12 +59,8 @@ def _settings(store: Store) -> Iterator[Problem]:
         return
     for key, line in yaml_io.key_lines(decode(read_store_file(store.file(SETTINGS_FILE)))).items():
         if setting_name(key) not in Settings._fields:
-            meant = "".join(
-                f" Did you mean `{m}`?" for m in get_close_matches(key, Settings._fields, 1)
-            )
-            yield Problem(
-                SETTINGS_FILE, line + 1, f"`{key}` is no setting.{meant}", "schema", "warning"
-            )
+            message = f"`{key}` is no setting.{did_you_mean(key, Settings._fields, least_score=60)}"
+            yield Problem(SETTINGS_FILE, line + 1, message, "schema", "warning")
 
 
 def _entries(store: Store, entries: dict[str, Entry]) -> Iterator[Problem]:
@@ -78,7 +77,7 @@ def _entries(store: Store, entries: dict[str, Entry]) -> Iterator[Problem]:
         except (InvalidData, OSError) as error:
             yield Problem.of(path, error)
             continue
-        entry, problems = lint_entry(path, data, shared=store.kind != "private")
+        entry, problems = check_entry(path, data, shared=store.kind != "private")
         entries.update({entry.id: entry} if entry else {})
         yield from problems
 
@@ -91,7 +90,7 @@ def _events(store: Store) -> Iterator[Problem]:
         for name in event_names(store.file("events"), id_):
             try:
                 parse_event(data := read_store_file(store.file("events", name)))
-                yield from lint_json(f"events/{name}", data)
+                yield from check_json(f"events/{name}", data)
             except (InvalidData, OSError) as error:
                 yield Problem.of(f"events/{name}", error)
 
@@ -104,27 +103,13 @@ def _sealed(store: Store, entries: dict[str, Entry]) -> Iterator[Problem]:
             yield Problem(f"history/{id_}", 0, message, "history")
         for path in (f"history/{id_}/{name}" for name in sealed.names):
             try:
-                yield from lint_sealed(path, read_entry_text(store.file(path)))
+                yield from check_sealed(path, read_entry_text(store.file(path)))
             except (InvalidData, OSError) as error:
                 yield Problem.of(path, error)
 
 
-def lint_sealed(path: str, text: str) -> list[Problem]:
-    if not os.path.basename(path).endswith(f"_{digest(text)}.md"):
-        return [Problem(path, 1, "A file of sealed events was changed. Restore it.", "history")]
-    if redact(text) != text:
-        return [Problem(path, 1, "This holds a secret. Revoke it.", "secret")]
-    return []
-
-
-def lost_history(store: Store, before: Entry, after: Entry) -> list[Problem]:
-    sealed = sealed_events(store, after.id)
-    lines = tuple(event for event in before.history if not sealed.holds(event))
-    return removed_history(f"mistakes/{after.id}.md", before._replace(history=lines), after)
-
-
-def _wrong_clocks(entries: dict[str, Entry]) -> Iterator[Problem]:
-    limit = latest_plausible(clock.now())
+def _wrong_clocks(store: Store, entries: dict[str, Entry]) -> Iterator[Problem]:
+    limit = latest_plausible(store.env.now())
     for entry in entries.values():
         if ahead := [event.id for event in entry.history if event.time > limit]:
             message = f"The event {ahead[0]} is dated in the future. Correct its time in History."
@@ -136,7 +121,7 @@ def _usage(store: Store) -> Iterator[Problem]:
         try:
             read_batch(store, name)
             with open(store.file("usage", name), "rb") as file:
-                yield from lint_json(f"usage/{name}", file.read())
+                yield from check_json(f"usage/{name}", file.read())
         except (InvalidData, OSError) as error:
             yield Problem.of(f"usage/{name}", error)
 
@@ -154,11 +139,11 @@ def _together(store: Store, entries: dict[str, Entry]) -> Iterator[Problem]:
 
 
 def _since(store: Store, base: str, ids: list[str], entries: dict[str, Entry]) -> Iterator[Problem]:
-    past = Past(store)
-    earlier = past.files_at(base, [f"mistakes/{id_}.md" for id_ in ids])
+    log = Log(store)
+    earlier = log.files_at(base, [f"mistakes/{id_}.md" for id_ in ids])
     added = [entries[i] for i in ids if i in entries and f"mistakes/{i}.md" not in earlier]
     for path, data in earlier.items():
-        before, _ = lint_entry(path, data)
+        before, _ = check_entry(path, data)
         if before is None or before.visibility == "private":
             continue  # removing what should never have been here is the cure
         if before.id in entries:
@@ -166,11 +151,11 @@ def _since(store: Store, base: str, ids: list[str], entries: dict[str, Entry]) -
         elif not os.path.lexists(store.file(path)):
             yield _gone(before, added)
     sealed = {id_: sealed_events(store, id_) for id_ in ids}
-    for path, data in past.files_at(base, past.paths_at(base, "events", ids)).items():
+    for path, data in log.files_at(base, log.paths_at(base, "events", ids)).items():
         if _is_lost(store.file(path), data, sealed[path.split("/")[1]]):
             message = "An event file was changed or deleted. Restore it, and use `kb undo`."
             yield Problem(path, 1, message, "history")
-    for path in past.paths_at(base, "history", ids):
+    for path in log.paths_at(base, "history", ids):
         if not os.path.isfile(store.file(path)):
             yield Problem(path, 1, "A file of sealed events was deleted. Restore it.", "history")
 

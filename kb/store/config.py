@@ -1,16 +1,23 @@
-"""The user's own settings. They are JSON because hooks read them and cannot afford YAML."""
+"""The user's config, the stores that it puts in reach, and which entries the user may see.
+
+The config is JSON because hooks read it and cannot afford YAML.
+"""
 
 from __future__ import annotations
 
 import json
 import os
 
+from kb.environment import Environment
 from kb.errors import KbError
-from kb.store.places import user_dir
+from kb.resources import template_path
+from kb.store.places import Store, store_at, store_holding
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+    from kb.model.entry import Entry
 
     Config = dict[str, Any]
 
@@ -23,50 +30,122 @@ DEFAULTS: Config = {
     "semantic_model": "",
 }
 
-
-def config_path() -> str:
-    return os.path.join(user_dir("CONFIG"), "config.json")
+CONFIG_KEYS = ("groups", "starter", "semantic", "semantic_model")  # those of `kb config`
 
 
-def load_config() -> Config:
+def config_path(env: Environment) -> str:
+    return env.user_dir("CONFIG", "config.json")
+
+
+def load_config(env: Environment) -> Config:
+    path = config_path(env)
     try:
-        with open(config_path(), "rb") as file:
+        with open(path, "rb") as file:
             given = json.loads(file.read().strip() or "{}")
     except (FileNotFoundError, NotADirectoryError):
         given = {}
     except ValueError as error:
-        raise _unreadable(str(error)) from None
+        raise _unreadable(path, str(error)) from None
     if not isinstance(given, dict):
-        raise _unreadable("it is not a JSON object")
+        raise _unreadable(path, "it is not a JSON object")
     config = DEFAULTS | given
     for key, default in DEFAULTS.items():
         if type(config[key]) is not type(default):
-            raise _unreadable(f"`{key}` should look like {json.dumps(default)}")
+            raise _unreadable(path, f"`{key}` should look like {json.dumps(default)}")
     for name, store in config["stores"].items():
         if not isinstance(store, dict) or not isinstance(store.get("path"), str):
-            raise _unreadable(f"the store `{name}` has no path")
+            raise _unreadable(path, f"the store `{name}` has no path")
     return config
 
 
-def save_config(config: Config) -> None:
-    from kb.store.files import write_atomic
-
-    changed = {key: value for key, value in config.items() if DEFAULTS.get(key) != value}
-    write_atomic(os.path.realpath(config_path()), json.dumps(changed, indent=2) + "\n")
+def _unreadable(path: str, cause: str) -> KbError:
+    return KbError(f"Cannot read {path}: {cause}.", "Mend that file, or delete it.")
 
 
-def is_on(config: Config, key: str) -> bool:
-    """A switch, where the variable KB_<KEY> outranks the setting."""
-    variable = os.environ.get(f"KB_{key.upper()}", "").strip().lower()
-    return variable not in ("0", "false", "no", "off") if variable else bool(config[key])
+class Stores:
+    """The stores in reach of a folder. `selected` is a name or a path that stands for them all."""
+
+    def __init__(self, env: Environment, selected: str | None = None) -> None:
+        self.env = env
+        self.config = load_config(env)
+        self.personal = Store("personal", env.user_dir("DATA", "personal"), "personal", env)
+        self.private = Store("private", env.user_dir("DATA", "private"), "private", env)
+        self.starter = Store("starter", template_path("starter"), "starter", env)
+        self.added = [_added(name, about, env) for name, about in self.config["stores"].items()]
+        self._named = [*self.added, self.personal, self.private]
+        self.nearest = self._as_known(store_holding(env.cwd, env))
+        selected = selected or env.get("KB_STORE")
+        self.selected = self.find(selected) if selected else None
+        listed = [*self.config["groups"], *env.get("KB_GROUPS").split(",")]
+        listed += [store.group for store in self.added]
+        self.groups = tuple(dict.fromkeys(str(name).strip().casefold() for name in listed if name))
+
+    def is_on(self, key: str) -> bool:
+        """A switch, where the variable KB_<KEY> outranks the config."""
+        variable = self.env.get(f"KB_{key.upper()}").strip().lower()
+        return variable not in ("0", "false", "no", "off") if variable else bool(self.config[key])
+
+    def may_see(self, store: Store, entry_id: str, group: str) -> bool:
+        """The one test of whether an entry exists for this user.
+
+        Its group must be one of theirs, and their own copy of a starter entry hides the original.
+        """
+        if group not in ("", *self.groups):
+            return False
+        if store.kind != "starter":
+            return True
+        own = (other for other in self.reading if other.kind != "starter")
+        folders = (folder for other in own for folder in (other.path, other.queue_dir))
+        return not any(os.path.exists(f"{folder}/mistakes/{entry_id}.md") for folder in folders)
+
+    def may_offer(self, store: Store, entry: Entry) -> bool:
+        """Whether an entry may be shown to someone who did not ask for it by name."""
+        return entry.visibility != "private" and self.may_see(store, entry.id, entry.group)
+
+    @property
+    def reading(self) -> list[Store]:
+        """The stores that exist and are read, in order of priority."""
+        chosen = [self.selected] if self.selected else [self.nearest, *self.added, self.personal]
+        stores = {store.path: store for store in (*chosen, self.private) if store and store.exists}
+        if self.is_on("starter"):
+            stores.setdefault(self.starter.path, self.starter)
+        return list(stores.values())
+
+    def destination(self, visibility: str = "team", group: str = "") -> Store:
+        """Where a new entry goes. A private or routed one never falls into another store."""
+        if visibility == "private":
+            return self.private
+        routed = next((store for store in self.added if group and store.group == group), None)
+        default = self.config["default"]
+        chosen = routed or self.selected or self.nearest
+        return chosen or (self.find(default) if default else self.personal)
+
+    def find(self, name_or_path: str) -> Store:
+        known = [*self._named, *filter(None, [self.nearest]), self.starter]
+        for store in known:
+            if store.name == name_or_path:
+                return store
+        found = self._as_known(store_at(os.path.realpath(self.env.path(name_or_path)), self.env))
+        if found is None:
+            raise KbError(
+                f"There is no store named or at {name_or_path!r}.",
+                f"Use one of {', '.join(store.name for store in known)}, or run `kb init PATH`.",
+            )
+        return found
+
+    def _as_known(self, store: Store | None) -> Store | None:
+        """Give a store found by its path the name that it was added under, or one of its own."""
+        if store is None:
+            return None
+        for known in (*self._named, self.starter):
+            if known.path == store.path:
+                return known
+        if any(known.name == store.name for known in (*self._named, self.starter)):
+            store.name = f"{store.name}-here"
+        return store
 
 
-def groups_of(config: Config) -> tuple[str, ...]:
-    """The groups that the user lists, and those that they added a store for."""
-    routed = [store.get("group") for store in config["stores"].values()]
-    named = [*config["groups"], *routed, *os.environ.get("KB_GROUPS", "").split(",")]
-    return tuple({str(group).strip().casefold(): None for group in named if group})
-
-
-def _unreadable(cause: str) -> KbError:
-    return KbError(f"Cannot read {config_path()}: {cause}.", "Mend that file, or delete it.")
+def _added(name: str, about: dict[str, str], env: Environment) -> Store:
+    found = store_at(about["path"], env)
+    path, kind = (found.path, found.kind) if found else (about["path"], "standalone")
+    return Store(name, path, kind, env, about.get("group", "").strip().casefold())

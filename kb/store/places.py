@@ -1,29 +1,31 @@
-"""Where stores, caches and local state are. Every hook runs this, so it imports almost nothing."""
+"""A store, and where its cache and local state are. Every hook loads this, so it is light."""
 
 from __future__ import annotations
 
 import os
 import zlib
 
-SETTINGS_FILE = "kb.yaml"
-PROJECT_FOLDER = ".kb"
-_XDG_DEFAULTS = {
-    "CACHE": ".cache",
-    "CONFIG": ".config",
-    "DATA": ".local/share",
-    "STATE": ".local/state",
-}
+from kb.environment import Environment
+from kb.project import (
+    PROJECT_FOLDER,
+    SETTINGS_FILE,
+    ancestors,
+    is_store,
+    main_worktree,
+    repository_root,
+)
 
 
 class Store:
     """A folder of mistakes. `kind` is project, standalone, personal, private or starter."""
 
-    __slots__ = ("group", "kind", "name", "path")
+    __slots__ = ("env", "group", "kind", "name", "path")
 
-    def __init__(self, name: str, path: str, kind: str, group: str = "") -> None:
+    def __init__(self, name: str, path: str, kind: str, env: Environment, group: str = "") -> None:
         self.name = name
         self.path = os.path.realpath(path)
         self.kind = kind
+        self.env = env
         self.group = group  # captures for this group are routed here
 
     def __repr__(self) -> str:
@@ -44,7 +46,7 @@ class Store:
 
     @property
     def cache_dir(self) -> str:
-        return os.path.join(user_dir("CACHE"), "stores", folder_key(self.path))
+        return self.env.user_dir("CACHE", "stores", folder_key(self.path))
 
     @property
     def main_path(self) -> str:
@@ -55,7 +57,7 @@ class Store:
     @property
     def state_dir(self) -> str:
         """Local state. A repository's worktrees share it, so that it outlives any one of them."""
-        return os.path.join(user_dir("STATE"), "stores", folder_key(self.main_path))
+        return self.env.user_dir("STATE", "stores", folder_key(self.main_path))
 
     @property
     def queue_dir(self) -> str:
@@ -63,14 +65,6 @@ class Store:
         if self.main_path == self.path:
             return self.state_dir
         return os.path.join(self.state_dir, "worktrees", folder_key(self.path))
-
-
-def user_dir(kind: str) -> str:
-    """kb's folder under XDG_<kind>_HOME, where `kind` is CACHE, CONFIG, DATA or STATE."""
-    base = os.environ.get(f"XDG_{kind}_HOME", "")
-    if not os.path.isabs(base):
-        base = os.path.join(os.path.expanduser("~"), _XDG_DEFAULTS[kind])
-    return os.path.join(base, "kb")
 
 
 def folder_key(path: str) -> str:
@@ -81,65 +75,7 @@ def folder_key(path: str) -> str:
     return f"{label}-{zlib.crc32(data):08x}{zlib.crc32(data[::-1]):08x}"
 
 
-def ancestors(path: str) -> list[str]:
-    """A folder and those above it, nearest first."""
-    found = [os.path.realpath(path)]
-    while (parent := os.path.dirname(found[-1])) != found[-1]:
-        found.append(parent)
-    return found
-
-
-def repository_root(path: str) -> str | None:
-    for folder in ancestors(path):
-        if is_repository(folder):
-            return folder
-    return None
-
-
-def is_repository(folder: str) -> bool:
-    """Sandboxes and archives leave empty `.git` folders behind, which git passes over too."""
-    dot_git = os.path.join(folder, ".git")
-    return os.path.isfile(dot_git) or os.path.lexists(os.path.join(dot_git, "HEAD"))
-
-
-def git_folder(root: str) -> str:
-    """A work tree's own git folder, to which the `.git` file of a linked worktree points."""
-    dot_git = os.path.join(root, ".git")
-    try:
-        with open(dot_git, "rb") as file:
-            pointer = os.fsdecode(file.read(4096)).removeprefix("gitdir:").strip()
-    except OSError:
-        return dot_git
-    return os.path.realpath(os.path.join(root, pointer))
-
-
-def main_worktree(root: str) -> str:
-    """The checkout that a linked worktree belongs to, or `root` itself."""
-    own = git_folder(root)
-    worktrees = os.path.dirname(own)
-    if os.path.basename(own) == ".git" or os.path.basename(worktrees) != "worktrees":
-        return root
-    return os.path.dirname(worktrees).removesuffix(os.sep + ".git")
-
-
-def project_name(cwd: str) -> str:
-    """The code repository that `cwd` is in. A standalone store is no project."""
-    if name := os.environ.get("KB_PROJECT"):
-        return name
-    root = repository_root(cwd)
-    if not root or is_store(root):
-        return ""
-    return os.path.basename(main_worktree(root)).removesuffix(".git")
-
-
-def is_store(folder: str) -> bool:
-    return os.path.lexists(os.path.join(folder, SETTINGS_FILE)) and (
-        os.path.basename(folder) == PROJECT_FOLDER
-        or any(os.path.lexists(os.path.join(folder, name)) for name in ("mistakes", ".git"))
-    )
-
-
-def store_at(folder: str) -> Store | None:
+def store_at(folder: str, env: Environment) -> Store | None:
     """The store that a folder is, or holds as `.kb/`."""
     inner = os.path.join(folder, PROJECT_FOLDER)
     # A cloned repository could link `.kb` to any folder on this machine.
@@ -149,5 +85,11 @@ def store_at(folder: str) -> Store | None:
     path = os.path.realpath(path)
     root = repository_root(path)
     if root and root != path:
-        return Store(os.path.basename(main_worktree(root)), path, "project")
-    return Store(os.path.basename(path.removesuffix(os.sep + PROJECT_FOLDER)), path, "standalone")
+        return Store(os.path.basename(main_worktree(root)), path, "project", env)
+    name = os.path.basename(path.removesuffix(os.sep + PROJECT_FOLDER))
+    return Store(name, path, "standalone", env)
+
+
+def store_holding(path: str, env: Environment) -> Store | None:
+    """The nearest store at or above a path."""
+    return next((store for folder in ancestors(path) if (store := store_at(folder, env))), None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import shutil
@@ -9,52 +10,54 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from kb.environment import Environment
 from kb.errors import KbError, UsageError
-from kb.model.redact import redact
-from kb.store.config import config_path, load_config, save_config
-from kb.store.creation import init_store, is_boilerplate
-from kb.store.files import list_folder
-from kb.store.git import Git, GitFailed
-from kb.store.locks import locked
-from kb.store.places import Store, store_at, user_dir
-from kb.store.writer import Notify
+from kb.files import list_folder, locked, write_atomic
+from kb.progress import Notify
+from kb.redact import redact
+from kb.store.config import DEFAULTS, config_path, load_config
+from kb.store.git.repository import Git, GitFailed
+from kb.store.places import Store, store_at
+from kb.store.write.create import init_store, is_boilerplate
 
 _RESERVED = ("personal", "private", "starter")
 
 
 @contextmanager
-def changing_config() -> Iterator[dict[str, Any]]:
-    folder = os.path.dirname(config_path())
+def changing_config(env: Environment) -> Iterator[dict[str, Any]]:
+    folder = os.path.dirname(config_path(env))
     os.makedirs(folder, exist_ok=True)
     with locked(folder):
-        config = load_config()
+        config = load_config(env)
         config["stores"] = dict(config["stores"])
         yield config
-        save_config(config)
+        changed = {key: value for key, value in config.items() if DEFAULTS.get(key) != value}
+        write_atomic(os.path.realpath(config_path(env)), json.dumps(changed, indent=2) + "\n")
 
 
-def add_store(name: str, source: str, cwd: str, group: str, notify: Notify) -> None:
+def add_store(name: str, source: str, env: Environment, group: str, notify: Notify) -> None:
     """Clone a URL, or a path to a repository, into the user's data folder."""
     if not re.fullmatch(r"\w[\w.-]{0,60}", name) or name in _RESERVED:
         hint = f"Use letters, digits and dashes, but not {', '.join(_RESERVED)}."
         raise UsageError(f"{name!r} cannot name a store.", hint)
-    local = os.path.join(cwd, os.path.expanduser(source))
-    with changing_config() as config:
+    local = env.path(source)
+    with changing_config(env) as config:
         if name in config["stores"]:
             raise KbError(f"There is already a store {name}.", "Choose another name, or remove it.")
         # A checked-out store refuses pushes, so it is used where it is.
-        store = store_at(local) if os.path.isdir(local) else None
-        source = os.path.abspath(local) if os.path.exists(local) else source
-        path = store.path if store else _clone(source, _clone_folder(name), notify)
+        store = store_at(local, env) if os.path.isdir(local) else None
+        source = local if os.path.exists(local) else source
+        path = store.path if store else _clone(source, name, env, notify)
         config["stores"][name] = {"path": path} | ({"group": group} if group else {})
 
 
 def remove_store(store: Store) -> str:
     """Forget a store and say what became of its folder. Only a fully pushed clone is deleted."""
-    with changing_config() as config:
+    env = store.env
+    with changing_config(env) as config:
         del config["stores"][store.name]
         config["default"] = "" if config["default"] == store.name else config["default"]
-    clone = os.path.realpath(_clone_folder(store.name))
+    clone = os.path.realpath(env.user_dir("DATA", "stores", store.name))
     if store.root != clone or not store.exists:
         return f"Its folder stays at {store.path}."
     with locked(store.path):
@@ -64,41 +67,38 @@ def remove_store(store: Store) -> str:
     return "Its clone was deleted; the remote has all of it."
 
 
-def _clone_folder(name: str) -> str:
-    return os.path.join(user_dir("DATA"), "stores", name)
-
-
-def _clone(source: str, folder: str, notify: Notify) -> str:
+def _clone(source: str, name: str, env: Environment, notify: Notify) -> str:
+    folder = env.user_dir("DATA", "stores", name)
     if os.path.exists(folder):  # kept by `store remove`, for its unpushed work
-        kept = store_at(folder)
-        if kept and Git(folder).config.get("remote.origin.url") == source:
+        kept = store_at(folder, env)
+        if kept and Git(folder, env).config.get("remote.origin.url") == source:
             return kept.path
         raise KbError(f"{folder} holds an earlier store.", "Move it away, or choose another name.")
     os.makedirs(os.path.dirname(folder), exist_ok=True)
     try:
-        Git(os.path.dirname(folder)).transfer("clone", "--quiet", "--", source, folder)
+        Git(os.path.dirname(folder), env).transfer("clone", "--quiet", "--", source, folder)
     except GitFailed as error:
         raise KbError(
             f"Could not clone {redact(source)}: {error.reason}", "Check the URL and your access."
         ) from None
     try:
-        git = Git(folder)
+        git = Git(folder, env)
         branches = git.branches("refs/remotes/origin")
         if branches and not git.commit_id("HEAD"):  # the remote's HEAD names a branch that it lacks
             git.change("switch", "--quiet", "main" if "main" in branches else branches[0])
-        found = store_at(folder)
+        found = store_at(folder, env)
         if not found and not all(map(is_boilerplate, os.listdir(folder))):
             raise KbError(
                 f"{redact(source)} holds no kb store.", "Give a store, or an empty repository."
             )
-        return init_store(found.path if found else folder, notify)[0].path
+        return init_store(found.path if found else folder, env, notify)[0].path
     except BaseException:
         shutil.rmtree(folder)
         raise
 
 
 def _has_unpushed_work(store: Store) -> bool:
-    git = Git(store.root or store.path)
+    git = Git.of(store)
     queued = any(
         list_folder(os.path.join(store.state_dir, name))
         for name in ("events", "mistakes", "worktrees")

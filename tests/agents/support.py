@@ -4,9 +4,10 @@ import json
 import os
 from pathlib import Path
 
-from kb.agents import inbox
 from kb.agents.clients import client_named
-from kb.agents.hook import answer
+from kb.agents.hooks.dispatch import answer
+from kb.agents.inbox import inbox
+from kb.environment import Environment
 
 RECORDED = Path(__file__).parent / "recorded"
 MISSING_YAML = """\
@@ -29,13 +30,15 @@ def recorded(name):
 def replay(name, **changes):
     client, _, file_name = name.partition("/")
     return answer(
-        client_named(client), recorded(name) | changes, Path(file_name).name.split(".")[0]
+        client_named(client, Environment()),
+        recorded(name) | changes,
+        Path(file_name).name.split(".")[0],
     )
 
 
 def records():
-    with inbox.opened() as opened:
-        return opened.records()
+    with inbox.opened(Environment()) as opened:
+        return opened.failures()
 
 
 class Agent:
@@ -47,7 +50,7 @@ class Agent:
 
     def send(self, event, **fields):
         payload = {"hook_event_name": event, "session_id": self.session, "cwd": os.getcwd()}
-        reply = answer(client_named("claude-code"), payload | fields) or {}
+        reply = answer(client_named("claude-code", Environment()), payload | fields) or {}
         said = reply.get("hookSpecificOutput", {})
         assert said.get("permissionDecision") in (None, "deny")
         self.denied = "permissionDecision" in said

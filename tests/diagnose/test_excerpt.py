@@ -2,7 +2,7 @@ import pytest
 
 from kb.diagnose.diagnosis import diagnose
 from kb.diagnose.excerpt import excerpt
-from kb.model.redact import redact
+from kb.redact import redact
 
 ERROR = "ValueError: time data 'x' does not match format '%Y'"
 NOISE = {

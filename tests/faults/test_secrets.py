@@ -6,12 +6,15 @@ import sys
 
 import pytest
 
-from kb.agents import error_log, process
-from kb.api.limits import safe_excerpt
-from kb.model.redact import MARK, redact
+from kb import error_log
+from kb.agents import process
+from kb.diagnose.excerpt import safe_excerpt
+from kb.environment import Environment
+from kb.redact import redact
+from kb.redact.values import MARK
+from tests.agents.inbox.test_scan import write_transcript
 from tests.agents.support import Agent, records
 from tests.agents.test_mcp import with_server
-from tests.agents.test_scan import write_transcript
 from tests.secret_samples import pieces_of, samples
 from tests.support import capture, git, kb, run_kb, show, write_entry
 
@@ -191,7 +194,7 @@ def test_a_large_edit_is_not_cut_inside_a_secret():
 
 def test_the_hooks_error_log(secrets):
     for _ in range(70):
-        error_log.add("recall", ValueError(secrets.text()))
+        error_log.log(Environment(), "recall", ValueError(secrets.text()))
     secrets.assert_none_is_stored()
 
 

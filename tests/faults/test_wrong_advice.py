@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from kb.agents.mcp_server import Tools
+from kb.agents.mcp import Tools
 from kb.errors import UsageError
 from kb.model.contradiction import are_opposite
 from kb.model.entry import is_withdrawal

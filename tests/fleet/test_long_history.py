@@ -12,7 +12,7 @@ from kb.model import sealing
 from kb.model.entry import Entry
 from kb.model.events import Event, replay, timestamp, union
 from kb.model.lifecycle import apply, settle
-from kb.store.entry_file import parse_entry
+from kb.store.format.entry import parse_entry
 from tests.support import capture, git, is_clean, kb, show, write_entry
 
 START = datetime(2025, 1, 1, tzinfo=UTC)

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from kb.errors import InvalidData
 from kb.model.entry import Entry
 from kb.model.events import Event, replay, time_after, union
+from kb.model.fields import entry_from_record
 from kb.model.history import event_from_line, event_from_record, event_to_line
-from kb.model.joining import follow_pointers
 from kb.model.lifecycle import apply, settle
-from kb.model.record import entry_from_record
+from kb.model.pointers import follow_pointers
 
 
 def history(*kinds):

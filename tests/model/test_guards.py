@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kb.errors import InvalidData
-from kb.model import patterns
+from kb.model import regexes
 from kb.model.guards import Call, action_of, anchor, clean_guard, failed_examples, fires, probes
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
@@ -193,5 +193,5 @@ PIECES = ["ab", "Ab", "c", ".", "(ab|c)", "(?:ab)?", "(c)+", "[ab]", "|", r"\b",
 @given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=5), st.text("abAc ", max_size=8))
 def test_the_shortcut_before_a_regex_never_changes_its_answer(pieces, text):
     for pattern in ("".join(pieces), "(?i)" + "".join(pieces)):
-        assert patterns.regex_matches(pattern, text) == bool(re.search(pattern, text))
+        assert regexes.regex_matches(pattern, text) == bool(re.search(pattern, text))
         stops({"regex": pattern}, text)

@@ -2,8 +2,8 @@ import pytest
 
 from kb.errors import InvalidData
 from kb.model.ids import entry_id
-from kb.model.text import fold, printable
 from kb.model.values import to_count, to_date
+from kb.text import normalised, printable
 
 
 @pytest.mark.parametrize(
@@ -57,10 +57,10 @@ def test_count_spellings(text):
 
 
 def test_folding_ignores_case_and_punctuation_but_not_meaning():
-    assert fold("Don't PUSH, ever!") == fold("dont push ever")
-    assert len({fold("use C"), fold("use C++"), fold("use C#")}) == 3
-    assert fold("use == here") != fold("use === here")
-    assert fold("काम") != fold("कम")
+    assert normalised("Don't PUSH, ever!") == normalised("dont push ever")
+    assert len({normalised("use C"), normalised("use C++"), normalised("use C#")}) == 3
+    assert normalised("use == here") != normalised("use === here")
+    assert normalised("काम") != normalised("कम")
 
 
 def test_ids_are_safe_file_names_in_any_script():

@@ -3,9 +3,10 @@
 import json
 from pathlib import Path
 
+from kb.environment import Environment
 from kb.search.corpus import Corpus
 from kb.search.preflight.rank import preflight
-from kb.store.catalog import Catalog
+from kb.store.catalog.catalog import Catalog
 from kb.store.places import Store
 from tests.support import ROOT, write_entry
 
@@ -33,7 +34,7 @@ class Shelf:
         self.path = Path.home() / name
         (self.path / "mistakes").mkdir(parents=True, exist_ok=True)
         (self.path / "kb.yaml").write_text("format: 1\n")
-        self.catalog = Catalog(Store(name, str(self.path), kind))
+        self.catalog = Catalog(Store(name, str(self.path), kind, Environment()))
         self.put(entries)
 
     def put(self, entries):
@@ -66,7 +67,7 @@ def three(**more):
 
 
 def starter_pack():
-    catalog = Catalog(Store("starter", str(ROOT / "templates/starter"), "starter"))
+    catalog = Catalog(Store("starter", str(ROOT / "templates/starter"), "starter", Environment()))
     catalog.refresh()
     return catalog
 

@@ -14,19 +14,22 @@ from whoosh.query import Or, Term
 from whoosh.scoring import Frequency
 from whoosh.writing import SegmentWriter
 
+from kb import error_log
+from kb.environment import Environment
+from kb.files import locked
 from kb.search import index
 from kb.search.corpus import WORDS
 from kb.search.document import ERROR
 from kb.search.error_terms import error_terms
-from kb.store.locks import locked
 from tests.search.shelf import EMAIL, FLY, Shelf, corpus_of, numbered, shown, three
 
 SEARCH = """
 import sys
 from kb.search.corpus import Corpus
-from kb.store.catalog import Catalog
+from kb.store.catalog.catalog import Catalog
+from kb.environment import Environment
 from kb.store.places import Store
-catalog = Catalog(Store("team", sys.argv[1], "standalone"))
+catalog = Catalog(Store("team", sys.argv[1], "standalone", Environment()))
 catalog.refresh()
 """
 PRINT = "print(Corpus([catalog], may_see=lambda *_: True).by_words('fly')[0][0].id)"
@@ -291,12 +294,14 @@ def test_damage_behind_an_open_index_is_not_sealed_in():
     assert found(shelf.corpus(), "ssh") == ["fly"]
 
 
-def test_damage_is_logged(caplog):
+def test_damage_is_logged():
     shelf = three()
     shelf.corpus().update()
     segments(shelf)[0].write_bytes(b"rubbish")
     shelf.corpus().update()
-    assert f"Cannot read the index in {shelf.index_folder}" in caplog.text
+    assert (
+        f"read the index in {shelf.index_folder}"[:60] in error_log.read(Environment())[0]["where"]
+    )
 
 
 def test_indexing_writes_nothing_in_the_store():

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kb.search import paths
+from kb.model import globs
 from kb.search.terms import aliases, intended_terms, phrase, prior, terms
 
 
@@ -128,5 +128,5 @@ def test_a_neighbouring_word_is_not_a_slip(typed, other):
     ],
 )
 def test_files_cover_paths(pattern, path, expected):
-    assert paths.covers(pattern, path) is expected
-    assert not expected or paths.pattern_key(pattern) in paths.path_keys(path)
+    assert globs.covers(pattern, path) is expected
+    assert not expected or globs.pattern_key(pattern) in globs.path_keys(path)

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from kb.agents.clients.base import Client
+from kb.environment import Environment
 from kb.errors import UsageError
 
 NAMES = ("claude-code", "codex", "gemini-cli", "copilot-cli", "cursor")
 
 
-def client_named(name: str) -> Client:
+def client_named(name: str, env: Environment) -> Client:
     if name not in NAMES:
         raise UsageError(f"kb knows no client called {name!r}.", f"Use one of {', '.join(NAMES)}.")
     module = __import__(f"{__name__}.{name.replace('-', '_')}", fromlist=["CLIENT"])
-    client: Client = module.CLIENT
+    client: Client = module.CLIENT(env)
     return client
+
+
+def all_clients(env: Environment) -> list[Client]:
+    return [client_named(name, env) for name in NAMES]

@@ -6,6 +6,7 @@ import json
 import os
 
 from kb.agents.messages import AFTER_TOOL, BEFORE_TOOL, HookEvent, Reply, Step
+from kb.environment import Environment
 from kb.model.guards import Call
 
 TYPE_CHECKING = False
@@ -37,6 +38,9 @@ class Client:
     transcripts = ""  # a glob below the user's folder
     after_setup = ""  # what the user must still do
 
+    def __init__(self, env: Environment) -> None:
+        self.env = env
+
     # Hooks
 
     def acting_for(self, payload: Json) -> Client | None:
@@ -49,7 +53,7 @@ class Client:
         if not moment:
             return None
         session = text_at(payload, "session_id", "sessionId", "conversation_id") or "unknown"
-        event = HookEvent(name, moment, session, self.working_folder(payload))
+        event = HookEvent(name, moment, session, self.env.at(self.working_folder(payload)))
         event.prompt = text_at(payload, "prompt")
         event.resumed = payload.get("source") == "resume"
         event.transcript = text_at(
@@ -58,7 +62,8 @@ class Client:
         if event.moment in (BEFORE_TOOL, AFTER_TOOL):
             arguments = payload.get("tool_input", payload.get("toolArgs"))
             event.step = step_of(text_at(payload, "tool_name", "toolName"), arguments)
-            event.step.session, event.step.cwd = session, event.cwd
+            event.step.session, event.step.cwd = session, event.env.cwd
+            event.step.time = self.env.seconds()
             event.step.subagent = text_at(payload, "agent_id")
         if event.moment == AFTER_TOOL:
             self.read_result(payload, event.step)
@@ -68,7 +73,7 @@ class Client:
         return self.events.get(event, "")
 
     def working_folder(self, payload: Json) -> str:
-        return text_at(payload, "cwd") or os.getcwd()
+        return text_at(payload, "cwd") or self.env.cwd
 
     def read_result(self, payload: Json, step: Step) -> None:
         raise NotImplementedError
@@ -93,8 +98,8 @@ class Client:
     # Settings
 
     def user_folder(self) -> str:
-        moved = os.environ.get(self.folder_variable)
-        return moved or os.path.join(os.path.expanduser("~"), self.folder)
+        moved = self.env.get(self.folder_variable)
+        return moved or os.path.join(self.env.home, self.folder)
 
     def settings_folder(self, project: str | None) -> str:
         """`project` is the project's root here and below, or None for the user's settings."""

@@ -39,12 +39,14 @@ class ClaudeCode(Client):
     def acting_for(self, payload: Json) -> Client | None:
         """Copilot CLI and Cursor also run the hooks in Claude Code's settings."""
         if "cursor_version" in payload:
-            guest = client_named("cursor")
-        elif "tool_result" in payload or ("COPILOT_CLI" in os.environ and "timestamp" in payload):
-            guest = client_named("copilot-cli")
+            guest = client_named("cursor", self.env)
+        elif "tool_result" in payload or (
+            "COPILOT_CLI" in self.env.variables and "timestamp" in payload
+        ):
+            guest = client_named("copilot-cli", self.env)
         else:
             return self
-        project = os.environ.get("CLAUDE_PROJECT_DIR") or guest.working_folder(payload)
+        project = self.env.get("CLAUDE_PROJECT_DIR") or guest.working_folder(payload)
         has_own = any(_runs_kb(guest, guest.hooks_file(scope)) for scope in (project, None))
         return None if has_own else guest
 
@@ -77,7 +79,7 @@ class ClaudeCode(Client):
     def mcp_file(self, project: str | None) -> str:
         if project:
             return os.path.join(project, ".mcp.json")
-        folder = os.environ.get(self.folder_variable) or os.path.expanduser("~")
+        folder = self.env.get(self.folder_variable) or self.env.home
         return os.path.join(folder, ".claude.json")
 
     def mcp_setting(self, program: str) -> Json:
@@ -117,4 +119,4 @@ def _read_block(block: Json, row: Json, step: Step) -> None:
         _read_failure(text, step)  # any other error is a refusal, by the user or by a hook
 
 
-CLIENT = ClaudeCode()
+CLIENT = ClaudeCode

@@ -47,7 +47,7 @@ class Codex(Client):
         if exit_code is not None:
             step.exited(exit_code, output)
             return
-        from kb.diagnose.failure import states_failure
+        from kb.diagnose.failure import states_failure  # too slow for every call
 
         if states_failure(output):
             step.ended(FAILED, output)
@@ -111,4 +111,4 @@ def _path_of(url: str) -> str:
     return unquote(url.removeprefix("file://")) if url.startswith("file://") else url
 
 
-CLIENT = Codex()
+CLIENT = Codex

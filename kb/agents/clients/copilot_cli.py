@@ -118,4 +118,4 @@ def _read_response(content: str, error: str, step: Step) -> None:
             step.exited(exit_code, output)
 
 
-CLIENT = CopilotCli()
+CLIENT = CopilotCli

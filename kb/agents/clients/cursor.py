@@ -59,4 +59,4 @@ class Cursor(Client):
         return {"command": harmless(command), "timeout": TIMEOUT_SECONDS}
 
 
-CLIENT = Cursor()
+CLIENT = Cursor

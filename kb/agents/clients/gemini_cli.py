@@ -92,4 +92,4 @@ def _read_response(content: str, error: str, step: Step) -> None:
         step.exited(exit_code or 0, "\n".join(lines if exit_code is None else lines[:-1]))
 
 
-CLIENT = GeminiCli()
+CLIENT = GeminiCli

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import log
 from typing import TYPE_CHECKING, NamedTuple
 
-from kb.search import paths
+from kb.model import globs
 from kb.search.corpus import Corpus, Hit, is_starter
 from kb.search.document import CODE, FILE, WHEN, code_keys, marks_of
 from kb.search.preflight.relevance import BY_MEANING, BY_WORDS, judge, relevance
@@ -16,7 +16,7 @@ from kb.search.terms import phrase, terms
 if TYPE_CHECKING:
     from kb.model.entry import Entry
     from kb.search.semantic.model import Embedder
-    from kb.store.catalog import Catalog
+    from kb.store.catalog.catalog import Catalog
 
 
 class Bars(NamedTuple):
@@ -121,7 +121,7 @@ def _named(corpus: Corpus, task: str) -> Iterator[_PendingHit]:
         return
     for catalog in corpus.catalogs:
         for entry in filter(None, (catalog.get(name), *catalog.with_key("topic", name))):
-            if entry.status == "active" and corpus.may_see(catalog, entry.id, entry.group):
+            if entry.status == "active" and corpus.may_see(catalog.store, entry.id, entry.group):
                 why = "its id" if entry.id == name else f"topic {entry.topic}"
                 yield _PendingHit(entry, catalog, 1.0, why, pinned=True)
 
@@ -134,9 +134,9 @@ def _triggered(corpus: Corpus, said: str) -> Iterator[_PendingHit]:
 
 
 def _covering(corpus: Corpus, files: Sequence[str]) -> Iterator[_PendingHit]:
-    keys = (key for path in files for key in paths.path_keys(path))
+    keys = (key for path in files for key in globs.path_keys(path))
     for entry, catalog in _with_keys(corpus, FILE, keys):
-        covered = (path for path in files for glob in entry.files if paths.covers(glob, path))
+        covered = (path for path in files for glob in entry.files if globs.covers(glob, path))
         if path := next(covered, None):
             yield _PendingHit(entry, catalog, 1.0, f"covers {path}", pinned=True)
 

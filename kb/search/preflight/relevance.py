@@ -17,7 +17,7 @@ from kb.search.terms import harmless_subjects, prior
 
 if TYPE_CHECKING:
     from kb.search.semantic.meaning import Meaning, Meanings
-    from kb.store.catalog import Catalog
+    from kb.store.catalog.catalog import Catalog
 
 _CANDIDATES_BY_WORDS = 40
 _CANDIDATES_BY_MEANING = 10

@@ -23,7 +23,7 @@ from kb.search.terms import prior, words
 if TYPE_CHECKING:
     from kb.model.entry import Entry
     from kb.search.corpus import Corpus
-    from kb.store.catalog import Catalog
+    from kb.store.catalog.catalog import Catalog
 
 CANDIDATES = 15  # compared in full, whatever the size of the store
 WORD_CANDIDATES = 6
@@ -71,7 +71,7 @@ def _exact(corpus: Corpus, text: str, diagnosis: Diagnosis) -> Iterator[Found]:
             same.sort(key=lambda entry: entry.last_seen, reverse=True)
             matches += [(entry, "the same error") for entry in same[:CANDIDATES]]
         for number, (entry, why) in enumerate(matches):
-            if corpus.may_see(catalog, entry.id, entry.group):
+            if corpus.may_see(catalog.store, entry.id, entry.group):
                 stored = _stored(entry, catalog)
                 similarity = 1.0 if number < named else compare(diagnosis, stored).similarity
                 yield Found(entry, catalog, stored, EXACT, similarity, why, number < named)

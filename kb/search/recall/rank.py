@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from kb.diagnose.diagnosis import diagnose
 from kb.model.advice import standing_fixes
-from kb.model.combine import with_dead_end
 from kb.model.lifecycle import is_regression
-from kb.model.text import one_line
+from kb.model.merge import with_dead_end
 from kb.search.corpus import Hit
 from kb.search.recall import explain
 from kb.search.recall.explain import Situation
 from kb.search.recall.match import LONGEST_NAME, Found, find_matches
 from kb.search.recall.result import EXACT, MATCH_LEVELS, PATTERN, Recall, RecallHit
+from kb.text import one_line
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from kb.errors import KbError
-from kb.model.text import one_line
+from kb.text import one_line
 
 if TYPE_CHECKING:
     from kb.search.semantic.model import Embedder

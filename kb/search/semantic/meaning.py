@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from kb.model.entry import Entry
     from kb.search.corpus import Corpus
     from kb.search.semantic.model import Embedder, Vectors
-    from kb.store.catalog import Catalog
+    from kb.store.catalog.catalog import Catalog
 
 _MOST_NEW_WITHOUT_WAITING = 10
 # The tenth closest entry shows how close a task is to things in general. A store too small to

@@ -1,0 +1,1 @@
+"""One module for each moment of an agent session. dispatch.py chooses among them."""

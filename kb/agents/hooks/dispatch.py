@@ -1,0 +1,132 @@
+"""`kb hook CLIENT [EVENT] [--sync]`: reads a client's payload and answers in its own format.
+
+Whatever happens it exits 0 within its deadline, since clients read other codes as a veto. It
+runs around every tool call, so each moment imports only what that moment needs.
+"""
+
+from __future__ import annotations
+
+import _thread
+import json
+import os
+import sys
+
+from kb import error_log
+from kb.agents import messages
+from kb.agents.clients import client_named
+from kb.agents.messages import HookEvent, Reply
+from kb.environment import Environment
+from kb.errors import InvalidData, UsageError
+from kb.text import encoding_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from kb.agents.clients.base import Client, Json
+
+DEADLINE_SECONDS = 4.0
+MAX_PAYLOAD_BYTES = 50 * 1024 * 1024
+
+
+def main(argv: list[str]) -> int:
+    env, where = Environment(), " ".join(argv[:2])
+    running = _thread.allocate_lock()
+    running.acquire()
+    try:
+        _thread.start_new_thread(_exit_at_deadline, (running, env, where))
+        words = [word for word in argv if not word.startswith("-")]
+        client = client_named(words[0] if words else "", env)
+        if output := answer(client, _read_payload(), "".join(words[1:2]), sync="--sync" in argv):
+            _print(json.dumps(output))
+    except (Exception, KeyboardInterrupt) as error:
+        error_log.log(env, where, error)
+        if isinstance(error, UsageError):  # most likely typed by a person
+            print(f"kb: {error}", file=sys.stderr)
+    finally:
+        running.release()
+    return 0
+
+
+def answer(client: Client, payload: Json, name: str = "", *, sync: bool = False) -> Json | None:
+    """What the hook prints for this payload, if anything."""
+    sender = client.acting_for(payload)
+    event = sender.read(payload, name) if sender else None
+    if not sender or not event:
+        return None
+    if sync and event.moment in (messages.START, messages.END):
+        from kb.background import start_sync
+
+        start_sync(event.env)
+    reply = _reply_to(event, sender)
+    if sender.mute_at and not reply.deny:
+        reply = _hold_until_heard(reply, event, sender)
+    return sender.write(event, reply) if reply.text else None
+
+
+def _reply_to(event: HookEvent, client: Client) -> Reply:
+    if event.moment == messages.BEFORE_TOOL:
+        from kb.agents.hooks.before_tool import before_tool
+
+        return before_tool(event.step, event.env)
+    if event.moment == messages.AFTER_TOOL:
+        from kb.agents.hooks.after_tool import after_tool
+
+        return Reply(after_tool(event.step, event.env))
+    if event.moment == messages.PROMPT:
+        from kb.agents.hooks.prompt import on_prompt
+
+        return Reply(on_prompt(event))
+    if event.moment == messages.START:
+        from kb.agents.hooks.start import on_start
+
+        return Reply(on_start(event))
+    if event.moment == messages.TURN_END:
+        from kb.agents.hooks.turn_end import catch_up
+
+        catch_up(event, client)  # any text here would force another turn
+    return Reply()
+
+
+def _hold_until_heard(reply: Reply, event: HookEvent, client: Client) -> Reply:
+    """Keep text that the client would drop now, and deliver it with the next tool result."""
+    must_hold = bool(reply.text) and event.moment in client.mute_at
+    if not must_hold and event.moment != messages.AFTER_TOOL:
+        return reply
+    from kb.agents.inbox.database import Database, Notes, checksum
+
+    with Database.open_or_forget(event.env) as database:
+        notes = Notes(database, event.session)
+        if must_hold:
+            notes.add(f"held {checksum(reply.text)}", reply.text)
+            return Reply()
+        held = list(notes.take("held ").values())[-2:]  # an older one is for a call long past
+    return Reply("\n".join(filter(None, [*held, reply.text])))
+
+
+def _read_payload() -> Json:
+    data = sys.stdin.buffer.read(MAX_PAYLOAD_BYTES + 1)
+    if len(data) > MAX_PAYLOAD_BYTES:
+        while sys.stdin.buffer.read(1 << 20):  # the client would take a closed pipe for a crash
+            pass
+        raise InvalidData("The hook's input is over the limit of 50 MB.")
+    try:
+        payload = json.loads(data.decode(encoding_of(data), "replace"))
+    except (ValueError, RecursionError):
+        payload = None
+    if not isinstance(payload, dict):
+        raise InvalidData("The hook's input is not a JSON object.")
+    return payload
+
+
+def _print(line: str) -> None:
+    try:
+        print(line, flush=True)
+    except BrokenPipeError:  # Python would flush again as it exits, and fail with code 120
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _exit_at_deadline(running: _thread.LockType, env: Environment, where: str) -> None:
+    if not running.acquire(timeout=DEADLINE_SECONDS):
+        try:
+            error_log.log(env, where, TimeoutError(f"gave up after {DEADLINE_SECONDS:g} seconds"))
+        finally:
+            os._exit(0)

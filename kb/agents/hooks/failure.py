@@ -1,0 +1,102 @@
+"""A tool call has failed: put it in the inbox, and say what is known about the error."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from kb import error_log
+from kb.agents import reference
+from kb.agents.inbox.database import Database, Notes
+from kb.agents.inbox.failures import Failure, as_timestamp
+from kb.agents.inbox.inbox import Inbox, vetted
+from kb.agents.messages import Step
+from kb.api import KnowledgeBase
+from kb.environment import Environment
+from kb.project import project_name
+from kb.text import one_line
+
+if TYPE_CHECKING:
+    from kb.search.recall.result import RecallHit
+
+MAX_HITS = 2
+_ACTIONS = {
+    "apply": "apply it",
+    "adapt": "test it as your first hypothesis",
+    "investigate": "treat it as a lead",
+}
+
+
+def on_failure(step: Step, env: Environment) -> str:
+    """The text for the model; "" when nothing is known, or it has all been said already."""
+    return reference.wrap(report_failure(step, env))
+
+
+def report_failure(step: Step, env: Environment, *, repeat: bool = False) -> str:
+    """Record the failure and describe its known fixes; with `repeat`, even those shown before."""
+    with Database.open_or_forget(env) as database:
+        inbox, notes = Inbox(database), Notes(database, step.session)
+        failure = inbox.add_failure(step, project_name(env))
+        inbox.rotate()
+        known = _recall(failure, env)
+        if known:
+            inbox.update(failure, known=known[0][0].id)
+            texts = {hit.id: _describe(hit, regressed) for hit, regressed in known}
+        elif (earlier := inbox.earlier_fix(failure)) and _still_stands(earlier, env):
+            texts = {earlier.id: _describe_earlier(earlier)}
+        else:
+            texts = {}
+        new = [key for key in texts if notes.add(f"shown fix {step.subagent} {key}") or repeat]
+    return "\n".join(texts[key] for key in new)
+
+
+def known_fixes(base: KnowledgeBase, failure: Failure) -> list[RecallHit]:
+    """Entries for this very error. Background from the same category would only be noise."""
+    if not failure.output.strip():
+        return []
+    hits = base.recall(failure.output, command=failure.command).hits
+    return [hit for hit in hits if hit.match in ("exact", "similar")][:MAX_HITS]
+
+
+def count_seen(base: KnowledgeBase, hit: RecallHit, session: str) -> bool:
+    """Count an exact match as a recurrence. Returns whether it is a regression."""
+    return hit.match == "exact" and base.observe(f"{hit.store}:{hit.id}", "seen", session=session)
+
+
+def _recall(failure: Failure, env: Environment) -> list[tuple[RecallHit, bool]]:
+    try:
+        with KnowledgeBase(env, wait=False) as base, base.one_look():
+            hits = known_fixes(base, failure)
+            return [(hit, count_seen(base, hit, failure.session) or hit.regression) for hit in hits]
+    except Exception as error:  # the inbox can still answer
+        error_log.log(env, "recall", error)
+        return []
+
+
+def _still_stands(earlier: Failure, env: Environment) -> bool:
+    if not (earlier.entry or earlier.known):
+        return True
+    with KnowledgeBase(env, wait=False) as base:
+        return bool(vetted(earlier, base).steps)
+
+
+def _describe(hit: RecallHit, regressed: bool) -> str:
+    likeness = "This error is known" if hit.match == "exact" else "A similar error is known"
+    lines = [f"{likeness}: {one_line(hit.title, 200)} {reference.source(hit.as_dict())}"]
+    if regressed:
+        lines[0] += reference.REGRESSION
+    if hit.fix:
+        lines.append(f"  Fix ({_ACTIONS[hit.action]}): {reference.indented(hit.fix, 700)}")
+    if hit.rule != hit.title:
+        lines.append(f"  Rule: {one_line(hit.rule, 250)}")
+    lines += [f"  Also worked: {one_line(fix, 150)}" for fix in hit.alternatives[:2]]
+    lines += [f"  Did not work: {one_line(str(end), 150)}" for end in hit.failed_approaches[-3:]]
+    if hit.match != "exact" and hit.different:
+        lines.append(f"  Differs: {one_line('; '.join(hit.different), 200)}")
+    return "\n".join(lines)
+
+
+def _describe_earlier(failure: Failure) -> str:
+    where = f" in {one_line(failure.project, 60)}" if failure.project else ""
+    day = as_timestamp(failure.fixed_time)[:10]
+    heading = f"This error has come back. On {day}{where} it went away after these steps:"
+    return "\n".join([f"{heading} [inbox:{failure.id}]", *(f"  {step}" for step in failure.steps)])

@@ -1,0 +1,79 @@
+"""What the agent is told when guards fire, and whether its call goes ahead."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from kb import error_log
+from kb.agents import reference
+from kb.agents.inbox.database import Database, Notes, checksum
+from kb.agents.messages import Reply, Step
+from kb.api import KnowledgeBase
+from kb.environment import Environment
+from kb.model.guards import ACTIONS, action_of
+
+if TYPE_CHECKING:
+    from kb.store.catalog.guards import GuardRow
+
+MAX_SHOWN = 5
+_ADVICE = {
+    "warn": "A kb guard matched this call. It was not stopped; check it against the rule.",
+    "pause": "A kb guard held this call back, so it did not run. Follow the rule instead. If the "
+    "rule does not apply here, make the same call again and it will go through.",
+    "block": "A kb guard blocks this call, so it did not run, and a repeat will not either. "
+    "Follow the rule, or ask the user.",
+}
+
+
+def reply_to_guards(rows: list[GuardRow], step: Step, env: Environment) -> Reply:
+    action, rules = decide(rows, step, env)
+    if not rules:
+        return Reply()
+    return Reply(reference.wrap(rules, _ADVICE[action]), deny=action != "warn")
+
+
+def decide(
+    rows: list[GuardRow], step: Step, env: Environment, *, may_pause: bool = True
+) -> tuple[str, str]:
+    """The strongest action among the guards that fired, and their rules; or two empty texts."""
+    strongest: dict[str, GuardRow] = {}
+    for row in sorted(rows, key=lambda row: -ACTIONS.index(_action(row))):
+        strongest.setdefault(f"{row['store']}:{row['id']}", row)
+    attempt = checksum(step.subagent, step.call.command.strip(), *step.call.paths)
+    actions = {}
+    with Database.open_or_forget(env) as database:
+        notes = Notes(database, step.session)
+        for name, row in strongest.items():
+            action = _action(row)
+            # With no memory of this attempt, a pause would hold every repeat too.
+            if action == "pause" and not (may_pause and database.durable):
+                action = "warn"
+            is_first = notes.add(f"guard {name} {attempt}")
+            if is_first or action == "block" or (action == "warn" and step.call.command):
+                actions[name] = action
+    if not actions:
+        return "", ""
+    regressed = _count(actions, step, env)
+    lines = [
+        reference.rule_line(strongest[name]) + (reference.REGRESSION if name in regressed else "")
+        for name in list(actions)[:MAX_SHOWN]
+    ]
+    return max(actions.values(), key=ACTIONS.index), "\n".join(lines)
+
+
+def _action(row: GuardRow) -> str:
+    return action_of(row["guard"], row["severity"])
+
+
+def _count(actions: dict[str, str], step: Step, env: Environment) -> set[str]:
+    """Count the entries as fired, and return those for which that is a regression."""
+    try:
+        with KnowledgeBase(env, wait=False) as base, base.one_look():
+            return {
+                name
+                for name, action in actions.items()
+                if base.observe(name, "fired", session=step.session, action=action)
+            }
+    except Exception as error:  # the rule matters more than the count
+        error_log.log(env, "guards", error)
+        return set()

@@ -1,0 +1,66 @@
+"""The end of a turn: find in the transcript what no live hook saw."""
+
+from __future__ import annotations
+
+import os
+
+from kb.agents.clients import transcripts
+from kb.agents.clients.base import Client
+from kb.agents.hooks.before_tool import OWN_TOOLS, firing
+from kb.agents.hooks.failure import count_seen, known_fixes
+from kb.agents.inbox import commands
+from kb.agents.inbox.database import Database, Notes, checksum
+from kb.agents.inbox.inbox import Inbox
+from kb.agents.messages import HookEvent, Step
+from kb.api import KnowledgeBase
+from kb.project import project_name
+
+_WRITES = ("capture", "edit", "feedback", "import", "archive", "graduate")
+
+
+def catch_up(event: HookEvent, client: Client) -> None:
+    if not os.path.isfile(event.transcript):
+        return
+    with Database.open_or_forget(event.env) as database:
+        steps = _new_steps(Notes(database, event.session), event, client)
+        inbox, project = Inbox(database), project_name(event.env)
+        seen_live = inbox.ids()
+        failures = [inbox.replay(step, project) for step in steps]
+        inbox.rotate()
+    # A mistake that the agent went on to record has been counted by that.
+    start = max((at + 1 for at, step in enumerate(steps) if _writes_to_kb(step)), default=0)
+    fired = {
+        f"{row['store']}:{row['id']}"
+        for step in steps[start:]
+        for row in firing(step.call, event.env)
+    }
+    missed = {
+        failure.id: failure
+        for failure in failures[start:]
+        if failure and failure.id not in seen_live
+    }
+    if not fired and not missed:
+        return
+    with KnowledgeBase(event.env, wait=False) as base, base.one_look():
+        for name in sorted(fired):
+            base.observe(name, "fired", session=event.session)
+        for failure in missed.values():
+            for hit in known_fixes(base, failure):
+                count_seen(base, hit, event.session)
+
+
+def _new_steps(notes: Notes, event: HookEvent, client: Client) -> list[Step]:
+    key = f"read {checksum(event.transcript)}"
+    offset = int(notes.take(key).get("", 0))
+    steps, offset = transcripts.read_new(
+        client, event.transcript, offset, session=event.session, cwd=event.env.cwd
+    )
+    notes.add(key, str(offset))  # now, so that a part too big for the deadline is not met again
+    return steps
+
+
+def _writes_to_kb(step: Step) -> bool:
+    call = step.call
+    if call.tool.startswith(OWN_TOOLS):
+        return call.tool.endswith(_WRITES)
+    return any(name in _WRITES for name in commands.kb_commands(call.command))

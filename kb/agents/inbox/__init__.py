@@ -1,0 +1,1 @@
+"""The failures that hooks saw, and what fixed them, kept on this machine."""

@@ -1,0 +1,1 @@
+"""Connecting a client to kb, and proving that the connection works."""

@@ -1,1 +1,0 @@
-"""KnowledgeBase: the one door that the CLI, hooks and MCP use."""

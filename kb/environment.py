@@ -1,0 +1,72 @@
+"""One request's folder, variables and clock. Nothing else in kb reads them from the process."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from kb.errors import UsageError
+
+_XDG_DEFAULTS = {
+    "CACHE": ".cache",
+    "CONFIG": ".config",
+    "DATA": ".local/share",
+    "STATE": ".local/state",
+}
+
+
+class Environment:
+    """What is not given is the process's own."""
+
+    def __init__(
+        self, cwd: str | os.PathLike[str] | None = None, variables: Mapping[str, str] | None = None
+    ) -> None:
+        self._cwd = os.path.abspath(cwd) if cwd else ""
+        self.variables = os.environ if variables is None else variables
+
+    @property
+    def cwd(self) -> str:
+        # Not read until it is needed: a hook may be started in a folder that has been deleted.
+        self._cwd = self._cwd or os.getcwd()
+        return self._cwd
+
+    @property
+    def home(self) -> str:
+        return self.get("USERPROFILE" if os.name == "nt" else "HOME") or os.path.expanduser("~")
+
+    def at(self, cwd: str) -> Environment:
+        return Environment(cwd, self.variables)
+
+    def get(self, name: str) -> str:
+        return self.variables.get(name, "")
+
+    def path(self, given: str | os.PathLike[str]) -> str:
+        """A path as a user gives it, made absolute."""
+        return os.path.abspath(os.path.join(self.cwd, os.path.expanduser(given)))
+
+    def user_dir(self, kind: str, *parts: str) -> str:
+        """A path in kb's folder under XDG_<kind>_HOME. `kind` is CACHE, CONFIG, DATA or STATE."""
+        base = self.get(f"XDG_{kind}_HOME")
+        if not os.path.isabs(base):
+            base = os.path.join(self.home, _XDG_DEFAULTS[kind])
+        return os.path.join(base, "kb", *parts)
+
+    def now(self) -> datetime:
+        """KB_NOW fixes the time, for tests and for replaying old records."""
+        fixed = self.get("KB_NOW")
+        if not fixed:
+            return datetime.now(UTC)
+        try:
+            moment = datetime.fromisoformat(fixed)
+        except ValueError:
+            hint = "Unset it, or use 2026-11-02T09:00:00Z."
+            raise UsageError(f"KB_NOW is {fixed!r}, which is not a time.", hint) from None
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+    def today(self) -> str:
+        return self.now().date().isoformat()
+
+    def seconds(self) -> float:
+        """The time since the epoch."""
+        return self.now().timestamp()

@@ -1,0 +1,142 @@
+"""From another tool's record to one that kb accepts, losing nothing on the way."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from kb.errors import InvalidData
+from kb.exchange import one_liners
+from kb.exchange.outline import items, unfenced
+from kb.model import values
+from kb.model.fields import typed_fields
+from kb.redact import redact_all
+from kb.text import normalised, printable
+
+_TEXTS = ("title", "rule", "what", "cause", "fix", "prevention", "error")
+_SEVERITIES = {
+    "critical": ("urgent", "blocker", "highest", "p0"),
+    "high": ("p1", "高"),
+    "medium": ("moderate", "normal", "p2", "中"),
+    "low": ("trivial", "lowest", "p3", "p4", "低"),
+}
+_STATUSES = {
+    "active": ("open", "new", "pending", "in progress", "promoted", "promoted to skill"),
+    "fixed": ("resolved", "closed", "done", "solved"),
+    "archived": ("deprecated", "obsolete", "superseded", "wont fix", "wontfix"),
+}
+_DATE = r"(?<!\d)20\d\d(?:[-/.][01]?\d[-/.][0-3]?\d|[01]\d[0-3]\d)(?!\d)"
+
+
+class Draft(NamedTuple):
+    """A record as a format's module reads it. Values may be missing, or of any type."""
+
+    source: str
+    fields: dict[str, Any]  # under kb's keys; `rule` may be a long text
+    rest: Mapping[str, Any] = {}  # what kb has no key for
+    identity: str = ""  # the tool's own name for the record, if it has a lasting one
+    left_out: str = ""  # why this is not a lesson, unless everything is asked for
+
+
+def take(row: dict[str, Any], **keys: str) -> dict[str, Any]:
+    """Move values out of a foreign row: `take(row, cause="why")` gives `{"cause": ...}`."""
+    return {key: row.pop(foreign) for key, foreign in keys.items() if foreign in row}
+
+
+def date_in(text: str) -> str:
+    """The first date in a heading or a file's name, as it is written."""
+    match = re.search(_DATE, text)
+    return match[0] if match else ""
+
+
+def finish(draft: Draft, format: str) -> tuple[dict[str, Any], list[str]]:
+    """The record, and a message for each value that was set aside under `imported`."""
+    record: dict[str, Any] = {}
+    kept, problems = {"from": format, **draft.rest}, []
+    for key, written in redact_all(draft.fields).items():  # before any is split or cut
+        if written in (None, "", [], {}):
+            continue
+        try:
+            value = _TIDIERS.get(key, _as_it_is)(written)
+            typed_fields({key: value})
+            record[key] = value
+        except InvalidData as error:
+            kept[key] = written
+            problems.append(f"{error.message} It is kept as imported.{key}.")
+    if days := sorted(record[key] for key in ("first_seen", "last_seen") if record.get(key)):
+        record |= {"first_seen": days[0], "last_seen": days[-1]}
+    record = _with_rule(_with_title(record))
+    return {key: value for key, value in record.items() if value} | {"imported": kept}, problems
+
+
+def _with_title(record: dict[str, Any]) -> dict[str, Any]:
+    written = record.get("title", "")
+    title = one_liners.plain(written)
+    if len(title) > one_liners.RULE_LENGTH:
+        record = record | {"what": _joined(written, record.get("what", ""))}
+        title = ""
+    for key in ("what", "error", "rule", "prevention", "fix", "cause"):
+        title = title or one_liners.title_from(record.get(key, ""))
+    return record | {"title": title}
+
+
+def _with_rule(record: dict[str, Any]) -> dict[str, Any]:
+    title, written, prevention = (record.get(key, "") for key in ("title", "rule", "prevention"))
+    fix = "" if record.get("outcome") == "failure" else record.get("fix", "")
+    rule = (
+        one_liners.rule_from(written)
+        or one_liners.rule_from(prevention)
+        or one_liners.rule_from_fix(title, fix)
+        or ("" if one_liners.is_advice(title) else one_liners.advice_in(record.get("what", "")))
+        or one_liners.rule_from_title(title, record.get("what", ""))
+    )
+    if normalised(written) != normalised(rule) and written not in record.get("what", ""):
+        prevention = _joined(written, prevention)  # the rule had more to say than one line
+    return record | {"rule": rule, "prevention": prevention}
+
+
+def _joined(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
+def _as_it_is(value: Any) -> Any:
+    return value
+
+
+def _text(value: Any) -> str:
+    return printable(values.to_text(value)).strip()
+
+
+def _by_synonym(synonyms: Mapping[str, tuple[str, ...]]) -> Callable[[Any], str]:
+    def tidy(value: Any) -> str:
+        written = values.to_text(value)
+        word = normalised(re.split(r"[(（,—–]| - ", written)[0])  # as in "🔴 High - data was lost"
+        return next((name for name, others in synonyms.items() if word in others), word or written)
+
+    return tidy
+
+
+def _names(value: Any) -> list[str]:
+    if isinstance(value, str):
+        value = re.sub(r"(?m)^[-*] | (?=#\w)", ",", value.strip("[]"))
+    names = (item.strip("`\"' ") for item in values.to_list(value))
+    return [name for name in names if name.lower() not in ("", "-", "n/a", "none")]
+
+
+def _dead_ends(value: Any) -> Any:
+    return [one_liners.plain(item) for item in items(value)] if isinstance(value, str) else value
+
+
+_TIDIERS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(_TEXTS, _text),
+    **dict.fromkeys(("first_seen", "last_seen"), values.to_date),
+    "error": lambda value: unfenced(_text(value)),
+    "severity": lambda value: values.to_severity(_by_synonym(_SEVERITIES)(value)),
+    "status": _by_synonym(_STATUSES),
+    "xN": values.to_count,
+    "tags": lambda value: [tag.lstrip("#") for tag in _names(value) if tag.strip("#")],
+    "files": _names,
+    "failed_approaches": _dead_ends,
+    "alternatives": lambda value: items(value) if isinstance(value, str) else value,
+}

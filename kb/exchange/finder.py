@@ -1,0 +1,62 @@
+"""Where in a repository, or a tool's own folder, the files of lessons are."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from kb.exchange.document import CSV_SUFFIXES, JSON_SUFFIXES, MARKDOWN_SUFFIXES
+from kb.exchange.result import Skipped
+
+_KNOWN_PATH = re.compile(
+    r"""/(?:
+        \.mulch/(?:expertise|archive)/[^/]++(?<=\.jsonl)
+      | docs/solutions/.*\.md
+      | \.learnings/(?:errors|learnings)\.md
+      | \.claude/(?:projects/[^/]++/)?(?:memory|agent-memory/[^/]++)/[^/]++(?<=\.md)
+      | mistakes-(?:index|detail|archive)\.md
+      | lessons(?:[-_]learn(?:ed|t))?\.(?:md|csv|jsonl)
+      | mistakes\.(?:md|csv|jsonl?)
+      | self-healing/(?:errors|fixes|project-contexts/\w++)\.jsonl
+      | ultrathink-memories/[^/]++(?<=\.json)
+    )$""",
+    re.VERBOSE,
+)
+_OTHER_PEOPLES = {".git", ".kb", "node_modules", "vendor", "site-packages", "__pycache__", ".tox"}
+_DATA = JSON_SUFFIXES + CSV_SUFFIXES
+
+
+def find_files(folder: Path) -> tuple[list[Path], list[Path], list[Skipped]]:
+    """The files at known places, other files that could hold lessons, and what was unreadable.
+
+    Data files directly in a folder that is no repository count as known: the user named it.
+    """
+    known, others, unreadable = [], [], list[Skipped]()
+    is_repository = (folder / ".git").exists()
+    root = folder.resolve()
+    for path, is_memory in _walk(folder, unreadable):
+        suffix = path.suffix.lower()
+        is_known = _KNOWN_PATH.search((root / path.relative_to(folder)).as_posix().lower())
+        is_loose_data = not is_repository and path.parent == folder and suffix in _DATA
+        if is_known or is_loose_data or (is_memory and suffix == ".md"):
+            if path.resolve().is_relative_to(root) and path.is_file():
+                known.append(path)
+            else:
+                unreadable.append(Skipped(str(path), "a link out of the folder, or not a file"))
+        elif suffix in _DATA + MARKDOWN_SUFFIXES and path.is_file() and not path.is_symlink():
+            others.append(path)
+    return known, others, unreadable
+
+
+def _walk(folder: Path, unreadable: list[Skipped]) -> Iterator[tuple[Path, bool]]:
+    """Each file, and whether it is in a folder of Claude Code's memory."""
+
+    def report(error: OSError) -> None:
+        unreadable.append(Skipped(error.filename, f"cannot read the folder: {error.strerror}"))
+
+    for parent, folders, names in os.walk(folder, onerror=report):
+        folders[:] = [] if "pyvenv.cfg" in names else sorted(set(folders) - _OTHER_PEOPLES)
+        is_memory = "MEMORY.md" in names and Path(parent).resolve().name == "memory"
+        yield from ((Path(parent, name), is_memory) for name in sorted(names))

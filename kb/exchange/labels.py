@@ -1,0 +1,169 @@
+"""What people call the parts of a lesson in a label, heading or column, and kb's key for each."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from kb.exchange.outline import BULLET, Line, Section, text_of
+from kb.text import normalised
+
+_NAMES = {
+    "title": "title, name, summary, titel, titre, título, タイトル, 标题, 제목",
+    "rule": """rule, new rule, the rule, rule going forward, prevention rule, preventive rule,
+        lesson, lesson learned, lessons learned, learning, what i learned, takeaway, key takeaway,
+        key insight, insight, guidance, next time, going forward, regel, neue regel, erkenntnis,
+        lektion, règle, leçon, regla, lección, regra, lição, regola, правило, урок, ルール, 教訓,
+        学び, 规则, 規則, 教训, 经验, 규칙, 교훈""",
+    "what": """what, what happened, what went wrong, mistake, problem, the problem, issue, bug,
+        symptom, symptoms, context, situation, trigger, description, details, incident, discovery,
+        failure, failure mode, observation, fehler, kontext, was ist passiert, problème, erreur,
+        contexte, problema, contexto, erro, проблема, ошибка, 問題, 症状, 状況, 问题, 现象, 背景,
+        场景, 错误, 문제, 증상, 상황, 실수""",
+    "cause": """cause, root cause, root causes, why, why it happened, reason, ursache, warum,
+        causa, причина, 原因, 根因, 根本原因, 원인""",
+    "fix": """fix, the fix, solution, the solution, working solution, resolution, correction,
+        correct approach, what worked, workaround, remedy, korrektur, lösung, solución, solução,
+        correção, soluzione, решение, 解決, 解決策, 対策, 修正, 解决, 解决方案, 修复, 해결""",
+    "prevention": """prevention, how to prevent, how to avoid, how to apply, prévention,
+        prevención, 再発防止, 预防, 예방""",
+    "failed_approaches": """failed approaches, failed approach, failed attempts, dead ends,
+        what didn't work, what did not work, what failed, tried""",
+    "alternatives": "alternatives, alternative fixes",
+    "error": "error, error message, error output, stack trace, traceback, エラー",
+}
+# Facts take one line, and their names are too common to be matched by their first words.
+_FACT_NAMES = {
+    "severity": "severity, priority",
+    "status": "status, state",
+    "category": "category, area, kategorie",
+    "tags": "tags, tag, labels, keywords",
+    "files": "files, related files",
+    "first_seen": "first seen, date, logged, created, datum, fecha, 日付, 日期, 날짜",
+    "last_seen": "last seen, updated",
+    "xN": "count, times, times seen, occurrences, recurrence count",
+    "author": "author, owner, agent",
+    "project": "project",
+}
+_KEY_OF = {
+    normalised(name): key
+    for key, names in (_NAMES | _FACT_NAMES).items()
+    for name in names.split(",")
+}
+_LEADING_NAMES = ("root cause", "problem", "solution", "prevention", "fix", "rule", "lesson")
+_BOLD_LABEL = r"(?:\*\*|__)([^*_:：\n]{1,60}+)(?:[:：] ?(?:\*\*|__)|(?:\*\*|__) ?(?:[:：]|$))"
+_PLAIN_LABEL = r"([^\W\d][^:：`*\n]{0,30}+)(?::(?=\s|$)|：)"
+_LABEL = re.compile(rf"[^\w*`\s]{{0,3}} ?(?:{_BOLD_LABEL}|{_PLAIN_LABEL})")
+_LABEL_MID_LINE = re.compile(rf"(?<=\S )(?={_BOLD_LABEL})|(?<=[.→|] )(?={_PLAIN_LABEL})")
+
+
+class Part(NamedTuple):
+    label: str  # empty for the text before the first label
+    text: str
+
+
+def key_of(label: str) -> str | None:
+    """The key that a label names exactly, whatever its case, numbering or decoration."""
+    return _KEY_OF.get(_bare(label))
+
+
+def nearest_key(label: str) -> str | None:
+    """Also `Problem Statement` or `Root cause of the crash`, but not `Lesson 2`."""
+    bare = _bare(label.partition(":")[0])
+    for name in _LEADING_NAMES:
+        if re.match(rf"{name} (?!\d)", bare) and bare not in _KEY_OF:
+            return _KEY_OF[name]
+    return _KEY_OF.get(bare)
+
+
+def is_story_key(key: str | None) -> bool:
+    """Whether a key tells part of the lesson, and is not a fact about it such as its date."""
+    return key in _NAMES
+
+
+def _bare(label: str) -> str:
+    return re.sub(r"^\d+ ", "", normalised(re.sub(r"\([^()]*+\)", "", label[:200])))
+
+
+def label_of(line: Line) -> tuple[str, str] | None:
+    """The label that opens a line, and the rest of the line. Only a known one may be plain."""
+    bullet = BULLET.match(line.text)
+    match = (
+        None if line.is_code else _LABEL.match(line.text[bullet.end() if bullet else 0 :].strip())
+    )
+    if not match:
+        return None
+    label = (match[1] or match[2]).strip()
+    is_own_label = match[1] and not bullet and not line.text[0].isspace()
+    if key_of(label) or (match[1] and nearest_key(label) and ":" in match[0]) or is_own_label:
+        return label, match.string[match.end() :].strip()
+    return None
+
+
+def labelled_parts(lines: Iterable[Line]) -> list[Part]:
+    parts: list[tuple[str, list[Line]]] = [("", [])]
+    story = parts[0]
+    for line in (piece for whole in lines for piece in _one_label_a_line(whole)):
+        labelled = label_of(line)
+        if not labelled:
+            parts[-1][1].append(line)
+            continue
+        label, rest = labelled
+        parts.append((label, [line._replace(text=rest)]))
+        if rest and key_of(label) in _FACT_NAMES:
+            parts.append((story[0], []))
+        else:
+            story = parts[-1]
+    texts = (Part(label, _hanging(lines)) for label, lines in parts)
+    return [part for part in texts if part.text]
+
+
+def heading_parts(section: Section) -> list[Part]:
+    """The parts of a lesson that has a subheading for each."""
+    parts = labelled_parts(section.body)
+    for child in section.children:
+        if not nearest_key(child.title) and any(nearest_key(c.title) for c in child.children):
+            parts += [Part(p.label or child.title, p.text) for p in heading_parts(child)]
+            continue
+        label, colon, lead = child.title.partition(":")
+        if not (colon and key_of(label)):
+            label, lead = child.title, ""
+        parts.append(Part(label, "\n\n".join(filter(None, [lead.strip(), text_of(child.whole())]))))
+    return [part for part in parts if part.text]
+
+
+def fields_of(parts: Iterable[Part]) -> dict[str, Any]:
+    """Parts by kb's keys. Unlabelled text is what happened; other labels become sections."""
+    texts: dict[str, list[str]] = {}
+    sections: dict[str, list[str]] = {}
+    for label, text in parts:
+        key = nearest_key(label) if label else "what"
+        if key == "error" and not re.search(r"`|Error|Exception|ERR|error:", text):
+            key = "what"  # "Error: I forgot to..." describes the mistake and is no tool's output
+        (texts.setdefault(key, []) if key else sections.setdefault(label, [])).append(text)
+    fields: dict[str, Any] = {key: "\n\n".join(dict.fromkeys(t)) for key, t in texts.items()}
+    return fields | {"sections": {label: "\n\n".join(t) for label, t in sections.items()}}
+
+
+def _one_label_a_line(line: Line) -> list[Line]:
+    """Split `Mistake: this. Rule: that.` at its second label."""
+    cuts = [0]
+    if not line.is_code:
+        bullet = BULLET.match(line.text)
+        cuts += [
+            match.start()
+            for match in _LABEL_MID_LINE.finditer(line.text, bullet.end() + 1 if bullet else 0)
+            if key_of(match[1] or match[2]) not in (None, "error", "title")
+        ]
+    ends = [*cuts[1:], len(line.text)]
+    pieces = [line.text[start:end] for start, end in zip(cuts, ends, strict=True)]
+    return [line._replace(text=piece.rstrip(" |→")) for piece in pieces] if cuts[1:] else [line]
+
+
+def _hanging(lines: list[Line]) -> str:
+    """Text whose first line followed a label, and whose others may be indented under it."""
+    if not lines or not lines[0].text or lines[0].text[0].isspace() or BULLET.match(lines[0].text):
+        return text_of(lines)
+    gap = "\n\n" if lines[1:] and not lines[1].text else "\n"
+    return f"{lines[0].text}{gap}{text_of(lines[1:])}".rstrip()

@@ -1,0 +1,163 @@
+"""The structure of a Markdown file. Nothing inside a code fence counts as structure."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from kb.text import printable
+
+BULLET = re.compile(r"([ \t]*+)(?:[-*+•–]|\d{1,3}[.)])[ \t]++(?:\[[ xX]\] )?")
+_HEADING = re.compile(r" {0,3}(#{1,6}(?=\s)|#{2,6}+)(.*)")
+_FENCE = re.compile(r"\s*+(?:[-*] )?(`{3,}+(?![^`]*+`)|~{3,}+)(.*)")
+_RULER = re.compile(r" {0,3}(?:[-*_=] ?){3,}+\s*+")
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+    is_code: bool = False
+
+
+@dataclass
+class Section:
+    title: str
+    level: int
+    line: int
+    body: list[Line] = field(default_factory=list)
+    children: list[Section] = field(default_factory=list)
+
+    def whole(self) -> list[Line]:
+        """The body with that of each subsection, whose heading becomes a bold line."""
+        lines = list(self.body)
+        for child in self.children:
+            lines += [Line(child.line, f"**{child.title}**"), *child.whole()]
+        return lines
+
+
+def lines_of(text: str, first: int = 1) -> list[Line]:
+    """Numbered lines with code marked. HTML comments, which hold templates, are left out."""
+    lines: list[Line] = []
+    fence, in_comment = "", False
+    last_comment_end = first + text.count("\n", 0, max(text.rfind("-->"), 0)) - ("-->" not in text)
+    for number, written in enumerate(text.split("\n"), first):
+        line = printable(written).rstrip()
+        marker = _FENCE.match(line)
+        if fence:
+            lines.append(Line(number, line, True))
+            if marker and marker[1].startswith(fence) and not marker[2].strip():
+                fence = ""
+        elif in_comment or (line.lstrip().startswith("<!--") and number <= last_comment_end):
+            _, end, after = line.partition("-->")
+            in_comment = not end
+            lines.append(Line(number, after.strip()))
+        else:
+            fence = marker[1] if marker else ""
+            lines.append(Line(number, line.replace("\xa0", " "), bool(fence)))
+    return lines
+
+
+def outline(lines: list[Line]) -> Section:
+    """The tree of headings, under a root of level 0."""
+    open_sections = [Section("", 0, 1)]
+    for line in _with_hash_headings(lines):
+        if heading := None if line.is_code else _HEADING.match(line.text):
+            title = re.sub(r" #++$", "", heading[2].strip())
+            section = Section(title, len(heading[1]), line.number)
+            while open_sections[-1].level >= section.level:
+                open_sections.pop()
+            open_sections[-1].children.append(section)
+            open_sections.append(section)
+        elif line.is_code or not _RULER.fullmatch(line.text):
+            open_sections[-1].body.append(line)
+    return open_sections[0]
+
+
+def _with_hash_headings(lines: list[Line]) -> Iterator[Line]:
+    """Rewrite underlined headings. Three dashes after text are meant as a ruler, and stay one."""
+    blank = Line(0, "")
+    for before, line, after in zip([blank, *lines], lines, [*lines[1:], blank], strict=False):
+        stands_alone = line.text.strip() and not before.text.strip() and not line.is_code
+        if stands_alone and re.fullmatch(r"={3,}+|-{4,}+", after.text) and line.text[0].isalnum():
+            line = line._replace(text=("# " if "=" in after.text else "## ") + line.text)
+        yield line
+
+
+def walk(section: Section) -> Iterator[Section]:
+    yield section
+    for child in section.children:
+        yield from walk(child)
+
+
+def text_of(lines: Iterable[Line]) -> str:
+    return textwrap.dedent("\n".join(line.text for line in lines)).strip("\n").rstrip()
+
+
+def blocks(lines: Iterable[Line]) -> list[list[Line]]:
+    """Top-level bullets and paragraphs, each with the nested lines and code that belong to it."""
+    found: list[list[Line]] = []
+    margin, after_blank = None, True
+    for line in lines:
+        bullet = None if line.is_code else BULLET.match(line.text)
+        indent = len(line.text.expandtabs(4)) - len(line.text.lstrip().expandtabs(4))
+        is_blank = not line.is_code and not line.text.strip()
+        if bullet and (margin is None or indent <= margin + 1):
+            found.append([line])
+            margin = indent
+        elif is_blank or (found and (line.is_code or not after_blank or indent > (margin or 0))):
+            if found:
+                found[-1].append(line)
+        else:
+            found.append([line])
+            margin = None
+        after_blank = is_blank
+    return found
+
+
+def is_bullet(block: list[Line]) -> bool:
+    return not block[0].is_code and bool(BULLET.match(block[0].text))
+
+
+def without_bullet(block: list[Line]) -> list[Line]:
+    """A block as if it stood by itself."""
+    if not (bullet := BULLET.match(block[0].text)) or block[0].is_code:
+        return block
+    width = bullet.end()
+    rest = [
+        line._replace(text=line.text[:width].lstrip() + line.text[width:]) for line in block[1:]
+    ]
+    return [block[0]._replace(text=block[0].text[width:]), *rest]
+
+
+def items(text: str) -> list[str]:
+    """The bullets or paragraphs of a text. One that ends in a colon leads into the next."""
+    found: list[str] = []
+    for block in blocks(lines_of(text)):
+        item = text_of(without_bullet(block))
+        if found and found[-1].endswith(":") and len(found[-1]) < 200:
+            item = f"{found.pop()} {item}"
+        found.append(item)
+    return found
+
+
+def table_rows(lines: Iterable[Line]) -> list[tuple[int, list[str]]]:
+    """The numbered rows of pipe tables, without their rulers."""
+    return [
+        (line.number, [cell.strip().replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", row)])
+        for line in lines
+        if is_table_line(line) and line.text.strip("|-: \t")
+        for row in [line.text.strip().removeprefix("|").removesuffix("|")]
+    ]
+
+
+def is_table_line(line: Line) -> bool:
+    return not line.is_code and line.text.lstrip().startswith("|")
+
+
+def unfenced(text: str) -> str:
+    """The text with its code taken out of the fences."""
+    kept = (line for line in lines_of(text) if not (line.is_code and _FENCE.match(line.text)))
+    return text_of(kept)

@@ -1,0 +1,242 @@
+"""Recording a mistake: as a new entry, or as a recurrence of a known one."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from kb.diagnose.diagnosis import diagnose
+from kb.diagnose.result import Diagnosis
+from kb.error_log import swallowing
+from kb.errors import KbError, UsageError
+from kb.model.advice import renews, rule_differs, with_wording, without_advice
+from kb.model.contradiction import contradict
+from kb.model.entry import Entry
+from kb.model.events import DEFAULT_IMPORTANCE, MAX_IMPORTANCE
+from kb.model.fields import plain
+from kb.model.ids import entry_id, random_id
+from kb.model.lifecycle import apply, is_regression
+from kb.model.merge import (
+    distinct,
+    id_seed,
+    keys_of,
+    may_be_one,
+    merged_with,
+    outcomes_conflict,
+    versions_of,
+)
+from kb.model.upkeep import command
+from kb.operations.fields import given_fields
+from kb.operations.results import Captured, Standing
+from kb.operations.transactions import transaction_in, with_status
+from kb.search.similar import opposite_entries, similar_entries
+from kb.store.catalog.catalog import Catalog
+from kb.store.places import Store
+from kb.store.write.transaction import Transaction
+from kb.workspace import Located, Workspace
+
+_FROM_HISTORY = ("status", "xN", "confidence", "first_seen", "last_seen")
+_LONG_MINUTES = 30
+
+
+class Circumstances(NamedTuple):
+    """What a capture says about the occasion, as opposed to the entry."""
+
+    context: str
+    minutes: int
+    non_obvious: bool
+    gotcha: bool
+
+
+class _Report(NamedTuple):
+    """One capture, checked and ready to store."""
+
+    draft: Entry
+    given: dict[str, Any]  # the fields that the caller set
+    details: dict[str, Any]  # of its event
+    diagnosis: Diagnosis
+
+    @property
+    def keys(self) -> dict[str, str]:
+        return keys_of(self.draft, self.diagnosis.fingerprint)
+
+
+def capture(
+    workspace: Workspace,
+    fields: Mapping[str, Any],
+    circumstances: Circumstances,
+    *,
+    new: bool,
+    replace: bool,
+) -> Captured:
+    report = _report_of(fields, circumstances)
+    if replace and (new or not report.given.keys() & {"rule", "fix"}):
+        raise UsageError("There is nothing to replace.", "Give --rule or --fix, without --new.")
+    store = workspace.stores.destination(report.draft.visibility, report.draft.group)
+    if store.kind == "private":
+        report = report._replace(draft=report.draft._replace(visibility="private"))
+    near = [id_ for id_, where in _alike(workspace, report) if where is store] if new else []
+
+    with transaction_in(workspace, store, then_refresh=False) as transaction:
+        usual_id = entry_id(report.draft.title, id_seed(report.draft, report.diagnosis.key_line))
+        repeated = _repeated_entries(transaction.catalog, report, usual_id)
+        created = new or not repeated
+        regression = not created and is_regression(transaction.get(repeated[0]))
+        if created:
+            # On the default branch, clones that meet one mistake give it one id.
+            is_shared = transaction.checkout.on_default_branch and not new
+            is_free = is_shared and not transaction.has(usual_id)
+            id_ = usual_id if is_free else entry_id(report.draft.title, random_id())
+            draft = report.draft._replace(id=id_, distinct_from=distinct(repeated + near))
+            report = report._replace(draft=draft)
+            entry = _create(workspace, transaction, report)
+        else:
+            report.details["regression"] = regression
+            entry = _recur(workspace, transaction, repeated[0], report, replace)
+        commit = transaction.commit("capture")
+
+    similar, opposite = near, []
+    # The capture is safe by now, and must not be reported as failed.
+    with swallowing(workspace.env, "find similar entries", KbError, OSError):
+        similar = near + [id_ for id_, _ in _alike(workspace, report)]
+        stored = report.draft._replace(id=entry.id, distinct_from=entry.distinct_from)
+        opposite = [other.id for other in opposite_entries(workspace.corpus(), stored)]
+    if not workspace.stores.may_see(store, entry.id, entry.group):
+        workspace.notify(f"You will see it after `kb config groups {entry.group}`.")
+    captured = Captured(
+        id=entry.id,
+        created=created,
+        xN=entry.xN,
+        similar=[id_ for id_ in distinct(similar) if id_ not in (entry.id, *opposite)],
+        regression=regression,
+        needs_review=entry.needs_review,
+        store=store.name,
+        commit=commit,
+        title=entry.name,
+    )
+    captured.standing = _standing(workspace, Located(entry, store), report.draft, opposite)
+    return captured
+
+
+def _report_of(fields: Mapping[str, Any], circumstances: Circumstances) -> _Report:
+    given = given_fields(fields)
+    if not given.get("title"):
+        raise UsageError("The title is empty.", 'Say what went wrong: kb capture "TITLE".')
+    if derived := sorted(given.keys() & _FROM_HISTORY):
+        raise UsageError(f"A capture cannot set {derived[0]}.", "Use `kb import` or `kb edit`.")
+    context, minutes, non_obvious, gotcha = circumstances
+    effort = sum((minutes > _LONG_MINUTES, len(given.get("files", ())) > 1, non_obvious, gotcha))
+    earned = min(DEFAULT_IMPORTANCE + effort, MAX_IMPORTANCE) if effort else None
+    details = {"context": context, "importance": given.pop("importance", earned)}
+    draft = Entry(**given)
+    failed_command = draft.commands[0] if draft.commands else ""
+    diagnosis = diagnose(draft.error, failed_command) if draft.error else Diagnosis()
+    return _Report(draft, given, details, diagnosis)
+
+
+def _repeated_entries(catalog: Catalog, report: _Report, usual_id: str) -> list[str]:
+    """The entries that a capture repeats, the one with the most in common first."""
+    found = [
+        entry for kind, value in report.keys.items() for entry in catalog.with_key(kind, value)
+    ]
+    # An entry keeps its id when it is reworded or merged, and is still the same mistake.
+    found += filter(None, [catalog.get(catalog.survivors().get(usual_id, usual_id))])
+    found = [entry for entry in found if may_be_one(report.draft, entry)]
+    found.sort(key=lambda entry: (entry.status != "active", bool(entry.distinct_from)))
+    standing = [entry for entry in found if not entry.is_withdrawn]
+    counts = Counter(entry.id for entry in standing or found)
+    return [id_ for id_, _ in counts.most_common()]
+
+
+def _alike(workspace: Workspace, report: _Report) -> list[tuple[str, Store]]:
+    """Repeats and near repeats in any store. They are named, and left alone."""
+    corpus = workspace.corpus()
+    exact = [
+        (other.id, catalog.store)
+        for catalog in corpus.catalogs
+        for kind, value in report.keys.items()
+        for other in catalog.with_key(kind, value)
+        if workspace.stores.may_offer(catalog.store, other) or may_be_one(report.draft, other)
+    ]
+    stores = {catalog.store.name: catalog.store for catalog in corpus.catalogs}
+    return exact + [(hit.id, stores[hit.store]) for hit in similar_entries(corpus, report.draft)]
+
+
+def _create(workspace: Workspace, transaction: Transaction, report: _Report) -> Entry:
+    draft = report.draft
+    entry = draft._replace(
+        author=draft.author or transaction.checkout.actor,
+        project=draft.project or workspace.project,
+        category=draft.category or report.diagnosis.category,
+        tech=draft.tech or report.diagnosis.technology,
+    )
+    event = transaction.event(entry, "captured", **report.details)._replace(project=entry.project)
+    transaction.save(apply(entry, [event]))
+    return transaction.get(entry.id)
+
+
+def _recur(
+    workspace: Workspace, transaction: Transaction, id_: str, report: _Report, replace: bool
+) -> Entry:
+    known, draft = transaction.get(id_), report.draft
+    if replace or (known.is_withdrawn and renews(known, draft)):
+        if known.is_withdrawn:
+            workspace.notify(f"{id_} was withdrawn. It is active again, with only this advice.")
+        return _replace_advice(transaction, known, report)
+    if outcomes_conflict(known, draft):
+        workspace.notify(
+            f"The outcome {draft.outcome} contradicts what {id_} says. Both are kept, and it "
+            f"is marked for review: kb show {id_}"
+        )
+    given = report.given.items()
+    adds = {key: plain(value) for key, value in given if value != getattr(known, key)}
+    if draft.error and _has_error(known, draft.error):
+        adds.pop("error", None)
+    if draft.outcome:
+        adds["outcome"] = draft.outcome
+    differs = known.is_withdrawn or rule_differs(known, draft)
+    if differs:  # it counts, but is no evidence for the stored rule
+        adds |= {"rule": draft.advice, "needs_review": True}
+    return transaction.record(id_, "seen", adds=adds, differs=differs and "rule", **report.details)
+
+
+def _has_error(entry: Entry, error: str) -> bool:
+    """Two traces of one error differ only in paths and times."""
+    diagnoses = map(diagnose, (error, *versions_of(entry, "error")))
+    new, *stored = (diagnosis.fingerprint or diagnosis.key_line for diagnosis in diagnoses)
+    return bool(new) and new in stored
+
+
+def _replace_advice(transaction: Transaction, known: Entry, report: _Report) -> Entry:
+    """This edits the entry's file on any branch, so that every reader finds the new advice."""
+    entry = known
+    draft = report.draft._replace(severity=report.given.get("severity", known.severity))
+    if known.is_withdrawn:
+        entry = with_wording(without_advice(known), "title", draft.title)
+        entry = with_status(transaction, entry, "active")
+    for key in ("rule", "fix"):
+        if text := getattr(draft, key):
+            entry = with_wording(entry, key, text)
+    entry = merged_with(entry._replace(needs_review=False), draft)
+    # A capture that was told that its rule differs has been counted already.
+    is_counted = known.needs_review and draft.rule in versions_of(known, "rule")[1:]
+    if known.is_withdrawn or not is_counted:
+        entry = apply(entry, [transaction.event(entry, "seen", differs="rule", **report.details)])
+    transaction.save(entry)
+    return transaction.get(entry.id)
+
+
+def _standing(
+    workspace: Workspace, located: Located, draft: Entry, opposite: list[str]
+) -> Standing:
+    entry, store = located
+    is_selected = workspace.stores.selected is not None
+    name = (entry.id, "--store", store.path) if is_selected else (f"{store.name}:{entry.id}",)
+    if entry.is_withdrawn:
+        return Standing(contradicts=tuple(opposite), withdrawn=True, next=command("restore", *name))
+    contradicted = (entry.id, *opposite) if contradict(entry, draft) else tuple(opposite)
+    if not rule_differs(entry, draft):
+        return Standing(entry.advice, contradicts=contradicted)
+    replacing = command("edit", *name, "--rule", draft.advice, "--reviewed")
+    return Standing(entry.advice, draft.advice, contradicted, next=replacing)

@@ -1,0 +1,189 @@
+"""Changing one entry: edits, feedback and task outcomes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from kb.errors import KbError, UsageError
+from kb.limits import check_task
+from kb.model.advice import with_wording
+from kb.model.entry import Entry
+from kb.model.events import Tally
+from kb.model.fields import changed_fields
+from kb.model.ids import random_id
+from kb.model.lifecycle import is_regression
+from kb.model.merge import distinct, versions_of
+from kb.model.reconcile import reconcile_content
+from kb.model.values import to_text
+from kb.operations.fields import field_name, given_fields, given_lists
+from kb.operations.results import Changed, Updated
+from kb.operations.transactions import (
+    archive_reason,
+    transaction_in,
+    transaction_on,
+    with_status,
+    writable,
+)
+from kb.redact import redact
+from kb.store.format.entry import parse_entry
+from kb.store.format.loading import Loader
+from kb.store.format.usage import queue_usage
+from kb.store.write.transaction import Transaction
+from kb.text import one_line
+from kb.workspace import Workspace
+
+Lists = Mapping[str, Sequence[Any]]
+_TASK_CHARACTERS = 300
+
+
+class Feedback(NamedTuple):
+    worked: bool
+    failed: str | None
+    better: str | None
+    seen: bool
+    irrelevant: bool
+    wrong: bool
+    context: str
+
+
+def edit(
+    workspace: Workspace,
+    reference: str,
+    fields: Mapping[str, Any],
+    add: Lists | None,
+    remove: Lists | None,
+) -> Updated:
+    if not isinstance(reference, str):
+        raise UsageError("The id must be a string.", "`kb list` shows the ids.")
+    cleared = [field_name(name) for name, value in fields.items() if value in ("", (), [])]
+    changes = {key: getattr(Entry(), key) for key in cleared} | given_fields(fields)
+    added, removed = given_lists(add, "add"), given_lists(remove, "remove")
+    if others := added.get("distinct_from"):
+        added["distinct_from"] = [workspace.locate(other).entry.id for other in others]
+    with transaction_on(workspace, reference) as (transaction, id_):
+        edited = transaction.get(id_)
+        if changes.get("rule") in versions_of(edited, "rule"):  # the two change places
+            edited = with_wording(edited, "rule", changes["rule"])
+        edited = edited._replace(**changes)
+        lists: dict[str, Any] = {}
+        for key in added.keys() | removed.keys():
+            items = distinct((*getattr(edited, key), *added.get(key, ())))
+            lists[key] = tuple(item for item in items if item not in removed.get(key, ()))
+        return _save(workspace, transaction, edited._replace(**lists))
+
+
+def source(workspace: Workspace, reference: str) -> str:
+    entry, store = workspace.locate(reference)
+    return Loader(store).load(entry.id).text
+
+
+def edit_source(workspace: Workspace, reference: str, original: str, edited: str) -> Updated:
+    with transaction_on(workspace, reference) as (transaction, id_):
+        before, after = parse_entry(id_, original), parse_entry(id_, edited)
+        if after.history != before.history:
+            raise KbError("History cannot be edited.", "Put it back; `kb undo` reverses events.")
+        changed = changed_fields(before, after)
+        figures = {key: changed[key] for key in Tally._fields if key in changed}
+        entry = reconcile_content(before, transaction.get(id_), after)._replace(**figures)
+        return _save(workspace, transaction, entry, layout=edited)
+
+
+def feedback(workspace: Workspace, reference: str, given: Feedback) -> Updated:
+    events = _events_for(given)
+    with transaction_on(workspace, reference) as (transaction, id_):
+        regression = given.seen and is_regression(transaction.get(id_))
+        if regression:
+            events["seen"]["regression"] = True
+        for kind, details in events.items():
+            transaction.record(id_, kind, context=to_text(given.context), **details)
+        entry = transaction.get(id_)
+        if given.wrong and not entry.is_withdrawn:
+            reason = archive_reason(given.context, wrong=True)
+            entry = with_status(transaction, entry, "archived", reason)
+            transaction.save(entry)
+        kinds = ", ".join([*events, "wrong"] if given.wrong else events)
+        changed = transaction.has_changes
+        commit = transaction.commit("feedback", summary=f"feedback {id_} ({kinds})")
+    if entry.is_withdrawn and not given.wrong:
+        workspace.notify(f"{id_} stays withdrawn. If its advice is right: kb restore {id_}")
+    return Updated.of(entry, transaction.store, commit, changed, regression)
+
+
+def done(workspace: Workspace, task: str, mistake: str) -> Changed:
+    check_task(task)
+    if not task.strip():
+        raise UsageError("The task is empty.", 'Describe it: kb done "deploy to fly".')
+    store, id_ = workspace.stores.destination(), ""
+    if mistake:
+        entry, holder = workspace.locate(mistake)
+        # The outcome names the entry, so it goes only where the entry may be seen.
+        store, id_ = writable(workspace, holder), entry.id
+    task = one_line(redact(to_text(task)), _TASK_CHARACTERS)
+    outcome = {"id": random_id(), "day": workspace.env.today(), "task": task, "mistake": id_}
+    with transaction_in(workspace, store) as transaction:
+        queue_usage(store, outcome)
+        commit = transaction.commit("done", summary="record usage", flush=True)
+    return Changed([id_] if id_ else [], [commit] if commit else [])
+
+
+def _events_for(given: Feedback) -> dict[str, dict[str, Any]]:
+    """The details of each event to record, by its kind."""
+    if any(text is not None and not text.strip() for text in (given.failed, given.better)):
+        raise UsageError("The feedback's text is empty.", "Say what was tried.")
+    if given.wrong and (given.worked or given.better):
+        raise UsageError("Advice that is wrong is withdrawn whole.", "Leave out worked and better.")
+    events: dict[str, dict[str, Any]] = {}
+    if given.seen:
+        events["seen"] = {}
+    if given.failed:
+        events["failed"] = {"tried": to_text(given.failed).strip()}
+    if given.better:
+        events["bettered"] = {"fix": to_text(given.better).strip()}
+    if given.worked:
+        events["worked"] = {}
+    if given.irrelevant:
+        events["irrelevant"] = {}
+    if not events and not given.wrong:
+        options = "--worked, --failed TEXT, --better FIX, --seen, --irrelevant or --wrong"
+        raise UsageError("There is no feedback.", f"Give {options}.")
+    return events
+
+
+def _save(
+    workspace: Workspace, transaction: Transaction, edited: Entry, layout: str = ""
+) -> Updated:
+    current, store = transaction.get(edited.id), transaction.store
+    if not edited.name.strip():
+        raise UsageError("An entry needs a title or a rule.", "Keep one of them.")
+    if edited.xN < current.xN:
+        raise UsageError("A count cannot be lowered by hand.", "`kb undo` reverses events.")
+    if edited.status != current.status:
+        unchanged = edited._replace(status=current.status)
+        edited = with_status(transaction, unchanged, edited.status, edited.archive_reason)
+    if store.kind == "private" and edited.visibility != "private":
+        return _publish(workspace, transaction, edited)
+    routed = workspace.stores.destination(edited.visibility, edited.group)
+    has_own_store = bool(edited.group) and routed.group == edited.group
+    if edited.group != current.group and has_own_store and routed is not store:
+        raise KbError(
+            f"The group {edited.group} has its own store, and an entry never moves.",
+            f"Use `kb capture --group {edited.group}`, and archive this one.",
+        )
+    transaction.save(edited, layout=layout)
+    changed = transaction.has_changes
+    return Updated.of(transaction.get(edited.id), store, transaction.commit("edit"), changed)
+
+
+def _publish(workspace: Workspace, private: Transaction, entry: Entry) -> Updated:
+    """Move a private entry to the store where a capture would go."""
+    store = workspace.stores.destination(entry.visibility, entry.group)
+    if store.kind == "private":
+        raise UsageError("The private store holds only private entries.", "Leave out --store.")
+    with transaction_in(workspace, store) as shared:
+        if shared.has(entry.id):
+            raise KbError(f"{store.name} already has {entry.id}.", "Edit that entry instead.")
+        shared.save(entry._replace(distinct_from=()))  # those ids name private entries
+        commit = shared.commit("publish")
+    private.move_out(entry.id)
+    return Updated.of(entry, store, commit, True)

@@ -1,0 +1,117 @@
+"""Bringing lessons in, and taking entries out."""
+
+from __future__ import annotations
+
+import os
+
+from kb.diagnose.excerpt import safe_excerpt
+from kb.errors import InvalidData
+from kb.exchange.export import export_entries
+from kb.exchange.reader import read_lessons
+from kb.exchange.result import Lesson
+from kb.model.entry import Entry
+from kb.model.fields import entry_from_record, without_secrets
+from kb.model.ids import entry_id
+from kb.operations import browse
+from kb.operations.fields import Filters
+from kb.operations.results import Imported
+from kb.operations.transactions import transaction_in
+from kb.progress import tracked
+from kb.redact import redact, redact_all
+from kb.store.places import Store
+from kb.workspace import Workspace
+
+Sourced = tuple[str, Entry]  # with where in the input it came from
+
+
+def import_from(
+    workspace: Workspace,
+    path: str | os.PathLike[str],
+    format: str | None,
+    everything: bool,
+    dry_run: bool,
+) -> Imported:
+    # A relative path is kept where it can be, so that messages name files as the user did.
+    if os.path.abspath(path) != os.path.normpath(os.path.join(workspace.env.cwd, path)):
+        path = os.path.join(workspace.env.cwd, path)
+    reading = read_lessons(path, workspace.env, format=format, everything=everything)
+    skipped = [_redacted(**each._asdict()) for each in reading.skipped]
+    notes = [_redacted(**each._asdict()) for each in reading.notes]
+    result = Imported([], [], skipped, notes, [], dry_run)
+    routed: dict[Store, dict[str, Sourced]] = {}
+    for lesson in reading.lessons:
+        try:
+            entry = _entry_for(lesson, workspace.env.today())
+        except InvalidData as error:
+            skipped.append(_redacted(source=lesson.source, reason=str(error)))
+            continue
+        store = workspace.stores.destination(entry.visibility, entry.group)
+        if store.kind == "private":
+            entry = entry._replace(visibility="private")
+        # Some file systems cannot keep apart names that differ only in case.
+        taken, name = routed.setdefault(store, {}), entry.id.casefold()
+        if name in taken:
+            reason = f"The same record as {taken[name][0]}, or one with the same id."
+            skipped.append(_redacted(source=lesson.source, reason=reason))
+        else:
+            taken[name] = lesson.source, entry
+    for store, entries in routed.items():
+        _import_into(workspace, store, list(entries.values()), result)
+    return result
+
+
+def export(workspace: Workspace, format: str, public: bool, filters: Filters) -> str:
+    if unknown := sorted(filters.keys() - Filters.__annotations__.keys()):
+        raise TypeError(f"export() has no filter {unknown[0]!r}")
+    entries = browse.entries(workspace, filters)
+    if public:
+        entries = [entry for entry in entries if entry.visibility == "public"]
+    elif format.strip().lower() == "jsonl":  # with the pointers, so that old ids still answer
+        chosen = {entry.id for entry in entries}
+        for catalog in workspace.own_catalogs(private=True):
+            survivors = catalog.survivors()
+            pointers = (each for each in catalog.merged_entries() if survivors[each.id] in chosen)
+            entries += map(catalog.with_all_events, pointers)
+    return export_entries(sorted(entries, key=lambda entry: entry.id), format)
+
+
+def _import_into(
+    workspace: Workspace, store: Store, entries: list[Sourced], result: Imported
+) -> None:
+    known = {id_.casefold() for id_ in workspace.catalog(store).ids()} if store.exists else set()
+    result.existing.extend(entry.id for _, entry in entries if entry.id.casefold() in known)
+    new = [(source, entry) for source, entry in entries if entry.id.casefold() not in known]
+    if result.dry_run or not new:
+        result.imported.extend(entry.id for _, entry in new)
+        return
+    with transaction_in(workspace, store) as transaction:
+        for source, entry in tracked(new, "Importing", workspace.progress):
+            try:
+                if not transaction.has(entry.id):  # another import may have come in between
+                    transaction.save(entry)
+                    result.imported.append(entry.id)
+            except InvalidData as error:
+                result.skipped.append(_redacted(source=source, reason=str(error)))
+        if commit := transaction.commit("import"):
+            result.commits.append(commit)
+
+
+def _entry_for(lesson: Lesson, today: str) -> Entry:
+    # Redacted before lists are split. An id that holds a secret is replaced below.
+    given_id = {"id": lesson.record["id"]} if "id" in lesson.record else {}
+    entry = entry_from_record(redact_all(lesson.record) | given_id)
+    if not entry.history:  # an entry that kb exported is taken exactly as it is
+        day = entry.first_seen or entry.last_seen or today
+        entry = entry._replace(
+            first_seen=entry.first_seen or day,
+            last_seen=entry.last_seen or day,
+            error=entry.error and safe_excerpt(entry.error),
+        )
+    entry = without_secrets(entry)
+    if entry.id and redact(entry.id) == entry.id and entry.id.lower() != "readme":
+        return entry
+    return entry._replace(id=entry_id(entry.name, entry.id or lesson.key))
+
+
+def _redacted(**parts: str) -> dict[str, str]:
+    return {key: redact(text) for key, text in parts.items()}

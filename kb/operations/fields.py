@@ -1,0 +1,127 @@
+"""The fields that a caller gives for an entry, made ready to store."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict
+
+from kb.diagnose.excerpt import safe_excerpt
+from kb.errors import UsageError, as_usage_error
+from kb.model.fields import known_key, typed_fields
+from kb.model.merge import LISTS
+from kb.model.values import to_items, to_list, to_text
+from kb.redact import redact_all
+
+Texts = Sequence[str] | str | None
+
+
+class EntryFields(TypedDict, total=False):
+    """docs/format.md describes each. None is the same as leaving one out."""
+
+    rule: str | None
+    what: str | None
+    cause: str | None
+    fix: str | None
+    alternatives: Texts
+    prevention: str | None
+    error: str | None
+    failed: Sequence[str | Mapping[str, str]] | str | None
+    severity: str | None
+    outcome: str | None
+    importance: int | None
+    needs_review: bool | None
+    category: str | None
+    tags: Texts
+    topic: str | None
+    when: Texts
+    commands: Texts
+    guards: Sequence[str | Mapping[str, Any]] | str | None
+    files: Texts
+    depends_on: Texts
+    project: str | None
+    tech: str | None
+    domain: str | None
+    service: str | None
+    service_kind: str | None
+    author: str | None
+    visibility: str | None
+    group: str | None
+
+
+class EditFields(EntryFields, total=False):
+    """With those that a capture leaves to kb."""
+
+    title: str | None
+    status: str | None
+    archive_reason: str | None
+    distinct_from: Texts
+    xN: int | None
+    confidence: float | None
+    first_seen: str | None
+    last_seen: str | None
+
+
+class Filters(TypedDict, total=False):
+    """An entry must pass them all. No `status` means any."""
+
+    status: Sequence[str] | str
+    severity: Sequence[str] | str
+    tags: Sequence[str] | str
+    category: str
+    project: str
+    author: str
+    starter: bool
+    private: bool
+
+
+_SPELLINGS = {"failed": "failed_approaches", "guard": "guards", "file": "files"}
+_COMMA_SEPARATED = ("tags", "depends_on")
+_KEPT_BY_KB = ("id", "history", "merged_into")
+
+
+def given_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Typed and redacted, without those that are empty. Raises UsageError."""
+    with as_usage_error():
+        return typed_fields(redact_all(_as_stored(fields)))
+
+
+def given_lists(lists: Mapping[str, Any] | None, argument: str) -> dict[str, Any]:
+    """The items to add to, or remove from, an entry's lists. Raises UsageError."""
+    if not isinstance(lists, Mapping | None):
+        raise UsageError(f"`{argument}` must be a mapping.", 'Give one such as {"tags": ["fly"]}.')
+    for name in lists or ():
+        if field_name(name) not in LISTS:
+            raise UsageError(
+                f"`{argument}` takes only lists, and {name} is not one.",
+                f"Set it with {name}=VALUE.",
+            )
+    return given_fields(lists or {})
+
+
+def _as_stored(fields: Mapping[str, Any]) -> dict[str, Any]:
+    record: dict[str, Any] = {}
+    for name, value in fields.items():
+        key = field_name(name)
+        if value in (None, "", (), []):
+            continue
+        if key == "error":
+            value = safe_excerpt(to_text(value))
+        elif key in _COMMA_SEPARATED:
+            value = [part for item in to_items(redact_all(value)) for part in to_list(item)]
+        record[key] = _tidy(value)
+    return record
+
+
+def field_name(name: str) -> str:
+    key = known_key(_SPELLINGS.get(name, name))
+    if key is None or key in _KEPT_BY_KB:
+        raise UsageError(f"{name!r} is not a field that can be given.", "See `kb capture --help`.")
+    return key
+
+
+def _tidy(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.replace("\r\n", "\n").strip()
+    if hasattr(value, "_asdict"):
+        return value._asdict()
+    return [_tidy(item) for item in value] if isinstance(value, list | tuple) else value

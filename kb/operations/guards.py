@@ -1,0 +1,55 @@
+"""What hooks need: the guards, and events that are queued because a hook never commits."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+from typing import Any
+
+from kb.errors import InvalidData, UsageError
+from kb.model.events import Event, time_after, timestamp
+from kb.model.guards import Call
+from kb.model.ids import digest, random_id
+from kb.model.lifecycle import is_regression
+from kb.operations.results import GuardMatch
+from kb.redact import redact, redact_all
+from kb.store.catalog.guards import firing_guards
+from kb.store.format.events import parse_event, queue_event, render_event, sealed_events
+from kb.text import one_line
+from kb.workspace import Workspace
+
+_LONGEST_SESSION = timedelta(days=7)
+
+
+def guards(workspace: Workspace, call: Call) -> list[GuardMatch]:
+    databases = [(catalog.store, catalog.connection) for catalog in workspace.catalogs()]
+    return [GuardMatch(**row) for row in firing_guards(call, workspace.stores, databases)]
+
+
+def observe(
+    workspace: Workspace, reference: str, kind: str, session: str, details: dict[str, Any]
+) -> bool:
+    if kind not in ("seen", "fired"):
+        raise UsageError(f"{kind!r} cannot be observed.", "Give seen or fired.")
+    entry, store = workspace.locate(reference)
+    now = workspace.env.now()
+    event_id = digest(entry.id, session) if session else random_id()
+    sealed = sealed_events(store, entry.id).events(first_day=timestamp(now - _LONGEST_SESSION)[:10])
+    is_counted = any(event.id == event_id for event in (*entry.history, *sealed))
+    if is_counted or store.kind == "starter":
+        return False
+    regression = is_regression(entry)
+    details = {**details, "auto": True, "regression": regression}
+    event = Event(
+        time=time_after(entry.history, now),
+        id=event_id,
+        kind=kind,
+        actor=one_line(redact(workspace.env.get("KB_AGENT")), 100),
+        project=workspace.project,
+        details=redact_all({key: value for key, value in details.items() if value}),
+    )
+    try:
+        parse_event(render_event(event).encode())
+    except (InvalidData, TypeError) as error:
+        raise UsageError(f"These details cannot be stored: {error}", "Give plain text.") from None
+    queue_event(store, entry.id, event)
+    return regression

@@ -1,0 +1,127 @@
+"""What a reviewer asks: who changed what, what a branch changes, and whether it is sound."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from contextlib import closing
+
+from kb.errors import KbError, as_usage_error
+from kb.model.differences import HEADINGS, Difference, differences
+from kb.model.values import to_date
+from kb.operations.results import LogRow
+from kb.project import ancestors, repository_root
+from kb.store.catalog.catalog import Catalog
+from kb.store.check import check_store
+from kb.store.git.diff import added_lines, fork_point
+from kb.store.git.log import Commit, Log
+from kb.store.git.repository import Git
+from kb.store.places import Store, store_holding
+from kb.store.problem import Problem
+from kb.workspace import Workspace
+
+
+def log(
+    workspace: Workspace, reference: str, *, agent: str, action: str, since: str, until: str
+) -> list[LogRow]:
+    with as_usage_error():
+        since, until = to_date(since), to_date(until) or "9999"
+    commits = _commits_of(workspace, reference) if reference else _all_commits(workspace)
+    return [
+        LogRow(*(getattr(commit, key) for key in LogRow._fields))
+        for commit in commits
+        if agent.casefold() in ("", commit.agent.casefold())
+        and action.casefold() in ("", commit.action)
+        and since <= commit.time[:10] <= until
+    ]
+
+
+def check(workspace: Workspace, paths: Sequence[str], base: str) -> list[Problem]:
+    wanted = [os.path.realpath(workspace.env.path(path)) for path in paths]
+    stores: dict[str, Store] = {}
+    for path in wanted:
+        if not (store := store_holding(path, workspace.env)):
+            raise KbError(f"{path} is in no store.", "Give a store's folder, or a file in one.")
+        stores[store.path] = store
+    problems = []
+    for store in stores.values() or [_store_under_review(workspace)]:
+        for problem in _problems_in(store, base):
+            file = store.file(problem.file)
+            if not wanted or {file, *ancestors(os.path.dirname(file))}.intersection(wanted):
+                name = os.path.relpath(file, os.path.realpath(workspace.env.cwd))
+                problems.append(problem._replace(file=name))
+    return problems
+
+
+def diff(workspace: Workspace, base: str) -> list[Difference]:
+    catalog = workspace.catalog(_store_under_review(workspace))
+    commits = Log(catalog.store)
+    fork = fork_point(commits.git, base)
+    ids = commits.changed_ids(fork)
+    before = commits.entries_at(fork, ids)
+    pointers = {entry.id: entry for entry in catalog.merged_entries()}
+    found = [
+        difference
+        for id_ in sorted(ids)
+        for difference in differences(before.get(id_), pointers.get(id_) or catalog.get(id_))
+    ]
+    return sorted(found, key=lambda difference: list(HEADINGS).index(difference.kind))
+
+
+def added_code(workspace: Workspace, base: str) -> dict[str, list[str]]:
+    """The lines that this branch adds to each file outside the stores."""
+    root = repository_root(workspace.env.cwd)
+    if root is None:
+        raise KbError("This is not a git repository.", "Run it in the code's checkout.")
+    git = Git(root, workspace.env)
+    stores = tuple(store.path + os.sep for store in workspace.stores.reading)
+    added = added_lines(git, fork_point(git, base))
+    return {path: added[path] for path in added if not os.path.join(root, path).startswith(stores)}
+
+
+def _commits_of(workspace: Workspace, reference: str) -> list[Commit]:
+    entry, store = workspace.locate(reference)
+    if store.kind == "starter":
+        return []
+    survivors = workspace.catalog(store).survivors()
+    merged = [id_ for id_, survivor in survivors.items() if survivor == entry.id]
+    return Log(store).commits(ids=[entry.id, *merged])
+
+
+def _all_commits(workspace: Workspace) -> list[Commit]:
+    stores = [catalog.store for catalog in workspace.own_catalogs() if catalog.store.root]
+    commits = [commit for store in stores for commit in Log(store).commits()]
+    if len(stores) > 1:  # within one store, git's order is truer than the clocks'
+        commits.sort(key=lambda commit: commit.time, reverse=True)
+    return commits
+
+
+def _store_under_review(workspace: Workspace) -> Store:
+    if workspace.hidden_store:
+        raise workspace.hidden_store
+    store = workspace.stores.destination()
+    if not store.exists:
+        raise KbError("There is no store here.", "Run this inside one, or give --store.")
+    return store
+
+
+def _problems_in(store: Store, base: str) -> list[Problem]:
+    # Not the workspace's catalog, which would also print each problem as a warning.
+    with closing(Catalog(store)) as catalog:
+        catalog.refresh()
+        return check_store(catalog, _bases(catalog, base), blame=bool(base))
+
+
+def _bases(catalog: Catalog, base: str) -> list[str]:
+    """The commits against which lost History is judged."""
+    if catalog.store.root is None or catalog.store.kind == "starter":
+        return []
+    git = Git.of(catalog.store)
+    if not (head := git.commit_id("HEAD")):
+        return []
+    if base:
+        return [fork_point(git, base)]
+    default = git.default_branch(catalog.settings.branch)
+    tip = default and git.commit_id(default)
+    fork = tip and git.ask("merge-base", tip, "HEAD")
+    return list({head, fork or head})

@@ -1,0 +1,112 @@
+"""The sweep: a report of what needs tending, and the repairs that need no judgement."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from glob import iglob
+
+from kb.model.entry import Entry
+from kb.model.upkeep import (
+    FIX_SAFE,
+    Finding,
+    command,
+    contradiction,
+    findings_for,
+    over_budget,
+    plan_merges,
+)
+from kb.operations.browse import hot_list
+from kb.operations.results import Sweep
+from kb.operations.transactions import merge_into, transaction_in, with_status
+from kb.project import repository_root
+from kb.search.similar import likely_duplicates, opposite_pairs
+from kb.store.catalog.catalog import Catalog
+from kb.store.places import Store
+from kb.store.write.transaction import Transaction
+from kb.workspace import Workspace
+
+
+def sweep(workspace: Workspace, fix_safe: bool, dry_run: bool) -> Sweep:
+    result = Sweep([], [], [], [], [])
+    if fix_safe:
+        for catalog in workspace.own_catalogs():
+            with transaction_in(workspace, catalog.store, dry_run=dry_run) as transaction:
+                _fix_safely(transaction, result)
+    with workspace.one_look():
+        hot, budget = hot_list(workspace, sys.maxsize), workspace.settings().hot_list_budget
+        result.findings.extend(over_budget(hot, budget, workspace.env.now().date()))
+        for catalog in workspace.own_catalogs():
+            for finding in sorted(_findings(workspace, catalog), key=lambda found: found.kind):
+                result.findings.append(finding._replace(store=catalog.store.name))
+    return result
+
+
+def _findings(workspace: Workspace, catalog: Catalog) -> Iterator[Finding]:
+    today = workspace.env.now().date()
+    entries = {entry.id: entry for entry in catalog.entries()}
+    for problem in catalog.problems():
+        id_ = os.path.basename(problem.file).removesuffix(".md")
+        yield Finding("unreadable", [id_], str(problem), command("check", catalog.store.path))
+    for entry in entries.values():
+        yield from findings_for(catalog.with_all_events(entry), catalog.settings, today)
+        if gone := _missing_files(workspace, catalog.store, entry):
+            options = [word for path in gone for word in ("--remove-file", path)]
+            message = f"Names files that no longer exist: {', '.join(gone)}."
+            yield Finding("missing_files", [entry.id], message, command("edit", entry.id, *options))
+    merges = plan_merges(catalog.sharing_a_key(), entries)
+    for id_, survivor in merges.items():
+        yield Finding("duplicate", [survivor, id_], "The same mistake, twice.", FIX_SAFE)
+    unmerged = (entry for entry in entries.values() if entry.id not in merges)
+    live = [entry for entry in unmerged if entry.status != "archived"]
+    for one, other in opposite_pairs(live, catalog.sharing_a_key()):
+        yield contradiction(one, other)
+    for pair in likely_duplicates(live):
+        message = "Likely duplicates. If they are not, use `kb edit A --distinct-from B`."
+        yield Finding("duplicate", list(pair), message, command("merge", *pair))
+
+
+def _missing_files(workspace: Workspace, store: Store, entry: Entry) -> list[str]:
+    """Only the project that an entry is about can tell whether its files exist."""
+    root = None
+    if store.kind == "project":
+        root = store.root
+    elif workspace.project and entry.project == workspace.project:
+        root = repository_root(workspace.env.cwd)
+    if not root or entry.status != "active":
+        return []
+    return [
+        path
+        for path in entry.files
+        if not (os.path.isabs(path) or ".." in path or "\0" in path)
+        and not os.path.lexists(os.path.join(root, path))
+        and not any(iglob(path, root_dir=root, recursive=path.count("**") == 1))
+    ]
+
+
+def _fix_safely(transaction: Transaction, result: Sweep) -> None:
+    transaction.fold_all()
+    catalog, is_private = transaction.catalog, transaction.store.kind == "private"
+    entries = {
+        entry.id: entry
+        for entry in catalog.entries()
+        if is_private or entry.visibility != "private"
+    }
+    survivors = catalog.survivors()
+    for id_ in catalog.unfolded_ids():
+        if survivors.get(id_, id_) in entries:
+            is_pointer = id_ in survivors
+            transaction.save(transaction.get_alone(id_) if is_pointer else transaction.get(id_))
+            result.folded.append(id_)
+    merges = plan_merges(catalog.sharing_a_key(), entries)
+    for id_, survivor in sorted(merges.items()):
+        merge_into(transaction, survivor, id_)
+        result.joined.append([id_, survivor])
+    for id_ in sorted(entries.keys() - merges.keys()):
+        # A merge may just have made it active again.
+        if entries[id_].status == "fixed" and (entry := transaction.get(id_)).status == "fixed":
+            transaction.save(with_status(transaction, entry, "archived"))
+            result.archived.append(id_)
+    if commit := transaction.commit("sweep"):
+        result.commits.append(commit)

@@ -1,0 +1,171 @@
+"""Taking one of kb's commits back, as a new commit."""
+
+from __future__ import annotations
+
+from itertools import takewhile
+from typing import NamedTuple
+
+from kb.errors import KbError
+from kb.model.entry import Entry
+from kb.model.events import in_force
+from kb.model.lifecycle import apply
+from kb.model.reconcile import reverse
+from kb.operations.results import Changed
+from kb.operations.transactions import transaction_in, with_status
+from kb.store.catalog.catalog import Catalog
+from kb.store.git.log import Commit, Log, Message, parse_message
+from kb.store.git.repository import Git
+from kb.store.places import Store
+from kb.store.write.transaction import Transaction
+from kb.store.write.writer import Writer
+from kb.workspace import Workspace
+
+_CREATING = ("capture", "import", "changes")
+_PICK = "Pick one from `kb log`"
+
+
+class _Target(NamedTuple):
+    store: Store
+    commit: Commit
+    message: Message
+    is_undone: bool
+    is_from_here: bool
+
+
+def undo(workspace: Workspace, revision: str, dry_run: bool) -> Changed:
+    target = _named(workspace, revision) if revision else _last(workspace, dry_run)
+    commit, subject, ids = target.commit.commit, target.commit.subject, target.message.entries
+    name, log = f"{commit[:7]} ({subject})", Log(target.store)
+    if target.is_undone:
+        return Changed([], [], dry_run, f"{name} is already undone.")
+    if target.message.action == "publish":
+        raise KbError(
+            f"{name} is in the shared store's history, where undo cannot make it private.",
+            "If it was not pushed, drop that commit with git; else use `kb archive`.",
+        )
+    if commit in log.shallow_boundary():
+        raise KbError(f"This shallow clone lacks what came before {name}.", "Fetch it all.")
+    before = log.entries_at(f"{commit}^", ids, all_events=True)
+    after = log.entries_at(commit, ids, all_events=True)
+    with transaction_in(workspace, target.store, dry_run=dry_run) as transaction:
+        undone = [
+            entry.id
+            for entry in filter(None, map(after.get, ids))
+            if _reverse(workspace, transaction, target.message, before.get(entry.id), entry)
+        ]
+        summary = f"undo {subject.removeprefix('kb: ')}"
+        made = transaction.commit("undo", summary=summary, undoes=commit)
+    if not undone:
+        return Changed([], [], dry_run, f"Nothing is left to undo of {name}.")
+    verb = "Would undo" if dry_run else "Undid"
+    return Changed(undone, [made] if made else [], dry_run, f"{verb} {name}.")
+
+
+def _stores_with_a_log(workspace: Workspace) -> list[Store]:
+    return [each.store for each in workspace.own_catalogs(private=True) if each.store.root]
+
+
+def _named(workspace: Workspace, revision: str) -> _Target:
+    for store in _stores_with_a_log(workspace):
+        if wanted := Git.of(store).commit_id(revision):
+            for target in _targets(store):
+                if target.commit.commit == wanted:
+                    return target
+            cause = f"{revision} is not a change that kb made to entries on this branch."
+            raise KbError(cause, f"{_PICK}, or use `git revert`.")
+    raise KbError(f"No store has a commit {revision!r}.", f"{_PICK}.")
+
+
+def _last(workspace: Workspace, dry_run: bool) -> _Target:
+    latest: list[_Target] = []
+    for store in _stores_with_a_log(workspace):
+        # If the last change has no commit, an older one must not be taken for it.
+        if not _is_committed(workspace, store, dry_run):
+            cause = f"The last change in {store.name} may not be committed."
+            raise KbError(cause, f"{_PICK}, or use `kb archive` or `kb edit`.")
+        targets = _targets(store)
+        own = (target for target in targets if target.is_from_here and not target.is_undone)
+        if last := next((target for target in own if target.message.action != "undo"), None):
+            _refuse_if_overtaken(last, targets, workspace.catalog(store))
+            latest.append(last)
+    if not latest:
+        raise KbError("There is no change of this clone's to undo.", f"{_PICK}.")
+    return max(latest, key=lambda target: target.commit.time)
+
+
+def _refuse_if_overtaken(last: _Target, targets: list[_Target], catalog: Catalog) -> None:
+    """A squash takes this clone's later commits off the branch, and leaves their changes."""
+    log = Log(last.store)
+    later = takewhile(last.commit.text.__ne__, log.made_here(log.git.branch() or "HEAD"))
+    accounted_for = {target.commit.text for target in targets}
+    for text in later:
+        message = parse_message(text.partition("\n")[2])
+        if not message:
+            continue
+        if message.undoes:
+            accounted_for.add(log.text_of(message.undoes))
+        elif text not in accounted_for and any(map(catalog.has_file, message.entries)):
+            cause = f"The last change, to {message.entries[0]}, was squashed or rewritten."
+            raise KbError(cause, f"{_PICK}, or use `kb archive` or `kb edit`.")
+
+
+def _is_committed(workspace: Workspace, store: Store, dry_run: bool) -> bool:
+    with transaction_in(workspace, store, dry_run=dry_run) as transaction:
+        checkout = transaction.checkout
+        if not checkout.settings.commit and store is workspace.stores.destination():
+            return False
+        if isinstance(checkout, Writer):
+            return checkout.commit_leftovers() is None
+        return not checkout.has_leftovers
+
+
+def _reverse(
+    workspace: Workspace,
+    transaction: Transaction,
+    message: Message,
+    before: Entry | None,
+    after: Entry,
+) -> bool:
+    """Stage the undoing of what a commit did to one entry. Returns whether anything changes."""
+    own = set(message.events)
+    now = transaction.with_all_events(transaction.get_alone(after.id))
+    events = [event for event in in_force(now.history) if event.id in own]
+    if now.merged_into != after.merged_into and any(event.kind == "merged" for event in events):
+        raise KbError(f"{now.id} has since been merged into another.", "Undo that merge first.")
+    if before is None and message.action in _CREATING:
+        entry = now if now.is_withdrawn else with_status(transaction, now, "archived", "undone")
+        if now.xN > after.xN:
+            workspace.notify(f"{now.id} has been seen since. `kb restore {now.id}` brings it back.")
+    elif transaction.are_pending(now.id, [event.id for event in events]):
+        for event in events:  # replay skips all that they say, so the file need not change
+            transaction.record(now.id, "undone", event=event.id)
+        return True
+    else:
+        # With nothing before it, the commit copied a starter entry in order to change it.
+        before = before or workspace.catalog(workspace.stores.starter).get(after.id) or after
+        # Queued events that the commit took along are not part of the change.
+        others = [e for e in after.history if e.id not in own and "via" not in e.details]
+        entry, overtaken = reverse(apply(before, others), after, now)
+        for key in overtaken:
+            workspace.notify(f"Left the {key} of {now.id} alone: it has been changed since.")
+    for event in events:
+        entry = apply(entry, [transaction.event(entry, "undone", event=event.id)])
+    if entry != now:
+        transaction.save(entry)
+    return entry != now
+
+
+def _targets(store: Store) -> list[_Target]:
+    """The commits in which kb changed entries, newest first."""
+    log = Log(store)
+    made_here, commits = set(log.made_here()), log.commits()
+    texts = {commit.commit: commit.text for commit in commits}
+    undone, targets = set[str](), []
+    for commit in commits:
+        if not (message := commit.message) or not message.entries:
+            continue
+        is_undone = commit.text in undone
+        targets.append(_Target(store, commit, message, is_undone, commit.text in made_here))
+        if message.undoes and not is_undone:  # an undo can itself be undone
+            undone.add(texts.get(message.undoes) or log.text_of(message.undoes))
+    return targets

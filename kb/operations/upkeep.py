@@ -1,0 +1,130 @@
+"""Keeping a store small and current: changes of status, and merges."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from kb.errors import KbError, UsageError
+from kb.model.contradiction import contradict
+from kb.model.entry import Entry
+from kb.model.upkeep import depends_on, is_ready_to_graduate
+from kb.operations.results import Changed, Updated
+from kb.operations.transactions import (
+    archive_reason,
+    merge_into,
+    transaction_in,
+    with_status,
+    writable,
+)
+from kb.store.places import Store
+from kb.store.write.transaction import Transaction
+from kb.text import plural
+from kb.workspace import Workspace
+
+IdsByStore = dict[Store, list[str]]
+Edit = Callable[[Transaction, Entry], Entry]
+
+
+def graduate(
+    workspace: Workspace, references: Sequence[str], days: int | None, dry_run: bool
+) -> Changed:
+    if references:
+        chosen = _by_store(workspace, references)
+        if any(store.kind == "starter" for store in chosen):
+            raise KbError("Starter entries do not graduate.", "`kb archive ID` silences one.")
+        return _edit_all(workspace, chosen, "graduate", _to_status("graduated"), dry_run)
+    chosen, clones, today = {}, 0, workspace.env.now().date()
+    for catalog in workspace.own_catalogs():
+        usage = catalog.usage()
+        clones = max(clones, len(usage.clones))
+        quiet_days = catalog.settings.graduate_after_days if days is None else days
+        chosen[catalog.store] = [
+            entry.id
+            for entry in catalog.entries("active")
+            if is_ready_to_graduate(entry, usage.last_used(entry.id), today, quiet_days)
+        ]
+    changed = _edit_all(workspace, chosen, "graduate", _to_status("graduated"), dry_run)
+    return changed._replace(note=f"This rests on the usage of {plural(clones, 'clone')}.")
+
+
+def archive(
+    workspace: Workspace, references: Sequence[str], reason: str, wrong: bool, dry_run: bool
+) -> Changed:
+    edit = _to_status("archived", archive_reason(reason, wrong))
+    return _edit_all(workspace, _by_store(workspace, references), "archive", edit, dry_run)
+
+
+def restore(workspace: Workspace, references: Sequence[str], dry_run: bool) -> Changed:
+    chosen = _by_store(workspace, references)
+    return _edit_all(workspace, chosen, "restore", _to_status("active"), dry_run)
+
+
+def stale(workspace: Workspace, dependency: str, dry_run: bool) -> Changed:
+    if not dependency.strip():
+        raise UsageError("The dependency is empty.", "Name it: kb stale node.")
+    chosen = {
+        catalog.store: [entry.id for entry in catalog.entries() if depends_on(entry, dependency)]
+        for catalog in workspace.own_catalogs(private=True)
+    }
+    return _edit_all(workspace, chosen, "stale", _for_review, dry_run)
+
+
+def merge(workspace: Workspace, keep: str, other: str, dry_run: bool) -> Updated:
+    (kept, store), (merged, other_store) = workspace.locate(keep), workspace.locate(other)
+    if store is not other_store or store.kind == "starter":
+        where = f"{kept.id} is in {store.name} and {merged.id} is in {other_store.name}."
+        raise KbError(where, "Only entries of one store of your own can be merged.")
+    if (kept.visibility, kept.group) != (merged.visibility, merged.group):
+        raise KbError("The two differ in visibility or group.", "Align them with `kb edit`.")
+    if kept.is_withdrawn != merged.is_withdrawn:
+        id_ = kept.id if kept.is_withdrawn else merged.id
+        raise KbError(f"{id_} is withdrawn.", f"If its advice is right: kb restore {id_}")
+    if contradict(kept, merged):
+        raise KbError(
+            f'The rules contradict each other: "{kept.advice}" and "{merged.advice}".',
+            "Withdraw one with `kb archive ID --wrong`, or reword it with `kb edit ID --rule`.",
+        )
+    with transaction_in(workspace, store, dry_run=dry_run) as transaction:
+        changed = merge_into(transaction, kept.id, merged.id)
+        commit = transaction.commit("merge", summary=f"merge {merged.id} into {kept.id}")
+        return Updated.of(transaction.get(kept.id), store, commit, changed)
+
+
+def _by_store(workspace: Workspace, references: Sequence[str]) -> IdsByStore:
+    """Every reference is resolved before anything changes."""
+    chosen: IdsByStore = {}
+    for entry, store in map(workspace.locate, references):
+        chosen.setdefault(store, []).append(entry.id)
+    return chosen
+
+
+def _to_status(status: str, reason: str = "") -> Edit:
+    def edit(transaction: Transaction, entry: Entry) -> Entry:
+        is_done = entry.status == status and reason in ("", entry.archive_reason)
+        return entry if is_done else with_status(transaction, entry, status, reason)
+
+    return edit
+
+
+def _for_review(_transaction: Transaction, entry: Entry) -> Entry:
+    return entry._replace(needs_review=True)
+
+
+def _edit_all(
+    workspace: Workspace, chosen: IdsByStore, action: str, edit: Edit, dry_run: bool
+) -> Changed:
+    """One commit for each store. An entry of the starter pack is copied if it changes."""
+    result = Changed([], [], dry_run)
+    for store, ids in chosen.items():
+        if not ids:
+            continue
+        source = workspace.catalog(store)
+        with transaction_in(workspace, writable(workspace, store), dry_run=dry_run) as transaction:
+            for id_ in ids:
+                entry = transaction.get(id_) if transaction.has(id_) else source.get(id_)
+                if entry and (edited := edit(transaction, entry)) != entry:
+                    transaction.save(edited)
+                    result.ids.append(entry.id)
+            if commit := transaction.commit(action):
+                result.commits.append(commit)
+    return result

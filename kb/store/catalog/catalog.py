@@ -1,0 +1,224 @@
+"""A store's entries in their true state, cached so that a read parses only what has changed."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+import time
+from typing import Any
+
+import kb
+from kb import error_log
+from kb.diagnose.result import VERSION as DIAGNOSIS_VERSION
+from kb.diagnose.result import Diagnosis
+from kb.model.entry import Entry
+from kb.model.fields import entry_from_cache
+from kb.model.merge import key_value
+from kb.model.sealing import expanded, summary_of
+from kb.model.settings import Settings
+from kb.model.usage import Usage
+from kb.progress import Progress, tracked
+from kb.store.catalog import stamps
+from kb.store.catalog.database import Database, load_usage
+from kb.store.format.events import sealed_events
+from kb.store.places import Store
+from kb.store.problem import Problem
+
+_VERSION = f"{kb.__version__} {DIAGNOSIS_VERSION}"
+_STANDING = "record IS NOT NULL AND survivor = id"
+_INLINE_FILES = 200  # what a caller that must not wait will still read
+_CLOCK_TICK = 0.012
+
+
+class Catalog:
+    """With `wait` off, a refresh leaves large work undone and sets `behind`."""
+
+    def __init__(
+        self, store: Store, *, wait: bool = True, progress: Progress | None = None
+    ) -> None:
+        self.store = store
+        self.settings = Settings()
+        self.behind = False
+        self._wait = self._waits_by_default = wait
+        self._progress = progress
+        self._database = Database(store, wait=10 if wait else 0.3)
+        self._meta: dict[str, Any] = {}
+
+    @property
+    def cache_dir(self) -> str | None:
+        return self._database.folder
+
+    @property
+    def epoch(self) -> str:
+        return str(self._meta["epoch"])
+
+    @property
+    def generation(self) -> int:
+        return int(self._meta["generation"])
+
+    @property
+    def connection(self) -> sqlite3.Connection:
+        return self._database.connection
+
+    def close(self) -> None:
+        self._database.close()
+
+    def refresh(self, *, wait: bool | None = None) -> None:
+        """Catch up with the files. Raises NewerFormat for a store that must not be read."""
+        self._wait = self._waits_by_default if wait is None else wait
+        try:
+            self._refresh()
+        except sqlite3.DatabaseError as error:
+            self._rebuild(error)
+
+    def get(self, id_: str) -> Entry | None:
+        """The entry with this id, unless it was merged into another."""
+        found = self._select(f"id = ? AND {_STANDING}", id_)
+        return found[0] if found else None
+
+    def entries(self, status: str = "") -> list[Entry]:
+        return self._select(f"{_STANDING} AND ? IN ('', status)", status)
+
+    def with_all_events(self, entry: Entry) -> Entry:
+        """An entry of this store with its sealed events in place of their summary."""
+        if summary_of(entry) is None:
+            return entry
+        return expanded(entry, sealed_events(self.store, entry.id))
+
+    def count(self) -> int:
+        return int(self._query(f"SELECT count(*) FROM entries WHERE {_STANDING}")[0][0])
+
+    def hot(self) -> list[tuple[tuple[Any, ...], str, str]]:
+        """The `hot_order`, the id and the group of each entry that belongs in the hot list."""
+        return [(row[:-1], *row[-2:]) for row in self._query("SELECT * FROM hot")]
+
+    def merged_entries(self) -> list[Entry]:
+        return self._select("survivor != id")
+
+    def survivors(self) -> dict[str, str]:
+        """For each entry that was merged into another, the id that now stands for it."""
+        return dict(self._query("SELECT id, survivor FROM entries WHERE survivor != id"))
+
+    def ids(self, prefix: str = "") -> list[str]:
+        """The ids of all files, merged and unreadable ones too."""
+        sql = "SELECT id FROM files WHERE id >= ? AND id < ? ORDER BY id"
+        return [id_ for (id_,) in self._query(sql, prefix, prefix + "\U0010ffff")]
+
+    def has_file(self, id_: str) -> bool:
+        return bool(self._query("SELECT 1 FROM files WHERE id = ?", id_))
+
+    def unfolded_ids(self) -> list[str]:
+        return [id_ for (id_,) in self._query("SELECT id FROM entries WHERE unfolded ORDER BY id")]
+
+    def diagnosis(self, id_: str) -> Diagnosis | None:
+        rows = self._query("SELECT diagnosis FROM entries WHERE id = ? AND diagnosis NOTNULL", id_)
+        return Diagnosis.from_dict(json.loads(rows[0][0])) if rows else None
+
+    def with_key(self, kind: str, value: str) -> list[Entry]:
+        """The entries with this topic, title, rule or error fingerprint."""
+        matching = "id IN (SELECT id FROM keys WHERE kind = ? AND value = ?)"
+        return self._select(matching, kind, key_value(kind, value))
+
+    def sharing_a_key(self) -> list[list[str]]:
+        """Groups of ids that have a topic, title, rule or fingerprint in common."""
+        sql = "SELECT json_group_array(id) FROM keys GROUP BY kind, value HAVING count(*) > 1"
+        return [sorted(json.loads(ids)) for (ids,) in self._query(sql)]
+
+    def changes_since(self, generation: int) -> tuple[list[Entry], list[str]]:
+        """The entries that changed after a generation, and the ids that went away."""
+        changed = self._select(f"generation > ? AND {_STANDING}", generation)
+        sql = f"SELECT id FROM entries WHERE generation > ? AND NOT ({_STANDING})"
+        return changed, [id_ for (id_,) in self._query(sql, generation)]
+
+    def problems(self) -> list[Problem]:
+        rows = self._query("SELECT file, line, message FROM problems ORDER BY file")
+        return [Problem(*row) for row in rows]
+
+    def usage(self, *, showings: bool = True) -> Usage:
+        try:
+            usage = load_usage(self.store, self._database, showings=showings)
+        except sqlite3.DatabaseError as error:
+            self._rebuild(error)
+            usage = load_usage(self.store, self._database, showings=showings)
+        for id_, survivor in self.survivors().items():
+            if id_ in usage.shown:
+                usage.add_shown(survivor, usage.shown.pop(id_))
+        return usage
+
+    def _select(self, condition: str, *parameters: Any) -> list[Entry]:
+        rows = self._query(f"SELECT record FROM entries WHERE {condition} ORDER BY id", *parameters)
+        return [entry_from_cache(json.loads(record)) for (record,) in rows]
+
+    def _query(self, sql: str, *parameters: Any) -> list[Any]:
+        try:
+            return self._database.query(sql, *parameters)
+        except sqlite3.DatabaseError as error:
+            self._rebuild(error)
+            return self._database.query(sql, *parameters)
+
+    def _rebuild(self, cause: Exception) -> None:
+        error_log.log(self.store.env, f"read the catalog of {self.store.name}", cause)
+        self._database.start_over()
+        self._refresh()
+
+    def _read_meta(self) -> None:
+        self._meta = dict(self._database.query("SELECT * FROM meta"))
+        self.settings = Settings(**json.loads(self._meta.get("settings", "{}")))
+
+    def _refresh(self) -> None:
+        self.behind = False
+        folders = stamps.folder_signature(self.store)
+        found = stamps.entry_stamps(self.store)
+        marks = {"signature": stamps.signature(self.store, found), "folders": folders}
+        scanned_at = time.monotonic()
+        self._read_meta()
+        if self._meta.get("version", _VERSION) != _VERSION:
+            self._database.start_over()
+            self._read_meta()
+        if not marks.items() <= self._meta.items():
+            self._update(found, marks, scanned_at)
+            self._read_meta()
+            if not marks.items() <= self._meta.items() and not self.behind:
+                self._refresh()  # another process wrote first, perhaps from a later scan
+
+    def _update(self, found: dict[str, int], marks: dict[str, str], scanned_at: float) -> None:
+        from kb.store.catalog.rows import RowBuilder, store_problems  # only a miss needs YAML
+
+        current = {_id_of(name): mark for name, mark in found.items() if stamps.is_entry_name(name)}
+        known = self._database.query("SELECT id, stamp, links FROM files")
+        known_stamps = {id_: stamp for id_, stamp, _ in known}
+        changed = sorted({id_ for id_, _ in current.items() ^ known_stamps.items()})
+        if not self._wait and len(changed) > _INLINE_FILES:
+            self.behind = True
+            return
+        # A second write within one tick of the file clock would leave the same stamp.
+        time.sleep(max(scanned_at + _CLOCK_TICK - time.monotonic(), 0))
+        settings, problems = store_problems(self.store, found)
+        links = {id_: text.split("\n") for id_, _, text in known if text is not None}
+        generation = self.generation + 1
+        to_read = tracked(changed, f"Reading {self.store.name}", self._progress)
+        ids, rows = RowBuilder(self.store, current, links, generation).rows_for(to_read)
+        rows.problems.extend(("", *problem[:3]) for problem in problems)
+        meta: dict[str, object] = {
+            **marks,
+            "version": _VERSION,
+            "settings": json.dumps(settings._asdict()),
+        }
+        meta |= {"files": len(current), "generation": generation if ids else self.generation}
+
+        def replace_rows() -> None:
+            sql = "SELECT value FROM meta WHERE key = 'generation'"
+            if self._database.query(sql) != [(generation - 1,)]:
+                return
+            for table, new_rows in rows._asdict().items():
+                sql = f"DELETE FROM {table} WHERE id IN (SELECT value FROM json_each(?))"
+                self._database.query(sql, json.dumps(["", *ids]))
+                self._database.insert(table, new_rows)
+            self._database.insert("meta", list(meta.items()))
+
+        self._database.write(replace_rows)
+
+
+def _id_of(name: str) -> str:
+    """The id of a file. A name that is not UTF-8 gets one that `check_id` will refuse."""
+    return name[:-3] if name.isascii() else name[:-3].encode(errors="backslashreplace").decode()

@@ -1,0 +1,156 @@
+"""Turn changed files into the catalog's rows. Only a store that has changed pays for this."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from kb.diagnose.diagnosis import diagnose
+from kb.diagnose.result import Diagnosis
+from kb.errors import InvalidData
+from kb.model import guards
+from kb.model.entry import Entry
+from kb.model.fields import entry_to_record
+from kb.model.ids import check_id
+from kb.model.lifecycle import is_regression
+from kb.model.merge import key_value, keys_of, versions_of
+from kb.model.pointers import links_of, survivors
+from kb.model.settings import Settings
+from kb.model.upkeep import hot_order, is_hot
+from kb.project import SETTINGS_FILE
+from kb.store.format.loading import Loaded, Loader, load_settings, with_pointers
+from kb.store.places import Store
+from kb.store.problem import Problem
+
+_BLANK = entry_to_record(Entry())
+
+
+class Rows(NamedTuple):
+    """What to put in each table, in place of all rows of the same ids."""
+
+    files: list[tuple[Any, ...]]
+    entries: list[tuple[Any, ...]]
+    keys: list[tuple[Any, ...]]
+    guards: list[tuple[Any, ...]]
+    hot: list[tuple[Any, ...]]
+    problems: list[tuple[Any, ...]]
+
+
+class RowBuilder:
+    """`links` has each known entry's `links_of`; `stamps` each file that exists now."""
+
+    def __init__(
+        self, store: Store, stamps: dict[str, int], links: dict[str, list[str]], generation: int
+    ) -> None:
+        self._loader = Loader(store)
+        self._stamps = stamps
+        self._links = links
+        self._generation = generation
+        self._read: dict[str, Entry | None] = {}
+        self._loaded: dict[str, Loaded] = {}
+        self._unfolded: dict[str, int] = {}
+        self._rows = Rows([], [], [], [], [], [])
+
+    def rows_for(self, changed: Iterable[str]) -> tuple[set[str], Rows]:
+        """The ids to replace, which take in all that are merged with a changed one, and rows."""
+        before = survivors(self._links)
+        for id_ in changed:
+            self._load(id_)
+        after = survivors(self._links)
+        touched = {side.get(id_, id_) for id_ in self._read for side in (before, after)}
+        members = {id_ for side in (before, after) for id_ in side if side[id_] in touched}
+        for id_ in (touched | members) - self._read.keys():
+            self._load(id_)
+        merged: dict[str, list[Entry]] = {}
+        for id_, survivor in after.items():
+            if survivor != id_ and (entry := self._read.get(id_)):
+                merged.setdefault(survivor, []).append(entry)
+        for id_, entry in self._read.items():
+            if entry is None:
+                self._add_entry_row(id_, id_, None)
+            elif after.get(id_, id_) != id_:
+                self._add_entry_row(id_, after[id_], entry)
+            else:
+                others = [self._loaded[other.id] for other in merged.get(id_, ())]
+                whole = (
+                    with_pointers(self._loaded[id_], others)
+                    if others or entry.merged_into
+                    else entry
+                )
+                self._unfolded[id_] += len(whole.history) - len(entry.history)
+                self._add_standing(whole, merged.get(id_, []))
+        return set(self._read), self._rows
+
+    def _load(self, id_: str) -> None:
+        entry, problems = None, []
+        self._links.pop(id_, None)
+        try:
+            if id_ in self._stamps:
+                loaded = self._loaded[id_] = self._loader.load(check_id(id_))
+                entry, problems = loaded.entry, list(loaded.problems)
+                self._links[id_] = links_of(entry)
+                self._unfolded[id_] = len(entry.history) - len(loaded.folded.history)
+        except FileNotFoundError:  # git is replacing it: the next refresh sees the new one
+            pass
+        except (InvalidData, OSError) as error:
+            problems = [Problem.of(f"mistakes/{id_}.md", error)]
+        self._read[id_] = entry
+        self._rows.problems.extend((id_, *problem[:3]) for problem in problems)
+        if id_ in self._stamps:
+            self._rows.files.append((id_, self._stamps[id_], entry and "\n".join(self._links[id_])))
+
+    def _add_standing(self, entry: Entry, merged: list[Entry]) -> None:
+        diagnoses = _diagnoses(entry)
+        self._add_entry_row(entry.id, entry.id, entry, entry.error and diagnoses[0].as_dict())
+        # What was merged into an entry, or seen along with it, still leads to it.
+        keys = {pair for each in (entry, *merged) for pair in keys_of(each, "").items()}
+        keys |= {("topic", key_value("topic", topic)) for topic in versions_of(entry, "topic")}
+        keys |= {("error", found.fingerprint) for found in diagnoses if found.fingerprint}
+        self._rows.keys.extend((kind, value, entry.id) for kind, value in keys)
+        if is_hot(entry):
+            self._rows.hot.append((*hot_order(entry), entry.group))
+        if entry.visibility != "private" and (entry.status != "archived" or is_regression(entry)):
+            about = {
+                key: getattr(entry, key) for key in ("id", "severity", "xN", "status", "group")
+            }
+            about |= {"title": entry.name, "rule": entry.advice}
+            self._rows.guards.extend(
+                (guards.anchor(guard), entry.id, json.dumps(about | {"guard": guard}))
+                for guard in entry.guards
+            )
+
+    def _add_entry_row(
+        self, id_: str, survivor: str, entry: Entry | None, diagnosis: object = None
+    ) -> None:
+        """A row without an entry stays behind, to tell the index what was removed."""
+        record = entry and {
+            key: value
+            for key, value in entry_to_record(entry).items()
+            if key not in _BLANK or value != _BLANK[key]
+        }
+        self._rows.entries.append(
+            (
+                *(id_, self._generation, survivor, entry and entry.status),
+                self._unfolded.get(id_, 0),
+                record and json.dumps(record),
+                json.dumps(diagnosis) if diagnosis else None,
+            )
+        )
+
+
+def _diagnoses(entry: Entry) -> list[Diagnosis]:
+    """Of the entry's error, and of any others that were seen with it."""
+    if not (errors := versions_of(entry, "error")):
+        return []
+    return [diagnose(error, entry.commands[0] if entry.commands else "") for error in errors]
+
+
+def store_problems(store: Store, names: Iterable[str]) -> tuple[Settings, list[Problem]]:
+    """The store's settings, and what is wrong with them or with the names of its files."""
+    misnamed = (name for name in names if name.endswith((".MD", ".Md")) and name.isprintable())
+    problems = [Problem(f"mistakes/{name}", 0, "Rename it to end in .md.") for name in misnamed]
+    try:
+        return load_settings(store), problems
+    except (InvalidData, OSError) as error:
+        return Settings(), [Problem.of(SETTINGS_FILE, error), *problems]

@@ -1,0 +1,69 @@
+"""Notice changed files without reading them. Every hook runs this, so it imports almost nothing."""
+
+from __future__ import annotations
+
+import os
+import zlib
+
+from kb.project import SETTINGS_FILE
+from kb.store.places import Store
+
+CATALOG_FILE = "catalog-1.sqlite"  # the number changes with the catalog's tables
+
+
+def stamp(path: str) -> int:
+    """A number that changes whenever the file does; 0 if there is no file."""
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return 0
+    return hash((status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino))
+
+
+def entry_stamps(store: Store) -> dict[str, int]:
+    """For each entry's file name, a stamp of the file and of its pending and queued events."""
+    queue_dir = store.queue_dir
+    stamps = _scan(store.file("mistakes"))
+    for name, kept in _scan(os.path.join(queue_dir, "mistakes")).items():
+        stamps[name] = hash((stamps.get(name, 0), kept))
+    for folder in (store.file("events"), store.file("history"), os.path.join(queue_dir, "events")):
+        # These files never change, so the stamp of their folder covers them.
+        for id_, events in _scan(folder).items():
+            if (name := f"{id_}.md") in stamps:
+                stamps[name] = hash((stamps[name], events))
+    return stamps
+
+
+def is_entry_name(name: str) -> bool:
+    return name.endswith(".md") and not name.startswith(".") and name.lower() != "readme.md"
+
+
+def signature(store: Store, stamps: dict[str, int]) -> str:
+    names = zlib.crc32(os.fsencode("/".join(stamps)))
+    return f"{names} {hash(tuple(stamps.values()))} {stamp(store.file(SETTINGS_FILE))}"
+
+
+def folder_signature(store: Store) -> str:
+    """Changes when git, kb or most editors write an entry, but not for a write in place."""
+    kept = os.path.join(store.queue_dir, "mistakes")
+    paths = (store.file("mistakes"), store.file("events"), store.file(SETTINGS_FILE), kept)
+    return " ".join(str(stamp(path)) for path in paths)
+
+
+def _scan(folder: str) -> dict[str, int]:
+    stamps: dict[str, int] = {}
+    if not os.path.isdir(folder) or os.path.islink(folder):
+        return stamps
+    # Through a descriptor the system need not walk the folder's path again for each file.
+    descriptor = os.open(folder, os.O_RDONLY) if os.scandir in os.supports_fd else None
+    try:
+        for item in os.scandir(folder if descriptor is None else descriptor):
+            try:
+                at = item.stat(follow_symlinks=False)
+            except FileNotFoundError:
+                continue
+            stamps[item.name] = hash((at.st_mtime_ns, at.st_ctime_ns, at.st_size, at.st_ino))
+    finally:
+        if descriptor is not None:
+            os.close(descriptor)
+    return stamps

@@ -1,0 +1,156 @@
+"""What can be wrong with one file of a store, with its line."""
+
+from __future__ import annotations
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+from rapidfuzz import fuzz, process
+
+from kb.errors import InvalidData
+from kb.model.entry import Entry
+from kb.model.events import replay
+from kb.model.fields import KEYS, known_key, without_secrets
+from kb.model.guards import failed_examples
+from kb.model.ids import digest
+from kb.redact import redact, redact_all, secret_spans
+from kb.store.format import yaml_io
+from kb.store.format.entry import conflict_line, front_matter_offset, parse_entry
+from kb.store.format.events import parse_json, sealed_events
+from kb.store.places import Store
+from kb.store.problem import Problem
+from kb.text import INVISIBLE, decode
+
+_SECRET = "This looks like a secret. Remove it, and revoke it if it was ever pushed."
+_PROSE_KEYS = (
+    *("title", "rule", "when", "commands", "failed_approaches", "alternatives", "guards"),
+    *("what", "cause", "fix", "prevention", "error", "tags"),
+)
+_BOOLEAN_WORDS = ("yes", "no", "on", "off")
+
+
+def check_entry(
+    path: str, data: bytes, *, shared: bool = True
+) -> tuple[Entry | None, list[Problem]]:
+    """The entry as its file states it, if it can be read, and the file's problems."""
+    try:
+        text = decode(data)
+    except InvalidData as error:
+        return None, [Problem.of(path, error)]
+    problems = list(_invisible(path, text))
+    if redact(path) != path:
+        problems.append(Problem(path, 0, "The file's name holds a secret. Rename it.", "secret"))
+    try:
+        entry = parse_entry(path.removeprefix("mistakes/").removesuffix(".md"), text)
+    except InvalidData as error:
+        kind = "conflict" if conflict_line(text) else "schema"
+        return None, [Problem.of(path, error)._replace(kind=kind), *problems, *_secrets(path, text)]
+    front, offset = yaml_io.split_front_matter(text)[0], front_matter_offset(text)
+    lines = {key: line + offset + 1 for key, line in yaml_io.key_lines(front).items()}
+    line_of = {known_key(key) or key: line for key, line in lines.items()}
+    if without_secrets(entry) != entry or any(redact(c) != c for c in yaml_io.comments(front)):
+        problems += _secrets(path, text) or [Problem(path, 1, _SECRET, "secret")]
+    problems += _yaml_traps(path, front, offset, lines)
+    problems += (Problem(path, line_of.get(key, 1), *rest) for key, *rest in _faults(entry, shared))
+    return entry, problems
+
+
+def check_json(path: str, data: bytes) -> list[Problem]:
+    """Secrets and hidden characters in an event or a usage batch. Raises InvalidData."""
+    loaded, text = parse_json(data), decode(data)
+    secrets = _secrets(path, text) or [Problem(path, 1, _SECRET, "secret")]
+    return [*_invisible(path, text), *(secrets if redact_all(loaded) != loaded else ())]
+
+
+def blocking(problems: list[Problem]) -> list[Problem]:
+    """The problems that keep a file from being committed. The others harm no other clone."""
+    return [p for p in problems if p.level == "error" and p.kind not in ("yaml", "guard")]
+
+
+def lost_history(store: Store, before: Entry, after: Entry) -> list[Problem]:
+    path, sealed = f"mistakes/{after.id}.md", sealed_events(store, after.id)
+    kept = {event.id for event in after.history}
+    if gone := [e.id for e in before.history if e.id not in kept and not sealed.holds(e)]:
+        message = (
+            f"History lost {', '.join(gone[:5])}. It only grows: restore it, and use `kb undo`."
+        )
+        return [Problem(path, 1, message, "history")]
+    return []
+
+
+def _faults(entry: Entry, shared: bool) -> Iterator[tuple[str, str, str, str]]:
+    """(key, message, kind, level) for what is wrong in an entry that reads."""
+    if shared and entry.visibility == "private":
+        message = "A private entry is in a shared store. Use `kb capture --visibility private`."
+        yield "visibility", message, "private", "error"
+    for guard in entry.guards:
+        for failure in failed_examples(guard):
+            yield "guards", failure, "guard", "error"
+    if entry.xN < (count := replay(entry.history).xN):
+        yield "xN", f"History counts {count}, and that is what kb uses.", "count", "warning"
+    for key in entry.extra:
+        if hint := did_you_mean(key.lower(), KEYS, least_score=82):
+            yield key, f"`{key}` is kept but not used.{hint}", "schema", "warning"
+
+
+def did_you_mean(written: str, names: Sequence[str], least_score: int) -> str:
+    closest = process.extractOne(written, names, scorer=fuzz.ratio, score_cutoff=least_score)
+    return f" Did you mean `{closest[0]}`?" if closest else ""
+
+
+def _secrets(path: str, text: str) -> list[Problem]:
+    """One problem for each line on which a secret starts. Its name may be on an earlier line."""
+    lines = {text.count("\n", 0, start) + 1 for start, _ in secret_spans(text)}
+    return [Problem(path, line, _SECRET, "secret") for line in sorted(lines)]
+
+
+def _invisible(path: str, text: str) -> Iterator[Problem]:
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.isprintable() and (found := re.search(INVISIBLE, line)):
+            name = f"U+{ord(found[0]):04X} {unicodedata.name(found[0], '')}".strip()
+            message = f"An invisible or bidirectional character, {name}, can hide text. Remove it."
+            yield Problem(path, number, message, "invisible")
+
+
+def _yaml_traps(path: str, front: str, offset: int, lines: dict[str, int]) -> Iterator[Problem]:
+    """What YAML reads otherwise than its author meant."""
+    values = yaml_io.load_mapping(front)
+    starts = {line: key for key, line in lines.items()}
+    key = ""
+    for scalar in yaml_io.unquoted_scalars(front):
+        line = scalar.line + offset
+        key = starts.get(line, key)
+        if known_key(key) not in _PROSE_KEYS:
+            continue
+        # People set a real comment off with two spaces, or follow its `#` with one.
+        if cut := re.match(r"(\s+#\S| #)", scalar.rest):
+            level = "error" if cut[0][-1] != "#" else "warning"
+            message = "YAML drops all after ` #`. If that is text, put the value in quotes."
+            yield Problem(path, line, message, "yaml", level)
+        elif scalar.text.lower() in _BOOLEAN_WORDS:
+            message = f"Other YAML readers take `{scalar.text}` for a boolean. Put it in quotes."
+            yield Problem(path, line, message, "yaml", "warning")
+    for key, value in values.items():
+        is_text = known_key(key) in _PROSE_KEYS and known_key(key) not in (
+            "guards",
+            "failed_approaches",
+        )
+        if is_text and any(
+            isinstance(v, dict) for v in (value if isinstance(value, list) else [value])
+        ):
+            message = "YAML reads text with `: ` in it as a mapping. Put it in quotes."
+            yield Problem(path, lines[key], message, "yaml", "warning")
+    if complaint := yaml_io.strict_complaint(front):
+        yield Problem(
+            path, offset + 1, f"Other YAML readers refuse this: {complaint}", "yaml", "warning"
+        )
+
+
+def check_sealed(path: str, text: str) -> list[Problem]:
+    if not os.path.basename(path).endswith(f"_{digest(text)}.md"):
+        return [Problem(path, 1, "A file of sealed events was changed. Restore it.", "history")]
+    if redact(text) != text:
+        return [Problem(path, 1, "This holds a secret. Revoke it.", "secret")]
+    return []

@@ -1,0 +1,251 @@
+"""An entry as a Markdown file. A rewrite changes only the keys and sections that changed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date
+from typing import Any
+
+from kb.errors import InvalidData
+from kb.files import MAX_ENTRY_FILE_BYTES, MAX_FILE_BYTES, check_size
+from kb.model.entry import Entry
+from kb.model.events import DEFAULT_IMPORTANCE, MAX_IMPORTANCE, Event
+from kb.model.fields import KEYS, entry_from_record, known_key, plain
+from kb.model.history import event_from_line, event_to_line
+from kb.model.lifecycle import settle, with_lost_history
+from kb.model.reconcile import reconcile_entries, reconcile_list
+from kb.model.sealing import aligned
+from kb.store.format import markdown, yaml_io
+from kb.store.format.markdown import Section
+from kb.text import printable
+
+HEADINGS = {
+    "what": "What happened",
+    "cause": "Root cause",
+    "fix": "Fix",
+    "alternatives": "Alternative fixes",
+    "prevention": "Prevention",
+    "error": "Error",
+    "other_versions": "Other versions",
+    "history": "History",
+}
+_KEY_OF_HEADING = {heading.lower(): key for key, heading in HEADINGS.items()} | {"cause": "cause"}
+_BULLETED = ("alternatives", "other_versions")
+_ALWAYS_WRITTEN = ("severity", "status", "xN", "confidence")
+_BLANK = Entry()
+
+
+def parse_entry(id_: str, text: str) -> Entry:
+    """The entry as its file states it. Errors carry the file's line."""
+    _check_size(text)
+    if line := conflict_line(text):
+        raise InvalidData(
+            "There is a merge conflict.", "Resolve it, keeping both sides' History.", line=line
+        )
+    front, body = yaml_io.split_front_matter(text)
+    try:
+        keys = yaml_io.load_mapping(front)
+        record = {"id": id_, **_read_body(markdown.split_sections(body))}
+        record |= {key: value for key, value in keys.items() if known_key(key) not in record}
+        return entry_from_record(record)
+    except InvalidData as error:
+        if error.key and not error.line:
+            error.line = yaml_io.key_lines(front).get(error.key, -1) + 1
+        error.line += front_matter_offset(text)
+        raise
+
+
+def front_matter_offset(text: str) -> int:
+    """How many lines come before the first line of YAML."""
+    return len(text) - len(text.lstrip("\n")) + 1
+
+
+def conflict_line(text: str) -> int:
+    if "<<<<<<< " not in text and ">>>>>>> " not in text:
+        return 0
+    lines = text.split("\n")
+    for number, outside in enumerate(markdown.outside_fences(lines)):
+        if outside and lines[number].startswith(("<<<<<<< ", ">>>>>>> ")):
+            return number + 1
+    return 0
+
+
+def render_entry(entry: Entry, original: str = "", comments: Sequence[str] = ()) -> str:
+    """The file for an entry, made from its `original` file if it has one."""
+    front, body = yaml_io.split_front_matter(original) if original else ("", "")
+    comments = [*yaml_io.comments(front), *comments]
+    stated = parse_entry(entry.id, original) if original else None
+    # Each attempt is read back: a layout too odd to patch is written afresh, never garbled.
+    for attempt in ((stated, front, body, True), (None, "", "", True), (None, "", "", False)):
+        try:
+            new_front, new_body = _patch(entry, *attempt)
+            text = f"---\n{yaml_io.with_comments(new_front, comments)}---\n{new_body}"
+        except InvalidData:
+            continue
+        _check_size(text)
+        with suppress(InvalidData):
+            if parse_entry(entry.id, text) == entry:
+                return text
+    raise InvalidData(
+        f"{entry.id} would not read back as it was given.",
+        f"Look for a repeated key, an impossible date, or nesting over {yaml_io.MAX_DEPTH} deep.",
+    )
+
+
+def _check_size(text: str) -> None:
+    """History has room of its own, so that no number of events can stop a write or a merge."""
+    size = len(text.encode())
+    if size > MAX_FILE_BYTES:
+        check_size(size, MAX_ENTRY_FILE_BYTES)
+        prose, _, history = text.partition(f"\n## {HEADINGS['history']}\n")
+        notes = re.sub(r"(?m)^- \d{4}-\d\d-\d\dT.*\n", "", history)
+        check_size(len(prose.encode()) + len(notes.encode()))
+
+
+def _key_of(heading: str) -> str | None:
+    return _KEY_OF_HEADING.get(heading.rstrip(":").lower())
+
+
+def _read_body(sections: list[Section]) -> dict[str, Any]:
+    known: dict[str, list[str]] = {}
+    unknown: dict[str, list[str]] = {}
+    for section in sections:
+        key = _key_of(section.heading)
+        (known if key else unknown).setdefault(key or section.heading, []).append(section.text)
+    record = {
+        key: _read_section(key, "\n\n".join(texts).strip("\n")) for key, texts in known.items()
+    }
+    others = {heading: "\n\n".join(texts).strip("\n") for heading, texts in unknown.items()}
+    if "history" in record:
+        record["history"], notes = record["history"]
+        others |= {"History": notes} if notes else {}
+    return {key: value for key, value in (record | {"sections": others}).items() if value}
+
+
+def _read_section(key: str, text: str) -> Any:
+    if key == "history":
+        return _read_history(text)
+    if key in _BULLETED:
+        return markdown.unbulleted(text)
+    return markdown.unfenced(text) if key == "error" else text
+
+
+def _read_history(text: str) -> tuple[list[Event], str]:
+    """The events, and whatever else somebody wrote among them."""
+    lines = [(line, event_from_line(line)) for line in text.split("\n")]
+    notes = "\n".join(line for line, event in lines if not event)
+    return [event for _, event in lines if event], notes.strip("\n")
+
+
+def _patch(
+    entry: Entry, stated: Entry | None, front: str, body: str, use_markdown: bool
+) -> tuple[str, str]:
+    before = stated or _BLANK
+    spelled = {known_key(key): key for key in reversed(yaml_io.key_lines(front))}
+    sections = markdown.split_sections(body)
+    changes: dict[str, Any] = {}
+    for key in KEYS:
+        value = getattr(entry, key)
+        if key in ("id", "history") or not _needs_writing(key, entry, stated, key in spelled):
+            continue
+        in_body = use_markdown and key not in spelled and _suits_markdown(key, value)
+        if key == "sections":
+            sections = _with_own_sections(sections, before, entry if in_body else _BLANK)
+        elif key in HEADINGS:
+            sections = _with_section(sections, key, _section_text(key, value) if in_body else "")
+        if not in_body:
+            is_default = value == getattr(_BLANK, key) and key not in (
+                *_ALWAYS_WRITTEN,
+                "importance",
+            )
+            changes[spelled.get(key, key)] = yaml_io.REMOVE if is_default else _yaml(key, value)
+    notes = entry.sections.get("History", "") if use_markdown and "sections" not in changes else ""
+    if (entry.history, notes) != (before.history, before.sections.get("History", "")):
+        lines = "\n".join(map(event_to_line, entry.history))
+        sections = _with_section(sections, "history", f"{notes}\n\n{lines}".strip("\n"))
+    changes |= dict.fromkeys(before.extra.keys() - entry.extra.keys(), yaml_io.REMOVE)
+    changes |= {k: v for k, v in entry.extra.items() if before.extra.get(k, yaml_io.REMOVE) != v}
+    return yaml_io.update_yaml(front, changes), markdown.join_sections(sections)
+
+
+def _needs_writing(key: str, entry: Entry, stated: Entry | None, is_written: bool) -> bool:
+    if key == "importance" and not is_written:  # left out while it follows from the count
+        return entry.importance != min(DEFAULT_IMPORTANCE + entry.xN - 1, MAX_IMPORTANCE)
+    if stated is None and key in _ALWAYS_WRITTEN:
+        return True
+    return bool(getattr(entry, key) != getattr(stated or _BLANK, key))
+
+
+def _suits_markdown(key: str, value: Any) -> bool:
+    """Text that Markdown would alter, such as a carriage return, goes in the front matter."""
+    if key == "sections":
+        return all(printable(text) == text for text in value.values())
+    if key not in HEADINGS:
+        return False
+    text = _section_text(key, value)
+    reread = _read_section(key, markdown.make_section(HEADINGS[key], text).text)
+    return printable(text) == text and reread == value
+
+
+def _section_text(key: str, value: Any) -> str:
+    if key in _BULLETED:
+        return markdown.bulleted(value)
+    return markdown.fenced(value) if key == "error" and value else str(value)
+
+
+def _with_section(sections: list[Section], key: str, text: str) -> list[Section]:
+    """Replace a section where it stands, or add it where kb would have put it."""
+    keys = [_key_of(section.heading) for section in sections]
+    later = list(HEADINGS)[list(HEADINGS).index(key) :]
+    if key in keys:
+        at, heading = keys.index(key), sections[keys.index(key)].heading
+    else:
+        at, heading = next((n for n, k in enumerate(keys) if k in later), len(keys)), HEADINGS[key]
+    rest = [section for section in sections[at:] if _key_of(section.heading) != key]
+    return sections[:at] + ([markdown.make_section(heading, text)] if text else []) + rest
+
+
+def _with_own_sections(sections: list[Section], before: Entry, after: Entry) -> list[Section]:
+    """Bring the sections that are not kb's from their state in `before` to that in `after`."""
+    for heading in {**before.sections, **after.sections}:
+        text = after.sections.get(heading)
+        if heading == "History" or text == before.sections.get(heading):
+            continue
+        places = [n for n, s in enumerate(sections) if s.heading in (heading, "History")]
+        at = min(places, default=len(sections)) if heading else 0
+        new = [] if text is None else [markdown.make_section(heading, text)]
+        sections = sections[:at] + new + [s for s in sections[at:] if s.heading != heading]
+    return sections
+
+
+def _yaml(key: str, value: Any) -> Any:
+    if key in ("first_seen", "last_seen"):
+        return date.fromisoformat(value)
+    if key == "failed_approaches":
+        return [{part: text for part, text in plain(item).items() if text} for item in value]
+    return plain(value)
+
+
+def reconcile_texts(id_: str, base: str, ours: str, theirs: str) -> str:
+    """Reconcile three versions of a file. `base` is empty when both sides added it."""
+    versions = (base, ours, theirs) if base.strip() else (ours, theirs)
+    stated = {text: parse_entry(id_, text) for text in versions}
+    entries = {
+        text: settle(entry if entry.history else with_lost_history(entry, stated.get(base, entry)))
+        for text, entry in stated.items()
+    }
+    sides = aligned(entries.get(base), entries[ours], entries[theirs])
+    merged = reconcile_entries(entries.get(base), *sides)
+    notes = {text: _comments(text) for text in entries}
+    comments = reconcile_list(notes.get(base, ()), notes[ours], notes[theirs])
+
+    def closeness(text: str) -> tuple[bool, bool, str]:
+        return set(notes[text]) == set(comments), entries[text] == merged, text
+
+    return render_entry(merged, max(ours, theirs, key=closeness), comments)
+
+
+def _comments(text: str) -> tuple[str, ...]:
+    return tuple(yaml_io.comments(yaml_io.split_front_matter(text)[0]))

@@ -1,0 +1,71 @@
+"""Events in files: pending or queued as `<entry>/<event id>.json`, or sealed under history/."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+
+from kb.errors import InvalidData
+from kb.files import check_size, list_folder, read_entry_text, read_store_file, write_atomic
+from kb.model.events import Event
+from kb.model.fields import typed_fields
+from kb.model.history import event_from_record, event_to_record
+from kb.model.sealing import Sealed
+from kb.redact import redact
+from kb.store.places import Store
+from kb.text import decode
+
+
+def queue_dir(store: Store) -> str:
+    return os.path.join(store.queue_dir, "events")
+
+
+def event_name(entry_id: str, event: Event) -> str:
+    return f"{entry_id}/{event.id}.json"
+
+
+def event_names(folder: str, entry_id: str) -> list[str]:
+    names = [] if os.path.islink(folder) else list_folder(os.path.join(folder, entry_id))
+    return [f"{entry_id}/{name}" for name in names if name.endswith(".json")]
+
+
+def render_event(event: Event) -> str:
+    text = json.dumps(event_to_record(event), indent=2, ensure_ascii=False) + "\n"
+    check_size(len(text.encode()))
+    return text
+
+
+def parse_json(data: bytes) -> object:
+    try:
+        return json.loads(decode(data))
+    except (ValueError, RecursionError) as error:
+        line = getattr(error, "lineno", 0)
+        raise InvalidData("This is not valid JSON.", "Restore it from git.", line=line) from None
+
+
+def parse_event(data: bytes) -> Event:
+    event = event_from_record(parse_json(data))
+    adds = event.details.get("adds", {})
+    if not isinstance(adds, dict):
+        raise InvalidData("An event's `adds` must be an object.", "Restore it from git.")
+    typed_fields(adds)  # fail here, where the file can be named
+    return event
+
+
+def read_event(path: str) -> Event:
+    return parse_event(read_store_file(path))
+
+
+def queue_event(store: Store, entry_id: str, event: Event) -> None:
+    write_atomic(os.path.join(queue_dir(store), event_name(entry_id, event)), render_event(event))
+
+
+def sealed_events(store: Store, id_: str) -> Sealed:
+    folder = store.file("history", id_)
+
+    def read(names: Sequence[str]) -> dict[str, str]:
+        return {name: redact(read_entry_text(os.path.join(folder, name))) for name in names}
+
+    names = [] if os.path.islink(store.file("history")) else list_folder(folder)
+    return Sealed((name for name in names if name.endswith(".md")), read)

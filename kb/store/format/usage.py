@@ -1,0 +1,125 @@
+"""Usage on disk: a local queue that reads append to, and the batches that writes commit."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from kb.errors import InvalidData
+from kb.files import flush_folder, list_folder, read_store_file, remove_if_present, write_atomic
+from kb.model.ids import random_id
+from kb.model.usage import clean_usage_record, condense
+from kb.store.format.events import parse_json
+from kb.store.places import Store
+
+_QUEUE = "queue.jsonl"
+_CONDENSE_EVERY_BYTES = 2048
+_MAX_BATCH_BYTES = 16 * 1024 * 1024
+
+
+def queue_usage(store: Store, record: Mapping[str, Any]) -> None:
+    start, end = _append(store, [record])
+    if start // _CONDENSE_EVERY_BYTES != end // _CONDENSE_EVERY_BYTES:
+        # A clone that only reads never empties its queue, so the queue must stay small.
+        with suppress(FileNotFoundError):
+            claimed = _claim(store)
+            records = _read_lines(claimed)
+            _append(store, condense(records))
+            os.unlink(claimed)
+
+
+def queued_usage(store: Store, containing: bytes = b"") -> list[dict[str, Any]]:
+    return [record for path in _queue_files(store) for record in _read_lines(path, containing)]
+
+
+def take_batch(store: Store, day: str) -> tuple[str, str, list[str]] | None:
+    """Today's batch, unless there is one: its path, its text, and the files that it replaces."""
+    if not _queue_files(store):
+        return None
+    path = f"usage/{day}-{clone_id(store)}.json"
+    if os.path.lexists(store.file(path)) or _read_state(store, "last-batch") == path:
+        return None
+    with suppress(FileNotFoundError):
+        _claim(store)  # from here on, readers append to a new file
+    sources = [source for source in _queue_files(store) if not source.endswith(_QUEUE)]
+    records = condense(record for source in sources for record in _read_lines(source))
+    lines = ",\n".join(json.dumps(record, ensure_ascii=False) for record in records)
+    return (path, f"[\n{lines}\n]\n", sources) if records else None
+
+
+def batch_written(store: Store, path: str, sources: Iterable[str]) -> None:
+    # Remembered, since another branch lacks the file and must not add a different one by its name.
+    write_atomic(os.path.join(store.state_dir, "last-batch"), path)
+    for source in sources:
+        remove_if_present(source)
+
+
+def read_batch(store: Store, name: str) -> list[dict[str, Any]]:
+    records = parse_json(read_store_file(store.file("usage", name), _MAX_BATCH_BYTES))
+    if not isinstance(records, list):
+        raise InvalidData("A usage batch must be a list.", "Restore it from git.")
+    return [clean_usage_record(record) for record in records]
+
+
+def clone_of_batch(name: str) -> str:
+    return name.removesuffix(".json").rpartition("-")[2]
+
+
+def known_clone_id(store: Store) -> str:
+    return _read_state(store, "clone")
+
+
+def clone_id(store: Store) -> str:
+    """This clone's random name, made on first use under the store's lock."""
+    if not known_clone_id(store):
+        write_atomic(os.path.join(store.state_dir, "clone"), random_id())
+    return known_clone_id(store)
+
+
+def _read_state(store: Store, name: str) -> str:
+    with suppress(OSError), open(os.path.join(store.state_dir, name), encoding="utf-8") as file:
+        return file.read().strip()
+    return ""
+
+
+def _queue_dir(store: Store) -> str:
+    return os.path.join(store.state_dir, "usage")
+
+
+def _queue_files(store: Store) -> list[str]:
+    folder = _queue_dir(store)
+    return [os.path.join(folder, name) for name in list_folder(folder)]
+
+
+def _claim(store: Store) -> str:
+    folder = _queue_dir(store)
+    claimed = os.path.join(folder, f"{random_id()}.jsonl")
+    os.rename(os.path.join(folder, _QUEUE), claimed)
+    return claimed
+
+
+def _append(store: Store, records: Sequence[Mapping[str, Any]]) -> tuple[int, int]:
+    """Append in one write, which concurrent readers cannot interleave. Returns where it went."""
+    folder = _queue_dir(store)
+    os.makedirs(folder, exist_ok=True)
+    # The line break leads, so that a record cut short by a crash spoils no other.
+    data = "".join(f"\n{json.dumps(record)}" for record in records).encode()
+    with open(os.path.join(folder, _QUEUE), "ab", buffering=0) as file:
+        file.write(data)
+        if any("task" in record for record in records):  # `kb done` has acknowledged this one
+            os.fsync(file.fileno())
+            flush_folder(folder)
+        return file.tell() - len(data), file.tell()
+
+
+def _read_lines(path: str, containing: bytes = b"") -> list[dict[str, Any]]:
+    records = []
+    with suppress(FileNotFoundError), open(path, "rb") as file:
+        for line in (line for line in file if containing in line and line.strip()):
+            with suppress(ValueError):
+                record = json.loads(line)
+                records += [record] if isinstance(record, dict) and "day" in record else []
+    return records

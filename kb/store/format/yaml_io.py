@@ -1,0 +1,261 @@
+"""All of kb's YAML: a fast, limited reader, and a writer that touches only what changed."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache
+from threading import get_ident
+from typing import Any, NamedTuple
+
+import yaml
+from frontmatter.default_handlers import YAMLHandler
+
+from kb.errors import InvalidData
+
+MAX_DEPTH = 20
+REMOVE = object()
+
+_Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_FRONT_MATTER = YAMLHandler(re.compile(r"^---[ \t]*$", re.MULTILINE))
+_CONSTANTS = {"": None, "~": None, "null": None, "true": True, "false": False}
+# YAML 1.1 readers take these for booleans, numbers or dates.
+_AMBIGUOUS = (
+    r"(?i)y|n|yes|no|on|off|true|false|null|~|=|<<|[-+.]?\d[\w.:+ -]{0,30}|[-+]?\.(inf|nan)"
+)
+_QUOTE_HINT = "Put the value in quotes if it holds `: ` or ` #`, or starts with a symbol."
+
+
+class Scalar(NamedTuple):
+    """A value that was written without quotes, and what follows it on its line."""
+
+    line: int
+    text: str
+    rest: str
+
+
+def split_front_matter(text: str) -> tuple[str, str]:
+    """The front matter, from the line after its fence, and the body."""
+    text = text.lstrip("\n")
+    if not _FRONT_MATTER.detect(text):
+        raise InvalidData(
+            "There is no front matter.", "Start the file with `---`, `title: ...`, `---`.", line=1
+        )
+    try:
+        front, body = _FRONT_MATTER.split(text)
+    except ValueError:
+        raise InvalidData("The front matter never ends.", "Close it with `---`.", line=1) from None
+    return front[1:], body[1:]
+
+
+def load_yaml(text: str) -> Any:
+    """Read YAML without its traps: `no`, `3.10` and dates stay text. Aliases are refused."""
+    try:
+        events: Iterator[Any] = yaml.parse(text, Loader=_Parser)
+        documents = [
+            _build(next(events), events, 0)
+            for event in events
+            if isinstance(event, yaml.DocumentStartEvent)
+        ]
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 0
+        if "nesting depth" in str(error.problem):  # the scanner reads ahead, and saw it first
+            raise _too_deep(line) from None
+        has_odd_space = re.search(r"(?m)^ *[\t\xa0]|[:-]\xa0", text)
+        hint = "Use plain spaces, not tabs or no-break spaces." if has_odd_space else _QUOTE_HINT
+        raise InvalidData(f"Invalid YAML: {error.problem}.", hint, line=line) from None
+    except (yaml.YAMLError, UnicodeError):
+        raise InvalidData("The YAML holds a control character.", "Remove it.") from None
+    if len(documents) > 1:
+        raise InvalidData("There are several YAML documents.", "Remove the `---` between them.")
+    return documents[0] if documents else None
+
+
+def load_mapping(text: str) -> dict[str, Any]:
+    loaded = load_yaml(text)
+    if loaded is not None and not isinstance(loaded, dict):
+        raise InvalidData("Expected `key: value` lines.", "Put a space after each colon.", line=1)
+    return loaded or {}
+
+
+def _build(event: Any, events: Iterator[Any], depth: int) -> Any:
+    if isinstance(event, yaml.ScalarEvent):
+        return event.value if event.style else _plain_value(event.value)
+    line = event.start_mark.line + 1
+    if isinstance(event, yaml.AliasEvent):
+        raise InvalidData("YAML aliases are refused.", "Write the value out, in quotes.", line=line)
+    if depth >= MAX_DEPTH:
+        raise _too_deep(line)
+    if isinstance(event, yaml.SequenceStartEvent):
+        return [_build(item, events, depth + 1) for item in _until_end(events)]
+    mapping: dict[str, Any] = {}
+    for key in _until_end(events):
+        line = key.start_mark.line + 1
+        if not isinstance(key, yaml.ScalarEvent):
+            raise InvalidData("A key must be text.", _QUOTE_HINT, line=line)
+        if key.value in mapping:
+            raise InvalidData(f"The key {key.value[:60]!r} is repeated.", "Keep one.", line=line)
+        mapping[key.value] = _build(next(events), events, depth + 1)
+    return mapping
+
+
+def _too_deep(line: int) -> InvalidData:
+    return InvalidData(f"Nesting is over the limit of {MAX_DEPTH}.", "Flatten it.", line=line)
+
+
+def _until_end(events: Iterator[Any]) -> Iterator[Any]:
+    while not isinstance(event := next(events), yaml.CollectionEndEvent):
+        yield event
+
+
+def _plain_value(text: str) -> object:
+    """A constant or a number only if writing it back gives the same text."""
+    if text in _CONSTANTS:
+        return _CONSTANTS[text]
+    if text[-1].isdigit() and re.fullmatch(r"-?\d{1,18}(\.\d{1,17})?", text):
+        number = float(text) if "." in text else int(text)
+        return number if repr(number) == text else text
+    return text
+
+
+def strict_complaint(text: str) -> str:
+    """Why a YAML 1.2 reader would refuse text that `load_yaml` accepts; empty if it would not."""
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    try:
+        YAML(typ="safe").load(text)
+    except (YAMLError, ValueError) as error:
+        return " ".join(str(getattr(error, "problem", None) or error).split())
+    return ""
+
+
+def key_lines(text: str) -> dict[str, int]:
+    """The line, from 0, of each top-level key of a valid mapping."""
+    lines, depth, is_key = {}, 0, True
+    for event in yaml.parse(text, Loader=_Parser):
+        if depth == 1 and isinstance(event, yaml.NodeEvent):
+            if is_key:
+                lines[event.value] = event.start_mark.line  # type: ignore[attr-defined,union-attr]
+            is_key = not is_key
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+    return lines
+
+
+def _scalar_tokens(text: str) -> list[Any]:
+    tokens = yaml.scan(text, Loader=_Parser)
+    return [token for token in tokens if isinstance(token, yaml.ScalarToken)]
+
+
+def unquoted_scalars(text: str) -> list[Scalar]:
+    lines = [*text.split("\n"), ""]
+    return [
+        Scalar(
+            token.end_mark.line + 1,
+            token.value,
+            lines[token.end_mark.line][token.end_mark.column :],
+        )
+        for token in _scalar_tokens(text)
+        if token.plain and token.end_mark.line < len(lines)
+    ]
+
+
+def comments(text: str) -> list[str]:
+    if "#" not in text:
+        return []
+    lines = text.split("\n")
+    for token in _scalar_tokens(text):  # blank the values, whose own `#` starts no comment
+        start, end = token.start_mark, token.end_mark
+        for number in range(start.line, min(end.line + 1, len(lines))):
+            cut = end.column if number == end.line else len(lines[number])
+            lines[number] = " " * cut + lines[number][cut:]
+    return [line[line.index("#") :].rstrip() for line in lines if "#" in line]
+
+
+def with_comments(text: str, wanted: list[str]) -> str:
+    """The YAML, followed by those of the comments that it lacks."""
+    present = set(comments(text)) if wanted else set()
+    return text + "".join(f"{line}\n" for line in dict.fromkeys(wanted) if line not in present)
+
+
+def dump_yaml(mapping: Mapping[str, Any]) -> str:
+    return _dump({_node(key): _node(value) for key, value in mapping.items()}) if mapping else ""
+
+
+def update_yaml(text: str, changes: Mapping[str, Any]) -> str:
+    """Set keys, or drop them with REMOVE. The lines of every other key stay byte for byte."""
+    lines = re.findall(r".*\n|.+", text)
+    starts = key_lines(text)
+    ends = dict(zip(starts, [*list(starts.values())[1:], len(lines)], strict=False))
+    for key in reversed(starts):
+        if key in changes:
+            start, end = starts[key], ends[key]
+            while end > start + 1 and (lines[end - 1].isspace() or lines[end - 1].startswith("#")):
+                end -= 1
+            lines[start:end] = [_rewrite("".join(lines[start:end]), key, changes[key])]
+    added = {key: value for key, value in changes.items() if key not in starts}
+    added = {key: value for key, value in added.items() if value is not REMOVE}
+    return with_comments("".join(lines) + dump_yaml(added), comments(text))
+
+
+def _rewrite(old: str, key: str, value: Any) -> str:
+    """One key's lines with a new value, keeping the comments and the items that stay."""
+    from ruamel.yaml.error import YAMLError
+
+    if value is REMOVE:
+        return ""
+    if "#" not in old:
+        return dump_yaml({key: value})
+    try:
+        document, items = _round_trip().load(old), load_mapping(old)[key]
+        if isinstance(items, list) and isinstance(value, list) and value[: len(items)] == items:
+            document[key].extend(map(_node, value[len(items) :]))
+        else:
+            document[key] = _node(value)
+        return _dump(document)
+    except (YAMLError, InvalidData, KeyError, TypeError, ValueError):
+        return dump_yaml({key: value})
+
+
+def _node(value: Any) -> Any:
+    from ruamel.yaml.comments import CommentedSeq
+    from ruamel.yaml.scalarstring import DoubleQuotedScalarString
+
+    if isinstance(value, str):
+        is_safe = (
+            value.isprintable()
+            and not value.startswith("?")
+            and not re.fullmatch(_AMBIGUOUS, value)
+        )
+        return value if is_safe else DoubleQuotedScalarString(value)
+    if isinstance(value, Mapping):
+        return {_node(key): _node(item) for key, item in value.items()}
+    if isinstance(value, list):
+        items = CommentedSeq(map(_node, value))
+        if all(isinstance(item, str) and re.fullmatch(r"\w[\w.+/-]{0,30}", item) for item in value):
+            items.fa.set_flow_style()
+        return items
+    return value
+
+
+def _dump(document: Any) -> str:
+    stream = io.StringIO()
+    _round_trip().dump(document, stream)
+    return stream.getvalue()
+
+
+@cache
+def _writer_for(_thread: int) -> Any:
+    from ruamel.yaml import YAML
+
+    writer = YAML()
+    writer.preserve_quotes = True
+    writer.width = 1 << 30
+    writer.indent(mapping=2, sequence=4, offset=2)
+    return writer
+
+
+def _round_trip() -> Any:
+    return _writer_for(get_ident())  # costly to make, and not safe to share between threads

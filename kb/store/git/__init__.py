@@ -1,0 +1,1 @@
+"""Asking and running git. Only this package knows GitPython."""

@@ -1,0 +1,208 @@
+"""A store's commits: kb's own messages, and the entries as they were at each commit."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
+
+from kb.errors import InvalidData
+from kb.model.entry import Entry
+from kb.model.events import Event, timestamp
+from kb.model.lifecycle import settle
+from kb.model.pointers import links_of
+from kb.model.sealing import Sealed, expanded, summarised
+from kb.redact import redact
+from kb.store.format.entry import parse_entry
+from kb.store.format.events import parse_event
+from kb.store.format.loading import Loaded, with_pointers
+from kb.store.git.repository import Git, literal
+from kb.store.places import Store
+from kb.text import decode, one_line, plural
+
+
+class Message(NamedTuple):
+    action: str
+    agent: str = ""
+    entries: Sequence[str] = ()
+    events: Sequence[str] = ()  # those that this change made, as opposed to queued ones
+    undoes: str = ""  # a commit
+    summary: str = ""  # in place of the action and the entries
+
+    @property
+    def subject(self) -> str:
+        count = len(self.entries)
+        what = " ".join(self.entries) if count <= 2 else plural(count, "entry", "entries")
+        return one_line(f"kb: {self.summary or f'{self.action} {what}'}")
+
+    def __str__(self) -> str:
+        trailers = [("Action", self.action), ("Agent", self.agent), ("Undoes", self.undoes)]
+        trailers += [("Entry", id_) for id_ in self.entries]
+        trailers += [("Event", id_) for id_ in self.events]
+        lines = (f"Kb-{key}: {one_line(value)}\n" for key, value in trailers if value)
+        return f"{self.subject}\n\n{''.join(lines)}"
+
+    def along_with(self, later: Message) -> Message:
+        """One message for two changes that have to share a commit."""
+        action = self.action if self.action == later.action else "changes"
+        entries = list(dict.fromkeys((*self.entries, *later.entries)))
+        return Message(action, later.agent, entries, [*self.events, *later.events])
+
+
+def parse_message(text: str) -> Message | None:
+    """The trailers of a commit that kb made, or None for anyone else's."""
+    trailers: dict[str, list[str]] = {}
+    for line in text.split("\n"):
+        key, _, value = line.partition(": ")
+        if key.startswith("Kb-"):
+            trailers.setdefault(key[3:], []).append(value.strip())
+    # A squashed pull request quotes the trailers of all its commits.
+    if not text.startswith("kb: ") or len(trailers.get("Action", ())) != 1:
+        return None
+    action, agent, undoes = (trailers.get(key, [""])[0] for key in ("Action", "Agent", "Undoes"))
+    return Message(action, agent, trailers.get("Entry", []), trailers.get("Event", []), undoes)
+
+
+class Commit(NamedTuple):
+    commit: str
+    time: str
+    agent: str
+    author: str  # git's
+    action: str  # "manual" for a commit that kb did not make
+    entries: list[str]  # every entry whose file or events it touched
+    subject: str
+    store: str
+    message: Message | None
+    text: str  # its date and whole message
+
+
+class Log:
+    def __init__(self, store: Store) -> None:
+        self.git = Git.of(store)
+        self._store = store
+        relative = os.path.relpath(store.path, self.git.root).replace(os.sep, "/")
+        self._prefix = "" if relative == "." else f"{relative}/"
+
+    def commits(self, *options: str, ids: Iterable[str] = ()) -> list[Commit]:
+        """The commits that touched the store, or these entries, newest first."""
+        if not self.git.commit_id("HEAD"):
+            return []
+        paths = [path for id_ in ids for path in (f"mistakes/{id_}.md", f"events/{id_}")]
+        output = self.git.read(
+            *("log", "-z", "--name-only", "--no-renames", "--no-show-signature", "--no-color"),
+            *("--full-history", "--no-merges", "--date-order"),
+            *("--format=%x00%x00%H%x00%aI%x00%an%n%B", *options, "--"),
+            *(literal(self._prefix + path or ".") for path in paths or [""]),
+        )
+        records = (record.lstrip("\0").split("\0") for record in output.split("\0\0"))
+        return [self._commit(*fields) for fields in records if len(fields) >= 3]
+
+    def made_here(self, ref: str = "HEAD") -> list[str]:
+        """The `text` of each commit made in this clone, newest first. It survives a rebase."""
+        options = ("-z", "--no-show-signature", "--format=%gs%n%aI%n%B")
+        if not self.git.commit_id("HEAD"):
+            return []
+        rows = self.git.read("reflog", "show", *options, ref, "--").split("\0")
+        return [row.partition("\n")[2].strip() for row in rows if row.startswith("commit")]
+
+    def text_of(self, commit: str) -> str:
+        options = ("--no-patch", "--no-show-signature", "--format=%aI%n%B", "--end-of-options")
+        return self.git.read("show", *options, commit).strip() if self.git.commit_id(commit) else ""
+
+    def shallow_boundary(self) -> list[str]:
+        """The commits whose parents a shallow clone does not have."""
+        with (
+            suppress(FileNotFoundError),
+            open(os.path.join(self.git.folders.common, "shallow")) as file,
+        ):
+            return file.read().split()
+        return []
+
+    def changed_ids(self, commit: str) -> list[str]:
+        """The entries that differ between a commit and the work tree."""
+        folder = literal(self._prefix or ".")
+        paths = self.git.names("diff", "--name-only", "--no-renames", commit, "--", folder)
+        return self._ids([*paths, *self.git.uncommitted(self._prefix or ".")])
+
+    def files_at(self, commit: str, paths: Iterable[str]) -> dict[str, bytes]:
+        found = self.git.files_at(commit, [self._prefix + path for path in paths])
+        return {path.removeprefix(self._prefix): data for path, data in found.items()}
+
+    def paths_at(self, commit: str, folder: str, ids: Iterable[str]) -> list[str]:
+        """The files that these entries had under events/ or history/."""
+        wanted = set(ids)
+        if not wanted or not self.git.commit_id(commit):  # as for the first commit's parent
+            return []
+        tree = literal(f"{self._prefix}{folder}/")
+        listed = self.git.names("ls-tree", "-r", "--name-only", commit, "--", tree)
+        paths = (path.removeprefix(self._prefix) for path in listed)
+        return [path for path in paths if path.split("/")[1] in wanted]
+
+    def entries_at(
+        self, commit: str, ids: Iterable[str], *, all_events: bool = False
+    ) -> dict[str, Entry]:
+        """Those of the entries that were readable at a commit, in their true state."""
+        found = self._each_alone(commit, ids)
+        taken = {id_: links_of(loaded.entry)[1:] for id_, loaded in found.items()}
+        others = self._each_alone(commit, chain(*taken.values())) if any(taken.values()) else {}
+        entries = {}
+        for id_, loaded in found.items():
+            pointers = [
+                others[i] for i in taken[id_] if i in others and others[i].folded.merged_into
+            ]
+            entry = with_pointers(loaded, pointers)._replace(merged_into=loaded.folded.merged_into)
+            entries[id_] = expanded(entry, loaded.sealed) if all_events else entry
+        return entries
+
+    def _each_alone(self, commit: str, ids: Iterable[str]) -> dict[str, Loaded]:
+        wanted = set(ids)
+        events: dict[str, list[Event]] = {}
+        for path, data in self.files_at(commit, self.paths_at(commit, "events", wanted)).items():
+            with suppress(InvalidData):
+                events.setdefault(path.split("/")[1], []).append(parse_event(data))
+        sealed_names: dict[str, list[str]] = {}
+        for path in self.paths_at(commit, "history", wanted):
+            sealed_names.setdefault(path.split("/")[1], []).append(os.path.basename(path))
+        found = {}
+        for path, data in self.files_at(commit, [f"mistakes/{id_}.md" for id_ in wanted]).items():
+            id_ = os.path.basename(path).removesuffix(".md")
+            sealed = Sealed(sealed_names.get(id_, ()), partial(self._read_sealed, commit, id_))
+            with suppress(InvalidData):
+                folded = summarised(settle(parse_entry(id_, decode(data))), sealed)
+                pending = tuple(event for event in events.get(id_, ()) if not sealed.holds(event))
+                found[id_] = Loaded(folded=folded, sealed=sealed, pending=pending)
+        return found
+
+    def _read_sealed(self, commit: str, id_: str, names: Sequence[str]) -> dict[str, str]:
+        files = self.files_at(commit, [f"history/{id_}/{name}" for name in names])
+        return {os.path.basename(path): redact(decode(data)) for path, data in files.items()}
+
+    def _ids(self, paths: Iterable[str]) -> list[str]:
+        parts = (path.lstrip("\n").removeprefix(self._prefix).split("/") for path in paths)
+        ids = (
+            part[1].removesuffix(".md") if part[0] == "mistakes" else part[1]
+            for part in parts
+            if len(part) > 1
+            and (part[0] in ("events", "history") or (part[0], part[1][-3:]) == ("mistakes", ".md"))
+        )
+        return list(dict.fromkeys(ids))
+
+    def _commit(self, id_: str, time: str, text: str, *paths: str) -> Commit:
+        author, _, body = text.partition("\n")
+        message = parse_message(body)
+        return Commit(
+            commit=id_,
+            time=timestamp(datetime.fromisoformat(time)),
+            agent=(message and message.agent) or author,
+            author=author,
+            action=message.action if message else "manual",
+            entries=self._ids(paths),
+            subject=redact(body.partition("\n")[0]),
+            store=self._store.name,
+            message=message,
+            text=f"{time}\n{body}".strip(),
+        )

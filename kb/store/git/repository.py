@@ -1,0 +1,291 @@
+"""The one place that runs git, and the questions that kb asks of a repository."""
+
+from __future__ import annotations
+
+import getpass
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import cached_property
+from typing import NamedTuple, cast
+
+from kb.environment import Environment
+from kb.errors import KbError, UsageError
+from kb.redact import redact
+from kb.store.places import Store
+from kb.text import one_line
+
+INSIDE_GIT = "KB_INSIDE_GIT"  # set for git's hooks: the repository whose store is locked
+_TIMEOUT_SECONDS = 120
+_LONGEST_TIMEOUT_SECONDS = 86_400
+# By default git leaves new objects, refs and the index for the system to flush.
+_FLUSH = ("-c", "core.fsync=added,reference")
+# Inside a git hook, these would aim kb's commands at another repository, index or date.
+_INHERITED = (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_CONFIG"),
+    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH"),
+    *("GIT_NAMESPACE", "GIT_GRAFT_FILE", "GIT_SHALLOW_FILE", "GIT_REFLOG_ACTION"),
+    *(f"GIT_{kind}_PATHSPECS" for kind in ("LITERAL", "GLOB", "NOGLOB", "ICASE")),
+    *("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE", "GIT_EXTERNAL_DIFF"),
+)
+_OPERATIONS = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "sequencer": "cherry-pick or revert",
+    "BISECT_LOG": "bisect",
+}
+
+
+class GitMissing(KbError):
+    def __init__(self) -> None:
+        super().__init__("git is not installed.", "Install it, and check that it is on PATH.")
+
+
+class GitFailed(KbError):
+    def __init__(self, command: str, output: str, status: int | None = None) -> None:
+        lines = [line for line in output.splitlines() if not line.startswith("hint:")]
+        self.output = output
+        # git answers "no" with 1. It uses 1 for some failures too, but then it complains.
+        self.means_no = status == 1 and not any(
+            line.startswith(("error:", "fatal:", "warning: ignoring broken")) for line in lines
+        )
+        self.reason = one_line(redact(" ".join(lines[-12:])), 600) or "it gave no reason"
+        self.reason += "" if self.reason.endswith(".") else "."
+        super().__init__(f"git {command} failed: {self.reason}", "Mend that, and try again.")
+
+
+class Folders(NamedTuple):
+    own: str  # differs from `common` in a linked worktree
+    common: str
+
+
+class Git:
+    """`watch` surrounds each command that takes git's locks."""
+
+    def __init__(
+        self,
+        root: str,
+        env: Environment,
+        watch: Callable[[], AbstractContextManager[None]] = nullcontext,
+    ) -> None:
+        if not shutil.which("git"):
+            raise GitMissing
+        self.root = root
+        self.env = env
+        self._watch = watch
+        self._timeout = _timeout_seconds(env.get("KB_GIT_TIMEOUT"))
+
+    @classmethod
+    def of(cls, store: Store) -> Git:
+        return cls(store.root or store.path, store.env)
+
+    def read(self, *arguments: str) -> str:
+        return self._run(arguments).decode(errors="surrogateescape").removesuffix("\n")
+
+    def ask(self, *arguments: str) -> str | None:
+        """The answer to a question, or None for "no" or "none". A failure is no answer."""
+        try:
+            return self.read(*arguments)
+        except GitFailed as error:
+            if error.means_no:
+                return None
+            raise
+
+    def names(self, command: str, *arguments: str) -> list[str]:
+        return [name for name in self.read(command, "-z", *arguments).split("\0") if name]
+
+    def change(self, *arguments: str, paths: Iterable[str] | None = None, text: str = "") -> str:
+        """Run a command that writes. `paths` or `text` reach it on standard input."""
+        if paths is not None:
+            arguments += ("--pathspec-from-file=-", "--pathspec-file-nul")
+            text = "\0".join(map(literal, paths))
+        environment = self._identity()
+        with self._watch():
+            return self._run(arguments, text, environment).decode(errors="replace")
+
+    def transfer(self, *arguments: str) -> str:
+        """Run a command that talks to a remote. Without a terminal, nothing can prompt."""
+        with self._watch():
+            return self._run(arguments, detached=not os.isatty(0)).decode(errors="replace")
+
+    def commit_only(self, paths: list[str], message: str) -> bool:
+        """Commit these paths and no others. Returns False if none of them had changed."""
+        message_file = os.path.join(self.folders.own, "KB_MESSAGE")
+        with open(message_file, "w", encoding="utf-8") as file:
+            file.write(message)
+        try:
+            self.change("add", paths=paths)
+            try:
+                self.change("commit", "--quiet", "--only", f"--file={message_file}", paths=paths)
+            except GitFailed:
+                if set(paths).isdisjoint(self.names("diff", "--cached", "--name-only")):
+                    return False
+                raise
+        except GitFailed:
+            with suppress(GitFailed):  # leave nothing staged for the user's next commit to take
+                self.change("reset", "--quiet", paths=paths)
+            raise
+        if self._has_hook("pre-commit"):
+            # What the hook staged went into the commit, but not into the user's index.
+            options = ("-r", "--root", "--name-only", "--no-commit-id")
+            self.change(
+                "reset", "--quiet", paths=[*paths, *self.names("diff-tree", *options, "HEAD")]
+            )
+        return True
+
+    @cached_property
+    def config(self) -> dict[str, str]:
+        pairs = (item.partition("\n") for item in self.names("config", "--list"))
+        return {key: value for key, _, value in pairs}
+
+    @cached_property
+    def folders(self) -> Folders:
+        found = self.read("rev-parse", "--git-dir", "--git-common-dir").split("\n")
+        return Folders(*(os.path.join(self.root, folder) for folder in found))
+
+    def user_name(self) -> str:
+        return self.env.get("GIT_AUTHOR_NAME") or self.config.get("user.name") or login_name()
+
+    def branch(self) -> str | None:
+        """The current branch, or None on a detached HEAD."""
+        ref = self.ask("symbolic-ref", "--quiet", "HEAD")
+        return ref and ref.removeprefix("refs/heads/")
+
+    def branches(self, under: str = "refs/heads") -> list[str]:
+        refs = self.read("for-each-ref", "--format=%(refname)", under).split()
+        return [ref.removeprefix(f"{under}/") for ref in refs if ref != f"{under}/HEAD"]
+
+    def default_branch(self, recorded: str = "") -> str | None:
+        """The recorded branch, else origin's, else the only one; None in any doubt."""
+        if recorded:
+            return recorded
+        if remote_head := self.ask("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"):
+            return remote_head.removeprefix("refs/remotes/origin/")
+        branches = self.branches() or [self.branch() or ""]
+        return branches[0] if len(branches) == 1 else None
+
+    def commit_id(self, revision: str) -> str | None:
+        # Asked plainly, a HEAD whose commit is damaged does not pass for an empty repository.
+        name = revision if revision == "HEAD" else f"{revision}^{{commit}}"
+        return self.ask("rev-parse", "--quiet", "--verify", "--end-of-options", name)
+
+    def contains(self, revision: str, commit: str) -> bool:
+        return self.ask("merge-base", "--is-ancestor", commit, revision) is not None
+
+    def operation_in_progress(self) -> str | None:
+        present = set(os.listdir(self.folders.own))
+        return next((name for mark, name in _OPERATIONS.items() if mark in present), None)
+
+    def uncommitted(self, folder: str = ".") -> dict[str, str]:
+        """Each changed or untracked path under a folder, with git's two status letters."""
+        options = ("--porcelain", "--untracked-files=all", "--no-renames")
+        return {row[3:]: row[:2] for row in self.names("status", *options, "--", literal(folder))}
+
+    def files_at(self, commit: str, paths: Iterable[str]) -> dict[str, bytes]:
+        """The contents of those of `paths` that the commit has.
+
+        GitPython's own reader refuses SHA-256 repositories, and takes a failure for a missing file.
+        """
+        paths = [path for path in paths if "\n" not in path]
+        requests = "".join(f"{commit}:{path}\n" for path in paths)
+        output, found, at = self._run(("cat-file", "--batch"), requests), {}, 0
+        for path in paths:
+            end = output.index(b"\n", at)
+            size = output[at:end].rpartition(b" ")[2]
+            at = end + 1
+            if size.isdigit():
+                found[path] = output[at : at + int(size)]
+                at += int(size) + 1
+        return found
+
+    def work_trees(self) -> list[str]:
+        rows = self.read("worktree", "list", "--porcelain").split("\n")
+        return [row.removeprefix("worktree ") for row in rows if row.startswith("worktree ")]
+
+    def hides(self, folder: str) -> bool:
+        """Whether a sparse checkout leaves out files under a folder."""
+        rows = self.names("ls-files", "-t", "--", literal(folder))
+        return any(row.startswith("S ") for row in rows)
+
+    def _has_hook(self, name: str) -> bool:
+        is_moved = "core.hookspath" in self.config
+        return is_moved or os.path.exists(os.path.join(self.folders.common, "hooks", name))
+
+    def _identity(self) -> dict[str, str]:
+        """What git needs in order to commit, where the user has set nothing."""
+        name = self.env.get("KB_AGENT") or login_name()
+        fallbacks = {"name": name, "email": self.env.get("EMAIL") or "kb@localhost"}
+        environment = {
+            f"GIT_{role}_{part}".upper(): fallback
+            for role in ("author", "committer")
+            for part, fallback in fallbacks.items()
+            if not (self.config.get(f"user.{part}") or self.config.get(f"{role}.{part}"))
+            and not self.env.get(f"GIT_{role}_{part}".upper())
+        }
+        if self.env.get("KB_NOW"):
+            environment["GIT_AUTHOR_DATE"] = self.env.now().isoformat(timespec="seconds")
+        return environment
+
+    def _run(
+        self,
+        arguments: tuple[str, ...],
+        text: str = "",
+        environment: dict[str, str] | None = None,
+        detached: bool = False,
+    ) -> bytes:
+        variables = {INSIDE_GIT: self.root, "GIT_OPTIONAL_LOCKS": "0", **(environment or {})}
+        variables |= {"LC_ALL": "C", "LANGUAGE": "C"}  # kb reads some of git's messages
+        if detached:
+            variables |= {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"}
+        # GitPython can add to a command's environment but not take from it, so `env` does that.
+        inherited = [name for name in _INHERITED if self.env.get(name) and name not in variables]
+        unset = ["env", *(f"-u{name}" for name in inherited)] if inherited else []
+        import git  # here, because GitPython runs git as it loads, and fails if there is none
+
+        running = git.Git(self.root).execute(
+            [*unset, "git", *_FLUSH, *arguments],
+            istream=subprocess.PIPE,
+            as_process=True,
+            env={**self.env.variables, **variables},
+            start_new_session=detached and sys.platform != "win32",
+        )
+        process = cast("subprocess.Popen[bytes]", running.proc)
+        timeout = self._timeout
+        try:
+            output, errors = process.communicate(text.encode(errors="surrogateescape"), timeout)
+        except subprocess.TimeoutExpired:
+            process.terminate()  # on this signal git removes its own locks
+            process.wait()
+            raise GitFailed(arguments[0], f"no answer in {timeout:g} seconds") from None
+        if process.returncode:
+            said = (output + errors).decode(errors="replace")
+            raise GitFailed(arguments[0], said, process.returncode)
+        return output
+
+
+def literal(path: str) -> str:
+    """A path that git will not read as a pattern."""
+    return f":(literal){path}"
+
+
+def _timeout_seconds(setting: str) -> float:
+    with suppress(ValueError):
+        seconds = float(setting.strip() or _TIMEOUT_SECONDS)
+        if seconds > 0:
+            return min(seconds, _LONGEST_TIMEOUT_SECONDS)
+    raise UsageError(
+        f"KB_GIT_TIMEOUT is {setting!r}, which is not a number of seconds.",
+        f"Unset it, or give one such as {_TIMEOUT_SECONDS}.",
+    )
+
+
+def login_name() -> str:
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return "kb"

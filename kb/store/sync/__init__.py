@@ -1,0 +1,1 @@
+"""Remotes: fetch, merge, push, and review branches."""

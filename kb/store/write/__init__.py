@@ -1,0 +1,1 @@
+"""Locked, journalled commits."""

@@ -1,0 +1,141 @@
+"""Clean up after a writer that was killed, or a worktree that is gone.
+
+This runs under the store's lock, so no other writer is alive.
+"""
+
+from __future__ import annotations
+
+import glob
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from kb.error_log import swallowing
+from kb.files import TEMPORARY_SUFFIX, list_folder, remove_if_present
+from kb.progress import Notify
+from kb.store.git.repository import Git
+from kb.store.places import Store, folder_key
+from kb.store.write.journal import Journal
+
+_HEARTBEAT_SLACK_SECONDS = 0.5
+_ORPHAN_WAIT_SECONDS = 30
+_IDLE_COMMANDS = {b"cat-file", b"daemon", b"fsmonitor--daemon", b"log"}
+
+
+def recover(store: Store, git: Git, journal: Journal, notify: Notify) -> None:
+    if interrupted := journal.interrupted_git():
+        _remove_own_locks(git, *interrupted)
+        journal.clear("git-started")
+    if move := journal.read("move"):
+        _roll_back(git, journal, notify, **move)
+        journal.clear("move")
+    with swallowing(store.env, "take over a removed worktree's queue", OSError):
+        _adopt_orphans(store, git)
+    if journal.read("uncommitted"):
+        for path in glob.glob(f"**/.*{TEMPORARY_SUFFIX}", root_dir=store.path, recursive=True):
+            remove_if_present(store.file(path))
+
+
+@contextmanager
+def moving_work_tree(git: Git, journal: Journal, target: str) -> Iterator[None]:
+    """Surround a merge or a switch, which git does not make in one step."""
+    move = {"start": git.commit_id("HEAD"), "target": git.commit_id(target)}
+    journal.write("move", move | {"dirty": list(git.uncommitted())})
+    try:
+        yield
+    except Exception:  # the caller has seen this failure; an interrupt leaves the note
+        journal.clear("move")
+        raise
+    journal.clear("move")
+
+
+def _remove_own_locks(git: Git, started: float, last_alive: float) -> None:
+    """Remove the locks that were taken while the dead writer's git ran, and no others."""
+    deadline = time.monotonic() + _ORPHAN_WAIT_SECONDS
+    while _git_is_running(git.root):  # git may have outlived kb, and then it tidies up itself
+        if time.monotonic() > deadline:
+            return
+        time.sleep(0.05)
+    for folder in set(git.folders):
+        for pattern in ("*.lock", "objects/*.lock", "refs/**/*.lock", "logs/**/*.lock"):
+            for name in glob.glob(pattern, root_dir=folder, recursive=True):
+                path = os.path.join(folder, name)
+                with suppress(FileNotFoundError):
+                    if started <= os.stat(path).st_mtime <= last_alive + _HEARTBEAT_SLACK_SECONDS:
+                        os.unlink(path)
+
+
+def _git_is_running(root: str) -> bool:
+    """Whether a git command runs in this work tree. Only Linux can tell; elsewhere, none does."""
+    for process in glob.glob("/proc/[0-9]*"):
+        with suppress(OSError):
+            if os.readlink(f"{process}/cwd") == root:
+                with open(f"{process}/cmdline", "rb") as file:
+                    program, *arguments = file.read().split(b"\0")
+                if os.path.basename(program) == b"git" and not _IDLE_COMMANDS & set(arguments):
+                    return True
+    return False
+
+
+def _roll_back(
+    git: Git,
+    journal: Journal,
+    notify: Notify,
+    start: str | None,
+    target: str,
+    dirty: list[str],
+) -> None:
+    """Put back the files that a half-made merge or switch had reached."""
+    head = git.commit_id("HEAD")
+    for pattern in (".merge_file_*", "..merge_file_*"):  # what git hands the driver, and its draft
+        for name in set(glob.glob(pattern, root_dir=git.root)).difference(dirty):
+            remove_if_present(os.path.join(git.root, name))
+    if git.commit_id("MERGE_HEAD") == target:
+        git.change("merge", "--quit")
+    if not start or head != start:
+        return
+    reached = set(git.names("diff", "--name-only", "--no-renames", start, target))
+    paths = sorted((git.uncommitted().keys() & reached).difference(dirty))
+    if not paths:
+        return
+    git.change("reset", "--quiet", paths=paths)
+    # Somebody may have edited one of them since the crash, so they are moved aside, not deleted.
+    aside = os.path.join(journal.folder, f"interrupted-{int(git.env.seconds())}")
+    for path in paths:
+        if os.path.lexists(source := os.path.join(git.root, path)):
+            os.makedirs(os.path.dirname(os.path.join(aside, path)), exist_ok=True)
+            shutil.move(source, os.path.join(aside, path))
+    if tracked := list(git.files_at(start, paths)):
+        git.change("checkout", start, paths=tracked)
+    notify(f"Rolled back an interrupted sync. The files as it left them are in {aside}.")
+
+
+def _adopt_orphans(store: Store, git: Git) -> None:
+    """Take over what worktrees that are gone left waiting. The main checkout has first claim."""
+    linked = os.path.join(store.state_dir, "worktrees")
+    if store.path != store.main_path and os.path.isdir(store.main_path):
+        return
+    orphans = [store.state_dir] if store.path != store.main_path else []
+    if names := list_folder(linked):
+        inside = os.path.relpath(store.path, git.root)
+        paths = (os.path.realpath(os.path.join(root, inside)) for root in git.work_trees())
+        living = {folder_key(path) for path in paths if os.path.isdir(path)}
+        orphans += [os.path.join(linked, name) for name in names if name not in living]
+    for orphan in orphans:
+        _move_queue(orphan, store.queue_dir)
+
+
+def _move_queue(source: str, target: str) -> None:
+    names = [
+        f"events/{id_}/{name}"
+        for id_ in list_folder(os.path.join(source, "events"))
+        for name in list_folder(os.path.join(source, "events", id_))
+    ]
+    for name in list_folder(os.path.join(source, "mistakes")):
+        if not os.path.exists(os.path.join(target, "mistakes", name)):  # else at the next write
+            names += [f"originals/{name}", f"mistakes/{name}"]
+    for name in names:
+        with suppress(FileNotFoundError):
+            os.renames(os.path.join(source, name), os.path.join(target, name))

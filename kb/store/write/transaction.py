@@ -1,0 +1,267 @@
+"""One change to a store's entries: gathered in memory, then written as one commit."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from kb.error_log import swallowing
+from kb.errors import InvalidData, KbError
+from kb.files import list_folder, remove_with_folder
+from kb.model.entry import Entry
+from kb.model.events import Event, latest_plausible, time_after, timestamp
+from kb.model.fields import changed_fields, without_secrets
+from kb.model.ids import random_id
+from kb.model.lifecycle import apply, settle, with_lost_history, with_plausible_dates
+from kb.model.sealing import expanded, seal, summarised
+from kb.redact import redact, redact_all
+from kb.store.catalog.catalog import Catalog
+from kb.store.format import usage as usage_files
+from kb.store.format import yaml_io
+from kb.store.format.entry import parse_entry, render_entry
+from kb.store.format.events import event_name, queue_dir, render_event
+from kb.store.format.loading import Loaded, Loader, with_pointers
+from kb.store.git.log import Message
+from kb.store.problem import Problem
+from kb.store.write.checkout import Checkout
+from kb.store.write.writer import Writer
+from kb.text import decode
+
+_MOST_LINES_ON_A_BRANCH = 2000  # of History; sealing there could conflict, so it waits if it can
+
+
+class Transaction:
+    """Nothing is written before `commit`, and nothing at all unless `checkout` is a Writer."""
+
+    def __init__(self, checkout: Checkout, catalog: Catalog, project: str) -> None:
+        self.checkout = checkout
+        self.catalog = catalog
+        self.store = checkout.store
+        self._project = project
+        # Whether events go into the entry now, rather than wait under events/.
+        self._folds = checkout.on_default_branch and checkout.settings.fold == "write"
+        self._loader = Loader(self.store)
+        self._loaded: dict[str, Loaded] = {}
+        self._files: dict[str, str] = {}
+        self._removed: list[str] = []
+        self._entries: dict[str, None] = {}  # what was asked for, without the queue's by-catch
+        self._events: list[str] = []
+        self._survivors = catalog.survivors()
+        self._merged: dict[str, list[str]] = {}
+        for id_, survivor in self._survivors.items():
+            self._merged.setdefault(survivor, []).append(id_)
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self._files)
+
+    def fold_all(self) -> None:
+        """Fold events whatever the branch and the settings, as a sweep does."""
+        self._folds = True
+
+    def has(self, id_: str) -> bool:
+        return id_ in self._loaded or self.catalog.has_file(id_)
+
+    def get(self, id_: str) -> Entry:
+        """An entry in its true state, read under the lock. Follows `merged_into`."""
+        id_ = self._survivors.get(id_, id_)
+        return with_pointers(self._load(id_), map(self._load, self._merged.get(id_, ())))
+
+    def get_alone(self, id_: str) -> Entry:
+        """An entry by itself, whatever it was merged with."""
+        return self._load(id_).entry
+
+    def with_all_events(self, entry: Entry) -> Entry:
+        return expanded(entry, self._load(entry.id).sealed)
+
+    def are_pending(self, id_: str, events: Sequence[str]) -> bool:
+        """Whether there are events, and none of them has reached the entry's file."""
+        folded = {event.id for event in self.with_all_events(self._load(id_).folded).history}
+        return bool(events) and folded.isdisjoint(events)
+
+    def event(self, entry: Entry, kind: str, **details: Any) -> Event:
+        """A new event of this change, dated after all that the entry has."""
+        given = redact_all({key: value for key, value in details.items() if value})
+        time = time_after(entry.history, self.store.env.now())
+        self._events.append(id_ := random_id())
+        return Event(time, id_, kind, self.checkout.actor, self._project, given)
+
+    def record(self, id_: str, kind: str, **details: Any) -> Entry:
+        """Add an event: to the entry on the default branch, as a file of its own elsewhere."""
+        entry = self.get(id_)
+        self._add_events(entry, [self.event(entry, kind, **details)])
+        self._entries[entry.id] = None
+        return self.get(entry.id)
+
+    def save(self, entry: Entry, *, layout: str = "") -> None:
+        """Write an entry itself, on any branch. `layout` is a file text to keep the form of."""
+        entry = settle(entry)
+        if self.has(entry.id):  # a new baseline is this change's own too, and undone with it
+            entry = summarised(entry, self._load(entry.id).sealed)
+            known = {event.id for event in self.get_alone(entry.id).history}
+            new = (e for e in entry.history if e.id not in known and "via" not in e.details)
+            self._events += [event.id for event in new if event.kind == "baseline"]
+            entry = entry if self._folds else self._leaving_pending(entry)
+        if self._put(entry, layout):
+            self._entries[entry.id] = None
+
+    def move_out(self, id_: str) -> None:
+        """Commit the removal of a private entry, and its pointers, that now lives elsewhere."""
+        ids = (id_, *self._merged.get(id_, ()))
+        paths = [f"mistakes/{each}.md" for each in ids]
+        paths += [
+            f"history/{each}/{name}" for each in ids for name in self._load(each).sealed.names
+        ]
+        assert isinstance(self.checkout, Writer)
+        self.checkout.write({}, Message("publish", self.checkout.actor, [id_]), remove=paths)
+
+    def commit(
+        self,
+        action: str,
+        *,
+        summary: str = "",
+        undoes: str = "",
+        flush: bool = False,
+    ) -> str | None:
+        """Write the change, and with it what is queued. With `flush`, even if nothing changed."""
+        if not (self._files or flush) or not isinstance(self.checkout, Writer):
+            return None
+        taken = self._take_queue() if self.checkout.is_on_a_branch else []
+        batch = None
+        if self.checkout.git and self.checkout.is_on_a_branch:
+            with swallowing(self.store.env, "take the queued usage", OSError):
+                batch = usage_files.take_batch(self.store, self.store.env.today())
+        if batch:
+            self._files[batch[0]] = batch[1]
+        if not self._files:
+            _discard(taken)
+            return None
+
+        def written() -> None:
+            _discard(taken)
+            if batch:
+                usage_files.batch_written(self.store, batch[0], batch[2])
+
+        actor, entries = self.checkout.actor, list(self._entries)
+        message = Message(action, actor, entries, self._events, undoes, summary)
+        return self.checkout.write(self._files, message, remove=self._removed, written=written)
+
+    def _load(self, id_: str) -> Loaded:
+        if id_ not in self._loaded:
+            try:
+                loaded = self._loader.load(id_)
+            except (InvalidData, OSError) as error:
+                raise KbError(
+                    str(Problem.of(self.store.file("mistakes", f"{id_}.md"), error))
+                ) from None
+            # Hooks cannot afford to ask git who the user is.
+            queued = tuple(e._replace(actor=e.actor or self.checkout.actor) for e in loaded.queued)
+            self._loaded[id_] = loaded._replace(queued=queued, folded=self._mended(loaded))
+        return self._loaded[id_]
+
+    def _mended(self, loaded: Loaded) -> Entry:
+        """The entry with any History that an uncommitted hand edit took out."""
+        id_, git = loaded.folded.id, self.checkout.git
+        path = self.checkout.in_repository(f"mistakes/{id_}.md") if git else ""
+        if git and path in self._uncommitted:
+            with suppress(InvalidData, KeyError):
+                committed = parse_entry(id_, decode(git.files_at("HEAD", [path])[path]))
+                mended = settle(with_lost_history(parse_entry(id_, loaded.text), committed))
+                return summarised(mended, loaded.sealed)
+        return loaded.folded
+
+    @cached_property
+    def _uncommitted(self) -> dict[str, str]:
+        return self.checkout.require_git().uncommitted(self.checkout.in_repository("mistakes"))
+
+    def _add_events(self, entry: Entry, events: Sequence[Event]) -> None:
+        if self._folds:
+            self._put(apply(entry, events))
+            return
+        self._refuse_private(entry)
+        loaded = self._load(entry.id)
+        for event in events:
+            path = f"events/{event_name(entry.id, event)}"
+            if not os.path.lexists(self.store.file(path)):
+                self._files[path] = render_event(event)
+        self._loaded[entry.id] = loaded._replace(pending=(*loaded.pending, *events))
+
+    def _leaving_pending(self, entry: Entry) -> Entry:
+        """The edit without the pending events, unless they would undo it. It conflicts less."""
+        loaded = self._load(entry.id)
+        edited = loaded.folded._replace(**changed_fields(loaded.entry, entry))
+        return edited if loaded._replace(folded=edited).entry == entry else entry
+
+    def _put(self, entry: Entry, layout: str = "") -> bool:
+        """Stage an entry's file. Returns whether that changes anything."""
+        self._refuse_private(entry)
+        loaded = self._load(entry.id) if self.has(entry.id) else Loaded()
+        entry = without_secrets(summarised(entry, loaded.sealed))
+        entry = with_plausible_dates(entry, latest_plausible(self.store.env.now()))
+        if entry == loaded.folded and layout in ("", loaded.text):
+            return False
+        sealed_files: dict[str, str] = {}
+        if self.checkout.is_on_a_branch and (
+            self._folds or len(entry.history) > _MOST_LINES_ON_A_BRANCH
+        ):
+            spare = _newest_with_a_file(entry, loaded)
+            entry, sealed_files = seal(entry, loaded.sealed, timestamp(self.store.env.now()), spare)
+        text = render_entry(entry, _without_secret_comments(layout or loaded.text))
+        # The sealed files come first, so that a crash in between leaves no event in neither place.
+        self._files |= {f"history/{entry.id}/{name}": part for name, part in sealed_files.items()}
+        path = f"mistakes/{entry.id}.md"
+        self._files.pop(path, None)
+        self._files[path] = text
+        loaded = loaded._replace(text=text, folded=entry)
+        self._loaded[entry.id] = (
+            self._after_sealing(loaded, sealed_files) if sealed_files else loaded
+        )
+        return True
+
+    def _after_sealing(self, loaded: Loaded, files: dict[str, str]) -> Loaded:
+        """Sealed events are no longer pending, and their own files go."""
+        sealed = loaded.sealed.with_files(files)
+        pending = tuple(event for event in loaded.pending if not sealed.holds(event))
+        queued = tuple(event for event in loaded.queued if not sealed.holds(event))
+        id_ = loaded.folded.id
+        unsealed = {event_name(id_, event) for event in (*loaded.folded.history, *pending, *queued)}
+        self._removed += [f"events/{name}" for name in loaded.pending_files if name not in unsealed]
+        return loaded._replace(sealed=sealed, pending=pending, queued=queued)
+
+    def _refuse_private(self, entry: Entry) -> None:
+        if entry.visibility == "private" and self.store.kind != "private":
+            raise KbError(
+                f"{entry.id} cannot be private in {self.store.name}, a store that is shared.",
+                "Record it with `kb capture --visibility private`, and archive or delete this one.",
+            )
+
+    def _take_queue(self) -> list[str]:
+        """Stage what hooks queued. Returns the files to discard."""
+        taken = []
+        for id_ in list_folder(queue_dir(self.store)):
+            with suppress(KbError):  # an unreadable entry keeps its queue until it is mended
+                loaded = self._load(id_)
+                if loaded.queued:
+                    self._add_events(loaded.entry, loaded.queued)
+                taken += [os.path.join(queue_dir(self.store), name) for name in loaded.queued_files]
+        return taken
+
+
+def _newest_with_a_file(entry: Entry, loaded: Loaded) -> list[str]:
+    """One event file stays: git would take a folder that vanished for one that was renamed."""
+    files = set(loaded.pending_files)
+    return [event.id for event in entry.history if event_name(entry.id, event) in files][-1:]
+
+
+def _without_secret_comments(text: str) -> str:
+    for comment in yaml_io.comments(yaml_io.split_front_matter(text)[0]) if text else ():
+        text = text.replace(comment, redact(comment))
+    return text
+
+
+def _discard(paths: Sequence[str]) -> None:
+    for path in paths:
+        remove_with_folder(path)

@@ -1,0 +1,195 @@
+"""Write a store's files and commit them, under its lock. A failed commit loses nothing."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from kb.error_log import swallowing
+from kb.errors import InvalidData, KbError
+from kb.files import (
+    MAX_ENTRY_FILE_BYTES,
+    Busy,
+    locked,
+    read_store_file,
+    refuse_links,
+    remove_if_present,
+    write_files,
+)
+from kb.progress import Notify
+from kb.store.format import kept_copies
+from kb.store.format.check import blocking, check_entry
+from kb.store.git.driver import register_driver
+from kb.store.git.log import Message
+from kb.store.git.repository import INSIDE_GIT, Git, GitFailed, GitMissing
+from kb.store.places import Store
+from kb.store.write.checkout import Checkout
+from kb.store.write.recovery import recover
+
+_INDEX_LOCK_WAIT_SECONDS = 2
+
+
+@contextmanager
+def writing(store: Store, notify: Notify, wait: float = 180) -> Iterator[Writer]:
+    if store.kind == "starter":
+        raise KbError("The starter pack is read-only.", "Choose another store.")
+    if store.root and store.env.get(INSIDE_GIT) == store.root:
+        raise Busy(store.path)  # a git hook of kb's own commit: waiting would never end
+    with locked(store.path, wait):
+        yield Writer(store, notify)
+
+
+class Writer(Checkout):
+    """Made only by `writing`, which holds the lock."""
+
+    def __init__(self, store: Store, notify: Notify) -> None:
+        self.notify = notify
+        super().__init__(store)
+
+    def write(
+        self,
+        files: Mapping[str, str],
+        message: Message,
+        *,
+        also: Sequence[str] = (),
+        remove: Sequence[str] = (),
+        written: Callable[[], None] = lambda: None,
+    ) -> str | None:
+        """Write `files`, delete `remove`, and commit both with the paths in `also`.
+
+        Returns the commit, if any. `written` is called once the files are safe, before the commit.
+        """
+        for path in (*files, *remove):
+            refuse_links(self.store.path, path)
+        failure = self.commit_leftovers()
+        paths, message = self._note_uncommitted([*files, *also, *remove], message)
+        if not self.is_on_a_branch:
+            files = self._keep_copies(files)
+        write_files({self.store.file(path): text for path, text in files.items()})
+        for path in remove:
+            remove_if_present(self.store.file(path))
+        written()
+        if not self.settings.commit:
+            return None
+        try:
+            if failure:
+                raise failure
+            return self._commit(paths, message)
+        except GitMissing as error:
+            raise KbError(
+                f"Saved in {self.store.path}, but not committed: {error.message}",
+                "Install git; the next write commits it.",
+            ) from None
+        except KbError as error:
+            self.notify(f"Saved, but not committed: {error.message} The next write commits it.")
+            return None
+
+    def commit_leftovers(self) -> KbError | None:
+        """Commit what an earlier write could not. Returns why that is still impossible."""
+        if self.is_on_a_branch:
+            self._restore_kept_copies()
+        earlier = self.journal.read("uncommitted")
+        if not earlier or not self.settings.commit:
+            return None
+        if self.operation:
+            return KbError(f"a {self.operation} is in progress.")
+        try:
+            dirty = self.require_git().uncommitted(self.in_repository("."))
+            paths = [
+                path
+                for path in earlier["paths"]
+                if self.in_repository(path) in dirty and self._is_still_fit(path)
+            ]
+            if paths:
+                self._commit(paths, Message(*earlier["message"]))
+        except KbError as error:
+            return error
+        self.journal.clear("uncommitted")
+        return None
+
+    def _note_uncommitted(self, paths: list[str], message: Message) -> tuple[list[str], Message]:
+        """Journal a change, along with any that is still waiting. Returns the two as one."""
+        if earlier := self.journal.read("uncommitted"):
+            paths = list(dict.fromkeys([*earlier["paths"], *paths]))
+            message = Message(*earlier["message"]).along_with(message)
+        if self.settings.commit:
+            self.journal.write("uncommitted", {"paths": paths, "message": message})
+        return paths, message
+
+    def _keep_copies(self, files: Mapping[str, str]) -> Mapping[str, str]:
+        """Returns the files that the work tree should get too."""
+        kept_copies.keep_copies(self.store, files, also_written=not self.operation)
+        if self.operation:  # a changed file could stop it from going on
+            return {p: t for p, t in files.items() if not p.startswith(("mistakes/", "events/"))}
+        self.notify("HEAD is detached, so kb also keeps a copy for the next write on a branch.")
+        return files
+
+    def _restore_kept_copies(self) -> None:
+        texts = {}
+        for id_ in kept_copies.kept_ids(self.store):
+            with swallowing(
+                self.store.env, f"restore {id_}", InvalidData
+            ):  # the copy waits until it is mended
+                texts[id_] = kept_copies.text_with_kept_changes(self.store, id_)
+        if not texts:
+            return
+        paths = [f"mistakes/{id_}.md" for id_ in texts]
+        if not set(paths) <= set((self.journal.read("uncommitted") or {}).get("paths", ())):
+            summary = "keep changes that were made off a branch"
+            self._note_uncommitted(paths, Message("sync", self.actor, summary=summary))
+        write_files(dict(zip(map(self.store.file, paths), texts.values(), strict=True)))
+        for id_ in texts:
+            kept_copies.discard_copy(self.store, id_)
+
+    def _is_still_fit(self, path: str) -> bool:
+        """A file that waited for its commit may have been deleted or edited since."""
+        if not (path.startswith("mistakes/") and path.endswith(".md")):
+            # kb itself deletes event files, once their events are sealed.
+            return path.startswith("events/") or os.path.isfile(self.store.file(path))
+        try:
+            data = read_store_file(self.store.file(path), MAX_ENTRY_FILE_BYTES)
+        except (InvalidData, OSError):
+            return False
+        faults = blocking(check_entry(path, data, shared=self.store.kind != "private")[1])
+        if faults:
+            self.notify(f"Not committed: {faults[0]}")
+        return not faults
+
+    def _open_repository(self) -> Git:
+        store = self.store
+        if store.kind in ("personal", "private") and not os.path.isdir(store.file(".git/objects")):
+            branch = self.settings.branch or "main"
+            Git.of(store).read("init", "--quiet", f"--initial-branch={branch}")
+        git = super()._open_repository()
+        recover(store, git, self.journal, self.notify)
+        with swallowing(self.store.env, "register the merge driver", GitFailed):
+            register_driver(git)
+        return git
+
+    def _commit(self, paths: Sequence[str], message: Message) -> str | None:
+        git = self.require_git()
+        if self.operation:
+            raise KbError(f"a {self.operation} is in progress.")
+        self._wait_for_index(git)
+        paths = [self.in_repository(path) for path in paths]
+        try:
+            is_made = git.commit_only(paths, str(message))
+        except OSError as error:
+            raise KbError(f"{error}.") from None
+        self.journal.clear("uncommitted")
+        if not is_made:
+            return None
+        commit = git.read("rev-parse", "--short=12", "HEAD")
+        if self.store.kind == "project":
+            self.notify(f"Committed {commit[:7]} on {self.branch or 'HEAD'}: {message.subject}")
+        return commit
+
+    @staticmethod
+    def _wait_for_index(git: Git) -> None:
+        """An editor's `git status` holds the index for a moment."""
+        deadline = time.monotonic() + _INDEX_LOCK_WAIT_SECONDS
+        lock = os.path.join(git.folders.own, "index.lock")
+        while os.path.exists(lock) and time.monotonic() < deadline:
+            time.sleep(0.02)

@@ -1,0 +1,232 @@
+"""The stores in reach of one request, with their catalogs and indexes open."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from kb.environment import Environment
+from kb.error_log import swallowing
+from kb.errors import KbError, UsageError
+from kb.files import Busy
+from kb.model.entry import Entry
+from kb.model.settings import NewerFormat, Settings
+from kb.model.values import to_text
+from kb.progress import Notify, Progress
+from kb.project import git_folder, project_name, repository_root
+from kb.redact import redact
+from kb.store.catalog.catalog import Catalog
+from kb.store.config import Stores
+from kb.store.format.usage import queue_usage
+from kb.store.places import Store
+from kb.store.problem import Problem
+from kb.text import one_line
+
+if TYPE_CHECKING:
+    from kb.search.corpus import Corpus
+    from kb.search.semantic.model import Embedder
+
+_PROBLEMS_LISTED = 5
+_CANDIDATES_LISTED = 10
+
+
+class Located(NamedTuple):
+    entry: Entry
+    store: Store
+
+    @property
+    def path(self) -> str:
+        return self.store.file("mistakes", f"{self.entry.id}.md")
+
+
+class Workspace:
+    """With `wait` off, a read answers from what is cached, and `close` starts the rest."""
+
+    def __init__(
+        self,
+        env: Environment,
+        selected: str | None,
+        *,
+        wait: bool,
+        notify: Notify,
+        progress: Progress | None,
+    ) -> None:
+        self.env = env
+        self.stores = Stores(env, selected)
+        self.project = redact(project_name(env))
+        self.wait = wait
+        self.notify = notify
+        self.progress = progress
+        self.embedders: dict[str, Embedder | None] = {}  # by model folder, once loaded
+        self._said: set[str] = set()
+        self._open_catalogs: dict[str, Catalog] = {}
+        self._held_catalogs: list[Catalog] | None = None
+        self._open_corpus: Corpus | None = None
+
+    def close(self) -> None:
+        catalogs, corpus = self._open_catalogs.values(), self._open_corpus
+        is_behind = any(catalog.behind for catalog in catalogs) or (corpus and corpus.behind)
+        if is_behind and any(catalog.cache_dir for catalog in catalogs):
+            from kb.background import start_indexing  # a cache miss
+
+            selected = self.stores.selected
+            with swallowing(self.env, "start indexing", OSError), suppress(Busy):
+                start_indexing(self.env, selected.path if selected else "")
+        for catalog in catalogs:
+            catalog.close()
+        self._open_catalogs, self._open_corpus = {}, None
+
+    def reopen(self) -> None:
+        """Find the stores again, after the user's config has changed."""
+        selected = self.stores.selected
+        self.close()
+        self.stores = Stores(self.env, selected.path if selected and selected.exists else None)
+
+    def say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            self.notify(message)
+
+    @contextmanager
+    def one_look(self) -> Iterator[None]:
+        """Check the files once for several reads. In a large store that check is most of a read."""
+        outer, self._held_catalogs = self._held_catalogs, self.catalogs()
+        try:
+            yield
+        finally:
+            self._held_catalogs = outer
+
+    def catalog(self, store: Store, *, wait: bool | None = None) -> Catalog:
+        """A store's catalog, up to date."""
+        if store.path not in self._open_catalogs:
+            opened = Catalog(store, wait=self.wait, progress=self.progress)
+            self._open_catalogs[store.path] = opened
+        catalog = self._open_catalogs[store.path]
+        try:
+            catalog.refresh(wait=wait)
+        except NewerFormat as error:
+            raise NewerFormat(f"{store.path}: {error.message}", error.hint) from None
+        problems = catalog.problems()
+        for problem in problems[:_PROBLEMS_LISTED]:
+            self.say_once(f"Skipped {store.path}/{problem}")
+        if (more := len(problems) - _PROBLEMS_LISTED) > 0:
+            self.say_once(f"Skipped {more} more files in {store.name}. `kb check` names them all.")
+        return catalog
+
+    def catalogs(self) -> list[Catalog]:
+        """The catalogs of all the stores that are read, in order of priority."""
+        if self._held_catalogs is not None:
+            return self._held_catalogs
+        if self.hidden_store:
+            self.say_once(str(self.hidden_store))
+        catalogs: list[Catalog] = []
+        for store in self.stores.reading:
+            if store.kind == "starter" and not all(own.settings.starter for own in catalogs):
+                continue
+            try:
+                catalogs.append(self.catalog(store))
+            except (NewerFormat, OSError) as error:
+                if store is (self.stores.selected or self.stores.nearest):
+                    raise
+                self.say_once(f"Left out the store {store.name}. {error}")
+        return catalogs
+
+    def own_catalogs(self, *, private: bool = False) -> list[Catalog]:
+        """Without the starter pack and, unless it is asked for or selected, the private store."""
+        left_out = ("starter",) if private else ("starter", "private")
+        return [
+            catalog
+            for catalog in self.catalogs()
+            if catalog.store.kind not in left_out or catalog.store is self.stores.selected
+        ]
+
+    def settings(self) -> Settings:
+        """Those of the first store that is read."""
+        return next((catalog.settings for catalog in self.catalogs()), Settings())
+
+    def corpus(self) -> Corpus:
+        from kb.search.corpus import Corpus  # Whoosh takes 50 ms, which only a search should pay
+
+        catalogs = self.catalogs()
+        if self._open_corpus is None or self._open_corpus.catalogs != catalogs:
+            self._open_corpus = Corpus(
+                catalogs, may_see=self.stores.may_see, progress=self.progress, wait=self.wait
+            )
+        return self._open_corpus
+
+    @cached_property
+    def hidden_store(self) -> KbError | None:
+        """The error to give if a sparse checkout leaves out the store that is meant."""
+        root = repository_root(self.stores.selected.path if self.stores.selected else self.env.cwd)
+        if not root or not os.path.exists(os.path.join(git_folder(root), "info/sparse-checkout")):
+            return None
+        from kb.store.git.sparse import hidden_store  # only such a checkout pays for git
+
+        return hidden_store(root, self.env)
+
+    def locate(self, reference: str) -> Located:
+        """The entry for an id, a unique prefix, a topic or STORE:ID, and the store that has it."""
+        catalog, id_ = _find(reference, self.catalogs())
+        if entry := catalog.get(id_):
+            return Located(entry, catalog.store)
+        path = f"mistakes/{id_}.md"
+        causes = (problem for problem in catalog.problems() if problem.file == path)
+        raise KbError(f"{catalog.store.path}/{next(causes, Problem(path, 0, 'Gone.'))}")
+
+    def note_shown(self, shown: Iterable[tuple[str, str]]) -> None:
+        """Queue that entries, as (store name, id), were put before someone. Graduation needs it."""
+        by_store: dict[str, dict[str, int]] = {}
+        for store_name, id_ in shown:
+            by_store.setdefault(store_name, {})[id_] = 1
+        for store in (catalog.store for catalog in self._open_catalogs.values()):
+            if store.name in by_store and store.kind != "starter":
+                # A read still answers where nothing can be written.
+                with swallowing(self.env, "queue usage", OSError):
+                    queue_usage(store, {"day": self.env.today(), "shown": by_store[store.name]})
+
+
+def _find(reference: str, catalogs: list[Catalog]) -> tuple[Catalog, str]:
+    wanted = to_text(reference).strip()
+    if not wanted:
+        raise UsageError("The id is empty.", "`kb list` shows the ids.")
+    store_name, _, rest = wanted.partition(":")
+    named = [catalog for catalog in catalogs if catalog.store.name == store_name and rest]
+    found = _fitting(rest, named) or _fitting(wanted, catalogs)
+    if len(found) == 1:
+        return found[0]
+    if not found:
+        cause = f"No entry is called {one_line(wanted, 80)!r}.{_closest(wanted, catalogs)}"
+        raise KbError(cause, "`kb list --all` shows the ids.")
+    shown = found[:_CANDIDATES_LISTED]
+    listed = "".join(f"\n  {catalog.store.name}:{id_}" for catalog, id_ in shown)
+    more = "\n  ..." if len(found) > len(shown) else ""
+    raise KbError(f"{wanted!r} fits {len(found)} entries:{listed}{more}\n", "Name one of them.")
+
+
+def _fitting(wanted: str, catalogs: list[Catalog]) -> list[tuple[Catalog, str]]:
+    """By id, else by topic, else by prefix. The user's own entries come before the starter pack."""
+    lookups: tuple[Callable[[Catalog], list[str]], ...] = (
+        lambda catalog: [wanted] if catalog.has_file(wanted) else [],
+        lambda catalog: [entry.id for entry in catalog.with_key("topic", wanted)],
+        lambda catalog: catalog.ids(wanted),
+    )
+    for lookup in lookups:
+        found = []
+        for catalog in catalogs:
+            survivors = catalog.survivors()
+            found += [(catalog, survivors.get(id_, id_)) for id_ in lookup(catalog)]
+        if found:
+            own = [(catalog, id_) for catalog, id_ in found if catalog.store.kind != "starter"]
+            return list(dict.fromkeys(own or found))
+    return []
+
+
+def _closest(wanted: str, catalogs: list[Catalog]) -> str:
+    from rapidfuzz import fuzz, process  # 25 ms, for a lookup that has already failed
+
+    ids = [id_ for each in catalogs if each.store.kind != "private" for id_ in each.ids()]
+    close = process.extract(wanted[:200], ids, scorer=fuzz.partial_ratio, limit=3, score_cutoff=70)
+    return " The closest are:" + "".join(f"\n  {id_}" for id_, *_ in close) + "\n" if close else ""

@@ -1,0 +1,166 @@
+import json
+import os
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from kb.agents.clients import NAMES, client_named
+from kb.agents.setup import settings
+from kb.environment import Environment
+from tests.support import kb, snapshot
+
+THEIRS = {"type": "command", "command": "lint-it"}
+
+
+def write(path, text):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_bytes(text.encode())
+
+
+def load(path):
+    return json.loads(Path(path).read_text())
+
+
+@pytest.mark.parametrize("scope", [(), ("--user",)])
+@pytest.mark.parametrize("client", NAMES)
+def test_a_second_run_changes_nothing_and_remove_leaves_no_trace(client, scope, home):
+    before = set(home.rglob("*"))
+    planned = kb("setup", client, *scope, "--dry-run", "--json").json
+    assert set(home.rglob("*")) == before
+    done = kb("setup", client, *scope, "--json").json
+    assert done["files"] == planned["files"]
+    assert {Path(file["path"]) for file in done["files"]} == snapshot(home).keys()
+    assert all(path.is_relative_to(home / "work") != bool(scope) for path in snapshot(home))
+    installed = snapshot(home)
+    again = kb("setup", client, *scope, "--json").json
+    assert {file["action"] for file in again["files"]} == {"unchanged"}
+    assert snapshot(home) == installed
+    kb("setup", client, *scope, "--remove")
+    assert set(home.rglob("*")) == before
+
+
+def test_other_settings_survive_with_their_indent_and_line_ends():
+    theirs = {"model": "né", "hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [THEIRS]}]}}
+    text = (json.dumps(theirs, indent="\t", ensure_ascii=False) + "\n").replace("\n", "\r\n")
+    write(".claude/settings.json", text)
+    write(".mcp.json", '{"mcpServers": {"db": {"command": "db"}}}')
+    kb("setup", "claude-code")
+    before_tool = load(".claude/settings.json")["hooks"]["PreToolUse"]
+    assert (len(before_tool), before_tool[0]["hooks"]) == (2, [THEIRS])
+    assert load(".mcp.json")["mcpServers"].keys() == {"db", "kb"}
+    kb("setup", "claude-code", "--remove")
+    assert Path(".claude/settings.json").read_bytes() == text.encode()
+    assert load(".mcp.json") == {"mcpServers": {"db": {"command": "db"}}}
+
+
+def test_a_hook_that_shares_a_group_with_kb_stays():
+    ours = {"type": "command", "command": "/opt/bin/kb hook claude-code"}
+    write(".claude/settings.json", json.dumps({"hooks": {"Stop": [{"hooks": [ours, THEIRS]}]}}))
+    kb("setup", "claude-code", "--remove")
+    assert load(".claude/settings.json") == {"hooks": {"Stop": [{"hooks": [THEIRS]}]}}
+
+
+def test_codex_settings_keep_their_comments():
+    text = 'model = "m"  # ours\n\n[mcp_servers.db]\ncommand = "db"\n\n[tui]\nmouse = true\n'
+    write(".codex/config.toml", text)
+    kb("setup", "codex")
+    changed = Path(".codex/config.toml").read_text()
+    assert "# ours" in changed
+    assert tomllib.loads(changed)["mcp_servers"]["kb"] == {"command": "kb", "args": ["mcp"]}
+    kb("setup", "codex", "--remove")
+    assert Path(".codex/config.toml").read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "cause"),
+    [
+        (".mcp.json", "{ // a comment\n}", "not plain JSON"),
+        (".mcp.json", '{"mcpServers": {"kb": {"command": "other"}}}', "not kb's"),
+        (".claude/settings.json", "[]", "JSON object"),
+        (".claude/settings.json", '{"hooks": {"Stop": "x"}}', "`Stop` is not a list"),
+    ],
+)
+def test_one_bad_file_leaves_every_file_as_it_was(path, text, cause, home):
+    write(path, text)
+    before = snapshot(home)
+    error = kb("setup", "claude-code", code=1).err
+    assert cause in error
+    assert Path(path).name in error
+    assert snapshot(home) == before
+
+
+def test_a_project_cannot_link_its_settings_to_a_file_outside(home):
+    write(home / "other.json", "{}")
+    Path(".mcp.json").symlink_to(home / "other.json")
+    assert "symbolic link" in kb("setup", "claude-code", code=1).err
+    assert (home / "other.json").read_text() == "{}"
+
+
+def test_a_users_linked_settings_stay_linked_and_private(home):
+    write(home / "dotfiles/claude.json", '\ufeff{"theme": "dark"}')
+    (home / "dotfiles/claude.json").chmod(0o600)
+    (home / ".claude.json").symlink_to("dotfiles/claude.json")
+    kb("setup", "claude-code", "--user")
+    assert load(home / "dotfiles/claude.json").keys() == {"theme", "mcpServers"}
+    assert (home / ".claude.json").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_skill_that_the_user_took_over_is_left_alone():
+    write(".claude/skills/kb/SKILL.md", "Mine")
+    kb("setup", "claude-code")
+    kb("setup", "claude-code", "--remove")
+    assert Path(".claude/skills/kb/SKILL.md").read_text() == "Mine"
+
+
+def test_sync_is_added_at_both_ends_and_taken_out_again():
+    def syncing():
+        found = settings.hook_commands(Path(".codex/hooks.json").read_text(), "codex")
+        return {event for event, command in found.items() if "--sync" in command}
+
+    kb("setup", "codex", "--sync")
+    assert syncing() == {"SessionStart", "SessionEnd"}
+    kb("setup", "codex")
+    assert syncing() == set()
+
+
+@pytest.mark.parametrize("client", NAMES)
+def test_a_teammate_without_kb_is_not_harmed(client):
+    kb("setup", client)
+    text = Path(client_named(client, Environment()).hooks_file(os.getcwd())).read_text()
+    commands = settings.hook_commands(text, client)
+    assert len(commands) >= 5
+    for command in commands.values():
+        done = subprocess.run(command, shell=True, env={"PATH": os.getcwd()}, capture_output=True)
+        assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+
+
+def test_an_unknown_client_is_a_usage_error():
+    assert "gemini-cli" in kb("setup", "emacs", code=2).err
+
+
+def checks(code=0):
+    return {check["name"]: check for check in kb("doctor", "--json", code=code).json["checks"]}
+
+
+def test_doctor_runs_the_installed_hook_and_the_server(project):
+    assert checks()["agents"]["status"] == "warning"
+    kb("setup", "claude-code")
+    assert checks()["claude-code (project)"]["status"] == "ok"
+
+
+def test_doctor_notices_another_program_called_kb(project, tmp_path, monkeypatch):
+    kb("setup", "claude-code")
+    write(tmp_path / "bin/kb", "#!/bin/sh\nexit 2\n")
+    (tmp_path / "bin/kb").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    assert "let a guarded command through" in checks(1)["claude-code (project)"]["message"]
+
+
+def test_doctor_never_runs_a_command_that_kb_did_not_write(project):
+    kb("setup", "claude-code")
+    settings = Path(".claude/settings.json")
+    settings.write_text(settings.read_text().replace("|| true", "; touch ran"))
+    assert "kb setup claude-code" in checks(1)["claude-code (project)"]["message"]
+    assert not Path("ran").exists()

@@ -1,0 +1,45 @@
+"""Importing into a real store, and exporting from it."""
+
+import pytest
+
+from tests.exchange.reading import SAMPLES, entries_in, saved
+from tests.support import commits, kb, make_store, snapshot
+
+TEXTS = ("title", "rule", "what", "cause", "fix", "prevention", "error", "sections", "xN", "status")
+
+
+def test_all_samples_make_one_commit_and_a_second_run_adds_nothing(base, store):
+    expected = [entry for folder in SAMPLES.iterdir() for entry in entries_in(folder)]
+    for folder in SAMPLES.iterdir():
+        before = commits(store)
+        assert base.import_from(folder).imported
+        assert base.import_from(folder).imported == []
+        assert commits(store) == before + 1
+    stored = {entry.title: entry for entry in base.entries(status=())}
+    assert len(stored) == len(expected) == 32
+    for entry in expected:
+        assert [getattr(stored[entry.title], k) for k in TEXTS] == [
+            getattr(entry, k) for k in TEXTS
+        ]
+
+
+@pytest.mark.parametrize("format", ["jsonl", "csv"])
+def test_an_export_fills_an_empty_store_with_equal_entries(store, tmp_path, format):
+    kb("import", SAMPLES / "compound-engineering")
+    kb("import", SAMPLES / "cachly")
+    kb("capture", "=SUM(A1) é", "--rule", "-x", "--guard", "git push", "--failed", "a, b")
+    kb("export", "--format", format, "--output", out := tmp_path / f"out.{format}")
+    other = make_store(tmp_path / "other")
+    kb("import", out, cwd=other)
+    assert kb("list", "--all", "--json", cwd=other).json == kb("list", "--all", "--json").json
+    assert kb("import", out, "--json").json["imported"] == []
+
+
+def test_headings_that_kb_uses_itself_and_secrets_are_safe_to_import(base, store):
+    token = "ghp" + "_" + "a1B2c3D4e5F6" * 3
+    note = f"# Leaked {token}\n\n## History\nIt began in May.\n\n## Solution\nRotate {token}."
+    path = saved(store.parent / "docs/solutions/leak.md", note)
+    (id_,) = base.import_from(path).imported
+    stored = repr(snapshot(store))
+    assert "It began in May." in stored and token.lower()[4:] not in stored.lower()
+    assert base.locate(id_).entry.xN == 1
