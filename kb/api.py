@@ -177,9 +177,16 @@ class KnowledgeBase:
         private: bool = False,
     ) -> list[Entry]:
         """The entries that pass every filter, most pressing first. No `status` means any."""
-        filters: Filters = {"status": status, "severity": severity, "tags": tags}
-        filters |= {"category": category, "project": project, "author": author}
-        filters |= {"starter": starter, "private": private}
+        filters: Filters = {
+            "status": status,
+            "severity": severity,
+            "tags": tags,
+            "category": category,
+            "project": project,
+            "author": author,
+            "starter": starter,
+            "private": private,
+        }
         return operations.browse.entries(self._workspace, filters)
 
     def hot_list(self, budget: int | None = None) -> list[Entry]:

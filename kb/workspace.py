@@ -153,7 +153,7 @@ class Workspace:
         catalogs = self.catalogs()
         if self._open_corpus is None or self._open_corpus.catalogs != catalogs:
             self._open_corpus = Corpus(
-                catalogs, may_see=self.stores.may_see, progress=self.progress, wait=self.wait
+                catalogs, viewer=self.stores, progress=self.progress, wait=self.wait
             )
         return self._open_corpus
 

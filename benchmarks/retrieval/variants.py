@@ -19,6 +19,7 @@ from kb.environment import Environment
 from kb.search.corpus import Corpus
 from kb.search.semantic import load_embedder
 from kb.store.catalog.catalog import Catalog
+from kb.store.config import Stores
 from kb.store.places import Store
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ def corpus_of(entries: list[Row]) -> Iterator[Corpus]:
             (store / "mistakes" / f"{entry['id']}.md").write_text(text, "utf-8")
         with closing(Catalog(Store("set", str(store), "standalone", Environment()))) as catalog:
             catalog.refresh()
-            corpus = Corpus([catalog], may_see=lambda *_entry: True)
+            corpus = Corpus([catalog], viewer=Stores(Environment()))
             corpus.update()
             yield corpus
 

@@ -134,12 +134,27 @@ class Tools:
         tags: Texts = None,
         topic: Annotated[str, _about("A name to ask by, such as deploy:web.")] = "",
         when: Annotated[Texts, _about("Phrases that always bring the rule up.")] = None,
-        commands: Annotated[Texts, _about("The commands that failed.")] = None,
+        applies: Annotated[
+            str, _about("One sentence: the kind of work in which it could be repeated.")
+        ] = "",
+        example_tasks: Annotated[
+            Texts, _about("Three such requests, as a teammate would type them, in varied words.")
+        ] = None,
+        commands: Annotated[Texts, _about("Commands before which it matters.")] = None,
+        code: Annotated[
+            Texts, _about("Identifiers or snippets whose appearance in new code is a warning sign.")
+        ] = None,
+        standing: Annotated[
+            bool | None, _about("It holds for all work in the project, as most corrections do.")
+        ] = None,
+        project_only: Annotated[
+            bool | None, _about("It would be wrong elsewhere, like a choice of package manager.")
+        ] = None,
         guards: Annotated[
             list[str | dict[str, Any]] | None,
             _about("Calls to stop: a command's words, or {command|path|regex, tool, action}."),
         ] = None,
-        files: Annotated[Texts, _about("The files or globs that it is about.")] = None,
+        files: Annotated[Texts, _about("A few narrow globs: where it could be repeated.")] = None,
         depends_on: Annotated[Texts, _about("Prerequisites, such as node:>=20.")] = None,
         project: Annotated[str, _about("By default, this repository's name.")] = "",
         tech: Annotated[str, _about("The technology, such as react.")] = "",
@@ -160,9 +175,11 @@ class Tools:
         from_inbox: Annotated[str, _about("Start from the inbox record that a hook offered.")] = "",
     ) -> str:
         """Record a mistake, and commit it for the team. Record only a fix that you have verified,
-        or a correction from the user. Give a title and a rule; the rest is optional. Recording a
-        known mistake again raises its count. If the answer has a differing_rule, the old rule still
-        stands: call again with replace if yours is the right one."""
+        or a correction from the user. Give a title, a rule and a scope, which decides when the rule
+        is shown: applies, example_tasks, and whichever of files, commands and code fit; or standing
+        for a rule that always holds. Recording a known mistake again raises its count. If the
+        answer has a differing_rule, the old rule still stands: call again with replace if yours is
+        the right one."""
         fields = {k: v for k, v in locals().items() if k not in ("self", "title", "from_inbox")}
         if from_inbox:
             return self._answer(lambda base: promote(base, from_inbox, title, **fields))

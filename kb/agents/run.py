@@ -58,11 +58,11 @@ def _learn_from(step: Step, env: Environment, started: float) -> str:
     if fixes.outcome_of(step) == FAILED:
         return report_failure(step, env, repeat=True)
     with Database.open_or_forget(env) as database:
-        since, root = fixes.oldest_open_failure(database, step.session), repository_root(step.cwd)
+        since = fixes.oldest_open_failure(database, step.session)
+        root = repository_root(step.cwd)
         # No hook saw the edits, so take them from the files' times.
-        for changed, path in (
-            _changed_files(Git(root, env), since, started) if since and root else ()
-        ):
+        edits = _changed_files(Git(root, env), since, started) if since and root else []
+        for changed, path in edits:
             edit = Step(Call(paths=[path]))
             edit.session, edit.time = step.session, changed
             fixes.note_step(database, edit)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _LABELS = (
     *("category", "tags", "topic", "when", "outcome", "project", "author", "tech", "domain"),
-    *("service", "files", "commands", "depends_on", "group"),
+    *("service", "applies", "files", "commands", "code", "depends_on", "group"),
 )
 _EVENTS_SHOWN = 10
 
@@ -83,6 +83,7 @@ def _print_entry(found: "Located") -> None:
     for key in _LABELS:
         label = "Needs" if key == "depends_on" else key.capitalize()
         print_field(label, to_text(getattr(entry, key)).replace("\n", ", "), 0)
+    print_field("Tasks", "\n".join(entry.example_tasks), 0)
     for guard in entry.guards:
         print_field("Guard", f"{action_of(guard, entry.severity)} on {describe(guard)}", 0)
     sections = {
@@ -111,6 +112,8 @@ def _facts(entry: Entry) -> str:
         f"importance {entry.importance}",
         f"last seen {entry.last_seen}" if entry.last_seen else "",
         entry.visibility if entry.visibility != "team" else "",
+        "standing" if entry.standing else "",
+        "only for its project" if entry.project_only else "",
         "needs review" if entry.needs_review else "",
     ]
     return ", ".join(filter(None, facts))

@@ -36,6 +36,11 @@ def edit(
     category: f.Category = None,
     tag: f.Tag = None,
     topic: f.Topic = None,
+    applies: f.Applies = None,
+    example_task: f.ExampleTask = None,
+    code: f.Code = None,
+    standing: f.Standing = None,
+    project_only: f.ProjectOnly = None,
     when: f.When = None,
     command: f.Command = None,
     guard: f.Guard = None,
@@ -52,6 +57,9 @@ def edit(
     remove_tag: Annotated[Texts, option(help="Remove a tag.", panel=_REMOVE)] = None,
     remove_when: Annotated[Texts, option(help="Remove a phrase.", panel=_REMOVE)] = None,
     remove_file: Annotated[Texts, option(help="Remove a file.", panel=_REMOVE)] = None,
+    remove_command: Annotated[Texts, option(help="Remove a command.", panel=_REMOVE)] = None,
+    remove_code: Annotated[Texts, option(help="Remove a piece of code.", panel=_REMOVE)] = None,
+    remove_example_task: Annotated[Texts, option(help="Remove a request.", panel=_REMOVE)] = None,
     remove_guard: Annotated[Texts, option(help="Remove a command guard.", panel=_REMOVE)] = None,
     store: Store = None,
     json: Json = False,
@@ -85,11 +93,16 @@ def edit(
         author=author,
         visibility=visibility,
         group=group,
+        applies=applies,
+        standing=standing,
+        project_only=project_only,
     )
     add = _given(
         failed=failed,
         alternatives=alternative,
         tags=tag,
+        example_tasks=example_task,
+        code=code,
         when=when,
         files=file,
         commands=command,
@@ -97,7 +110,15 @@ def edit(
         depends_on=depends_on,
         distinct_from=distinct_from,
     )
-    remove = _given(tags=remove_tag, when=remove_when, files=remove_file, guards=remove_guard)
+    remove = _given(
+        tags=remove_tag,
+        when=remove_when,
+        files=remove_file,
+        commands=remove_command,
+        code=remove_code,
+        example_tasks=remove_example_task,
+        guards=remove_guard,
+    )
     with open_base(store) as base:
         if texts or add or remove:
             result = base.edit(id_, add=add, remove=remove, **texts)

@@ -6,7 +6,7 @@ from kb.cli.options import Texts, option, read_input
 from kb.errors import UsageError
 
 Text = str | None
-_LESSON, _WHERE, _WHO = "The lesson", "Where it applies", "Who sees it"
+_LESSON, _SCOPE, _LABELS, _WHO = "The lesson", "Where it applies", "Labels", "Who sees it"
 
 Rule = Annotated[Text, option(help="One line on what to do next time.", panel=_LESSON)]
 What = Annotated[Text, option(help="What happened.", panel=_LESSON)]
@@ -21,23 +21,35 @@ Severity = Annotated[Text, option(help="critical, high, medium or low.", panel=_
 Outcome = Annotated[Text, option(help="success, failure or partial.", panel=_LESSON)]
 Importance = Annotated[int | None, option(help="From 1 to 10.", panel=_LESSON)]
 
-Category = Annotated[Text, option(help="Any word, such as deploy.", panel=_WHERE)]
-Tag = Annotated[Texts, option("--tag", "--tags", help="A tag. Repeatable.", panel=_WHERE)]
-Topic = Annotated[Text, option(help="A name to ask by, such as deploy:web.", panel=_WHERE)]
-When = Annotated[Texts, option(help="A phrase that always brings the rule up.", panel=_WHERE)]
-Command = Annotated[
-    Texts, option("--command", "--commands", help="The command that failed.", panel=_WHERE)
-]
-Guard = Annotated[Texts, option(help="Hold back a command with these words.", panel=_WHERE)]
+Applies = Annotated[Text, option(help="The kind of work in which it could recur.", panel=_SCOPE)]
+ExampleTask = Annotated[Texts, option(help="Such a request, as typed. Repeatable.", panel=_SCOPE)]
 File = Annotated[
-    Texts, option("--file", "--files", help="A file or glob. Repeatable.", panel=_WHERE)
+    Texts, option("--file", "--files", help="A file or narrow glob. Repeatable.", panel=_SCOPE)
 ]
-DependsOn = Annotated[Texts, option(help="A prerequisite, such as node:>=20.", panel=_WHERE)]
-Project = Annotated[Text, option(help="By default, this repository's name.", panel=_WHERE)]
-Tech = Annotated[Text, option(help="The technology, such as react.", panel=_WHERE)]
-Domain = Annotated[Text, option(help="The area, such as auth.", panel=_WHERE)]
-Service = Annotated[Text, option(help="The service that failed.", panel=_WHERE)]
-ServiceKind = Annotated[Text, option(help="service, or system for infrastructure.", panel=_WHERE)]
+Command = Annotated[
+    Texts,
+    option("--command", "--commands", help="A command before which it matters.", panel=_SCOPE),
+]
+Code = Annotated[Texts, option(help="Code that is a warning sign. Repeatable.", panel=_SCOPE)]
+When = Annotated[Texts, option(help="A phrase that always brings the rule up.", panel=_SCOPE)]
+Standing = Annotated[
+    bool | None, option("--standing/--no-standing", help="It holds for all work.", panel=_SCOPE)
+]
+ProjectOnly = Annotated[
+    bool | None,
+    option("--project-only/--no-project-only", help="It is wrong elsewhere.", panel=_SCOPE),
+]
+Guard = Annotated[Texts, option(help="Hold back a command with these words.", panel=_SCOPE)]
+
+Category = Annotated[Text, option(help="Any word, such as deploy.", panel=_LABELS)]
+Tag = Annotated[Texts, option("--tag", "--tags", help="A tag. Repeatable.", panel=_LABELS)]
+Topic = Annotated[Text, option(help="A name to ask by, such as deploy:web.", panel=_LABELS)]
+DependsOn = Annotated[Texts, option(help="A prerequisite, such as node:>=20.", panel=_LABELS)]
+Project = Annotated[Text, option(help="By default, this repository's name.", panel=_LABELS)]
+Tech = Annotated[Text, option(help="The technology, such as react.", panel=_LABELS)]
+Domain = Annotated[Text, option(help="The area, such as auth.", panel=_LABELS)]
+Service = Annotated[Text, option(help="The service that failed.", panel=_LABELS)]
+ServiceKind = Annotated[Text, option(help="service, or system for infrastructure.", panel=_LABELS)]
 
 Author = Annotated[Text, option(help="By default KB_AGENT, else git's user.", panel=_WHO)]
 Visibility = Annotated[Text, option(help="team, public or private.", panel=_WHO)]

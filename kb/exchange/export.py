@@ -13,11 +13,11 @@ from typing import Any
 from kb.errors import UsageError
 from kb.exchange.cells import write_cell
 from kb.model.entry import Entry
-from kb.model.fields import KEYS, entry_to_record
+from kb.model.fields import entry_to_record
 from kb.text import one_line, printable
 
 _FIRST_COLUMNS = ("id", "title", "rule", "severity", "status", "xN", "category", "tags", "fix")
-_COLUMNS = (*_FIRST_COLUMNS, *(key for key in KEYS if key not in _FIRST_COLUMNS), "extra")
+_COLUMNS = (*_FIRST_COLUMNS, *(key for key in Entry._fields if key not in _FIRST_COLUMNS))
 
 
 def export_entries(entries: Iterable[Entry], format: str) -> str:
@@ -65,6 +65,7 @@ def _markdown_entry(entry: Entry) -> str:
     }
     texts = {
         "Rule": entry.rule,
+        "Applies to": entry.applies,
         "What happened": entry.what,
         "Root cause": entry.cause,
         "Fix": entry.fix,
@@ -127,4 +128,3 @@ _WRITERS: dict[str, Callable[[Iterable[Entry]], str]] = {
     "csv": _csv,
     "markdown": _markdown,
 }
-EXPORT_FORMATS = tuple(_WRITERS)

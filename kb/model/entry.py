@@ -78,6 +78,12 @@ class Entry(NamedTuple):
     history: tuple[Event, ...] = ()
     sections: Mapping[str, str] = {}  # unknown sections, by heading
     extra: Mapping[str, Any] = {}  # unknown front matter keys
+    # With `files` and `commands`, these are its scope. They come last, to keep the others' places.
+    applies: str = ""
+    example_tasks: tuple[str, ...] = ()
+    code: tuple[str, ...] = ()
+    standing: bool = False
+    project_only: bool = False
 
     @property
     def name(self) -> str:
@@ -88,6 +94,16 @@ class Entry(NamedTuple):
     def advice(self) -> str:
         """The line to show before a task."""
         return self.rule or self.title
+
+    @property
+    def is_by_name_only(self) -> bool:
+        """Whether it stays out of preflight, guards, the brief and loose recall."""
+        return self.visibility == "private"
+
+    @property
+    def has_scope(self) -> bool:
+        """Whether someone has said where it applies. `commands` alone may only be what failed."""
+        return bool(self.applies or self.example_tasks or self.files or self.code)
 
     @property
     def is_withdrawn(self) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from kb.errors import InvalidData
@@ -16,6 +17,8 @@ from kb.redact import redact_all
 
 KEYS = tuple(key for key in Entry._fields if key != "extra")
 _KEY_SET = frozenset(KEYS)
+# Older stores may use these names for something of their own, which must go on being kept.
+SCOPE_FLAGS = ("standing", "project_only")
 _SPELLINGS = {key.lower(): key for key in KEYS} | {
     "command": "commands",
     "tag": "tags",
@@ -46,7 +49,7 @@ def typed_fields(record: Mapping[str, Any]) -> dict[str, Any]:
     given: dict[str, Any] = {}
     for written, value in record.items():
         key = known_key(written)
-        if key is None or key in given:
+        if key is None or key in given or (key in SCOPE_FLAGS and not _is_flag(value)):
             given.setdefault("extra", {})[str(written)] = value
         elif value is not None and value != "":
             try:
@@ -60,7 +63,8 @@ def typed_fields(record: Mapping[str, Any]) -> dict[str, Any]:
 def entry_to_record(entry: Entry) -> dict[str, Any]:
     """The JSON object of `kb show --json` and `kb export`."""
     record = {key: plain(getattr(entry, key)) for key in KEYS}
-    return record | {key: value for key, value in entry.extra.items() if key not in record}
+    is_free = {key: not record[key] for key in SCOPE_FLAGS}
+    return record | {k: v for k, v in entry.extra.items() if is_free.get(k, k not in record)}
 
 
 def entry_from_cache(record: Mapping[str, Any]) -> Entry:
@@ -69,6 +73,10 @@ def entry_from_cache(record: Mapping[str, Any]) -> Entry:
         k: tuple(v) if type(v) is list else v for k, v in record.items() if k in _KEY_SET
     }
     given["extra"] = {key: value for key, value in record.items() if key not in _KEY_SET}
+    for key in SCOPE_FLAGS:
+        if not isinstance(given.get(key, False), bool):
+            given["extra"][key] = record[key]
+            del given[key]
     given["failed_approaches"] = tuple(DeadEnd(**d) for d in record.get("failed_approaches", ()))
     given["history"] = tuple(
         Event(e.pop("time"), e.pop("id"), e.pop("kind"), e.pop("actor"), e.pop("project"), e)
@@ -104,6 +112,13 @@ def without_secrets(entry: Entry) -> Entry:
 
 def _said(entry: Entry) -> dict[str, Any]:
     return {key: plain(value) for key in KEYS if key != "id" and (value := getattr(entry, key))}
+
+
+def _is_flag(value: object) -> bool:
+    with suppress(InvalidData):
+        values.to_flag(value)
+        return True
+    return False
 
 
 def _dead_ends(value: object) -> tuple[DeadEnd, ...]:
@@ -148,7 +163,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "visibility": lambda value: values.to_choice(value, VISIBILITIES, "visibility"),
     "service_kind": lambda value: values.to_choice(value, SERVICE_KINDS, "service_kind"),
     "group": lambda value: values.to_text(value).strip().casefold(),
-    "needs_review": values.to_flag,
+    **dict.fromkeys(("needs_review", *SCOPE_FLAGS), values.to_flag),
     "xN": lambda value: max(values.to_count(value), 1),
     "confidence": lambda value: round(max(values.to_fraction(value), MIN_CONFIDENCE), 2),
     "importance": _importance,
@@ -159,4 +174,5 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("first_seen", "last_seen"), values.to_date),
     **dict.fromkeys(("tags", "files", "depends_on", "distinct_from"), values.to_list),
     **dict.fromkeys(("when", "commands", "alternatives", "other_versions"), _whole_items),
+    **dict.fromkeys(("example_tasks", "code"), _whole_items),
 }

@@ -159,6 +159,11 @@ def anchor(guard: Guard) -> str:
     return "" if globs.is_glob(tool) else f"tool:{tool}"
 
 
+def needed_texts(guard: Guard) -> list[str]:
+    """A call that holds none of these cannot fire the guard, and so need not load `regex`."""
+    return regexes.regex_literals(guard["regex"]) if "regex" in guard else [""]
+
+
 def probes(call: Call) -> set[str]:
     """The anchors of all guards that might fire on this call."""
     keys = {"", *(f"tool:{name}" for name in call.tool_names)}

@@ -16,9 +16,9 @@ Item = TypeVar("Item")
 
 LISTS = (
     *("tags", "when", "files", "commands", "depends_on", "guards", "failed_approaches"),
-    *("distinct_from", "alternatives", "other_versions"),
+    *("distinct_from", "alternatives", "other_versions", "example_tasks", "code"),
 )
-PROSE = ("title", "rule", "what", "cause", "prevention")
+PROSE = ("title", "rule", "what", "cause", "prevention", "applies")
 LABELS = ("category", "topic", "project", "author", "tech", "domain", "service", "service_kind")
 
 
@@ -72,6 +72,8 @@ def merged_with(entry: Entry, other: Entry) -> Entry:
         **changes,
         severity=min(entry, other, key=lambda either: either.rank).severity,
         needs_review=entry.needs_review or other.needs_review or outcomes_conflict(entry, other),
+        standing=entry.standing or other.standing,
+        project_only=entry.project_only or other.project_only,
         first_seen=earliest(entry.first_seen, other.first_seen),
         last_seen=max(entry.last_seen, other.last_seen),
         sections={**other.sections, **entry.sections},

@@ -11,7 +11,7 @@ from typing import Any
 from kb.model.advice import renews, rule_differs, without_advice
 from kb.model.entry import SEVERITIES, Entry, is_withdrawal
 from kb.model.events import OCCURRENCES, Tally, in_force, union
-from kb.model.fields import changed_fields
+from kb.model.fields import SCOPE_FLAGS, changed_fields
 from kb.model.lifecycle import reopened, with_history
 from kb.model.merge import LABELS, LISTS, PROSE, distinct, earliest, other_version, same_wording
 from kb.model.values import to_text
@@ -23,7 +23,7 @@ _FROM_THE_CAPTURE = ("project", "author")
 _PRECEDENCE: dict[str, tuple[object, ...]] = {
     "severity": SEVERITIES,
     "visibility": ("private", "team", "public"),
-    "needs_review": (True, False),
+    **dict.fromkeys(("needs_review", *SCOPE_FLAGS), (True, False)),
 }
 _STATUS_PRECEDENCE = ("active", "fixed", "archived", "graduated")
 

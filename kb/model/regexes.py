@@ -28,9 +28,6 @@ _UNCERTAIN = r"\(\?[a-zA-Z]*x|\(\?[#(]|\[:|\{[^{}]*[a-z][^{}]*\}"
 
 def regex_matches(pattern: str, text: str) -> bool:
     """Search within a time limit. A search that runs out of time has found nothing."""
-    folded = text.casefold()
-    if not any(literal in folded for literal in regex_literals(pattern)):
-        return False
     import regex  # slow to import, but `re` cannot be interrupted
 
     try:

@@ -34,7 +34,7 @@ def hot_order(entry: Entry) -> tuple[int, int, int, int, str]:
 
 
 def is_hot(entry: Entry) -> bool:
-    return entry.status == "active" and entry.severity != "low" and entry.visibility != "private"
+    return entry.status == "active" and entry.severity != "low" and not entry.is_by_name_only
 
 
 def last_active(entry: Entry, today: date, last_shown: str = "") -> str:

@@ -50,7 +50,7 @@ def entries(workspace: Workspace, filters: Filters) -> list[Entry]:
     wants_private = filters.get("private", False) or stores.selected is stores.private
 
     def is_listed(store: Store, entry: Entry) -> bool:
-        return wants_private if entry.visibility == "private" else stores.may_offer(store, entry)
+        return wants_private if entry.visibility == "private" else stores.may_list(store, entry)
 
     found = [
         catalog.with_all_events(entry)

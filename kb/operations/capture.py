@@ -157,7 +157,7 @@ def _alike(workspace: Workspace, report: _Report) -> list[tuple[str, Store]]:
         for catalog in corpus.catalogs
         for kind, value in report.keys.items()
         for other in catalog.with_key(kind, value)
-        if workspace.stores.may_offer(catalog.store, other) or may_be_one(report.draft, other)
+        if workspace.stores.may_list(catalog.store, other) or may_be_one(report.draft, other)
     ]
     stores = {catalog.store.name: catalog.store for catalog in corpus.catalogs}
     return exact + [(hit.id, stores[hit.store]) for hit in similar_entries(corpus, report.draft)]

@@ -7,9 +7,9 @@ from typing import Any, TypedDict
 
 from kb.diagnose.excerpt import safe_excerpt
 from kb.errors import UsageError, as_usage_error
-from kb.model.fields import known_key, typed_fields
+from kb.model.fields import SCOPE_FLAGS, known_key, typed_fields
 from kb.model.merge import LISTS
-from kb.model.values import to_items, to_list, to_text
+from kb.model.values import to_flag, to_items, to_list, to_text
 from kb.redact import redact_all
 
 Texts = Sequence[str] | str | None
@@ -36,7 +36,12 @@ class EntryFields(TypedDict, total=False):
     when: Texts
     commands: Texts
     guards: Sequence[str | Mapping[str, Any]] | str | None
+    applies: str | None
+    example_tasks: Texts
     files: Texts
+    code: Texts
+    standing: bool | None
+    project_only: bool | None
     depends_on: Texts
     project: str | None
     tech: str | None
@@ -74,7 +79,12 @@ class Filters(TypedDict, total=False):
     private: bool
 
 
-_SPELLINGS = {"failed": "failed_approaches", "guard": "guards", "file": "files"}
+_SPELLINGS = {
+    "failed": "failed_approaches",
+    "guard": "guards",
+    "file": "files",
+    "example_task": "example_tasks",
+}
 _COMMA_SEPARATED = ("tags", "depends_on")
 _KEPT_BY_KB = ("id", "history", "merged_into")
 
@@ -108,6 +118,8 @@ def _as_stored(fields: Mapping[str, Any]) -> dict[str, Any]:
             value = safe_excerpt(to_text(value))
         elif key in _COMMA_SEPARATED:
             value = [part for item in to_items(redact_all(value)) for part in to_list(item)]
+        elif key in SCOPE_FLAGS:
+            value = to_flag(value)
         record[key] = _tidy(value)
     return record
 

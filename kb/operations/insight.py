@@ -39,7 +39,7 @@ def _cases(workspace: Workspace) -> list[Case]:
             continue
         shown = catalog.usage().shown
         for entry in map(catalog.with_all_events, catalog.entries()):
-            if workspace.stores.may_offer(catalog.store, entry):
+            if workspace.stores.may_list(catalog.store, entry):
                 diagnosis = catalog.diagnosis(entry.id) if entry.error else None
                 cases.append(case_of(entry, diagnosis, shown.get(entry.id)))
     return cases

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from math import log
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from kb.model.audience import audience_of
 from kb.search.document import ACTIVE, DORMANT, ERROR, Profile
 from kb.search.index import Index
 from kb.search.terms import prior, terms
@@ -16,10 +17,8 @@ if TYPE_CHECKING:
     from kb.model.entry import Entry
     from kb.progress import Progress
     from kb.store.catalog.catalog import Catalog
-    from kb.store.places import Store
+    from kb.store.config import Stores
 
-# (store, entry id, the entry's group) -> whether this user may see the entry
-MaySee = Callable[["Store", str, str], bool]
 
 WORDS = (ACTIVE, DORMANT)
 # A search costs time for each term, and for each entry that holds it. Light terms change little.
@@ -70,21 +69,21 @@ class Hit(NamedTuple):
 class Corpus:
     """Catalogs, in order of priority, and their indexes. Every search begins with `update`.
 
-    No search returns an entry that `may_see` refuses. With `wait=False` nothing slow is ever done:
-    answers come from what index there is, and `behind` says that someone should call `update` on a
-    corpus that may wait.
+    No search returns an entry that the `viewer` may not see. With `wait=False` nothing slow is ever
+    done: answers come from what index there is, and `behind` says that someone should call `update`
+    on a corpus that may wait.
     """
 
     def __init__(
         self,
         catalogs: Sequence[Catalog],
         *,
-        may_see: MaySee,
+        viewer: Stores,
         progress: Progress | None = None,
         wait: bool = True,
     ) -> None:
         self.catalogs = list(catalogs)
-        self.may_see = may_see
+        self.viewer = viewer
         self.progress = progress
         self.wait = wait
         self.behind = False
@@ -97,7 +96,9 @@ class Corpus:
 
     def may_offer(self, catalog: Catalog, entry: Entry) -> bool:
         """Whether an entry may be shown to someone who did not ask for it by name."""
-        return entry.visibility != "private" and self.may_see(catalog.store, entry.id, entry.group)
+        return not entry.is_by_name_only and self.viewer.is_for_here(
+            catalog.store, audience_of(entry)
+        )
 
     def by_words(self, text: str, limit: int = 20) -> list[tuple[Entry, Catalog]]:
         """The entries of any status whose words best fit a text. Private ones are included."""
@@ -151,7 +152,7 @@ class Corpus:
     ) -> Iterator[Candidate]:
         def in_one(index: Index) -> Iterator[Candidate]:
             for score, profile in index.search(weights, fields):
-                if self.may_see(index.catalog.store, profile.id, profile.group):
+                if self.viewer.may_see(index.catalog.store, profile.id, profile.group):
                     yield Candidate(profile, index.catalog, score)
 
         return iter(heapq.merge(*map(in_one, self._indexes), key=lambda one: -one.score))

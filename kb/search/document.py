@@ -60,12 +60,14 @@ class Document(NamedTuple):
 
 def document_of(entry: Entry, error_terms: list[str]) -> Document:
     places, pairs = _read_places(entry)
-    listed = entry.status == "active" and entry.visibility != "private"
+    is_searched = entry.status == "active" and not entry.is_by_name_only
     fields: dict[str, dict[str, float]] = {
-        ACTIVE if listed else DORMANT: {term: strength(place) for term, place in places.items()},
+        ACTIVE if is_searched else DORMANT: {
+            term: strength(place) for term, place in places.items()
+        },
         ERROR: dict.fromkeys(error_terms, 1.0),
     }
-    if listed:
+    if is_searched:
         fields[ACTIVE][EVERY] = 1.0
         fields[CODE] = dict.fromkeys(map(_mark_key, marks_of(entry)), 1.0)
         fields[WHEN] = dict.fromkeys(filter(None, map(_when_key, entry.when)), 1.0)

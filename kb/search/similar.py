@@ -68,7 +68,7 @@ def opposite_entries(corpus: Corpus, entry: Entry) -> list[Entry]:
 
 def _neighbours(corpus: Corpus, entry: Entry) -> Iterator[tuple[Entry, Catalog]]:
     for other, catalog in corpus.by_words(f"{entry.name}\n{entry.advice}", _CANDIDATES):
-        hidden = other.visibility == "private" != entry.visibility or other.is_withdrawn
+        hidden = other.is_withdrawn or (other.is_by_name_only and not entry.is_by_name_only)
         if not (other.id == entry.id or hidden or _are_distinct(entry, other)):
             yield other, catalog
 

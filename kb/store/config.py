@@ -10,6 +10,7 @@ import os
 
 from kb.environment import Environment
 from kb.errors import KbError
+from kb.project import project_name
 from kb.resources import template_path
 from kb.store.places import Store, store_at, store_holding
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from kb.model.entry import Entry
 
     Config = dict[str, Any]
+    Audience = dict[str, Any]  # as model/audience.py gives it
 
 DEFAULTS: Config = {
     "stores": {},  # name -> {"path": ..., "group": ...}
@@ -86,7 +88,7 @@ class Stores:
         return variable not in ("0", "false", "no", "off") if variable else bool(self.config[key])
 
     def may_see(self, store: Store, entry_id: str, group: str) -> bool:
-        """The one test of whether an entry exists for this user.
+        """Whether an entry exists for this user. The tests below all build on it.
 
         Its group must be one of theirs, and their own copy of a starter entry hides the original.
         """
@@ -98,9 +100,25 @@ class Stores:
         folders = (folder for other in own for folder in (other.path, other.queue_dir))
         return not any(os.path.exists(f"{folder}/mistakes/{entry_id}.md") for folder in folders)
 
-    def may_offer(self, store: Store, entry: Entry) -> bool:
-        """Whether an entry may be shown to someone who did not ask for it by name."""
+    def may_list(self, store: Store, entry: Entry) -> bool:
+        """Whether an entry belongs in lists and figures, whichever project it is for."""
         return entry.visibility != "private" and self.may_see(store, entry.id, entry.group)
+
+    def origin(self, store: Store, audience: Audience) -> str:
+        """The name of the other project that an entry comes from, or "" if it is from here."""
+        here = project_name(self.env)
+        is_own = store.kind == "project" or not here or audience["project"] in ("", here)
+        return "" if is_own else str(audience["project"])
+
+    def is_for_here(self, store: Store, audience: Audience) -> bool:
+        """Whether an entry's advice holds in this project, for this user."""
+        if audience["project_only"] and self.origin(store, audience):
+            return False
+        return self.may_see(store, audience["id"], audience["group"])
+
+    def may_volunteer(self, store: Store, audience: Audience) -> bool:
+        """Whether a hook may bring an entry up, though nobody asked."""
+        return self.is_for_here(store, audience)
 
     @property
     def reading(self) -> list[Store]:

@@ -1,12 +1,14 @@
 """Real stores, catalogs and indexes for the search tests, without git."""
 
 import json
+import os
 from pathlib import Path
 
 from kb.environment import Environment
 from kb.search.corpus import Corpus
 from kb.search.preflight.rank import preflight
 from kb.store.catalog.catalog import Catalog
+from kb.store.config import Stores
 from kb.store.places import Store
 from tests.support import ROOT, write_entry
 
@@ -56,10 +58,8 @@ class Shelf:
 
 
 def corpus_of(*catalogs, groups=(), **options):
-    def may_see(_catalog, _entry_id, group):
-        return group in ("", *groups)
-
-    return Corpus(catalogs, **{"may_see": may_see, **options})
+    viewer = Stores(Environment(variables={**os.environ, "KB_GROUPS": ",".join(groups)}))
+    return Corpus(catalogs, **{"viewer": viewer, **options})
 
 
 def three(**more):

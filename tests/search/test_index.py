@@ -29,10 +29,11 @@ from kb.search.corpus import Corpus
 from kb.store.catalog.catalog import Catalog
 from kb.environment import Environment
 from kb.store.places import Store
+from kb.store.config import Stores
 catalog = Catalog(Store("team", sys.argv[1], "standalone", Environment()))
 catalog.refresh()
 """
-PRINT = "print(Corpus([catalog], may_see=lambda *_: True).by_words('fly')[0][0].id)"
+PRINT = "print(Corpus([catalog], viewer=Stores(Environment())).by_words('fly')[0][0].id)"
 
 
 @pytest.fixture

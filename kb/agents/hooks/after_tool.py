@@ -29,10 +29,10 @@ def after_tool(step: Step, env: Environment) -> str:
 
         failures = [Inbox(database).get(failure_id) for failure_id in fixed]
     # With no steps it passed by itself, or was fixed where kb could not see.
-    return "\n".join(offer(failure) for failure in failures[-3:] if failure.steps)
+    return "\n".join(_way_to_keep(failure) for failure in failures[-3:] if failure.steps)
 
 
-def offer(failure: Failure) -> str:
+def _way_to_keep(failure: Failure) -> str:
     """The command that keeps a fix. It quotes no output, so it needs no wrapper."""
     if failure.known:
         worked, better = f"{failure.known} --worked", f'{failure.known} --better "FIX"'

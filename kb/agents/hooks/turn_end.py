@@ -15,6 +15,7 @@ from kb.agents.messages import HookEvent, Step
 from kb.api import KnowledgeBase
 from kb.project import project_name
 
+# With these the agent records or settles a mistake itself, so kb does not count it again.
 _WRITES = ("capture", "edit", "feedback", "import", "archive", "graduate")
 
 

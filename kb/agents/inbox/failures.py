@@ -26,7 +26,7 @@ class Failure(NamedTuple):
     project: str
     pattern: str  # the same for every failure of one error
     goal: str  # a goal for each command that has shown the error, with commas between
-    attempts: int  # how often it failed
+    attempts: int  # how often live hooks saw this error in this session
     entry: str  # the entry that it was captured as
     known: str  # the entry whose fix was shown when it failed
     steps: tuple[str, ...]  # the edits and commands between the failure and the pass

@@ -125,7 +125,9 @@ def _change(step: Step) -> str:
     )
     if removed and added:
         return f": `{removed}` became `{added}`"
-    return f": added `{added}`" if added else f": removed `{removed}`" if removed else ""
+    if added:
+        return f": added `{added}`"
+    return f": removed `{removed}`" if removed else ""
 
 
 def _redacted(text: str) -> str:

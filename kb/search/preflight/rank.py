@@ -108,20 +108,22 @@ def _relevant(corpus: Corpus, task: str, embedder: Embedder | None) -> Iterator[
         if value < bar * _CRITICAL_DISCOUNT:
             continue
         entry = catalog.get(entry_id)
-        if entry is None or not _is_listed(corpus, catalog, entry):
+        if entry is None or not _may_show(corpus, catalog, entry):
             continue
         if value >= bar or entry.severity == "critical":
             yield _PendingHit(entry, catalog, value, why)
 
 
 def _named(corpus: Corpus, task: str) -> Iterator[_PendingHit]:
-    """Entries whose id or topic is the whole task. Only this brings up a private one."""
+    """Entries whose id or topic is the whole task. Preflight shows a private one only so."""
     name = task.strip()
     if not 0 < len(name) <= _LONGEST_NAME or not name.isprintable():
         return
     for catalog in corpus.catalogs:
         for entry in filter(None, (catalog.get(name), *catalog.with_key("topic", name))):
-            if entry.status == "active" and corpus.may_see(catalog.store, entry.id, entry.group):
+            if entry.status == "active" and corpus.viewer.may_see(
+                catalog.store, entry.id, entry.group
+            ):
                 why = "its id" if entry.id == name else f"topic {entry.topic}"
                 yield _PendingHit(entry, catalog, 1.0, why, pinned=True)
 
@@ -168,11 +170,11 @@ def _occurs(mark: str, code: str) -> bool:
 
 def _with_keys(corpus: Corpus, field: str, keys: Iterable[str]) -> Iterator[tuple[Entry, Catalog]]:
     for entry, catalog in corpus.by_keys(field, keys):
-        if _is_listed(corpus, catalog, entry):
+        if _may_show(corpus, catalog, entry):
             yield entry, catalog
 
 
-def _is_listed(corpus: Corpus, catalog: Catalog, entry: Entry) -> bool:
+def _may_show(corpus: Corpus, catalog: Catalog, entry: Entry) -> bool:
     """Whether it may be shown unasked. The index can be behind, so the entry itself decides."""
     return entry.status == "active" and corpus.may_offer(catalog, entry)
 

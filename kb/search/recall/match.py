@@ -71,7 +71,7 @@ def _exact(corpus: Corpus, text: str, diagnosis: Diagnosis) -> Iterator[Found]:
             same.sort(key=lambda entry: entry.last_seen, reverse=True)
             matches += [(entry, "the same error") for entry in same[:CANDIDATES]]
         for number, (entry, why) in enumerate(matches):
-            if corpus.may_see(catalog.store, entry.id, entry.group):
+            if corpus.viewer.may_see(catalog.store, entry.id, entry.group):
                 stored = _stored(entry, catalog)
                 similarity = 1.0 if number < named else compare(diagnosis, stored).similarity
                 yield Found(entry, catalog, stored, EXACT, similarity, why, number < named)

@@ -25,7 +25,7 @@ from kb.store.places import Store
 from kb.store.problem import Problem
 
 _VERSION = f"{kb.__version__} {DIAGNOSIS_VERSION}"
-_STANDING = "record IS NOT NULL AND survivor = id"
+_SURVIVES = "record IS NOT NULL AND survivor = id"
 _INLINE_FILES = 200  # what a caller that must not wait will still read
 _CLOCK_TICK = 0.012
 
@@ -73,11 +73,11 @@ class Catalog:
 
     def get(self, id_: str) -> Entry | None:
         """The entry with this id, unless it was merged into another."""
-        found = self._select(f"id = ? AND {_STANDING}", id_)
+        found = self._select(f"id = ? AND {_SURVIVES}", id_)
         return found[0] if found else None
 
     def entries(self, status: str = "") -> list[Entry]:
-        return self._select(f"{_STANDING} AND ? IN ('', status)", status)
+        return self._select(f"{_SURVIVES} AND ? IN ('', status)", status)
 
     def with_all_events(self, entry: Entry) -> Entry:
         """An entry of this store with its sealed events in place of their summary."""
@@ -86,11 +86,12 @@ class Catalog:
         return expanded(entry, sealed_events(self.store, entry.id))
 
     def count(self) -> int:
-        return int(self._query(f"SELECT count(*) FROM entries WHERE {_STANDING}")[0][0])
+        return int(self._query(f"SELECT count(*) FROM entries WHERE {_SURVIVES}")[0][0])
 
     def hot(self) -> list[tuple[tuple[Any, ...], str, str]]:
         """The `hot_order`, the id and the group of each entry that belongs in the hot list."""
-        return [(row[:-1], *row[-2:]) for row in self._query("SELECT * FROM hot")]
+        rows = self._query("SELECT * FROM hot")
+        return [((*order, id_), id_, group) for *order, id_, group in rows]
 
     def merged_entries(self) -> list[Entry]:
         return self._select("survivor != id")
@@ -126,8 +127,8 @@ class Catalog:
 
     def changes_since(self, generation: int) -> tuple[list[Entry], list[str]]:
         """The entries that changed after a generation, and the ids that went away."""
-        changed = self._select(f"generation > ? AND {_STANDING}", generation)
-        sql = f"SELECT id FROM entries WHERE generation > ? AND NOT ({_STANDING})"
+        changed = self._select(f"generation > ? AND {_SURVIVES}", generation)
+        sql = f"SELECT id FROM entries WHERE generation > ? AND NOT ({_SURVIVES})"
         return changed, [id_ for (id_,) in self._query(sql, generation)]
 
     def problems(self) -> list[Problem]:

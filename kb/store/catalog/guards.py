@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     GuardRow = dict[str, Any]
 
 _BY_ANCHOR = "SELECT row FROM guards WHERE anchor IN (SELECT value FROM json_each(?))"
-# Up to this many files, each is looked at. Log it only their folders are, which misses an edit
+# Up to this many files, each is looked at. Past it only their folders are, which misses an edit
 # made in place until the next prompt or kb command.
 _FULL_CHECK_FILES = 500
 
@@ -29,10 +29,12 @@ def firing_guards(
     call: Call, stores: Stores, databases: Iterable[tuple[Store, sqlite3.Connection]]
 ) -> list[GuardRow]:
     anchors = json.dumps([*probes(call)])
-    firing = []
+    said, firing = (call.command or call.text).casefold(), []
     for store, database in databases:
         for (text,) in database.execute(_BY_ANCHOR, [anchors]).fetchall():
             row = json.loads(text)
+            if not any(text in said for text in row.pop("needs")):
+                continue
             if fires(row["guard"], call) and stores.may_see(store, row["id"], row["group"]):
                 firing.append(row | {"store": store.name})
     return firing

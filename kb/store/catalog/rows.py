@@ -1,4 +1,4 @@
-"""Turn changed files into the catalog's rows. Only a store that has changed pays for this."""
+"""Turn changed files into the catalog's rows. If they come out otherwise, rename CATALOG_FILE."""
 
 from __future__ import annotations
 
@@ -79,7 +79,7 @@ class RowBuilder:
                     else entry
                 )
                 self._unfolded[id_] += len(whole.history) - len(entry.history)
-                self._add_standing(whole, merged.get(id_, []))
+                self._add_survivor(whole, merged.get(id_, []))
         return set(self._read), self._rows
 
     def _load(self, id_: str) -> None:
@@ -100,9 +100,9 @@ class RowBuilder:
         if id_ in self._stamps:
             self._rows.files.append((id_, self._stamps[id_], entry and "\n".join(self._links[id_])))
 
-    def _add_standing(self, entry: Entry, merged: list[Entry]) -> None:
+    def _add_survivor(self, entry: Entry, merged: list[Entry]) -> None:
         diagnoses = _diagnoses(entry)
-        self._add_entry_row(entry.id, entry.id, entry, entry.error and diagnoses[0].as_dict())
+        self._add_entry_row(entry.id, entry.id, entry, diagnoses[0] if entry.error else None)
         # What was merged into an entry, or seen along with it, still leads to it.
         keys = {pair for each in (entry, *merged) for pair in keys_of(each, "").items()}
         keys |= {("topic", key_value("topic", topic)) for topic in versions_of(entry, "topic")}
@@ -110,18 +110,22 @@ class RowBuilder:
         self._rows.keys.extend((kind, value, entry.id) for kind, value in keys)
         if is_hot(entry):
             self._rows.hot.append((*hot_order(entry), entry.group))
-        if entry.visibility != "private" and (entry.status != "archived" or is_regression(entry)):
+        if not entry.is_by_name_only and (entry.status != "archived" or is_regression(entry)):
             about = {
                 key: getattr(entry, key) for key in ("id", "severity", "xN", "status", "group")
             }
             about |= {"title": entry.name, "rule": entry.advice}
             self._rows.guards.extend(
-                (guards.anchor(guard), entry.id, json.dumps(about | {"guard": guard}))
+                (
+                    guards.anchor(guard),
+                    entry.id,
+                    json.dumps(about | {"guard": guard, "needs": guards.needed_texts(guard)}),
+                )
                 for guard in entry.guards
             )
 
     def _add_entry_row(
-        self, id_: str, survivor: str, entry: Entry | None, diagnosis: object = None
+        self, id_: str, survivor: str, entry: Entry | None, diagnosis: Diagnosis | None = None
     ) -> None:
         """A row without an entry stays behind, to tell the index what was removed."""
         record = entry and {
@@ -134,7 +138,7 @@ class RowBuilder:
                 *(id_, self._generation, survivor, entry and entry.status),
                 self._unfolded.get(id_, 0),
                 record and json.dumps(record),
-                json.dumps(diagnosis) if diagnosis else None,
+                json.dumps(diagnosis.as_dict()) if diagnosis else None,
             )
         )
 

@@ -8,7 +8,8 @@ import zlib
 from kb.project import SETTINGS_FILE
 from kb.store.places import Store
 
-CATALOG_FILE = "catalog-1.sqlite"  # the number changes with the catalog's tables
+# Raise the number when the tables or their rows change. Hooks go by this name alone.
+CATALOG_FILE = "catalog-2.sqlite"
 
 
 def stamp(path: str) -> int:

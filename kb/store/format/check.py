@@ -15,6 +15,7 @@ from kb.model.events import replay
 from kb.model.fields import KEYS, known_key, without_secrets
 from kb.model.guards import failed_examples
 from kb.model.ids import digest
+from kb.model.scope import scope_faults
 from kb.redact import redact, redact_all, secret_spans
 from kb.store.format import yaml_io
 from kb.store.format.entry import conflict_line, front_matter_offset, parse_entry
@@ -26,7 +27,7 @@ from kb.text import INVISIBLE, decode
 _SECRET = "This looks like a secret. Remove it, and revoke it if it was ever pushed."
 _PROSE_KEYS = (
     *("title", "rule", "when", "commands", "failed_approaches", "alternatives", "guards"),
-    *("what", "cause", "fix", "prevention", "error", "tags"),
+    *("what", "cause", "fix", "prevention", "error", "tags", "applies", "example_tasks", "code"),
 )
 _BOOLEAN_WORDS = ("yes", "no", "on", "off")
 
@@ -90,6 +91,8 @@ def _faults(entry: Entry, shared: bool) -> Iterator[tuple[str, str, str, str]]:
             yield "guards", failure, "guard", "error"
     if entry.xN < (count := replay(entry.history).xN):
         yield "xN", f"History counts {count}, and that is what kb uses.", "count", "warning"
+    for key, message in scope_faults(entry):
+        yield key, message, "scope", "warning"
     for key in entry.extra:
         if hint := did_you_mean(key.lower(), KEYS, least_score=82):
             yield key, f"`{key}` is kept but not used.{hint}", "schema", "warning"

@@ -47,7 +47,7 @@ class Transaction:
         self._loaded: dict[str, Loaded] = {}
         self._files: dict[str, str] = {}
         self._removed: list[str] = []
-        self._entries: dict[str, None] = {}  # what was asked for, without the queue's by-catch
+        self._entries: dict[str, None] = {}  # what was asked for, not what the queue adds
         self._events: list[str] = []
         self._survivors = catalog.survivors()
         self._merged: dict[str, list[str]] = {}

@@ -171,7 +171,8 @@ def test_a_starter_entry_gives_way_to_the_users_copy(store, monkeypatch):
 def test_no_route_shows_an_entry_that_may_not_be_seen(task):
     shelf = three(fly=FLY | {"topic": "deploy:web", "when": ["go live"], "files": ["fly.toml"]})
     assert shown(shelf.corpus(), task) == ["fly"]
-    corpus = shelf.corpus(may_see=lambda _catalog, entry_id, _group: entry_id != "fly")
+    corpus = shelf.corpus()
+    corpus.viewer.may_see = lambda _store, entry_id, _group: entry_id != "fly"
     assert shown(corpus, task, files=["fly.toml"]) == []
 
 
