@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 
 from kb.errors import InvalidData
-from kb.model import globs, regexes, shell
+from kb.model import globs, launchers, regexes, shell, spellings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ _COMMON_WORDS = frozenset(
 class Call:
     """What an agent is about to do: run `command`, or write `text` to `paths`."""
 
-    __slots__ = ("_commands", "command", "paths", "text", "tool")
+    __slots__ = ("_commands", "_launched", "command", "paths", "text", "tool")
 
     def __init__(
         self, command: str = "", paths: Iterable[str] = (), tool: str = "", text: str = ""
@@ -46,6 +46,7 @@ class Call:
         self.tool = tool or ("Bash" if command else "Edit")
         self.text = text
         self._commands: list[shell.Command] | None = None
+        self._launched: list[shell.Command] | None = None
 
     @property
     def commands(self) -> list[shell.Command]:
@@ -55,6 +56,13 @@ class Call:
                 line = line.replace("\\", "/").replace("`", "\\")
             self._commands = shell.commands_run_by(line)
         return self._commands
+
+    @property
+    def all_commands(self) -> list[shell.Command]:
+        """With those that it hands on to a package runner, a container and the like."""
+        if self._launched is None:
+            self._launched = launchers.launched_by(self.commands)
+        return self.commands + self._launched
 
     @property
     def changed_paths(self) -> list[str]:
@@ -97,10 +105,8 @@ def fires(guard: Guard, call: Call) -> bool:
         globs.glob_matches(guard["tool"].lower(), name) for name in call.tool_names
     ):
         return False
-    if "command" in guard:
-        wanted = _words(guard)
-        if not any(_command_matches(wanted, command) for command in call.commands):
-            return False
+    if "command" in guard and not _runs_command(guard, call):
+        return False
     if "path" in guard and not any(
         globs.covers(guard["path"], path) for path in call.changed_paths
     ):
@@ -139,12 +145,10 @@ def anchor(guard: Guard) -> str:
         program = shell.program_name(first)
         if not globs.is_glob(program):
             candidates.append((program, f"run:{program}"))
-            candidates += [
-                (word, f"run:{program} {word}")
-                for word in rest
-                if not globs.is_glob(word) and not _short_flags(word)
-            ]
-        literals += _literals_of_globs([program, *rest])
+            words = spellings.fixed_words([first, *rest])
+            candidates += [(word, f"run:{program} {word}") for word in words]
+        operands = [word for word in rest if not word.startswith("-")]  # options are respelt
+        literals += _literals_of_globs([program, *operands])
     if "path" in guard:
         parts = globs.segments(guard["path"])
         candidates += [(part, f"path:{part}") for part in parts if not globs.is_glob(part)]
@@ -168,12 +172,12 @@ def probes(call: Call) -> set[str]:
     """The anchors of all guards that might fire on this call."""
     keys = {"", *(f"tool:{name}" for name in call.tool_names)}
     texts = {call.command}
-    for command in call.commands:
-        program = command.program[:MAX_CONDITION_LENGTH]
-        keys.add(f"run:{program}")
-        for word in command.words[1:]:
-            keys.update((f"run:{program} {word}", f"run:{program} {word.partition('=')[0]}"))
-        texts.update(command.words)
+    for command in call.all_commands:
+        forms = spellings.word_forms(command)
+        for name in spellings.program_names(command):
+            key = f"run:{name[:MAX_CONDITION_LENGTH]}"
+            keys.update((key, *(f"{key} {form}" for form in forms)))
+        texts.update((command.program, *forms))
     for path in call.changed_paths:
         keys.update(f"path:{part}" for part in globs.segments(path))
         texts.add(path)
@@ -234,38 +238,24 @@ def _reads_only_commands(guard: Guard) -> bool:
     return "path" not in guard and guard.get("tool", "bash").lower() in SHELL_TOOLS
 
 
-def _command_matches(wanted: list[str], command: shell.Command) -> bool:
-    """The program is the same, and the other words follow it in order, with any in between."""
-    if not globs.glob_matches(shell.program_name(wanted[0]), command.program):
-        return False
-    words = command.words
-    at = 1
-    for pattern in wanted[1:]:
-        while at < len(words) and not _word_matches(pattern, words, at):
-            at += 1
-        if at >= len(words):
-            return False
-        at += not _short_flags(pattern)  # `-rf` can answer for both `-r` and `-f`
-    return True
+def _runs_command(guard: Guard, call: Call) -> bool:
+    """Reads the guard as widely as its `quiet_on` examples allow, and at least as written."""
+    wanted = _words(guard)
+    quiet = [_example_call(guard, example) for example in guard.get("quiet_on", ())]
 
+    def runs(call: Call, handed_on: bool, respelt: bool) -> bool:
+        matches = spellings.matches_in_any_spelling if respelt else spellings.matches_as_written
+        commands = call.all_commands if handed_on else call.commands
+        return any(matches(wanted, command) for command in commands)
 
-def _word_matches(pattern: str, words: list[str], at: int) -> bool:
-    if letters := _short_flags(pattern):  # `-rf` is also `-fr`, `-rfv` and `-r -f`
-        given = ""
-        for word in words[at : at + 4]:
-            if not _short_flags(word):
-                break
-            given += word
-        return set(letters) <= set(given)
-    word = words[at]
-    return globs.glob_matches(pattern, word) or (
-        pattern.startswith("-") and word.partition("=")[0] == pattern
+    if runs(call, handed_on=False, respelt=False):
+        return True
+    # An example that holds the words as written is quiet for another reason, such as a regex.
+    quiet = [example for example in quiet if not runs(example, handed_on=False, respelt=False)]
+    return any(
+        runs(call, *reading) and not any(runs(example, *reading) for example in quiet)
+        for reading in ((True, False), (False, True), (True, True))
     )
-
-
-def _short_flags(word: str) -> str:
-    """The letters of `-f` or `-rf`. A longer run, such as `-delete`, is a name."""
-    return word[1:] if word.startswith("-") and len(word) <= 4 and word[1:].isalpha() else ""
 
 
 def _example_call(guard: Guard, example: str) -> Call:

@@ -15,7 +15,11 @@ _SPECIAL_IN_QUOTES = re.compile(r'["`\\$]')
 _OPERATORS = ("&>>", "<<<", "<<-", "&&", "||", "|&", ">>", "<<", ">&", "<&", "&>", ">|")
 _OUTPUT_REDIRECTIONS = (">", ">>", "&>", "&>>", ">|")
 _KEYWORDS = ("!", "{", "}", "if", "then", "elif", "else", "fi", "while", "until", "do", "done")
-_SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish", "pwsh", "powershell")
+SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish", "pwsh", "powershell")
+UV_OPTIONS = (  # those that take a value
+    "-p -w --directory --env-file --extra --from --group --index --only-group --package --project "
+    "--python --with --with-editable --with-requirements"
+)
 
 # Programs that run the rest of their arguments, with those of their options that take a value.
 _WRAPPERS = {
@@ -32,11 +36,11 @@ _WRAPPERS = {
     "stdbuf": "-i -o -e",
     "timeout": "-k -s --kill-after --signal",
     "watch": "-n --interval",
-    "xargs": "-a -d -E -I -L -n -P -s",
-    "npx": "-p --package",
+    "xargs": "-a -d -E -I -L -n -P -s -J --arg-file --delimiter --max-args --max-procs",
+    "npx": "-p -w --package --workspace --prefix",
     "bunx": "-p --package",
-    "uvx": "--from --with --python",
-    "uv run": "--with --python --project --directory --extra --group",
+    "uvx": UV_OPTIONS,
+    "uv run": UV_OPTIONS,
     "poetry run": "",
     "pipenv run": "",
     "pnpm exec": "",
@@ -85,6 +89,7 @@ def layers(command: Command, depth: int = 0) -> list[Command]:
     found = [command]
     while len(found) <= MAX_DEPTH and (words := _unwrapped(found[-1])):
         found.append(Command(words, [], command.then))
+        found[-1].document = command.document
     if depth < MAX_DEPTH and (script := script_of(found[-1])):
         # Two levels would already read a script twice, so a chain of `eval`s is cut short.
         found += commands_run_by(script, depth + 4)
@@ -104,6 +109,14 @@ def files_changed_by(command: Command) -> list[str]:
     return command.outputs
 
 
+def after_options(words: list[str], at: int, taking_a_value: str) -> int:
+    """The place of the first word from `at` on that is neither an option nor an option's value."""
+    options = taking_a_value.split()
+    while at < len(words) and words[at].startswith("-"):
+        at += 2 if words[at] in options else 1
+    return at
+
+
 def _is_assignment(word: str) -> bool:
     name, equals, _ = word.partition("=")
     return bool(equals) and name.removesuffix("+").isidentifier()
@@ -121,10 +134,7 @@ def _unwrapped(command: Command) -> list[str]:
     wrapper = pair if pair in _WRAPPERS else command.program
     if wrapper not in _WRAPPERS or pair in ("command -v", "command -V"):
         return []
-    takes_value = _WRAPPERS[wrapper].split()
-    at = len(wrapper.split())
-    while at < len(words) and words[at].startswith("-"):
-        at += 2 if words[at] in takes_value else 1
+    at = after_options(words, len(wrapper.split()), _WRAPPERS[wrapper])
     return words[at + (wrapper == "timeout") :]  # timeout's first operand is the duration
 
 
@@ -133,7 +143,7 @@ def script_of(command: Command) -> str:
     words = command.words
     if command.program == "eval":
         return " ".join(words[1:])
-    if command.program in _SHELLS:
+    if command.program in SHELLS:
         for at, word in enumerate(words[1:-1], 1):
             is_short = word.startswith("-") and word[1:].isalpha() and len(word) <= 5
             if (is_short and "c" in word) or word.lower() == "-command":

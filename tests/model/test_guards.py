@@ -53,6 +53,107 @@ def test_command_guards(guard, line, expected):
     assert stops(guard, line) is expected
 
 
+# For each guard: the lines that it fires on, and those that it leaves alone.
+SPELLINGS = {
+    "prisma migrate reset": (
+        [
+            *("npx -y prisma@latest migrate reset", "pnpm prisma migrate reset"),
+            *("pnpm --filter api exec prisma migrate reset", "pnpm dlx prisma@6 migrate reset"),
+            *("yarn workspace api prisma migrate reset", "npm exec -w api -- prisma migrate reset"),
+            *("bun x prisma migrate reset", "dotenv -e .env -- npx prisma migrate reset"),
+            "docker compose -f dev.yml exec -T -e A=1 web npx prisma migrate reset",
+            "docker-compose run --rm web sh -c 'cd api && yarn prisma migrate reset'",
+            "kubectl -n prod exec -it api -c app -- prisma migrate reset",
+            "ssh -p 22 box 'cd api; pnpm prisma migrate reset'",
+            "docker exec -i web bash <<EOF\nprisma migrate reset\nEOF",
+        ],
+        [
+            *("pnpm add prisma migrate reset", "docker exec web echo prisma migrate reset"),
+            *("docker exec prisma migrate reset", "npm run prisma migrate status"),
+            *("ssh box grep 'prisma migrate reset' log", "kubectl logs -- prisma migrate reset"),
+            *("bash notes.sh <<EOF\nprisma migrate reset\nEOF", "prisma reset migrate"),
+        ],
+    ),
+    "npx prisma migrate reset": (["npx prisma@6 migrate reset"], ["pnpm prisma migrate reset"]),
+    "pip install": (
+        ["python3.12 -m pip install x", ".venv/bin/python -I -m pip install x", "pip3 install x"],
+        ["pip help install", "pipx install x", "uv pip install x", "python -c pip install"],
+    ),
+    "pytest": (
+        ["uv --directory api run --env-file .env pytest", "pdm run pytest"],
+        ["uv add pytest"],
+    ),
+    "python manage.py flush": (
+        ["python3 manage.py flush", "python ./manage.py flush", "python3.12 api/manage.py flush"],
+        ["python3 manage.py check", "python3 old_manage.py flush"],
+    ),
+    "manage.py flush": (["uv run python manage.py flush"], ["python lint.py manage.py flush"]),
+    "python": (["python x.py"], ["python3 x.py"]),
+    "python3.8 -m venv": (["python3.8 -m venv v"], ["python3.12 -m venv v", "python -m venv v"]),
+    "rm -rf": (
+        [
+            *("rm -r x -f", "rm -Rf x", "rm --force --recursive x", "rm -rfvi x"),
+            r"find . -exec ls {} \; -execdir rm -rf {} +",
+            "ls | xargs --max-args 1 rm -rf",
+        ],
+        ["rm -r -- -x --force", "pnpm rm -rf x", r"find . -exec rm {} \; -exec ls -rf {} +"],
+    ),
+    "rm -rf build": (["rm ./build/ -fr"], ["rm -fr builds", "rm -f build"]),
+    "rm -rf /": (["rm / -rf"], ["rm -rf ./", "rm -rf /tmp/x"]),
+    "git push --force": (
+        [
+            *("git push -f", "git -C api push -uf origin main", "git push origin +main"),
+            "sudo bash -e <<'EOF'\ngit push -f\nEOF",
+        ],
+        [
+            *("git push --follow-tags", "git push --force-with-lease -u", "git push -ofast"),
+            *("git commit -m push --force", "grep -r 'git push -f' .", "echo git push -f"),
+        ],
+    ),
+    "git push -f origin main": (["git push origin main --force"], ["git push -f origin dev"]),
+    "git push": (["git subtree push"], ["git stash push", "git help push"]),
+    "git commit --no-verify": (["git commit -anm x"], ["git commit -mnote", "git commit --amend"]),
+    "git clean -fdx": (["git clean -ffdx", "git clean -x --force -d"], ["git clean -fd"]),
+    "git switch -C": (["git switch -C x"], ["git -C api switch main"]),
+    "kubectl delete -n prod": (
+        [
+            "kubectl -n prod delete pod x",
+            "kubectl delete --namespace=prod x",
+            "kubectl -nprod delete",
+        ],
+        ["kubectl -n dev delete pod prod", "kubectl -n prod get pod"],
+    ),
+    "aws s3 rm --profile prod": (
+        ["aws --profile prod s3 rm x", "aws s3 rm x --profile=prod"],
+        ["aws --profile dev s3 rm x"],
+    ),
+    "terraform apply -auto-approve": (
+        ["terraform -auto-approve apply"],
+        ["terraform apply -no-color"],
+    ),
+    "docker compose down -v": (["docker-compose -f a.yml down --volumes"], ["docker compose down"]),
+    "docker compose logs -f": (["docker compose logs web -f"], ["docker compose -f a.yml logs"]),
+    "docker-compose up": (["docker-compose up"], ["docker compose up"]),
+    "npm install -g": (["npm i --global x", "npm -g install x"], ["pnpm i -g x", "npm run i -g"]),
+}
+
+
+@pytest.mark.parametrize("guard", SPELLINGS)
+def test_everyday_spellings(guard):
+    firing, quiet = SPELLINGS[guard]
+    assert [line for line in firing + quiet if stops(guard, line)] == firing
+
+
+def test_a_quiet_example_keeps_a_guard_from_that_kind_of_spelling():
+    on_the_host = {"command": "pip install", "quiet_on": ["docker exec web pip install x"]}
+    assert not stops(on_the_host, "docker compose run api pip install y")
+    assert stops(on_the_host, "pip3 install y")
+    by_name = {"command": "python -m venv", "quiet_on": ["python3 -m venv v"]}
+    assert not stops(by_name, "python3.12 -m venv .venv")
+    assert stops(by_name, "docker exec web python -m venv v")
+    assert stops({"command": "git push", "quiet_on": ["git push -n"]}, "git push -n")
+
+
 @pytest.mark.parametrize(
     ("pattern", "path", "expected"),
     [
@@ -184,6 +285,33 @@ WORDS = st.sampled_from(
 def test_a_command_guard_fires_on_its_own_words_with_more_after_them(wanted, more):
     assert stops(" ".join(wanted), " ".join(wanted + more))
     stops(" ".join(wanted), " ".join(more + wanted))
+
+
+PROGRAMS = st.sampled_from(
+    [
+        *("git push", "git", "kubectl", "npm", "npx", "python", "python3.1", "pip3", "pnpm", "p*"),
+        *("docker compose", "docker-compose", "docker exec", "fly", "flyctl", "find -exec", "ssh"),
+    ]
+)
+ARGUMENTS = st.lists(
+    st.sampled_from(
+        [
+            *("-f", "--force", "--forc*", "-n", "-nprod", "--namespace=prod", "prod", "./prod/"),
+            *("prod*", "+prod", "prod@1", "i", "install", "inst*", "a/prod.py", "prod.py", "--"),
+            *("-", "--to", "--to=prod", "./", ".", "''", "-=", "././prod"),
+        ]
+    ),
+    max_size=3,
+)
+
+
+@settings(seeded, max_examples=1500)
+@given(PROGRAMS, PROGRAMS, ARGUMENTS, ARGUMENTS)
+def test_a_guard_is_found_by_its_anchor_in_every_spelling(program, other, wanted, more):
+    guard = " ".join([program, *wanted])
+    assert stops(guard, " ".join([program, *wanted, *more]))
+    for words in ([program, *more], [other, *more, *reversed(wanted)], [other, program, *more]):
+        stops(guard, " ".join(words))
 
 
 PIECES = ["ab", "Ab", "c", ".", "(ab|c)", "(?:ab)?", "(c)+", "[ab]", "|", r"\b", "(?!c)", "c{0,2}"]
