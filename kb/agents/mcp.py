@@ -152,7 +152,11 @@ class Tools:
         ] = None,
         guards: Annotated[
             list[str | dict[str, Any]] | None,
-            _about("Calls to stop: a command's words, or {command|path|regex, tool, action}."),
+            _about(
+                "Calls to stop: a command's words, or {command|path|regex, tool, action: "
+                "warn|pause|block, fires_on: [examples], quiet_on: [examples]}. kb tries the "
+                "examples, and answers with what each guard will do."
+            ),
         ] = None,
         files: Annotated[Texts, _about("A few narrow globs: where it could be repeated.")] = None,
         depends_on: Annotated[Texts, _about("Prerequisites, such as node:>=20.")] = None,

@@ -46,6 +46,12 @@ def capture(
     when: f.When = None,
     command: f.Command = None,
     guard: f.Guard = None,
+    guard_path: f.GuardPath = None,
+    guard_regex: f.GuardRegex = None,
+    guard_action: f.GuardAction = None,
+    guard_tool: f.GuardTool = None,
+    fires_on: f.FiresOn = None,
+    quiet_on: f.QuietOn = None,
     file: f.File = None,
     depends_on: f.DependsOn = None,
     project: f.Project = None,
@@ -74,6 +80,7 @@ def capture(
 
     Example: kb capture "Patched a Fly machine over SSH" --rule "Change the image and deploy"
     """
+    guards = f.named_guards(guard, guard_path, guard_regex)
     given: dict[str, Any] = {
         "rule": rule,
         "what": what,
@@ -95,7 +102,7 @@ def capture(
         "project_only": project_only,
         "when": when,
         "commands": command,
-        "guards": guard,
+        "guards": f.whole_guards(guards, guard_action, guard_tool, fires_on, quiet_on),
         "files": file,
         "depends_on": depends_on,
         "project": project,
@@ -153,6 +160,8 @@ def _print(result: Captured, title: str) -> None:
         print(paint("If yours is another mistake: `kb undo`, then capture with --new.", "dim"))
     if result.regression:
         print(paint("Regression:", "error"), "this was thought solved. It is active again.")
+    for guard in result.guards:
+        say(f"Guard: {one_line(guard['effect'])}")
     standing = result.standing
     if standing.withdrawn:
         say(f"Its advice was withdrawn, and stays so. If it is right after all:\n  {standing.next}")

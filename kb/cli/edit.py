@@ -6,6 +6,7 @@ from kb.cli import fields as f
 from kb.cli.editor import edit_in_editor
 from kb.cli.options import Id, Json, Store, Texts, argument, open_base, option
 from kb.cli.output import paint, print_json, say
+from kb.model.guard_edits import edited_guards
 from kb.operations.results import Updated
 
 _REMOVE = "Removing"
@@ -44,6 +45,12 @@ def edit(
     when: f.When = None,
     command: f.Command = None,
     guard: f.Guard = None,
+    guard_path: f.GuardPath = None,
+    guard_regex: f.GuardRegex = None,
+    guard_action: f.GuardAction = None,
+    guard_tool: f.GuardTool = None,
+    fires_on: f.FiresOn = None,
+    quiet_on: f.QuietOn = None,
     file: f.File = None,
     depends_on: f.DependsOn = None,
     project: f.Project = None,
@@ -60,7 +67,9 @@ def edit(
     remove_command: Annotated[Texts, option(help="Remove a command.", panel=_REMOVE)] = None,
     remove_code: Annotated[Texts, option(help="Remove a piece of code.", panel=_REMOVE)] = None,
     remove_example_task: Annotated[Texts, option(help="Remove a request.", panel=_REMOVE)] = None,
-    remove_guard: Annotated[Texts, option(help="Remove a command guard.", panel=_REMOVE)] = None,
+    remove_guard: Annotated[
+        Texts, option(help="Remove a guard, by its text.", panel=_REMOVE)
+    ] = None,
     store: Store = None,
     json: Json = False,
 ) -> None:
@@ -106,7 +115,6 @@ def edit(
         when=when,
         files=file,
         commands=command,
-        guards=guard,
         depends_on=depends_on,
         distinct_from=distinct_from,
     )
@@ -117,9 +125,16 @@ def edit(
         commands=remove_command,
         code=remove_code,
         example_tasks=remove_example_task,
-        guards=remove_guard,
+        guards=remove_guard and [f.guard_or_text(text) for text in remove_guard],
     )
+    guards = f.named_guards(guard, guard_path, guard_regex)
+    settings = (guard_action, guard_tool, fires_on, quiet_on)
     with open_base(store) as base:
+        if any(settings) and not guards:  # they are for the guards that it has
+            guards = list(
+                edited_guards(base.locate(id_).entry.guards, (), remove.get("guards", ()))
+            )
+        add |= _given(guards=f.whole_guards(guards, *settings))
         if texts or add or remove:
             result = base.edit(id_, add=add, remove=remove, **texts)
         else:

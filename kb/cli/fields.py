@@ -1,12 +1,17 @@
 """The options that `capture` and `edit` share: one for each of an entry's keys."""
 
-from typing import Annotated
+import json
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 from kb.cli.options import Texts, option, read_input
-from kb.errors import UsageError
+from kb.errors import UsageError, as_usage_error
+from kb.model.guard_edits import with_settings
+from kb.model.guards import clean_guard
 
 Text = str | None
 _LESSON, _SCOPE, _LABELS, _WHO = "The lesson", "Where it applies", "Labels", "Who sees it"
+_GUARDS = "Guards"
 
 Rule = Annotated[Text, option(help="One line on what to do next time.", panel=_LESSON)]
 What = Annotated[Text, option(help="What happened.", panel=_LESSON)]
@@ -39,7 +44,14 @@ ProjectOnly = Annotated[
     bool | None,
     option("--project-only/--no-project-only", help="It is wrong elsewhere.", panel=_SCOPE),
 ]
-Guard = Annotated[Texts, option(help="Hold back a command with these words.", panel=_SCOPE)]
+
+Guard = Annotated[Texts, option(help="Guard a command with these words.", panel=_GUARDS)]
+GuardPath = Annotated[Texts, option(help="Guard changes to this file or glob.", panel=_GUARDS)]
+GuardRegex = Annotated[Texts, option(help="Guard a command line that matches.", panel=_GUARDS)]
+GuardAction = Annotated[Text, option(help="warn, pause or block.", panel=_GUARDS)]
+GuardTool = Annotated[Text, option(help="Only this tool, such as Edit.", panel=_GUARDS)]
+FiresOn = Annotated[Texts, option(help="An example that must fire a guard.", panel=_GUARDS)]
+QuietOn = Annotated[Texts, option(help="An example that must fire none.", panel=_GUARDS)]
 
 Category = Annotated[Text, option(help="Any word, such as deploy.", panel=_LABELS)]
 Tag = Annotated[Texts, option("--tag", "--tags", help="A tag. Repeatable.", panel=_LABELS)]
@@ -60,3 +72,31 @@ def error_text(error: str | None, error_file: str | None) -> str | None:
     if error and error_file:
         raise UsageError("Both --error and --error-file are given.", "Keep one.")
     return read_input(error_file or "-") if error_file or error == "-" else error
+
+
+def named_guards(commands: Texts, paths: Texts, regexes: Texts) -> list[Any]:
+    return [
+        *map(guard_or_text, commands or ()),
+        *({"path": path} for path in paths or ()),
+        *({"regex": regex} for regex in regexes or ()),
+    ]
+
+
+def guard_or_text(text: str) -> Any:
+    """A guard with several conditions is given as a JSON object."""
+    if not text.replace(" ", "").startswith('{"'):
+        return text
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        example = '{"path": "*.js", "regex": "eval"}'
+        raise UsageError(f"The guard is not valid JSON: {error}.", f"Write {example}.") from None
+
+
+def whole_guards(
+    guards: Sequence[Any], action: Text, tool: Text, fires_on: Texts, quiet_on: Texts
+) -> list[dict[str, Any]] | None:
+    settings = {key: value for key, value in (("action", action), ("tool", tool)) if value}
+    with as_usage_error():
+        cleaned = [clean_guard(guard) for guard in guards if guard != ""]
+        return with_settings(cleaned, settings, fires_on or (), quiet_on or ()) or None

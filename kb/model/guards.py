@@ -21,11 +21,11 @@ if TYPE_CHECKING:
 
 ACTIONS = ("warn", "pause", "block")
 CONDITIONS = ("command", "path", "regex")
+EXAMPLES = ("fires_on", "quiet_on")
 SHELL_TOOLS = ("bash", "powershell")
 MAX_CONDITION_LENGTH = 1000
 MAX_REGEX_SIZE = 20_000
 
-_EXAMPLES = ("fires_on", "quiet_on")
 _GRAM = 4  # length of the pieces of text by which globs and regular expressions are looked up
 _COMMON_WORDS = frozenset(
     {"add", "apply", "build", "checkout", "commit", "compose", "delete", "deploy", "exec"}
@@ -85,7 +85,7 @@ def clean_guard(raw: object) -> Guard:
     guard: Guard = {}
     for given_key, value in raw.items():
         key = str(given_key).strip().lower().replace("-", "_")
-        if key in _EXAMPLES:
+        if key in EXAMPLES:
             items = value if isinstance(value, list | tuple) else [value]
             if examples := [text for item in items if (text := _text(key, item))]:
                 guard[key] = examples
@@ -122,14 +122,14 @@ def action_of(guard: Guard, severity: str) -> str:
 
 
 def describe(guard: Guard) -> str:
-    return ", ".join(f"{key} `{guard[key]}`" for key in CONDITIONS if key in guard)
+    return ", ".join(f"{key} `{guard[key]}`" for key in (*CONDITIONS, "tool") if key in guard)
 
 
 def failed_examples(guard: Guard) -> list[str]:
     """A message for each `fires_on` or `quiet_on` example that the guard gets wrong."""
     return [
         f"The guard on {describe(guard)} {fault} `{example}`, which is listed under {key}."
-        for key, fault in zip(_EXAMPLES, ("does not fire on", "fires on"), strict=True)
+        for key, fault in zip(EXAMPLES, ("does not fire on", "fires on"), strict=True)
         for example in guard.get(key, ())
         if fires(guard, _example_call(guard, example)) != (key == "fires_on")
     ]

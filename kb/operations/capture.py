@@ -15,6 +15,7 @@ from kb.model.contradiction import contradict
 from kb.model.entry import Entry
 from kb.model.events import DEFAULT_IMPORTANCE, MAX_IMPORTANCE
 from kb.model.fields import plain
+from kb.model.guard_edits import effects_of, refuse_failed_examples
 from kb.model.ids import entry_id, random_id
 from kb.model.lifecycle import apply, is_regression
 from kb.model.merge import (
@@ -116,6 +117,7 @@ def capture(
         title=entry.name,
     )
     captured.standing = _standing(workspace, Located(entry, store), report.draft, opposite)
+    captured.guards = effects_of(entry)
     return captured
 
 
@@ -130,6 +132,7 @@ def _report_of(fields: Mapping[str, Any], circumstances: Circumstances) -> _Repo
     earned = min(DEFAULT_IMPORTANCE + effort, MAX_IMPORTANCE) if effort else None
     details = {"context": context, "importance": given.pop("importance", earned)}
     draft = Entry(**given)
+    refuse_failed_examples(draft.guards)
     failed_command = draft.commands[0] if draft.commands else ""
     diagnosis = diagnose(draft.error, failed_command) if draft.error else Diagnosis()
     return _Report(draft, given, details, diagnosis)

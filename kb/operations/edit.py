@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from kb.errors import KbError, UsageError
+from kb.errors import KbError, UsageError, as_usage_error
 from kb.limits import check_task
 from kb.model.advice import with_wording
 from kb.model.entry import Entry
 from kb.model.events import Tally
 from kb.model.fields import changed_fields
+from kb.model.guard_edits import edited_guards, refuse_failed_examples
 from kb.model.ids import random_id
 from kb.model.lifecycle import is_regression
 from kb.model.merge import distinct, versions_of
 from kb.model.reconcile import reconcile_content
-from kb.model.values import to_text
+from kb.model.values import to_items, to_text
 from kb.operations.fields import field_name, given_fields, given_lists
 from kb.operations.results import Changed, Updated
 from kb.operations.transactions import (
@@ -58,7 +59,9 @@ def edit(
         raise UsageError("The id must be a string.", "`kb list` shows the ids.")
     cleared = [field_name(name) for name, value in fields.items() if value in ("", (), [])]
     changes = {key: getattr(Entry(), key) for key in cleared} | given_fields(fields)
+    remove, removed_guards = _guards_apart(remove)
     added, removed = given_lists(add, "add"), given_lists(remove, "remove")
+    added_guards = added.pop("guards", ())
     if others := added.get("distinct_from"):
         added["distinct_from"] = [workspace.locate(other).entry.id for other in others]
     with transaction_on(workspace, reference) as (transaction, id_):
@@ -70,6 +73,10 @@ def edit(
         for key in added.keys() | removed.keys():
             items = distinct((*getattr(edited, key), *added.get(key, ())))
             lists[key] = tuple(item for item in items if item not in removed.get(key, ()))
+        with as_usage_error():
+            lists["guards"] = edited_guards(edited.guards, added_guards, removed_guards)
+        known = transaction.get(id_).guards
+        refuse_failed_examples(guard for guard in lists["guards"] if guard not in known)
         return _save(workspace, transaction, edited._replace(**lists))
 
 
@@ -125,6 +132,15 @@ def done(workspace: Workspace, task: str, mistake: str) -> Changed:
         queue_usage(store, outcome)
         commit = transaction.commit("done", summary="record usage", flush=True)
     return Changed([id_] if id_ else [], [commit] if commit else [])
+
+
+def _guards_apart(remove: Lists | None) -> tuple[Lists | None, list[Any]]:
+    """A text that names a guard to remove may be a path or a regex, so it is not read as one."""
+    if not isinstance(remove, Mapping):
+        return remove, []
+    keys = [key for key in remove if field_name(key) == "guards"]
+    others = {key: items for key, items in remove.items() if key not in keys}
+    return others, [name for key in keys for name in to_items(remove[key] or ())]
 
 
 def _events_for(given: Feedback) -> dict[str, dict[str, Any]]:

@@ -53,12 +53,13 @@ class Standing(NamedTuple):
 
 
 class Captured(_CapturedFields):
-    """`standing` is not one of the tuple's fields, because programs unpack those."""
+    """`standing` and `guards` are not among the tuple's fields, because programs unpack those."""
 
     standing = Standing()
+    guards: tuple[dict[str, Any], ...] = ()  # the entry's, each with its `action` and `effect`
 
     def as_dict(self) -> dict[str, Any]:
-        return {**self._asdict(), **as_json(self.standing)}
+        return {**self._asdict(), **as_json(self.standing), "guards": as_json(self.guards)}
 
 
 class Updated(NamedTuple):
