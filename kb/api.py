@@ -288,6 +288,10 @@ class KnowledgeBase:
         """Report what needs tending. With `fix_safe`, first mend what needs no judgement."""
         return operations.sweep.sweep(self._workspace, fix_safe, dry_run)
 
+    def note_briefed(self, ids: Iterable[str]) -> None:
+        """Queue that a session was given these rules at its start, so that they do not graduate."""
+        operations.browse.note_briefed(self._workspace, ids)
+
     def upkeep_due(self) -> Counter[str]:
         """How much a sweep would report, by kind, as far as is quick to tell."""
         return operations.browse.upkeep_due(self._workspace)

@@ -35,6 +35,11 @@ def with_block(text: str, entries: Sequence[Entry]) -> str:
     return "\n".join([*lines[: starts[0] + 1], *inside, *lines[ends[0] :]])
 
 
+def ids_in_block(text: str) -> list[str]:
+    lines = text.partition(START)[2].partition(END)[0].splitlines()
+    return [line.rpartition(" (")[2].rstrip(") ") for line in lines if line.startswith("- [")]
+
+
 def _inert(text: str, limit: int = 0) -> str:
     """Text that opens no comment, and that no agent reads as an `@file` import."""
     line = one_line(text, limit).replace("<!--", "&lt;!--").replace("-->", "--&gt;")

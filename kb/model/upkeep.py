@@ -40,7 +40,11 @@ def is_hot(entry: Entry) -> bool:
 def last_active(entry: Entry, today: date, last_shown: str = "") -> str:
     """The last day on which anyone met the mistake or its rule. Empty if no day is known."""
     days = [event.time[:10] for event in in_force(entry.history) if event.kind in _SIGNS_OF_LIFE]
-    days += [entry.first_seen, entry.last_seen, last_shown]
+    return latest_day([*days, entry.first_seen, entry.last_seen, last_shown], today)
+
+
+def latest_day(days: Iterable[str], today: date) -> str:
+    """A day in the future came from a wrong clock, and does not count."""
     return max((day for day in days if day <= _last_plausible_day(today)), default="")
 
 
@@ -53,10 +57,13 @@ def days_since(day: str, today: date) -> int:
     return (today - date.fromisoformat(day)).days if day else 0
 
 
-def is_ready_to_graduate(entry: Entry, last_shown: str, today: date, days: int) -> bool:
-    day = last_active(entry, today, last_shown)
-    is_eligible = entry.status == "active" and entry.severity != "critical"
-    return is_eligible and bool(day) and days_since(day, today) >= days
+def is_kept_whatever_its_age(entry: Entry) -> bool:
+    return entry.severity == "critical" or entry.standing
+
+
+def is_ready_to_graduate(entry: Entry, last_use: str, today: date, days: int) -> bool:
+    is_eligible = entry.status == "active" and not is_kept_whatever_its_age(entry)
+    return is_eligible and bool(last_use) and days_since(last_use, today) >= days
 
 
 def depends_on(entry: Entry, dependency: str) -> bool:
@@ -115,19 +122,28 @@ def _age(entry: Entry) -> tuple[str, str, str]:
     return entry.first_seen or "9999", started, entry.id
 
 
-def over_budget(hot: Sequence[Entry], budget: int, today: date) -> Iterator[Finding]:
+def over_budget(
+    hot: Sequence[Entry], budget: int, last_uses: Mapping[str, str]
+) -> Iterator[Finding]:
     if len(hot) > budget:
-        candidates = [entry for entry in hot if entry.severity != "critical"]
-        candidates.sort(key=lambda entry: (entry.xN, last_active(entry, today), entry.id))
-        ids = [entry.id for entry in candidates[: len(hot) - budget]]
-        message = (
-            f"The hot list has {len(hot)} rules and a budget of {budget}. "
-            "These are the oldest with the lowest counts."
-        )
-        yield Finding("over_budget", ids, message, command("graduate", *ids))
+        ids = least_needed(hot, last_uses)[: len(hot) - budget]
+        message = f"The hot list has {len(hot)} rules and a budget of {budget}. "
+        if ids:
+            message += "These have the lowest counts, and have gone unused for longest."
+        else:
+            message += "All are critical or standing: graduate some by id, or raise the budget."
+        mend = command("graduate", *ids) if ids else command("brief")
+        yield Finding("over_budget", ids, message, mend)
 
 
-def findings_for(entry: Entry, settings: Settings, today: date) -> Iterator[Finding]:
+def least_needed(entries: Iterable[Entry], last_uses: Mapping[str, str]) -> list[str]:
+    """The ids of those that may be proposed for graduation, the likeliest first."""
+    candidates = [entry for entry in entries if not is_kept_whatever_its_age(entry)]
+    candidates.sort(key=lambda e: (e.xN, last_uses.get(e.id, ""), e.last_seen, e.id))
+    return [entry.id for entry in candidates]
+
+
+def findings_for(entry: Entry, settings: Settings, today: date, last_use: str) -> Iterator[Finding]:
     """What a sweep has to say about one entry by itself."""
 
     def found(kind: str, message: str, verb: str, *options: str) -> Finding:
@@ -140,15 +156,15 @@ def findings_for(entry: Entry, settings: Settings, today: date) -> Iterator[Find
     if entry.status != "active":
         return
     entry = with_plausible_dates(entry, f"{_last_plausible_day(today)}T23:59:59Z")
-    quiet = days_since(entry.last_seen or entry.first_seen, today)
+    quiet = 0 if is_kept_whatever_its_age(entry) else days_since(last_use, today)
     if entry.severity == "low" and quiet > settings.low_stale_after_days:
-        message = f"Low, and last seen {quiet} days ago."
+        message = f"Low, and not seen or shown for {quiet} days."
         yield found("low_stale", message, "archive", "--reason", "stale")
     elif entry.severity == "low" and entry.xN >= settings.low_recurring_count:
         message = f"Low, yet seen {entry.xN} times."
         yield found("low_recurring", message, "edit", "--severity", "medium")
     if entry.severity == "medium" and quiet > settings.medium_quiet_after_days:
-        message = f"Medium, and its count has not grown for {quiet} days."
+        message = f"Medium, and not seen or shown for {quiet} days."
         yield found("medium_quiet", message, "edit", "--severity", "low")
     if not entry.last_seen and not last_active(entry._replace(first_seen=""), today):
         message = "No last_seen date, so its age is unknown."
@@ -158,6 +174,16 @@ def findings_for(entry: Entry, settings: Settings, today: date) -> Iterator[Find
     if noise >= settings.noisy_after_irrelevant and noise > kinds.count("worked"):
         message = f"Called irrelevant {plural(noise, 'time')}. Narrow its wording, or archive it."
         yield found("noisy", message, "edit")
+
+
+def files_gone(entry: Entry, moved_to: Mapping[str, Sequence[str]]) -> Finding:
+    """`moved_to` has each pattern that covers nothing, and those that should replace it, if any."""
+    names, options = [], []
+    for old, new in moved_to.items():
+        names.append(f"{old} (now {', '.join(new)})" if new else old)
+        options += ["--remove-file", old, *(word for each in new for word in ("--file", each))]
+    message = f"Names files that no longer exist: {', '.join(names)}."
+    return Finding("missing_files", [entry.id], message, command("edit", entry.id, *options))
 
 
 def command(*words: str) -> str:

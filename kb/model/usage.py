@@ -54,6 +54,11 @@ class Usage:
         self.shown[id_] = more
 
 
+def brief_key(id_: str) -> str:
+    """What a place in the brief is counted under. It keeps a rule, but is no evidence for it."""
+    return f"brief:{id_}"
+
+
 def clean_usage_record(record: object) -> dict[str, Any]:
     """Check a record that may come from any clone."""
     if not isinstance(record, dict) or not isinstance(record.get("shown", {}), dict):

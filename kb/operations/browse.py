@@ -13,6 +13,8 @@ from kb.model import values
 from kb.model.entry import SEVERITIES, STATUSES, Entry
 from kb.model.marked_block import with_block
 from kb.model.upkeep import findings_for, hot_order
+from kb.model.usage import brief_key
+from kb.operations.last_use import last_uses
 from kb.store.catalog.catalog import Catalog
 from kb.store.places import Store
 from kb.store.problem import Problem
@@ -40,6 +42,11 @@ def problems(workspace: Workspace) -> list[tuple[Store, Problem]]:
 def holders(workspace: Workspace, ids: Iterable[str]) -> dict[str, Store]:
     last_first = workspace.own_catalogs()[::-1]
     return {id_: each.store for id_ in ids for each in last_first if each.has_file(id_)}
+
+
+def note_briefed(workspace: Workspace, ids: Iterable[str]) -> None:
+    stores = holders(workspace, ids)
+    workspace.note_shown((store.name, brief_key(id_)) for id_, store in stores.items())
 
 
 def entries(workspace: Workspace, filters: Filters) -> list[Entry]:
@@ -92,8 +99,11 @@ def upkeep_due(workspace: Workspace) -> Counter[str]:
     for catalog in workspace.own_catalogs():
         due["unreadable"] += len(catalog.problems())
         if catalog.count() <= _QUICK_SWEEP_ENTRIES:
-            for entry in catalog.entries():
-                due.update(finding.kind for finding in findings_for(entry, catalog.settings, today))
+            all_entries = catalog.entries()
+            used = last_uses(workspace, catalog, all_entries, ask_git=False)
+            for entry in all_entries:
+                found = findings_for(entry, catalog.settings, today, used[entry.id])
+                due.update(finding.kind for finding in found)
     return +due
 
 

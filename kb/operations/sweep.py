@@ -4,25 +4,31 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator
-from glob import iglob
+from collections import ChainMap
+from collections.abc import Iterable, Iterator
 
 from kb.model.entry import Entry
+from kb.model.renames import renamed_patterns
 from kb.model.upkeep import (
     FIX_SAFE,
     Finding,
     command,
     contradiction,
+    files_gone,
     findings_for,
     over_budget,
     plan_merges,
 )
 from kb.operations.browse import hot_list
+from kb.operations.last_use import last_uses
 from kb.operations.results import Sweep
 from kb.operations.transactions import merge_into, transaction_in, with_status
 from kb.project import repository_root
+from kb.project_files import missing_files
 from kb.search.similar import likely_duplicates, opposite_pairs
 from kb.store.catalog.catalog import Catalog
+from kb.store.git.renames import Renames
+from kb.store.git.repository import Git
 from kb.store.places import Store
 from kb.store.write.transaction import Transaction
 from kb.workspace import Workspace
@@ -35,26 +41,27 @@ def sweep(workspace: Workspace, fix_safe: bool, dry_run: bool) -> Sweep:
             with transaction_in(workspace, catalog.store, dry_run=dry_run) as transaction:
                 _fix_safely(transaction, result)
     with workspace.one_look():
+        catalogs = workspace.own_catalogs()
+        uses = [last_uses(workspace, catalog, catalog.entries()) for catalog in catalogs]
         hot, budget = hot_list(workspace, sys.maxsize), workspace.settings().hot_list_budget
-        result.findings.extend(over_budget(hot, budget, workspace.env.now().date()))
-        for catalog in workspace.own_catalogs():
-            for finding in sorted(_findings(workspace, catalog), key=lambda found: found.kind):
+        result.findings.extend(over_budget(hot, budget, ChainMap(*uses)))
+        for catalog, used in zip(catalogs, uses, strict=True):
+            findings = _findings(workspace, catalog, used)
+            for finding in sorted(findings, key=lambda found: found.kind):
                 result.findings.append(finding._replace(store=catalog.store.name))
     return result
 
 
-def _findings(workspace: Workspace, catalog: Catalog) -> Iterator[Finding]:
+def _findings(workspace: Workspace, catalog: Catalog, used: dict[str, str]) -> Iterator[Finding]:
     today = workspace.env.now().date()
     entries = {entry.id: entry for entry in catalog.entries()}
     for problem in catalog.problems():
         id_ = os.path.basename(problem.file).removesuffix(".md")
         yield Finding("unreadable", [id_], str(problem), command("check", catalog.store.path))
     for entry in entries.values():
-        yield from findings_for(catalog.with_all_events(entry), catalog.settings, today)
-        if gone := _missing_files(workspace, catalog.store, entry):
-            options = [word for path in gone for word in ("--remove-file", path)]
-            message = f"Names files that no longer exist: {', '.join(gone)}."
-            yield Finding("missing_files", [entry.id], message, command("edit", entry.id, *options))
+        whole = catalog.with_all_events(entry)
+        yield from findings_for(whole, catalog.settings, today, used[entry.id])
+    yield from _missing_files(workspace, catalog.store, entries.values())
     merges = plan_merges(catalog.sharing_a_key(), entries)
     for id_, survivor in merges.items():
         yield Finding("duplicate", [survivor, id_], "The same mistake, twice.", FIX_SAFE)
@@ -67,22 +74,23 @@ def _findings(workspace: Workspace, catalog: Catalog) -> Iterator[Finding]:
         yield Finding("duplicate", list(pair), message, command("merge", *pair))
 
 
-def _missing_files(workspace: Workspace, store: Store, entry: Entry) -> list[str]:
+def _missing_files(
+    workspace: Workspace, store: Store, entries: Iterable[Entry]
+) -> Iterator[Finding]:
     """Only the project that an entry is about can tell whether its files exist."""
-    root = None
-    if store.kind == "project":
-        root = store.root
-    elif workspace.project and entry.project == workspace.project:
-        root = repository_root(workspace.env.cwd)
-    if not root or entry.status != "active":
-        return []
-    return [
-        path
-        for path in entry.files
-        if not (os.path.isabs(path) or ".." in path or "\0" in path)
-        and not os.path.lexists(os.path.join(root, path))
-        and not any(iglob(path, root_dir=root, recursive=path.count("**") == 1))
-    ]
+    root = store.root
+    if store.kind != "project":
+        root = repository_root(workspace.env.cwd) if workspace.project else None
+        entries = [entry for entry in entries if entry.project == workspace.project]
+    if not root:
+        return
+    active = [entry for entry in entries if entry.status == "active"]
+    gone = missing_files((path for entry in active for path in entry.files), root, sys.maxsize)
+    renames = Renames(Git(root, workspace.env))
+    moved_to = {pattern: renamed_patterns(pattern, renames.of(pattern)) for pattern in gone}
+    for entry in active:
+        if own := {pattern: moved_to[pattern] for pattern in entry.files if pattern in moved_to}:
+            yield files_gone(entry, own)
 
 
 def _fix_safely(transaction: Transaction, result: Sweep) -> None:

@@ -8,6 +8,7 @@ from kb.errors import KbError, UsageError
 from kb.model.contradiction import contradict
 from kb.model.entry import Entry
 from kb.model.upkeep import depends_on, is_ready_to_graduate
+from kb.operations.last_use import last_uses
 from kb.operations.results import Changed, Updated
 from kb.operations.transactions import (
     archive_reason,
@@ -35,13 +36,14 @@ def graduate(
         return _edit_all(workspace, chosen, "graduate", _to_status("graduated"), dry_run)
     chosen, clones, today = {}, 0, workspace.env.now().date()
     for catalog in workspace.own_catalogs():
-        usage = catalog.usage()
-        clones = max(clones, len(usage.clones))
+        entries = catalog.entries("active")
+        used = last_uses(workspace, catalog, entries)
+        clones = max(clones, len(catalog.usage().clones))
         quiet_days = catalog.settings.graduate_after_days if days is None else days
         chosen[catalog.store] = [
             entry.id
-            for entry in catalog.entries("active")
-            if is_ready_to_graduate(entry, usage.last_used(entry.id), today, quiet_days)
+            for entry in entries
+            if is_ready_to_graduate(entry, used[entry.id], today, quiet_days)
         ]
     changed = _edit_all(workspace, chosen, "graduate", _to_status("graduated"), dry_run)
     return changed._replace(note=f"This rests on the usage of {plural(clones, 'clone')}.")

@@ -83,7 +83,11 @@ def on_start(event: HookEvent) -> str:
         opened = KnowledgeBase(event.env, wait=False, notify=warnings.append)
         with opened as base, base.one_look():
             base.update_indexes()  # a large build starts now, and is ready sooner for a prompt
-            return compose(base, Inbox(database)).text_with(warnings[:_MAX_WARNINGS])
+            brief = compose(base, Inbox(database))
+            text = brief.text_with(warnings[:_MAX_WARNINGS])
+            ids = (rule["id"] for rule in brief.hot_list + brief.other_projects)
+            base.note_briefed(id_ for id_ in ids if id_ in text)
+            return text
 
 
 def compose(base: KnowledgeBase, inbox: Inbox) -> Brief:

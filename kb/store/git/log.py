@@ -101,6 +101,18 @@ class Log:
         records = (record.lstrip("\0").split("\0") for record in output.split("\0\0"))
         return [self._commit(*fields) for fields in records if len(fields) >= 3]
 
+    def arrivals(self) -> dict[str, str]:
+        """The day on which each committed entry's file last came onto this branch."""
+        if not self.git.commit_id("HEAD"):
+            return {}
+        folder = literal(f"{self._prefix}mistakes")
+        added = self.git.changed_paths("%aI", "A", "--first-parent", "-m", "--", folder)
+        return {
+            id_: timestamp(datetime.fromisoformat(time))[:10]
+            for time, path in reversed(added)
+            for id_ in self._ids([path])
+        }
+
     def made_here(self, ref: str = "HEAD") -> list[str]:
         """The `text` of each commit made in this clone, newest first. It survives a rebase."""
         options = ("-z", "--no-show-signature", "--format=%gs%n%aI%n%B")

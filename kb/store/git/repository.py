@@ -100,6 +100,16 @@ class Git:
     def names(self, command: str, *arguments: str) -> list[str]:
         return [name for name in self.read(command, "-z", *arguments).split("\0") if name]
 
+    def changed_paths(self, label: str, status: str, *arguments: str) -> list[tuple[str, str]]:
+        """From the log, newest first: each path with this status, after its commit's `label`."""
+        output = self.read(
+            *("log", "-z", "--name-only", "--no-renames", "--no-show-signature", "--no-color"),
+            *("--root", "--no-follow", f"--diff-filter={status}", f"--format=%x00%x00{label}"),
+            *arguments,
+        )
+        commits = (record.strip("\0").split("\0") for record in output.split("\0\0"))
+        return [(said, path.removeprefix("\n")) for said, *paths in commits for path in paths]
+
     def change(self, *arguments: str, paths: Iterable[str] | None = None, text: str = "") -> str:
         """Run a command that writes. `paths` or `text` reach it on standard input."""
         if paths is not None:
