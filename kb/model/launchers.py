@@ -11,8 +11,8 @@ from kb.model import shell
 _MAX_DEPTH = 5
 # The words that start a launcher, and how many operands stand before the command that it runs.
 _LAUNCHERS = {
-    **dict.fromkeys(("pnpx", "npm exec", "npm x", "pnpm exec", "pnpm dlx", "bun x", "bun run"), 0),
-    **dict.fromkeys(("yarn dlx", "yarn exec", "yarn run", "corepack", "composer exec"), 0),
+    **dict.fromkeys(("pnpx", "npm exec", "npm x", "pnpm exec", "pnpm dlx", "bun x"), 0),
+    **dict.fromkeys(("yarn dlx", "yarn exec", "corepack", "composer exec"), 0),
     **dict.fromkeys(("uv run", "uv tool run", "pipx run", "poetry run", "pdm run", "rye run"), 0),
     **dict.fromkeys(("hatch run", "pixi run", "conda run", "mamba run", "micromamba run"), 0),
     **dict.fromkeys(("cross-env", "pyenv exec", "rbenv exec", "asdf exec", "parallel"), 0),
@@ -122,8 +122,9 @@ def _rest(command: shell.Command) -> list[str]:
         return ["yarn", *words[at + 1 :]]
     if name in _LAUNCHERS:
         return words[shell.after_options(words, at + _LAUNCHERS[name], takes_value) :]
-    if program in _PACKAGE_MANAGERS and words[first:]:
-        return [] if words[first] in _THEIR_OWN_WORDS.split() else words[first:]
+    if program in _PACKAGE_MANAGERS:
+        rest = words[first + (words[first : first + 1] == ["run"]) :]
+        return rest if rest and rest[0] not in _THEIR_OWN_WORDS.split() else []
     return []
 
 

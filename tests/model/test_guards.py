@@ -88,6 +88,8 @@ SPELLINGS = {
         ["python3 manage.py check", "python3 old_manage.py flush"],
     ),
     "manage.py flush": (["uv run python manage.py flush"], ["python lint.py manage.py flush"]),
+    "test": (["test -f x"], ["bun run test", "pnpm test", "yarn"]),
+    "jest": (["yarn run jest", "bun run jest"], ["yarn add jest"]),
     "python": (["python x.py"], ["python3 x.py"]),
     "python3.8 -m venv": (["python3.8 -m venv v"], ["python3.12 -m venv v", "python -m venv v"]),
     "rm -rf": (
