@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+from functools import cached_property
 
 from kb.environment import Environment
 from kb.errors import KbError
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from kb.model.entry import Entry
+    from kb.store.tech import TechInUse
 
     Config = dict[str, Any]
     Audience = dict[str, Any]  # as model/audience.py gives it
@@ -116,9 +118,23 @@ class Stores:
             return False
         return self.may_see(store, audience["id"], audience["group"])
 
-    def may_volunteer(self, store: Store, audience: Audience) -> bool:
-        """Whether a hook may bring an entry up, though nobody asked."""
-        return self.is_for_here(store, audience)
+    def may_volunteer(
+        self, store: Store, audience: Audience, *, command: str = "", output: str = ""
+    ) -> bool:
+        """Whether a hook may bring an entry up, though nobody asked.
+
+        A starter entry needs its technology to show in the project, or in the command or output
+        at hand. That may read the project's folders, so ask only about an entry that has matched.
+        """
+        if not self.is_for_here(store, audience):
+            return False
+        return store.kind != "starter" or self._tech.includes(audience["tech"], command, output)
+
+    @cached_property
+    def _tech(self) -> TechInUse:
+        from kb.store.tech import TechInUse  # most runs of a hook match no starter entry
+
+        return TechInUse(self.env)
 
     @property
     def reading(self) -> list[Store]:
