@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from kb import error_log
 from kb.agents import reference
+from kb.agents.hooks.starter_fixes import is_worth_telling
 from kb.agents.inbox.database import Database, Notes
 from kb.agents.inbox.failures import Failure, as_timestamp
 from kb.agents.inbox.inbox import Inbox, vetted
@@ -54,7 +55,8 @@ def known_fixes(base: KnowledgeBase, failure: Failure) -> list[RecallHit]:
     if not failure.output.strip():
         return []
     hits = base.recall(failure.output, command=failure.command).hits
-    return [hit for hit in hits if hit.match in ("exact", "similar")][:MAX_HITS]
+    same = (hit for hit in hits if hit.match in ("exact", "similar"))
+    return [hit for hit in same if is_worth_telling(base, hit, failure)][:MAX_HITS]
 
 
 def count_seen(base: KnowledgeBase, hit: RecallHit, session: str) -> bool:
