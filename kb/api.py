@@ -35,6 +35,7 @@ if TYPE_CHECKING:
         StoreRow,
         Sweep,
         Updated,
+        Weighed,
     )
     from kb.progress import Notify, Progress
     from kb.search.corpus import Hit
@@ -146,7 +147,11 @@ class KnowledgeBase:
         """The known mistakes that bear on this branch's code, and all that `preflight` finds."""
         question = operations.preflight.Question(task, command, files, limit, always)
         code = operations.review.added_code(self._workspace, base)
-        return operations.preflight.preflight_code(self._workspace, question, code)
+        return operations.preflight.preflight(self._workspace, question, added=code)
+
+    def weigh(self, prompt: str, *, skip: Collection[str] = ()) -> Weighed:
+        """What a hook makes of a prompt. Nobody asked, so the bar is higher than a preflight's."""
+        return operations.preflight.weigh(self._workspace, prompt, skip)
 
     def recall(self, text: str, *, command: str = "", limit: int = 5) -> Recall:
         """What is known about an error, given its raw output, a description or a topic."""

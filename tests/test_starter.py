@@ -218,6 +218,5 @@ def test_a_copy_made_by_feedback_is_no_noisier_than_the_original(pack, shop):
     assert Agent("other").fails("tsc", entry.error.replace("Promise<", "Cart<")) == ""
 
 
-@pytest.mark.xfail(strict=True, reason="two common words still pass the prompt's bar")
 def test_a_plain_request_to_push_brings_no_rule(shop):
     assert Agent().is_asked("commit this and push") == ""

@@ -1,24 +1,32 @@
 #!/usr/bin/env python3
-"""Fit the weights in kb/search/preflight/relevance.py, and print them. Needs the `semantic` extra.
+"""Fit the weights in kb/search/preflight/relevance.py, and print them.
 
-It learns from two sets at every size. The wearable set stays out, to be scored unseen.
+    python benchmarks/retrieval/fit.py [--semantic] [PROJECT...]
+
+It learns from two invented sets at several sizes; the wearable set stays out. Each PROJECT is a
+folder of real mistakes.jsonl, queries.jsonl and scopes.jsonl, used with and without its scopes.
 """
 
 from __future__ import annotations
 
-import numpy as np
-from score import Row
-from variants import HERE, SAMPLES, corpus_of, the_embedder, variants
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
 
+import numpy as np
+from score import Row, read_rows
+from variants import HERE, SAMPLES, Variant, corpus_of, the_embedder, variants
+
+from kb.search.preflight.rank import without_name
 from kb.search.preflight.relevance import Evidence, judge
 from kb.search.semantic.meaning import embed_entries
 from kb.search.semantic.model import Embedder
 
-SETS = ("preflight", "preflight-data")
+INVENTED = ("preflight", "preflight-data")
 KINDS_WITH_A_RULE = ("direct", "paraphrase", "prompt", "command")
-# Measures that add nothing to the others, with and without the model.
-UNUSED = {"BY_WORDS": ("depth",), "BY_MEANING": ("lead",)}
-SHARES = {"whole": 3.0} | {f"{size} entries": 8 / count for size, count in SAMPLES.items()}
+# How much each store counts. By words, which is what hooks mostly go by, real projects count most.
+REAL_SHARE_BY_WORDS = 5.0
+SHARES = {"whole": 3.0} | {f"{n} entries": 8 / count for n, count in SAMPLES.items()}
 
 
 def label(query: Row, entry_id: str) -> tuple[float, float]:
@@ -26,40 +34,59 @@ def label(query: Row, entry_id: str) -> tuple[float, float]:
     if entry_id in query["relevant"]:
         return 1.0, 2.0
     if entry_id in query["acceptable"]:
-        return 0.5, 0.3
-    return 0.0, 1.0 if query["kind"] in KINDS_WITH_A_RULE else 3.0
+        return 0.6, 0.7
+    return 0.0, 1.0 if query["relevant"] or query["kind"] in KINDS_WITH_A_RULE else 3.0
 
 
-def examples(embedder: Embedder | None) -> np.ndarray:
+def real_variants(folder: Path) -> Iterator[Variant]:
+    entries, queries = read_rows(folder / "mistakes.jsonl"), read_rows(folder / "queries.jsonl")
+    queries = [query | {"task": without_name(query["task"], folder.name)} for query in queries]
+    scopes = {row["id"]: row for row in read_rows(folder / "scopes.jsonl")}
+    yield Variant("real", entries, queries)
+    yield Variant("real", [entry | scopes[entry["id"]] for entry in entries], queries)
+
+
+def invented_variants() -> Iterator[Variant]:
+    for name in INVENTED:
+        yield from (each for each in variants(HERE / name) if len(each.entries) <= 1000)
+
+
+def examples(stores: Iterator[Variant], embedder: Embedder | None) -> list[tuple[float, ...]]:
     """A row for each task and candidate: its evidence, the answer, and the row's weight."""
     rows = []
-    for name in SETS:
-        for variant in variants(HERE / name):
-            with corpus_of(variant.entries) as corpus:
-                meanings = embed_entries(corpus, embedder) if embedder else None
-                for query in variant.queries:
-                    for item in judge(corpus, query["task"], meanings):
-                        answer, weight = label(query, item.id)
-                        rows.append((*item.evidence, answer, weight * SHARES.get(variant.name, 1)))
-    return np.array(rows)
+    shares = SHARES | ({} if embedder else {"real": REAL_SHARE_BY_WORDS})
+    for variant in stores:
+        with corpus_of(variant.entries) as corpus:
+            meanings = embed_entries(corpus, embedder) if embedder else None
+            for query in variant.queries:
+                for item in judge(corpus, query["task"], meanings):
+                    answer, weight = label(query, item.id)
+                    rows.append((*item.evidence, answer, weight * shares.get(variant.name, 1)))
+    return rows
 
 
-def logistic_regression(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Newton's method, with a slight pull towards zero."""
-    pull, fitted = 0.5, np.zeros(x.shape[1])
+def fitted(rows: list[tuple[float, ...]]) -> Evidence:
+    """A logistic regression, by Newton's method, with a slight pull towards zero."""
+    table = np.array(rows)
+    x, y, weights = table[:, :-2], table[:, -2], table[:, -1]
+    pull, found = 0.5, np.zeros(x.shape[1])
     for _ in range(15):
-        p = 1 / (1 + np.exp(-x @ fitted))
-        curvature = (x.T * (weights * p * (1 - p))) @ x + pull * np.eye(len(fitted))
-        fitted -= np.linalg.solve(curvature, x.T @ (weights * (p - y)) + pull * fitted)
-    return fitted
+        p = 1 / (1 + np.exp(-x @ found))
+        curvature = (x.T * (weights * p * (1 - p))) @ x + pull * np.eye(len(found))
+        found -= np.linalg.solve(curvature, x.T @ (weights * (p - y)) + pull * found)
+    return Evidence(*found.round(2).tolist())
 
 
 def main() -> None:
-    for name, embedder in (("BY_WORDS", None), ("BY_MEANING", the_embedder())):
-        rows = examples(embedder)
-        used = [field not in UNUSED[name] for field in Evidence._fields]
-        fitted = logistic_regression(rows[:, :-2] * used, rows[:, -2], rows[:, -1])
-        print(name, "=", Evidence(*fitted.round(2).tolist()), flush=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("projects", type=Path, nargs="*")
+    parser.add_argument("--semantic", action="store_true")
+    options = parser.parse_args()
+    embedder = the_embedder() if options.semantic else None
+    rows = examples(invented_variants(), embedder)
+    for folder in options.projects:
+        rows += examples(real_variants(folder), embedder)
+    print("BY_MEANING" if embedder else "BY_WORDS", "=", fitted(rows))
 
 
 if __name__ == "__main__":

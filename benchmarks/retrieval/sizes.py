@@ -10,7 +10,7 @@ from pathlib import Path
 from score import score_preflight
 from variants import HERE, corpus_of, the_embedder, variants
 
-from kb.search.preflight.rank import preflight
+from kb.search.preflight.rank import for_task, worth_showing
 
 
 def main() -> None:
@@ -26,7 +26,8 @@ def main() -> None:
                 queries += variant.queries
                 with corpus_of(variant.entries) as corpus:
                     for query in variant.queries:
-                        hits = preflight(corpus, query["task"], embedder=embedder)
+                        prospects = for_task(corpus, query["task"], embedder=embedder)
+                        hits = worth_showing(corpus, prospects, task=query["task"])[:5]
                         answers.append([hit.id for hit in hits])
             figures, _ = score_preflight(queries, answers)
             shown = (f"{key} {value:.2f}" for key, value in figures.items())

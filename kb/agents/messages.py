@@ -29,6 +29,7 @@ class Step:
     def __init__(self, call: Call, replaced: str = "") -> None:
         self.call = call
         self.replaced = replaced  # the text that an edit takes out
+        self.reads: list[str] = []  # the files that it only opens, which no guard minds
         self.session = ""
         self.subagent = ""  # shares the session, but has not read what its parent was told
         self.cwd = ""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from kb.text import one_line, printable
+from kb.text import normalised, one_line, printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -51,6 +51,19 @@ def rule_line(entry: Mapping[str, Any], limit: int = 400) -> str:
     """One rule, from a mapping with the keys of a preflight hit."""
     count = f", x{entry['xN']}" if entry["xN"] > 1 else ""
     return f"- ({entry['severity']}{count}) {one_line(entry['rule'], limit)} {source(entry)}"
+
+
+def explained_rule(entry: Mapping[str, Any]) -> str:
+    """A rule, then why it is shown, and the mistake behind it if the rule does not say as much."""
+    title_words = set(normalised(entry["title"]).split())
+    news = title_words.difference(normalised(entry["rule"]).split())
+    parts = (
+        [f"Mistake: {one_line(entry['title'], 160).rstrip('.')}."]
+        if 2 * len(news) > len(title_words)
+        else []
+    )
+    parts.append(f"Shown for: {one_line(entry['why'], 120)}.")
+    return f"{rule_line(entry)}\n  {' '.join(parts)}"
 
 
 def indented(text: str, limit: int) -> str:

@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from kb.errors import KbError, UsageError
 from kb.limits import check_task
-from kb.model.entry import SEVERITIES
+from kb.model.activity import Activity, code_in
+from kb.model.cues import rule_of
+from kb.model.entry import SEVERITIES, Entry
 from kb.model.guards import Call, describe
 from kb.model.values import to_text
 from kb.operations.guards import guards
-from kb.operations.results import Preflight
+from kb.operations.results import Preflight, Weighed
 from kb.project import from_project_root
 from kb.search.corpus import Hit
 from kb.search.preflight import rank
 from kb.search.similar import track_record
+from kb.search.terms import terms
+from kb.store.catalog.catalog import Catalog
+from kb.store.catalog.cues import as_volunteered
 from kb.workspace import Workspace
 
 if TYPE_CHECKING:
     from kb.search.semantic.model import Embedder
+
+_MOST_AT_A_PROMPT = 3
 
 
 class Question(NamedTuple):
@@ -32,42 +37,56 @@ class Question(NamedTuple):
     always: Collection[str]  # the severities that `limit` never cuts
 
 
-def preflight(workspace: Workspace, question: Question, skip: Collection[str] = ()) -> Preflight:
+def preflight(
+    workspace: Workspace,
+    question: Question,
+    skip: Collection[str] = (),
+    added: Mapping[str, list[str]] | None = None,
+) -> Preflight:
+    """`added` has the lines that a branch adds to each file."""
     text = to_text(f"{question.task}\n{question.command}".strip())
     check_task(text)
-    if not text and not question.files:
+    if not text and not question.files and added is None:
         raise UsageError("There is no task.", 'Describe it: kb preflight "deploy to fly".')
-    paths = _paths(workspace, question)
+    paths = [from_project_root(to_text(path), workspace.env.cwd) for path in question.files]
+    activities = [Activity(paths, call=Call(question.command))] if paths or question.command else []
+    activities += [Activity([path], code_in(path, lines)) for path, lines in (added or {}).items()]
     with workspace.one_look():
-        search = partial(
-            rank.preflight,
-            workspace.corpus(),
-            text,
-            files=paths,
-            project=workspace.project,
-            embedder=_embedder(workspace),
-        )
-        found = [*_guard_hits(workspace, question.command, paths), *_searched(search, question)]
+        corpus = workspace.corpus()
+        from_task = rank.for_task(corpus, text, workspace.project, _embedder(workspace))
+        cued = [each for one in activities for each in rank.for_activity(corpus, one, from_task)]
+        found = _guard_hits(workspace, question.command, [*paths, *(added or ())])
+        found += rank.worth_showing(corpus, from_task + cued, task=text, project=workspace.project)
         own = (each for each in workspace.catalogs() if each.store.kind != "starter")
         outcomes = {one.id: one for each in own for one in each.usage(showings=False).outcomes}
-    hits = [hit for hit in _first_of_each(found, question) if hit.id not in skip]
+    hits = [hit for hit in _within_limit(found, question) if hit.id not in skip]
     workspace.note_shown((hit.store, hit.id) for hit in hits)
     return Preflight(hits, track_record(text, outcomes.values()))
 
 
-def preflight_code(
-    workspace: Workspace, question: Question, code: Mapping[str, Sequence[str]]
-) -> Preflight:
-    """`code` has the added lines of each file."""
-    asked = Preflight([], "no record of this kind of task")
-    if question.task.strip() or question.command.strip() or question.files:
-        asked = preflight(workspace, question)
-    search = partial(rank.preflight_code, workspace.corpus(), code, project=workspace.project)
-    guarded = _guard_hits(workspace, question.command, [*code, *_paths(workspace, question)])
-    hits = _first_of_each([*guarded, *_searched(search, question), *asked.hits], question)
-    noted = {hit.id for hit in asked.hits}
-    workspace.note_shown((hit.store, hit.id) for hit in hits if hit.id not in noted)
-    return asked._replace(hits=hits)
+def weigh(workspace: Workspace, prompt: str, skip: Collection[str]) -> Weighed:
+    prompt, stores = to_text(prompt), workspace.stores
+    check_task(prompt)
+    rules = {}
+
+    def may_volunteer(catalog: Catalog, entry: Entry) -> bool:
+        rules[catalog.store.name, entry.id] = rule = as_volunteered(
+            rule_of(entry), catalog.store, stores
+        )
+        return rule is not None
+
+    corpus, project = workspace.corpus(), workspace.project
+    prospects = rank.for_task(corpus, prompt, project, _embedder(workspace), asked=False)
+    hits = rank.worth_showing(
+        corpus, prospects, task=prompt, project=project, may_volunteer=may_volunteer
+    )
+    new = [hit for hit in hits[:_MOST_AT_A_PROMPT] if hit.id not in skip]
+    workspace.note_shown((hit.store, hit.id) for hit in new)
+    return Weighed(
+        rules=[{**(rules[hit.store, hit.id] or {}), "why": hit.why} for hit in new],
+        odds=rank.best_odds(prospects),
+        words=len(set(terms(prompt))),
+    )
 
 
 def update_indexes(workspace: Workspace) -> None:
@@ -79,16 +98,7 @@ def update_indexes(workspace: Workspace) -> None:
         embed_entries(corpus, embedder)
 
 
-def _paths(workspace: Workspace, question: Question) -> list[str]:
-    return [from_project_root(to_text(path), workspace.env.cwd) for path in question.files]
-
-
-def _searched(search: Callable[..., list[Hit]], question: Question) -> list[Hit]:
-    """The best hits, and then all of them if the limit may not cut some."""
-    return search(limit=question.limit) + (search(limit=sys.maxsize) if question.always else [])
-
-
-def _first_of_each(hits: Iterable[Hit], question: Question) -> list[Hit]:
+def _within_limit(hits: Iterable[Hit], question: Question) -> list[Hit]:
     by_id: dict[str, Hit] = {}
     for hit in hits:
         by_id.setdefault(hit.id, hit)

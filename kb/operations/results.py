@@ -162,3 +162,11 @@ class Imported(NamedTuple):
     notes: list[dict[str, str]]  # imported, but not quite as written: "source" and "message"
     commits: list[str]
     dry_run: bool
+
+
+class Weighed(NamedTuple):
+    """What a prompt brings up now, and what it leaves for a file, code or command to build on."""
+
+    rules: list[dict[str, Any]]  # each with id, title, rule, severity, xN, store, origin and why
+    odds: dict[str, float]  # by id
+    words: int  # how much the prompt said

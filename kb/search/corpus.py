@@ -115,7 +115,7 @@ class Corpus:
         return list(islice(_read_entries(self.search(weights, (ERROR,))), limit))
 
     def by_keys(self, field: str, keys: Iterable[str]) -> Iterator[tuple[Entry, Catalog]]:
-        """Every entry that is filed under one of these `when`, file or code keys."""
+        """Every entry that is filed under one of these keys."""
         return _read_entries(self._candidates(dict.fromkeys(keys, 1.0), (field,)))
 
     def search(self, weights: Mapping[str, float], fields: Sequence[str]) -> Iterator[Candidate]:

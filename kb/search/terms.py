@@ -84,7 +84,8 @@ def prior(term: str) -> float:
         return 0.2
     if len(term) == 2 and term > "\u0e00":
         return 0.55  # a pair of characters, which may straddle two words
-    return common_terms().get(term, 1.0)
+    # Two letters may be a name, such as "ci", or a small word of another language, such as "le".
+    return common_terms().get(term, 0.7 if len(term) == 2 and term.isalpha() else 1.0)
 
 
 def term_of(word: str) -> str:
@@ -231,13 +232,8 @@ def abbreviations() -> dict[str, str]:
 
 @cache
 def harmless_openings() -> tuple[str, ...]:
-    rows = _sections("harmless.txt")["openings"]
+    rows = _rows("harmless.txt")
     return tuple(f"{opening.replace('_', ' ')} " for row in rows for opening in row)
-
-
-@cache
-def harmless_subjects() -> frozenset[str]:
-    return frozenset(term_of(word) for row in _sections("harmless.txt")["subjects"] for word in row)
 
 
 def routine_tasks() -> list[str]:

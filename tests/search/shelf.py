@@ -5,8 +5,9 @@ import os
 from pathlib import Path
 
 from kb.environment import Environment
+from kb.model.activity import Activity
 from kb.search.corpus import Corpus
-from kb.search.preflight.rank import preflight
+from kb.search.preflight import rank
 from kb.store.catalog.catalog import Catalog
 from kb.store.config import Stores
 from kb.store.places import Store
@@ -74,6 +75,12 @@ def starter_pack():
 
 def numbered(count, start=0):
     return {f"n{i}": {"title": f"Widget{i} broke gadget{i}"} for i in range(start, start + count)}
+
+
+def preflight(corpus, task, *, files=(), code="", project="", limit=5, embedder=None):
+    prospects = rank.for_task(corpus, task, project, embedder)
+    prospects += rank.for_activity(corpus, Activity(files, code), prospects)
+    return rank.worth_showing(corpus, prospects, task=task, project=project)[:limit]
 
 
 def shown(corpus, task, **options):

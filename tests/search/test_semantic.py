@@ -5,9 +5,8 @@ import pytest
 
 from kb.errors import KbError
 from kb.search import semantic
-from kb.search.preflight.rank import preflight
 from kb.search.semantic import load_embedder
-from tests.search.shelf import numbered, shown, three
+from tests.search.shelf import numbered, preflight, shown, three
 
 REFUND = {
     "title": "Refunds went out twice for one order",

@@ -23,6 +23,7 @@ _TOOL_NAMES = {
     **dict.fromkeys(("bash", "shell", "run_shell_command"), "Bash"),
     **dict.fromkeys(("edit", "multiedit", "notebookedit", "replace", "strreplace"), "Edit"),
     **dict.fromkeys(("write", "write_file", "create"), "Write"),
+    **dict.fromkeys(("read", "read_file", "view"), "Read"),
     "powershell": "PowerShell",
 }
 _PATCH_HEADERS = ("*** Update File: ", "*** Add File: ", "*** Delete File: ", "*** Move to: ")
@@ -32,6 +33,7 @@ class Client:
     name: str
     events: Mapping[str, str]  # the client's name for each event that kb uses -> the moment
     tools = ""  # the matcher for tool events
+    reading_tool = ""  # added to that matcher wherever a rule about the file could be heard
     mute_at: tuple[str, ...] = ()  # moments at which the client drops text for the model
     folder: str  # holds the client's settings, in a project and in the home folder
     folder_variable = ""  # the variable that moves the one in the home folder
@@ -120,8 +122,12 @@ class Client:
         return {**self.matcher(event), "hooks": [handler]}
 
     def matcher(self, event: str) -> Json:
-        is_tool_event = self.events[event] in (BEFORE_TOOL, AFTER_TOOL)
-        return {"matcher": self.tools} if is_tool_event and self.tools else {}
+        moment, tools = self.events[event], self.tools
+        if moment not in (BEFORE_TOOL, AFTER_TOOL) or not tools:
+            return {}
+        if self.reading_tool and (moment == BEFORE_TOOL or BEFORE_TOOL in self.mute_at):
+            tools += f"|{self.reading_tool}"
+        return {"matcher": tools}
 
     def mcp_setting(self, program: str) -> Json:
         return {"command": program, "args": ["mcp"]}
@@ -170,7 +176,10 @@ def step_of(tool: str, raw_arguments: object) -> Step:
     if tool in ("Bash", "PowerShell"):
         return Step(Call(command=text_at(arguments, "command"), tool=tool))
     if tool not in ("Edit", "Write"):
-        return Step(Call(tool=tool, text=json.dumps(arguments, ensure_ascii=False)))
+        step = Step(Call(tool=tool, text=json.dumps(arguments, ensure_ascii=False)))
+        if tool == "Read" and (path := text_at(arguments, "file_path", "absolute_path", "path")):
+            step.reads.append(path)
+        return step
     edits = mappings_in(arguments.get("edits")) or [arguments]
     new_keys = ("new_string", "new_str", "new_source", "content", "contents", "file_text")
     written = "\n".join(text_at(edit, *new_keys) for edit in edits)

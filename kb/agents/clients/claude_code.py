@@ -31,6 +31,7 @@ class ClaudeCode(Client):
     name = "claude-code"
     events = EVENTS
     tools = "^(Bash|PowerShell|Edit|MultiEdit|Write|NotebookEdit|mcp__.*)$"
+    reading_tool = "^Read$"
     folder = ".claude"
     folder_variable = "CLAUDE_CONFIG_DIR"
     transcripts = "projects/**/*.jsonl"

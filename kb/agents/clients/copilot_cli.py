@@ -38,6 +38,7 @@ class CopilotCli(Client):
     name = "copilot-cli"
     events = EVENTS
     tools = "bash|powershell|edit|create|apply_patch|.+-.+"  # an MCP tool is SERVER-TOOL
+    reading_tool = "view"
     folder = ".copilot"
     folder_variable = "COPILOT_HOME"
     transcripts = "session-state/*/events.jsonl"

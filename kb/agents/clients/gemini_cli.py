@@ -30,6 +30,7 @@ class GeminiCli(Client):
     name = "gemini-cli"
     events = EVENTS
     tools = "^(run_shell_command|replace|write_file|mcp_.*)$"
+    reading_tool = "^read_file$"
     mute_at = (messages.BEFORE_TOOL,)
     folder = ".gemini"
     transcripts = "tmp/*/chats/*.jsonl"

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 
 def after_tool(step: Step, env: Environment) -> str:
+    if step.reads:  # a look at a file neither fails in earnest nor fixes anything
+        return ""
     outcome = fixes.outcome_of(step)
     if outcome == FAILED:
         from kb.agents.hooks.failure import on_failure

@@ -1,13 +1,22 @@
-"""Before a tool call: check the guards. When none fires, this loads no more than SQLite."""
+"""Before a tool call: check the guards, then the cues. With nothing to say it loads only SQLite."""
 
 from __future__ import annotations
 
+import os
+import sqlite3
+from contextlib import suppress
+
+from kb.agents import reference
+from kb.agents.hooks.rules import rules_at_cues
 from kb.agents.messages import Reply, Step
 from kb.environment import Environment
 from kb.error_log import swallowing
+from kb.model.activity import Activity, code_in
 from kb.model.guards import Call
 from kb.project import from_project_root
-from kb.store.catalog.guards import firing_in_saved_catalogs
+from kb.store.catalog.cues import cued_by
+from kb.store.catalog.guards import firing_guards
+from kb.store.catalog.saved import SavedCatalogs
 from kb.store.config import Stores
 
 TYPE_CHECKING = False
@@ -17,13 +26,24 @@ if TYPE_CHECKING:
 OWN_TOOLS = ("mcp__kb__", "mcp_kb_", "kb-")  # kb's MCP tools, as the clients name them
 
 
-def before_tool(step: Step, env: Environment) -> Reply:
-    rows = firing(step.call, env)
-    if not rows:
-        return Reply()
-    from kb.agents.hooks.guard_reply import reply_to_guards
+_PRINTERS = ("cat", "head", "tail", "sed", "nl", "less", "bat")
 
-    return reply_to_guards(rows, step, env)
+
+def before_tool(step: Step, env: Environment) -> Reply:
+    stores, rows = Stores(env), firing(step.call, env)
+    reply = Reply()
+    if rows:
+        from kb.agents.hooks.guard_reply import reply_to_guards  # it counts, through the API
+
+        reply = reply_to_guards(rows, step, env)
+    if reply.deny:
+        return reply
+    # A guard's own message has its rule.
+    with swallowing(env, "cues", Exception), SavedCatalogs(stores) as saved:
+        if cued := cued_by(_activity(step, env), saved.databases):
+            text = rules_at_cues(cued, step, stores, skip=[row["id"] for row in rows])
+            reply.text = "\n".join(filter(None, [reply.text, reference.wrap(text)]))
+    return reply
 
 
 def firing(call: Call, env: Environment) -> list[GuardRow]:
@@ -33,12 +53,32 @@ def firing(call: Call, env: Environment) -> list[GuardRow]:
     if call.paths:
         paths = [from_project_root(path, env.cwd) for path in call.paths]
         call = Call(call.command, paths, call.tool, call.text)
-    rows, is_fresh = firing_in_saved_catalogs(call, Stores(env))
-    if is_fresh:
-        return rows
+    stores, rows = Stores(env), []
+    with suppress(sqlite3.Error), SavedCatalogs(stores) as saved:
+        rows = firing_guards(call, stores, saved.databases)
+        if saved.are_fresh():
+            return rows
     from kb.api import KnowledgeBase  # a cache miss
 
     # The guards as they last were are better than none.
     with swallowing(env, "guards", Exception), KnowledgeBase(env, wait=False) as base:
         return [match.as_dict() for match in base.guards(call)]
     return rows
+
+
+def _activity(step: Step, env: Environment) -> Activity:
+    call = step.call
+    # Some clients have no tool for reading, and print a file through the shell.
+    printed = [
+        word
+        for command in call.commands
+        if command.program in _PRINTERS
+        for word in command.words[1:]
+        if os.path.isfile(os.path.join(env.cwd, word))
+    ]
+    touched = (*step.reads, *call.changed_paths, *printed)
+    paths = [from_project_root(path, env.cwd) for path in touched]
+    written = code_in(paths[0], call.text.splitlines()) if call.paths else ""
+    # A file outside the project, such as a dependency's, is none of its rules' business.
+    own = [path for path in paths if not os.path.isabs(path) or path in call.paths]
+    return Activity(own, written, step.replaced, call)

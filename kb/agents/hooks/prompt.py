@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 
 from kb.agents import reference
-from kb.agents.inbox.database import Database, Notes
+from kb.agents.hooks.rules import Task, lines_for
+from kb.agents.inbox.database import Database
 from kb.agents.messages import HookEvent
 from kb.api import KnowledgeBase
 
@@ -34,12 +35,10 @@ def on_prompt(event: HookEvent) -> str:
         Database.open_or_forget(event.env) as database,
         KnowledgeBase(event.env, wait=False) as base,
     ):
-        notes = Notes(database, event.session)
-        hits = base.preflight(prompt, skip=list(notes.under("shown rule "))).hits
-        lines = [
-            reference.rule_line(hit.as_dict()) for hit in hits if notes.add(f"shown rule {hit.id}")
-        ]
-    text = "\n".join(["Rules from past mistakes that bear on this task:", *lines]) if lines else ""
+        task = Task(database, event.session)
+        weighed = base.weigh(prompt, skip=task.ever_shown())
+        task.take_prompt(weighed.odds, weighed.words)
+        text = lines_for([rule for rule in weighed.rules if task.claim(rule["id"])], "this task")
     return reference.wrap(text, _SUGGESTION if is_correction(prompt) else "")
 
 

@@ -1,120 +1,131 @@
-"""The rules to read before a task. Relevance decides which are shown; much else sets the order."""
+"""The rules to read before a task. Their odds decide which are shown; much else sets the order."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from math import log
 from typing import TYPE_CHECKING, NamedTuple
 
-from kb.model import globs
+from kb.model import decision
+from kb.model.activity import Activity
+from kb.model.entry import Entry
 from kb.search.corpus import Corpus, Hit, is_starter
-from kb.search.document import CODE, FILE, WHEN, code_keys, marks_of
-from kb.search.preflight.relevance import BY_MEANING, BY_WORDS, judge, relevance
+from kb.search.document import WHEN
+from kb.search.preflight.relevance import judge, odds_of
 from kb.search.terms import phrase, terms
+from kb.store.catalog.catalog import Catalog
+from kb.store.catalog.cues import cued_by
 
 if TYPE_CHECKING:
-    from kb.model.entry import Entry
     from kb.search.semantic.model import Embedder
-    from kb.store.catalog.catalog import Catalog
 
-
-class Bars(NamedTuple):
-    """The relevance that a rule needs in order to be shown."""
-
-    least: float  # for the best rule, and for those nearly as good
-    nearly: float  # as a share of the best
-    enough: float  # for a rule that others outshine
-    starter: float  # the least for a starter entry, which nobody here chose to write
-
-
-WORD_BARS = Bars(least=0.2, nearly=0.55, enough=0.4, starter=0.45)
-MEANING_BARS = WORD_BARS._replace(least=0.17)
-_STARTER_NEARLY = 0.8
-_CRITICAL_DISCOUNT = 0.8
 _SEVERITY_WEIGHTS = {"critical": 1.5, "high": 1.2, "medium": 1.0, "low": 0.8}
 _LONGEST_NAME = 200
-_PROSE_FILES = (".md", ".rst", ".txt", ".adoc", ".lock", "-lock.json", "-lock.yaml", ".svg", ".csv")
-_COMMENT_STARTS = ("# ", "//", "/*", "* ", "-- ", "<!--")
-_LONGEST_LINE = 500  # longer ones are generated
-_MOST_LINES = 5000  # of one file
+_NAMED = decision.CERTAIN + 1  # the odds of an entry that was asked for by its id or topic
+_LEAST_SHARED_WITH_STARTER = 1.3  # "commit and push" fits a rule about git well, yet says nothing
+_HOPELESS = -4.0  # odds that no cue could lift to a bar
 
 
-class _PendingHit(NamedTuple):
-    """An entry that has earned a place in the answer, if there is room."""
+class Prospect(NamedTuple):
+    """A rule with some evidence for it. Its entry has not been read."""
 
-    entry: Entry
+    id: str
     catalog: Catalog
-    relevance: float
+    odds: float
     why: str
-    pinned: bool = False  # asked for, or brought up by its own `when` or `files`
 
 
-def preflight(
+def for_task(
     corpus: Corpus,
     task: str,
-    *,
-    limit: int = 5,
-    files: Sequence[str] = (),
     project: str = "",
     embedder: Embedder | None = None,
-) -> list[Hit]:
-    """The active rules that bear on a task, or on the files that it will touch."""
-    corpus.update()
-    said = phrase(task)
-    pending = (
-        *_named(corpus, task),
-        *_triggered(corpus, said),
-        *_covering(corpus, files),
-        *_relevant(corpus, task, embedder),
-    )
-    return _ranked(pending, limit, project, said)
-
-
-def preflight_code(
-    corpus: Corpus,
-    added_lines_by_path: Mapping[str, Sequence[str]],
     *,
-    limit: int = 5,
-    project: str = "",
-) -> list[Hit]:
-    """The active rules that bear on changed code.
-
-    Code shares everyday words with every rule, so words alone count for nothing here. A rule must
-    cover the file, have a `when` phrase in the new lines, or quote code that they contain.
-    """
+    asked: bool = True,
+) -> list[Prospect]:
+    """The rules that a task names, sets off with a `when` phrase, or shares words with."""
     corpus.update()
-    pending = list(_covering(corpus, list(added_lines_by_path)))
-    for path, lines in added_lines_by_path.items():
-        if code := _code_of(path, lines):
-            pending += (*_triggered(corpus, phrase(code)), *_quoting(corpus, path, code))
-    return _ranked(pending, limit, project, "")
+    relevant = _relevant(corpus, without_name(task, project), embedder, asked)
+    return [*_named(corpus, task), *_triggered(corpus, task), *relevant]
 
 
-def _relevant(corpus: Corpus, task: str, embedder: Embedder | None) -> Iterator[_PendingHit]:
+def for_activity(
+    corpus: Corpus, activity: Activity, from_task: Iterable[Prospect] = ()
+) -> list[Prospect]:
+    """The rules whose cues it meets. Somebody has asked, so all that covers a file is certain."""
+    corpus.update()
+    task_odds = best_odds(from_task)
+    catalogs = {catalog.store: catalog for catalog in corpus.catalogs}
+    databases = [(store, catalog.connection) for store, catalog in catalogs.items()]
+    prospects = list(_triggered(corpus, activity.code))
+    for cued in cued_by(activity, databases):
+        odds = decision.CERTAIN if cued.kind == decision.FILE else cued.odds(task_odds, 0)
+        prospects.append(Prospect(cued.id, catalogs[cued.store], odds, cued.why))
+    return prospects
+
+
+def best_odds(prospects: Iterable[Prospect]) -> dict[str, float]:
+    return {each.id: each.odds for each in sorted(prospects, key=lambda each: each.odds)}
+
+
+def worth_showing(
+    corpus: Corpus,
+    prospects: Iterable[Prospect],
+    *,
+    task: str = "",
+    project: str = "",
+    may_volunteer: Callable[[Catalog, Entry], bool] | None = None,
+) -> list[Hit]:
+    """Best first. If nobody asked, `may_volunteer` has a veto, and the bar is higher."""
+    chosen: dict[tuple[str, str], tuple[Prospect, Entry]] = {}
+    # A starter entry never raises the bar for one of the user's own.
+    for prospect in sorted(prospects, key=lambda each: (is_starter(each.catalog), -each.odds)):
+        is_enough = partial(
+            decision.is_enough,
+            prospect.odds,
+            shown=sum(other.odds < decision.CERTAIN for other, _ in chosen.values()),
+            asked=may_volunteer is None,
+            is_starter=is_starter(prospect.catalog),
+        )
+        entry = prospect.catalog.get(prospect.id) if is_enough(severity="critical") else None
+        if not entry or not is_enough(severity=entry.severity):
+            continue
+        # The index can be behind, so the entry itself decides.
+        is_allowed = entry.status == "active" and corpus.may_offer(prospect.catalog, entry)
+        if may_volunteer:
+            is_allowed = is_allowed and may_volunteer(prospect.catalog, entry)
+        if is_allowed or prospect.odds == _NAMED:
+            chosen.setdefault((entry.id, entry.advice), (prospect, entry))  # two stores may have it
+    return _ranked(chosen.values(), project, phrase(task))
+
+
+def without_name(task: str, project: str) -> str:
+    """A project's own name is in many of its tasks and entries, and tells none apart."""
+    if project.casefold() not in task.casefold():
+        return task
+    rest = re.sub(rf"(?i)(?<![\w-]){re.escape(project)}(?![\w-])", " ", task) if project else task
+    return rest if terms(rest) else task
+
+
+def _relevant(
+    corpus: Corpus, task: str, embedder: Embedder | None, asked: bool
+) -> Iterator[Prospect]:
     meanings = None
     if embedder:
         from kb.search.semantic.meaning import embed_entries  # the optional extra
 
         meanings = embed_entries(corpus, embedder)
-    weights, bars = (BY_MEANING, MEANING_BARS) if meanings else (BY_WORDS, WORD_BARS)
-    rated = [(relevance(one.evidence, weights), one) for one in judge(corpus, task, meanings)]
-    best = max((value for value, _ in rated), default=0.0)
-    best_own = max((value for value, one in rated if not is_starter(one.catalog)), default=0.0)
-    own_bar = max(bars.least, min(bars.enough, bars.nearly * best_own))
-    starter_bar = max(bars.starter, _STARTER_NEARLY * best)
-    for value, (entry_id, catalog, _, why) in rated:
-        bar = starter_bar if is_starter(catalog) else own_bar
-        if value < bar * _CRITICAL_DISCOUNT:
+    for id_, catalog, evidence, why, shared in judge(corpus, task, meanings):
+        if is_starter(catalog) and not asked and shared < _LEAST_SHARED_WITH_STARTER:
             continue
-        entry = catalog.get(entry_id)
-        if entry is None or not _may_show(corpus, catalog, entry):
-            continue
-        if value >= bar or entry.severity == "critical":
-            yield _PendingHit(entry, catalog, value, why)
+        odds = odds_of(evidence, has_meaning=meanings is not None, asked=asked)
+        if odds > _HOPELESS:
+            yield Prospect(id_, catalog, min(odds, decision.CERTAIN - 0.01), why)
 
 
-def _named(corpus: Corpus, task: str) -> Iterator[_PendingHit]:
+def _named(corpus: Corpus, task: str) -> Iterator[Prospect]:
     """Entries whose id or topic is the whole task. Preflight shows a private one only so."""
     name = task.strip()
     if not 0 < len(name) <= _LONGEST_NAME or not name.isprintable():
@@ -125,75 +136,27 @@ def _named(corpus: Corpus, task: str) -> Iterator[_PendingHit]:
                 catalog.store, entry.id, entry.group
             ):
                 why = "its id" if entry.id == name else f"topic {entry.topic}"
-                yield _PendingHit(entry, catalog, 1.0, why, pinned=True)
+                yield Prospect(entry.id, catalog, _NAMED, why)
 
 
-def _triggered(corpus: Corpus, said: str) -> Iterator[_PendingHit]:
-    for entry, catalog in _with_keys(corpus, WHEN, said.split()):
+def _triggered(corpus: Corpus, text: str) -> Iterator[Prospect]:
+    said = phrase(text)
+    for entry, catalog in corpus.by_keys(WHEN, said.split()):
         for when in entry.when:
             if phrase(when).strip() and phrase(when) in said:
-                yield _PendingHit(entry, catalog, 1.0, f'when "{when}"', pinned=True)
+                yield Prospect(entry.id, catalog, decision.CERTAIN, f'when "{when}"')
 
 
-def _covering(corpus: Corpus, files: Sequence[str]) -> Iterator[_PendingHit]:
-    keys = (key for path in files for key in globs.path_keys(path))
-    for entry, catalog in _with_keys(corpus, FILE, keys):
-        covered = (path for path in files for glob in entry.files if globs.covers(glob, path))
-        if path := next(covered, None):
-            yield _PendingHit(entry, catalog, 1.0, f"covers {path}", pinned=True)
-
-
-def _quoting(corpus: Corpus, path: str, code: str) -> Iterator[_PendingHit]:
-    for entry, catalog in _with_keys(corpus, CODE, code_keys(code)):
-        marks = [mark for mark in marks_of(entry) if _occurs(mark, code)]
-        # Starter rules name what every project uses, so one name is not enough for them.
-        names_needed = 2 if is_starter(catalog) else 1
-        if len(" ".join(marks).split()) >= names_needed:
-            yield _PendingHit(
-                entry, catalog, 1 - 0.5 ** len(marks), f"{', '.join(marks)} in {path}"
-            )
-
-
-def _code_of(path: str, lines: Sequence[str]) -> str:
-    """The lines that are code. Prose and comments may name a mistake without making it."""
-    if path.lower().endswith(_PROSE_FILES):
-        return ""
-    stripped = (line.strip() for line in lines[:_MOST_LINES] if len(line) <= _LONGEST_LINE)
-    return "\n".join(line for line in stripped if not line.startswith(_COMMENT_STARTS))
-
-
-def _occurs(mark: str, code: str) -> bool:
-    start = r"(?<!\w)" if mark[0].isalnum() else ""
-    end = r"(?![\w-])" if mark[-1].isalnum() else ""
-    return bool(re.search(start + re.escape(mark) + end, code))
-
-
-def _with_keys(corpus: Corpus, field: str, keys: Iterable[str]) -> Iterator[tuple[Entry, Catalog]]:
-    for entry, catalog in corpus.by_keys(field, keys):
-        if _may_show(corpus, catalog, entry):
-            yield entry, catalog
-
-
-def _may_show(corpus: Corpus, catalog: Catalog, entry: Entry) -> bool:
-    """Whether it may be shown unasked. The index can be behind, so the entry itself decides."""
-    return entry.status == "active" and corpus.may_offer(catalog, entry)
-
-
-def _ranked(pending: Iterable[_PendingHit], limit: int, project: str, said: str) -> list[Hit]:
-    """Pinned entries get their places first; the user's own are then listed before starter ones."""
-
-    def score(one: _PendingHit) -> float:
-        return one.relevance * _priority(one.entry, project, said)
-
-    def order(one: _PendingHit) -> tuple[bool, bool, float, str]:
-        return not one.pinned, is_starter(one.catalog), -score(one), one.entry.id
-
-    distinct: dict[tuple[str, str], _PendingHit] = {}
-    for one in sorted(pending, key=order):  # one rule may be in several stores
-        distinct.setdefault((one.entry.id, one.entry.advice), one)
-    chosen = list(distinct.values())[:limit]
-    chosen.sort(key=lambda one: is_starter(one.catalog))
-    return [Hit.of(one.entry, one.catalog.store.name, score(one), one.why) for one in chosen]
+def _ranked(chosen: Iterable[tuple[Prospect, Entry]], project: str, said: str) -> list[Hit]:
+    """Those that are certain come first, and the user's own before the starter pack's."""
+    ranked = []
+    for prospect, entry in chosen:
+        is_certain = prospect.odds >= decision.CERTAIN
+        relevance = 1.0 if is_certain else decision.relevance(prospect.odds)
+        score = relevance * _priority(entry, project, said)
+        order = (not is_certain, is_starter(prospect.catalog), -score, entry.id)
+        ranked.append((order, Hit.of(entry, prospect.catalog.store.name, score, prospect.why)))
+    return [hit for _, hit in sorted(ranked)]
 
 
 def _priority(entry: Entry, project: str, said: str) -> float:

@@ -1,19 +1,21 @@
-"""Whether an entry bears on a task: a few measures, weighed into one number from 0 to 1.
+"""Whether an entry bears on a task: a few measures, weighed into log odds.
 
 The weights come from a logistic regression; benchmarks/retrieval/fit.py prints them again.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
-from math import exp, log, sqrt
+from math import log, sqrt
+from operator import mul
 from typing import TYPE_CHECKING, NamedTuple
 
-from kb.search.corpus import Corpus, is_starter
-from kb.search.document import ACTIVE, BODY, Profile, strength
+from kb.model.decision import PATIENCE
+from kb.search.corpus import Corpus
+from kb.search.document import ACTIVE, HEADING, SCOPE, Profile, strength
 from kb.search.preflight.task import Task, read_passages
-from kb.search.terms import harmless_subjects, prior
+from kb.search.terms import prior
 
 if TYPE_CHECKING:
     from kb.search.semantic.meaning import Meaning, Meanings
@@ -37,12 +39,12 @@ class Overlap(NamedTuple):
 class Evidence(NamedTuple):
     constant: float
     fit: float  # shared weight, against the lengths of the task and the entry
-    depth: float  # shared weight, against the length of the entry alone
-    words: float  # how many are shared
+    emphasis: float  # how much of all that the entry says is about the shared words
+    scope: float  # shared weight, against the lengths of the task and the entry's scope
+    has_scope: float  # 1 if it has one in words, and so more chances of a match
     phrase: float  # shared words that are neighbours in both
-    lead: float  # shared weight, against that of the best entry
     size: float  # a larger store has more chance matches
-    harmless: float  # 1 if the task only looks, asks or writes prose
+    only_looks: float  # 1 for a question, or a command that changes nothing
     closeness: float = 0.0  # this and the rest come from `Meaning`
     behind: float = 0.0  # the closest entry
     crowd: float = 0.0
@@ -50,13 +52,15 @@ class Evidence(NamedTuple):
 
 
 BY_WORDS = Evidence(
-    constant=-6.94, fit=21.19, depth=0.0, words=2.06, phrase=2.74, lead=1.58, size=-0.44,
-    harmless=-2.15,
+    constant=-6.76, fit=16.34, emphasis=3.34, scope=4.48, has_scope=-0.18, phrase=2.0, size=-0.33,
+    only_looks=-3.68,
 )  # fmt: skip
 BY_MEANING = Evidence(
-    constant=-6.63, fit=6.14, depth=3.91, words=0.65, phrase=2.35, lead=0.0, size=-0.2,
-    harmless=-2.22, closeness=10.46, behind=-3.34, crowd=-7.0, routine=-2.73,
+    constant=-6.24, fit=5.45, emphasis=6.15, scope=5.3, has_scope=-0.59, phrase=2.07, size=-0.18,
+    only_looks=-3.77, closeness=9.21, behind=-1.06, crowd=-6.82, routine=-3.51,
 )  # fmt: skip
+# On real projects all lessons are close in meaning to all tasks, so a hook trusts it only so far.
+_UNASKED_TRUST_IN_MEANING, _UNASKED_CAUTION = 0.3, 0.1
 
 
 class JudgedCandidate(NamedTuple):
@@ -64,6 +68,7 @@ class JudgedCandidate(NamedTuple):
     catalog: Catalog
     evidence: Evidence
     why: str
+    shared: float  # the weight of the words in common
 
 
 def judge(corpus: Corpus, text: str, meanings: Meanings | None = None) -> list[JudgedCandidate]:
@@ -72,9 +77,15 @@ def judge(corpus: Corpus, text: str, meanings: Meanings | None = None) -> list[J
     return [candidate for task in tasks for candidate in _judge_passage(corpus, task, meanings)]
 
 
-def relevance(evidence: Evidence, weights: Sequence[float]) -> float:
-    log_odds = sum(measure * weight for measure, weight in zip(evidence, weights, strict=True))
-    return 1 / (1 + exp(-log_odds))
+def odds_of(evidence: Evidence, *, has_meaning: bool, asked: bool) -> float:
+    by_words, by_meaning = (
+        float(sum(map(mul, evidence, weights))) for weights in (BY_WORDS, BY_MEANING)
+    )
+    if asked:
+        return by_meaning if has_meaning else by_words
+    if has_meaning:
+        by_words += _UNASKED_TRUST_IN_MEANING * (by_meaning - by_words) - _UNASKED_CAUTION
+    return by_words - PATIENCE * evidence.has_scope
 
 
 def _judge_passage(
@@ -85,17 +96,13 @@ def _judge_passage(
     comparison = meanings.compare(task.text) if meanings and task.clues else None
     if comparison:
         profiles = comparison.closest(_CANDIDATES_BY_MEANING) | profiles
-    overlaps = {key: _overlap(task, profile) for key, profile in profiles.items()}
-    best = max((shared.total for shared in overlaps.values()), default=0.0)
-    own = (shared.total for (catalog, _), shared in overlaps.items() if not is_starter(catalog))
-    best_own = max(own, default=0.0)
-    for (catalog, entry_id), shared in overlaps.items():
-        # A starter entry competes with the user's own, but never the other way round.
-        rival = best if is_starter(catalog) else best_own
+    for (catalog, entry_id), profile in profiles.items():
+        shared = _overlap(task, profile)
         meaning = comparison.meaning(catalog, entry_id) if comparison else None
-        evidence = _evidence(task, profiles[catalog, entry_id], shared, rival, meaning)
         why = _matched_words(task, shared) or "similar in meaning"
-        yield JudgedCandidate(entry_id, catalog, evidence, why)
+        yield JudgedCandidate(
+            entry_id, catalog, _evidence(task, profile, shared, meaning), why, shared.total
+        )
 
 
 def _overlap(task: Task, profile: Profile) -> Overlap:
@@ -112,21 +119,23 @@ def _overlap(task: Task, profile: Profile) -> Overlap:
     return shared
 
 
-def _evidence(
-    task: Task, profile: Profile, shared: Overlap, best_total: float, meaning: Meaning | None
-) -> Evidence:
-    heading = (prior(t) * strength(place) for t, place in profile.places.items() if place != BODY)
+def _evidence(task: Task, profile: Profile, shared: Overlap, meaning: Meaning | None) -> Evidence:
+    places = profile.places
+    heading = sum(prior(term) * strength(at) for term, at in places.items() if at & HEADING)
+    scope = sum(prior(term) for term, at in places.items() if at & SCOPE)
+    asked = {clue: task.clues[clue].weight for clue in shared.terms}
+    in_scope = sum(asked[clue] for clue, term in shared.terms.items() if places[term] & SCOPE)
+    stressed = sum(asked[clue] ** 2 * profile.emphasis[term] for clue, term in shared.terms.items())
     # The constants keep a one-word task or entry from fitting anything perfectly.
-    depth = shared.total / sqrt(sum(heading) + 3)
     by_words = Evidence(
         constant=1.0,
-        fit=depth / sqrt(task.weight + 0.5),
-        depth=depth,
-        words=log(1 + len(shared.worth)),
+        fit=sqrt(shared.total / sqrt((heading + scope / 2 + 3) * (task.weight + 0.5))),
+        emphasis=stressed / sqrt(sum(clue.weight**2 for clue in task.clues.values()) + 0.5),
+        scope=in_scope / sqrt((scope + 3) * (task.weight + 0.5)),
+        has_scope=scope > 0,
         phrase=_phrase_weight(task, profile, shared),
-        lead=min(1.0, (shared.total + 0.1) / (best_total + 0.1)),
         size=log(1 + task.comparisons / 75),
-        harmless=task.only_looks or not harmless_subjects().isdisjoint(_unmatched(task, shared)),
+        only_looks=task.only_looks,
     )
     if meaning is None:
         return by_words
@@ -140,11 +149,9 @@ def _evidence(
 
 def _matched_words(task: Task, shared: Overlap, most: int = 5) -> str:
     """The task's words that count most, as it spelt them."""
-    return ", ".join(task.clues[clue].text for clue in list(shared.worth)[:most])
-
-
-def _unmatched(task: Task, shared: Overlap) -> set[str]:
-    return task.clues.keys() - shared.worth.keys()
+    least = max(shared.worth.values(), default=0.0) / 5
+    telling = [clue for clue, worth in shared.worth.items() if worth >= least]
+    return ", ".join(task.clues[clue].text for clue in telling[:most])
 
 
 def _phrase_weight(task: Task, profile: Profile, shared: Overlap) -> float:

@@ -29,6 +29,8 @@ _TABLES = """
     );
     CREATE TABLE IF NOT EXISTS keys (kind, value, id);
     CREATE TABLE IF NOT EXISTS guards (anchor, id, row);
+    CREATE TABLE IF NOT EXISTS cues (kind, key, pattern, id, has_words);
+    CREATE TABLE IF NOT EXISTS rules (id TEXT PRIMARY KEY, row);
     CREATE TABLE IF NOT EXISTS hot (rank, count, importance, recency, id PRIMARY KEY, group_name);
     CREATE TABLE IF NOT EXISTS problems (id, file, line, message);
     CREATE INDEX IF NOT EXISTS entries_by_generation ON entries (generation);
@@ -37,6 +39,8 @@ _TABLES = """
     CREATE INDEX IF NOT EXISTS keys_by_id ON keys (id);
     CREATE INDEX IF NOT EXISTS guards_by_anchor ON guards (anchor);
     CREATE INDEX IF NOT EXISTS guards_by_id ON guards (id);
+    CREATE INDEX IF NOT EXISTS cues_by_key ON cues (key);
+    CREATE INDEX IF NOT EXISTS cues_by_id ON cues (id);
     INSERT OR IGNORE INTO meta VALUES ('epoch', lower(hex(randomblob(8)))), ('generation', 0);
     COMMIT;
 """

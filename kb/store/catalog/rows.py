@@ -10,6 +10,7 @@ from kb.diagnose.diagnosis import diagnose
 from kb.diagnose.result import Diagnosis
 from kb.errors import InvalidData
 from kb.model import guards
+from kb.model.cues import cues_of, rule_of
 from kb.model.entry import Entry
 from kb.model.fields import entry_to_record
 from kb.model.ids import check_id
@@ -33,6 +34,8 @@ class Rows(NamedTuple):
     entries: list[tuple[Any, ...]]
     keys: list[tuple[Any, ...]]
     guards: list[tuple[Any, ...]]
+    cues: list[tuple[Any, ...]]
+    rules: list[tuple[Any, ...]]
     hot: list[tuple[Any, ...]]
     problems: list[tuple[Any, ...]]
 
@@ -50,7 +53,7 @@ class RowBuilder:
         self._read: dict[str, Entry | None] = {}
         self._loaded: dict[str, Loaded] = {}
         self._unfolded: dict[str, int] = {}
-        self._rows = Rows([], [], [], [], [], [])
+        self._rows = Rows(*([] for _ in Rows._fields))
 
     def rows_for(self, changed: Iterable[str]) -> tuple[set[str], Rows]:
         """The ids to replace, which take in all that are merged with a changed one, and rows."""
@@ -108,6 +111,8 @@ class RowBuilder:
         keys |= {("topic", key_value("topic", topic)) for topic in versions_of(entry, "topic")}
         keys |= {("error", found.fingerprint) for found in diagnoses if found.fingerprint}
         self._rows.keys.extend((kind, value, entry.id) for kind, value in keys)
+        if entry.status == "active" and not entry.is_by_name_only:
+            self._add_cues(entry)
         if is_hot(entry):
             self._rows.hot.append((*hot_order(entry), entry.group))
         if not entry.is_by_name_only and (entry.status != "archived" or is_regression(entry)):
@@ -123,6 +128,12 @@ class RowBuilder:
                 )
                 for guard in entry.guards
             )
+
+    def _add_cues(self, entry: Entry) -> None:
+        if cues := cues_of(entry):
+            has_words = bool(entry.applies or entry.example_tasks)
+            self._rows.cues.extend((*cue, entry.id, has_words) for cue in cues)
+            self._rows.rules.append((entry.id, json.dumps(rule_of(entry))))
 
     def _add_entry_row(
         self, id_: str, survivor: str, entry: Entry | None, diagnosis: Diagnosis | None = None

@@ -1,9 +1,9 @@
 import pytest
 
+from kb.model.activity import code_in
+from kb.model.cues import quoted_code
 from kb.model.entry import Entry
-from kb.search.document import marks_of
-from kb.search.preflight.rank import preflight_code
-from tests.search.shelf import EMAIL, corpus_of, starter_pack, three
+from tests.search.shelf import EMAIL, corpus_of, preflight, starter_pack, three
 
 ORDINARY = {
     "shop/orders.py": [
@@ -18,6 +18,11 @@ ORDINARY = {
     ],
     "docs/safety.md": ["Do not use pickle.loads."],
 }
+
+
+def preflight_code(corpus, added):
+    codes = {path: code_in(path, lines) for path, lines in added.items()}
+    return [hit for path in codes for hit in preflight(corpus, "", files=[path], code=codes[path])]
 
 
 @pytest.fixture
@@ -37,7 +42,7 @@ def corpus():
     ],
 )
 def test_the_code_that_a_rule_quotes(rule, marks):
-    assert marks_of(Entry(rule=rule)) == marks
+    assert quoted_code(Entry(rule=rule)) == marks
 
 
 @pytest.mark.parametrize(

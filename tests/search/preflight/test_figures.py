@@ -5,14 +5,14 @@ import pytest
 from benchmarks.retrieval.run import HERE, score
 
 BY_WORDS = {
-    "preflight": {"caught": 0.69, "direct": 1.0, "useful": 0.76, "silent": 0.91},
-    "preflight-data": {"caught": 0.70, "direct": 0.95, "useful": 0.87, "silent": 0.91},
-    "preflight-wearable": {"caught": 0.64, "direct": 0.96, "useful": 0.83, "silent": 0.93},
+    "preflight": {"caught": 0.62, "direct": 0.93, "useful": 0.75, "silent": 0.88},
+    "preflight-data": {"caught": 0.70, "direct": 0.95, "useful": 0.82, "silent": 0.87},
+    "preflight-wearable": {"caught": 0.64, "direct": 0.96, "useful": 0.92, "silent": 0.96},
 }
 # A little lower than measured, since the model's arithmetic differs between processors.
 BY_MEANING = {
-    "preflight": {"caught": 0.76, "useful": 0.73, "silent": 0.88},
-    "preflight-wearable": {"caught": 0.75, "useful": 0.78, "silent": 0.96},
+    "preflight": {"caught": 0.70, "useful": 0.73, "silent": 0.86},
+    "preflight-wearable": {"caught": 0.69, "useful": 0.80, "silent": 0.96},
 }
 
 

@@ -3,8 +3,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kb import KnowledgeBase
-from kb.search.preflight.rank import preflight
-from tests.search.shelf import EMAIL, FLY, Shelf, corpus_of, numbered, shown, starter_pack, three
+from tests.search.shelf import (
+    EMAIL,
+    FLY,
+    Shelf,
+    corpus_of,
+    numbered,
+    preflight,
+    shown,
+    starter_pack,
+    three,
+)
 from tests.support import write_entry
 
 CHATTY = (
@@ -219,3 +228,18 @@ def test_any_task_is_only_text():
         assert set(shown(corpus, task)) <= {"fly", "index", "email"}
 
     check()
+
+
+def test_the_projects_own_name_is_no_evidence():
+    corpus = three(own={"title": "Acme crashed on start", "tags": ["acme"]}).corpus()
+    assert shown(corpus, "tidy acme") == ["own"]
+    assert shown(corpus, "tidy acme", project="acme") == []
+    assert shown(corpus, "acme", project="acme") == ["own"]
+
+
+def test_example_tasks_bring_up_a_rule_that_shares_no_word_with_the_task():
+    refund = {"rule": "Pass an idempotency key"}
+    task = "customers got their money back twice"
+    assert shown(three(refund=refund).corpus(), task) == []
+    scoped = refund | {"example_tasks": ["a customer says their money came back twice"]}
+    assert shown(Shelf({"refund": scoped}, name="scoped").corpus(), task) == ["refund"]
