@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from kb.insight.figures import Stats
     from kb.insight.people import Person
     from kb.insight.services import Service
+    from kb.model.brief import Opening
     from kb.model.differences import Difference
     from kb.model.entry import Entry
     from kb.model.guards import Call
@@ -195,12 +196,16 @@ class KnowledgeBase:
         return operations.browse.entries(self._workspace, filters)
 
     def hot_list(self, budget: int | None = None) -> list[Entry]:
-        """The rules that every agent session starts with: active, not low, within the budget."""
-        return operations.browse.hot_list(self._workspace, budget)
+        """The active rules that hold here and are standing or not low, up to the budget."""
+        return operations.brief.hot_list(self._workspace, budget)
+
+    def opening(self) -> Opening:
+        """The rules that a hook starts a session with: critical, standing or without a scope."""
+        return operations.brief.opening(self._workspace)
 
     def write_brief(self, path: Path) -> bool:
         """Keep the hot list in a marked block of a file. Returns whether the file changed."""
-        return operations.browse.write_brief(self._workspace, path)
+        return operations.brief.write_brief(self._workspace, path)
 
     def holders(self, ids: Iterable[str]) -> dict[str, Store]:
         """The store that has each of these entries."""
@@ -295,11 +300,11 @@ class KnowledgeBase:
 
     def note_briefed(self, ids: Iterable[str]) -> None:
         """Queue that a session was given these rules at its start, so that they do not graduate."""
-        operations.browse.note_briefed(self._workspace, ids)
+        operations.brief.note_briefed(self._workspace, ids)
 
     def upkeep_due(self) -> Counter[str]:
         """How much a sweep would report, by kind, as far as is quick to tell."""
-        return operations.browse.upkeep_due(self._workspace)
+        return operations.brief.upkeep_due(self._workspace)
 
     def graduate(self, *references: str, days: int | None = None, dry_run: bool = False) -> Changed:
         """Retire the named entries, or else those that nobody has seen or been shown lately."""

@@ -2,8 +2,6 @@
 
 import os
 
-from kb.environment import Environment
-
 SETTINGS_FILE = "kb.yaml"
 PROJECT_FOLDER = ".kb"
 
@@ -47,16 +45,6 @@ def main_worktree(root: str) -> str:
     if os.path.basename(own) == ".git" or os.path.basename(worktrees) != "worktrees":
         return root
     return os.path.dirname(worktrees).removesuffix(os.sep + ".git")
-
-
-def project_name(env: Environment) -> str:
-    """The code repository that the working folder is in. A standalone store is no project."""
-    if name := env.get("KB_PROJECT"):
-        return name
-    root = repository_root(env.cwd)
-    if not root or is_store(root):
-        return ""
-    return os.path.basename(main_worktree(root)).removesuffix(".git")
 
 
 def is_store(folder: str) -> bool:

@@ -12,11 +12,12 @@ from kb.environment import Environment
 from kb.error_log import swallowing
 from kb.errors import KbError, UsageError
 from kb.files import Busy
+from kb.identity import name_to_record
 from kb.model.entry import Entry
 from kb.model.settings import NewerFormat, Settings
 from kb.model.values import to_text
 from kb.progress import Notify, Progress
-from kb.project import git_folder, project_name, repository_root
+from kb.project import git_folder, repository_root
 from kb.redact import redact
 from kb.store.catalog.catalog import Catalog
 from kb.store.config import Stores
@@ -56,7 +57,7 @@ class Workspace:
     ) -> None:
         self.env = env
         self.stores = Stores(env, selected)
-        self.project = redact(project_name(env))
+        self.project = redact(self.stores.project.name)
         self.wait = wait
         self.notify = notify
         self.progress = progress
@@ -84,6 +85,11 @@ class Workspace:
         selected = self.stores.selected
         self.close()
         self.stores = Stores(self.env, selected.path if selected and selected.exists else None)
+
+    def project_to_record(self) -> str:
+        """The project's name, for a write. Another repository may have taken it since the start."""
+        self.project = redact(name_to_record(self.env))
+        return self.project
 
     def say_once(self, message: str) -> None:
         if message not in self._said:

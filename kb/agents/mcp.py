@@ -160,7 +160,7 @@ class Tools:
         ] = None,
         files: Annotated[Texts, _about("A few narrow globs: where it could be repeated.")] = None,
         depends_on: Annotated[Texts, _about("Prerequisites, such as node:>=20.")] = None,
-        project: Annotated[str, _about("By default, this repository's name.")] = "",
+        project: Annotated[str, _about("By default, this repository.")] = "",
         tech: Annotated[str, _about("The technology, such as react.")] = "",
         domain: Annotated[str, _about("The area, such as auth.")] = "",
         service: Annotated[str, _about("The service that failed.")] = "",

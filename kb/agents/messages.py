@@ -11,6 +11,7 @@ from kb.model.guards import Call
 
 # The moments of an agent session.
 START = "start"
+SUBAGENT_START = "subagent_start"
 PROMPT = "prompt"
 BEFORE_TOOL = "before_tool"
 AFTER_TOOL = "after_tool"
@@ -58,7 +59,7 @@ class HookEvent:
         self.transcript = ""
         self.prompt = ""
         self.resumed = False  # the agent still has what kb told it earlier in this session
-        self.step = Step(Call())
+        self.step = Step(Call())  # its `subagent` is set at every moment
 
 
 class Reply:

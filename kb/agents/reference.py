@@ -43,14 +43,26 @@ def wrap(text: str, advice: str = "") -> str:
     return _OPENING + body + _CLOSING + (advice and f"\n{advice}")
 
 
+def wrap_whole(text: str) -> str:
+    """The same without a limit, for someone who has asked for all of it."""
+    body = defuse(text).strip()
+    return body and _OPENING + body + _CLOSING
+
+
+def without_reference(prompt: str) -> str:
+    """A prompt without the text of kb's own that a client has put before it."""
+    return prompt.partition(_CLOSING)[2] if prompt.startswith(_OPENING) else prompt
+
+
 def source(entry: Mapping[str, Any]) -> str:
     return f"[{one_line(entry['store'], 60)}:{entry['id']}]"
 
 
 def rule_line(entry: Mapping[str, Any], limit: int = 400) -> str:
-    """One rule, from a mapping with the keys of a preflight hit."""
-    count = f", x{entry['xN']}" if entry["xN"] > 1 else ""
-    return f"- ({entry['severity']}{count}) {one_line(entry['rule'], limit)} {source(entry)}"
+    """One rule, from a mapping with the keys of a preflight hit, and perhaps an `origin`."""
+    notes = f", x{entry['xN']}" if entry["xN"] > 1 else ""
+    notes += f", from {one_line(entry['origin'], 60)}" if entry.get("origin") else ""
+    return f"- ({entry['severity']}{notes}) {one_line(entry['rule'], limit)} {source(entry)}"
 
 
 def explained_rule(entry: Mapping[str, Any]) -> str:

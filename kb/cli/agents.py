@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from kb.agents import process
+from kb.agents.brief import compose
 from kb.agents.hooks.dispatch import main
-from kb.agents.hooks.start import compose
 from kb.agents.inbox.database import Database
 from kb.agents.inbox.inbox import Inbox
 from kb.agents.inbox.scan import Findings, Trial, find_transcripts, mine, try_guard
@@ -28,7 +28,7 @@ def brief(
     store: Store = None,
     json: Json = False,
 ) -> None:
-    """Print what an agent is told as its session starts.
+    """Print the hot list and this project's recent errors.
 
     Example: kb brief --write AGENTS.md
     """

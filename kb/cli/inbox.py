@@ -155,7 +155,8 @@ def _failures(everything: bool, project: str) -> list[Failure]:
         return [
             vetted(failure, base)
             for failure in box.failures()
-            if (everything or failure.status in _STYLES) and project in ("", failure.project)
+            if (everything or failure.status in _STYLES)
+            and (not project or base.stores.project.passes(failure.project, project))
         ]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from datetime import date
 from typing import NamedTuple
 
@@ -48,6 +49,11 @@ class Case(NamedTuple):
         """Whether a working fix is on record, or the cause is gone."""
         entry = self.entry
         return bool(self.working_fix) or "fixed" in (entry.status, entry.archive_reason.lower())
+
+    def with_projects(self, names: Mapping[str, str]) -> Case:
+        """The case with each project under the name that is given for it."""
+        renamed = (each._replace(project=names[each.project]) for each in self.occurrences)
+        return self._replace(occurrences=tuple(renamed))
 
 
 def case_of(entry: Entry, diagnosis: Diagnosis | None = None, shown: Shown | None = None) -> Case:

@@ -14,3 +14,9 @@ def audience_of(entry: Entry) -> dict[str, Any]:
         "project_only": entry.project_only,
         "tech": entry.tech,
     }
+
+
+def are_kept_apart(one: Entry, other: Entry) -> bool:
+    """Whether one is kept to a project that the other is not from. Merging would lose a rule."""
+    projects = {one.project.casefold(), other.project.casefold()} - {""}
+    return (one.project_only or other.project_only) and len(projects) == 2

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
+from kb.model.audience import are_kept_apart
 from kb.model.contradiction import contradict
 from kb.model.entry import Entry
 from kb.model.events import CLOCK_SLACK, OCCURRENCES, in_force
@@ -34,7 +35,8 @@ def hot_order(entry: Entry) -> tuple[int, int, int, int, str]:
 
 
 def is_hot(entry: Entry) -> bool:
-    return entry.status == "active" and entry.severity != "low" and not entry.is_by_name_only
+    matters = entry.severity != "low" or entry.standing
+    return entry.status == "active" and matters and not entry.is_by_name_only
 
 
 def last_active(entry: Entry, today: date, last_shown: str = "") -> str:
@@ -103,7 +105,7 @@ def plan_merges(groups: Iterable[list[str]], entries: Mapping[str, Entry]) -> di
 
 def _may_be_joined(one: Entry, other: Entry) -> bool:
     is_disputed = one.is_withdrawn or other.is_withdrawn or contradict(one, other)
-    return may_be_one(one, other) and not is_disputed
+    return may_be_one(one, other) and not is_disputed and not are_kept_apart(one, other)
 
 
 def contradiction(one: Entry, other: Entry) -> Finding:
@@ -120,27 +122,6 @@ def contradiction(one: Entry, other: Entry) -> Finding:
 def _age(entry: Entry) -> tuple[str, str, str]:
     started = entry.history[0].time if entry.history else ""
     return entry.first_seen or "9999", started, entry.id
-
-
-def over_budget(
-    hot: Sequence[Entry], budget: int, last_uses: Mapping[str, str]
-) -> Iterator[Finding]:
-    if len(hot) > budget:
-        ids = least_needed(hot, last_uses)[: len(hot) - budget]
-        message = f"The hot list has {len(hot)} rules and a budget of {budget}. "
-        if ids:
-            message += "These have the lowest counts, and have gone unused for longest."
-        else:
-            message += "All are critical or standing: graduate some by id, or raise the budget."
-        mend = command("graduate", *ids) if ids else command("brief")
-        yield Finding("over_budget", ids, message, mend)
-
-
-def least_needed(entries: Iterable[Entry], last_uses: Mapping[str, str]) -> list[str]:
-    """The ids of those that may be proposed for graduation, the likeliest first."""
-    candidates = [entry for entry in entries if not is_kept_whatever_its_age(entry)]
-    candidates.sort(key=lambda e: (e.xN, last_uses.get(e.id, ""), e.last_seen, e.id))
-    return [entry.id for entry in candidates]
 
 
 def findings_for(entry: Entry, settings: Settings, today: date, last_use: str) -> Iterator[Finding]:

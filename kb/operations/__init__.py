@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from kb.operations import (
+        brief,
         browse,
         capture,
         edit,
@@ -31,6 +32,7 @@ else:
 
 
 __all__ = [
+    "brief",
     "browse",
     "capture",
     "edit",

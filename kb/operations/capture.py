@@ -11,6 +11,7 @@ from kb.diagnose.result import Diagnosis
 from kb.error_log import swallowing
 from kb.errors import KbError, UsageError
 from kb.model.advice import renews, rule_differs, with_wording, without_advice
+from kb.model.audience import are_kept_apart, audience_of
 from kb.model.contradiction import contradict
 from kb.model.entry import Entry
 from kb.model.events import DEFAULT_IMPORTANCE, MAX_IMPORTANCE
@@ -82,6 +83,7 @@ def capture(
     with transaction_in(workspace, store, then_refresh=False) as transaction:
         usual_id = entry_id(report.draft.title, id_seed(report.draft, report.diagnosis.key_line))
         repeated = _repeated_entries(transaction.catalog, report, usual_id)
+        repeated = _within_reach(workspace, transaction, report.draft, repeated)
         created = new or not repeated
         regression = not created and is_regression(transaction.get(repeated[0]))
         if created:
@@ -150,6 +152,19 @@ def _repeated_entries(catalog: Catalog, report: _Report, usual_id: str) -> list[
     standing = [entry for entry in found if not entry.is_withdrawn]
     counts = Counter(entry.id for entry in standing or found)
     return [id_ for id_, _ in counts.most_common()]
+
+
+def _within_reach(
+    workspace: Workspace, transaction: Transaction, draft: Entry, ids: list[str]
+) -> list[str]:
+    """Without the entries of another project, if either they or the draft are kept to their own."""
+
+    def is_apart(entry: Entry) -> bool:
+        if not draft.project and not workspace.stores.origin(transaction.store, audience_of(entry)):
+            return False
+        return are_kept_apart(draft._replace(project=draft.project or workspace.project), entry)
+
+    return [id_ for id_ in ids if not is_apart(transaction.get(id_))]
 
 
 def _alike(workspace: Workspace, report: _Report) -> list[tuple[str, Store]]:

@@ -22,7 +22,7 @@ _LONGEST_SESSION = timedelta(days=7)
 
 def guards(workspace: Workspace, call: Call) -> list[GuardMatch]:
     databases = [(catalog.store, catalog.connection) for catalog in workspace.catalogs()]
-    return [GuardMatch(**row) for row in firing_guards(call, workspace.stores, databases)]
+    return [GuardMatch.of(row) for row in firing_guards(call, workspace.stores, databases)]
 
 
 def observe(
@@ -44,7 +44,7 @@ def observe(
         id=event_id,
         kind=kind,
         actor=one_line(redact(workspace.env.get("KB_AGENT")), 100),
-        project=workspace.project,
+        project=workspace.project_to_record(),
         details=redact_all({key: value for key, value in details.items() if value}),
     )
     try:

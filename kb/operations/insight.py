@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from kb.errors import UsageError
+from kb.identity import present_names
 from kb.insight.cases import Case, case_of
 from kb.insight.figures import Stats
 from kb.insight.people import Person, who_knows
@@ -42,4 +43,6 @@ def _cases(workspace: Workspace) -> list[Case]:
             if workspace.stores.may_list(catalog.store, entry):
                 diagnosis = catalog.diagnosis(entry.id) if entry.error else None
                 cases.append(case_of(entry, diagnosis, shown.get(entry.id)))
-    return cases
+    stored = {occurrence.project for case in cases for occurrence in case.occurrences}
+    names = present_names(stored, workspace.env)
+    return [case.with_projects(names) for case in cases]

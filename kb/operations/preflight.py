@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from kb.errors import KbError, UsageError
 from kb.limits import check_task
 from kb.model.activity import Activity, code_in
+from kb.model.audience import audience_of
 from kb.model.cues import rule_of
 from kb.model.entry import SEVERITIES, Entry
 from kb.model.guards import Call, describe
@@ -59,7 +60,11 @@ def preflight(
         found += rank.worth_showing(corpus, from_task + cued, task=text, project=workspace.project)
         own = (each for each in workspace.catalogs() if each.store.kind != "starter")
         outcomes = {one.id: one for each in own for one in each.usage(showings=False).outcomes}
-    hits = [hit for hit in _within_limit(found, question) if hit.id not in skip]
+        hits = [
+            _with_origin(workspace, hit)
+            for hit in _within_limit(found, question)
+            if hit.id not in skip
+        ]
     workspace.note_shown((hit.store, hit.id) for hit in hits)
     return Preflight(hits, track_record(text, outcomes.values()))
 
@@ -104,6 +109,13 @@ def _within_limit(hits: Iterable[Hit], question: Question) -> list[Hit]:
         by_id.setdefault(hit.id, hit)
     ranked, limit = list(by_id.values()), question.limit
     return ranked[:limit] + [hit for hit in ranked[limit:] if hit.severity in question.always]
+
+
+def _with_origin(workspace: Workspace, hit: Hit) -> Hit:
+    catalog = next(each for each in workspace.catalogs() if each.store.name == hit.store)
+    entry = catalog.get(hit.id)
+    origin = entry and workspace.stores.origin(catalog.store, audience_of(entry))
+    return hit._replace(why=f"{hit.why}; from {origin}") if origin else hit
 
 
 def _guard_hits(workspace: Workspace, command: str, paths: Sequence[str]) -> list[Hit]:

@@ -95,7 +95,7 @@ class Changed(NamedTuple):
     note: str = ""
 
 
-class GuardMatch(NamedTuple):
+class _GuardMatchFields(NamedTuple):
     id: str
     title: str
     rule: str
@@ -106,8 +106,20 @@ class GuardMatch(NamedTuple):
     guard: dict[str, Any]
     store: str
 
+
+class GuardMatch(_GuardMatchFields):
+    """`origin` is the other project that the guard is from. It is not one of the tuple's fields."""
+
+    origin = ""
+
+    @classmethod
+    def of(cls, row: dict[str, Any]) -> GuardMatch:
+        match = cls(*(row[key] for key in cls._fields))
+        match.origin = row["origin"]
+        return match
+
     def as_dict(self) -> dict[str, Any]:
-        return self._asdict()
+        return {**self._asdict(), "origin": self.origin}
 
 
 class Sweep(NamedTuple):

@@ -7,6 +7,8 @@ import sys
 from collections import ChainMap
 from collections.abc import Iterable, Iterator
 
+from kb.model.audience import are_kept_apart
+from kb.model.brief import over_budget
 from kb.model.entry import Entry
 from kb.model.renames import renamed_patterns
 from kb.model.upkeep import (
@@ -16,10 +18,9 @@ from kb.model.upkeep import (
     contradiction,
     files_gone,
     findings_for,
-    over_budget,
     plan_merges,
 )
-from kb.operations.browse import hot_list
+from kb.operations.brief import wanted_rules
 from kb.operations.last_use import last_uses
 from kb.operations.results import Sweep
 from kb.operations.transactions import merge_into, transaction_in, with_status
@@ -43,8 +44,8 @@ def sweep(workspace: Workspace, fix_safe: bool, dry_run: bool) -> Sweep:
     with workspace.one_look():
         catalogs = workspace.own_catalogs()
         uses = [last_uses(workspace, catalog, catalog.entries()) for catalog in catalogs]
-        hot, budget = hot_list(workspace, sys.maxsize), workspace.settings().hot_list_budget
-        result.findings.extend(over_budget(hot, budget, ChainMap(*uses)))
+        rules, budget = wanted_rules(workspace), workspace.settings().hot_list_budget
+        result.findings.extend(over_budget(rules, budget, ChainMap(*uses)))
         for catalog, used in zip(catalogs, uses, strict=True):
             findings = _findings(workspace, catalog, used)
             for finding in sorted(findings, key=lambda found: found.kind):
@@ -68,8 +69,11 @@ def _findings(workspace: Workspace, catalog: Catalog, used: dict[str, str]) -> I
     unmerged = (entry for entry in entries.values() if entry.id not in merges)
     live = [entry for entry in unmerged if entry.status != "archived"]
     for one, other in opposite_pairs(live, catalog.sharing_a_key()):
-        yield contradiction(one, other)
+        if not (one.project_only and other.project_only and are_kept_apart(one, other)):
+            yield contradiction(one, other)
     for pair in likely_duplicates(live):
+        if are_kept_apart(*(entries[id_] for id_ in pair)):
+            continue
         message = "Likely duplicates. If they are not, use `kb edit A --distinct-from B`."
         yield Finding("duplicate", list(pair), message, command("merge", *pair))
 
@@ -80,8 +84,8 @@ def _missing_files(
     """Only the project that an entry is about can tell whether its files exist."""
     root = store.root
     if store.kind != "project":
-        root = repository_root(workspace.env.cwd) if workspace.project else None
-        entries = [entry for entry in entries if entry.project == workspace.project]
+        root = repository_root(workspace.env.cwd)
+        entries = [each for each in entries if workspace.stores.project.is_called(each.project)]
     if not root:
         return
     active = [entry for entry in entries if entry.status == "active"]

@@ -37,9 +37,10 @@ def transaction_in(
         yield Transaction(Checkout(store), workspace.catalog(store, wait=True), workspace.project)
         return
     ensure_exists(store)
+    project = workspace.project_to_record()
     with writing(store, workspace.notify) as writer:
         # Whatever reads may skip, a write must know every entry, or it could overwrite one.
-        yield Transaction(writer, workspace.catalog(store, wait=True), workspace.project)
+        yield Transaction(writer, workspace.catalog(store, wait=True), project)
     if then_refresh:  # this only spares the next read the work
         with swallowing(workspace.env, "refresh the catalog", KbError, OSError):
             workspace.catalog(store)

@@ -11,6 +11,7 @@ from functools import lru_cache
 from itertools import combinations
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from kb.model.audience import audience_of
 from kb.model.contradiction import contradict, subject_of
 from kb.search.corpus import Hit
 from kb.search.terms import prior, terms, words
@@ -61,8 +62,13 @@ def similar_entries(corpus: Corpus, entry: Entry, limit: int = 3) -> list[Hit]:
 
 
 def opposite_entries(corpus: Corpus, entry: Entry) -> list[Entry]:
-    """The entries outside the archive that advise the opposite."""
-    others = (other for other, _ in _neighbours(corpus, entry) if other.status != "archived")
+    """The entries outside the archive that advise the opposite, here."""
+    others = (
+        other
+        for other, catalog in _neighbours(corpus, entry)
+        if other.status != "archived"
+        and corpus.viewer.is_for_here(catalog.store, audience_of(other))
+    )
     return [other for other in others if contradict(entry, other)]
 
 

@@ -11,7 +11,7 @@ from functools import cached_property
 
 from kb.environment import Environment
 from kb.errors import KbError
-from kb.project import project_name
+from kb.identity import Project, project_at
 from kb.resources import template_path
 from kb.store.places import Store, store_at, store_holding
 
@@ -72,6 +72,7 @@ class Stores:
     def __init__(self, env: Environment, selected: str | None = None) -> None:
         self.env = env
         self.config = load_config(env)
+        self._project: Project | None = None
         self.personal = Store("personal", env.user_dir("DATA", "personal"), "personal", env)
         self.private = Store("private", env.user_dir("DATA", "private"), "private", env)
         self.starter = Store("starter", template_path("starter"), "starter", env)
@@ -83,6 +84,12 @@ class Stores:
         listed = [*self.config["groups"], *env.get("KB_GROUPS").split(",")]
         listed += [store.group for store in self.added]
         self.groups = tuple(dict.fromkeys(str(name).strip().casefold() for name in listed if name))
+
+    @property
+    def project(self) -> Project:
+        """The project at hand. A hook with nothing to say never asks."""
+        self._project = self._project or project_at(self.env)
+        return self._project
 
     def is_on(self, key: str) -> bool:
         """A switch, where the variable KB_<KEY> outranks the config."""
@@ -108,9 +115,10 @@ class Stores:
 
     def origin(self, store: Store, audience: Audience) -> str:
         """The name of the other project that an entry comes from, or "" if it is from here."""
-        here = project_name(self.env)
-        is_own = store.kind == "project" or not here or audience["project"] in ("", here)
-        return "" if is_own else str(audience["project"])
+        is_nearest = self.nearest is not None and store.path == self.nearest.path
+        if is_nearest and (store.kind == "project" or not self.project.name):
+            return ""  # the project's own store, or one that is being tended from inside
+        return "" if self.project.is_called(audience["project"]) else str(audience["project"])
 
     def is_for_here(self, store: Store, audience: Audience) -> bool:
         """Whether an entry's advice holds in this project, for this user."""

@@ -9,7 +9,7 @@ branch: $branch
 # review: false                 # true: `kb sync` proposes changes on a branch of its own
 # starter: true                 # false: leave out the starter pack
 
-# hot_list_budget: 40           # rules that `kb brief` loads into an agent session
+# hot_list_budget: 40           # the most rules that an agent session starts with
 # graduate_after_days: 30       # unseen and unshown for this long, a rule graduates
 # low_stale_after_days: 90      # sweep: a low entry this old may be archived
 # low_recurring_count: 3        # sweep: a low entry seen this often deserves more

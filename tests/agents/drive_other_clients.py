@@ -3,6 +3,7 @@
     drive_other_clients.py CLIENT PROGRAM PROJECT HOME PROMPT COMMANDS
 
 COMMANDS is a JSON list of shell commands that the model asks for, one a turn. They really run.
+For Codex and Copilot CLI, an item may also be another tool's call: {"name", "arguments"}.
 HOME must be a scratch folder, and only PATH is inherited. Prints {"exit_code", "stdout",
 "stderr", "calls_played", "turns"}, where each turn's "text" is all that the model was sent.
 """
@@ -24,12 +25,17 @@ def strings_in(value):
         yield value
 
 
+def function(command, in_the_shell):
+    call = command if isinstance(command, dict) else in_the_shell
+    return {**call, "arguments": json.dumps(call["arguments"])}
+
+
 def codex_events(command, number):
     item = {"type": "message", "role": "assistant", "id": f"msg_{number}"}
     item["content"] = [{"type": "output_text", "text": "Done."}]
     if command:
-        item = {"type": "function_call", "name": "exec_command", "call_id": f"call_{number}"}
-        item["arguments"] = json.dumps({"cmd": command, "login": False})
+        shell = {"name": "exec_command", "arguments": {"cmd": command, "login": False}}
+        item = {"type": "function_call", "call_id": f"call_{number}", **function(command, shell)}
     usage = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
     return [
         {"type": "response.created", "response": {"id": f"resp_{number}"}},
@@ -48,9 +54,9 @@ def gemini_events(command, number):
 def copilot_events(command, number):
     delta = {"role": "assistant", "content": "Done."}
     if command:
-        arguments = json.dumps({"command": command, "description": "Run a command"})
+        shell = {"name": "bash", "arguments": {"command": command, "description": "Run a command"}}
         call = {"index": 0, "id": f"call_{number}", "type": "function"}
-        call["function"] = {"name": "bash", "arguments": arguments}
+        call["function"] = function(command, shell)
         delta = {"role": "assistant", "tool_calls": [call]}
     chunk = {"id": f"chat_{number}", "object": "chat.completion.chunk", "model": "example-model"}
     end = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if command else "stop"}

@@ -66,7 +66,7 @@ class Client:
             event.step = step_of(text_at(payload, "tool_name", "toolName"), arguments)
             event.step.session, event.step.cwd = session, event.env.cwd
             event.step.time = self.env.seconds()
-            event.step.subagent = text_at(payload, "agent_id")
+        event.step.subagent = text_at(payload, "agent_id", "agentId")
         if event.moment == AFTER_TOOL:
             self.read_result(payload, event.step)
         return event

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 EVENTS = {
     "SessionStart": messages.START,
+    "SubagentStart": messages.SUBAGENT_START,
     "UserPromptSubmit": messages.PROMPT,
     "PreToolUse": messages.BEFORE_TOOL,
     "PostToolUse": messages.AFTER_TOOL,

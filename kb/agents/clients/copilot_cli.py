@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from kb.agents import messages
+from kb.agents import messages, reference
 from kb.agents.clients import claude_code
 from kb.agents.clients.base import (
     TIMEOUT_SECONDS,
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 EVENTS = {
     "sessionStart": messages.START,
+    "subagentStart": messages.SUBAGENT_START,
     "userPromptSubmitted": messages.PROMPT,
     "preToolUse": messages.BEFORE_TOOL,
     "postToolUse": messages.AFTER_TOOL,
@@ -47,6 +48,14 @@ class CopilotCli(Client):
     def moment_of(self, event: str) -> str:
         # It also runs Claude Code's hooks, under Claude Code's names for the events.
         return super().moment_of(event) or claude_code.EVENTS.get(event, "")
+
+    def read(self, payload: Json, name: str) -> HookEvent | None:
+        event = super().read(payload, name)
+        if event and event.step.subagent:
+            # From its start on, a subagent is a session of its own, whose prompt holds the brief.
+            event.session = event.step.session = event.step.subagent
+            event.prompt = reference.without_reference(event.prompt)
+        return event
 
     def read_result(self, payload: Json, step: Step) -> None:
         result = mapping_at(payload, "toolResult") or mapping_at(payload, "tool_result")

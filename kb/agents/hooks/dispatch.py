@@ -75,7 +75,7 @@ def _reply_to(event: HookEvent, client: Client) -> Reply:
         from kb.agents.hooks.prompt import on_prompt
 
         return Reply(on_prompt(event))
-    if event.moment == messages.START:
+    if event.moment in (messages.START, messages.SUBAGENT_START):
         from kb.agents.hooks.start import on_start
 
         return Reply(on_start(event))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from kb import error_log
@@ -13,7 +14,9 @@ from kb.agents.inbox.inbox import Inbox, vetted
 from kb.agents.messages import Step
 from kb.api import KnowledgeBase
 from kb.environment import Environment
-from kb.project import project_name
+from kb.errors import KbError
+from kb.identity import name_to_record
+from kb.model.audience import audience_of
 from kb.text import one_line
 
 if TYPE_CHECKING:
@@ -36,12 +39,12 @@ def report_failure(step: Step, env: Environment, *, repeat: bool = False) -> str
     """Record the failure and describe its known fixes; with `repeat`, even those shown before."""
     with Database.open_or_forget(env) as database:
         inbox, notes = Inbox(database), Notes(database, step.session)
-        failure = inbox.add_failure(step, project_name(env))
+        failure = inbox.add_failure(step, name_to_record(env))
         inbox.rotate()
         known = _recall(failure, env)
         if known:
             inbox.update(failure, known=known[0][0].id)
-            texts = {hit.id: _describe(hit, regressed) for hit, regressed in known}
+            texts = {hit.id: _describe(hit, regressed, origin) for hit, regressed, origin in known}
         elif (earlier := inbox.earlier_fix(failure)) and _still_stands(earlier, env):
             texts = {earlier.id: _describe_earlier(earlier)}
         else:
@@ -64,11 +67,21 @@ def count_seen(base: KnowledgeBase, hit: RecallHit, session: str) -> bool:
     return hit.match == "exact" and base.observe(f"{hit.store}:{hit.id}", "seen", session=session)
 
 
-def _recall(failure: Failure, env: Environment) -> list[tuple[RecallHit, bool]]:
+def _origin(base: KnowledgeBase, store_name: str, id_: str) -> str:
+    """The other project that a hit is from, if any."""
+    entry, store = base.locate(f"{store_name}:{id_}")
+    return base.stores.origin(store, audience_of(entry))
+
+
+def _recall(failure: Failure, env: Environment) -> list[tuple[RecallHit, bool, str]]:
+    """Each known fix, whether it is a regression, and its origin."""
     try:
         with KnowledgeBase(env, wait=False) as base, base.one_look():
-            hits = known_fixes(base, failure)
-            return [(hit, count_seen(base, hit, failure.session) or hit.regression) for hit in hits]
+            known = []
+            for hit in known_fixes(base, failure):
+                regressed = count_seen(base, hit, failure.session) or hit.regression
+                known.append((hit, regressed, _origin(base, hit.store, hit.id)))
+            return known
     except Exception as error:  # the inbox can still answer
         error_log.log(env, "recall", error)
         return []
@@ -78,11 +91,16 @@ def _still_stands(earlier: Failure, env: Environment) -> bool:
     if not (earlier.entry or earlier.known):
         return True
     with KnowledgeBase(env, wait=False) as base:
+        with suppress(KbError):  # the entry may be in another project's store
+            entry, store = base.locate(earlier.entry or earlier.known)
+            if not base.stores.is_for_here(store, audience_of(entry)):
+                return False
         return bool(vetted(earlier, base).steps)
 
 
-def _describe(hit: RecallHit, regressed: bool) -> str:
+def _describe(hit: RecallHit, regressed: bool, origin: str) -> str:
     likeness = "This error is known" if hit.match == "exact" else "A similar error is known"
+    likeness += f" from {one_line(origin, 60)}" if origin else ""
     lines = [f"{likeness}: {one_line(hit.title, 200)} {reference.source(hit.as_dict())}"]
     if regressed:
         lines[0] += reference.REGRESSION

@@ -35,7 +35,7 @@ def on_prompt(event: HookEvent) -> str:
         Database.open_or_forget(event.env) as database,
         KnowledgeBase(event.env, wait=False) as base,
     ):
-        task = Task(database, event.session)
+        task = Task(database, event.session, event.step.subagent)
         weighed = base.weigh(prompt, skip=task.ever_shown())
         task.take_prompt(weighed.odds, weighed.words)
         text = lines_for([rule for rule in weighed.rules if task.claim(rule["id"])], "this task")

@@ -13,7 +13,7 @@ from kb.agents.inbox.database import Database, Notes, checksum
 from kb.agents.inbox.inbox import Inbox
 from kb.agents.messages import HookEvent, Step
 from kb.api import KnowledgeBase
-from kb.project import project_name
+from kb.identity import name_to_record
 
 # With these the agent records or settles a mistake itself, so kb does not count it again.
 _WRITES = ("capture", "edit", "feedback", "import", "archive", "graduate")
@@ -24,7 +24,7 @@ def catch_up(event: HookEvent, client: Client) -> None:
         return
     with Database.open_or_forget(event.env) as database:
         steps = _new_steps(Notes(database, event.session), event, client)
-        inbox, project = Inbox(database), project_name(event.env)
+        inbox, project = Inbox(database), name_to_record(event.env)
         seen_live = inbox.ids()
         failures = [inbox.replay(step, project) for step in steps]
         inbox.rotate()

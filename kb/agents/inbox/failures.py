@@ -7,11 +7,13 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from kb.diagnose.result import Diagnosis
+from kb.identity import Project
 from kb.model.entry import SEVERITIES
 from kb.model.events import timestamp
 from kb.text import one_line
 
 DAY = 86400
+RECENT_DAYS = 30
 
 
 class Failure(NamedTuple):
@@ -103,6 +105,18 @@ def patterns_in(failures: Iterable[Failure]) -> list[Pattern]:
     for failure in sorted(failures, key=lambda failure: -failure.last_time):
         groups.setdefault(failure.pattern, []).append(failure)
     return [Pattern(tuple(group)) for group in sorted(groups.values(), key=len, reverse=True)]
+
+
+def recent_in(project: Project, failures: Iterable[Failure], now: float) -> list[Failure]:
+    """The commands that failed in a project, or were fixed there, in the last RECENT_DAYS."""
+    return [
+        failure
+        for failure in failures
+        if (failure.project == project.name or project.is_called(failure.project))
+        and failure.command  # a missed edit is over once its session is
+        and failure.status != "dismissed"
+        and now - max(failure.last_time, failure.fixed_time) <= RECENT_DAYS * DAY
+    ]
 
 
 def as_timestamp(seconds: float) -> str:

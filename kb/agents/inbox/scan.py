@@ -14,9 +14,9 @@ from kb.agents.inbox.failures import Failure, Pattern, as_timestamp, patterns_in
 from kb.agents.messages import FAILED, Step
 from kb.environment import Environment
 from kb.errors import InvalidData, KbError
+from kb.identity import name_to_record, project_at
 from kb.model.guards import clean_guard, fires
 from kb.progress import Notify
-from kb.project import project_name
 from kb.redact import redact
 from kb.text import one_line
 
@@ -59,7 +59,7 @@ def mine(
 ) -> Findings:
     """Failures that recurred or were fixed. With `keep`, an example of each goes to the inbox."""
     reader = _Reader(paths, env, notify)
-    project_of = cache(partial(_project, env))
+    project_of = cache(partial(_project, env, records=keep))
     calls = 0
     failures: dict[str, Failure] = {}
     for steps in reader.by_transcript():
@@ -118,6 +118,8 @@ class _Reader:
             self._notify(f"Skipped: {cause}")
 
 
-def _project(env: Environment, cwd: str) -> str:
+def _project(env: Environment, cwd: str, *, records: bool = False) -> str:
     """A project that has since been moved or deleted is named after its folder."""
-    return project_name(env.at(cwd)) if os.path.isdir(cwd) else os.path.basename(cwd)
+    if not os.path.isdir(cwd):
+        return os.path.basename(cwd)
+    return name_to_record(env.at(cwd)) if records else project_at(env.at(cwd)).name

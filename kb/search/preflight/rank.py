@@ -8,6 +8,7 @@ from functools import partial
 from math import log
 from typing import TYPE_CHECKING, NamedTuple
 
+from kb.identity import short_name
 from kb.model import decision
 from kb.model.activity import Activity
 from kb.model.entry import Entry
@@ -47,7 +48,7 @@ def for_task(
 ) -> list[Prospect]:
     """The rules that a task names, sets off with a `when` phrase, or shares words with."""
     corpus.update()
-    relevant = _relevant(corpus, without_name(task, project), embedder, asked)
+    relevant = _relevant(corpus, without_name(task, short_name(project)), embedder, asked)
     return [*_named(corpus, task), *_triggered(corpus, task), *relevant]
 
 
@@ -167,5 +168,5 @@ def _priority(entry: Entry, project: str, said: str) -> float:
         * (1 + 0.15 * log(max(entry.xN, 1)))
         * (1 + 0.03 * (entry.importance - 5))
         * (1.1 if any(f" {label} " in said for label in labels) else 1)
-        * (1.2 if project and entry.project == project else 1)
+        * (1.2 if project and short_name(entry.project) == short_name(project) else 1)
     )

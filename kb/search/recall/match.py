@@ -14,6 +14,7 @@ from kb.diagnose.result import OWN, Diagnosis, Statement
 from kb.diagnose.statement import has_telling_type, names_one_error, read_message, specificity
 from kb.diagnose.technology import technology_named
 from kb.diagnose.tokens import stem, substance, weight
+from kb.model.audience import audience_of
 from kb.search.corpus import WORDS
 from kb.search.document import BODY
 from kb.search.error_terms import diagnosis_terms, passages
@@ -71,7 +72,9 @@ def _exact(corpus: Corpus, text: str, diagnosis: Diagnosis) -> Iterator[Found]:
             same.sort(key=lambda entry: entry.last_seen, reverse=True)
             matches += [(entry, "the same error") for entry in same[:CANDIDATES]]
         for number, (entry, why) in enumerate(matches):
-            if corpus.viewer.may_see(catalog.store, entry.id, entry.group):
+            is_visible = corpus.viewer.may_see(catalog.store, entry.id, entry.group)
+            is_for_here = corpus.viewer.is_for_here(catalog.store, audience_of(entry))
+            if is_for_here or (is_visible and number < named):
                 stored = _stored(entry, catalog)
                 similarity = 1.0 if number < named else compare(diagnosis, stored).similarity
                 yield Found(entry, catalog, stored, EXACT, similarity, why, number < named)

@@ -18,6 +18,7 @@ from kb.search.recall.result import EXACT, MATCH_LEVELS, PATTERN, Recall, Recall
 from kb.text import one_line
 
 if TYPE_CHECKING:
+    from kb.identity import Project
     from kb.model.entry import Entry
     from kb.model.usage import Usage
     from kb.search.corpus import Corpus
@@ -45,7 +46,9 @@ def recall(
     matches = find_matches(corpus, text, situation.diagnosis)
     usage = {catalog: catalog.usage() for catalog in {found.catalog for found in matches}}
     scored = [_scored(found, situation, usage[found.catalog], now.date()) for found in matches]
-    hits = [_hit(one, situation) for one in sorted(scored, key=_order)[:limit]]
+    hits = [
+        _hit(one, situation, corpus.viewer.project) for one in sorted(scored, key=_order)[:limit]
+    ]
     return Recall(situation.diagnosis, hits, _next_command(hits, situation, text))
 
 
@@ -66,8 +69,10 @@ def _order(scored: _Scored) -> tuple[int, bool, float, str]:
     return MATCH_LEVELS.index(found.level), is_starter, -scored.score, found.entry.id
 
 
-def _hit(scored: _Scored, situation: Situation) -> RecallHit:
+def _hit(scored: _Scored, situation: Situation, here: Project) -> RecallHit:
     found, entry = scored.found, scored.found.entry
+    if here.is_called(entry.project):  # perhaps by an older name
+        situation = situation._replace(project=entry.project)
     same, different, transferability = explain.reason(situation, found)
     fix, *alternatives = standing_fixes(entry) or [""]
     if fix != entry.fix and entry.outcome == "failure":

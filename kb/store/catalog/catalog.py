@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sqlite3
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import kb
 from kb import error_log
@@ -28,6 +28,14 @@ _VERSION = f"{kb.__version__} {DIAGNOSIS_VERSION}"
 _SURVIVES = "record IS NOT NULL AND survivor = id"
 _INLINE_FILES = 200  # what a caller that must not wait will still read
 _CLOCK_TICK = 0.012
+
+
+class HotRow(NamedTuple):
+    order: tuple[Any, ...]  # its `hot_order`, which starts with the rank of its severity
+    id: str
+    standing: bool
+    has_scope: bool
+    audience: dict[str, Any]
 
 
 class Catalog:
@@ -88,10 +96,13 @@ class Catalog:
     def count(self) -> int:
         return int(self._query(f"SELECT count(*) FROM entries WHERE {_SURVIVES}")[0][0])
 
-    def hot(self) -> list[tuple[tuple[Any, ...], str, str]]:
-        """The `hot_order`, the id and the group of each entry that belongs in the hot list."""
+    def hot(self) -> list[HotRow]:
+        """The entries that belong in the hot list."""
         rows = self._query("SELECT * FROM hot")
-        return [((*order, id_), id_, group) for *order, id_, group in rows]
+        return [
+            HotRow((*order, id_), id_, bool(standing), bool(has_scope), json.loads(audience))
+            for *order, id_, standing, has_scope, audience in rows
+        ]
 
     def merged_entries(self) -> list[Entry]:
         return self._select("survivor != id")

@@ -31,7 +31,9 @@ _TABLES = """
     CREATE TABLE IF NOT EXISTS guards (anchor, id, row);
     CREATE TABLE IF NOT EXISTS cues (kind, key, pattern, id, has_words);
     CREATE TABLE IF NOT EXISTS rules (id TEXT PRIMARY KEY, row);
-    CREATE TABLE IF NOT EXISTS hot (rank, count, importance, recency, id PRIMARY KEY, group_name);
+    CREATE TABLE IF NOT EXISTS hot (
+        rank, count, importance, recency, id PRIMARY KEY, standing, has_scope, audience
+    );
     CREATE TABLE IF NOT EXISTS problems (id, file, line, message);
     CREATE INDEX IF NOT EXISTS entries_by_generation ON entries (generation);
     CREATE INDEX IF NOT EXISTS entries_merged ON entries (id, survivor) WHERE survivor != id;

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
 
-    # A guard, with its entry's id, title, rule, severity, xN, status, group and store.
+    # A guard, with its entry's id, title, rule, severity, xN, status, group, store and origin.
     GuardRow = dict[str, Any]
 
 _BY_ANCHOR = "SELECT row FROM guards WHERE anchor IN (SELECT value FROM json_each(?))"
@@ -30,6 +30,7 @@ def firing_guards(
             row = json.loads(text)
             if not any(text in said for text in row.pop("needs")):
                 continue
-            if fires(row["guard"], call) and stores.may_see(store, row["id"], row["group"]):
-                firing.append(row | {"store": store.name})
+            audience = row.pop("audience")
+            if fires(row["guard"], call) and stores.is_for_here(store, audience):
+                firing.append(row | {"store": store.name, "origin": stores.origin(store, audience)})
     return firing

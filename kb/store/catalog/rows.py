@@ -10,6 +10,7 @@ from kb.diagnose.diagnosis import diagnose
 from kb.diagnose.result import Diagnosis
 from kb.errors import InvalidData
 from kb.model import guards
+from kb.model.audience import audience_of
 from kb.model.cues import cues_of, rule_of
 from kb.model.entry import Entry
 from kb.model.fields import entry_to_record
@@ -113,13 +114,15 @@ class RowBuilder:
         self._rows.keys.extend((kind, value, entry.id) for kind, value in keys)
         if entry.status == "active" and not entry.is_by_name_only:
             self._add_cues(entry)
+        audience = audience_of(entry)
         if is_hot(entry):
-            self._rows.hot.append((*hot_order(entry), entry.group))
+            scope = (entry.standing, entry.has_scope)
+            self._rows.hot.append((*hot_order(entry), *scope, json.dumps(audience)))
         if not entry.is_by_name_only and (entry.status != "archived" or is_regression(entry)):
             about = {
                 key: getattr(entry, key) for key in ("id", "severity", "xN", "status", "group")
             }
-            about |= {"title": entry.name, "rule": entry.advice}
+            about |= {"title": entry.name, "rule": entry.advice, "audience": audience}
             self._rows.guards.extend(
                 (
                     guards.anchor(guard),

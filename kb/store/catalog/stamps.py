@@ -9,7 +9,7 @@ from kb.project import SETTINGS_FILE
 from kb.store.places import Store
 
 # Raise the number when the tables or their rows change. Hooks go by this name alone.
-CATALOG_FILE = "catalog-2.sqlite"
+CATALOG_FILE = "catalog-3.sqlite"
 
 
 def stamp(path: str) -> int:

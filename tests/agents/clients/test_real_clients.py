@@ -20,7 +20,7 @@ from tests.support import commits, kb
 
 pytestmark = pytest.mark.external
 
-HERE = Path(__file__).parent
+DRIVERS = Path(__file__).parent.parent
 PROGRAMS = {"codex": "codex", "gemini-cli": "gemini", "copilot-cli": "copilot"}
 WITHOUT_NETWORK = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
 PROMPT = "Deploy the shop to Fly"
@@ -33,7 +33,7 @@ def drive(driver, *arguments):
         f"{shlex.join(WITHOUT_NETWORK)} true", shell=True, capture_output=True
     )
     prefix = [] if isolates.returncode else WITHOUT_NETWORK
-    command = [*prefix, sys.executable, HERE / driver, *arguments]
+    command = [*prefix, sys.executable, DRIVERS / driver, *arguments]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr + done.stdout[:2000]
     result = json.loads(done.stdout)
@@ -104,6 +104,16 @@ def test_claude_code(claude, shop, home):
     assert "mcp__kb__recall" in turns[-1]["text"]
 
 
+def test_a_rule_arrives_as_claude_code_reads_its_file(claude, shop, home):
+    kb("setup", "claude-code")
+    kb("capture", "The cart was empty", "--rule", "Give the cart a default", "--file", "check.py")
+    calls = [
+        {"name": "Read", "input": {"file_path": str(shop / n)}} for n in ("app.py", "check.py")
+    ]
+    turns = drive("drive_claude_code.py", claude, shop, home, "Look around", json.dumps(calls))
+    assert ["Give the cart a default" in turn["text"] for turn in turns] == [False, False, True]
+
+
 @pytest.mark.parametrize(
     ("client", "set_up"),
     [*((client, client) for client in PROGRAMS), ("copilot-cli", "claude-code")],
@@ -116,3 +126,50 @@ def test_other_clients(client, set_up, claude, shop, home):
     turns = drive("drive_other_clients.py", client, program, shop, home, PROMPT, commands)
     assert_the_loop_closed(shop, [turn["text"] for turn in turns])
     assert "preflight" in turns[-1]["tools"]
+
+
+TASK = "Tidy the test helpers"
+DELEGATION = {"description": "Delegate", "prompt": TASK}
+
+
+def assert_the_subagent_was_briefed(turns):
+    """Its conversation holds its task and the brief, and not the user's prompt."""
+    texts = [turn["text"] for turn in turns if PROMPT not in turn["text"]]
+    assert texts and TASK in texts[0]
+    assert texts[0].count("Commit the lock file") == 1
+    assert error_log.read(Environment()) == []
+    return texts
+
+
+def test_a_subagent_of_claude_code(claude, shop, home):
+    kb("setup", "claude-code")
+    given = {**DELEGATION, "subagent_type": "general-purpose", "run_in_background": False}
+    calls = [bash(RAN), {"name": "Agent", "input": given}, bash(RAN)]
+    turns = drive("drive_claude_code.py", claude, shop, home, PROMPT, json.dumps(calls))
+    assert "held this call back" in assert_the_subagent_was_briefed(turns)[1]
+    assert not (shop / "guarded-ran").exists()
+
+
+SPAWN = {"name": "spawn_agent", "namespace": "multi_agent_v1", "arguments": {"message": TASK}}
+TASK_TOOL = {
+    "name": "task",
+    "arguments": {**DELEGATION, "name": "tidy", "agent_type": "general-purpose", "mode": "sync"},
+}
+# Codex does not wait for its subagent, so the parent stays until that has made a call too.
+UNTIL_BOTH_HAVE_CALLED = "mktemp call.XXXX; until [ $(ls call.* | wc -l) = 2 ]; do sleep 0.1; done"
+
+
+@pytest.mark.parametrize(
+    ("client", "set_up", "calls"),
+    [
+        ("codex", "codex", [SPAWN, UNTIL_BOTH_HAVE_CALLED, UNTIL_BOTH_HAVE_CALLED]),
+        ("copilot-cli", "copilot-cli", [TASK_TOOL]),
+        ("copilot-cli", "claude-code", [TASK_TOOL]),
+    ],
+)
+def test_a_subagent_of_other_clients(client, set_up, calls, claude, shop, home):
+    kb("setup", set_up)
+    program = claude.with_name(PROGRAMS[client])
+    assert_the_subagent_was_briefed(
+        drive("drive_other_clients.py", client, program, shop, home, PROMPT, json.dumps(calls))
+    )

@@ -114,7 +114,7 @@ def test_a_fixed_error_that_returns_is_a_regression(store, agent):
 
 
 def test_a_rule_is_shown_once_until_the_context_is_compacted(store, agent):
-    write_entry(store, "fly", "rule: Never patch over SSH\nwhen: [deploy to fly]")
+    write_entry(store, "fly", "rule: Never patch over SSH\nseverity: low\nwhen: [deploy to fly]")
     assert agent.is_asked("rename a variable") == ""
     assert agent.is_asked("<task-notification>deploy to fly</task-notification>") == ""
     assert "Never patch over SSH [store:fly]" in agent.is_asked("deploy to fly")
@@ -250,6 +250,7 @@ def test_a_mistake_that_the_agent_then_captured_is_not_counted_twice(store, tmp_
 
 
 SPEAKS = ("sessionstart", "userpromptsubmit", "beforeagent", "pretooluse", "beforetool")
+SPEAKS += ("subagentstart",)
 
 
 @pytest.mark.parametrize("client", BEFORE)

@@ -197,3 +197,15 @@ def test_every_client_is_wired_for_a_read_and_hears_the_rule(shop, name, tool, k
             payload = {"session_id": "s", "cwd": str(shop), "tool_name": tool, "tool_input": given}
             said.append(answer(client, payload, event))
     assert json.dumps(said).count(REFUNDS["rule"]) == 1
+
+
+def test_another_projects_rule_says_so_and_a_project_only_one_stays_at_home(project):
+    kb("init", team := project.parent / "team")
+    kb("store", "add", "team", team)
+    write_entry(team, "theirs", json.dumps(REFUNDS | {"project": "acme/pay"}))
+    home_only = {"rule": "Refund by hand only", "project": "acme/pay", "project_only": True}
+    write_entry(team, "home", json.dumps(REFUNDS | home_only))
+    for said in (reads(Agent(), "billing/refunds.py"), Agent("two").is_asked("add refunds")):
+        assert (named(said), "from acme/pay" in said) == (["theirs"], True)
+    [hit] = kb("preflight", "add refunds", "--json").json["hits"]
+    assert hit["why"] == "refunds; from acme/pay"

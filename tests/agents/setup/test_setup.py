@@ -150,6 +150,17 @@ def test_doctor_runs_the_installed_hook_and_the_server(project):
     assert checks()["claude-code (project)"]["status"] == "ok"
 
 
+def test_doctor_asks_for_setup_again_when_subagents_have_no_hook(project):
+    kb("setup", "claude-code")
+    path = Path(".claude/settings.json")
+    settings = json.loads(path.read_text())
+    del settings["hooks"]["SubagentStart"]
+    path.write_text(json.dumps(settings))
+    assert "Run `kb setup claude-code`" in checks(1)["claude-code (project)"]["message"]
+    kb("setup", "claude-code")
+    assert "SubagentStart" in json.loads(path.read_text())["hooks"]
+
+
 def test_doctor_notices_another_program_called_kb(project, tmp_path, monkeypatch):
     kb("setup", "claude-code")
     write(tmp_path / "bin/kb", "#!/bin/sh\nexit 2\n")

@@ -1,0 +1,131 @@
+"""The rules for the start of a session: the hot list, and the part of it that a hook sends."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from kb.errors import InvalidData, KbError
+from kb.files import write_atomic
+from kb.model.brief import Opening, Rule, within_budget
+from kb.model.entry import SEVERITIES, Entry
+from kb.model.marked_block import with_block
+from kb.model.upkeep import findings_for
+from kb.model.usage import brief_key
+from kb.operations.last_use import last_uses
+from kb.store.catalog.catalog import Catalog, HotRow
+from kb.text import encoding_of
+from kb.workspace import Workspace
+
+_QUICK_SWEEP_ENTRIES = 2000
+
+
+class _Hot(NamedTuple):
+    """An entry of the hot list that has not been read: most never need to be."""
+
+    row: HotRow
+    catalog: Catalog
+    origin: str
+
+    @property
+    def is_critical(self) -> bool:
+        return SEVERITIES[self.row.order[0]] == "critical"
+
+    @property
+    def is_standing(self) -> bool:
+        """A standing rule holds for all work in its own project only."""
+        return self.row.standing and not self.origin
+
+    @property
+    def waits(self) -> bool:
+        return self.row.has_scope and not (self.is_critical or self.is_standing)
+
+
+def hot_list(workspace: Workspace, budget: int | None) -> list[Entry]:
+    budget = workspace.settings().hot_list_budget if budget is None else budget
+    return [rule.entry for rule in _read(_hot(workspace)[:budget])]
+
+
+def opening(workspace: Workspace) -> Opening:
+    hot = _hot(workspace)
+    wanted = _for_the_brief(hot, workspace)
+    rules = within_budget(_read(wanted), workspace.settings().hot_list_budget)
+    return Opening(rules, len(wanted) - len(rules), sum(one.waits for one in hot))
+
+
+def wanted_rules(workspace: Workspace) -> list[Rule]:
+    """All that belongs in a hook's brief, whatever the budget."""
+    return list(_read(_for_the_brief(_hot(workspace), workspace)))
+
+
+def note_briefed(workspace: Workspace, ids: Iterable[str]) -> None:
+    catalogs = workspace.own_catalogs()
+    held = ((each.store.name, id_) for id_ in ids for each in catalogs if each.has_file(id_))
+    workspace.note_shown((name, brief_key(id_)) for name, id_ in held)
+
+
+def write_brief(workspace: Workspace, path: str | os.PathLike[str]) -> bool:
+    file = os.path.realpath(workspace.env.path(path))  # CLAUDE.md often links to AGENTS.md
+    data = b""
+    if os.path.exists(file):
+        with open(file, "rb") as opened:
+            data = opened.read()
+    # The file is the user's, so every byte outside the block stays, whatever its encoding.
+    encoding = encoding_of(data).removesuffix("-sig")
+    rules = [entry for entry in hot_list(workspace, None) if not entry.group]  # it is everyone's
+    try:
+        text = with_block(data.decode(encoding, "surrogateescape"), rules)
+    except InvalidData as error:
+        raise KbError(f"{path}: {error.message}", error.hint) from None
+    updated = text.encode(encoding, "surrogateescape")
+    if updated != data:
+        write_atomic(file, updated)
+    return updated != data
+
+
+def upkeep_due(workspace: Workspace) -> Counter[str]:
+    due = Counter(over_budget=opening(workspace).over_budget)
+    today = workspace.env.now().date()
+    for catalog in workspace.own_catalogs():
+        due["unreadable"] += len(catalog.problems())
+        if catalog.count() <= _QUICK_SWEEP_ENTRIES:
+            entries = catalog.entries()
+            used = last_uses(workspace, catalog, entries, ask_git=False)
+            for entry in entries:
+                found = findings_for(entry, catalog.settings, today, used[entry.id])
+                due.update(finding.kind for finding in found)
+    return +due
+
+
+def _hot(workspace: Workspace) -> list[_Hot]:
+    """All the hot entries that hold here, in order, whatever the budget."""
+    stores = workspace.stores
+    found = [
+        _Hot(row, catalog, stores.origin(catalog.store, row.audience))
+        for catalog in workspace.own_catalogs()
+        for row in catalog.hot()
+        if stores.is_for_here(catalog.store, row.audience)
+    ]
+    by_id: dict[str, _Hot] = {}
+    for one in sorted(found, key=lambda one: one.row.order):
+        if one.is_standing or SEVERITIES[one.row.order[0]] != "low":
+            by_id.setdefault(one.row.id, one)
+    return list(by_id.values())
+
+
+def _for_the_brief(hot: list[_Hot], workspace: Workspace) -> list[_Hot]:
+    """The budget cuts from the end, so other projects' lessons go first and critical rules last."""
+    may_volunteer = workspace.stores.may_volunteer
+    wanted = [
+        one for one in hot if not one.waits and may_volunteer(one.catalog.store, one.row.audience)
+    ]
+    wanted.sort(key=lambda one: (not one.is_critical, not one.is_standing, bool(one.origin)))
+    return wanted
+
+
+def _read(hot: Iterable[_Hot]) -> Iterator[Rule]:
+    for row, catalog, origin in hot:
+        if entry := catalog.get(row.id):
+            yield Rule(entry, catalog.store.name, origin)
