@@ -28,18 +28,20 @@ GUARD_SHAPES = (
     "path: src/part{}/**",
     r"regex: 'git\s+tag\s+v{}\b'",
 )
+SCOPED = "src/area1001/cart.py"
 COMMAND = "cd api && git add -A && git commit -m 'Fix the cart total' && git push origin main"
 
 
 def make_project(folder, guards):
-    """A repository whose store has one guard in each entry."""
+    """A repository whose store has a guard and a scope in each entry."""
     subprocess.run(["git", "init", "-q", folder], check=True)
     mistakes = folder / ".kb/mistakes"
     mistakes.mkdir(parents=True)
     (folder / ".kb/kb.yaml").write_text("format: 1\n")
     for number in range(1000, 1000 + guards):
         guard = GUARD_SHAPES[number % len(GUARD_SHAPES)].format(number)
-        text = f"---\nrule: Rule {number}\nseverity: high\nguards:\n  - {guard}\n---\n"
+        scope = f"files: [src/area{number}/*.py, docs/page{number}.md]\ncode: [call{number}(]"
+        text = f"---\nrule: Rule {number}\nseverity: high\n{scope}\nguards:\n  - {guard}\n---\n"
         (mistakes / f"mistake-{number}.md").write_text(text)
     subprocess.run([KB, "preflight", "warm up"], cwd=folder, check=True, capture_output=True)
 
@@ -47,6 +49,10 @@ def make_project(folder, guards):
 def payload(folder, event, session="quiet", tool="Bash", **fields):
     common = {"hook_event_name": event, "session_id": session, "cwd": str(folder)}
     return json.dumps({**common, "tool_name": tool, **fields}).encode()
+
+
+def reading(folder, path):
+    return {"tool": "Read", "tool_input": {"file_path": str(folder / path)}}
 
 
 def cases(folder):
@@ -58,6 +64,8 @@ def cases(folder):
     return {
         "before a command, no match": payload(folder, "PreToolUse", **command),
         "before an edit, no match": payload(folder, "PreToolUse", tool="Edit", tool_input=edit),
+        "before a read, no match": payload(folder, "PreToolUse", **reading(folder, "src/cart.py")),
+        "before a read, its rule told": payload(folder, "PreToolUse", **reading(folder, SCOPED)),
         "after a success": payload(folder, "PostToolUse", **command, **passed),
         "after a success behind a pipe": payload(folder, "PostToolUse", **piped),
         "after a success, a failure open": payload(
@@ -76,6 +84,7 @@ def run(argv, given):
 def measure(folder, runs):
     guarded = {"command": "git push origin release-1000 --force"}
     assert b'"deny"' in run(HOOK, payload(folder, "PreToolUse", tool_input=guarded))[1]
+    assert b"Rule 1001" in run(HOOK, payload(folder, "PreToolUse", **reading(folder, SCOPED)))[1]
     failure = {"tool_input": {"command": "make"}, "error": "Exit code 2\nKeyError: 'price'"}
     run(HOOK, payload(folder, "PostToolUseFailure", "stuck", **failure))
     jobs = {BASELINE: ([sys.executable, "-c", "pass"], b"")}

@@ -187,7 +187,7 @@ class Machine:
 
     def bump(self, clone: Clone, pick: int) -> str | None:
         if id_ := self._entry(clone, pick):
-            stays_archived = clone.entries()[id_].is_withdrawn
+            stays_archived = clone.entries()[id_].archive_reason == "undone"  # so, withdrawn
             with clone.open(clone.store) as base:
                 base.feedback(id_, seen=True)
             self._record(clone, "bump", id_, status="archived" if stays_archived else "active")

@@ -49,7 +49,7 @@ def _rule_line(rule: Rule) -> str:
 def _left_out(opening: Opening, errors: int) -> list[str]:
     parts = [
         (opening.over_budget, f"{plural(opening.over_budget, 'rule')} over the budget"),
-        (opening.waiting, f"{plural(opening.waiting, 'scoped rule')}, shown where they apply"),
+        (opening.waiting, f"{plural(opening.waiting, 'scoped rule')} for later"),
         (errors, plural(errors, "unresolved error")),
     ]
     said = "; ".join(text for count, text in parts if count)

@@ -92,7 +92,7 @@ def test_a_scoped_rule_waits_unless_it_is_critical_or_standing(project, agent):
         write_entry(project / ".kb", id_, f"rule: Mind {id_}\n{front}")
     text = agent.starts()
     assert ids_in(text) == ["critical", "standing", "plain", "failed-command"]
-    assert "Left out: 2 scoped rules, shown where they apply." in text
+    assert "Left out: 2 scoped rules for later." in text
     assert set(ids_in(kb("brief").out)) == {*ids_in(text), "by-file", "by-code"}
 
 
