@@ -227,6 +227,7 @@ class KnowledgeBase:
         *,
         new: bool = False,
         replace: bool = False,
+        key_lines: Sequence[str | int] | str | None = None,
         context: str = "",
         minutes: int = 0,
         non_obvious: bool = False,
@@ -236,10 +237,12 @@ class KnowledgeBase:
         """Record a mistake. `fields` are an entry's keys, such as rule, fix, error and tags.
 
         With `replace`, the rule and the fix take the place of those of a known entry.
+        `key_lines` says which lines of `error` to keep: numbers, ranges such as "12-14", or text.
         """
         circumstances = operations.capture.Circumstances(context, minutes, non_obvious, gotcha)
+        given = operations.capture.pointed_at({"title": title, **fields}, key_lines)
         return operations.capture.capture(
-            self._workspace, {"title": title, **fields}, circumstances, new=new, replace=replace
+            self._workspace, given, circumstances, new=new, replace=replace
         )
 
     def edit(

@@ -125,6 +125,9 @@ class Tools:
         cause: Annotated[str, _about("The root cause.")] = "",
         fix: Annotated[str, _about("The fix that you verified.")] = "",
         error: Annotated[str, _about("The raw error output, by which recall will find it.")] = "",
+        key_lines: Annotated[
+            Texts, _about("The lines of the error that matter: some text of each, or 12, or 12-14.")
+        ] = None,
         failed: Annotated[Texts, _about("Approaches that did not work.")] = None,
         alternatives: Annotated[Texts, _about("Other fixes that work.")] = None,
         prevention: Annotated[str, _about("A lint rule, type guard, convention or test.")] = "",

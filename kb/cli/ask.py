@@ -99,6 +99,8 @@ def _print_recall(result: "Recall") -> None:
     found = result.diagnosis
     if found.key_lines:
         print(paint(one_line(found.key_lines[0], 300), "bold"))
+        for line in found.key_lines[1:]:
+            print(" ", one_line(line, 200))
         kind = "/".join(filter(None, (found.category, found.sub_category)))
         facts = (kind, found.technology, found.severity, *found.locations[:2])
         print(paint(", ".join(filter(None, facts)), "dim"), end="\n\n")

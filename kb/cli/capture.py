@@ -6,7 +6,7 @@ import typer
 
 from kb.cli import fields as f
 from kb.cli.options import Json, Store, argument, is_interactive, open_base, option
-from kb.cli.output import paint, print_json, say
+from kb.cli.output import paint, print_field, print_json, say
 from kb.errors import UsageError
 from kb.model.entry import SEVERITIES
 from kb.operations.results import Captured
@@ -31,6 +31,7 @@ def capture(
     prevention: f.Prevention = None,
     error: f.Error = None,
     error_file: f.ErrorFile = None,
+    key_line: f.KeyLine = None,
     failed: f.Failed = None,
     alternative: f.Alternative = None,
     severity: f.Severity = None,
@@ -88,6 +89,7 @@ def capture(
         "fix": fix,
         "prevention": prevention,
         "error": f.error_text(error, error_file),
+        "key_lines": key_line,
         "failed": failed,
         "alternatives": alternative,
         "severity": severity,
@@ -158,6 +160,7 @@ def _print(result: Captured, title: str) -> None:
     if not result.created and normalised(title) != normalised(result.title):
         say(f'That is "{one_line(result.title, 200)}".')
         print(paint("If yours is another mistake: `kb undo`, then capture with --new.", "dim"))
+    print_field("Key lines", "\n".join(one_line(line, 200) for line in result.key_lines))
     if result.regression:
         print(paint("Regression:", "error"), "this was thought solved. It is active again.")
     for guard in result.guards:

@@ -20,6 +20,10 @@ Fix = Annotated[Text, option(help="The fix that worked.", panel=_LESSON)]
 Prevention = Annotated[Text, option(help="A lint rule, convention or test.", panel=_LESSON)]
 Error = Annotated[Text, option(help="The error's text, or - for standard input.", panel=_LESSON)]
 ErrorFile = Annotated[Text, option(help="A file with the error, or -.", panel=_LESSON)]
+KeyLine = Annotated[
+    Texts,
+    option(help="Keep only this line of the error: 12, 12-14 or text. Repeatable.", panel=_LESSON),
+]
 Failed = Annotated[Texts, option(help="An approach that failed. Repeatable.", panel=_LESSON)]
 Alternative = Annotated[Texts, option(help="Another fix. Repeatable.", panel=_LESSON)]
 Severity = Annotated[Text, option(help="critical, high, medium or low.", panel=_LESSON)]

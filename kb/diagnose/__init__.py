@@ -1,1 +1,6 @@
-"""Raw output in, the error that it states out. Pure functions, no I/O."""
+"""Raw output in, the error that it states out. Pure functions, no I/O.
+
+`lines` reads the output, `shapes` judges each line, `candidates` weighs those that may be errors,
+and `key_lines` chooses among them. `statement` and `subjects` reduce each to what tells it from
+others, and `diagnosis` sums up. `compare` and `quotes` match a stored error against a new one.
+"""

@@ -3,20 +3,33 @@
 from __future__ import annotations
 
 from functools import cache, lru_cache
+from itertools import product
 from typing import NamedTuple
 
 from kb.diagnose.conditions import ANYWHERE, LOOSE, condition_named
 from kb.diagnose.result import OWN, Diagnosis, Statement
-from kb.diagnose.statement import has_telling_type, names_one_error, specificity
+from kb.diagnose.statement import (
+    ASSERTION,
+    NOT_FOUND,
+    TEST,
+    has_telling_type,
+    is_known,
+    named_subjects,
+    names_one_error,
+    specificity,
+)
 from kb.diagnose.tables.words import OPPOSITES
-from kb.diagnose.technology import technology_named
-from kb.diagnose.tokens import TYPE_WEIGHT, stem, substance, weight
+from kb.diagnose.technology import are_rivals
+from kb.diagnose.tokens import TYPE_WEIGHT, is_unknown, stem, substance, weight
 
 SAME_WORDING = 0.7
 SAME_ACROSS_STACKS = 0.8  # a library's message reaches many languages almost unchanged
 # Each message having words that the other lacks is how look-alikes differ. One message merely
 # saying more is how versions, wrappers and truncated pastes differ.
 SWAPPED_COST, ADDED_COST = 1.5, 0.3
+BRIEF = 10  # words
+SAME_DETAIL = 0.5
+SAME_WITH_CODE = 0.35  # a code may cover several messages, but seldom two that are this close
 ASIDE = 0.4  # later sentences explain, and are reworded more often
 _NULL = stem("null")  # a missing value is another mistake than a wrong one
 SIDE_ERROR = 0.9  # an error that is not the main one of its output counts for a little less
@@ -29,22 +42,36 @@ class Likeness(NamedTuple):
 
 def compare(found: Diagnosis, stored: Diagnosis) -> Likeness:
     """The best match between the main error of either diagnosis and any error of the other."""
-    stacks = {technology_named(d.technology).stack for d in (found, stored) if d.technology}
-    best = Likeness()
-    for i, ours in enumerate(found.statements):
-        for j, theirs in enumerate(stored.statements[: 1 if i else None]):
-            if _is_title(ours, found, theirs) or _is_title(theirs, stored, ours):
-                continue
-            same, similarity = compare_statements(ours, theirs, one_stack=len(stacks) < 2)
-            best = max(best, Likeness(same, similarity * (SIDE_ERROR if i or j else 1)))
+    one_stack = not are_rivals(found.technology, stored.technology)
+    best = _compare_tests(found, stored)
+    for (i, ours), (j, theirs) in product(
+        enumerate(found.statements), enumerate(stored.statements)
+    ):
+        if (i and j) or TEST in (ours.condition, theirs.condition):
+            continue
+        same, similarity = compare_statements(ours, theirs, one_stack=one_stack)
+        is_headline = not (is_known(ours) or ours.subjects)
+        same = same and not (is_headline and _miss_other_things(found, stored))
+        best = max(best, Likeness(same, similarity * (SIDE_ERROR if i or j else 1)))
     return best
 
 
-def _is_title(statement: Statement, diagnosis: Diagnosis, other: Statement) -> bool:
-    """Whether a statement only opens its output's main one, while `other` goes on to a cause."""
-    size = len(statement.words)
-    longer = (diagnosis.statements[0].words, other.words)
-    return size > 0 and all(len(w) > size and w[:size] == statement.words for w in longer)
+def _compare_tests(*diagnoses: Diagnosis) -> Likeness:
+    """A test can fail for many reasons, so names count only where neither output gives one."""
+    if not all(d.statements and d.statements[0].condition == TEST for d in diagnoses):
+        return Likeness()
+    ours, theirs = ({s.subjects for s in d.statements if s.condition == TEST} for d in diagnoses)
+    shared = len(ours & theirs)
+    return Likeness(2 * shared > min(len(ours), len(theirs)), shared / len(ours | theirs))
+
+
+def _miss_other_things(*diagnoses: Diagnosis) -> bool:
+    """Whether each output names something that it lacks, and the other does not name it."""
+    ours, theirs = (
+        {name for s in diagnosis.statements if s.condition != TEST for name in named_subjects(s)}
+        for diagnosis in diagnoses
+    )
+    return bool(ours - theirs and theirs - ours)
 
 
 def compare_statements(a: Statement, b: Statement, *, one_stack: bool) -> Likeness:
@@ -58,10 +85,18 @@ def compare_statements(a: Statement, b: Statement, *, one_stack: bool) -> Likene
         return Likeness(True, 0.5 + 0.5 * similarity)
     if _opposed(a, b):
         return Likeness(False, 0.7 * similarity)
+    if a.code == b.code and names_one_error(a.code):
+        # "A is not assignable to B" is about its types, and any two may clash.
+        other_types = a.condition == "type_mismatch" and names and not shared_names
+        is_translated = any(not "".join(s.words).isascii() for s in (a, b))
+        is_close = wording >= SAME_WITH_CODE or is_translated
+        return Likeness(is_close and not other_types, 0.5 + 0.5 * similarity)
     agreed = _agreed(a, b)
+    if a.code and a.code == b.code and agreed >= 2 and _opens_with_other(a, b):
+        return Likeness(True, similarity)  # "404" and "404 Not Found"
     if not one_stack:
         return Likeness(wording >= SAME_ACROSS_STACKS and agreed >= 4.5, similarity)
-    if a.condition == "assertion_failed" and not shared_names and agreed < 5:
+    if a.condition == ASSERTION and not shared_names and agreed < 5:
         return Likeness(False, similarity)
     # Short messages differ by little, so they must agree all the more.
     needed = SAME_WORDING if agreed >= 3 else 0.85 if agreed >= 2 else 0.95
@@ -85,17 +120,35 @@ def _conflict(a: Statement, b: Statement, wording: float) -> bool:
     """Whether something that identifies an error differs."""
     if a.code and b.code and a.code != b.code and not _codes_of_two_tools(a, b):
         return True
-    loose = [condition_named(s.condition).reach == LOOSE for s in (a, b) if s.condition]
+    if NOT_FOUND in (a.condition, b.condition) and _swap_unknown_words(a, b):
+        return True
+    classed = [s for s in (a, b) if s.condition not in ("", NOT_FOUND)]
+    loose = [not is_known(statement) for statement in classed]
     # A loose row may be a rewording of a narrow one; two rows of one sort are two errors.
     reworded = wording >= 0.85 and _agreed(a, b) >= 4
     if a.condition != b.condition and loose in ([True, True], [False, False]) and not reworded:
         return True
-    if len(loose) == 2 and (_NULL in a.words) != (_NULL in b.words) and a.condition != b.condition:
+    if len(loose) == 2 and a.condition != b.condition and (_NULL in a.words) != (_NULL in b.words):
         return True
-    ours, theirs = set(a.subjects), set(b.subjects)
-    if ours - {OWN} and theirs - {OWN}:
-        return not (ours - {OWN} <= theirs or theirs - {OWN} <= ours)
+    if _details_differ(a, b):
+        return True
+    ours, theirs = named_subjects(a), named_subjects(b)
+    if ours and theirs:
+        return not (ours <= theirs or theirs <= ours)
     return not (_mentions(a, b.subjects) and _mentions(b, a.subjects))
+
+
+def _swap_unknown_words(a: Statement, b: Statement) -> bool:
+    """Whether each has a rare word that the other lacks, which may name what is absent."""
+    ours, theirs = {*a.words, *a.detail}, {*b.words, *b.detail}
+    return all(any(map(is_unknown, only)) for only in (ours - theirs, theirs - ours))
+
+
+def _details_differ(a: Statement, b: Statement) -> bool:
+    """Whether one headline stands over two causes. A known error is the same whatever follows."""
+    if is_known(a) or min(substance(a.detail), substance(b.detail)) < 1:
+        return False
+    return _overlap(*({word: weight(word) for word in s.detail} for s in (a, b))) < SAME_DETAIL
 
 
 def _codes_of_two_tools(a: Statement, b: Statement) -> bool:
@@ -104,13 +157,16 @@ def _codes_of_two_tools(a: Statement, b: Statement) -> bool:
 
 
 def _mentions(statement: Statement, subjects: tuple[str, ...]) -> bool:
-    said = {*statement.names, *statement.words}
+    said = {*statement.names, *statement.words, *statement.detail}
     return all(subject == OWN or subject in said or stem(subject) in said for subject in subjects)
 
 
 def _same_by_table(a: Statement, b: Statement, one_stack: bool) -> bool:
-    if a.code == b.code and names_one_error(a.code):
-        return one_stack or substance(tuple(set(a.words).intersection(b.words))) >= 1
+    if named_subjects(a) and named_subjects(a) == named_subjects(b):
+        conditions = {a.condition, b.condition}
+        is_brief = max(len(s.words + s.detail) for s in (a, b)) <= BRIEF
+        if is_brief and NOT_FOUND in conditions and conditions <= {NOT_FOUND, "command_not_found"}:
+            return True  # both say little but that one thing is absent
     reach = condition_named(a.condition).reach
     return a.condition == b.condition and reach != LOOSE and (one_stack or reach == ANYWHERE)
 
@@ -126,6 +182,11 @@ def _ends_with_other(a: Statement, b: Statement) -> bool:
     short, long = sorted((a.words, b.words), key=len)
     english = tuple(filter(str.isascii, long))
     return substance(short) >= 3.5 and english[-len(short) :] == short
+
+
+def _opens_with_other(a: Statement, b: Statement) -> bool:
+    short, long = sorted((a.words, b.words), key=len)
+    return long[: len(short)] == short and substance(long[len(short) :]) <= 1
 
 
 def _opposed(a: Statement, b: Statement) -> bool:
@@ -152,6 +213,7 @@ def _features(statement: Statement) -> dict[str, float]:
         # The more a message says, the less its type may outweigh a change in it.
         telling = 2.0 if substance(statement.words) < 3 else 1.2
         features[statement.error_type] = telling if has_telling_type(statement) else 0.6
+    features |= {subject: 1.0 for subject in statement.subjects if subject != OWN}
     if statement.code:
         features[statement.code] = 1.0
     return features

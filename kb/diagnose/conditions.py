@@ -63,6 +63,8 @@ def _match(parts: Sequence[str], words: Sequence[str], start: int) -> Slots | No
     for at, part in enumerate(parts, start):
         if part == GAP:
             rest = parts[at - start + 1 :]
+            if not rest:
+                return slots | dict.fromkeys(range(at, len(words)), OWN_SLOT)
             tries = (_match(rest, words, i) for i in range(at, len(words)) if words[i] == rest[0])
             found = next((found for found in tries if found is not None), None)
             return None if found is None else slots | found

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Iterable
+from functools import lru_cache
 
+from kb.diagnose.candidates import KeyLine
 from kb.diagnose.conditions import condition_named
 from kb.diagnose.excerpt import excerpt
-from kb.diagnose.key_lines import KeyLine, find_key_lines
+from kb.diagnose.key_lines import find_evidence
 from kb.diagnose.lines import find_locations, read_lines
 from kb.diagnose.result import OWN, Diagnosis, Statement
-from kb.diagnose.shapes import WARNED
-from kb.diagnose.statement import has_telling_type, names_one_error
+from kb.diagnose.shapes import Claim
+from kb.diagnose.statement import NOT_FOUND, has_telling_type, is_known, names_one_error
 from kb.diagnose.tables.technologies import CATEGORY_OF_KIND
-from kb.diagnose.tables.words import OWN_KINDS
 from kb.diagnose.technology import detect_technology, technology_named
-from kb.diagnose.tokens import stem, substance
+from kb.diagnose.tokens import substance, without_ids
 
 NEARBY = 6  # lines on either side of the key line
 MAX_SHOWN = 400  # characters of a key line
@@ -28,11 +30,12 @@ SEVERITY_OF_CATEGORY = {
 _CRITICAL = ("segfault", "out_of_memory", "memory_corruption", "data_loss")
 
 
+@lru_cache(maxsize=4)  # a hook diagnoses for the inbox, and then again for recall
 def diagnose(text: str, command: str = "") -> Diagnosis:
     """Diagnose raw output. The command is a clue to the technology, never to the fingerprint."""
     text = excerpt(text)  # what capture stores, so the stored part diagnoses as the whole did
     lines = read_lines(text)
-    keys = find_key_lines(lines)
+    keys, others = find_evidence(lines)
     if not keys:
         return Diagnosis(technology=detect_technology("", "", "", command))
     main = keys[0]
@@ -40,55 +43,67 @@ def diagnose(text: str, command: str = "") -> Diagnosis:
     technology = detect_technology(
         lines[main.at].text, "\n".join(line.text for line in nearby), text, command
     )
-    stated = bool(main.shape.claim or main.statement.condition or main.statement.code)
+    error = main.statement
+    stated = bool(main.shape.claim or main.guessed or error.condition or error.code)
     category = category_of(main, technology) if stated else ""
     locations = find_locations(lines, main.at)
+    shown = dict.fromkeys(at for key in keys for at in (key.at, *key.details))
     return Diagnosis(
-        key_lines=tuple(lines[at].text[:MAX_SHOWN] for at in dict.fromkeys(key.at for key in keys)),
+        key_lines=tuple(lines[at].text[:MAX_SHOWN] for at in shown),
         key_line=main.masked[:MAX_SHOWN],
-        fingerprint=_fingerprint(main),
-        error_type=main.statement.error_type,
-        code=main.statement.code,
+        fingerprint=_fingerprint(keys),
+        error_type=error.error_type,
+        code=error.code,
         category=category,
-        sub_category=condition_named(main.statement.condition).sub_category,
+        sub_category=condition_named(error.condition).sub_category,
         technology=technology,
         severity=severity_of(main, category) if stated else "",
         locations=tuple(f"{path}:{line}" for path, line in locations),
         files=tuple(dict.fromkeys(path for path, _ in locations)),
-        statements=tuple(key.statement for key in keys),
+        statements=tuple(key.statement for key in (*keys, *others)),
     )
 
 
-def _needs_names(statement: Statement) -> bool:
-    """Whether masking might join two mistakes. Recall still calls them similar, but never one.
-
-    `KeyError: 'x'` says too little without its name, and when an unfamiliar tool misses something
-    there is no telling whether the name is the project's own.
-    """
-    if substance(statement.words) < 2 or statement.condition == "assertion_failed":
-        return True
-    if condition_named(statement.condition).category == "dependency" and not statement.subjects:
-        return True  # one of its names is the package
-    if statement.condition or statement.code:
-        return OWN in statement.subjects
-    absent = set(map(stem, ("found", "unknown", "missing"))) & set(statement.words)
-    kinds = set(map(stem, OWN_KINDS)) & set(statement.words)  # each vouches for one name
-    return bool(absent) and len(statement.names) > len(kinds)
-
-
-def _fingerprint(key: KeyLine) -> str:
-    statement = key.statement
-    names = [name for name in statement.names if sum(map(str.isdigit, name)) < 3]
-    names = names if _needs_names(statement) else []
-    says = substance(statement.words) + 2 * (
-        has_telling_type(statement) or names_one_error(statement.code)
-    )
-    if key.generic or says + bool(key.shape.claim and (names or statement.subjects)) < 1.5:
+def _fingerprint(keys: list[KeyLine]) -> str:
+    """A checksum of every error stated. Captures that share it are merged, so it errs to differ."""
+    main = keys[0]
+    if not _identifies(main):
         return ""  # "timed out" may be like another error, but it identifies no mistake
-    parts = [statement.error_type, statement.code, *statement.words, *statement.subjects, *names]
-    data = "\n".join(parts).encode(errors="replace")
+    stated = [key for key in keys if not (main.shape.located and key.shape.located)]
+    return _checksum(key.statement for key in (main, *stated))
+
+
+def pattern_of(diagnosis: Diagnosis) -> str:
+    """A fingerprint of the main error alone, for telling that it is back. It merges no entries."""
+    return diagnosis.fingerprint and _checksum(diagnosis.statements[:1])
+
+
+def _checksum(errors: Iterable[Statement]) -> str:
+    data = "\n".join(sorted(set(map(_identity, errors)))).encode(errors="replace")
     # Two checksums give 64 bits without hashlib, whose import would slow every recall.
     return f"{zlib.crc32(data):08x}{zlib.crc32(data[::-1]):08x}"
+
+
+def _identifies(key: KeyLine) -> bool:
+    error = key.statement
+    if key.generic or key.guessed or key.passed:
+        return False
+    if key.shape.test or has_telling_type(error) or names_one_error(error.code):
+        return True
+    names_something = bool(key.shape.claim and (error.kept or error.subjects))
+    says = substance(error.words + error.detail)
+    if error.condition == NOT_FOUND:
+        return names_something or says >= 3  # "missing files" does not say which
+    return says + is_known(error) + names_something >= 1.5
+
+
+def _identity(error: Statement) -> str:
+    # `KeyError: 'x'` says too little without its name, even though that is the project's own.
+    says_little = substance(error.words) < 2 and not (error.subjects or is_known(error))
+    needs_names = says_little or OWN in error.subjects
+    names = map(without_ids, error.names) if needs_names else error.kept
+    parts = (error.error_type, error.code, *error.words, *error.detail, *error.subjects, *names)
+    return " ".join(parts)
 
 
 def category_of(key: KeyLine, technology: str) -> str:
@@ -101,7 +116,8 @@ def category_of(key: KeyLine, technology: str) -> str:
     if known == "build" and (key.statement.error_type or "ncaught" in key.shape.message):
         return "runtime"  # an undefined name, in a language that finds out only when it runs
     if known:
-        return "build" if known == "lint" and compiling and key.shape.claim > WARNED else known
+        stops_build = known == "lint" and compiling and key.shape.claim > Claim.WARNED
+        return "build" if stops_build else known
     if key.statement.error_type and kind not in ("database", "packages", "bundler", "cloud"):
         return "runtime"
     if kind in CATEGORY_OF_KIND:
@@ -115,7 +131,7 @@ def severity_of(key: KeyLine, category: str) -> str:
         return "critical"
     if sub_category == "deprecation":
         return "medium"
-    if key.shape.claim == WARNED and not key.shape.prose:
+    if key.shape.claim == Claim.WARNED and not key.shape.prose:
         return "low"
     # A TypeError that stops a program is a runtime error, not a type checker's remark.
     stopped = category == "type" and key.statement.error_type

@@ -10,13 +10,12 @@ import re
 from collections.abc import Iterator
 
 from kb.diagnose.cleaning import clean
-from kb.diagnose.key_lines import find_key_lines
-from kb.diagnose.lines import read_lines, unescape
+from kb.diagnose.key_lines import find_evidence
+from kb.diagnose.lines import GAP, read_lines, unescape
 from kb.limits import check_output
 from kb.redact import redact, redact_private_keys
 
 SMALL = 100_000  # characters; a text this short is read whole
-GAP = "[...]"
 HEAD, TAIL = 5_000, 30_000
 CONTEXT = 1_000  # on either side of a cue
 MAX_WINDOWS = 60
@@ -45,7 +44,7 @@ def excerpt(text: str, limit: int = 8192) -> str:
         return text
     rows = list(short_lines(text, width=limit // 4))
     lines = read_lines("\n".join(rows))
-    centres = [lines[key.at].number for key in find_key_lines(lines)]
+    centres = [lines[key.at].number for key in find_evidence(lines).keys]
     kept: set[int] = set()
     room = limit - len(GAP)
     for number in _by_interest(len(rows), centres):
@@ -128,8 +127,9 @@ def _cue_positions(text: str) -> list[int]:
         for rank, cue in enumerate(_CUES):
             for at in _occurrences(chunk, cue):
                 rest = chunk[at + len(cue) : at + 60].partition("\n")[0]
-                found.setdefault(cue + rest.translate(_NO_DIGITS)[:12], (rank, offset + at))
-    return [at for _, at in sorted(found.values())[:MAX_WINDOWS]]
+                found[cue + rest.translate(_NO_DIGITS)[:12]] = (rank, offset + at)
+    firmest_and_latest = sorted(found.values(), key=lambda cue: (cue[0], -cue[1]))
+    return [at for _, at in firmest_and_latest[:MAX_WINDOWS]]
 
 
 def _occurrences(chunk: str, cue: str) -> Iterator[int]:

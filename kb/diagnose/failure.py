@@ -1,48 +1,97 @@
 """Whether output shows a failure although the command exited 0, as it does behind `| tail`.
 
-The hook after every piped command runs this, so it imports none of the rules of a diagnosis.
+The hook after every piped command runs this, so it imports none of the rules of a diagnosis,
+and compiles a pattern only when it is needed.
 """
 
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 
 from kb.diagnose.cleaning import clean
 
 TAIL = 16_000  # characters: a failed run ends with its failure
+SHORT = 1_500  # characters: a program that refuses to start says little
 
-# Only what a tool prints when it gives up, from the first column. grep puts a file name or a
-# line number there, a diff puts a sign, and source code is indented or does not read like this.
-_VERDICT = re.compile(
-    r"""^(?:
-      Traceback\ \(most\ recent\ call\ last\):$
-    | (?:[\w$]+\.)*\w*(?:Error|Exception)(?:\ \[\w+\])?:\ .*\n\s+at\ \S
-    | Exception\ in\ thread\ " | thread\ '.*'\ (?:\(\d+\)\ )?panicked\ at | panic:\ \S
-    | (?:fatal|error(?:\[\w+\])?):\ [a-zA-Z'`]\S*\ \S.*(?<![,;{(])$ | ERROR:\ \ ?[A-Za-z]+\ \w
-    | npm\ (?:ERR!|error)\  | \ ?ELIFECYCLE\  | error\ Command\ failed | E:\ [A-Z]\w+\ \w
-    | g?make(?:\[\d+\])?:\ \*\*\*\ (?!.*\(ignored\)) | ninja:\ build\ stopped | CMake\ Error\b
-    | (?:\[INFO\]\ )?BUILD\ FAIL(?:ED|URE)\b | Failed\ to\ compile\. | error\ during\ build:
-    | (?:PHP\ )?(?:Fatal|Parse)\ error:\  | Segmentation\ fault\b | \*\*\ \(\w[\w.]*\)\ \w
-    | [^\s:]+(?::\d+(?::\d+)?:|\(\d+,\d+\):|:\d+:\d+\ -)\ (?:fatal\ )?error(?:\ [A-Z]+\d+)?:\ \S
-    | \S+:\d+:in\ .*\(\w[\w:]*\)$ | curl:\ \(\d+\)\ | Error\ response\ from\ daemon:
-    | (?:\S*sh|\S+:\ line\ \d+)(?::\ (?:line\ )?\d+)?:\ \S+:\ (?:command\ )?not\ found$
-    | (?:=+\ )?[1-9]\d*\ (?:failed|errors?)\b.*\ in\ [\d.]+s | FAILED\ (?:\S+::|\(\w+=[1-9])
-    | \ *Tests?(?:\ Suites|\ Files)?:?\ +[1-9]\d*\ failed | \ +[1-9]\d*\ failing$
-    | (?:---\ FAIL:\ |FAIL\t)\S | test\ result:\ FAILED | [\#ℹ]\ fail\ [1-9]
-    | Found\ [1-9]\d*\ errors?(?:\.$|\ in\ ) | ✖\ \d+\ problems?\ \([1-9]
-    | \d+\ (?:examples?|runs?|tests?),\ (?:\d+\ assertions,\ )?[1-9]\d*\ failures?
-    )""",
-    re.VERBOSE | re.MULTILINE,
+# Every pattern below needs one of these. Most output has none, and is spared their compiling.
+_CUES = (
+    *("fail", "err", "fatal", "panic", "exception", "traceback", "issue", "exit", "fault", "stop"),
+    *("not found", "no match", "bad ", "denied", "unknown", "unrecognized", "invalid", "illegal"),
+    *("unexpected", "elifecycle", "e: ", "**", ": (", ":in ", "✘", "✕"),
+    *(f"{digit}: " for digit in range(10)),
 )
-_SUCCESS = re.compile(
-    r"(?m)^(?:=+ )?\d+ passed(?!.*(?:failed|error)).* in [\d.]+s|^OK(?: \(.*\))?$"
-    r"|^(?:\[INFO\] )?BUILD SUCCESS|^Successfully (?:installed|built) |^ *Tests:? +\d+ passed"
-)
+
+# The patterns are shapes that tools share, from the start of a line. grep puts a file name or a
+# line number there, a diff puts a sign, and source code does not read like this.
+_REFUSAL = r"""(?mx)^(?:
+      (?:\S*sh|\(eval\)|\S+(?=:\ line))(?::\w+)?(?::\ ?(?:line\ )?\d+)?:\ .*
+        (?:not\ found|no\ matches|(?:syntax|parse)\ error|bad\ (?:sub|pattern)|ermission\ denied)
+    | (?:[\w./-]+:\ ){0,2}(?i:unknown|unrecognized|invalid|illegal|unexpected)\ (?:\w+\ )?
+        (?:option|flag|argument|command)
+)"""
+_VERDICT = r"""(?mx)^[ ]{0,8}(?:
+    # A tally: "2 failed, 4 passed", "Tests: 1 failed", "Found 3 errors", "# fail 1".
+      [=✖\[ ]*(?:[A-Z][A-Za-z ]{2,12}:?\ +)?(?:\d+\ [a-z]+(?:,\ |\ \|\ |\ \())*[1-9]\d*
+        \ (?:tests?\ )?(?:fail(?:ed|ing|ures?)?|errors?|issues?(?=:))(?:$|[,.:)]|\ [(|\d]|\ in\ )
+    | [\#ℹ]\ fail\ [1-9]
+    # The mark of a failed test or build, or a runner's last word.
+    | (?:---\ |\[INFO\]\ |BUILD\ |test\ result:\ )*FAIL(?:ED|URE)?(?:$|[\s:.!]) | \(fail\)\ | [✘✕]\s
+    | error:?\ .*\ exit(?:ed\ with)?\ code\ [1-9]
+    # A compiler's finding: a position with the word "error", or with a column.
+    | [^\s:]+\.\w+(?::\d+(?::\d+)?:|\(\d+,\d+\):|:\d+:\d+\ -)\ (?:fatal\ )?error\b
+    | (?:\w+:\ )?[^\s:]+\.\w+:\d+:\d+:\ (?!warning|note|info)\S
+)"""
+# A passing test may log any of these, so they count only if no report of success follows.
+_ERROR = r"""(?mx)^(?:
+      Traceback\ \(most\ recent\ call\ last\):$ | Exception\ in\ thread\ " | thread\ '.*\ panicked
+    | (?:(?:[\w$]+\.)*\w*(?:Error|Exception)(?:\ \[\w+\])?
+        |(?:[\w.-]+:\ |PHP\ )?(?:fatal|error|panic|ERROR|FATAL|E|(?:Fatal|Parse)\ error)(?:\[\w+\])?
+      ):\ +\S+\ \S.*(?<![,;{(])$
+    | \s?(?:npm\ (?:ERR!|error)|ERR_[A-Z_]+|ELIFECYCLE|\w+\ Error\ at|Error\ response|Failed\ to)\s
+    | [\w\[\]]+:\ \*\*\*\ (?!.*\(ignored\)) | \*\*\ \(\w[\w.]*\)\ \w | \w+:\ \(\d+\)\s
+    | \S+:\d+:in\ .*\(\w[\w:]*\)$ | Segmentation\ fault | \w+:\ build\ stopped
+    | (?:\w+\ ){0,4}[Ee]xit(?:ed\ with)?\ (?:status|code)\ [1-9]\d*\.?$
+)"""
+_TROUBLE = r"(?i)\b(?:no|not|can\S*t|unable|invalid|illegal|unknown|denied|error|failed|bad)\b"
+_SUCCESS = r"""(?mx)^[ ]{0,8}(?:
+      [=\ ]*(?:Tests:?\ +)?\d+\ pass(?:ed|ing)?\b | 0\ fail | [\#ℹ]\ fail\ 0 | test\ result:\ ok
+    | OK\b | ok\s | (?:---\ )?PASS\b | \(pass\) | ✓\s | (?:\[INFO\]\ )?BUILD\ SUCCESS | Successfully
+)"""
 
 
 def states_failure(output: str) -> bool:
-    """True only for a tool's own verdict, with no report of success after it."""
-    lines = clean(output[-TAIL:]).split("\n")[len(output) > TAIL :]
+    """True for a tool's verdict of failure, or an error with no report of success after it."""
+    lines = clean(output[-TAIL:]).split("\n")
+    if len(output) > TAIL:
+        del lines[0]  # it was cut
     text = "\n".join(line[:400] for line in lines)
-    verdicts = list(_VERDICT.finditer(text))
-    return bool(verdicts) and not _SUCCESS.search(text, verdicts[-1].end())
+    if not _has_cue(text):
+        return False
+    if re.search(_VERDICT, text) or re.search(_REFUSAL, text):
+        return True
+    errors = list(re.finditer(_ERROR, text))
+    return bool(errors) and not re.search(_SUCCESS, text[errors[-1].end() :])
+
+
+def complains(output: str, programs: Collection[str]) -> bool:
+    """Whether the output is little more than one of these programs, or the shell, giving up.
+
+    That is all that can be told of `cat` or `grep`, whose output may quote any old failure.
+    """
+    if len(output) > SHORT or ":" not in output:
+        return False
+    lines = clean(output).strip().split("\n")
+    for line in (lines[0], lines[-1]):
+        speaker, _, message = line.partition(": ")
+        if speaker in programs and re.search(_TROUBLE, message):
+            return True
+    is_git = "git" in programs and "grep" not in programs  # it signs its complaints "fatal"
+    if is_git and lines[0].startswith("fatal: "):
+        return True
+    return _has_cue(lines[0]) and bool(re.match(_REFUSAL, lines[0]))
+
+
+def _has_cue(text: str) -> bool:
+    lower = text.lower()
+    return any(cue in lower for cue in _CUES)

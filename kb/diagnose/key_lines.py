@@ -1,254 +1,201 @@
-"""Find the lines that state the error, among wrappers, logs, source code and prose."""
+"""Find the lines that tell what went wrong, among wrappers, logs, source code and prose.
+
+A line's strength comes from its shape and from how much it says. Then the course of the run has
+its say: an error that the run got past did not stop it, however firmly it was stated.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
-from kb.diagnose.conditions import LOOSE, condition_named
-from kb.diagnose.lines import Line
-from kb.diagnose.result import OWN, Statement
-from kb.diagnose.shapes import (
-    EXCEPTION,
-    LABELLED,
-    LOCATED,
-    LOGGED,
-    PLAIN,
-    PROGRAM,
-    TROUBLED,
-    WARNED,
-    Shape,
-    is_advice,
-    is_frame,
-    shape_of,
-    trouble_words,
+from kb.diagnose.candidates import (
+    FAILED_TEST,
+    LAST_WORDS,
+    NOTICE,
+    PASSED,
+    WARNING,
+    KeyLine,
+    candidates,
+    is_mild,
+    weighed,
 )
-from kb.diagnose.statement import is_third_party, read_message, specificity
-from kb.diagnose.tables.words import MILD, TRAILERS
+from kb.diagnose.lines import Line
+from kb.diagnose.shapes import Claim, Shape, is_progress, is_wrapper, moves_on, shapes_of
+from kb.diagnose.statement import ASSERTION, is_known, named_subjects, specificity
 
-MAX_KEY_LINES = 6
+MAX_KEY_LINES, MAX_OTHERS = 6, 6
 PEER_SHARE = 0.72  # of the main line's strength, for another line to count as an error too
-HEADING_REACH = 3  # lines below a heading that may hold its message
-WRAP_WIDTH = 50  # a shorter line was not broken for lack of room
-SHORT_TEXT = 3  # lines; a text this short is taken to be a message, whatever its shape
-TITLE_WORDS, TITLE_REACH = 5, 14  # a title is this short, and explained within so many lines
-_DETAILS = ("symbol:",)  # a line that completes the message a few lines above it
-
-# Any firm report of a failure outranks a warning, or two builds that fail for unknown reasons
-# would be joined by a warning that they share. Any telling error outranks both.
-_WARNING, _FAILURE, _TELLING = 1.0, 2.0, 3.3
+BESIDE = 4  # lines
+SAYS_ENOUGH = 4  # telling words: an assertion with fewer is known by its test
+# Lines of progress after an error which show that it did not stop the run. A build's other jobs
+# go on for longer after a compiler's error.
+CARRIED_ON, CARRIED_ON_IN_BUILD = 4, 25
+CLEAN_UP = 8  # lines: a failed script may run a few more commands before it exits
+_COMPARING = {"expect", "want", "actual"}
 
 
-class KeyLine(NamedTuple):
-    strength: float
-    at: int  # its index among the lines
-    shape: Shape
-    statement: Statement
-    masked: str
-    generic: bool  # it says that something failed, and no more
+class Evidence(NamedTuple):
+    keys: list[KeyLine]  # the main error, then those stated about as firmly
+    others: list[KeyLine]  # weaker errors, which the run did not get past either
 
 
-class _Heading(NamedTuple):
-    """A line that passes its claim on to the message below it."""
-
-    claim: int = PLAIN
-    reach: int = 0  # lines still in its reach
-    indent: int = -1  # a line with no sign of trouble must be indented further
-
-    def introduces(self, line: Line, shape: Shape) -> bool:
-        if self.reach <= 0 or not shape.message or shape.prose or shape.claim == WARNED:
-            return False
-        return shape.claim != PLAIN or line.indent > self.indent
-
-
-def find_key_lines(lines: list[Line]) -> list[KeyLine]:
-    """The main statement of the error, then other errors stated about as firmly."""
-    ranked = sorted(_candidates(lines), key=lambda key: (-key.strength, key.at))
+def find_evidence(lines: list[Line]) -> Evidence:
+    shapes = shapes_of(lines)
+    found = _in_code_if_any(lines, list(candidates(lines, shapes)))
+    found = _with_passed_weakened(lines, shapes, found)
+    if exits := [key.at for key in found if key.is_exit]:
+        found = _without_epilogue(lines, found, exits) + _last_words(lines, shapes, exits[0])
+    ranked = sorted(found, key=lambda key: (-key.strength, key.at))
     if not ranked:
-        return []
+        return Evidence([], [])
     main = ranked[0]
+    standing = [key for key in ranked if _stands(key, main)]
+    peers = [key for key in standing if _is_peer(key, main)]
     if main.shape.located:  # a compiler's later errors often follow from its first
-        peers = [k for k in ranked if k.shape.located and k.shape.claim == main.shape.claim]
-        main = min((k for k in peers if not k.generic), key=lambda k: k.at, default=main)
-    chosen = {_wording(main): main}
-    for key in ranked:
-        if _is_peer(key, main):
-            chosen.setdefault(_wording(key), key)
-    if _explanation(lines, main.at):  # people often keep only the title
-        title = weigh(main.at, shape_of(lines[main.at]), False)
-        chosen.setdefault(_wording(title), title)
-    return list(chosen.values())[:MAX_KEY_LINES]
+        alike = [k for k in standing if k.shape.located and k.shape.claim == main.shape.claim]
+        main = min(alike, key=lambda key: key.at, default=main)
+    tests = [key for key in ranked if key.shape.test and not key.generic]
+    keys = _distinct([*_with_tests(main, tests), *peers])[:MAX_KEY_LINES]
+    others = [key for key in standing if _is_credible(key, main) and not is_mild(key.shape)]
+    return Evidence(keys, _distinct([*keys, *others])[len(keys) :][:MAX_OTHERS])
+
+
+def _in_code_if_any(lines: list[Line], keys: list[KeyLine]) -> list[KeyLine]:
+    """If a report has its error in a code block, the lines around that are a person's."""
+    if not any(lines[key.at].fenced and key.strength >= NOTICE for key in keys):
+        return keys
+    return [key for key in keys if lines[key.at].fenced or key.shape.claim >= Claim.LABELLED]
+
+
+def _with_passed_weakened(
+    lines: list[Line], shapes: list[Shape], keys: list[KeyLine]
+) -> list[KeyLine]:
+    """Errors after which the run went on, and failed only later, rank low."""
+    key_at = {key.at: key for key in keys}
+    under_test = set(_under_failed_tests(lines, key_at))
+    # Passing tests log errors too. Those under a failed test are the ones that count.
+    tests_explain = any(
+        key.shape.claim >= Claim.LABELLED and (not key.generic or key.statement.condition)
+        for key in keys
+        if key.at in under_test
+    )
+    failure = None  # the index of the next report of a failure
+    moved_on, progress = False, 0  # between this line and that report
+    for at in reversed(range(len(lines))):
+        key = key_at.get(at)
+        if failure is not None and lines[at].fenced != lines[failure].fenced:
+            failure = None  # another paste
+        if key is None or is_mild(key.shape):
+            moved_on = moved_on or moves_on(lines[at].text)
+            progress += is_progress(lines[at], shapes[at])
+        if key is None or key.shape.claim <= Claim.WARNED:
+            continue
+        ends_a_run = key.shape.test or (key.generic and is_wrapper(key.shape.message))
+        if ends_a_run or (failure is None and key.shape.claim >= Claim.PROGRAM):
+            failure, moved_on, progress = at, False, 0
+        elif failure is None or at in under_test:
+            continue
+        elif moved_on and failure - at > CLEAN_UP:  # an earlier step's: no more than a warning
+            key_at[at] = key._replace(strength=WARNING + key.strength / 100, passed=True)
+        elif key.generic and key.shape.claim >= Claim.LOGGED and key.shape.message[-1] != ":":
+            progress = 0  # "error: build failed" ends a run too, though it may be any step's
+        elif moved_on or tests_explain or progress >= _enough_progress(key):
+            key_at[at] = _passed(key, progress)
+    return list(key_at.values())
+
+
+def _enough_progress(key: KeyLine) -> int:
+    return CARRIED_ON_IN_BUILD if key.shape.located else CARRIED_ON
+
+
+def _under_failed_tests(lines: list[Line], key_at: dict[int, KeyLine]) -> Iterator[int]:
+    """The lines from a failed test's name to the next sign that its report is over."""
+    is_under = False
+    for at, line in enumerate(lines):
+        key = key_at.get(at)
+        if key and key.shape.test and not key.generic:
+            is_under = True
+        elif is_under and (moves_on(line.text) or (key and key.is_exit and not line.indent)):
+            is_under = False
+        if is_under:
+            yield at
+
+
+def _passed(key: KeyLine, progress: int) -> KeyLine:
+    """It counts only if nothing better does, and then the less progress after it the better."""
+    strength = PASSED + 0.3 * key.strength / (key.strength + progress)
+    return key._replace(strength=min(key.strength, strength), passed=True)
+
+
+def _without_epilogue(lines: list[Line], keys: list[KeyLine], exits: list[int]) -> list[KeyLine]:
+    """What follows the exit of a failed program is said by whatever ran it."""
+    first_error = min((key.at for key in keys if not key.generic), default=len(lines))
+    # With no error above them, only a whole chain of exits shows that the run is over.
+    exits = [at for at in exits if at > first_error or len(exits) > 2]
+
+    def is_epilogue(key: KeyLine) -> bool:
+        has_cause = key.shape.test or key.statement.condition or key.statement.error_type
+        if has_cause or key.generic or lines[key.at].indent:
+            return False
+        if key.shape.claim <= Claim.TROUBLED and any(0 < key.at - at <= CLEAN_UP for at in exits):
+            return True
+        is_explained = any(k.at < exits[-1] and k.strength >= FAILED_TEST for k in keys)
+        return key.at > exits[-1] and (is_explained or len(exits) > 2)
+
+    return [key for key in keys if not (exits and is_epilogue(key))]
+
+
+def _last_words(lines: list[Line], shapes: list[Shape], end: int) -> list[KeyLine]:
+    """What a program said just before it failed: its error, if that has no shape that kb knows."""
+    for at in reversed(range(max(end - BESIDE, 0), end)):
+        message = shapes[at].message
+        if shapes[at].claim or not message or message.split()[0].endswith("ing"):
+            continue
+        key = weighed(lines, shapes, at, shapes[at])
+        if specificity(key.statement) >= 2:
+            return [key._replace(strength=LAST_WORDS, guessed=True)]
+    return []
+
+
+def _stands(key: KeyLine, main: KeyLine) -> bool:
+    """Whether it is an error that may have stopped the run."""
+    if key.generic or key.shape.test:
+        return False
+    if key.guessed:
+        return main.passed or (main.guessed and not key.passed)
+    if key.passed:
+        return main.passed and abs(key.at - main.at) <= BESIDE
+    return key.shape.claim != Claim.WARNED or main.shape.claim == Claim.WARNED
+
+
+def _is_credible(key: KeyLine, main: KeyLine) -> bool:
+    """A line with only a troubled word to show for itself counts when it is beside the main one."""
+    is_marked = key.shape.claim >= Claim.PROGRAM or key.statement.condition or key.guessed
+    return bool(is_marked) or abs(key.at - main.at) <= BESIDE
 
 
 def _is_peer(key: KeyLine, main: KeyLine) -> bool:
-    """A line with only a troubled word to show for itself counts when it is beside the main one."""
-    marked = key.shape.claim >= PROGRAM or is_known(key.statement) or abs(key.at - main.at) <= 3
-    return marked and not key.generic and key.strength >= PEER_SHARE * main.strength
+    names_more = named_subjects(key.statement) and not named_subjects(main.statement)
+    if names_more and abs(key.at - main.at) <= BESIDE and not is_known(main.statement):
+        return True
+    return _is_credible(key, main) and key.strength >= PEER_SHARE * main.strength
 
 
-def _wording(key: KeyLine) -> tuple[object, ...]:
-    return key.statement.words, key.statement.subjects, key.statement.code
+def _with_tests(main: KeyLine, tests: list[KeyLine]) -> list[KeyLine]:
+    """All tests assert alike, so an assertion that says little is led by the tests' names."""
+    error = main.statement
+    has_kind = error.condition or error.error_type or error.code
+    compares = not has_kind and (main.generic or not _COMPARING.isdisjoint(error.words))
+    is_assertion = error.condition == ASSERTION or compares
+    if main.shape.test or (tests and is_assertion and specificity(error) < SAYS_ENOUGH):
+        return [tests[0] if tests else main, main, *tests]
+    return [main, *tests[:1]] if is_assertion or not has_kind else [main]
 
 
-def _candidates(lines: list[Line]) -> Iterator[KeyLine]:
-    frames = [is_frame(line.text) for line in lines]
-    short = sum(bool(line.text) for line in lines) <= SHORT_TEXT
-    has_fences = any(line.fenced for line in lines)
-    heading, previous = _Heading(), None
-    for index, shape in _shapes(lines, frames):
-        line = lines[index]
-        if shape.heading:
-            heading = _Heading(LOGGED, reach=1)
-            continue
-        if heading.introduces(line, shape):
-            rest = _wrapped_rest(lines, index) if shape.claim <= TROUBLED else ""
-            claim = max(shape.claim, heading.claim)
-            shape = shape._replace(claim=claim, message=shape.message + rest)
-        heading = heading._replace(reach=heading.reach - 1)
-        if not shape.message:
-            continue
-        shape = shape._replace(message=shape.message + _detail(lines, index, shape))
-        key = weigh(index, shape, shape.claim >= LABELLED and _in_library(lines, frames, index))
-        if key.shape.claim or short or is_known(key.statement) or key.statement.code:
-            heading = _heading_after(heading, line, key)
-            strength = key.strength - 1.5 * (has_fences and not line.fenced)
-            if not key.generic and shape.claim != WARNED:
-                strength += _context(lines, frames, key, previous)
-                previous = key
-            yield key._replace(strength=strength)
-
-
-def _context(
-    lines: list[Line], frames: list[bool], key: KeyLine, previous: KeyLine | None
-) -> float:
-    """What a line's place adds to its strength."""
-    bonus = 1.0 * any(frames[key.at + 1 : key.at + 2]) + 2 * _is_cause(lines[key.at])
-    if key.shape.claim <= TROUBLED:  # notices come early, and a program stops at its error
-        listed = lines[key.at].text.startswith("- ")  # a possible cause, below the error
-        return bonus + (0 if listed else key.at / len(lines))
-    explains = previous and previous.at >= key.at - 2 and previous.shape.claim >= key.shape.claim
-    return bonus - 0.7 * bool(explains)
-
-
-def _heading_after(heading: _Heading, line: Line, key: KeyLine) -> _Heading:
-    """A line that ends in a colon, or says only that something failed, introduces the next."""
-    message = key.shape.message
-    announces = message.endswith((":", ": |-")) and not is_advice(message.rpartition(". ")[2])
-    if key.shape.claim < TROUBLED or not (key.generic or announces):
-        return heading if key.generic else _Heading()
-    if heading.reach > 0 and heading.claim >= key.shape.claim:
-        return heading
-    return _Heading(
-        max(key.shape.claim - 1, PROGRAM), HEADING_REACH, -1 if announces else line.indent
-    )
-
-
-def _shapes(lines: list[Line], frames: list[bool]) -> Iterator[tuple[int, Shape]]:
-    """The shape of each line that is not blank, a frame or the source code that a frame shows."""
-    traceback_indent = None
-    for index, line in enumerate(lines):
-        if line.text.startswith('File "') and frames[index]:
-            traceback_indent = line.indent
-        if frames[index] or not any(map(str.isalpha, line.text)):
-            continue
-        if traceback_indent is not None and line.indent > traceback_indent:
-            continue
-        shape = shape_of(line)
-        if shape.claim < LOCATED and _is_underlined(lines, index):
-            continue
-        if traceback_indent and line.text.partition(":")[0].replace(".", "").isidentifier():
-            shape = shape._replace(claim=EXCEPTION)  # Python lets an exception have any name
-        traceback_indent = None
-        yield index, shape
-
-
-def _is_underlined(lines: list[Line], index: int) -> bool:
-    below = lines[index + 1].text if index + 1 < len(lines) else ""
-    return "^" in below and not below.strip("^~ ")
-
-
-def _wrapped_rest(lines: list[Line], index: int) -> str:
-    """The rest of a sentence that a tool wrapped to fit the terminal."""
-    rest = ""
-    for above, line in pairwise(lines[index : index + 3]):
-        unfinished = len(above.text) >= WRAP_WIDTH and above.text[-1] not in ".:!?)"
-        if not (unfinished and line.text and line.indent == above.indent):
-            break
-        if not (line.text[0].islower() or line.text[0] in "\"'"):
-            break
-        rest += f" {line.text}"
-    return rest
-
-
-def _detail(lines: list[Line], index: int, shape: Shape) -> str:
-    """What completes a message that a tool prints in parts."""
-    if "symbol" in shape.message:
-        below = (line.text for line in lines[index + 1 : index + 4])
-        return next((f" {text}" for text in below if text.startswith(_DETAILS)), "")
-    if shape.claim == LABELLED and len(shape.message.split()) <= TITLE_WORDS:
-        return _explanation(lines, index)
-    return ""
-
-
-def _explanation(lines: list[Line], index: int) -> str:
-    """The first sentence below a title and its indented source. One title covers many causes."""
-    below = [at for at in range(index + 1, min(index + TITLE_REACH, len(lines))) if lines[at].text]
-    if not (below and lines[below[0]].text.startswith("on ") and " line " in lines[below[0]].text):
-        return ""
-    outdented = (at for at in below if lines[at].indent < lines[below[0]].indent)
-    start = next((at for at in outdented if lines[at].text[0].isupper()), None)
-    if start is None or shape_of(lines[start]).claim > TROUBLED:
-        return ""
-    return ": " + (lines[start].text + _wrapped_rest(lines, start)).partition(". ")[0]
-
-
-def _in_library(lines: list[Line], frames: list[bool], index: int) -> bool:
-    """Whether the innermost frame, above a Python error or below any other, is a library's."""
-    above = [i for i in range(index - 1, max(index - 5, -1), -1) if 'File "' in lines[i].text]
-    below = [i for i in range(index + 1, min(index + 3, len(lines))) if frames[i]]
-    return any(is_third_party(lines[i].text) for i in (*above, *below)[:1])
-
-
-def _is_cause(line: Line) -> bool:
-    return line.text.lower().startswith(("caused by", "[cause]", "--->"))
-
-
-def is_known(statement: Statement) -> bool:
-    return condition_named(statement.condition).reach != LOOSE
-
-
-def weigh(at: int, shape: Shape, in_library: bool) -> KeyLine:
-    """Strength is the line's claim, raised by what it identifies and cut if that is nothing."""
-    statement, masked = read_message(shape.message, shape.located, in_library)
-    says = specificity(statement)
-    if shape.claim == PLAIN and statement.code and statement.code in shape.message[:12]:
-        shape = shape._replace(claim=LOCATED)  # a linter's "F401 ..."
-    trailer = any(phrase in shape.message.lower() for phrase in TRAILERS)
-    if not statement.words and shape.message.rpartition(":")[2].isdigit():
-        says = 0  # a type and a position: the message is below
-    if says < 1 or (trailer and not (statement.subjects or is_known(statement))):
-        kind_only = Statement(error_type=statement.error_type, condition=statement.condition)
-        return KeyLine(_generic_strength(shape, statement), at, shape, kind_only, masked, True)
-    if shape.claim == WARNED:
-        strength = _WARNING + 0.1 * min(says, 5) + 0.3 * bool(statement.condition)
-    else:
-        strength = shape.claim + _evidence(shape, statement, says) - 3 * trailer
-        strength = max(strength, _TELLING) if shape.claim >= TROUBLED else strength
-    return KeyLine(strength, at, shape, statement, masked, False)
-
-
-def _generic_strength(shape: Shape, statement: Statement) -> float:
-    if shape.claim >= LABELLED and statement.condition:
-        return shape.claim - 1  # a failed assertion is the error, however little it says
-    return _FAILURE + shape.claim / 10 if shape.claim >= PROGRAM else shape.claim / 10
-
-
-def _evidence(shape: Shape, statement: Statement, says: float) -> float:
-    evidence = 0.3 * min(says, 5) + 0.7 * bool(statement.code)
-    evidence += 2 * is_known(statement) + bool(statement.condition)
-    evidence += 0.7 * any(subject != OWN for subject in statement.subjects)
-    if not statement.condition:
-        evidence -= 2 * (says < 2)
-        evidence -= shape.claim == TROUBLED and trouble_words(shape.message) <= MILD
-    return evidence - 2 * shape.message.endswith("...")  # cut short, as in a runner's summary
+def _distinct(keys: list[KeyLine]) -> list[KeyLine]:
+    first: dict[object, KeyLine] = {}
+    for key in keys:
+        error = key.statement
+        first.setdefault((error.words, error.detail, error.subjects, error.code), key)
+    return list(first.values())

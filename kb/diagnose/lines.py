@@ -7,9 +7,10 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from kb.diagnose.tables.names import VENDORED
+from kb.diagnose.tables.names import THIRD_PARTY, VENDORED
 
 ERROR, WARNING, CHATTER = "error", "warning", "chatter"
+GAP = "[...]"  # stands for lines that an excerpt leaves out
 MAX_LINE = 1200  # no rule sees more of a line than this, which bounds the work of every pattern
 
 _LEVELS = {
@@ -17,13 +18,15 @@ _LEVELS = {
     **dict.fromkeys(("emerg", "alert", "panic", "e", "f", "erro", "fata", "ftl", "fail"), ERROR),
     **dict.fromkeys(("warning", "warn", "wrn", "w"), WARNING),
     **dict.fromkeys(("info", "inf", "debug", "dbg", "trace", "notice", "i", "d"), CHATTER),
-    **dict.fromkeys(("verbose", "verb", "silly", "http", "timing"), CHATTER),
+    **dict.fromkeys(("verbose", "verb", "silly", "timing"), CHATTER),
 }
+# What stands before a message: a time, a level, the name of a job, a progress bar, a border.
 _PREFIX = re.compile(
     r"""\s*(?:
       (?:[A-Z],\ )?\[?(?:[A-Z][a-z]{2}\ +){0,2}(?:[\d/-]{1,10}[T\ ])?\d\d:\d\d:\d\d[\d.,]*
         (?:Z|\ ?[+-]\d\d:?\d\d|\ [AP]M|\ UTC)?(?:\ \d{4}(?=\])|\ \#\d+)?\]?:?(?:\ -(?=\ ))?
-    | (?:npm|gyp|yarn)\ (?P<tool>ERR!|WARN|error|warn|notice|info|verb\w*|http)(?:\ stack)?(?!\S)
+    | .{0,40}?\d\d:\d\d:\d\d\b.{0,40}?\s(?=(?:WARN|WARNING|INFO|DEBUG)\s)
+    | (?:npm|gyp|yarn)\ (?P<tool>ERR!|WARN|error|warn|notice|info|verb\w*)(?:\ stack)?(?!\S)
     | (?:\#\#|::)\[?(?P<action>error|warning)(?:\]|(?:\ [^\n]{0,400}?)?::)
     | (?P<upper>[A-Z]{3,8})(?:\[\w+\]|:[\w.]+:|\ +\d+\ ---|!|(?=\s)(?!\ \d{4}\ \())
     | (?P<letter>[EWIF])(?:\d{4}\ [\d:.]+\ +\d+\ \S+\]|/[\w.-]+\ ?(?:\(\ *\d+\))?:)
@@ -32,7 +35,8 @@ _PREFIX = re.compile(
     | \#\d+\ \d+\.\d+(?!\S) | \d+\.\d{3}(?=\ ) | \d+\#\d+:(?:\ \*\d+)?
     | [A-Za-z][\w.-]*\ +\|(?!\S) | (?!g?make)(?:[\w.-]+\ )?[\w./-]+\[(?:[a-z]+\.)?\d+\]:
     | [@\w/-]+:(?:build|test|lint|dev|start):(?!\S) | remote:(?!\S) | Message=(?=[A-Z])
-    | \(node:\d+\)
+    | \(node:\d+\) | =\ note:(?=\ \S+:\ )
+    | [^\[]{0,200}\[[=>\#.\ -]{4,}\](?<!\[\ {4}\])(?=\ *\S) | [\d\ .:kM-]{20,}--:--\ +[\d.]+[kM]?
     | (?:[│┃║╷╵|]|\#+)(?!\S) | >(?=\ \S|$|\ +>\ )
     )\ ?""",
     re.VERBOSE,
@@ -141,13 +145,18 @@ def _strip_prefixes(text: str) -> tuple[str, str]:
         if label == "FAIL":  # a test runner's heading, not a log level
             break
         level = named or level
-        text = text[match.end() :]
+        # A mark is part of its line, so what is indented less than the mark is not under it.
+        indent = text[: match.start("mark")] if match["mark"] else ""
+        text = indent + text[match.end() :]
     return level, text
 
 
 def _is_content(tag: str) -> bool:
     """Whether a bracketed prefix is part of the message, as `[Errno 2]` is and `[main]` is not."""
-    return "rror" in tag or "Errno" in tag or "rejected" in tag or (tag.isupper() and "_" in tag)
+    is_code = tag.isupper() and "_" in tag
+    return (
+        is_code or tag in ("...", "…") or any(word in tag for word in ("rror", "Errno", "rejected"))
+    )
 
 
 def _fields(text: str) -> list[tuple[str, str]]:
@@ -186,6 +195,10 @@ def find_locations(lines: list[Line], key_index: int) -> list[tuple[str, int]]:
                 found.append((path, int((match["at"] or match["line"])[:9])))
     own = [place for place in found if not _is_vendored(place[0])]
     return list(dict.fromkeys(own or found))[:MAX_LOCATIONS]
+
+
+def is_third_party(text: str) -> bool:
+    return any(folder in text for folder in THIRD_PARTY)
 
 
 def _is_vendored(path: str) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-VERSION = 8  # raise it whenever a rule or a table changes: cached diagnoses are then made afresh
+VERSION = 9  # raise it whenever a rule or a table changes: cached diagnoses are then made afresh
 
 OWN = "<own>"  # the subject of an error about something that only this project has
 
@@ -16,7 +16,9 @@ class Statement(NamedTuple):
     words: tuple[str, ...] = ()  # stems, in order
     last_clause: int = 0  # where the words after the last colon start: often the root cause
     asides: int = 0  # where the words after the first sentence start
-    names: tuple[str, ...] = ()  # masked as the project's own: weak evidence when they agree
+    detail: tuple[str, ...] = ()  # the stems of the lines under it
+    names: tuple[str, ...] = ()  # weak evidence when they agree
+    kept: tuple[str, ...] = ()  # those that nothing shows to be the project's own
     subjects: tuple[str, ...] = ()  # the package, command or service that it is about
     error_type: str = ""
     code: str = ""

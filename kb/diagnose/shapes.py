@@ -3,36 +3,55 @@
 from __future__ import annotations
 
 import re
+from enum import IntEnum
 from typing import NamedTuple
 
-from kb.diagnose.lines import CHATTER, ERROR, WARNING, Line
-from kb.diagnose.tables.words import ADVICE, TROUBLE
+from kb.diagnose.lines import CHATTER, ERROR, GAP, WARNING, Line
+from kb.diagnose.tables.words import ADVICE, TRAILERS, TROUBLE, word_set
 from kb.diagnose.tokens import is_type
 
-# From the firmest claim to none.
-EXCEPTION, LABELLED, LOCATED, LOGGED, PROGRAM, TROUBLED, WARNED, PLAIN = 8, 7, 6, 5, 4, 3, 2, 0
+WRAP_WIDTH = 50  # a shorter line was not broken for lack of room
 
 _FRAME = re.compile(
     r"""at\ (?!least).*(?:\)|:\d+|:line\ \d+)(?:\ ~?\[[^][]*\]|\ \{)?$ | File\ ".*",\ line\ \d
-    | from\ \S+:\d+:in\  | \#\d+\ +\S+[(\ ] | \S+:\d+:\ in\ \S+$ | \S+\ \(\S+:\d+:\d+\)$
-    | \S+:\d+(?::\d+)?(?:\ \+0x\w+)?$ | -->\  | ❯\ .*:\d+$ | \.\.\.\ \d+\ (?:more|common)
-    | [Ss]tack\ ?(?:trace|traceback|backtrace): | goroutine\ \d+\ \[ | Traceback\ \(most""",
+    | from\ \S+:\d+:in\  | \S+:\d+:in\ [`'][^']*'$ | \#\d+\ +\S+[(\ ] | \S+:\d+:\ in\ \S+$
+    | \S+\ \(\S+:\d+:\d+\)$ | \S+:\d+(?::\d+)?(?:\ \+0x\w+)?$ | -->\  | ❯\ .*:\d+$
+    | \.\.\.\ \d+\ (?:more|common) | goroutine\ \d+\ \[
+    | [Ss]tack\ ?(?:trace|traceback|backtrace): | Traceback\ \(most""",
     re.VERBOSE,
 )
 _ECHO = re.compile(
-    r"""(?:>\ *)?\d+\ *[|│:](?:\ |$) | [$+%]+\ | >\s\s | PS\ \S+> | [^\s@]+@\S+[$#%]\
-    | [✓✔√ℹ] | ok\b | // |
+    r"""(?:>\ *)?(?:\d+\ +)?\d+\ *[|│:](?:\ |$) | [$+%]+\ | >\s\s | PS\ \S+> | [^\s@]+@\S+[$#%]\
+    | [✓✔√ℹ] | ok\b | // | Failure/Error: | [Cc]hecking\ .*\.\.\. |
      (?:raise|throw|return|def|if|elif|except|catch|try|import|from|const|let|var|echo|class
         |await|with|print|printf|func|fn|public|private)[\ (:](?!.*\b(?:not\ found|failed)\b)
-    | [\w.\[\]]+\ [+:]?=\  | [\w.]+\(.*\)[;,]?$ | .*\ (?:PASSED|\.\.\.\ ok)\b""",
+    | [\w.\[\]]+\ [+:]?=\  | (?!\w+Exception\()[\w.]+\(.*\)[;,]?$
+    | .*\ (?:PASSED|\.\.\.\ ok)\b""",
     re.VERBOSE,
 )
 _TEST_HEADING = re.compile(
-    r"""[●✖✕]\ | not\ ok\b | (?:---\ )?FAIL\b | (?:ERROR|FAIL):\ \w+\ \( | _{3,}\ .*\ _{3,}$
+    r"""[●✖✕✘]\ (?!\d+\ problem|Console|Test\ suite)
+    | not\ ok\b | (?:---\ )?FAIL\b | (?:ERROR|FAIL):\ \w+\ \( | _{3,}\ .*\ _{3,}$
     | \d+\)\ \S | ----\ .*\ ----$ | (?:FAILED|ERROR)?\ ?[^\s:]+::\S+(?:\ +[A-Z].*)?$ | Subtest:
-    | Failure/Error:
-    | .*\ \.\.\.\ (?:ERROR|FAIL|FAILED)$ | .*<<<\ (?:ERROR|FAILURE)!""",
+    | Failed\ test\ ' | \(fail\)\  | .*\ >\ .*\ FAILED$
+    | .*\ \.\.\.\ (?:ERROR|FAIL|FAILED)$ | (?!Tests\ run).*<<<\ (?:ERROR|FAILURE)!""",
     re.VERBOSE,
+)
+# The next command of a script, or a report of success.
+_MOVED_ON = re.compile(
+    r"""[$+]+\ [\w./\[] | Step\ \d | Running\ \S | ===\ RUN | (?:---\ )?PASS | OK\b | ok\s | [✓✔]
+    | Success | .*(?:exited\ with|Failures:)\ 0\b(?!.*Errors:\ [1-9])""",
+    re.VERBOSE,
+)
+_STEP = re.compile(r"\d+\) ")  # several in a row are a list, and not failed tests
+_TOLERATED = re.compile(r"(?i)\b(?:retrying|ignoring|continuing|falling back)\b|\(ignored\)")
+_EXIT = re.compile(
+    r"""(?ix)\bexit(?:ed|ing)?(?:\ with)?(?:\ exit|\ error)?\ (?:code|status|\d)(?!\W*0\b)(?<!\ 0)
+    | non-zero | \*\*\*\ \[ | (?:not|n't)\ \w+\ successfully | process[\ -]exited
+    | (?:returned|failed\ with)\ (?:(?:error\ )?(?:status|code)\ )?\(?[1-9]\b
+    | (?:^|[,;(]\ ?|^(?:test[\w ]*|found):?\ +)
+      [1-9]\d*\ (?:fail\w*|errors?)(?:$|[,;.)]|\ in\ |\ [(|])
+    | (?:failures|errors)[:=]\ ?[1-9]\d*(?:$|[,.)])"""
 )
 _POSITION = re.compile(
     r"""(?:[ew]:\ |[\w.]+:\ ?)??(?:[A-Za-z]:|<internal:|file:)?(?=[^\s:]*[./\\])[^\s:]+
@@ -42,8 +61,8 @@ _POSITION = re.compile(
     re.VERBOSE,
 )
 _SHELL = re.compile(
-    r"(?:\S*/)?-?(?:(?:ba|z|da|k|a)?sh|g?make(?:\[\d+\])?)(?::\d+)?: (?:(?:-c: )?(?:line )?\d+: )?"
-    r"|\S+: (?:line )?\d+: "
+    r"(?:\S*/)?-?(?:(?:ba|z|da|k|a)?sh|\(eval\)|g?make(?:\[\d+\])?)(?::\d+)?: "
+    r"(?:(?:-c: )?(?:line )?\d+: )?|\S+: (?:line )?\d+: "
 )
 _LABEL = re.compile(
     r"""(?i)(?<![\w/.'"`-])(?:(?:fatal|parse|syntax|runtime)\ )?
@@ -65,43 +84,139 @@ _LABELLED_START = re.compile(r"(?:\S+ )?\S+: ")
 _QUOTATION = r'`+([^`]+)`+|"([^"]+)"|“([^”]+)”'
 _NO_ERRORS = re.compile(r"(?i)\b(?:0|no|without) (?:errors?|fail\w+|problems?)\b|errors?[:=] ?0\b")
 _WORDS = re.compile(r"(?<![^\s(\[])[A-Za-z']+(?![^\s:,.;!)\]])(?!\.\w)")
+_FUNCTION_WORDS = word_set("a an the this that it is are be to of you your if may can should")
 _LEAD_INS = ("caused by", "uncaught", "unhandled", "exception in thread", "[cause]")
 
 
+class Claim(IntEnum):
+    """How firmly a line says that it states an error."""
+
+    PLAIN = 0
+    WARNED = 2
+    TROUBLED = 3  # it has a word such as "cannot"
+    PROGRAM = 4  # the same, after a program's name
+    LOGGED = 5  # at a logger's error level
+    LOCATED = 6  # after a position in a file
+    LABELLED = 7  # after "error:"
+    EXCEPTION = 8
+
+
 class Shape(NamedTuple):
-    claim: int
-    message: str = ""
+    claim: Claim = Claim.PLAIN
+    message: str = ""  # empty if the line cannot be the error
     located: bool = False  # it starts with a position in a file, as a compiler's lines do
-    heading: bool = False  # the name of a failed test: the error follows
+    test: bool = False  # the message is the name of a failed test
     prose: bool = False  # a person wrote it
+    frame: bool = False  # a line of a stack trace
 
 
-def is_frame(text: str) -> bool:
-    return bool(_FRAME.match(text))
+def shapes_of(lines: list[Line]) -> list[Shape]:
+    """A shape for each line. The source code that a frame or an underline shows has no message."""
+    shapes = []
+    traceback_indent = warning_indent = None  # of the frame or the warning that a line may be under
+    for above, line, below in zip([None, *lines], lines, [*lines[1:], None], strict=False):
+        if _FRAME.match(line.text):
+            shapes.append(Shape(frame=True))
+            traceback_indent = line.indent if line.text.startswith('File "') else traceback_indent
+            continue
+        is_source = traceback_indent is not None and line.indent > traceback_indent
+        if is_source or not any(map(str.isalpha, line.text)):
+            shapes.append(Shape())
+            continue
+        shape = _shape_of(line)
+        is_rest = above and continues(above, line) and is_sentence(above.text)
+        is_underlined = below and "^" in below.text and not below.text.strip("^~ ")
+        is_step = shape.test and any(other and _STEP.match(other.text) for other in (above, below))
+        if (is_underlined and shape.claim < Claim.LOCATED) or (is_step and _STEP.match(line.text)):
+            shape = Shape()
+        elif (is_rest and shape.claim == Claim.TROUBLED) or _only_shares_level(above, line, shape):
+            shape = shape._replace(claim=Claim.PLAIN)
+        elif traceback_indent and line.text.partition(":")[0].replace(".", "").isidentifier():
+            shape = shape._replace(claim=Claim.EXCEPTION)  # in Python it may have any name
+        if warning_indent is None or line.indent <= warning_indent or shape.claim > Claim.PROGRAM:
+            warning_indent = line.indent if shape.claim == Claim.WARNED else None
+        else:
+            shape = shape._replace(claim=min(shape.claim, Claim.WARNED))
+        traceback_indent = None
+        shapes.append(shape)
+    return shapes
 
 
-def is_echo(text: str) -> bool:
-    """Whether the line repeats source code or a command, or reports a success."""
-    return bool(_ECHO.match(text))
+def _only_shares_level(above: Line | None, line: Line, shape: Shape) -> bool:
+    """Some tools log their whole report as errors: versions, arguments and all."""
+    in_report = above is not None and above.level == line.level == ERROR
+    return in_report and shape.claim == Claim.LOGGED and not trouble_words(shape.message)
+
+
+def moves_on(text: str) -> bool:
+    return bool(_MOVED_ON.match(text))
+
+
+def is_progress(line: Line, shape: Shape) -> bool:
+    """Whether a line that states no error shows that the run is going on."""
+    explains = line.indent or line.level == ERROR or shape.prose or is_sentence(line.text)
+    return line.text == GAP or (bool(shape.message) and not explains)
+
+
+def is_sentence(text: str) -> bool:
+    """Tools explain an error in sentences, and report their progress in fragments."""
+    return sum(word in _FUNCTION_WORDS for word in text.lower().split()) > 1
+
+
+def continues(above: Line, line: Line) -> bool:
+    """Whether a line is the rest of a sentence that a tool wrapped to fit the terminal."""
+    unfinished = len(above.text) >= WRAP_WIDTH and above.text[-1] not in ".:!?)"
+    goes_on = line.text[:1].islower() or line.text.startswith(("'", '"'))
+    return unfinished and goes_on and line.indent == above.indent
+
+
+def is_wrapper(text: str) -> bool:
+    """Whether a program is only reporting that another, or some tests, have failed."""
+    lower = text.lower()
+    return any(phrase in lower for phrase in TRAILERS) or is_exit(text)
+
+
+def is_exit(text: str) -> bool:
+    """Whether the line gives a failed program's exit status, or a count of failures."""
+    return bool(_EXIT.search(text))
+
+
+def names_failed_test(text: str) -> bool:
+    """A summary line that goes on to the error, after a dash, is read as that error."""
+    return bool(_TEST_HEADING.match(text)) and " - " not in text.removeprefix("not ok")[8:]
+
+
+def is_tolerated(text: str) -> bool:
+    """Whether the line itself says that the run goes on."""
+    return bool(_TOLERATED.search(text))
 
 
 def is_advice(text: str) -> bool:
     return text.lstrip("(*- ").lower().startswith(ADVICE)
 
 
-def shape_of(line: Line) -> Shape:
-    """The shape of a line that is not a stack frame. With no message, it cannot be the error."""
+def _shape_of(line: Line) -> Shape:
     text = _without_goal(line.text)
-    if _TEST_HEADING.match(text) and " - " not in text.removeprefix("not ok")[6:]:
-        return Shape(PLAIN, heading=True)
-    if is_echo(text) or is_advice(text) or _NO_ERRORS.search(text):
-        return Shape(PLAIN)
+    if not text:
+        return Shape()
+    if names_failed_test(text):
+        return Shape(Claim.LOGGED, text, test=True)
+    is_echo = _ECHO.match(text) and not (line.level == ERROR and text[0].isdigit())
+    if is_echo or is_advice(text) or (_NO_ERRORS.search(text) and not is_exit(text)):
+        return Shape()
     shape = _by_marks(text, line.level)
+    if line.indent and shape.claim == Claim.LOCATED:  # a test's log, not a compiler's finding
+        shape = shape._replace(located=False)
+    if shape.claim == Claim.PLAIN and is_exit(text):
+        shape = shape._replace(claim=Claim.TROUBLED)
     if _is_prose(text, shape):
         return _quoted_in_prose(text, shape)
+    if shape.claim and is_tolerated(text):
+        return shape._replace(claim=Claim.WARNED)
     if line.level in (WARNING, CHATTER):
-        firm = shape.claim >= LABELLED  # a logger may relay another program's error
-        return shape._replace(claim=PROGRAM if firm else WARNED * (line.level == WARNING))
+        firm = shape.claim >= Claim.LABELLED  # a logger may relay another program's error
+        mild = Claim.WARNED if line.level == WARNING else Claim.PLAIN
+        return shape._replace(claim=Claim.PROGRAM if firm else mild)
     return shape
 
 
@@ -115,7 +230,7 @@ def _without_goal(text: str) -> str:
     """Maven wraps each failure in its goal, its project and a pointer to help."""
     _, goal, rest = text.partition("Failed to execute goal ")
     message = rest.partition(" on project ")[2].partition(": ")[2] if goal else ""
-    return message.partition(" -> [Help")[0] or text
+    return (message or text).partition("-> [Help")[0].rstrip()
 
 
 def _by_marks(text: str, level: str) -> Shape:
@@ -124,23 +239,24 @@ def _by_marks(text: str, level: str) -> Shape:
     if position:
         text = text[position.end() :]
     elif shell := _SHELL.match(text):
-        return Shape(LOCATED if trouble_words(text) else PROGRAM, f"sh: {text[shell.end() :]}")
+        claim = Claim.LOCATED if trouble_words(text) or "*** " in text else Claim.PLAIN
+        return Shape(claim, f"sh: {text[shell.end() :]}")
     label = _LABEL.search(text)
     typed = next((m for m in _TYPED.finditer(text) if _names_exception(m, text)), None)
     if typed and not (label and label.start() < typed.start() and not label["error"]):
         start = min(typed.start(), label.start()) if label else typed.start()
         if typed[1].endswith("Warning"):
-            return Shape(WARNED, text[start:], located)
+            return Shape(Claim.WARNED, text[start:], located)
         if typed[0].endswith(")") and typed.end() == len(text):  # Ruby names the type last
-            return Shape(EXCEPTION, text, located)
+            return Shape(Claim.EXCEPTION, text, located)
         leads = not typed.start() or text.lower().startswith(_LEAD_INS) or typed.start() < 12
-        return Shape(EXCEPTION if leads else LABELLED, _from(text, start), located)
+        return Shape(Claim.EXCEPTION if leads else Claim.LABELLED, _from(text, start), located)
     if label and not label["error"] and _is_lead_in(text[: label.start()]):
-        return Shape(WARNED, text[label.end() :], located) if label["warning"] else Shape(PLAIN)
+        return Shape(Claim.WARNED, text[label.end() :], located) if label["warning"] else Shape()
     if label and label["error"]:
         if _is_lead_in(text[: label.start()]) and label["error"] != "failed":
-            return Shape(LABELLED, _without_where(label), located)
-        return Shape(LOCATED, text, located)
+            return Shape(Claim.LABELLED, _without_where(label), located)
+        return Shape(Claim.LOCATED, text, located)
     return Shape(_unlabelled_claim(text, level, located), text, located)
 
 
@@ -150,14 +266,14 @@ def _without_where(label: re.Match[str]) -> str:
     return label.string[label.start() : start] + label.string[end:]
 
 
-def _unlabelled_claim(text: str, level: str, located: bool) -> int:
+def _unlabelled_claim(text: str, level: str, located: bool) -> Claim:
     if located:
-        return LOCATED
+        return Claim.LOCATED
     if level == ERROR or text.startswith(("! ", "error ", "Error ", "CONFLICT ")):
-        return LOGGED
+        return Claim.LOGGED
     if not trouble_words(text):
-        return PLAIN
-    return PROGRAM if text.partition(" ")[0].endswith(":") else TROUBLED
+        return Claim.PLAIN
+    return Claim.PROGRAM if text.partition(" ")[0].endswith(":") else Claim.TROUBLED
 
 
 def _names_exception(match: re.Match[str], text: str) -> bool:
@@ -184,7 +300,7 @@ def _from(text: str, start: int) -> str:
 
 def _is_prose(text: str, shape: Shape) -> bool:
     """Whether a person wrote the line. Tools say "I" and "we" too, but only after their label."""
-    if shape.located or (shape.claim > LOCATED and _LABELLED_START.match(text)):
+    if shape.located or (shape.claim > Claim.LOCATED and _LABELLED_START.match(text)):
         return False
     return bool(_PERSONAL.search(text))
 
@@ -194,9 +310,9 @@ def _quoted_in_prose(text: str, shape: Shape) -> Shape:
     for quotation in re.finditer(_QUOTATION, text):
         inner = _by_marks(quotation[quotation.lastindex or 0], "")
         if inner.claim and " " in inner.message:
-            return inner._replace(claim=min(inner.claim, LOCATED))
+            return inner._replace(claim=min(inner.claim, Claim.LOCATED))
     _, colon, rest = text.partition(": ")
     inner = _by_marks(rest, "")
     if colon and inner.claim and not _PERSONAL.search(rest):
-        return inner._replace(claim=min(inner.claim, LOCATED))
-    return shape._replace(claim=min(shape.claim, WARNED), prose=True)
+        return inner._replace(claim=min(inner.claim, Claim.LOCATED))
+    return shape._replace(claim=min(shape.claim, Claim.WARNED), prose=True)

@@ -7,42 +7,18 @@ from functools import lru_cache
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from kb.diagnose.conditions import (
-    KNOWN_SLOT,
-    LOOSE,
-    OWN_SLOT,
-    SUBJECT_SLOT,
-    Slots,
-    condition_named,
-    find_condition,
-)
+from kb.diagnose import subjects
+from kb.diagnose.conditions import LOOSE, Condition, Slots, condition_named, find_condition
+from kb.diagnose.lines import is_third_party
 from kb.diagnose.result import OWN, Statement
-from kb.diagnose.tables.names import (
-    ALIASES,
-    BROAD_CODES,
-    DATA_FILES,
-    ERRNO_CODES,
-    LIBRARY_PACKAGES,
-    OWN_MODULES,
-    PORTS,
-    THIRD_PARTY,
-    WELL_KNOWN,
-)
-from kb.diagnose.tables.words import (
-    ABSENCE,
-    ADVICE,
-    BROAD_TYPES,
-    CANNOT,
-    FILLERS,
-    OWN_KINDS,
-    SHARED_KINDS,
-)
+from kb.diagnose.tables.names import BROAD_CODES, ERRNO_CODES
+from kb.diagnose.tables.words import ADVICE, BROAD_TYPES, CANNOT, FILLERS
 from kb.diagnose.tokens import (
     CODE,
+    DATA,
     NAME,
     NUMBER,
     PATH,
-    SUBJECT,
     TYPE,
     WORD,
     Token,
@@ -53,6 +29,7 @@ from kb.diagnose.tokens import (
     tokenise,
 )
 
+ASSERTION, TEST, NOT_FOUND = "assertion_failed", "test_failed", "not_found"  # conditions
 MAX_TOKENS = 70
 MASK = "<*>"  # one mask for all: an id may look like a name here and like a number there
 
@@ -67,16 +44,12 @@ _STATUS = (
     r"|gateway|client |server |conflict|unproc|method )|\b(?:sqlstate\W{1,2}|error )(\d\w{3,4})\b)"
     r"|\b(Os\(\d+\))"
 )
+# What runners print around a test's name: times, positions, numbering, verdicts and rules.
+_TEST_MARKS = r"""(?x)
+      \(?\b[\d.]+\ ?(?:m?s|sec\w*)\b\)? | Time\ elapsed | \[[^][]*(?:\d|failed)[^][]*\] | :\d+
+    | \S+\.\w+:: | ^\d+\) | ^not\ ok\ \d* | ^Subtest | ^test\  | Failed\ test | \(fail\)
+    | \b(?:FAIL\w*|ERROR|stdout)\b | (?:Failure|Error): | [-_.─]{3,} | \ -\  | [●✖✕✘<!':]"""
 _ARTICLES = ("a", "an", "the")
-
-_PORT = r"(?i)(?:port[ =:]{1,2}\"?|[a-z\d\]]:|`:`|', )(\d{2,5})\b(?![:.]\d)"
-_VERSION = r"(?<=.)(?:[=<>~!@^ (,]|:(?!:)(?<!::)|(?<=\.so)\.|_(?=\d+\.\d))"
-_RELEASE = r"[\w.-]+(?: v|, Version=)\d|[\w.-]+:[A-Za-z][\w.-]*:v?\d+\."
-_GRAMMAR_ENDINGS = ("ed", "ing", "ion", "ble", "ly", "ous", "ive", "ent")
-_PRODUCTS = WELL_KNOWN - {"module", "exports", "process", "require", "global", "buffer", "main"}
-_INSTALLED_FILES = (".so", ".dll", ".dylib", ".control")  # the same thing in whichever folder
-_SHARED_FILES = (".h", ".hpp", *_INSTALLED_FILES)
-_OWN_FILES = (".sh", ".py", ".js", ".ts", ".tsx", ".jsx", ".rb", ".php", ".vue", ".css")
 
 
 class Reading(NamedTuple):
@@ -85,33 +58,68 @@ class Reading(NamedTuple):
 
 
 @lru_cache(maxsize=2048)
-def read_message(message: str, located: bool = False, in_library: bool = False) -> Reading:
-    """Read a message that has lost its line's prefixes and its position."""
-    message, code = _without_rule(message, located)
-    message = _without_advice(message)
-    tokens = _plain_wording(list(islice(tokenise(message), MAX_TOKENS)))
-    grammar = {at for at, token in enumerate(tokens) if is_grammar(message, token)}
-    condition, slots = find_condition([_phrase_word(token) for token in tokens], grammar)
-    tokens, subjects = assign_roles(message, tokens, slots, in_library)
+def read_error(
+    message: str, detail: str = "", located: bool = False, in_library: bool = False
+) -> Reading:
+    """Read a message that has lost its line's prefixes and its position, and the lines under it."""
+    headline, code = _without_rule(message, located)
+    headline = _without_advice(headline)
+    text = f"{headline.rstrip(':')}: {_without_advice(detail)}" if detail else headline
+    tokens = _plain_wording(list(islice(tokenise(text), MAX_TOKENS)))
+    in_headline = sum(token.start < len(headline) for token in tokens)
+    condition, slots = _condition(text, tokens, in_headline)
+    tokens = subjects.with_names(text, tokens, slots)
+    error_type = _error_type(tokens[:in_headline])
     if condition.name == "connection_refused":
-        subjects = services(message)
-    words = [t for t in tokens if t.kind in (WORD, SUBJECT) and t.text.lower() not in FILLERS]
-    colon = message.rfind(": ", 0, words[-1].start) if words else 0
+        about = subjects.services(text)
+    elif slots or condition.reach != LOOSE:
+        in_library = in_library or is_third_party(headline)
+        about = subjects.subjects_in_slots(tokens, slots, in_library=in_library)
+    else:
+        in_program = located or _is_telling(error_type)
+        about = subjects.missing_things(tokens, in_program=in_program)
+        if not (condition.name or in_program) and subjects.says_absent(tokens):
+            condition = condition_named(NOT_FOUND)
+    words = _words(tokens[:in_headline])
+    last_colon = text.rfind(": ", 0, words[-1].start) if words else 0
+    names = (subjects.name_of(token) for token in tokens if token.kind in (NAME, PATH))
+    codes = (token.text for token in tokens[:in_headline] if token.kind == CODE)
     statement = Statement(
-        words=tuple(stem(token.text.lower()) for token in words),
-        last_clause=sum(token.start < colon for token in words),
-        asides=_first_sentence(message, words),
-        names=tuple(dict.fromkeys(_name(t) for t in tokens if t.kind in (NAME, PATH) and t.text)),
-        subjects=tuple(subjects),
-        error_type=_error_type(tokens),
-        code=code or next((t.text for t in tokens if t.kind == CODE), "") or _status(message),
+        words=_stems(words),
+        last_clause=sum(token.start < last_colon for token in words),
+        asides=_first_sentence(text, words),
+        detail=_stems(_words(tokens[in_headline:], kinds=(WORD, CODE, TYPE))),
+        names=tuple(dict.fromkeys(filter(None, names))),
+        kept=subjects.kept_names(tokens, slots, about),
+        subjects=tuple(dict.fromkeys(about)),
+        error_type=error_type,
+        code=code or next(codes, "") or _status(headline),
         condition=condition.name,
     )
-    return Reading(statement, _masked(message, tokens))
+    return Reading(statement, _masked(headline, tokens[:in_headline]))
+
+
+def read_test(heading: str) -> Reading:
+    """A failed test is known by its name, which is its subject."""
+    name = " ".join(re.sub(_TEST_MARKS, " ", heading).split())
+    about = (name.lower(),) if any(map(str.isalpha, name)) else ()
+    return Reading(Statement(subjects=about, condition=TEST), name)
+
+
+def named_subjects(statement: Statement) -> set[str]:
+    return set(statement.subjects) - {OWN}
+
+
+def is_known(statement: Statement) -> bool:
+    return condition_named(statement.condition).reach != LOOSE
 
 
 def has_telling_type(statement: Statement) -> bool:
-    return bool(statement.error_type) and statement.error_type.lower() not in BROAD_TYPES
+    return _is_telling(statement.error_type)
+
+
+def _is_telling(error_type: str) -> bool:
+    return bool(error_type) and error_type.lower() not in BROAD_TYPES
 
 
 def names_one_error(code: str) -> bool:
@@ -122,10 +130,20 @@ def names_one_error(code: str) -> bool:
 
 def specificity(statement: Statement) -> float:
     """How much a statement says, in telling words. Below 1 it could be any failure."""
-    known = condition_named(statement.condition).reach != LOOSE
-    coded = bool(statement.code) and statement.condition != "assertion_failed"
-    named = 0.4 * any(subject != OWN for subject in statement.subjects)  # a rare word, but telling
+    known = is_known(statement) or statement.condition == TEST
+    coded = bool(statement.code) and statement.condition != ASSERTION
+    named = bool(named_subjects(statement))
     return substance(statement.words) + known + coded + named + 2 * has_telling_type(statement)
+
+
+def _condition(text: str, tokens: list[Token], in_headline: int) -> tuple[Condition, Slots]:
+    """What the table knows of the headline, or else of the headline with its detail."""
+    grammar = {at for at, token in enumerate(tokens) if subjects.is_grammar(text, token)}
+    phrase = [_phrase_word(token) for token in tokens]
+    condition, slots = find_condition(phrase[:in_headline], grammar)
+    if condition.name or in_headline == len(tokens):
+        return condition, slots
+    return find_condition(phrase, grammar)
 
 
 def _plain_wording(tokens: list[Token]) -> list[Token]:
@@ -157,14 +175,17 @@ def _without_rule(message: str, located: bool) -> tuple[str, str]:
 def _without_advice(message: str) -> str:
     """Cut at "Did you mean" and the like, which changes with the version and the project."""
     for boundary in _SENTENCE.finditer(message, 12):
-        if message[boundary.end() : boundary.end() + 24].lower().startswith(ADVICE):
-            return message[: boundary.start()]
+        said, rest = message[: boundary.start()], message[boundary.end() :].lower()
+        if rest.startswith(ADVICE):
+            # In "A library is missing. Please install zlib", only the advice names it.
+            is_needed = "install" in rest and all(token.kind == WORD for token in tokenise(said))
+            return message if is_needed else said
     return message
 
 
 def _first_sentence(message: str, words: list[Token]) -> int:
     """How many words it takes to reach the end of a sentence that says enough on its own."""
-    stems = tuple(stem(token.text.lower()) for token in words)
+    stems = _stems(words)
     for count, (last, following) in enumerate(pairwise(words), 1):
         between = message[last.end : following.start]
         if any(end in between for end in (". ", "! ", "? ")) and substance(stems[:count]) >= 3:
@@ -172,23 +193,24 @@ def _first_sentence(message: str, words: list[Token]) -> int:
     return len(words)
 
 
+def _stems(words: list[Token]) -> tuple[str, ...]:
+    return tuple(stem(token.text.lower()) for token in words)
+
+
+def _words(tokens: list[Token], kinds: tuple[str, ...] = (WORD,)) -> list[Token]:
+    return [token for token in tokens if token.kind in kinds and token.text.lower() not in FILLERS]
+
+
 def _phrase_word(token: Token) -> str:
     if token.kind == PATH and ".so" in token.text:
-        return _name(token)
+        return subjects.name_of(token)
     return (last_part(token.text).lstrip("_") if token.kind == TYPE else token.text).lower()
-
-
-def _name(token: Token) -> str:
-    """A path counts by its file name alone, and without a position, as folders differ."""
-    if token.kind != PATH:
-        return token.text.lower().removesuffix("()")[:80]
-    return token.text.replace("\\", "/").rstrip("/").rpartition("/")[2].split(":")[0].lower()[:80]
 
 
 def _error_type(tokens: list[Token]) -> str:
     """Wrappers come first in a message, so the last type that says something is the cause."""
     types = [last_part(token.text).lstrip("_") for token in tokens if token.kind == TYPE]
-    telling = [name for name in types if name.lower() not in BROAD_TYPES]
+    telling = [name for name in types if _is_telling(name)]
     return (telling or types or [""])[-1]
 
 
@@ -203,157 +225,9 @@ def _status(message: str) -> str:
 def _masked(message: str, tokens: list[Token]) -> str:
     pieces, done = [], 0
     for token in tokens:
-        if token.kind in (NAME, PATH, NUMBER):
+        if token.kind in (NAME, PATH, NUMBER, DATA):
             pieces += [message[done : token.start], MASK]
             done = token.end
     end = tokens[-1].end if tokens else 0
     unread = any(map(str.isalnum, message[end:]))  # past MAX_TOKENS, so not masked
     return " ".join("".join([*pieces, message[done : end if unread else None]]).split())
-
-
-def assign_roles(
-    message: str, tokens: list[Token], slots: Slots, in_library: bool
-) -> tuple[list[Token], list[str]]:
-    """Return the tokens with their final kinds, and the subjects among them."""
-    absent = any(token.text.lower() in ABSENCE for token in tokens)
-    # What `numpy` lacks is numpy's name, not the project's.
-    owners = (_known(tokens[at]) for at, slot in slots.items() if slot == KNOWN_SLOT)
-    in_library = in_library or is_third_party(message) or not _PRODUCTS.isdisjoint(owners)
-    result, subjects = [], []
-    for at, token in enumerate(tokens):
-        slot = slots.get(at, "")
-        if absent and not slots and (_names_shared_thing(tokens, at) or _is_release(token)):
-            slot = SUBJECT_SLOT
-        if slot:
-            subject = _subject_in(slot, token, in_library)
-            subjects += [subject] * bool(subject)
-            token = _as_name(token) if subject in ("", OWN) else _as_subject(token, subject)
-        elif token.kind == NAME and _is_product(tokens, at):
-            token = token._replace(kind=WORD)
-        elif token.kind == WORD and _is_own_name(message, tokens, at):
-            token = _as_name(token)
-        result.append(token)
-    return result, list(dict.fromkeys(subjects))
-
-
-def is_third_party(text: str) -> bool:
-    return any(folder in text for folder in THIRD_PARTY)
-
-
-def is_grammar(message: str, token: Token) -> bool:
-    """Whether a token is an everyday word inside a sentence, with nothing to set it apart."""
-    if token.kind != WORD or token.quoted or token.text[0] == "-" or _is_unusual(token):
-        return False
-    before, after = message[: token.start].rstrip(), message[token.end : token.end + 1]
-    return bool(before) and not before.endswith((":", "--", "named")) and after != ":"
-
-
-def services(message: str) -> list[str]:
-    """The service that a message about a connection means, by its port or its name."""
-    ports = re.findall(_PORT, message)
-    known = [PORTS[port] for port in ports if port in PORTS]
-    known += [name for name in PORTS.values() if len(name) > 4 and name in message.lower()]
-    return known[:1] or [OWN] * bool(ports)
-
-
-def _subject_in(slot: str, token: Token, in_library: bool) -> str:
-    if slot == SUBJECT_SLOT or (slot == KNOWN_SLOT and token.text.endswith(_SHARED_FILES)):
-        return _subject(token.text)
-    if slot == KNOWN_SLOT and (known := _known(token)) != OWN:
-        return known
-    is_file = token.kind == PATH or token.text.endswith(DATA_FILES)
-    if slot != OWN_SLOT and in_library and token.text and token.kind != NUMBER and not is_file:
-        return token.text.lower()
-    return OWN if slot == KNOWN_SLOT else ""
-
-
-def _as_name(token: Token) -> Token:
-    return token if token.kind in (PATH, NUMBER) else token._replace(kind=NAME)
-
-
-def _as_subject(token: Token, subject: str) -> Token:
-    versioned = subject in token.text.lower() and re.search(r"\d\.\d", token.text)
-    return token._replace(kind=SUBJECT, text=subject if versioned else token.text)
-
-
-def _known(token: Token) -> str:
-    """The well-known name that a token holds, such as a package or the file at a path's end."""
-    text = token.text.lower()
-    for name in (_subject(text), text.replace("\\", "/").rpartition("/")[2], text.split(".")[0]):
-        if name in WELL_KNOWN or name in ALIASES:
-            return ALIASES.get(name, name)
-    return _library_package(token.text) or OWN
-
-
-def _library_package(text: str) -> str:
-    """`org.slf4j` from `org/slf4j/Logger`: the classes of one library go missing together."""
-    *package, name = text.replace("/", ".").split(".")
-    is_class = name[:1].isupper() and ".".join([*package, ""]).startswith(LIBRARY_PACKAGES)
-    return ".".join(package[:3]).lower() if is_class else ""
-
-
-def _subject(text: str) -> str:
-    """A package, command or option without its version or value; OWN for the project's own."""
-    name = text.lower().replace("\\", "/")
-    if name.startswith("--"):
-        return "--" + re.split("[-=]", name[2:])[0]  # --cov-report comes with --cov
-    if name.startswith("-"):
-        return name.partition("=")[0].rstrip("0123456789")
-    if name.endswith(_INSTALLED_FILES):
-        return name.rpartition("/")[2].removesuffix(".control")
-    if "node_modules/" in name:
-        name = name.rpartition("node_modules/")[2].removeprefix(".bin/")
-    if name.count(":") == 2 and re.match(_RELEASE, name):  # group:artifact:version
-        return name.rpartition(":")[0]
-    if not name or name.startswith((".", "/", "~", "@/", "#", "file:")) or name[1:3] == ":/":
-        return OWN
-    name = re.split(_VERSION, name, maxsplit=1)[0]
-    first = name.partition("/")[0]
-    if name in WELL_KNOWN and name not in OWN_MODULES:
-        return name
-    if first.partition(".")[0] in OWN_MODULES or name.endswith(_OWN_FILES):
-        return OWN
-    return name if "." in first or first.startswith("@") or name.endswith(".pm") else first
-
-
-def _is_release(token: Token) -> bool:
-    """Whether a name comes with its version, as a published package's does."""
-    spaced = " " in token.text or token.text.count(":") == 2
-    return token.kind == NAME and spaced and bool(re.match(_RELEASE, token.text))
-
-
-def _names_shared_thing(tokens: list[Token], at: int) -> bool:
-    """Whether this is a library's file, or the X of "plugin X" or "X plugin"."""
-    token = tokens[at]
-    if token.text.endswith(_INSTALLED_FILES):
-        return True
-    if token.kind in (NUMBER, TYPE) or not token.text:
-        return False
-    if token.kind == WORD and not token.quoted and (token.text.isupper() or not _is_unusual(token)):
-        return False
-    if at and tokens[at - 1].text.lower() in SHARED_KINDS:
-        return True
-    after = [following.text.lower() for following in tokens[at + 1 : at + 2]]
-    return bool(token.quoted and SHARED_KINDS.intersection(after))
-
-
-def _is_unusual(token: Token) -> bool:
-    word = token.text.lower()
-    return word in _PRODUCTS or not (is_common(word) or word.endswith(_GRAMMAR_ENDINGS))
-
-
-def _is_product(tokens: list[Token], at: int) -> bool:
-    """Whether a name is a product's, and not a role or a container that was named after it."""
-    return tokens[at].text.lower() in _PRODUCTS and tokens[at - 1].text.lower() not in OWN_KINDS
-
-
-def _is_own_name(message: str, tokens: list[Token], at: int) -> bool:
-    token = tokens[at]
-    if not at or token.quoted or not token.text[0].isalpha() or not token.text.isascii():
-        return False
-    if token.text.lower() in WELL_KNOWN or not _is_unusual(token):
-        return False
-    after_colon = message[: token.start].endswith(": ")
-    alone = after_colon and message[token.end : token.end + 1] in ("", ":")
-    capitalised = token.text.istitle() and not after_colon and message[token.start - 2] != "."
-    return alone or capitalised or tokens[at - 1].text.lower() in OWN_KINDS

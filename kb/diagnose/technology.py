@@ -9,6 +9,10 @@ from kb.diagnose.tables.technologies import OTHER_NAMES, TECHNOLOGIES
 
 _LAUNCHERS = ("npm", "make")  # they mostly run something else
 _STATIC_KINDS = ("linter", "checker")  # often just an earlier step in the same log
+_JOBS = {  # by kind; every other kind serves a language
+    **{kind: kind for kind in ("database", "container", "cloud", "server")},
+    **dict.fromkeys(("vcs", "shell"), "command line"),
+}
 _TOOL_KINDS = ("framework", "test", "bundler", *_STATIC_KINDS)
 
 
@@ -28,6 +32,16 @@ def technology_named(name: str) -> Technology:
 
 def is_technology(name: str) -> bool:
     return bool(technology_named(name).kind)
+
+
+def are_rivals(one: str, other: str) -> bool:
+    """Whether two technologies do one job, so that a short message means another thing in each.
+
+    Python and Ruby are rivals, and so are two databases. Docker or git may show in anyone's log.
+    """
+    ours, theirs = technology_named(one), technology_named(other)
+    same_job = _JOBS.get(ours.kind) == _JOBS.get(theirs.kind)
+    return bool(one and other) and same_job and ours.stack != theirs.stack
 
 
 def detect_technology(key_line: str, nearby: str, text: str, command: str) -> str:

@@ -13,17 +13,20 @@ from kb.diagnose.tables.vocabulary import VOCABULARY
 from kb.diagnose.tables.words import FILLERS, GENERIC, LITERALS, SYNONYMS, TROUBLE, VALUE_TYPES
 
 WORD, NAME, PATH, NUMBER, CODE, TYPE = "word", "name", "path", "n", "code", "type"
-SUBJECT = "subject"  # given by context, never by shape
+DATA = "data"  # a value in braces or angle brackets
 
 _TOKEN = re.compile(
     r"""(?<![\w'"`])(?:'(?P<a>[^']{0,400})'|"(?P<b>[^"]{0,400})"|`(?P<c>[^`']{0,400})[`'])(?!\w)
     | [‘“«](?P<d>[^’”»]{0,400})[’”»] | (?P<data>\{(?![^{}]{0,200}message\W*:)[^{}]{0,400}\}
     | \#?<[^<>]{1,200}>|\[REDACTED\])
+    | (?:[\w.~-]*/(?:\[[\w.]+\]|\(\w+\))(?=/))+[^\s,;()'"`]*
     | [^\s,;()\[\]{}<>"`‘“]+(?:\(\))?""",
     re.VERBOSE,
 )
 _PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _NUMBERED_CODE = r"[A-Z]{1,7}-?\d{3,5}"
+# A UUID, a checksum or a generated name, and any run of digits too long to be a version.
+_IDS = r"[a-f\d]{8}-[a-f\d-]{27}|\b(?=[a-f]*\d)[a-f\d]{6,}\b|(?:[a-z]*\d+[a-z]+){2}\w*|\d{3,}"
 _TYPE_ENDINGS = ("Error", "Exception", "Warning", "Fault", "Failure", "Interrupt", "Throwable")
 _EDGES = ".:!?*'’”»=|~^&+#•●→›–—"
 
@@ -45,13 +48,18 @@ def tokenise(message: str, offset: int = 0) -> Iterator[Token]:
     for match in _TOKEN.finditer(message):
         start, end = match.start() + offset, match.end() + offset
         if match["data"]:
-            yield Token(NAME, "", start, end)
+            yield Token(DATA, " ".join(re.findall(r"\b[a-z_]+\b", match["data"])), start, end)
         elif match.lastgroup:
             yield from _quoted(match[match.lastgroup], start, end)
         elif max(match[0]) >= "\u3000":
             yield from _unspaced(match[0], start)
         else:
             yield from _unquoted(match[0], start, spaced=message[match.start() - 1] == " ")
+
+
+def without_ids(name: str) -> str:
+    """A lower-case name, less the parts that change from run to run."""
+    return re.sub(_IDS, "", name) if any(map(str.isdigit, name)) else name
 
 
 def last_part(name: str) -> str:
@@ -112,6 +120,8 @@ def _quoted(text: str, start: int, end: int) -> Iterator[Token]:
         yield from tokenise(text, start + 1)  # a quoted sentence, not a name
     elif text.lower() in LITERALS or (0 < len(text) < 3 and not any(map(str.isalnum, text))):
         yield Token(WORD, text, start, end, quoted=True)
+    elif (parts := re.findall(r"\w+", text)) and LITERALS.issuperset(parts):  # 'string | null'
+        yield from (Token(WORD, part, start, end, quoted=True) for part in parts)
     elif text in ERRNO_CODES:
         yield Token(CODE, text, start, end, quoted=True)
     else:
@@ -127,7 +137,7 @@ def _kind(text: str) -> str:
         return TYPE
     if "/" in text or "\\" in text:
         return WORD if text.lower() in ("i/o", "tcp/ip") else PATH
-    if text.lstrip("-v$")[:1].isdigit():
+    if text.lstrip("-v$")[:1].isdigit() or not without_ids(text):
         return NUMBER
     if (
         text.lower() in WELL_KNOWN
@@ -164,6 +174,10 @@ def stem(word: str) -> str:
 def is_common(word: str) -> bool:
     """Whether a lower-case word belongs to the language of errors, and so is nobody's name."""
     return word in FILLERS or all(stem(part) in _weights() for part in word.split("-") if part)
+
+
+def is_unknown(word_stem: str) -> bool:
+    return word_stem not in _weights()
 
 
 @lru_cache(maxsize=8192)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from kb.diagnose.diagnosis import diagnose
+from kb.diagnose.pointing import pointed_lines
 from kb.diagnose.result import Diagnosis
 from kb.error_log import swallowing
 from kb.errors import KbError, UsageError
+from kb.limits import check_output
 from kb.model.advice import renews, rule_differs, with_wording, without_advice
 from kb.model.audience import are_kept_apart, audience_of
 from kb.model.contradiction import contradict
@@ -29,6 +31,7 @@ from kb.model.merge import (
     versions_of,
 )
 from kb.model.upkeep import command
+from kb.model.values import to_text
 from kb.operations.fields import given_fields
 from kb.operations.results import Captured, Standing
 from kb.operations.transactions import transaction_in, with_status
@@ -119,8 +122,22 @@ def capture(
         title=entry.name,
     )
     captured.standing = _standing(workspace, Located(entry, store), report.draft, opposite)
+    captured.key_lines = report.diagnosis.key_lines
     captured.guards = effects_of(entry)
     return captured
+
+
+def pointed_at(
+    fields: Mapping[str, Any], key_lines: Sequence[str | int] | str | None
+) -> Mapping[str, Any]:
+    """The fields, with only these lines of the error."""
+    if not key_lines:
+        return fields
+    if not (error := to_text(fields.get("error") or "")):
+        raise UsageError("There is no error to point into.", "Give --error-file or --from.")
+    check_output(len(error))
+    pointers = [key_lines] if isinstance(key_lines, str | int) else key_lines
+    return {**fields, "error": pointed_lines(error, pointers)}
 
 
 def _report_of(fields: Mapping[str, Any], circumstances: Circumstances) -> _Report:

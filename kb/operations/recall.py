@@ -3,23 +3,23 @@
 from kb.diagnose.excerpt import safe_excerpt
 from kb.errors import UsageError
 from kb.model.values import to_text
+from kb.project import project_root
 from kb.search.recall import rank
 from kb.search.recall.result import Recall
 from kb.workspace import Workspace
-
-_RECALLED_CHARACTERS = 64 * 1024
 
 
 def recall(workspace: Workspace, text: str, command: str, limit: int) -> Recall:
     if not text.strip():
         raise UsageError("There is no error text.", "Pipe it in: make 2>&1 | kb recall -")
-    # Stored errors were redacted, so this one must be too if they are to match.
-    text = safe_excerpt(to_text(text), _RECALLED_CHARACTERS)
+    whole = to_text(text)
     result = rank.recall(
         workspace.corpus(),
-        text,
+        safe_excerpt(whole),  # what a capture would store, so that the two match
+        whole=whole,
         command=to_text(command),
         project=workspace.project,
+        root=project_root(workspace.env.cwd),
         now=workspace.env.now(),
         limit=limit,
     )

@@ -53,13 +53,15 @@ class Standing(NamedTuple):
 
 
 class Captured(_CapturedFields):
-    """`standing` and `guards` are not among the tuple's fields, because programs unpack those."""
+    """These are not among the tuple's fields, because programs unpack those."""
 
     standing = Standing()
+    key_lines: tuple[str, ...] = ()  # those of the given error that kb knows it by
     guards: tuple[dict[str, Any], ...] = ()  # the entry's, each with its `action` and `effect`
 
     def as_dict(self) -> dict[str, Any]:
-        return {**self._asdict(), **as_json(self.standing), "guards": as_json(self.guards)}
+        lists = as_json({"key_lines": self.key_lines, "guards": self.guards})
+        return {**self._asdict(), **as_json(self.standing), **lists}
 
 
 class Updated(NamedTuple):

@@ -9,7 +9,7 @@ import re
 from typing import TYPE_CHECKING
 
 from kb.diagnose.result import OWN, Diagnosis, Statement
-from kb.diagnose.statement import read_message
+from kb.diagnose.statement import read_error
 from kb.diagnose.tables.words import FILLERS, TROUBLE
 from kb.diagnose.tokens import GENERIC_WEIGHT, stem, weight
 
@@ -47,7 +47,7 @@ def _terms_of_passage(text: str) -> list[str]:
     """Reading a sentence as an error is slow, so one with no sign of trouble gives only words."""
     words = re.findall(r"[\w-]+", text.lower())
     if not TROUBLE.isdisjoint(words) or re.search(r"n't|: |\d{3}|[A-Z]{4}|Error|Exception", text):
-        return _terms(read_message(text).statement)
+        return _terms(read_error(text).statement)
     stems = (stem(word) for word in words if word not in FILLERS)
     return [word for word in stems if weight(word) > GENERIC_WEIGHT]
 

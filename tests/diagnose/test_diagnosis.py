@@ -93,6 +93,7 @@ def test_what_identifies_an_error_is_kept(template, one, other):
     [
         *("", "Error 1", "exit status 1", "AssertionError", "1 test failed", "assert 3 == 4"),
         "Command timed out after 2m",
+        "packer: error: missing files, aborting",
         "warning: the cache folder is missing\nmake: *** [Makefile:3: check] Error 1",
         "All 14 tests passed.\nCompiled with 0 errors\nDone in 3s\nListening on port 3000",
     ],

@@ -1,6 +1,6 @@
 import pytest
 
-from kb.diagnose.failure import states_failure
+from kb.diagnose.failure import complains, states_failure
 
 
 @pytest.mark.parametrize(
@@ -14,6 +14,12 @@ from kb.diagnose.failure import states_failure
         "make: *** [Makefile:3: all] Error 1\n",
         "fatal: not a git repository\n",
         "bash: line 1: pnpm: command not found\n",
+        "(eval):1: command not found: pnpm\n",
+        "# example.com/shop\ncart/cart.go:12:5: undefined: total\n",
+        " ERR_PNPM_NO_SCRIPT  Missing script: lint\n",
+        " 12 pass\n 2 fail\n",
+        "  1 failed\n    [chromium] › a.spec.ts:3:1 › pays\n  9 passed (2.3s)\n",
+        "unknown flag: --stat\n\nUsage:  frob [flags]\n",
     ],
 )
 def test_a_tool_s_verdict_is_a_failure(output):
@@ -32,7 +38,23 @@ def test_a_tool_s_verdict_is_a_failure(output):
         "a1b2c3d Fix TypeError: x is not a function\n",
         "make: [Makefile:3: clean] Error 1 (ignored)\n",
         "Traceback (most recent call last):\nKeyError: 1\n==== 5 passed in 0.10s ====\n",
+        "error: the queue is full\n    at add (a.ts:1:2)\n\n 12 pass\n 0 fail\n",
     ],
 )
 def test_a_mention_of_errors_is_not(output):
     assert not states_failure(output)
+
+
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [
+        ("cat: illegal option -- A\nusage: cat [-benstuv] [file ...]\n", True),
+        ("first line\ncat: b.txt: No such file or directory\n", True),
+        ("zsh: no matches found: *.log\n", True),
+        ("ls: b.txt: No such file or directory\n", False),  # quoted from a log
+        ("cat: a small animal\n", False),
+        ("Tests: 2 failed\n", False),
+    ],
+)
+def test_a_reader_fails_only_in_its_own_words_or_the_shell_s(output, expected):
+    assert complains(output, {"cat", "head"}) is expected

@@ -17,7 +17,7 @@ from kb.environment import Environment
 from kb.errors import KbError
 from kb.identity import name_to_record
 from kb.model.audience import audience_of
-from kb.text import one_line
+from kb.text import encodable, one_line
 
 if TYPE_CHECKING:
     from kb.search.recall.result import RecallHit
@@ -41,7 +41,7 @@ def report_failure(step: Step, env: Environment, *, repeat: bool = False) -> str
         inbox, notes = Inbox(database), Notes(database, step.session)
         failure = inbox.add_failure(step, name_to_record(env))
         inbox.rotate()
-        known = _recall(failure, env)
+        known = _recall(failure._replace(output=encodable(step.output)), env)  # the inbox cuts it
         if known:
             inbox.update(failure, known=known[0][0].id)
             texts = {hit.id: _describe(hit, regressed, origin) for hit, regressed, origin in known}

@@ -47,11 +47,13 @@ def goal_of(line: str, cwd: str) -> list[str]:
 
 
 def may_hide_failure(line: str) -> bool:
-    """Whether real work could fail and the line still exit 0, as in `pytest | tail`."""
+    """Whether a command could fail and the line still exit 0, as in `pytest | tail`."""
     commands = shell.commands_run_by(line)
-    if len(commands) < 2 or only_reads(line):
-        return False
     return any(command.then in (*_PIPES, "||", ";", "\n") for command in commands[:-1])
+
+
+def programs_of(line: str) -> set[str]:
+    return {command.program for command in shell.commands_run_by(line)}
 
 
 def only_reads(line: str) -> bool:

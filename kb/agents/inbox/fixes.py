@@ -29,9 +29,12 @@ def outcome_of(step: Step) -> str:
     if step.exit_code == 1 and commands.only_asks(line):
         return UNKNOWN
     if step.outcome == PASSED and step.output and commands.may_hide_failure(line):
-        from kb.diagnose.failure import states_failure  # too slow for every call
+        from kb.diagnose.failure import complains, states_failure  # too slow for every call
 
-        return FAILED if states_failure(step.output) else PASSED
+        if complains(step.output, commands.programs_of(line)):
+            return FAILED
+        if not commands.only_reads(line) and states_failure(step.output):
+            return FAILED
     return step.outcome
 
 

@@ -13,9 +13,9 @@ from kb.agents.inbox.database import Database, checksum, database_path
 from kb.agents.inbox.failures import DAY, Failure
 from kb.agents.messages import FAILED, PASSED, Step
 from kb.api import KnowledgeBase
-from kb.diagnose.diagnosis import diagnose
+from kb.diagnose.diagnosis import diagnose, pattern_of
 from kb.diagnose.excerpt import safe_excerpt
-from kb.diagnose.result import Diagnosis
+from kb.diagnose.result import VERSION, Diagnosis
 from kb.environment import Environment
 from kb.errors import KbError
 from kb.model.advice import standing_fixes
@@ -28,6 +28,7 @@ MAX_FAILURES = 500
 MAX_PER_PROJECT = 200
 OLD_DAYS = 30
 _MAX_COMMAND = 2000
+_DIAGNOSED_AT_ONCE = 100  # more would hold up a hook
 _RESOLVED_LAST = "ORDER BY status != 'open', last_time DESC"
 
 
@@ -41,21 +42,24 @@ class Inbox:
 
         One that is read from a transcript (not `live`) may have been recorded already.
         """
-        output, diagnosis = _diagnosed(step)
+        self._diagnose_again(step.session)
+        output = printable(safe_excerpt(encodable(step.output)))
         command = printable(redact(step.call.command[:50_000]))[:_MAX_COMMAND]
-        work = [" ".join(work.words) for work in commands.work_of(command)]
-        pattern = diagnosis.fingerprint or checksum(diagnosis.key_line, step.call.tool, *work)
+        tool, session = one_line(step.call.tool, 100), encodable(step.session)
+        pattern, diagnosis = _diagnosed(output, command, tool)
+        same = "SELECT id FROM records WHERE session = ? AND project = ? AND pattern = ?"
+        earlier = self._db.execute(same, (session, encodable(project), pattern)).fetchone()
         row = {
-            "id": checksum(step.session, project, pattern),
-            "session": encodable(step.session),
+            "id": earlier[0] if earlier else checksum(step.session, project, pattern),
+            "session": session,
             "goal": " ".join(sorted(fixes.goal_of(step))) or "none",
             "time": step.time,
             "project": encodable(project),
             "pattern": pattern,
-            "tool": one_line(step.call.tool, 100),
+            "tool": tool,
             "command": command,
             "exit_code": step.exit_code,
-            "diagnosis": json.dumps(diagnosis.as_dict()),
+            "diagnosis": diagnosis,
             "output": output,
         }
         with self._db:
@@ -73,6 +77,19 @@ class Inbox:
                 {**row, "live": live},
             )
         return self._select("WHERE id = ?", row["id"])[0]
+
+    def _diagnose_again(self, session: str) -> None:
+        """Give failures that another version of kb diagnosed the patterns of this one."""
+        outdated = self._db.execute(
+            """SELECT id, output, command, tool FROM records WHERE pattern NOT LIKE ?
+            ORDER BY session != ?, steps = '[]', last_time DESC LIMIT ?""",
+            (f"{VERSION}-%", encodable(session), _DIAGNOSED_AT_ONCE),
+        ).fetchall()
+        if not outdated:
+            return
+        rows = [(*_diagnosed(*fields), failure_id) for failure_id, *fields in outdated]
+        with self._db:
+            self._db.executemany("UPDATE records SET pattern = ?, diagnosis = ? WHERE id = ?", rows)
 
     def replay(self, step: Step, project: str) -> Failure | None:
         """Take in a call from a transcript. Returns its failure if it failed."""
@@ -208,10 +225,13 @@ def _fields_of(failure: Failure) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value}
 
 
-def _diagnosed(step: Step) -> tuple[str, Diagnosis]:
-    output = printable(safe_excerpt(encodable(step.output)))
+def _diagnosed(output: str, command: str, tool: str) -> tuple[str, str]:
+    """A failure's pattern, and its diagnosis as JSON."""
+    diagnosis = diagnose(output, command)
+    work = [" ".join(work.words) for work in commands.work_of(command)]
+    pattern = pattern_of(diagnosis) or checksum(diagnosis.key_line, tool, *work)
     # The matcher's working form may change between versions, so it is not kept.
-    return output, diagnose(output, step.call.command)._replace(statements=())
+    return f"{VERSION}-{pattern}", json.dumps(diagnosis._replace(statements=()).as_dict())
 
 
 def _failure(row: dict[str, Any]) -> Failure:

@@ -14,6 +14,9 @@ not", "unable to" and "failed to", and `sh` for the prefix that a shell or make 
     {}    one word, which tells one error from another (a package, a command, an option)
     {?}   the same, but only if it is a well-known name or the error arose inside a library
     {lib} the same, but only if the error arose inside a library
+
+The rows without phrases are for a failed test's name, and for any other message that says that
+something is absent.
 """
 
 CONDITIONS = """
@@ -161,6 +164,9 @@ command_not_found dependency anywhere
     command not found {} | {} command not found | sh {} not found | sh {} no such file
     {} is not recognized as | {} executable file not found | spawn {} enoent
     {} executable not found | env {} no such file | command {} not found | cannot run program {}
+    cannot exec {} | no such file or directory {} exec | exec {} not found
+unmatched_glob syntax anywhere
+    sh no matches found ...
 not_executable permission anywhere
     sh _ permission denied | sh permission denied _
 missing_script config stack
@@ -188,12 +194,12 @@ module_system/esm_only runtime anywhere
 circular_import dependency stack
     partially initialized module | import cycle not allowed | circular import
 missing_export dependency stack
-    cannot import name {?} from {?} | does not provide export named | is not exported by
+    cannot import name {?} from {} | does not provide export named | is not exported by
     no matching export in | has no exported member | is not exported from
 missing_export/subpath dependency stack
     is not defined by exports in {}
 missing_attribute/module runtime stack
-    module {?} has no attribute {?}
+    module {} has no attribute {?}
 missing_library/shared dependency anywhere
     {} cannot open shared object file | library not loaded {}
 missing_library/link build anywhere
@@ -217,8 +223,8 @@ package_not_found dependency stack
 class_not_found dependency stack
     classnotfoundexception {?} | noclassdeffounderror {?} | class {?} not found
 version_not_found dependency stack
-    satisfies requirement {?} | no matching distribution found for {?}
-    no matching version found for {?} | cannot select version for requirement {?}
+    satisfies requirement {} | no matching distribution found for {}
+    no matching version found for {}
 version_conflict dependency stack
     compatible versions for pod {} | compatible versions for gem {}
     eresolve | conflicting dependencies | resolutionimpossible | conflicting peer dependency
@@ -327,8 +333,8 @@ syntax_error syntax loose
 assertion_failed test loose
     assertionerror | assertion failed | assertionfailederror | err_assertion | expect received
     assertion ... failed | ^ assert | comparisonfailure
+test_failed test loose
 not_found dependency loose
-    cannot find {}
 deprecation lint loose
     deprecated | deprecationwarning
 """

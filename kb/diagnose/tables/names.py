@@ -2,43 +2,14 @@
 
 from kb.diagnose.tables.words import word_set
 
-PORTS = {
-    "22": "ssh",
-    "25": "smtp",
-    "53": "dns",
-    "587": "smtp",
-    "1433": "sqlserver",
-    "1521": "oracle",
-    "1883": "mqtt",
-    "2181": "zookeeper",
-    "2375": "docker",
-    "2376": "docker",
-    "2379": "etcd",
-    "3306": "mysql",
-    "4222": "nats",
-    "4317": "otlp",
-    "4444": "selenium",
-    "4566": "localstack",
-    "5432": "postgres",
-    "5433": "postgres",
-    "5672": "rabbitmq",
-    "6333": "qdrant",
-    "6379": "redis",
-    "6380": "redis",
-    "6443": "kubernetes",
-    "7687": "neo4j",
-    "8086": "influxdb",
-    "8123": "clickhouse",
-    "8200": "vault",
-    "8500": "consul",
-    "9042": "cassandra",
-    "9092": "kafka",
-    "9200": "elasticsearch",
-    "11211": "memcached",
-    "11434": "ollama",
-    "26257": "cockroachdb",
-    "27017": "mongodb",
-}
+_SERVICES = """
+    22=ssh 25=smtp 53=dns 587=smtp 1433=sqlserver 1521=oracle 1883=mqtt 2181=zookeeper 2375=docker
+    2376=docker 2379=etcd 3306=mysql 4222=nats 4317=otlp 4444=selenium 4566=localstack 5432=postgres
+    5433=postgres 5672=rabbitmq 6333=qdrant 6379=redis 6380=redis 6443=kubernetes 7687=neo4j
+    8086=influxdb 8123=clickhouse 8200=vault 8500=consul 9042=cassandra 9092=kafka
+    9200=elasticsearch 11211=memcached 11434=ollama 26257=cockroachdb 27017=mongodb
+"""
+PORTS = dict(service.split("=") for service in _SERVICES.split())
 
 # Names that stand for one thing: the fix for a missing `sqrt` is the fix for a missing `pow`.
 _GROUPS = {
@@ -76,20 +47,10 @@ WELL_KNOWN = word_set("""
     kotlin
 """)
 
-# A Java class in one of these packages is a library's.
-LIBRARY_PACKAGES = (
-    *("java.", "javax.", "jakarta.", "javafx.", "sun.", "com.sun.", "androidx.", "kotlin."),
-    *("kotlinx.", "scala.", "groovy.", "org.apache.", "org.slf4j.", "org.springframework."),
-    *("org.hibernate.", "org.junit.", "org.gradle.", "org.eclipse.", "org.jetbrains.", "org.json."),
-    *("org.postgresql.", "org.sqlite.", "org.h2.", "org.yaml.", "org.bouncycastle.", "com.mysql."),
-    *("org.codehaus.", "org.openqa.", "com.google.", "com.fasterxml.", "com.android.", "ch.qos."),
-    *("com.amazonaws.", "com.microsoft.", "io.netty.", "io.grpc.", "oracle.jdbc."),
-)
-
 # Module names that every other project has for its own code.
 OWN_MODULES = word_set("""
-    api app apps backend bin common components config conftest core dist helpers internal lib main
-    models pkg scripts server services settings shared src test tests tools util utils
+    api app apps backend bin common components config conftest core dist example helpers internal
+    lib main models pkg scripts server services settings shared src test tests tools util utils
 """)
 
 ERRNO_CODES = word_set("""
@@ -110,12 +71,17 @@ BROAD_CODES = word_set("""
 # Letters and digits that look like an error code and are not.
 NOT_CODES = ("SHA", "AES", "RSA", "ISO", "RFC", "UTF", "X509", "PEP", "CP", "RS", "HS", "ES", "CVE")
 
-DATA_FILES = (".json", ".yaml", ".yml", ".toml", ".txt", ".csv", ".db", ".log", ".html", ".png")
+# Files of these types are mostly a project's own source and data.
+OWN_FILES = (
+    *(".c", ".cpp", ".cs", ".css", ".go", ".java", ".js", ".jsx", ".php", ".py", ".rb", ".rs"),
+    *(".sh", ".ts", ".tsx", ".vue", ".csv", ".db", ".html", ".json", ".log", ".md", ".png"),
+    *(".toml", ".txt", ".xml", ".yaml", ".yml"),
+)
 
 # A file under one of these belongs to a library, or to the language itself.
-THIRD_PARTY = ("node_modules", "site-packages", "dist-packages", "/vendor/", "/gems/", "/.cargo/")
+THIRD_PARTY = ("node_modules", "-packages", "/lib/python", "/vendor/", "/gems/", "/.cargo/")
 VENDORED = (
     *THIRD_PARTY,
     *("/usr/lib/", "/usr/local/lib/", "/usr/include/", "/usr/share/", "/rustc/", "/pkg/mod/"),
-    *("/lib/python", "/usr/local/go/", "node:", "internal/modules/", "<"),
+    *("/usr/local/go/", "node:", "internal/modules/", "<"),
 )

@@ -47,8 +47,6 @@ MILD = word_set("already expected must never no not problem required requires to
 # Ways to say "cannot", which one tool changes between its versions.
 CANNOT = ("can't", "couldn't", "can not", "could not", "unable to", "failed to")
 
-ABSENCE = word_set("cannot missing no not unknown unresolved undefined unavailable")
-
 # Different words for one thing.
 SYNONYMS = {
     **dict.fromkeys(("cannot", "no", "never", "failed", "fail", "fails", "failing"), "not"),
@@ -74,15 +72,16 @@ OPPOSITES = """
 OWN_KINDS = word_set("""
     alias attribute bucket branch chart class column constraint container database deployment
     field file fixture folder function host identifier index key label member method model
-    namespace parameter pod property queue ref refspec relation release remote resource revision
-    role route schema script secret stack table tag target task topic type user variable view
-    volume
+    namespace object parameter pod property queue ref refspec relation release remote resource
+    revision role route schema script secret stack table tag target task topic type user variable
+    view volume
 """)
 
 # The word beside one of these, in a line that says it is absent, tells one error from another.
 SHARED_KINDS = word_set("""
-    binary command crate dependency driver engine executable extension gem header library loader
-    module package plugin preset program provider tool
+    binary command crate dependencies dependency distribution driver engine executable extension gem
+    header library loader module modules package packages plugin preset program provider requirement
+    tool
 """)
 
 # Which of these a message names changes from one case of a mistake to the next.
@@ -124,27 +123,22 @@ ADVICE = (
     *("searched in the following", "required by:", "specify "),
 )
 
-# What a wrapper prints after the real error. Such a line counts only when there is nothing else.
+# What a wrapper prints around the real error. Such a line counts only when there is nothing else.
+# One that gives an exit status or a count of failures needs no row.
 TRAILERS = (
-    *("failed to push some refs", "could not compile `", "error is not recoverable"),
-    *("did not complete successfully", "returned a non-zero code", "returned non-zero exit"),
-    *("ld returned", "linker command failed", "subprocess-exited-with-error", "elifecycle"),
-    *("did not run successfully", "execution failed for task", "lifecycle script", "err_test_f"),
-    *("configuring incomplete", "could not read from remote repository", "aborting due to"),
-    *("metadata-generation-failed", "error while generating package metadata", "[help 1]"),
-    *("test suite failed to run", "jest encountered an unexpected", "jest failed to parse"),
-    *("failed to import test module", "while importing test module", "error collecting"),
-    *("compilation aborted", "compilation failed in require", "had compilation errors"),
-    *("script returned exit code", "automatic merge failed", "with exit code", "module build fa"),
-    *("a problem occurred", "an error occurred while loading", "errors prettier", "rake aborted"),
+    *("failed to push some refs", "could not compile `", "error is not recoverable", "elifecycle"),
+    *("execution failed for task", "lifecycle script", "err_test_f", "configuring incomplete"),
+    *("could not read from remote repository", "metadata-generation-failed"),
+    *("error while generating package metadata", "test suite failed to run"),
+    *("jest encountered an unexpected", "jest failed to parse", "failed to import test module"),
+    *("while importing test module", "error collecting", "compilation aborted"),
+    *("compilation failed in require", "automatic merge failed", "module build fa"),
+    *("a problem occurred", "an error occurred while loading", "rake aborted"),
     *("some files/attrs were not transferred", "waiting for unfinished jobs", "build stopped"),
-    *("*** [", "validation error for", "validation errors for", "shutting down with"),
-    *("building wheel for", "build wheels for", "command errored out", "main process exited"),
-    *("failed with result", "failed with error code", "chefbuilderror", "subprocess exited"),
-    *("could not resolve all ", "could not compile build", "could not compile settings"),
-    *("triggeruncaughtexception", "unhandled 'error' event", "oops! something went wrong"),
-    *("what went wrong", "didn't exit successfully", "could not create an instance of"),
-    *("a failure occurred while executing", "could not determine the dependencies of"),
-    *("error waiting for container", "process exited with an error", "there are test failures"),
-    *("failed to run task", "an ant buildexception"),
+    *("validation error for", "validation errors for", "shutting down with", "building wheel for"),
+    *("build wheels for", "chefbuilderror", "could not resolve all ", "could not compile build"),
+    *("could not compile settings", "triggeruncaughtexception", "unhandled 'error' event"),
+    *("what went wrong", "could not create an instance of", "a failure occurred while executing"),
+    *("could not determine the dependencies of", "error waiting for container"),
+    *("there are test failures", "an ant buildexception", "failed at the "),
 )

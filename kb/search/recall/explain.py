@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from kb.model.settings import Settings
     from kb.search.recall.match import Found
 
+_SAME_TOOL = 0.85  # the similarity of messages that one tool printed, whatever else its log names
+
 
 class Situation(NamedTuple):
     """The error at hand."""
@@ -70,6 +72,8 @@ def action(level: str, transfer: str, entry: Entry) -> str:
 def technology_match(ours: Diagnosis, found: Found) -> float:
     """1 for the same technology, or a tool and its language; 0.5 for one of the same kind."""
     names = _technologies(found)
+    if found.level != PATTERN and found.similarity >= _SAME_TOOL:
+        return 1.0
     if not (ours.technology and names):  # a bare message often names none
         return float(found.level != PATTERN)
     now = technology_named(ours.technology)

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from kb.diagnose.compare import Likeness, compare, compare_statements
 from kb.diagnose.conditions import ANYWHERE, condition_named
+from kb.diagnose.quotes import Output, shares_quoted
 from kb.diagnose.result import OWN, Diagnosis, Statement
-from kb.diagnose.statement import has_telling_type, names_one_error, read_message, specificity
-from kb.diagnose.technology import technology_named
+from kb.diagnose.statement import has_telling_type, names_one_error, read_error, specificity
+from kb.diagnose.technology import are_rivals
 from kb.diagnose.tokens import stem, substance, weight
 from kb.model.audience import audience_of
 from kb.search.corpus import WORDS
 from kb.search.document import BODY
 from kb.search.error_terms import diagnosis_terms, passages
+from kb.search.recall.own_names import OwnNames
 from kb.search.recall.result import EXACT, MATCH_LEVELS, PATTERN, SIMILAR
 from kb.search.terms import prior, words
 
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from kb.store.catalog.catalog import Catalog
 
 CANDIDATES = 15  # compared in full, whatever the size of the store
-WORD_CANDIDATES = 6
+QUOTE_CANDIDATES, WORD_CANDIDATES = 8, 6
 RELATED = 0.3  # the similarity at which another error is worth showing as background
 RELATED_WORDS, SAME_WORDS = 0.4, 0.8  # shares of a text's words that an entry holds
 LONGEST_NAME = 300  # a longer text is not an id, a topic or a one-line description
@@ -45,10 +46,16 @@ class Found(NamedTuple):
     by_name: bool = False  # asked for by its id or topic
 
 
-def find_matches(corpus: Corpus, text: str, diagnosis: Diagnosis) -> list[Found]:
+def find_matches(
+    corpus: Corpus, text: str, diagnosis: Diagnosis, output: Output, own: OwnNames
+) -> list[Found]:
     """Each entry once, at the best level that it reaches."""
     corpus.update()
-    unasked = (*_by_error(corpus, diagnosis), *_by_words(corpus, text, diagnosis))
+    unasked = (
+        *_by_quote(corpus, diagnosis, output),
+        *_by_error(corpus, diagnosis, own),
+        *_by_words(corpus, text, diagnosis),
+    )
     best: dict[tuple[str, str], Found] = {}
     for found in (
         *_exact(corpus, text.strip(), diagnosis),
@@ -80,10 +87,26 @@ def _exact(corpus: Corpus, text: str, diagnosis: Diagnosis) -> Iterator[Found]:
                 yield Found(entry, catalog, stored, EXACT, similarity, why, number < named)
 
 
-def _by_error(corpus: Corpus, diagnosis: Diagnosis) -> Iterator[Found]:
+def _by_quote(corpus: Corpus, diagnosis: Diagnosis, output: Output) -> Iterator[Found]:
+    """Entries whose error stands in the output, line for line."""
+    probes = output.probes()
+    filed = [
+        (entry, catalog, _stored(entry, catalog))
+        for catalog in corpus.catalogs
+        for entry in catalog.with_probes(probes, QUOTE_CANDIDATES)
+    ]
+    if diagnosis.fingerprint:  # those that share it are exact already
+        filed = [each for each in filed if each[-1].fingerprint != diagnosis.fingerprint]
+    shares = shares_quoted(output, [(entry.error, stored) for entry, _, stored in filed])
+    for (entry, catalog, stored), share in zip(filed, shares, strict=True):
+        if share:
+            yield Found(entry, catalog, stored, SIMILAR, share, "its lines are in the output")
+
+
+def _by_error(corpus: Corpus, diagnosis: Diagnosis, own: OwnNames) -> Iterator[Found]:
     for entry, catalog in corpus.by_error(diagnosis_terms(diagnosis), CANDIDATES):
         stored = _stored(entry, catalog)
-        same, similarity = _likeness(diagnosis, entry, stored)
+        same, similarity = _likeness(diagnosis, entry, stored, own)
         if same and diagnosis.fingerprint and diagnosis.fingerprint == stored.fingerprint:
             yield Found(entry, catalog, stored, EXACT, similarity, "the same error")
         elif same:
@@ -93,10 +116,9 @@ def _by_error(corpus: Corpus, diagnosis: Diagnosis) -> Iterator[Found]:
             yield Found(entry, catalog, stored, PATTERN, similarity, why)
 
 
-def _likeness(diagnosis: Diagnosis, entry: Entry, stored: Diagnosis) -> Likeness:
-    if stored.fingerprint:
-        return compare(diagnosis, stored)
-    return max(compare(diagnosis, stored), compare_with_words(diagnosis, entry))
+def _likeness(diagnosis: Diagnosis, entry: Entry, stored: Diagnosis, own: OwnNames) -> Likeness:
+    likeness = compare(own.masked_in(diagnosis), own.masked_in(stored))
+    return likeness if stored.fingerprint else max(likeness, compare_with_words(diagnosis, entry))
 
 
 def _background(ours: Diagnosis, theirs: Diagnosis, similarity: float) -> str:
@@ -105,11 +127,8 @@ def _background(ours: Diagnosis, theirs: Diagnosis, similarity: float) -> str:
         return f"another {ours.sub_category.replace('_', ' ')} error"
     if similarity >= RELATED:
         return "a related message"
-    kin = ours.technology and (ours.technology, ours.category) == (
-        theirs.technology,
-        theirs.category,
-    )
-    if kin and (ours.category not in _VAGUE_CATEGORIES or similarity >= RELATED / 2):
+    is_kin = ours.technology == theirs.technology != "" and ours.category == theirs.category
+    if is_kin and (ours.category not in _VAGUE_CATEGORIES or similarity >= RELATED / 2):
         return f"another {ours.category} error in {ours.technology}"
     return ""
 
@@ -139,34 +158,30 @@ def _stored(entry: Entry, catalog: Catalog) -> Diagnosis:
     return (catalog.diagnosis(entry.id) if entry.error else None) or Diagnosis()
 
 
-class Passage(NamedTuple):
-    """A sentence or a quotation from an entry, read as if it were an error message."""
-
-    statement: Statement
-    words: frozenset[str]  # all of them, masked or not, as written and as stems
-
-
 def compare_with_words(found: Diagnosis, entry: Entry) -> Likeness:
+    """For an entry that stores no error, but may quote or describe one."""
     if not found.statements:
         return Likeness()
-    error, all_passages = found.statements[0], [*map(_passage, passages(entry))]
-    stacks = {technology_named(name).stack for name in (found.technology, entry.tech) if name}
-    one_stack = len(stacks) < 2 or condition_named(error.condition).reach == ANYWHERE
-    said = {word for passage in all_passages for word in passage.words}
+    error = found.statements[0]
+    words_by_passage = {text: _words_of(text) for text in passages(entry)}
+    is_universal = condition_named(error.condition).reach == ANYWHERE
+    one_stack = is_universal or not are_rivals(found.technology, entry.tech)
+    said = set[str]().union(*words_by_passage.values())
     about_it = all(subject == OWN or subject in said for subject in error.subjects)
     best = Likeness()
-    for passage in all_passages:
-        share = _share(error, passage)
+    for passage, held in words_by_passage.items():
+        share = _share(error, held)
         same = about_it and one_stack and _states(error, passage, share)
         best = max(best, Likeness(same, (0.9 if same else 0.6) * share))
     return best
 
 
-def _states(error: Statement, passage: Passage, share: float) -> bool:
-    theirs = passage.statement
+def _states(error: Statement, passage: str, share: float) -> bool:
+    """Whether a sentence or a quotation, read as if it were an error message, is this one."""
+    theirs = read_error(passage).statement
     if specificity(error) < 1:
         return False
-    if names_one_error(error.code) and error.code.lower() in passage.words:
+    if names_one_error(error.code) and error.code.lower() in _words_of(passage):
         return True
     if theirs.condition and theirs.condition == error.condition:
         if theirs.subjects and not set(theirs.subjects) <= {*error.subjects, OWN}:
@@ -179,18 +194,17 @@ def _states(error: Statement, passage: Passage, share: float) -> bool:
     return share >= QUOTED and telling >= max(2, min(3, 0.6 * substance(theirs.words)))
 
 
-def _share(error: Statement, passage: Passage) -> float:
+def _share(error: Statement, held: set[str]) -> float:
     weights = {word: weight(word) for word in error.words}
     if has_telling_type(error):
         weights[error.error_type.lower()] = 0.5 if substance(error.words) >= 3 else 2.0
-    shared = sum(value for word, value in weights.items() if word in passage.words)
+    shared = sum(value for word, value in weights.items() if word in held)
     return shared and shared / sum(weights.values())
 
 
-@lru_cache(maxsize=2048)
-def _passage(text: str) -> Passage:
-    statement = read_message(text).statement
-    written = re.findall(r"[\w@-]+(?:[./][\w-]+)*", text.lower())
+def _words_of(passage: str) -> set[str]:
+    """All of them, names included, as written and as stems."""
+    plain = re.sub(r"n['’]t\b|\bunable\b", " not", passage.lower())
+    written = re.findall(r"[\w@-]+(?:[./][\w-]+)*", plain)
     written += [part for word in written if "." in word for part in word.split(".")]
-    words = {*written, *map(stem, written), *statement.words, *statement.subjects}
-    return Passage(statement, frozenset(words))
+    return {*written, *map(stem, written)}

@@ -7,6 +7,7 @@ from datetime import date, datetime
 from typing import TYPE_CHECKING, NamedTuple
 
 from kb.diagnose.diagnosis import diagnose
+from kb.diagnose.quotes import Output
 from kb.model.advice import standing_fixes
 from kb.model.lifecycle import is_regression
 from kb.model.merge import with_dead_end
@@ -14,6 +15,7 @@ from kb.search.corpus import Hit
 from kb.search.recall import explain
 from kb.search.recall.explain import Situation
 from kb.search.recall.match import LONGEST_NAME, Found, find_matches
+from kb.search.recall.own_names import OwnNames
 from kb.search.recall.result import EXACT, MATCH_LEVELS, PATTERN, Recall, RecallHit
 from kb.text import one_line
 
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from kb.search.corpus import Corpus
 
 MAX_ALTERNATIVES = 5
+_SUGGESTED_LINES = 3  # of an error, in the command that would capture it
 
 
 class _Scored(NamedTuple):
@@ -36,14 +39,20 @@ def recall(
     corpus: Corpus,
     text: str,
     *,
+    whole: str,
     command: str = "",
     project: str = "",
+    root: str,
     now: datetime,
     limit: int = 5,
 ) -> Recall:
-    """Answer raw output, a description, a topic or an id. Nothing is recorded."""
+    """Answer raw output, a description, a topic or an id. Nothing is recorded.
+
+    `text` may be an excerpt without secrets. The `whole` output is only searched, and never shown.
+    `root` is the project's folder.
+    """
     situation = Situation(diagnose(text, command), command, project)
-    matches = find_matches(corpus, text, situation.diagnosis)
+    matches = find_matches(corpus, text, situation.diagnosis, Output(whole, text), OwnNames(root))
     usage = {catalog: catalog.usage() for catalog in {found.catalog for found in matches}}
     scored = [_scored(found, situation, usage[found.catalog], now.date()) for found in matches]
     hits = [
@@ -114,7 +123,7 @@ def _next_command(hits: list[RecallHit], situation: Situation, text: str) -> str
     stated = diagnosis.key_lines[0] if diagnosis.key_lines else text[:LONGEST_NAME]
     words = ["kb", "capture", one_line(stated, 80).lstrip("- ") or "What went wrong"]
     if diagnosis.category:
-        words += ["--error", one_line(stated)]
+        words += ["--error", "\n".join(map(one_line, diagnosis.key_lines[:_SUGGESTED_LINES]))]
     if situation.command:
         words += ["--command", one_line(situation.command, LONGEST_NAME)]
     return " ".join(map(_quoted, [*words, "--fix", "WHAT FIXED IT"]))

@@ -131,9 +131,18 @@ class Catalog:
         matching = "id IN (SELECT id FROM keys WHERE kind = ? AND value = ?)"
         return self._select(matching, kind, key_value(kind, value))
 
+    def with_probes(self, probes: set[str], limit: int) -> list[Entry]:
+        """The entries whose errors are filed under the most of these runs of words."""
+        matching = """id IN (
+            SELECT id FROM keys WHERE kind = 'probe' AND value IN (SELECT value FROM json_each(?))
+            GROUP BY id ORDER BY count(*) DESC LIMIT ?
+        )"""
+        return self._select(matching, json.dumps([*probes]), limit)
+
     def sharing_a_key(self) -> list[list[str]]:
         """Groups of ids that have a topic, title, rule or fingerprint in common."""
-        sql = "SELECT json_group_array(id) FROM keys GROUP BY kind, value HAVING count(*) > 1"
+        sql = """SELECT json_group_array(id) FROM keys WHERE kind != 'probe'
+            GROUP BY kind, value HAVING count(*) > 1"""
         return [sorted(json.loads(ids)) for (ids,) in self._query(sql)]
 
     def changes_since(self, generation: int) -> tuple[list[Entry], list[str]]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from kb.diagnose.diagnosis import diagnose
+from kb.diagnose.quotes import probes_of
 from kb.diagnose.result import Diagnosis
 from kb.errors import InvalidData
 from kb.model import guards
@@ -111,6 +112,8 @@ class RowBuilder:
         keys = {pair for each in (entry, *merged) for pair in keys_of(each, "").items()}
         keys |= {("topic", key_value("topic", topic)) for topic in versions_of(entry, "topic")}
         keys |= {("error", found.fingerprint) for found in diagnoses if found.fingerprint}
+        if entry.error:
+            keys |= {("probe", probe) for probe in probes_of(entry.error, diagnoses[0])}
         self._rows.keys.extend((kind, value, entry.id) for kind, value in keys)
         if entry.status == "active" and not entry.is_by_name_only:
             self._add_cues(entry)

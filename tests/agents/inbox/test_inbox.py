@@ -202,3 +202,29 @@ def test_the_inbox_command(agent, clock):
     kb("inbox", "reset", "--yes")
     assert listed() == []
     assert "kb inbox" in kb("capture", "--from", "ffff", code=1).err
+
+
+def test_a_reader_s_own_complaint_behind_a_pipe_is_a_failure(agent):
+    agent.passes("cat build.log | tail", "make: *** [Makefile:3: all] Error 1")
+    assert records() == []
+    agent.passes("cat -A a.txt | head", "cat: illegal option -- A")
+    assert [record.summary for record in records()] == ["cat: illegal option -- A"]
+
+
+def test_failures_that_an_earlier_version_diagnosed_are_still_recognised(agent):
+    agent.fails("python check.py", MISSING_YAML)
+    agent.passes("pip install pyyaml")
+    agent.passes("python check.py")
+    with Database.open(Environment()) as database, database.connection:
+        database.connection.execute("UPDATE records SET id = 'old', pattern = '0123456789abcdef'")
+    assert "pip install pyyaml" in Agent("two").fails("python check.py", MISSING_YAML)
+    agent.fails("python check.py", MISSING_YAML)
+    assert sorted(record.attempts for record in records()) == [1, 2]
+
+
+def test_a_capture_from_the_inbox_can_point_at_a_line(agent):
+    agent.fails("python check.py", f"the link list is out of order\n{MISSING_YAML}")
+    captured = kb(
+        "capture", "Links", "--from", records()[0].id, "--key-line", "link", "--json"
+    ).json
+    assert captured["key_lines"] == ["the link list is out of order"]

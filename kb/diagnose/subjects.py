@@ -1,0 +1,217 @@
+"""Decide which names in a message tell one error from another.
+
+A name is kept unless there is a reason to think it the project's own. A kept name parts two
+fingerprints. A *subject*, such as the package that is missing, also makes two errors dissimilar.
+"""
+
+from __future__ import annotations
+
+import re
+
+from kb.diagnose.conditions import KNOWN_SLOT, OWN_SLOT, SUBJECT_SLOT, Slots
+from kb.diagnose.result import OWN
+from kb.diagnose.tables.names import ALIASES, OWN_FILES, OWN_MODULES, PORTS, WELL_KNOWN
+from kb.diagnose.tables.words import OWN_KINDS, SHARED_KINDS
+from kb.diagnose.tokens import DATA, NAME, NUMBER, PATH, WORD, Token, is_common, without_ids
+
+_PORT = r"(?i)(?:port[ =:]{1,2}\"?|[a-z\d\]]:|`:`|', )(\d{2,5})\b(?![:.]\d)"
+_VERSION = r"(?<=.)(?:[=<>~!@^ (,]|:(?!:)(?<!::)|(?<=\.so)\.|_(?=\d+\.\d))"
+_RELEASE = r"[\w.-]+(?: v|, Version=)\d|[\w.-]+(?::[A-Za-z][\w.-]*)+:v?\d+\."
+_ABSENT = r"""(?x:\b(?:
+      missing | unmet | unsatisfied | require[sd]? | needs? | (?:to|please)\ install
+    | no\ \S+\ (?:\S+\ )?found
+    | (?:not|cannot)(?:\ be)?\ (?:found|find|locate|load|installed|installable|available)
+)\b)"""
+_NEGATIONS = {"cannot", "no", "not", "unknown", "unresolved", "undefined", "unavailable"}
+_BEFORE_A_NAME = ("find", "locate", "requires", "depends", "install")
+_BEFORE_A_PLACE = ("in", "at", "from", "on", "by", "to")
+_OFTEN_A_LIBRARY_S = ("type", "class")
+_GRAMMAR_ENDINGS = ("ed", "ing", "ion", "ble", "ly", "ous", "ive", "ent", "ents")
+_PRODUCTS = WELL_KNOWN - {"module", "exports", "process", "require", "global", "buffer", "main"}
+_INSTALLED_FILES = (".so", ".dll", ".dylib", ".control")  # the same thing in whichever folder
+_SHARED_FILES = (".h", ".hpp", *_INSTALLED_FILES)
+_SYSTEM_FOLDERS = r"/(?:usr/(?!src/)|s?bin/|etc/|lib\w*/|dev/)"
+
+
+def is_grammar(message: str, token: Token) -> bool:
+    """Whether a token is an everyday word inside a sentence, with nothing to set it apart."""
+    if token.kind != WORD or token.quoted or token.text[0] == "-" or _is_unusual(token):
+        return False
+    before, after = message[: token.start].rstrip(), message[token.end : token.end + 1]
+    return bool(before) and not before.endswith((":", "--", "named")) and after != ":"
+
+
+def with_names(message: str, tokens: list[Token], slots: Slots) -> list[Token]:
+    """The tokens, with those as names that are spelt like words but stand where names do."""
+    return [
+        token._replace(kind=NAME) if _stands_as_name(message, tokens, at, slots) else token
+        for at, token in enumerate(tokens)
+    ]
+
+
+def _stands_as_name(message: str, tokens: list[Token], at: int, slots: Slots) -> bool:
+    token, before = tokens[at], _word_at(tokens, at - 1)
+    if at in slots:
+        return token.kind not in (PATH, NUMBER, DATA)
+    is_plain_word = token.kind == WORD and not token.quoted and token.text.isascii()
+    if not (at and is_plain_word):
+        return False
+    if not _is_unusual(token):  # a package may be called "less"
+        is_sought = before in SHARED_KINDS and _word_at(tokens, at - 2) in _BEFORE_A_NAME
+        return is_sought and at == len(tokens) - 1
+    if before in SHARED_KINDS or before in _BEFORE_A_NAME:
+        return not token.text.isupper() or before in _BEFORE_A_NAME
+    if token.text.isupper() or token.text[0] == "-" or token.text.lower() in WELL_KNOWN:
+        return False
+    if message[: token.start].endswith(": "):
+        return not re.match(r" \w", message[token.end :])  # alone in its clause
+    capitalised = token.text.istitle() and message[token.start - 2] != "."
+    return capitalised or before in OWN_KINDS
+
+
+def name_of(token: Token) -> str:
+    """A path counts by its file name alone, as folders differ, and an address by its host."""
+    text = token.text.lower()
+    if token.kind != PATH:
+        return text.removesuffix("()")[:80]
+    if re.match(r"https?://", text):
+        return text.split("/")[2].partition(":")[0]
+    return text.replace("\\", "/").rstrip("/").rpartition("/")[2].partition(":")[0][:80]
+
+
+def kept_names(tokens: list[Token], slots: Slots, subjects: list[str]) -> tuple[str, ...]:
+    """The names that nothing shows to be the project's own, less what changes with each run."""
+    released = tuple(subject + mark for subject in subjects for mark in " :,@=")  # and a version
+    named = (at for at, token in enumerate(tokens) if token.kind in (NAME, PATH, DATA))
+    kept = (without_ids(name_of(tokens[at])) for at in named if not _is_own(tokens, at, slots))
+    return tuple(dict.fromkeys(name for name in kept if name and not name.startswith(released)))
+
+
+def _is_own(tokens: list[Token], at: int, slots: Slots) -> bool:
+    token = tokens[at]
+    if at in slots:
+        return slots[at] != KNOWN_SLOT  # a subject is kept as that
+    if re.match(f"{_SYSTEM_FOLDERS}|https?://", token.text):
+        return False
+    if token.kind == PATH or name_of(token).endswith(OWN_FILES):
+        return _word_at(tokens, at - 1) in _BEFORE_A_PLACE or not says_absent(tokens)
+    kind = _word_at(tokens, at - 1)
+    return kind in OWN_KINDS and kind not in _OFTEN_A_LIBRARY_S and not _is_foreign_file(token)
+
+
+def missing_things(tokens: list[Token], *, in_program: bool) -> list[str]:
+    """What an unfamiliar message says is absent: its first name that may be somebody else's.
+
+    What a compiler or a running program misses is mostly the project's, so there it takes a word
+    such as "module" beside the name.
+    """
+    absent = says_absent(tokens)
+    if not absent and _NEGATIONS.isdisjoint(token.text.lower() for token in tokens):
+        return []
+    guesses = []
+    for at, token in enumerate(tokens):
+        before, after = _word_at(tokens, at - 1), _word_at(tokens, at + 1)
+        if token.kind in (NAME, PATH) and token.text:
+            kind = before in SHARED_KINDS or (after in SHARED_KINDS and before not in OWN_KINDS)
+            if kind or token.text.endswith(_SHARED_FILES) or re.match(_RELEASE, token.text):
+                return [_subject(token.text)]
+        if before in _BEFORE_A_PLACE or after in OWN_KINDS:
+            continue
+        if _is_foreign_file(token) or (before not in OWN_KINDS and _may_be_foreign(tokens, at)):
+            guesses.append((before not in _BEFORE_A_NAME, at, _subject(token.text)))
+    return [min(guesses)[-1]] if guesses and absent and not in_program else []
+
+
+def _may_be_foreign(tokens: list[Token], at: int) -> bool:
+    token = tokens[at]
+    if token.kind == WORD:  # as in "yasm not found"
+        following = " ".join(other.text.lower() for other in tokens[at + 1 : at + 4])
+        is_said_absent = re.match(_ABSENT, following.removeprefix("is ").removeprefix("was "))
+        return bool(is_said_absent) and token.text[0].isalpha() and _is_unusual(token)
+    is_variable = not token.text.lstrip("_")[:1].isalpha()
+    return token.kind == NAME and not (is_variable or token.text.lower().endswith(OWN_FILES))
+
+
+def _is_foreign_file(token: Token) -> bool:
+    """Whether it is a file of the system's, or has no folder and is of a rare type."""
+    if token.kind == PATH:
+        return bool(re.match(_SYSTEM_FOLDERS, token.text))
+    is_file = token.kind == NAME and re.fullmatch(r"[\w+-]+\.[a-z][a-z\d]{1,2}", token.text)
+    return bool(is_file) and not token.text.endswith(OWN_FILES)
+
+
+def says_absent(tokens: list[Token]) -> bool:
+    words = (token.text.lower() if token.kind == WORD else "_" for token in tokens)
+    return bool(re.search(_ABSENT, " ".join(words)))
+
+
+def subjects_in_slots(tokens: list[Token], slots: Slots, *, in_library: bool) -> list[str]:
+    """The subjects of a message that a row of the conditions table has matched."""
+    known = {at: _known(tokens[at]) for at, slot in slots.items() if slot == KNOWN_SLOT}
+    # What `numpy` lacks is numpy's name, not the project's.
+    in_library = in_library or not _PRODUCTS.isdisjoint(_known(tokens[at]) for at in slots)
+    subjects = []
+    for at, slot in slots.items():
+        token = tokens[at]
+        is_name = token.kind == NAME and token.text and not token.text.endswith(OWN_FILES)
+        is_installed = token.text.endswith(_SHARED_FILES) or re.match(_SYSTEM_FOLDERS, token.text)
+        if slot == SUBJECT_SLOT or (at in known and is_installed):
+            subjects.append(_subject(token.text))
+        elif slot != OWN_SLOT and in_library and is_name and known.get(at, OWN) == OWN:
+            subjects.append(token.text.lower())
+        elif at in known:
+            subjects.append(known[at])
+    return subjects
+
+
+def services(message: str) -> list[str]:
+    """The service that a message about a connection means, by its port or its name."""
+    ports = re.findall(_PORT, message)
+    known = [PORTS[port] for port in ports if port in PORTS]
+    known += [name for name in PORTS.values() if len(name) > 4 and name in message.lower()]
+    return known[:1] or ([OWN] if ports else [])
+
+
+def _known(token: Token) -> str:
+    """The well-known name that a token holds, or a class's package: `org.slf4j`. Else OWN."""
+    text = token.text.lower()
+    for name in (_subject(text), name_of(token), text.split(".")[0]):
+        if name in WELL_KNOWN or name in ALIASES:
+            return ALIASES.get(name, name)
+    java_class = re.fullmatch(r"((?:[a-z]\w*[./]){2,})[A-Z][\w$]*", token.text)
+    package = re.findall(r"\w+", java_class[1])[:3] if java_class else []
+    return ".".join(package) if package and OWN_MODULES.isdisjoint(package[:2]) else OWN
+
+
+def _subject(text: str) -> str:
+    """A package, command or option without its version or value; OWN for the project's own."""
+    name = text.lower().replace("\\", "/")
+    if name.startswith("--"):
+        return "--" + re.split("[-=]", name[2:])[0]  # --cov-report comes with --cov
+    if name.startswith("-"):
+        return name.partition("=")[0].rstrip("0123456789")
+    if "node_modules/" in name:
+        name = name.rpartition("node_modules/")[2].removeprefix(".bin/")
+        name = name.removesuffix("/package.json")
+    elif name.endswith(_INSTALLED_FILES) or re.match(_SYSTEM_FOLDERS, name):
+        return name.rstrip("/").rpartition("/")[2].removesuffix(".control")
+    if name.count(":") >= 2 and re.match(_RELEASE, name):  # group:artifact:version
+        return ":".join(name.split(":")[:2])
+    if not name or name.startswith((".", "/", "~", "@/", "#", "file:")) or name[1:3] == ":/":
+        return OWN
+    name = re.split(_VERSION, name, maxsplit=1)[0]
+    first = name.partition("/")[0]
+    if name in WELL_KNOWN and name not in OWN_MODULES:
+        return name
+    if first.partition(".")[0] in OWN_MODULES or name.endswith(OWN_FILES):
+        return OWN
+    return name if "." in first or first.startswith("@") or name.endswith(".pm") else first
+
+
+def _is_unusual(token: Token) -> bool:
+    word = token.text.lower()
+    return word in _PRODUCTS or not (is_common(word) or word.endswith(_GRAMMAR_ENDINGS))
+
+
+def _word_at(tokens: list[Token], at: int) -> str:
+    return tokens[at].text.lower() if 0 <= at < len(tokens) else ""
