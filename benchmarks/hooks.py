@@ -21,6 +21,7 @@ import kb
 
 KB = shutil.which("kb", path=os.path.dirname(sys.executable))
 HOOK = [KB, "hook", "claude-code"]
+TELLING = "before a read, showing a rule"
 BASELINE = "python -c pass"
 GUARD_SHAPES = (
     "command: git push origin release-{} --force",
@@ -65,7 +66,6 @@ def cases(folder):
         "before a command, no match": payload(folder, "PreToolUse", **command),
         "before an edit, no match": payload(folder, "PreToolUse", tool="Edit", tool_input=edit),
         "before a read, no match": payload(folder, "PreToolUse", **reading(folder, "src/cart.py")),
-        "before a read, its rule told": payload(folder, "PreToolUse", **reading(folder, SCOPED)),
         "after a success": payload(folder, "PostToolUse", **command, **passed),
         "after a success behind a pipe": payload(folder, "PostToolUse", **piped),
         "after a success, a failure open": payload(
@@ -84,16 +84,17 @@ def run(argv, given):
 def measure(folder, runs):
     guarded = {"command": "git push origin release-1000 --force"}
     assert b'"deny"' in run(HOOK, payload(folder, "PreToolUse", tool_input=guarded))[1]
-    assert b"Rule 1001" in run(HOOK, payload(folder, "PreToolUse", **reading(folder, SCOPED)))[1]
     failure = {"tool_input": {"command": "make"}, "error": "Exit code 2\nKeyError: 'price'"}
     run(HOOK, payload(folder, "PostToolUseFailure", "stuck", **failure))
     jobs = {BASELINE: ([sys.executable, "-c", "pass"], b"")}
     jobs |= {name: (HOOK, given) for name, given in cases(folder).items()}
-    seconds = {name: [] for name in jobs}
+    seconds = {name: [] for name in (*jobs, TELLING)}
     for _ in range(runs):
+        session = f"new-{len(seconds[BASELINE])}"
+        jobs[TELLING] = (HOOK, payload(folder, "PreToolUse", session, **reading(folder, SCOPED)))
         for name, job in jobs.items():
             took, output = run(*job)
-            assert not output, output
+            assert bool(output) == (name == TELLING), output
             seconds[name].append(took)
     return {name: statistics.median(times) for name, times in seconds.items()}
 

@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 
 from kb.environment import Environment
 from kb.errors import KbError
-from kb.redact import redact
 from kb.text import one_line
 
 _MAX_BYTES = 100_000
@@ -67,6 +66,8 @@ def _files(env: Environment) -> list[str]:
 
 
 def _line(env: Environment, what: str, error: BaseException) -> str:
+    from kb.redact import redact  # 2 ms, which a hook pays only when it has failed
+
     message, place = str(error), ""
     if not isinstance(error, KbError):
         message = f"{type(error).__name__}: {error}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from kb.text import normalised, one_line, printable
+from kb.text import one_line, printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -67,8 +67,8 @@ def rule_line(entry: Mapping[str, Any], limit: int = 400) -> str:
 
 def explained_rule(entry: Mapping[str, Any]) -> str:
     """A rule, then why it is shown, and the mistake behind it if the rule does not say as much."""
-    title_words = set(normalised(entry["title"]).split())
-    news = title_words.difference(normalised(entry["rule"]).split())
+    title_words = _words(entry["title"])
+    news = title_words - _words(entry["rule"])
     parts = (
         [f"Mistake: {one_line(entry['title'], 160).rstrip('.')}."]
         if 2 * len(news) > len(title_words)
@@ -82,3 +82,7 @@ def indented(text: str, limit: int) -> str:
     """Text that keeps its line breaks, as code must, but cannot pass for a line of kb's own."""
     text = printable(text).strip()
     return (text if len(text) <= limit else text[: limit - 1] + "…").replace("\n", "\n    ")
+
+
+def _words(text: str) -> set[str]:
+    return {word.strip(".,;:!?`'\"()") for word in text.casefold().split()}

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 from kb.agents import process
 from kb.agents.hooks.after_tool import after_tool
-from kb.agents.hooks.before_tool import firing
+from kb.agents.hooks.before_tool import guards_on
 from kb.agents.hooks.failure import report_failure
 from kb.agents.hooks.guard_reply import decide
 from kb.agents.inbox import fixes
@@ -38,7 +38,7 @@ def run(
     step.session = env.get("KB_SESSION") or f"run-{env.today()}"
     # A fault in kb must change neither whether the command runs nor its exit code.
     with swallowing(env, "run", Exception):
-        action, rules = decide(firing(step.call, env), step, env, may_pause=pause)
+        action, rules = decide(guards_on(step.call, env), step, env, may_pause=pause)
         if rules:
             say(rules)
         if action in _GUARD_ADVICE:

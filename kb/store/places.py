@@ -60,6 +60,11 @@ class Store:
         return self.env.user_dir("STATE", "stores", folder_key(self.main_path))
 
     @property
+    def usage_dir(self) -> str:
+        """Usage that waits for its daily batch."""
+        return os.path.join(self.state_dir, "usage")
+
+    @property
     def queue_dir(self) -> str:
         """Changes that wait for a commit. Each worktree has its own, as it has its own branch."""
         if self.main_path == self.path:

@@ -7,7 +7,6 @@ import sqlite3
 from contextlib import suppress
 
 from kb.agents import reference
-from kb.agents.hooks.rules import rules_at_cues
 from kb.agents.messages import Reply, Step
 from kb.environment import Environment
 from kb.error_log import swallowing
@@ -24,45 +23,48 @@ if TYPE_CHECKING:
     from kb.store.catalog.guards import GuardRow
 
 OWN_TOOLS = ("mcp__kb__", "mcp_kb_", "kb-")  # kb's MCP tools, as the clients name them
-
-
 _PRINTERS = ("cat", "head", "tail", "sed", "nl", "less", "bat")
 
 
 def before_tool(step: Step, env: Environment) -> Reply:
-    stores, rows = Stores(env), firing(step.call, env)
-    reply = Reply()
-    if rows:
-        from kb.agents.hooks.guard_reply import reply_to_guards  # it counts, through the API
+    stores, reply = Stores(env), Reply()
+    with SavedCatalogs(stores) as saved:
+        if rows := _firing(step.call, saved):
+            from kb.agents.hooks.guard_reply import reply_to_guards  # it counts, through the API
 
-        reply = reply_to_guards(rows, step, env)
-    if reply.deny:
-        return reply
-    # A guard's own message has its rule.
-    with swallowing(env, "cues", Exception), SavedCatalogs(stores) as saved:
-        if cued := cued_by(_activity(step, env), saved.databases):
-            text = rules_at_cues(cued, step, stores, skip=[row["id"] for row in rows])
-            reply.text = "\n".join(filter(None, [reply.text, reference.wrap(text)]))
+            reply = reply_to_guards(rows, step, env)
+        with swallowing(env, "cues", Exception):
+            if not reply.deny and (cued := cued_by(_activity(step, env), saved.databases)):
+                from kb.agents.hooks.rules import rules_at_cues  # most calls meet no cue
+
+                text = rules_at_cues(cued, step, stores, told=[row["id"] for row in rows])
+                reply.text = "\n".join(filter(None, [reply.text, reference.wrap(text)]))
     return reply
 
 
-def firing(call: Call, env: Environment) -> list[GuardRow]:
+def guards_on(call: Call, env: Environment) -> list[GuardRow]:
+    with SavedCatalogs(Stores(env)) as saved:
+        return _firing(call, saved)
+
+
+def _firing(call: Call, saved: SavedCatalogs) -> list[GuardRow]:
     """The guards that fire. Opening KnowledgeBase would take the hook from 3 times Python to 5."""
+    env, rows = saved.stores.env, []
     if call.tool.startswith(OWN_TOOLS):
         return []
     if call.paths:
         paths = [from_project_root(path, env.cwd) for path in call.paths]
         call = Call(call.command, paths, call.tool, call.text)
-    stores, rows = Stores(env), []
-    with suppress(sqlite3.Error), SavedCatalogs(stores) as saved:
-        rows = firing_guards(call, stores, saved.databases)
+    with suppress(sqlite3.Error):
+        rows = firing_guards(call, saved.stores, saved.databases)
         if saved.are_fresh():
             return rows
     from kb.api import KnowledgeBase  # a cache miss
 
     # The guards as they last were are better than none.
     with swallowing(env, "guards", Exception), KnowledgeBase(env, wait=False) as base:
-        return [match.as_dict() for match in base.guards(call)]
+        rows = [match.as_dict() for match in base.guards(call)]
+        saved.reopen()
     return rows
 
 

@@ -11,6 +11,7 @@ from kb.agents.messages import Step
 from kb.error_log import swallowing
 from kb.model import decision
 from kb.store.catalog.cues import as_volunteered
+from kb.store.format.usage_queue import append_usage
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -61,12 +62,13 @@ class Task:
         return is_new
 
 
-def rules_at_cues(cued: list[Cued], step: Step, stores: Stores, skip: Iterable[str]) -> str:
+def rules_at_cues(cued: list[Cued], step: Step, stores: Stores, told: Iterable[str]) -> str:
+    """`told` are the ids of rules that a guard has just given."""
     with Database.open_or_forget(stores.env) as database:
         if not database.durable:  # with no memory, every call would repeat them
             return ""
         task = Task(database, step.session, step.subagent)
-        for id_ in skip:
+        for id_ in told:
             task.claim(id_)
         chosen = _choose(cued, task, stores, step.call.command)
     for each, _ in chosen:
@@ -108,8 +110,6 @@ def _choose(
 
 def _note_use(cued: Cued, stores: Stores) -> None:
     """Being shown keeps a rule from graduating."""
-    from kb.store.format.usage import queue_usage  # 10 ms, which a silent hook must not pay
-
     if cued.store.kind != "starter":
         with swallowing(stores.env, "queue usage", OSError):
-            queue_usage(cued.store, {"day": stores.env.today(), "shown": {cued.id: 1}})
+            append_usage(cued.store, [{"day": stores.env.today(), "shown": {cued.id: 1}}])

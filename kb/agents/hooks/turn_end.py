@@ -6,7 +6,7 @@ import os
 
 from kb.agents.clients import transcripts
 from kb.agents.clients.base import Client
-from kb.agents.hooks.before_tool import OWN_TOOLS, firing
+from kb.agents.hooks.before_tool import OWN_TOOLS, guards_on
 from kb.agents.hooks.failure import count_seen, known_fixes
 from kb.agents.inbox import commands
 from kb.agents.inbox.database import Database, Notes, checksum
@@ -33,7 +33,7 @@ def catch_up(event: HookEvent, client: Client) -> None:
     fired = {
         f"{row['store']}:{row['id']}"
         for step in steps[start:]
-        for row in firing(step.call, event.env)
+        for row in guards_on(step.call, event.env)
     }
     missed = {
         failure.id: failure

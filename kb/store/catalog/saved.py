@@ -26,11 +26,16 @@ class SavedCatalogs:
     """`databases` has those that can be opened. Use it as a context manager."""
 
     def __init__(self, stores: Stores) -> None:
+        self.stores = stores
+        self._stack = ExitStack()
+        self.reopen()
+
+    def reopen(self) -> None:
+        self._stack.close()
         self.databases: Databases = []
         self._metas: dict[Store, dict[str, Any]] = {}
-        self._stack = ExitStack()
         wants_starter = True
-        for store in stores.reading:
+        for store in self.stores.reading:
             if store.kind != "private" and (store.kind != "starter" or wants_starter):
                 meta = self._metas[store] = self._open(store)
                 wants_starter &= json.loads(meta.get("settings", "{}")).get("starter", True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -13,21 +13,24 @@ from kb.files import flush_folder, list_folder, read_store_file, remove_if_prese
 from kb.model.ids import random_id
 from kb.model.usage import clean_usage_record, condense
 from kb.store.format.events import parse_json
+from kb.store.format.usage_queue import QUEUE_FILE, append_usage
 from kb.store.places import Store
 
-_QUEUE = "queue.jsonl"
 _CONDENSE_EVERY_BYTES = 2048
 _MAX_BATCH_BYTES = 16 * 1024 * 1024
 
 
 def queue_usage(store: Store, record: Mapping[str, Any]) -> None:
-    start, end = _append(store, [record])
+    # `kb done` acknowledges an outcome, so that must survive a power cut.
+    start, end = append_usage(store, [record], flush="task" in record)
+    if "task" in record:
+        flush_folder(store.usage_dir)
     if start // _CONDENSE_EVERY_BYTES != end // _CONDENSE_EVERY_BYTES:
         # A clone that only reads never empties its queue, so the queue must stay small.
         with suppress(FileNotFoundError):
             claimed = _claim(store)
             records = _read_lines(claimed)
-            _append(store, condense(records))
+            append_usage(store, condense(records), flush=any("task" in each for each in records))
             os.unlink(claimed)
 
 
@@ -44,7 +47,7 @@ def take_batch(store: Store, day: str) -> tuple[str, str, list[str]] | None:
         return None
     with suppress(FileNotFoundError):
         _claim(store)  # from here on, readers append to a new file
-    sources = [source for source in _queue_files(store) if not source.endswith(_QUEUE)]
+    sources = [source for source in _queue_files(store) if not source.endswith(QUEUE_FILE)]
     records = condense(record for source in sources for record in _read_lines(source))
     lines = ",\n".join(json.dumps(record, ensure_ascii=False) for record in records)
     return (path, f"[\n{lines}\n]\n", sources) if records else None
@@ -85,34 +88,16 @@ def _read_state(store: Store, name: str) -> str:
     return ""
 
 
-def _queue_dir(store: Store) -> str:
-    return os.path.join(store.state_dir, "usage")
-
-
 def _queue_files(store: Store) -> list[str]:
-    folder = _queue_dir(store)
+    folder = store.usage_dir
     return [os.path.join(folder, name) for name in list_folder(folder)]
 
 
 def _claim(store: Store) -> str:
-    folder = _queue_dir(store)
+    folder = store.usage_dir
     claimed = os.path.join(folder, f"{random_id()}.jsonl")
-    os.rename(os.path.join(folder, _QUEUE), claimed)
+    os.rename(os.path.join(folder, QUEUE_FILE), claimed)
     return claimed
-
-
-def _append(store: Store, records: Sequence[Mapping[str, Any]]) -> tuple[int, int]:
-    """Append in one write, which concurrent readers cannot interleave. Returns where it went."""
-    folder = _queue_dir(store)
-    os.makedirs(folder, exist_ok=True)
-    # The line break leads, so that a record cut short by a crash spoils no other.
-    data = "".join(f"\n{json.dumps(record)}" for record in records).encode()
-    with open(os.path.join(folder, _QUEUE), "ab", buffering=0) as file:
-        file.write(data)
-        if any("task" in record for record in records):  # `kb done` has acknowledged this one
-            os.fsync(file.fileno())
-            flush_folder(folder)
-        return file.tell() - len(data), file.tell()
 
 
 def _read_lines(path: str, containing: bytes = b"") -> list[dict[str, Any]]:
