@@ -19,6 +19,8 @@ KEYS = tuple(key for key in Entry._fields if key != "extra")
 _KEY_SET = frozenset(KEYS)
 # Older stores may use these names for something of their own, which must go on being kept.
 SCOPE_FLAGS = ("standing", "project_only")
+_FIXED_FORM = ("id", "severity", "status", "outcome", "visibility", "first_seen", "last_seen")
+_FREE_TEXT_KEYS = tuple(key for key in KEYS if key not in (*_FIXED_FORM, "history"))
 _SPELLINGS = {key.lower(): key for key in KEYS} | {
     "command": "commands",
     "tag": "tags",
@@ -101,17 +103,18 @@ def changed_fields(before: Entry, after: Entry) -> dict[str, Any]:
 
 def without_secrets(entry: Entry) -> Entry:
     # A long history says a few things over and over, so each is looked at once.
-    distinct_events = {repr((e.actor, e.project, e.details)): e for e in entry.history}
-    sample = _said(entry._replace(history=tuple(distinct_events.values())))
-    is_clean = all(redact_all(value) == value for value in sample.values())
-    if is_clean and redact_all(entry.extra) == entry.extra:
+    distinct_events = {
+        repr(said): said for said in ((e.actor, e.project, e.details) for e in entry.history)
+    }
+    free = [plain(getattr(entry, key)) for key in _FREE_TEXT_KEYS if getattr(entry, key)]
+    free += [
+        [actor, project, dict(details)] for actor, project, details in distinct_events.values()
+    ]
+    if redact_all(free) == free and redact_all(entry.extra) == entry.extra:
         return entry
-    redacted = {key: redact_all(value) for key, value in _said(entry).items()}
+    said = {key: plain(value) for key in KEYS if key != "id" and (value := getattr(entry, key))}
+    redacted = {key: redact_all(value) for key, value in said.items()}
     return entry_from_record({"id": entry.id, **redacted, **redact_all(entry.extra)})
-
-
-def _said(entry: Entry) -> dict[str, Any]:
-    return {key: plain(value) for key in KEYS if key != "id" and (value := getattr(entry, key))}
 
 
 def _is_flag(value: object) -> bool:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left, bisect_right
+from functools import lru_cache
 
 from kb.redact.names import STATED, assigned_secrets, is_assigned_secret, kind_of_name
 from kb.redact.shapes import (
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 
 _MAX_PASSES = 5
+_LONGEST_LABEL = 40
 
 
 def redact(text: str) -> str:
@@ -49,11 +51,11 @@ def redact_private_keys(text: str) -> str:
 def redact_all(value: Any) -> Any:
     """Redact every string in a JSON-like value, and values that sit under a secret's name."""
     if isinstance(value, str):
-        return redact(value)
+        return _redact_label(value) if len(value) <= _LONGEST_LABEL else redact(value)
     if isinstance(value, dict):
         label = value.get("name") or value.get("key")  # {"name": "DB_PASSWORD", "value": "..."}
         return {
-            redact(str(key)): _redact_under(str(label if key == "value" else key), item)
+            _redact_label(str(key)): _redact_under(str(label if key == "value" else key), item)
             for key, item in value.items()
         }
     if isinstance(value, list | tuple):
@@ -70,6 +72,12 @@ def secret_spans(text: str) -> list[Span]:
         return _merged(_find_all(text))
     # An escape may sit inside a token, or be all that parts it from the word before.
     return _merged([*_find_all_without(text, hidden), *known_tokens(text, text.lower())])
+
+
+@lru_cache(maxsize=4096)
+def _redact_label(text: str) -> str:
+    """Tags, names and keys recur in entry after entry."""
+    return redact(text)
 
 
 def _redact_under(name: str, value: Any) -> Any:

@@ -105,9 +105,13 @@ class Stores:
             return False
         if store.kind != "starter":
             return True
-        own = (other for other in self.reading if other.kind != "starter")
-        folders = (folder for other in own for folder in (other.path, other.queue_dir))
-        return not any(os.path.exists(f"{folder}/mistakes/{entry_id}.md") for folder in folders)
+        return not any(os.path.exists(f"{folder}/{entry_id}.md") for folder in self._own_folders)
+
+    @cached_property
+    def _own_folders(self) -> list[str]:
+        """Wherever the user's copy of a starter entry could be, now or later."""
+        own = (store for store in self._in_reach() if store.kind != "starter")
+        return [f"{folder}/mistakes" for store in own for folder in (store.path, store.queue_dir)]
 
     def may_list(self, store: Store, entry: Entry) -> bool:
         """Whether an entry belongs in lists and figures, whichever project it is for."""
@@ -147,11 +151,14 @@ class Stores:
     @property
     def reading(self) -> list[Store]:
         """The stores that exist and are read, in order of priority."""
-        chosen = [self.selected] if self.selected else [self.nearest, *self.added, self.personal]
-        stores = {store.path: store for store in (*chosen, self.private) if store and store.exists}
+        stores = {store.path: store for store in self._in_reach() if store.exists}
         if self.is_on("starter"):
             stores.setdefault(self.starter.path, self.starter)
         return list(stores.values())
+
+    def _in_reach(self) -> list[Store]:
+        chosen = [self.selected] if self.selected else [self.nearest, *self.added, self.personal]
+        return [store for store in (*chosen, self.private) if store]
 
     def destination(self, visibility: str = "team", group: str = "") -> Store:
         """Where a new entry goes. A private or routed one never falls into another store."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import zlib
+from functools import cached_property
 
 from kb.environment import Environment
 from kb.project import (
@@ -18,8 +19,6 @@ from kb.project import (
 
 class Store:
     """A folder of mistakes. `kind` is project, standalone, personal, private or starter."""
-
-    __slots__ = ("env", "group", "kind", "name", "path")
 
     def __init__(self, name: str, path: str, kind: str, env: Environment, group: str = "") -> None:
         self.name = name
@@ -48,7 +47,7 @@ class Store:
     def cache_dir(self) -> str:
         return self.env.user_dir("CACHE", "stores", folder_key(self.path))
 
-    @property
+    @cached_property
     def main_path(self) -> str:
         """The store's folder in the main checkout, which differs in a linked worktree."""
         root = self.root if self.kind != "starter" else None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -178,11 +179,13 @@ def compare_with_words(found: Diagnosis, entry: Entry) -> Likeness:
 
 def _states(error: Statement, passage: str, share: float) -> bool:
     """Whether a sentence or a quotation, read as if it were an error message, is this one."""
-    theirs = read_error(passage).statement
     if specificity(error) < 1:
         return False
     if names_one_error(error.code) and error.code.lower() in _words_of(passage):
         return True
+    if not error.condition and share < QUOTED:
+        return False
+    theirs = _as_error(passage)
     if theirs.condition and theirs.condition == error.condition:
         if theirs.subjects and not set(theirs.subjects) <= {*error.subjects, OWN}:
             return False
@@ -192,6 +195,11 @@ def _states(error: Statement, passage: str, share: float) -> bool:
     telling = substance(error.words) + 2 * has_telling_type(error)
     # "Permission denied" is quoted by many entries: a short error must be most of the sentence.
     return share >= QUOTED and telling >= max(2, min(3, 0.6 * substance(theirs.words)))
+
+
+@lru_cache(maxsize=2000)
+def _as_error(passage: str) -> Statement:
+    return read_error(passage).statement
 
 
 def _share(error: Statement, held: set[str]) -> float:
