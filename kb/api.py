@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from kb.model.differences import Difference
     from kb.model.entry import Entry
     from kb.model.guards import Call
+    from kb.model.proposal import Proposal
+    from kb.model.settings import Settings
     from kb.operations.fields import EditFields, EntryFields, Filters
     from kb.operations.results import (
         Captured,
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
         Health,
         Imported,
         Initialised,
+        Learnt,
         LogRow,
         Preflight,
         StoreRow,
@@ -232,14 +235,18 @@ class KnowledgeBase:
         minutes: int = 0,
         non_obvious: bool = False,
         gotcha: bool = False,
+        sessions: Sequence[str] = (),
         **fields: Unpack[EntryFields],
     ) -> Captured:
         """Record a mistake. `fields` are an entry's keys, such as rule, fix, error and tags.
 
         With `replace`, the rule and the fix take the place of those of a known entry.
         `key_lines` says which lines of `error` to keep: numbers, ranges such as "12-14", or text.
+        `sessions` names the agent sessions that made the mistake; each counts once.
         """
-        circumstances = operations.capture.Circumstances(context, minutes, non_obvious, gotcha)
+        circumstances = operations.capture.Circumstances(
+            context, minutes, non_obvious, gotcha, sessions
+        )
         given = operations.capture.pointed_at({"title": title, **fields}, key_lines)
         return operations.capture.capture(
             self._workspace, given, circumstances, new=new, replace=replace
@@ -288,12 +295,32 @@ class KnowledgeBase:
         return operations.edit.done(self._workspace, task, mistake)
 
     def observe(self, reference: str, kind: str, *, session: str = "", **details: Any) -> bool:
-        """Queue a `seen` or `fired` event, once per agent session. True for a regression."""
+        """Queue a seen, fired, worked or failed event, once per session. True for a regression."""
         return operations.guards.observe(self._workspace, reference, kind, session, details)
 
     def note_shown(self, hits: Iterable[Hit | RecallHit]) -> None:
         """Queue the fact that these entries were put before someone. Graduation rests on it."""
         self._workspace.note_shown((hit.store, hit.id) for hit in hits)
+
+    # Learning
+
+    def accept(
+        self, proposals: Sequence[Proposal], *, action: str = "learn", dry_run: bool = False
+    ) -> Learnt:
+        """Commit proposals, once for each store. One that cannot be taken loses no other."""
+        return operations.learn.accept(self._workspace, proposals, action, dry_run)
+
+    def nearest(self, text: str, *, limit: int = 3) -> list[Entry]:
+        """The entries with most words in common with a text. None is counted as shown."""
+        return operations.learn.nearest(self._workspace, text, limit)
+
+    def note_outcome(self, task: str, *, id: str, mistake: str = "") -> None:
+        """Keep how a task ended, given the `task` that `weigh` returned. It makes no commit."""
+        operations.outcomes.note_outcome(self._workspace, id, task, mistake)
+
+    def settings(self) -> Settings:
+        """Those of the store that captures go to."""
+        return operations.outcomes.settings(self._workspace)
 
     # Upkeep
 

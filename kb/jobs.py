@@ -4,6 +4,7 @@ import sys
 from contextlib import suppress
 
 from kb import error_log
+from kb.agents.learning.learner import sync_and_learn
 from kb.api import KnowledgeBase
 from kb.background import indexing_lock
 from kb.environment import Environment
@@ -18,7 +19,7 @@ def index(env: Environment) -> None:
 
 def sync(env: Environment) -> None:
     with KnowledgeBase(env) as base:
-        for result in base.sync():
+        for result in sync_and_learn(base, lambda _: None):
             if result.status == "failed":
                 error_log.log(env, f"sync {result.store}", KbError(result.message))
 

@@ -115,7 +115,7 @@ class Workspace:
             catalog.refresh(wait=wait)
         except NewerFormat as error:
             raise NewerFormat(f"{store.path}: {error.message}", error.hint) from None
-        problems = catalog.problems()
+        problems = catalog.problems() if store.exists else []  # a dry run makes no store
         for problem in problems[:_PROBLEMS_LISTED]:
             self.say_once(f"Skipped {store.path}/{problem}")
         if (more := len(problems) - _PROBLEMS_LISTED) > 0:

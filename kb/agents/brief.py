@@ -6,8 +6,16 @@ from typing import Any, NamedTuple
 
 from kb.agents import reference
 from kb.agents.hooks.failure import known_fixes
-from kb.agents.inbox.failures import DAY, RECENT_DAYS, Failure, patterns_in, recent_in
-from kb.agents.inbox.inbox import Inbox, vetted
+from kb.agents.inbox.failures import (
+    DAY,
+    RECENT_DAYS,
+    Failure,
+    patterns_in,
+    recent_in,
+    without_routine,
+)
+from kb.agents.inbox.inbox import Inbox
+from kb.agents.inbox.promote import vetted
 from kb.api import KnowledgeBase
 from kb.model.audience import audience_of
 from kb.model.brief import Rule
@@ -62,7 +70,7 @@ class Brief(NamedTuple):
 
 def compose(base: KnowledgeBase, inbox: Inbox) -> Brief:
     moment = base.stores.env.seconds()
-    recent = recent_in(base.stores.project, inbox.failures(), moment)
+    recent = without_routine(recent_in(base.stores.project, inbox.failures(), moment))
     still_open = [p.failures[0] for p in patterns_in(r for r in recent if r.status == "open")]
     still_open.sort(key=lambda failure: failure.rank)
     fixed = [failure for failure in recent if failure.fixed_time]

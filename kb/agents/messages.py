@@ -38,6 +38,7 @@ class Step:
         self.outcome = UNKNOWN
         self.output = ""
         self.exit_code: int | None = None
+        self.refusal = ""  # the reason that was given for not making the call
 
     def exited(self, exit_code: int, output: str) -> None:
         self.ended(FAILED if exit_code else PASSED, output)
@@ -46,6 +47,14 @@ class Step:
     def ended(self, outcome: str, output: str = "") -> None:
         self.outcome = outcome
         self.output = output
+
+
+class Remark:
+    """What the user, or else the agent, said in a transcript."""
+
+    def __init__(self, text: str, *, by_user: bool) -> None:
+        self.text = text
+        self.by_user = by_user
 
 
 class HookEvent:

@@ -12,13 +12,16 @@ from kb.agents.hooks.after_tool import after_tool
 from kb.agents.hooks.before_tool import guards_on
 from kb.agents.hooks.failure import report_failure
 from kb.agents.hooks.guard_reply import decide
+from kb.agents.hooks.workaround_reply import before_command
 from kb.agents.inbox import fixes
-from kb.agents.inbox.database import Database
+from kb.agents.inbox.database import Database, Notes
 from kb.agents.messages import FAILED, Step
 from kb.environment import Environment
 from kb.error_log import swallowing
 from kb.model.guards import Call
+from kb.model.ids import random_id
 from kb.project import repository_root
+from kb.store.config import Stores
 from kb.store.git.repository import Git
 
 HELD_BACK = 1
@@ -35,11 +38,11 @@ def run(
     """Run the command and return its exit code, which is negative if a signal ended it."""
     step = Step(Call(command=shlex.join(argv)))
     step.cwd = env.cwd
-    step.session = env.get("KB_SESSION") or f"run-{env.today()}"
+    step.session = env.get("KB_SESSION") or _todays_session(env)
     # A fault in kb must change neither whether the command runs nor its exit code.
     with swallowing(env, "run", Exception):
         action, rules = decide(guards_on(step.call, env), step, env, may_pause=pause)
-        if rules:
+        if rules or (rules := before_command(step, Stores(env))):
             say(rules)
         if action in _GUARD_ADVICE:
             say(_GUARD_ADVICE[action])
@@ -52,6 +55,14 @@ def run(
         if not process.was_stopped(exit_code) and (advice := _learn_from(step, env, started)):
             say(advice)
     return exit_code
+
+
+def _todays_session(env: Environment) -> str:
+    """Not the date alone, or all machines would be one session, and count once between them."""
+    with Database.open_or_forget(env) as database:
+        notes, name = Notes(database, ""), f"run-{env.today()}"
+        notes.add(name, f"-{random_id()}" if database.durable else "")
+        return name + notes.under(name)[""]
 
 
 def _learn_from(step: Step, env: Environment, started: float) -> str:

@@ -97,7 +97,7 @@ def scan(
 
 
 def mcp(store: Store = None) -> None:
-    """Serve preflight, recall, capture, feedback, show and who to an MCP client, over stdio.
+    """Serve preflight, recall, capture and more to an MCP client, over stdio.
 
     Example: claude mcp add kb -- kb mcp
     """
@@ -130,7 +130,11 @@ def _print_trial(trial: "Trial") -> None:
 
 def _print_findings(findings: "Findings", dry_run: bool) -> None:
     print_patterns(findings.patterns)
+    for workaround in findings.workarounds:
+        sessions = plural(workaround.agreeing, "session")
+        say(f"Workaround ({workaround.project or 'no project'}, {sessions}): {workaround.rule}")
     read = f"{plural(findings.transcripts, 'transcript')}, {plural(findings.calls, 'tool call')}"
     say(f"Read {read} and {plural(findings.failures, 'failure')}.")
     if findings.patterns and not dry_run:
         say('These are in the inbox. Keep one with: kb capture --from ID --rule "..."')
+        say("`kb learn` turns past sessions into entries.")

@@ -44,6 +44,7 @@ COMMANDS = {
         "setup": "setup",
         "brief": "agents",
         "inbox": "inbox",
+        **dict.fromkeys(("learn", "refine"), "learn"),
         **dict.fromkeys(("run", "scan", "mcp", "hook"), "agents"),
         "doctor": "setup",
     },

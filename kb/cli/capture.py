@@ -128,7 +128,7 @@ def capture(
         title = _interview(given)
     with open_base(store) as base:
         if from_:
-            from kb.agents.inbox.inbox import promote  # dispatched to the inbox
+            from kb.agents.inbox.promote import promote  # dispatched to the inbox
 
             result = promote(base, from_, title, **given)
         else:
@@ -161,6 +161,8 @@ def _print(result: Captured, title: str) -> None:
         say(f'That is "{one_line(result.title, 200)}".')
         print(paint("If yours is another mistake: `kb undo`, then capture with --new.", "dim"))
     print_field("Key lines", "\n".join(one_line(line, 200) for line in result.key_lines))
+    if not result.gives_a_rule:
+        say(f'It has no rule, so only recall shows it. Add one: kb edit {result.id} --rule "..."')
     if result.regression:
         print(paint("Regression:", "error"), "this was thought solved. It is active again.")
     for guard in result.guards:

@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
-from kb.agents.inbox.failures import Failure, Pattern, as_timestamp, patterns_in
-from kb.agents.inbox.inbox import OLD_DAYS, opened, vetted
+from kb.agents.inbox.failures import Failure, Pattern, as_timestamp, patterns_in, without_routine
+from kb.agents.inbox.inbox import OLD_DAYS, opened
+from kb.agents.inbox.promote import vetted
 from kb.cli.options import Json, argument, is_interactive, open_base, option
 from kb.cli.output import paint, print_field, print_json, say, warn
 from kb.environment import Environment
@@ -15,7 +16,9 @@ from kb.text import one_line, plural
 inbox = typer.Typer()
 
 FailureId = Annotated[str, argument("A record's id, or a unique prefix.", "ID")]
-All = Annotated[bool, option("--all", help="Add dismissed and captured records.")]
+All = Annotated[
+    bool, option("--all", help="Add red tests, missed edits, and dismissed and captured records.")
+]
 Project = Annotated[str, option("--project", help="Only this project's.")]
 _STYLES = {"open": "warning", "fixed": "good"}
 
@@ -84,6 +87,7 @@ def show(id_: FailureId, json: Json = False) -> None:
     print_field("Kind", ", ".join(filter(None, kind)))
     print_field("At", "\n".join(diagnosis.locations))
     print_field("Fix", "\n".join(failure.steps))
+    print_field("Dead ends", "\n".join(failure.dead_ends))
     print_field("Output", failure.output)
 
 
@@ -98,7 +102,7 @@ def dismiss(
     with opened(Environment()) as box:
         failures = [box.get(id_) for id_ in ids]
         for failure in failures:
-            box.update(failure, status="dismissed")
+            box.close(failure)
     _report("Dismissed", len(failures), json)
 
 
@@ -154,7 +158,7 @@ def _failures(everything: bool, project: str) -> list[Failure]:
     with opened(Environment()) as box, open_base(None) as base, base.one_look():
         return [
             vetted(failure, base)
-            for failure in box.failures()
+            for failure in (box.failures() if everything else without_routine(box.failures()))
             if (everything or failure.status in _STYLES)
             and (not project or base.stores.project.passes(failure.project, project))
         ]

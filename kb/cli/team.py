@@ -28,18 +28,24 @@ def sync(
 
     Example: kb sync
     """
+    from kb.agents.learning.learner import sync_and_learn  # git's merge driver must not pay for it
+
     with open_base(store) as base:
-        results = base.sync(review=review)
+        results = sync_and_learn(base, warn, review=review)
     if json:
         print_json({"stores": results})
     elif not results:
         say("There is no store to sync. `kb store add NAME URL` adds a team's.")
+    print_synced(results, only_failures=json)
+    raise typer.Exit(int(any(result.status == "failed" for result in results)))
+
+
+def print_synced(results: Sequence["Synced"], *, only_failures: bool = False) -> None:
     for result in results:
         if result.status == "failed":
             warn(f"{result.store}: {result.message}", "error")
-        elif not json:
+        elif not only_failures:
             _print_synced(result)
-    raise typer.Exit(int(any(result.status == "failed" for result in results)))
 
 
 def log(

@@ -74,6 +74,14 @@ def states_failure(output: str) -> bool:
     return bool(errors) and not re.search(_SUCCESS, text[errors[-1].end() :])
 
 
+def has_verdict(output: str) -> bool:
+    """Whether a test runner, a compiler or a linter reports findings."""
+    lines = clean(output[-TAIL:]).split("\n")
+    # A runner's last word follows any failure of its script.
+    found = re.finditer(_VERDICT, "\n".join(line[:400] for line in lines))
+    return any(" code " not in verdict[0] for verdict in found)
+
+
 def complains(output: str, programs: Collection[str]) -> bool:
     """Whether the output is little more than one of these programs, or the shell, giving up.
 

@@ -101,6 +101,15 @@ class Entry(NamedTuple):
         return self.visibility == "private"
 
     @property
+    def gives_a_rule(self) -> bool:
+        """An error message is not a rule: an entry that has nothing else is only for recall."""
+        if self.when or self.has_scope or self.standing or not self.error:
+            return True
+        advice = " ".join(self.advice.split())
+        lines = (" ".join(line.split()) for line in self.error.splitlines())
+        return not any(line and _quotes(advice, line) for line in lines)
+
+    @property
     def has_scope(self) -> bool:
         """Whether someone has said where it applies. `commands` alone may only be what failed."""
         return bool(self.applies or self.example_tasks or self.files or self.code)
@@ -114,6 +123,12 @@ class Entry(NamedTuple):
     def rank(self) -> int:
         """0 for critical to 3 for low."""
         return SEVERITIES.index(self.severity)
+
+
+def _quotes(title: str, line: str) -> bool:
+    """As the inbox words a title: the line, perhaps cut short, perhaps after "COMMAND failed: "."""
+    forms = (title, title.partition(" failed: ")[2])
+    return any(t == line or (t.endswith("…") and line.startswith(t[:-1])) for t in forms)
 
 
 def is_withdrawal(reason: str) -> bool:

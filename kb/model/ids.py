@@ -17,6 +17,11 @@ def digest(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:12]
 
 
+def session_event_id(id_: str, session: str, kind: str = "seen") -> str:
+    """One agent session counts once for an entry, whoever counts it and on whichever clone."""
+    return digest(id_, session) if kind in ("seen", "fired") else digest(id_, session, kind)
+
+
 def random_id() -> str:
     return os.urandom(6).hex()
 

@@ -97,7 +97,7 @@ def _after(entry: Entry, event: Event) -> Entry:
     if event.kind in STATUS_AFTER:
         reason = details.get("reason", "") if event.kind == "archived" else ""
         return entry._replace(status=STATUS_AFTER[event.kind], archive_reason=reason)
-    if event.kind == "worked":
+    if event.kind == "worked" and not details.get("auto"):  # a hook's word is no review
         return entry._replace(needs_review=False)
     if event.kind == "failed":
         return with_dead_end(entry, details.get("tried", ""))

@@ -25,6 +25,8 @@ class Settings(NamedTuple):
     fold: str = "write"
     review: bool = False
     starter: bool = True
+    learn: str = "ask"
+    share_tasks: bool = False
     hot_list_budget: int = 40
     graduate_after_days: int = 30
     low_stale_after_days: int = 90
@@ -57,6 +59,8 @@ def _read(key: str, value: object) -> Any:
         return _branch(values.to_text(value).strip())
     if key == "fold":
         return values.to_choice(value, ("write", "sweep"), "value")
+    if key == "learn":
+        return values.to_choice(value, ("ask", "auto"), "value")
     if isinstance(Settings._field_defaults[key], bool):
         return values.to_flag(value)
     number = values.to_count(value)

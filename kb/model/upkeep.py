@@ -36,7 +36,7 @@ def hot_order(entry: Entry) -> tuple[int, int, int, int, str]:
 
 def is_hot(entry: Entry) -> bool:
     matters = entry.severity != "low" or entry.standing
-    return entry.status == "active" and matters and not entry.is_by_name_only
+    return entry.status == "active" and matters and not entry.is_by_name_only and entry.gives_a_rule
 
 
 def last_active(entry: Entry, today: date, last_shown: str = "") -> str:

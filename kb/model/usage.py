@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 from kb.errors import InvalidData
 from kb.model.values import to_count, to_date, to_text
 
+TASK_CHARACTERS = 300
+
 
 class Outcome(NamedTuple):
-    """A task reported with `kb done`. `mistake` is an entry's id, or empty if it went well."""
+    """How a task ended. `mistake` is an entry's id, or empty if it went well."""
 
     id: str
     day: str

@@ -17,9 +17,9 @@ from kb.model.audience import are_kept_apart, audience_of
 from kb.model.contradiction import contradict
 from kb.model.entry import Entry
 from kb.model.events import DEFAULT_IMPORTANCE, MAX_IMPORTANCE
-from kb.model.fields import plain
+from kb.model.fields import plain, typed_fields
 from kb.model.guard_edits import effects_of, refuse_failed_examples
-from kb.model.ids import entry_id, random_id
+from kb.model.ids import entry_id, random_id, session_event_id
 from kb.model.lifecycle import apply, is_regression
 from kb.model.merge import (
     distinct,
@@ -36,7 +36,6 @@ from kb.operations.fields import given_fields
 from kb.operations.results import Captured, Standing
 from kb.operations.transactions import transaction_in, with_status
 from kb.search.similar import opposite_entries, similar_entries
-from kb.store.catalog.catalog import Catalog
 from kb.store.places import Store
 from kb.store.write.transaction import Transaction
 from kb.workspace import Located, Workspace
@@ -48,19 +47,21 @@ _LONG_MINUTES = 30
 class Circumstances(NamedTuple):
     """What a capture says about the occasion, as opposed to the entry."""
 
-    context: str
-    minutes: int
-    non_obvious: bool
-    gotcha: bool
+    context: str = ""
+    minutes: int = 0
+    non_obvious: bool = False
+    gotcha: bool = False
+    sessions: Sequence[str] = ()  # of agents; each counts once, whoever else has counted it
 
 
-class _Report(NamedTuple):
+class Report(NamedTuple):
     """One capture, checked and ready to store."""
 
     draft: Entry
     given: dict[str, Any]  # the fields that the caller set
     details: dict[str, Any]  # of its event
     diagnosis: Diagnosis
+    sessions: Sequence[str]
 
     @property
     def keys(self) -> dict[str, str]:
@@ -75,7 +76,7 @@ def capture(
     new: bool,
     replace: bool,
 ) -> Captured:
-    report = _report_of(fields, circumstances)
+    report = report_of(fields, circumstances)
     if replace and (new or not report.given.keys() & {"rule", "fix"}):
         raise UsageError("There is nothing to replace.", "Give --rule or --fix, without --new.")
     store = workspace.stores.destination(report.draft.visibility, report.draft.group)
@@ -84,22 +85,7 @@ def capture(
     near = [id_ for id_, where in _alike(workspace, report) if where is store] if new else []
 
     with transaction_in(workspace, store, then_refresh=False) as transaction:
-        usual_id = entry_id(report.draft.title, id_seed(report.draft, report.diagnosis.key_line))
-        repeated = _repeated_entries(transaction.catalog, report, usual_id)
-        repeated = _within_reach(workspace, transaction, report.draft, repeated)
-        created = new or not repeated
-        regression = not created and is_regression(transaction.get(repeated[0]))
-        if created:
-            # On the default branch, clones that meet one mistake give it one id.
-            is_shared = transaction.checkout.on_default_branch and not new
-            is_free = is_shared and not transaction.has(usual_id)
-            id_ = usual_id if is_free else entry_id(report.draft.title, random_id())
-            draft = report.draft._replace(id=id_, distinct_from=distinct(repeated + near))
-            report = report._replace(draft=draft)
-            entry = _create(workspace, transaction, report)
-        else:
-            report.details["regression"] = regression
-            entry = _recur(workspace, transaction, repeated[0], report, replace)
+        entry, created, regression = stage(workspace, transaction, report, new, replace, near)
         commit = transaction.commit("capture")
 
     similar, opposite = near, []
@@ -123,8 +109,51 @@ def capture(
     )
     captured.standing = _standing(workspace, Located(entry, store), report.draft, opposite)
     captured.key_lines = report.diagnosis.key_lines
+    captured.gives_a_rule = entry.gives_a_rule
     captured.guards = effects_of(entry)
     return captured
+
+
+def stage(
+    workspace: Workspace,
+    transaction: Transaction,
+    report: Report,
+    new: bool = False,
+    replace: bool = False,
+    near: Sequence[str] = (),
+) -> tuple[Entry, bool, bool]:
+    """Add a capture to a transaction: the entry, whether it is new, and whether it regressed."""
+    usual_id = entry_id(report.draft.title, id_seed(report.draft, report.diagnosis.key_line))
+    repeated = repeated_entries(workspace, transaction, report, usual_id)
+    if new or not repeated:
+        id_ = free_id(transaction, report.draft.title, "" if new else usual_id)
+        draft = report.draft._replace(id=id_, distinct_from=distinct([*repeated, *near]))
+        event_ids = [session_event_id(id_, session) for session in report.sessions]
+        return create(workspace, transaction, report._replace(draft=draft), event_ids), True, False
+    id_ = repeated[0]
+    report.details["regression"] = regression = is_regression(transaction.get(id_))
+    event_ids = [session_event_id(id_, session) for session in report.sessions]
+    _recur(workspace, transaction, id_, report, replace, event_ids)
+    return count_once(transaction, id_, event_ids[1:]), False, regression
+
+
+def free_id(transaction: Transaction, title: str, usual_id: str) -> str:
+    """On the default branch, clones that meet one mistake give it one id."""
+    is_free = usual_id and transaction.checkout.on_default_branch and not transaction.has(usual_id)
+    return usual_id if is_free else entry_id(title, random_id())
+
+
+def count_once(transaction: Transaction, id_: str, event_ids: Sequence[str]) -> Entry:
+    """Record those of these sightings that the entry does not have."""
+    for event_id in _uncounted(transaction, id_, event_ids):
+        transaction.record(id_, "seen", event_id=event_id)
+    return transaction.get(id_)
+
+
+def _uncounted(transaction: Transaction, id_: str, event_ids: Sequence[str]) -> list[str]:
+    history = transaction.with_all_events(transaction.get(id_)).history if event_ids else ()
+    counted = {event.id for event in history}
+    return [event_id for event_id in distinct(event_ids) if event_id not in counted]
 
 
 def pointed_at(
@@ -140,13 +169,13 @@ def pointed_at(
     return {**fields, "error": pointed_lines(error, pointers)}
 
 
-def _report_of(fields: Mapping[str, Any], circumstances: Circumstances) -> _Report:
+def report_of(fields: Mapping[str, Any], circumstances: Circumstances) -> Report:
     given = given_fields(fields)
     if not given.get("title"):
         raise UsageError("The title is empty.", 'Say what went wrong: kb capture "TITLE".')
     if derived := sorted(given.keys() & _FROM_HISTORY):
         raise UsageError(f"A capture cannot set {derived[0]}.", "Use `kb import` or `kb edit`.")
-    context, minutes, non_obvious, gotcha = circumstances
+    context, minutes, non_obvious, gotcha, sessions = circumstances
     effort = sum((minutes > _LONG_MINUTES, len(given.get("files", ())) > 1, non_obvious, gotcha))
     earned = min(DEFAULT_IMPORTANCE + effort, MAX_IMPORTANCE) if effort else None
     details = {"context": context, "importance": given.pop("importance", earned)}
@@ -154,11 +183,14 @@ def _report_of(fields: Mapping[str, Any], circumstances: Circumstances) -> _Repo
     refuse_failed_examples(draft.guards)
     failed_command = draft.commands[0] if draft.commands else ""
     diagnosis = diagnose(draft.error, failed_command) if draft.error else Diagnosis()
-    return _Report(draft, given, details, diagnosis)
+    return Report(draft, given, details, diagnosis, sessions)
 
 
-def _repeated_entries(catalog: Catalog, report: _Report, usual_id: str) -> list[str]:
+def repeated_entries(
+    workspace: Workspace, transaction: Transaction, report: Report, usual_id: str
+) -> list[str]:
     """The entries that a capture repeats, the one with the most in common first."""
+    catalog = transaction.catalog
     found = [
         entry for kind, value in report.keys.items() for entry in catalog.with_key(kind, value)
     ]
@@ -168,7 +200,8 @@ def _repeated_entries(catalog: Catalog, report: _Report, usual_id: str) -> list[
     found.sort(key=lambda entry: (entry.status != "active", bool(entry.distinct_from)))
     standing = [entry for entry in found if not entry.is_withdrawn]
     counts = Counter(entry.id for entry in standing or found)
-    return [id_ for id_, _ in counts.most_common()]
+    ids = [id_ for id_, _ in counts.most_common()]
+    return _within_reach(workspace, transaction, report.draft, ids)
 
 
 def _within_reach(
@@ -184,7 +217,7 @@ def _within_reach(
     return [id_ for id_ in ids if not is_apart(transaction.get(id_))]
 
 
-def _alike(workspace: Workspace, report: _Report) -> list[tuple[str, Store]]:
+def _alike(workspace: Workspace, report: Report) -> list[tuple[str, Store]]:
     """Repeats and near repeats in any store. They are named, and left alone."""
     corpus = workspace.corpus()
     exact = [
@@ -198,7 +231,9 @@ def _alike(workspace: Workspace, report: _Report) -> list[tuple[str, Store]]:
     return exact + [(hit.id, stores[hit.store]) for hit in similar_entries(corpus, report.draft)]
 
 
-def _create(workspace: Workspace, transaction: Transaction, report: _Report) -> Entry:
+def create(
+    workspace: Workspace, transaction: Transaction, report: Report, event_ids: Sequence[str]
+) -> Entry:
     draft = report.draft
     entry = draft._replace(
         author=draft.author or transaction.checkout.actor,
@@ -206,19 +241,32 @@ def _create(workspace: Workspace, transaction: Transaction, report: _Report) -> 
         category=draft.category or report.diagnosis.category,
         tech=draft.tech or report.diagnosis.technology,
     )
-    event = transaction.event(entry, "captured", **report.details)._replace(project=entry.project)
-    transaction.save(apply(entry, [event]))
+    details = {"event_id": "".join(event_ids[:1]), **report.details}
+    entry = apply(
+        entry, [transaction.event(entry, "captured", **details)._replace(project=entry.project)]
+    )
+    for event_id in distinct(event_ids)[1:]:
+        entry = apply(entry, [transaction.event(entry, "seen", event_id=event_id)])
+    transaction.save(entry)
     return transaction.get(entry.id)
 
 
 def _recur(
-    workspace: Workspace, transaction: Transaction, id_: str, report: _Report, replace: bool
-) -> Entry:
+    workspace: Workspace,
+    transaction: Transaction,
+    id_: str,
+    report: Report,
+    replace: bool,
+    event_ids: Sequence[str],
+) -> None:
     known, draft = transaction.get(id_), report.draft
+    is_counted = bool(event_ids) and not _uncounted(transaction, id_, event_ids[:1])
+    report.details["event_id"] = "" if is_counted else "".join(event_ids[:1])
     if replace or (known.is_withdrawn and renews(known, draft)):
         if known.is_withdrawn:
             workspace.notify(f"{id_} was withdrawn. It is active again, with only this advice.")
-        return _replace_advice(transaction, known, report)
+        _replace_advice(transaction, known, report, is_counted and not known.is_withdrawn)
+        return
     if outcomes_conflict(known, draft):
         workspace.notify(
             f"The outcome {draft.outcome} contradicts what {id_} says. Both are kept, and it "
@@ -233,7 +281,11 @@ def _recur(
     differs = known.is_withdrawn or rule_differs(known, draft)
     if differs:  # it counts, but is no evidence for the stored rule
         adds |= {"rule": draft.advice, "needs_review": True}
-    return transaction.record(id_, "seen", adds=adds, differs=differs and "rule", **report.details)
+    if is_counted:  # by a hook, which knew nothing of what this capture adds
+        added = Entry(**{"severity": "low", **typed_fields(adds)})
+        transaction.save(merged_with(known, added))
+    else:
+        transaction.record(id_, "seen", adds=adds, differs=differs and "rule", **report.details)
 
 
 def _has_error(entry: Entry, error: str) -> bool:
@@ -243,7 +295,9 @@ def _has_error(entry: Entry, error: str) -> bool:
     return bool(new) and new in stored
 
 
-def _replace_advice(transaction: Transaction, known: Entry, report: _Report) -> Entry:
+def _replace_advice(
+    transaction: Transaction, known: Entry, report: Report, is_counted: bool
+) -> None:
     """This edits the entry's file on any branch, so that every reader finds the new advice."""
     entry = known
     draft = report.draft._replace(severity=report.given.get("severity", known.severity))
@@ -255,11 +309,10 @@ def _replace_advice(transaction: Transaction, known: Entry, report: _Report) -> 
             entry = with_wording(entry, key, text)
     entry = merged_with(entry._replace(needs_review=False), draft)
     # A capture that was told that its rule differs has been counted already.
-    is_counted = known.needs_review and draft.rule in versions_of(known, "rule")[1:]
+    is_counted |= known.needs_review and draft.rule in versions_of(known, "rule")[1:]
     if known.is_withdrawn or not is_counted:
         entry = apply(entry, [transaction.event(entry, "seen", differs="rule", **report.details)])
     transaction.save(entry)
-    return transaction.get(entry.id)
 
 
 def _standing(

@@ -16,6 +16,7 @@ from kb.model.ids import random_id
 from kb.model.lifecycle import is_regression
 from kb.model.merge import distinct, versions_of
 from kb.model.reconcile import reconcile_content
+from kb.model.usage import TASK_CHARACTERS
 from kb.model.values import to_items, to_text
 from kb.operations.fields import field_name, given_fields, given_lists
 from kb.operations.results import Changed, Updated
@@ -35,7 +36,6 @@ from kb.text import one_line
 from kb.workspace import Workspace
 
 Lists = Mapping[str, Sequence[Any]]
-_TASK_CHARACTERS = 300
 
 
 class Feedback(NamedTuple):
@@ -126,7 +126,7 @@ def done(workspace: Workspace, task: str, mistake: str) -> Changed:
         entry, holder = workspace.locate(mistake)
         # The outcome names the entry, so it goes only where the entry may be seen.
         store, id_ = writable(workspace, holder), entry.id
-    task = one_line(redact(to_text(task)), _TASK_CHARACTERS)
+    task = one_line(redact(to_text(task)), TASK_CHARACTERS)
     outcome = {"id": random_id(), "day": workspace.env.today(), "task": task, "mistake": id_}
     with transaction_in(workspace, store) as transaction:
         queue_usage(store, outcome)

@@ -6,9 +6,9 @@ from datetime import timedelta
 from typing import Any
 
 from kb.errors import InvalidData, UsageError
-from kb.model.events import Event, time_after, timestamp
+from kb.model.events import OCCURRENCES, Event, time_after, timestamp
 from kb.model.guards import Call
-from kb.model.ids import digest, random_id
+from kb.model.ids import random_id, session_event_id
 from kb.model.lifecycle import is_regression
 from kb.operations.results import GuardMatch
 from kb.redact import redact, redact_all
@@ -28,16 +28,16 @@ def guards(workspace: Workspace, call: Call) -> list[GuardMatch]:
 def observe(
     workspace: Workspace, reference: str, kind: str, session: str, details: dict[str, Any]
 ) -> bool:
-    if kind not in ("seen", "fired"):
-        raise UsageError(f"{kind!r} cannot be observed.", "Give seen or fired.")
+    if kind not in ("seen", "fired", "worked", "failed"):
+        raise UsageError(f"{kind!r} cannot be observed.", "Give seen, fired, worked or failed.")
     entry, store = workspace.locate(reference)
     now = workspace.env.now()
-    event_id = digest(entry.id, session) if session else random_id()
+    event_id = session_event_id(entry.id, session, kind) if session else random_id()
     sealed = sealed_events(store, entry.id).events(first_day=timestamp(now - _LONGEST_SESSION)[:10])
     is_counted = any(event.id == event_id for event in (*entry.history, *sealed))
     if is_counted or store.kind == "starter":
         return False
-    regression = is_regression(entry)
+    regression = kind in OCCURRENCES and is_regression(entry)
     details = {**details, "auto": True, "regression": regression}
     event = Event(
         time=time_after(entry.history, now),

@@ -14,11 +14,11 @@ from kb.model.entry import SEVERITIES, Entry
 from kb.model.guards import Call, describe
 from kb.model.values import to_text
 from kb.operations.guards import guards
+from kb.operations.outcomes import task_to_record, track_record
 from kb.operations.results import Preflight, Weighed
 from kb.project import from_project_root
 from kb.search.corpus import Hit
 from kb.search.preflight import rank
-from kb.search.similar import track_record
 from kb.search.terms import terms
 from kb.store.catalog.catalog import Catalog
 from kb.store.catalog.cues import as_volunteered
@@ -58,15 +58,14 @@ def preflight(
         cued = [each for one in activities for each in rank.for_activity(corpus, one, from_task)]
         found = _guard_hits(workspace, question.command, [*paths, *(added or ())])
         found += rank.worth_showing(corpus, from_task + cued, task=text, project=workspace.project)
-        own = (each for each in workspace.catalogs() if each.store.kind != "starter")
-        outcomes = {one.id: one for each in own for one in each.usage(showings=False).outcomes}
+        record = track_record(workspace, text)
         hits = [
             _with_origin(workspace, hit)
             for hit in _within_limit(found, question)
             if hit.id not in skip
         ]
     workspace.note_shown((hit.store, hit.id) for hit in hits)
-    return Preflight(hits, track_record(text, outcomes.values()))
+    return Preflight(hits, record)
 
 
 def weigh(workspace: Workspace, prompt: str, skip: Collection[str]) -> Weighed:
@@ -91,6 +90,7 @@ def weigh(workspace: Workspace, prompt: str, skip: Collection[str]) -> Weighed:
         rules=[{**(rules[hit.store, hit.id] or {}), "why": hit.why} for hit in new],
         odds=rank.best_odds(prospects),
         words=len(set(terms(prompt))),
+        task=task_to_record(workspace, prompt),
     )
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry
+    from kb.model.proposal import Proposal
     from kb.model.upkeep import Finding
     from kb.search.corpus import Hit
     from kb.store.places import Store
@@ -57,6 +58,7 @@ class Captured(_CapturedFields):
 
     standing = Standing()
     key_lines: tuple[str, ...] = ()  # those of the given error that kb knows it by
+    gives_a_rule = True  # an entry that has only its error's words does not
     guards: tuple[dict[str, Any], ...] = ()  # the entry's, each with its `action` and `effect`
 
     def as_dict(self) -> dict[str, Any]:
@@ -184,3 +186,21 @@ class Weighed(NamedTuple):
     rules: list[dict[str, Any]]  # each with id, title, rule, severity, xN, store, origin and why
     odds: dict[str, float]  # by id
     words: int  # how much the prompt said
+    task: str  # what may be kept of the prompt, for `note_outcome`
+
+
+class Accepted(NamedTuple):
+    id: str
+    created: bool
+    xN: int
+    proposal: Proposal
+
+    def as_dict(self) -> dict[str, Any]:
+        return self.proposal.as_dict() | {"id": self.id, "created": self.created, "xN": self.xN}
+
+
+class Learnt(NamedTuple):
+    accepted: list[Accepted]
+    rejected: list[dict[str, str]]  # each with its "answer" and "reason"
+    commits: list[str]
+    dry_run: bool

@@ -48,7 +48,7 @@ class Document(NamedTuple):
 
 def document_of(entry: Entry, error_terms: list[str]) -> Document:
     places, emphasis, pairs = _read_terms(entry)
-    is_searched = entry.status == "active" and not entry.is_by_name_only
+    is_searched = entry.status == "active" and not entry.is_by_name_only and entry.gives_a_rule
     fields: dict[str, dict[str, float]] = {
         ACTIVE if is_searched else DORMANT: {
             term: strength(place) for term, place in places.items()

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from kb.model.audience import audience_of
 from kb.model.contradiction import contradict, subject_of
-from kb.search.corpus import Hit
+from kb.search.corpus import Hit, is_starter
 from kb.search.terms import prior, terms, words
 from kb.text import plural
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from kb.search.corpus import Corpus
     from kb.store.catalog.catalog import Catalog
 
+_NEAR = 0.15
 _SIMILAR = 0.5
 _DUPLICATE = 0.7
 _SAME_SUBJECT = 0.6
@@ -59,6 +60,18 @@ def similar_entries(corpus: Corpus, entry: Entry, limit: int = 3) -> list[Hit]:
             why = ", ".join(shared[t] for t in sorted(shared, key=prior, reverse=True)[:5])
             hits.append(Hit.of(other, catalog.store.name, score, why))
     return sorted(hits, key=lambda hit: -hit.score)[:limit]
+
+
+def nearest_entries(corpus: Corpus, text: str, limit: int) -> list[Entry]:
+    """The team's entries that have most in common with a text, for someone else to judge."""
+    bag = bag_of(text[:_LONGEST_TEXT])
+    scored = [
+        (likeness(bag, _Gist.of(entry).both), entry)
+        for entry, catalog in corpus.by_words(text[:_LONGEST_TEXT], _CANDIDATES)
+        if corpus.may_offer(catalog, entry) and not (is_starter(catalog) or entry.is_withdrawn)
+    ]
+    scored.sort(key=lambda pair: -pair[0])
+    return [entry for score, entry in scored[:limit] if score >= _NEAR]
 
 
 def opposite_entries(corpus: Corpus, entry: Entry) -> list[Entry]:
@@ -122,10 +135,14 @@ class Outcome(Protocol):
     def mistake(self) -> str: ...  # an entry's id, or empty
 
 
-def track_record(task: str, outcomes: Iterable[Outcome]) -> str:
-    """How tasks like this one have gone, from their recorded outcomes."""
+def track_record(task: str, outcomes: Iterable[Outcome], by_terms: Iterable[Outcome] = ()) -> str:
+    """How tasks like this one have gone. Of those in `by_terms`, only the terms were kept."""
     wanted = _task_bag(task)
-    similar = [o for o in outcomes if likeness(wanted, _task_bag(o.task)) >= _SAME_TASK]
+    bags = [(outcome, _task_bag(outcome.task)) for outcome in outcomes]
+    for outcome in by_terms:
+        if not wanted.keys().isdisjoint(kept := outcome.task.split()):
+            bags.append((outcome, {term: prior(term) for term in kept}))
+    similar = [outcome for outcome, bag in bags if likeness(wanted, bag) >= _SAME_TASK]
     if not similar:
         return "no record of this kind of task"
     mistakes = sum(bool(outcome.mistake) for outcome in similar)

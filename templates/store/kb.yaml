@@ -8,6 +8,8 @@ branch: $branch
 # fold: write                   # sweep: keep events pending until `kb sweep --fix-safe`
 # review: false                 # true: `kb sync` proposes changes on a branch of its own
 # starter: true                 # false: leave out the starter pack
+# learn: ask                    # auto: `kb sync` commits confirmed workarounds by itself
+# share_tasks: false            # true: how each task ended is shared, with the start of its prompt
 
 # hot_list_budget: 40           # the most rules that an agent session starts with
 # graduate_after_days: 30       # unseen and unshown for this long, a rule graduates

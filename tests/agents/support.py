@@ -2,6 +2,9 @@
 
 import json
 import os
+import time
+from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 
 from kb.agents.clients import client_named
@@ -9,12 +12,17 @@ from kb.agents.hooks.dispatch import answer
 from kb.agents.inbox import inbox
 from kb.environment import Environment
 
+_SECONDS = count(int(time.time()) - 86400)
 RECORDED = Path(__file__).parent / "recorded"
 MISSING_YAML = """\
 Traceback (most recent call last):
   File "check.py", line 1, in <module>
     import yaml
 ModuleNotFoundError: No module named 'yaml'"""
+CORRECTIONS = (
+    "kb: if the user corrects you in a way that outlasts this task, record it with "
+    "`kb capture TITLE --rule RULE`."
+)
 NO_PRICE = "collected 2 items\nKeyError: 'price'"
 
 
@@ -41,6 +49,38 @@ def records():
         return opened.failures()
 
 
+def write_session(path, *turns, cwd=None):
+    """A Claude Code transcript. A turn is the user's text, or a command with its error or "".
+
+    ("agent", TEXT) is a reply, and ("refused", COMMAND, REASON) a call that was turned down.
+    """
+    rows = []
+    for number, turn in enumerate(turns):
+        if isinstance(turn, str) or turn[0] == "agent":
+            role, text = ("user", turn) if isinstance(turn, str) else ("assistant", turn[1])
+            rows.append((role, text))
+            continue
+        command, error = turn[-2:]
+        said = f"Exit code 1\n{error}" if error else "ok"
+        if turn[0] == "refused":
+            said = f"The user doesn't want to proceed. To tell you how, the user said:\n{error}"
+        use = {"type": "tool_use", "id": str(number), "name": "Bash", "input": {"command": command}}
+        result = {"type": "tool_result", "tool_use_id": str(number), "is_error": bool(error)}
+        rows += [("assistant", [use]), ("user", [result | {"content": said}])]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w") as file:
+        for role, content in rows:
+            when = datetime.fromtimestamp(next(_SECONDS), UTC).isoformat()
+            row = {
+                "type": role,
+                "sessionId": path.stem,
+                "cwd": cwd or os.getcwd(),
+                "timestamp": when,
+            }
+            print(json.dumps(row | {"message": {"content": content}}), file=file)
+    return path
+
+
 class Agent:
     """One Claude Code session. Each method returns the text that reaches the model."""
 
@@ -57,7 +97,8 @@ class Agent:
         return said.get("permissionDecisionReason") or said.get("additionalContext", "")
 
     def starts(self, source="startup"):
-        return self.send("SessionStart", source=source)
+        """The brief, without the line on corrections that every session gets."""
+        return self.send("SessionStart", source=source).removesuffix(CORRECTIONS).strip()
 
     def is_asked(self, prompt):
         return self.send("UserPromptSubmit", prompt=prompt)

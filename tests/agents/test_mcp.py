@@ -35,7 +35,7 @@ def test_the_whole_loop(store, agent):
     async def conversation(call, tools):
         read_only = {name for name, tool in tools.items() if tool.annotations.read_only_hint}
         assert read_only == {"preflight", "recall", "show", "who"}
-        assert tools.keys() - read_only == {"capture", "feedback"}
+        assert tools.keys() - read_only == {"capture", "feedback", "learn", "refine"}
         fields = {name.rstrip("s") for name in tools["capture"].input_schema["properties"]}
         options = {name.rstrip("s") for name in inspect.signature(capture).parameters}
         in_guards = {"fires_on", "quiet_on", *(name for name in options if "guard_" in name)}

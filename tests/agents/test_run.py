@@ -77,7 +77,8 @@ def test_a_known_error_at_the_end_of_a_long_output_brings_its_fix(store):
 def test_a_pass_after_an_edit_is_offered_for_capture(project):
     (project / "unrelated.txt").write_text("written before the failure")
     (project / "app.py").write_text("{}['price']")
-    run_kb("run", "--", sys.executable, "app.py", code=None)
+    for _ in range(3):
+        run_kb("run", "--", sys.executable, "app.py", code=None)
     (project / "app.py").write_text("print('fine')")
     offer = run_kb("run", "--", sys.executable, "app.py").err
     (record,) = records()

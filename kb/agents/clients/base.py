@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import json
 import os
+import re
 
-from kb.agents.messages import AFTER_TOOL, BEFORE_TOOL, HookEvent, Reply, Step
+from kb.agents.messages import AFTER_TOOL, BEFORE_TOOL, HookEvent, Remark, Reply, Step
 from kb.environment import Environment
 from kb.model.guards import Call
+from kb.project import project_root
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,6 +29,12 @@ _TOOL_NAMES = {
     "powershell": "PowerShell",
 }
 _PATCH_HEADERS = ("*** Update File: ", "*** Add File: ", "*** Delete File: ", "*** Move to: ")
+_CLIENTS_NOTICES = ("[Request interrupted by user", "This session is being continued from")
+_CLIENTS_BLOCKS = (
+    r"(?s)<(system-reminder|task-notification|local-command-\w+|command-(?:name|message)|bash-\w+"
+    r"|ide_\w+|(?:session|hook|environment)_context|kb-reference)\b[^>]{0,200}>.*?(?:</\1>|\Z)"
+    r"|</?command-args>"
+)
 
 
 class Client:
@@ -97,6 +105,13 @@ class Client:
         """Each finished tool call, after the row that dates it."""
         return iter(())
 
+    def remark_in(self, row: Json) -> Remark | None:
+        return None
+
+    def folder_of(self, transcript: str) -> str:
+        """Where the session worked, if its rows do not say."""
+        return ""
+
     # Settings
 
     def user_folder(self) -> str:
@@ -112,6 +127,11 @@ class Client:
 
     def mcp_file(self, project: str | None) -> str:
         return os.path.join(self.settings_folder(project), "mcp.json")
+
+    def has_kb_tools(self, env: Environment) -> bool:
+        """Whether kb's MCP server is in the client's settings, for the project or for the user."""
+        files = map(self.mcp_file, (project_root(env.cwd), None))
+        return any(file_holds(file, rb'"kb"\s*:\s*\{|mcp_servers\.kb\b') for file in files)
 
     def hooks_preamble(self) -> Json:
         """Keys that the hooks file needs beside `hooks`."""
@@ -138,6 +158,23 @@ def harmless(command: str) -> str:
     return f"{command} 2>/dev/null || true"
 
 
+def users_words(text: str) -> str:
+    """A user's turn, less what the client or kb has put there in the user's name."""
+    if text.lstrip().startswith(_CLIENTS_NOTICES):
+        return ""
+    if "<" in text:
+        text = re.sub(_CLIENTS_BLOCKS, "", text)
+    return text.strip()
+
+
+def file_holds(path: str, pattern: bytes) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return bool(re.search(pattern, file.read()))
+    except OSError:
+        return False
+
+
 def text_at(mapping: object, *keys: str) -> str:
     """The first of these keys that holds text. Payloads are never trusted to have a shape."""
     values = map(mapping.get, keys) if isinstance(mapping, dict) else ()
@@ -158,6 +195,12 @@ def mapping_at(value: object, *path: str) -> Json:
 
 def mappings_in(value: object) -> list[Json]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def text_of(content: object) -> str:
+    """A message's content, which is a text or a list of parts."""
+    parts = (text_at(part, "text") for part in mappings_in(content))
+    return content if isinstance(content, str) else "\n".join(filter(None, parts))
 
 
 def number_after(prefix: str, line: str) -> int | None:

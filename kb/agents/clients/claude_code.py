@@ -3,11 +3,21 @@
 from __future__ import annotations
 
 import os
+import re
 
 from kb.agents import messages
 from kb.agents.clients import client_named
-from kb.agents.clients.base import Client, mapping_at, mappings_in, number_after, step_of, text_at
-from kb.agents.messages import FAILED, PASSED, Step
+from kb.agents.clients.base import (
+    Client,
+    file_holds,
+    mapping_at,
+    mappings_in,
+    number_after,
+    step_of,
+    text_at,
+    text_of,
+)
+from kb.agents.messages import FAILED, PASSED, Remark, Step
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,6 +36,9 @@ EVENTS = {
     "SubagentStop": messages.TURN_END,
     "SessionEnd": messages.END,
 }
+_REFUSED = ("The user doesn't want to", "Permission for this")
+_BEFORE_THE_REASON = r"the user said:|reason for the rejection:"
+_NOT_THE_USER = r"^(?:<|\[Request interrupted|\w+:\w+ hook|Command )|<kb-reference>"
 
 
 class ClaudeCode(Client):
@@ -49,7 +62,8 @@ class ClaudeCode(Client):
         else:
             return self
         project = self.env.get("CLAUDE_PROJECT_DIR") or guest.working_folder(payload)
-        has_own = any(_runs_kb(guest, guest.hooks_file(scope)) for scope in (project, None))
+        own_hook = f" hook {guest.name} ".encode()
+        has_own = any(file_holds(guest.hooks_file(scope), own_hook) for scope in (project, None))
         return None if has_own else guest
 
     def read_result(self, payload: Json, step: Step) -> None:
@@ -75,6 +89,15 @@ class ClaudeCode(Client):
                     _read_block(block, row, finished)
                     yield row, finished
 
+    def remark_in(self, row: Json) -> Remark | None:
+        if any(map(row.get, ("isMeta", "isSidechain", "isCompactSummary"))):
+            return None
+        attachment = mapping_at(row, "attachment")
+        if attachment.get("type") == "queued_command":  # typed while the agent was at work
+            return Remark(text_of(attachment.get("prompt")), by_user=True)
+        content = mapping_at(row, "message").get("content")
+        return Remark(text_of(content), by_user=row.get("type") == "user")
+
     def hooks_file(self, project: str | None) -> str:
         return os.path.join(self.settings_folder(project), "settings.json")
 
@@ -86,14 +109,6 @@ class ClaudeCode(Client):
 
     def mcp_setting(self, program: str) -> Json:
         return {"type": "stdio", **super().mcp_setting(program)}
-
-
-def _runs_kb(client: Client, hooks_file: str) -> bool:
-    try:
-        with open(hooks_file, "rb") as file:
-            return f" hook {client.name} ".encode() in file.read()
-    except OSError:
-        return False
 
 
 def _read_success(response: Json, step: Step) -> None:
@@ -113,12 +128,15 @@ def _read_failure(error: str, step: Step) -> None:
 
 
 def _read_block(block: Json, row: Json, step: Step) -> None:
-    parts = [text_at(part, "text") for part in mappings_in(block.get("content"))]
-    text = text_at(block, "content") or "\n".join(parts)
+    text = text_of(block.get("content"))
     if not block.get("is_error"):
         _read_success(mapping_at(row, "toolUseResult") or {"stdout": text}, step)
     elif text.startswith("Exit code " if step.call.command else "<tool_use_error>"):
-        _read_failure(text, step)  # any other error is a refusal, by the user or by a hook
+        _read_failure(text, step)
+    elif text.startswith(_REFUSED):
+        step.refusal = "".join(re.split(_BEFORE_THE_REASON, text, maxsplit=1)[1:])
+    elif (step.call.command or step.call.paths) and not re.search(_NOT_THE_USER, text):
+        step.refusal = text  # another tool's error could say anything, and pass for the user
 
 
 CLIENT = ClaudeCode

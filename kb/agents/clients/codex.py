@@ -6,8 +6,8 @@ import json
 import os
 
 from kb.agents import messages
-from kb.agents.clients.base import Client, mapping_at, step_of, text_at
-from kb.agents.messages import FAILED, PASSED, Step
+from kb.agents.clients.base import Client, mapping_at, step_of, text_at, text_of
+from kb.agents.messages import FAILED, PASSED, Remark, Step
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -78,6 +78,12 @@ class Codex(Client):
                 step.session, step.cwd = session, _path_of(text_at(item, "cwd")) or cwd
                 step.exited(item["exit_code"], text_at(item, "aggregated_output"))
                 yield row, step
+
+    def remark_in(self, row: Json) -> Remark | None:
+        item = mapping_at(row, "payload", "item")
+        if item.get("type") not in ("UserMessage", "AgentMessage"):
+            return None
+        return Remark(text_of(item.get("content")), by_user=item["type"] == "UserMessage")
 
     def mcp_file(self, project: str | None) -> str:
         return os.path.join(self.settings_folder(project), "config.toml")

@@ -15,7 +15,7 @@ from kb.agents.clients.base import (
     step_of,
     text_at,
 )
-from kb.agents.messages import FAILED, PASSED, HookEvent, Reply, Step
+from kb.agents.messages import FAILED, PASSED, HookEvent, Remark, Reply, Step
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -88,6 +88,11 @@ class CopilotCli(Client):
                     content = text_at(data.get("result"), "content")
                     _read_response(content, text_at(error, "message"), step)
                 yield row, step
+
+    def remark_in(self, row: Json) -> Remark | None:
+        if row.get("type") not in ("user.message", "assistant.message") or row.get("agentId"):
+            return None
+        return Remark(text_at(row.get("data"), "content"), by_user=row["type"] == "user.message")
 
     def settings_folder(self, project: str | None) -> str:
         return os.path.join(project, ".github") if project else self.user_folder()

@@ -5,8 +5,16 @@ from __future__ import annotations
 import os
 
 from kb.agents import messages
-from kb.agents.clients.base import Client, mapping_at, mappings_in, number_after, step_of, text_at
-from kb.agents.messages import FAILED, PASSED, HookEvent, Reply, Step
+from kb.agents.clients.base import (
+    Client,
+    mapping_at,
+    mappings_in,
+    number_after,
+    step_of,
+    text_at,
+    text_of,
+)
+from kb.agents.messages import FAILED, PASSED, HookEvent, Remark, Reply, Step
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -66,6 +74,19 @@ class GeminiCli(Client):
                 if call.get("status") != "cancelled" and "Tool execution blocked" not in error:
                     _read_response(text_at(response, "output"), error, step)
                 yield call, step
+
+    def remark_in(self, row: Json) -> Remark | None:
+        if row.get("type") not in ("user", "gemini"):
+            return None
+        return Remark(text_of(row.get("content")), by_user=row["type"] == "user")
+
+    def folder_of(self, transcript: str) -> str:
+        marker = os.path.join(os.path.dirname(os.path.dirname(transcript)), ".project_root")
+        try:
+            with open(marker, "rb") as file:
+                return os.fsdecode(file.read().strip())
+        except OSError:
+            return ""
 
     def hooks_file(self, project: str | None) -> str:
         return os.path.join(self.settings_folder(project), "settings.json")

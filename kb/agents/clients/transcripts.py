@@ -1,4 +1,4 @@
-"""Reads the tool calls out of any client's transcript."""
+"""Reads the tool calls, and what was said, out of any client's transcript."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from itertools import chain
 from typing import Any, BinaryIO
 
 from kb.agents.clients import all_clients
-from kb.agents.clients.base import Client, text_at
-from kb.agents.messages import Step
+from kb.agents.clients.base import Client, text_at, users_words
+from kb.agents.messages import Remark, Step
 from kb.environment import Environment
 from kb.errors import InvalidData
 from kb.text import decode
@@ -31,14 +31,14 @@ def on_this_machine(env: Environment) -> list[str]:
     )
 
 
-def read_whole(path: str, env: Environment) -> Iterator[Step]:
-    """Every finished call in the file, whichever client wrote it."""
+def read_whole(path: str, env: Environment) -> Iterator[Step | Remark]:
+    """Every finished call in the file, and all that was said, whichever client wrote it."""
     clients = all_clients(env)
     with open(path, "rb") as file:
         rows = _rows(file)
         for row in rows:
             if client := next((client for client in clients if client.wrote(row)), None):
-                yield from _steps(client, chain([row], rows), session=path, cwd="")
+                yield from _conversation(client, chain([row], rows), path)
                 return
     raise InvalidData(
         f"{path} holds no conversation that kb can read.",
@@ -62,6 +62,25 @@ def read_new(
     for step in steps:
         step.session = session  # the live hooks' name for it, so that nothing counts twice
     return steps, start + len(new)
+
+
+def _conversation(
+    client: Client, rows: Iterable[dict[str, Any]], path: str
+) -> Iterator[Step | Remark]:
+    remarks: list[Remark] = []
+
+    def listened_to() -> Iterator[dict[str, Any]]:
+        for row in rows:
+            if remark := client.remark_in(row):
+                remark.text = users_words(remark.text) if remark.by_user else remark.text.strip()
+                remarks.extend([remark] if remark.text else [])
+            yield row
+
+    for step in _steps(client, listened_to(), session=path, cwd=client.folder_of(path)):
+        yield from remarks
+        remarks.clear()
+        yield step
+    yield from remarks
 
 
 def _steps(

@@ -1,4 +1,4 @@
-"""Before a tool call: check the guards, then the cues. With nothing to say it loads only SQLite."""
+"""Before a tool call: guards, cues and workarounds. With nothing to say it loads only SQLite."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import sqlite3
 from contextlib import suppress
 
 from kb.agents import reference
+from kb.agents.hooks import workaround_reply
 from kb.agents.messages import Reply, Step
 from kb.environment import Environment
 from kb.error_log import swallowing
@@ -27,7 +28,7 @@ _PRINTERS = ("cat", "head", "tail", "sed", "nl", "less", "bat")
 
 
 def before_tool(step: Step, env: Environment) -> Reply:
-    stores, reply = Stores(env), Reply()
+    stores, reply, said = Stores(env), Reply(), []
     with SavedCatalogs(stores) as saved:
         if rows := _firing(step.call, saved):
             from kb.agents.hooks.guard_reply import reply_to_guards  # it counts, through the API
@@ -37,8 +38,12 @@ def before_tool(step: Step, env: Environment) -> Reply:
             if not reply.deny and (cued := cued_by(_activity(step, env), saved.databases)):
                 from kb.agents.hooks.rules import rules_at_cues  # most calls meet no cue
 
-                text = rules_at_cues(cued, step, stores, told=[row["id"] for row in rows])
-                reply.text = "\n".join(filter(None, [reply.text, reference.wrap(text)]))
+                said.append(rules_at_cues(cued, step, stores, told=[row["id"] for row in rows]))
+        with swallowing(env, "workarounds", Exception):
+            if step.call.command and not rows:
+                said.append(workaround_reply.before_command(step, stores))
+    if text := "\n".join(filter(None, said)):
+        reply.text = "\n".join(filter(None, [reply.text, reference.wrap(text)]))
     return reply
 
 

@@ -70,7 +70,7 @@ def _reply_to(event: HookEvent, client: Client) -> Reply:
     if event.moment == messages.AFTER_TOOL:
         from kb.agents.hooks.after_tool import after_tool
 
-        return Reply(after_tool(event.step, event.env))
+        return Reply(after_tool(event.step, event.env, client))
     if event.moment == messages.PROMPT:
         from kb.agents.hooks.prompt import on_prompt
 
@@ -78,11 +78,11 @@ def _reply_to(event: HookEvent, client: Client) -> Reply:
     if event.moment in (messages.START, messages.SUBAGENT_START):
         from kb.agents.hooks.start import on_start
 
-        return Reply(on_start(event))
+        return Reply(on_start(event, client))
     if event.moment == messages.TURN_END:
-        from kb.agents.hooks.turn_end import catch_up
+        from kb.agents.hooks.turn_end import on_turn_end
 
-        catch_up(event, client)  # any text here would force another turn
+        on_turn_end(event, client)  # any text here would force another turn
     return Reply()
 
 

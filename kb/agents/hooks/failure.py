@@ -7,10 +7,15 @@ from typing import TYPE_CHECKING
 
 from kb import error_log
 from kb.agents import reference
+from kb.agents.hooks import workaround_reply
+from kb.agents.hooks.fixed import judge_fix
 from kb.agents.hooks.starter_fixes import is_worth_telling
+from kb.agents.hooks.tasks import note_mistakes
 from kb.agents.inbox.database import Database, Notes
 from kb.agents.inbox.failures import Failure, as_timestamp
-from kb.agents.inbox.inbox import Inbox, vetted
+from kb.agents.inbox.inbox import Inbox
+from kb.agents.inbox.promote import vetted
+from kb.agents.inbox.workarounds import DISMISSED
 from kb.agents.messages import Step
 from kb.api import KnowledgeBase
 from kb.environment import Environment
@@ -42,13 +47,23 @@ def report_failure(step: Step, env: Environment, *, repeat: bool = False) -> str
         failure = inbox.add_failure(step, name_to_record(env))
         inbox.rotate()
         known = _recall(failure._replace(output=encodable(step.output)), env)  # the inbox cuts it
+        texts = {hit.id: _describe(hit, regressed, origin) for hit, regressed, origin in known}
+        workaround = inbox.workarounds.for_error(failure.project, failure.pattern, failure.command)
+        if failure.known and failure.dead_ends:
+            judge_fix(failure, "failed", env)
         if known:
             inbox.update(failure, known=known[0][0].id)
-            texts = {hit.id: _describe(hit, regressed, origin) for hit, regressed, origin in known}
-        elif (earlier := inbox.earlier_fix(failure)) and _still_stands(earlier, env):
-            texts = {earlier.id: _describe_earlier(earlier)}
-        else:
-            texts = {}
+        repeated = [hit.id for hit, *_ in known if hit.match == "exact" and hit.store != "starter"]
+        note_mistakes(notes, repeated)
+        if workaround and repeated:
+            inbox.workarounds.settle(workaround, workaround.entry or repeated[0])
+        elif workaround:
+            if workaround.entry != DISMISSED and _stands(workaround.entry, env):
+                texts[workaround.id] = workaround_reply.at_error(workaround)
+        elif not texts:
+            earlier = inbox.earlier_fix(failure)
+            if earlier and _stands(earlier.entry or earlier.known, env, earlier):
+                texts[earlier.id] = _describe_earlier(earlier)
         new = [key for key in texts if notes.add(f"shown fix {step.subagent} {key}") or repeat]
     return "\n".join(texts[key] for key in new)
 
@@ -87,15 +102,16 @@ def _recall(failure: Failure, env: Environment) -> list[tuple[RecallHit, bool, s
         return []
 
 
-def _still_stands(earlier: Failure, env: Environment) -> bool:
-    if not (earlier.entry or earlier.known):
+def _stands(id_: str, env: Environment, earlier: Failure | None = None) -> bool:
+    """Whether advice may be given that has become this entry, if any, or that followed it."""
+    if not id_:
         return True
     with KnowledgeBase(env, wait=False) as base:
         with suppress(KbError):  # the entry may be in another project's store
-            entry, store = base.locate(earlier.entry or earlier.known)
-            if not base.stores.is_for_here(store, audience_of(entry)):
+            entry, store = base.locate(id_)
+            if entry.is_withdrawn or not base.stores.is_for_here(store, audience_of(entry)):
                 return False
-        return bool(vetted(earlier, base).steps)
+        return not earlier or bool(vetted(earlier, base).steps)
 
 
 def _describe(hit: RecallHit, regressed: bool, origin: str) -> str:
@@ -119,4 +135,6 @@ def _describe_earlier(failure: Failure) -> str:
     where = f" in {one_line(failure.project, 60)}" if failure.project else ""
     day = as_timestamp(failure.fixed_time)[:10]
     heading = f"This error has come back. On {day}{where} it went away after these steps:"
-    return "\n".join([f"{heading} [inbox:{failure.id}]", *(f"  {step}" for step in failure.steps)])
+    lines = [f"{heading} [inbox:{failure.id}]", *(f"  {step}" for step in failure.steps)]
+    dead_ends = [end for end in failure.dead_ends if end not in failure.steps][-3:]
+    return "\n".join([*lines, *(f"  Did not work: {one_line(end, 150)}" for end in dead_ends)])

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from kb import error_log
 from kb.agents import reference
+from kb.agents.hooks.tasks import note_mistakes
 from kb.agents.inbox.database import Database, Notes, checksum
 from kb.agents.messages import Reply, Step
 from kb.api import KnowledgeBase
@@ -51,6 +52,7 @@ def decide(
             is_first = notes.add(f"guard {name} {attempt}")
             if is_first or action == "block" or (action == "warn" and step.call.command):
                 actions[name] = action
+        note_mistakes(notes, [strongest[name]["id"] for name in actions])
     if not actions:
         return "", ""
     regressed = _count(actions, step, env)

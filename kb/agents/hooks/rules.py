@@ -37,7 +37,7 @@ class Task:
         self.words: int = kept.get("words", 0)
 
     def take_prompt(self, odds: dict[str, float], words: int) -> None:
-        """Only figures are kept, never the prompt's text."""
+        """Keep how likely each rule is, for the files and commands to come."""
         for id_, earlier in self.odds.items():
             odds[id_] = max(odds.get(id_, decision.NO_EVIDENCE), earlier - _FADING)
         best = sorted(odds, key=lambda id_: -odds[id_])[:_MOST_ODDS_KEPT]

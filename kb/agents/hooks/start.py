@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from kb.agents import reference
+from kb.agents.clients.base import Client
+from kb.agents.hooks import workaround_reply
 from kb.agents.inbox.database import Database, Notes
-from kb.agents.inbox.failures import recent_in
+from kb.agents.inbox.failures import recent_in, without_routine
 from kb.agents.inbox.inbox import Inbox
+from kb.agents.inbox.workarounds import Workaround
 from kb.agents.messages import START, HookEvent
 from kb.api import KnowledgeBase
 from kb.model.brief import RULE_LENGTH, Opening, Rule
 from kb.text import one_line, plural
 
 _MAX_WARNINGS = 2
+_MAX_WORKAROUNDS = 3
 
 
-def on_start(event: HookEvent) -> str:
+def on_start(event: HookEvent, client: Client) -> str:
     warnings: list[str] = []  # such as a store that a sparse checkout leaves out
     with (
         Database.open_or_forget(event.env) as database,
@@ -32,14 +36,34 @@ def on_start(event: HookEvent) -> str:
         new = [rule for rule in opening.rules if notes.add(shown + rule.entry.id)]
         base.note_briefed(rule.entry.id for rule in new)
         lines = ["Rules from past mistakes:", *map(_rule_line, new)] if new else []
+        known = Inbox(database).workarounds.of(base.project)
+        confirmed = [one for one in known if _is_news(one, opening)][:_MAX_WORKAROUNDS]
+        if told := [one for one in confirmed if notes.add(shown + one.id)]:
+            lines += ["Workarounds learnt in this project:", *map(workaround_reply.line, told)]
         if new or (not event.resumed and (opening.waiting or opening.over_budget)):
             recent = recent_in(base.stores.project, Inbox(database).failures(), event.env.seconds())
-            errors = {failure.pattern for failure in recent if failure.status == "open"}
+            errors = {each.pattern for each in without_routine(recent) if each.status == "open"}
             lines += _left_out(opening, len(errors))
     if warnings:  # last, since the end is what a message that is too long loses
         lines.append("kb cannot read everything:")
         lines += [f"- {one_line(warning, 300)}" for warning in warnings[:_MAX_WARNINGS]]
-    return reference.wrap("\n".join(lines))
+    is_with_the_user = event.moment == START and not event.resumed
+    return reference.wrap("\n".join(lines), _on_corrections(event, client) * is_with_the_user)
+
+
+def _on_corrections(event: HookEvent, client: Client) -> str:
+    """The agent knows when it has been corrected. No list of phrases does."""
+    way = (
+        "kb's capture tool" if client.has_kb_tools(event.env) else "`kb capture TITLE --rule RULE`"
+    )
+    return f"kb: if the user corrects you in a way that outlasts this task, record it with {way}."
+
+
+def _is_news(workaround: Workaround, opening: Opening) -> bool:
+    """One that waits for its error needs no place. Another clone may have made an entry of it."""
+    is_general = bool(workaround.guard) or workaround.is_formatter
+    is_a_rule = any(workaround.command in rule.entry.advice for rule in opening.rules)
+    return workaround_reply.is_for_all(workaround) and is_general and not is_a_rule
 
 
 def _rule_line(rule: Rule) -> str:

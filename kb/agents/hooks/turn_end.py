@@ -1,13 +1,15 @@
-"""The end of a turn: find in the transcript what no live hook saw."""
+"""The end of a turn: find in the transcript what no live hook saw, and note how the task went."""
 
 from __future__ import annotations
 
 import os
+import re
 
 from kb.agents.clients import transcripts
 from kb.agents.clients.base import Client
 from kb.agents.hooks.before_tool import OWN_TOOLS, guards_on
 from kb.agents.hooks.failure import count_seen, known_fixes
+from kb.agents.hooks.tasks import end_task, note_mistakes
 from kb.agents.inbox import commands
 from kb.agents.inbox.database import Database, Notes, checksum
 from kb.agents.inbox.inbox import Inbox
@@ -16,12 +18,21 @@ from kb.api import KnowledgeBase
 from kb.identity import name_to_record
 
 # With these the agent records or settles a mistake itself, so kb does not count it again.
-_WRITES = ("capture", "edit", "feedback", "import", "archive", "graduate")
+_WRITES = ("capture", "edit", "feedback", "import", "archive", "graduate", "learn")
+_ENTRY_ID = r"\b[a-z0-9-]{1,48}-[0-9a-f]{8}\b"
 
 
-def catch_up(event: HookEvent, client: Client) -> None:
-    if not os.path.isfile(event.transcript):
-        return
+def on_turn_end(event: HookEvent, client: Client) -> None:
+    mistakes = _catch_up(event, client) if os.path.isfile(event.transcript) else []
+    with Database.open_or_forget(event.env) as database:
+        notes = Notes(database, event.session)
+        note_mistakes(notes, mistakes)
+        if not event.step.subagent:
+            end_task(notes, event.env)
+
+
+def _catch_up(event: HookEvent, client: Client) -> list[str]:
+    """Returns the ids of the entries whose mistakes were made or recorded."""
     with Database.open_or_forget(event.env) as database:
         steps = _new_steps(Notes(database, event.session), event, client)
         inbox, project = Inbox(database), name_to_record(event.env)
@@ -40,14 +51,19 @@ def catch_up(event: HookEvent, client: Client) -> None:
         for failure in failures[start:]
         if failure and failure.id not in seen_live
     }
+    captures = (step.output for step in steps if _writes_to_kb(step, ("capture",)))
+    mistakes = [id_ for output in captures for id_ in re.findall(_ENTRY_ID, output)[:1]]
     if not fired and not missed:
-        return
+        return mistakes
     with KnowledgeBase(event.env, wait=False) as base, base.one_look():
         for name in sorted(fired):
             base.observe(name, "fired", session=event.session)
+            mistakes.append(name.rpartition(":")[2])
         for failure in missed.values():
             for hit in known_fixes(base, failure):
                 count_seen(base, hit, event.session)
+                mistakes += [hit.id] if hit.match == "exact" else []
+    return mistakes
 
 
 def _new_steps(notes: Notes, event: HookEvent, client: Client) -> list[Step]:
@@ -60,8 +76,8 @@ def _new_steps(notes: Notes, event: HookEvent, client: Client) -> list[Step]:
     return steps
 
 
-def _writes_to_kb(step: Step) -> bool:
+def _writes_to_kb(step: Step, writes: tuple[str, ...] = _WRITES) -> bool:
     call = step.call
     if call.tool.startswith(OWN_TOOLS):
-        return call.tool.endswith(_WRITES)
-    return any(name in _WRITES for name in commands.kb_commands(call.command))
+        return call.tool.endswith(writes)
+    return any(name in writes for name in commands.kb_commands(call.command))

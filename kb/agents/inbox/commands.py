@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 
 from kb.model import shell
+from kb.project import repository_root
 
 _MAX_PATH = 1000
 _PIPES = ("|", "|&")
@@ -24,6 +26,26 @@ _READERS = _QUESTIONS | frozenset(
     | {"pwd", "ps", "stat", "kb", "journalctl", "dmesg", "zcat", "gh run", "gh issue", "gh api"}
     | {"git log", "git show", "git status", "git blame", "docker logs", "kubectl logs", "fly logs"}
 )
+_ROOT = '"$(git rev-parse --show-toplevel)"'
+_FILTERS = r"(?: +2>&1)?(?: *\| *(?:head|tail)\b[^|;&]*)*\s*$"
+# Ways to make a check pass without mending what it found.
+_SILENCING_COMMAND = (
+    r"--(?:no-verify|no-gpg-sign|deselect|ignore|skip|exit-zero|insecure|no-check-certificate)"
+    r"|--passWithNoTests|--testPathIgnore|-DskipTests|\b(?:SKIP\w*=|HUSKY=0)|-k\W+not\b"
+    r"|\|\| *(?:true|:|exit 0)(?!\S)|(?i:ssl_?(?:no_)?verify|reject_unauthorized)"
+    r"|\b(?:rm|mv) [^;&|]*(?:\btest_|[._](?:test|spec)\.)"
+)
+_SILENCING_CODE = (
+    r"\b(?:mark|unittest|pytest|it|test|describe)\.(?:skip|xfail|fixme)|\bx(?:it|describe|test)\("
+    r"|\bt\.Skip|#\[(?:ignore|allow\()|@(?:Disabled|Ignore|SuppressWarnings)|\bno(?:qa|lint|sec)\b"
+    r"|type: ignore|@ts-(?:ignore|nocheck|expect-error)|(?:eslint-|pylint: |rubocop:)disable"
+    r"|biome-ignore|continue-on-error: true"
+)
+# Fair once, perhaps, but not to be passed on to every agent that meets a refusal.
+_FORCING = (
+    r"\b(?:sudo|doas)\b|--(?:force|hard|admin|break-system-packages)|\bgit [^;&|]* -[fD]\b"
+    r"|\| *(?:ba|z)?sh\b|\bchmod [^;&|]*777|\b(?:curl|wget)\b"
+)
 
 
 def work_of(line: str) -> list[shell.Command]:
@@ -41,7 +63,7 @@ def goal_of(line: str, cwd: str) -> list[str]:
             if not cwd.endswith(os.sep + folder):  # some clients report the folder after the `cd`
                 cwd = os.path.normpath(os.path.join(cwd, folder))
     return [
-        " ".join([cwd[:_MAX_PATH], *_telling(command), command.document])
+        " ".join([cwd[:_MAX_PATH], *telling(command.words), command.document])
         for command in work_of(line)
     ]
 
@@ -57,7 +79,7 @@ def programs_of(line: str) -> set[str]:
 
 
 def only_reads(line: str) -> bool:
-    if any(map(shell.files_changed_by, shell.split(line))):
+    if _changes_files(line):
         return False
     harmless = _READERS | {"cd", "echo", "printf", "sleep", "true"}
     return all(_is_one_of(command, harmless) for command in _pipeline_heads(line))
@@ -73,6 +95,49 @@ def adds_to(line: str, earlier: str) -> bool:
     return not _words_before_pipes(line) <= _words_before_pipes(earlier)
 
 
+def words_of(line: str) -> set[str]:
+    return {word for command in shell.split(line) for word in command.words}
+
+
+def telling(words: list[str]) -> list[str]:
+    """Without the options that only change how much is printed."""
+    return [word for word in words if word.partition("=")[0] not in _VERBOSITY]
+
+
+def portable(line: str, cwd: str) -> str:
+    """The line as any clone could run it, and without a final `2>&1 | tail`."""
+    line = re.sub(_FILTERS, "", line.strip(), count=1)
+    if cwd and (root := repository_root(cwd)) and root in line:
+        line = line.replace(f"{root}/", "")
+        line = re.sub(rf"(?<= ){re.escape(root)}(?![^\s;])", lambda _: _ROOT, line)
+    return line
+
+
+def _changes_files(line: str) -> bool:
+    changed = (path for command in shell.split(line) for path in shell.files_changed_by(command))
+    return any(not path.startswith("/dev/") for path in changed)
+
+
+def silences(line: str, earlier: str = "") -> bool:
+    """Whether the line, unlike the earlier one, gets past a check by turning it off."""
+    return _gains(_SILENCING_COMMAND, line, earlier)
+
+
+def is_silencing_edit(written: str, replaced: str) -> bool:
+    return _gains(_SILENCING_CODE, written, replaced)
+
+
+def overrides(line: str, earlier: str) -> bool:
+    """Whether the line, unlike the earlier one, silences a check or forces its way."""
+    return silences(line, earlier) or _gains(_FORCING, line, earlier)
+
+
+def proves_a_pass(line: str) -> bool:
+    """Whether the line's success shows that its commands can do their work."""
+    only_asks_about = bool({"--help", "--version"} & words_of(line))
+    return not (only_asks_about or "||" in line or "2>/dev/null" in line)
+
+
 def relative(path: str, folder: str) -> str:
     """The path as seen from the folder, if it lies inside."""
     return path.removeprefix(folder.rstrip(os.sep) + os.sep) if folder else path
@@ -81,6 +146,10 @@ def relative(path: str, folder: str) -> str:
 def kb_commands(line: str) -> list[str]:
     """The kb commands in the line: `capture` for `kb capture ...`."""
     return [c.words[1] for c in shell.commands_run_by(line) if c.program == "kb" and c.words[1:]]
+
+
+def _gains(pattern: str, text: str, earlier: str) -> bool:
+    return len(re.findall(pattern, text)) > len(re.findall(pattern, earlier))
 
 
 def _pipeline_heads(line: str, depth: int = 0) -> list[shell.Command]:
@@ -105,13 +174,8 @@ def _words_before_pipes(line: str) -> set[str]:
         word
         for operator, command in zip(before, commands, strict=False)
         if operator not in _PIPES and command.program != "cd"
-        for word in _telling(command)
+        for word in telling(command.words)
     }
-
-
-def _telling(command: shell.Command) -> list[str]:
-    """Its words, less the options that only change how much it prints."""
-    return [word for word in command.words if word.partition("=")[0] not in _VERBOSITY]
 
 
 def _is_aside(command: shell.Command) -> bool:

@@ -17,20 +17,30 @@ from kb.text import encodable
 WAIT_SECONDS = 1.0
 KEEP_SESSIONS_SECONDS = 30 * 86400
 
-_SCHEMA = """
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS notes (session, key, value, time, PRIMARY KEY (session, key));
-CREATE TABLE IF NOT EXISTS steps (session, time, text);
-CREATE INDEX IF NOT EXISTS steps_by_session ON steps (session, time);
-CREATE TABLE IF NOT EXISTS records (
-    id PRIMARY KEY, status, session, goal, time, last_time, fixed_time DEFAULT 0, project,
-    pattern, attempts DEFAULT 1, entry DEFAULT '', known DEFAULT '', steps DEFAULT '[]',
-    tool, command, exit_code, diagnosis, output
-);
-CREATE INDEX IF NOT EXISTS open_records ON records (status, session, goal, time, last_time, id);
-PRAGMA user_version = 1;
-COMMIT;
-"""
+# What takes the database from each version to the next. An older kb can still use a newer one.
+_UPGRADES = (
+    """
+    CREATE TABLE notes (session, key, value, time, PRIMARY KEY (session, key));
+    CREATE TABLE steps (session, time, text);
+    CREATE INDEX steps_by_session ON steps (session, time);
+    CREATE TABLE records (
+        id PRIMARY KEY, status, session, goal, time, last_time, fixed_time DEFAULT 0, project,
+        pattern, attempts DEFAULT 1, entry DEFAULT '', known DEFAULT '', steps DEFAULT '[]',
+        tool, command, exit_code, diagnosis, output
+    );
+    CREATE INDEX open_records ON records (status, session, goal, time, last_time, id)
+    """,
+    """
+    ALTER TABLE records ADD dead_ends DEFAULT '[]';
+    ALTER TABLE records ADD last_step DEFAULT 0;
+    ALTER TABLE records ADD watch DEFAULT '';
+    ALTER TABLE records ADD routine DEFAULT 0;
+    CREATE INDEX watched_records ON records (session, last_time, id, watch) WHERE watch != '';
+    CREATE TABLE workarounds (project, key, kind, entry, program, data, UNIQUE (project, key));
+    CREATE INDEX workarounds_by_program ON workarounds (program);
+    CREATE TABLE answered (key PRIMARY KEY, mark)
+    """,
+)
 
 
 def database_path(env: Environment) -> str:
@@ -45,15 +55,20 @@ class Database:
         self.durable = path != ":memory:"
         self.connection = sqlite3.connect(path, timeout=WAIT_SECONDS, isolation_level="IMMEDIATE")
         try:
-            self.connection.execute(
-                "PRAGMA synchronous = OFF"
-            )  # safe if killed; a power cut may lose it
-            if not self.connection.execute("PRAGMA user_version").fetchone()[0]:
-                self.connection.executescript(_SCHEMA)
-            self.connection.executescript("BEGIN IMMEDIATE; COMMIT")  # find out now if it is locked
+            # Safe if the process is killed; a power cut may lose the latest writes.
+            self.connection.execute("PRAGMA synchronous = OFF")
+            self._upgrade()
         except sqlite3.Error:
             self.connection.close()
             raise
+
+    def _upgrade(self) -> None:
+        with self.connection:
+            self.connection.execute("BEGIN IMMEDIATE")  # also finds out now if it is locked
+            version = self.connection.execute("PRAGMA user_version").fetchone()[0]
+            for number, upgrade in enumerate(_UPGRADES[version:], version + 1):
+                for statement in (*upgrade.split(";"), f"PRAGMA user_version = {number}"):
+                    self.connection.execute(statement)
 
     @classmethod
     def open(cls, env: Environment) -> Database:
@@ -108,6 +123,11 @@ class Notes:
             return bool(
                 self._db.execute("INSERT OR IGNORE INTO notes VALUES (?,?,?,?)", row).rowcount
             )
+
+    def put(self, key: str, value: str) -> None:
+        with self._db:
+            row = (self._session, encodable(key), encodable(value), self._env.seconds())
+            self._db.execute("REPLACE INTO notes VALUES (?,?,?,?)", row)
 
     def under(self, prefix: str) -> dict[str, str]:
         """The notes whose keys start with the prefix, by the rest of their keys."""

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from kb.diagnose.failure import has_verdict
 from kb.diagnose.result import Diagnosis
 from kb.identity import Project
 from kb.model.entry import SEVERITIES
@@ -14,29 +16,38 @@ from kb.text import one_line
 
 DAY = 86400
 RECENT_DAYS = 30
+_SEVERAL_ATTEMPTS = 3
+# Errors of these kinds lie in the surroundings, even when a test is the one to report them.
+_SURROUNDINGS = ("dependency", "config", "network", "permission", "docker", "database", "memory")
 
 
 class Failure(NamedTuple):
     """One error in one agent session. Times are seconds since the epoch."""
 
     id: str
-    status: str  # open, fixed, dismissed or captured
     session: str
     time: float
     last_time: float
-    fixed_time: float  # 0 until the command passes
     project: str
     pattern: str  # the same for every failure of one error
     goal: str  # a goal for each command that has shown the error, with commas between
-    attempts: int  # how often live hooks saw this error in this session
-    entry: str  # the entry that it was captured as
-    known: str  # the entry whose fix was shown when it failed
-    steps: tuple[str, ...]  # the edits and commands between the failure and the pass
     tool: str
     command: str
     exit_code: int | None
     diagnosis: Diagnosis
     output: str
+    status: str = "open"  # or fixed, dismissed or captured
+    fixed_time: float = 0  # when the command passed, or another did its work
+    attempts: int = 1  # how often this session has met this error
+    entry: str = ""  # the entry that it was captured as
+    known: str = ""  # the entry whose fix was shown when it failed
+    steps: tuple[str, ...] = ()  # the edits and commands between the last failure and the pass
+    dead_ends: tuple[str, ...] = ()  # the steps after which the error came back
+    routine: bool = False  # a red test, a compiler's finding or a missed edit
+
+    @property
+    def is_costly(self) -> bool:
+        return self.attempts >= _SEVERAL_ATTEMPTS
 
     @property
     def summary(self) -> str:
@@ -67,6 +78,7 @@ class Failure(NamedTuple):
             "summary": self.summary,
             "steps": list(self.steps),
             "fix": self.fix,
+            "dead_ends": list(self.dead_ends),
             "diagnosis": {k: v for k, v in self.diagnosis.as_dict().items() if k != "statements"},
         }
 
@@ -97,6 +109,37 @@ class Pattern(NamedTuple):
             "last_time": as_timestamp(self.failures[0].last_time),
             "records": [failure.id for failure in self.failures],
         }
+
+
+def is_routine(tool: str, command: str, diagnosis: Diagnosis, output: str) -> bool:
+    """Whether a failure is of a kind that belongs to writing code, and seldom teaches anything."""
+    if not command:
+        return tool in ("Edit", "Write")
+    if diagnosis.category in _SURROUNDINGS:
+        return False
+    is_a_finding = diagnosis.category in ("test", "type", "lint", "build") and diagnosis.locations
+    is_red = diagnosis.sub_category in ("test_failed", "assertion_failed")
+    return bool(is_a_finding) or is_red or has_verdict(output)
+
+
+def is_in_the_code(failure: Failure) -> bool:
+    """Whether it takes an edit to mend, so that no other command can be a workaround."""
+    diagnosis = failure.diagnosis
+    is_raised = diagnosis.locations or diagnosis.error_type not in ("", "Error")
+    return failure.routine or bool(is_raised and diagnosis.category not in _SURROUNDINGS)
+
+
+def without_routine(failures: list[Failure]) -> list[Failure]:
+    """A routine failure stays only if a command's error has recurred in another session."""
+    sessions = Counter((failure.project, failure.pattern) for failure in failures)
+    return [
+        each
+        for each in failures
+        if not each.routine
+        or (
+            each.command and each.diagnosis.fingerprint and sessions[each.project, each.pattern] > 1
+        )
+    ]
 
 
 def patterns_in(failures: Iterable[Failure]) -> list[Pattern]:

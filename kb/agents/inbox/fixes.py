@@ -1,6 +1,6 @@
-"""Fix detection: what an agent does between a failure and the same command passing.
+"""Fix detection: what an agent does between a failure and the same work succeeding.
 
-It runs after every successful tool call, so with no failure open it is a single query. Every
+It runs after every successful tool call, so with no failure open it is a few small queries. Every
 comparison is by time, which makes replaying a transcript over what live hooks saw harmless.
 """
 
@@ -9,14 +9,29 @@ from __future__ import annotations
 import json
 import os
 
-from kb.agents.inbox import commands
+from kb.agents.inbox import commands, steps
 from kb.agents.inbox.database import Database, checksum
+from kb.agents.inbox.workarounds import INSTEAD, REPAIR, Workarounds
 from kb.agents.messages import FAILED, PASSED, UNKNOWN, Step
-from kb.text import encodable, one_line
+from kb.text import encodable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import TypedDict
+
+    class Watch(TypedDict):
+        """What is needed, for a few commands after a failure, to recognise its workaround."""
+
+        tried: list[str]  # the commands that have shown the error since the last edit
+        error: str
+        in_the_code: bool
+        left: int  # how many more commands may be the workaround
+
 
 MAX_STEPS = 12
-_SNIPPET = 100
-_MAX_REDACTED = 50_000
+TRIES = 4
+_WORKED_AROUND = -1  # as `left`: it counts as fixed, but the command itself may yet pass
 
 
 def outcome_of(step: Step) -> str:
@@ -46,101 +61,163 @@ def goal_of(step: Step) -> set[str]:
     return {checksum(os.path.join(step.cwd, name)) for name in call.paths or [call.tool]}
 
 
-def note_pass(database: Database, step: Step) -> list[str]:
+def note_pass(database: Database, step: Step, project_of: Callable[[], str]) -> list[str]:
     """Take in a successful call. Returns the ids of the inbox failures that it fixes."""
-    session = encodable(step.session)
-    waiting = database.connection.execute(
-        "SELECT id, session, goal, last_time FROM records WHERE status = 'open' AND time <= ?",
-        (step.time,),
+    db, session = database.connection, encodable(step.session)
+    if step.call.command:
+        Workarounds(database).note_pass(step, project_of)
+    query = "SELECT id, watch FROM records WHERE session = ? AND watch != '' AND last_time <= ?"
+    watches = {id_: json.loads(watch) for id_, watch in db.execute(query, (session, step.time))}
+    fixed = [id_ for id_, watch in watches.items() if _is_worked_around(database, id_, watch, step)]
+    around = [id_ for id_, watch in watches.items() if watch["left"] == _WORKED_AROUND]
+    waiting = db.execute(
+        f"""SELECT id, session, goal, last_time FROM records
+        WHERE status = 'open' AND time <= ? OR id IN ({", ".join("?" * len(around))})""",
+        (step.time, *around),
     ).fetchall()
-    if not waiting:
-        return []
-    reached = goal_of(step)
-    fixed = [
-        failure_id
-        for failure_id, _, goals, last_time in waiting
-        if last_time <= step.time and any(goal <= reached for goal in _split(goals))
-    ]
-    for failure_id in fixed:
-        _mark_fixed(database, failure_id, step)
-    if any(owner == session and failure_id not in fixed for failure_id, owner, *_ in waiting):
+    reached = goal_of(step) if waiting else set()
+    for id_, _, goals, last_time in waiting:
+        is_reached = last_time <= step.time and any(goal <= reached for goal in _split(goals))
+        if is_reached and id_ not in fixed and _mark_fixed(database, id_, step):
+            fixed.append(id_)
+    if any(owner == session and (id_ in around or id_ not in fixed) for id_, owner, *_ in waiting):
         note_step(database, step)
     return fixed
 
 
 def note_step(database: Database, step: Step) -> None:
-    """Keep a call that may turn out to be part of a fix."""
-    rows = [(encodable(step.session), step.time, text) for text in _describe(step)]
+    """Keep a call that may turn out to be part of a fix, or a dead end."""
+    rows = [(encodable(step.session), step.time, text) for text in steps.describe(step)]
     with database.connection:
         database.connection.executemany("INSERT INTO steps VALUES (?, ?, ?)", rows)
 
 
+def steps_since_error(database: Database, failure_id: str, until: float) -> dict[int, str]:
+    """What its session has done since a failure's error was last seen, by row."""
+    rows = database.connection.execute(
+        """SELECT steps.rowid, text FROM records JOIN steps USING (session)
+        WHERE id = ? AND steps.rowid > last_step AND steps.time BETWEEN last_time AND ?
+        ORDER BY steps.time, steps.rowid""",
+        (failure_id, until),
+    )
+    return dict(rows.fetchall())
+
+
 def oldest_open_failure(database: Database, session: str) -> float | None:
-    query = "SELECT min(time) FROM records WHERE status = 'open' AND session = ?"
+    query = "SELECT min(last_time) FROM records WHERE status = 'open' AND session = ?"
     oldest: float | None = database.connection.execute(query, (encodable(session),)).fetchone()[0]
     return oldest
 
 
-def _mark_fixed(database: Database, failure_id: str, step: Step) -> None:
-    session, since, command, goals = database.connection.execute(
-        "SELECT session, time, command, goal FROM records WHERE id = ?", (failure_id,)
+def _is_worked_around(database: Database, failure_id: str, watch: Watch, step: Step) -> bool:
+    """See whether a call is the workaround for a failure. An edit ends the search."""
+    if watch["left"] == _WORKED_AROUND:
+        return False
+    done = steps_since_error(database, failure_id, step.time).values()
+    kind, failed = "", ""
+    if step.call.command and all(map(steps.command_of, done)):
+        kind, failed = _pair(watch, step, after_a_change=bool(done))
+    if kind == REPAIR:
+        _close(database, failure_id, step, steps.describe(step))
+    elif kind == INSTEAD:
+        watch["left"] = _WORKED_AROUND
+        _close(database, failure_id, step, [steps.instead(step)], watch=json.dumps(watch))
+    else:
+        watch["left"] = 0 if step.call.paths else watch["left"] - 1
+        with database.connection as db:
+            kept = json.dumps(watch) if watch["left"] else ""
+            db.execute("UPDATE records SET watch = ? WHERE id = ?", (kept, failure_id))
+        return False
+    _learn(database, failure_id, kind, (failed, steps.command_line(step)), step)
+    return True
+
+
+def _pair(watch: Watch, step: Step, *, after_a_change: bool) -> tuple[str, str]:
+    """The kind of workaround that the call is, and for which command; or two empty texts."""
+    from kb.agents.inbox import pairs  # only for a few calls after a failure
+
+    worked = steps.command_line(step, redacted=False)
+    for failed in watch["tried"]:
+        if pairs.is_fixing_form(worked, failed):
+            return REPAIR, failed
+        if not watch["in_the_code"] and pairs.stands_in(
+            worked, failed, watch["error"], after_a_change=after_a_change
+        ):
+            return INSTEAD, failed
+    return "", ""
+
+
+def _mark_fixed(database: Database, failure_id: str, step: Step) -> bool:
+    """Returns False if the check was only silenced."""
+    session, command, goals, routine = database.connection.execute(
+        "SELECT session, command, goal, routine FROM records WHERE id = ?", (failure_id,)
     ).fetchone()
     texts = []
     # What fixed another session's failure was not seen, and a retried edit teaches nothing.
     if command and session == encodable(step.session):
-        between = "SELECT text FROM steps WHERE session = ? AND time BETWEEN ? AND ? ORDER BY time"
-        texts = [
-            text for (text,) in database.connection.execute(between, (session, since, step.time))
-        ]
+        texts = list(steps_since_error(database, failure_id, step.time).values())
         is_other_command = goal_of(step) in _split(goals)[1:]  # only the first one's text is kept
-        if not is_other_command and commands.adds_to(_redacted(step.call.command), command):
-            texts += _describe(step)
-    steps = list(dict.fromkeys(texts))[-MAX_STEPS:]
-    with database.connection:
-        database.connection.execute(
-            "UPDATE records SET status = 'fixed', fixed_time = ?, steps = ? WHERE id = ?",
-            (step.time, json.dumps(steps), failure_id),
+        if not is_other_command and commands.adds_to(steps.command_line(step), command):
+            texts += steps.describe(step, earlier=command)
+    texts = list(dict.fromkeys(texts))
+    if any(map(steps.is_silencing, texts)):
+        return False
+    _close(database, failure_id, step, texts[-MAX_STEPS:])
+    if repair := _repair_among(texts, command, bool(routine)):
+        _learn(database, failure_id, REPAIR, (command, repair), step)
+    return True
+
+
+def _repair_among(texts: list[str], failed: str, routine: bool) -> str:
+    """The one command that must have done it: a formatter, or else the only step."""
+    lines = [steps.command_of(text) for text in texts]
+    if not lines or not all(lines):
+        return ""
+    from kb.agents.inbox import pairs  # only when a failure ends
+
+    candidates = list(filter(pairs.is_formatter, lines)) or ([] if routine else lines)
+    is_sure = len(candidates) == 1 and not candidates[0].endswith("…")
+    return candidates[0] if is_sure and not commands.overrides(candidates[0], failed) else ""
+
+
+def _close(database: Database, id_: str, step: Step, texts: list[str], watch: str = "") -> None:
+    with database.connection as db:
+        db.execute(
+            """UPDATE records SET fixed_time = ?, steps = ?, watch = ?,
+            status = CASE status WHEN 'open' THEN 'fixed' ELSE status END WHERE id = ?""",
+            (step.time, json.dumps(texts), watch, id_),
         )
+
+
+def _learn(database: Database, id_: str, kind: str, pair: tuple[str, str], step: Step) -> None:
+    from kb.agents.inbox import pairs  # only when something is learnt
+
+    session, project, pattern, diagnosis, output, dead_ends = database.connection.execute(
+        "SELECT session, project, pattern, diagnosis, output, dead_ends FROM records WHERE id = ?",
+        (id_,),
+    ).fetchone()
+    failed, worked = (commands.portable(line, step.cwd) for line in pair)
+    error = steps.error_text(json.loads(diagnosis)["key_lines"], output)
+    if kind == INSTEAD:
+        key = pairs.key_of(failed, worked, error)
+    else:  # a formatter mends errors of many kinds
+        key = pairs.shape(worked) if pairs.is_formatter(worked) else ""
+    Workarounds(database).learn(
+        project,
+        f"{kind} {key or pattern}",
+        kind,
+        {
+            "session": session,
+            "time": step.time,
+            "failure": id_,
+            "pattern": pattern,
+            "error": error,
+            "failed": failed,
+            "worked": worked,
+            "dead_ends": json.loads(dead_ends)[-3:],
+        },
+    )
 
 
 def _split(goals: str) -> list[set[str]]:
     return [set(goal.split()) for goal in goals.split(",")]
-
-
-def _describe(step: Step) -> list[str]:
-    """The call as lines of a fix; none if it changed nothing."""
-    call = step.call
-    if call.command:
-        return [] if commands.only_reads(call.command) else [f"Ran `{_short(call.command, 200)}`"]
-    names = [_short(commands.relative(path, step.cwd), 200) for path in call.paths]
-    if call.tool == "Write":
-        return [f"Wrote {name}" for name in names]
-    shows_change = len(names) == 1 and ".env" not in names[0]
-    return [f"Edited {name}{_change(step) if shows_change else ''}" for name in names]
-
-
-def _change(step: Step) -> str:
-    old, new = (_redacted(text).splitlines() for text in (step.replaced, step.call.text))
-    kept = set(old) & set(new)
-    removed, added = (
-        _short(" ".join(line for line in lines if line not in kept), _SNIPPET)
-        for lines in (old, new)
-    )
-    if removed and added:
-        return f": `{removed}` became `{added}`"
-    if added:
-        return f": added `{added}`"
-    return f": removed `{removed}`" if removed else ""
-
-
-def _redacted(text: str) -> str:
-    from kb.redact import redact  # only while a failure is open
-
-    if len(text) > _MAX_REDACTED:  # a line that is cut short may end in a part of a secret
-        start = text[:_MAX_REDACTED]
-        text = start.rpartition("\n")[0] or start
-    return redact(text)
-
-
-def _short(text: str, limit: int) -> str:
-    return one_line(_redacted(text), limit)

@@ -4,38 +4,38 @@ from __future__ import annotations
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
-from kb.agents.inbox import commands, fixes
+from kb.agents.inbox import commands, fixes, steps
 from kb.agents.inbox.database import Database, checksum, database_path
-from kb.agents.inbox.failures import DAY, Failure
+from kb.agents.inbox.failures import DAY, Failure, is_in_the_code, is_routine
+from kb.agents.inbox.workarounds import DISMISSED, Workarounds
 from kb.agents.messages import FAILED, PASSED, Step
-from kb.api import KnowledgeBase
 from kb.diagnose.diagnosis import diagnose, pattern_of
 from kb.diagnose.excerpt import safe_excerpt
 from kb.diagnose.result import VERSION, Diagnosis
 from kb.environment import Environment
 from kb.errors import KbError
-from kb.model.advice import standing_fixes
-from kb.model.merge import versions_of
-from kb.operations.results import Captured
-from kb.redact import redact
+from kb.model.merge import distinct
 from kb.text import encodable, one_line, plural, printable
 
 MAX_FAILURES = 500
 MAX_PER_PROJECT = 200
 OLD_DAYS = 30
-_MAX_COMMAND = 2000
 _DIAGNOSED_AT_ONCE = 100  # more would hold up a hook
-_RESOLVED_LAST = "ORDER BY status != 'open', last_time DESC"
+_WORTH_KEEPING = "ORDER BY routine AND watch = '', status != 'open', last_time DESC"
+_COLUMNS = ", ".join(Failure._fields)
+_MARKS = ", ".join(f":{key}" for key in Failure._fields)
 
 
 class Inbox:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._db = database.connection
+        self._has_hooks = database.durable  # or else a transcript is all that it hears from
+        self.workarounds = Workarounds(database)
 
     def add_failure(self, step: Step, project: str, *, live: bool = True) -> Failure:
         """Record a failure, once per error and session.
@@ -44,39 +44,74 @@ class Inbox:
         """
         self._diagnose_again(step.session)
         output = printable(safe_excerpt(encodable(step.output)))
-        command = printable(redact(step.call.command[:50_000]))[:_MAX_COMMAND]
-        tool, session = one_line(step.call.tool, 100), encodable(step.session)
-        pattern, diagnosis = _diagnosed(output, command, tool)
-        same = "SELECT id FROM records WHERE session = ? AND project = ? AND pattern = ?"
-        earlier = self._db.execute(same, (session, encodable(project), pattern)).fetchone()
-        row = {
-            "id": earlier[0] if earlier else checksum(step.session, project, pattern),
-            "session": session,
-            "goal": " ".join(sorted(fixes.goal_of(step))) or "none",
-            "time": step.time,
-            "project": encodable(project),
-            "pattern": pattern,
-            "tool": tool,
-            "command": command,
-            "exit_code": step.exit_code,
-            "diagnosis": diagnosis,
-            "output": output,
+        command, tool = steps.command_line(step), one_line(step.call.tool, 100)
+        session, project = encodable(step.session), encodable(project)
+        diagnosis = diagnose(output, command)
+        pattern = _pattern(diagnosis, command, tool)
+        same = "WHERE session = ? AND project = ? AND pattern = ?"
+        earlier = next(iter(self._select(same, session, project, pattern)), None)
+        if earlier and not live and step.time <= max(earlier.last_time, earlier.fixed_time):
+            return earlier
+        goal = " ".join(sorted(fixes.goal_of(step))) or "none"
+        if earlier:
+            failure = self._again(earlier, step, goal)
+            failure = failure._replace(attempts=earlier.attempts + (live or not self._has_hooks))
+        else:
+            failure = Failure(
+                id=checksum(session, project, pattern),
+                session=session,
+                project=project,
+                pattern=pattern,
+                goal=goal,
+                time=step.time,
+                last_time=step.time,
+                tool=tool,
+                command=command,
+                exit_code=step.exit_code,
+                diagnosis=diagnosis,
+                output=output,
+                routine=is_routine(tool, command, diagnosis, output),
+            )
+        self._save(failure, watch=self._watch(failure, command) if command else "")
+        return failure
+
+    def _again(self, failure: Failure, step: Step, goal: str) -> Failure:
+        """The error has come back, so what was done since it was last seen did not help."""
+        tried = list(fixes.steps_since_error(self._database, failure.id, step.time).values())
+        if failure.fixed_time:  # it did help, until a new mistake
+            tried = []
+        elif commands.adds_to(line := steps.command_line(step), failure.command):
+            tried += [] if failure.routine else [steps.ran(line)]
+        lines = [commands.portable(steps.command_of(text), step.cwd) for text in tried]
+        self.workarounds.note_return(failure.project, failure.pattern, lines, step.time)
+        return failure._replace(
+            status="open" if failure.status == "fixed" else failure.status,
+            goal=",".join(distinct([*failure.goal.split(","), goal])),
+            last_time=step.time,
+            fixed_time=0,
+            steps=(),
+            dead_ends=distinct([*failure.dead_ends, *tried])[-fixes.MAX_STEPS :],
+        )
+
+    def _watch(self, failure: Failure, command: str) -> str:
+        query = "SELECT watch FROM records WHERE id = ? AND watch != '' AND NOT fixed_time"
+        row = self._db.execute(query, (failure.id,)).fetchone()
+        watch: fixes.Watch = {
+            "tried": list(distinct([*(json.loads(row[0])["tried"] if row else ()), command]))[-3:],
+            "error": steps.error_text(failure.diagnosis.key_lines, failure.output),
+            "in_the_code": is_in_the_code(failure),
+            "left": fixes.TRIES,
         }
+        return json.dumps(watch)
+
+    def _save(self, failure: Failure, watch: str) -> None:
+        before = "WHERE session = :session AND time <= :last_time"
         with self._db:
             self._db.execute(
-                f"""INSERT INTO records (status, last_time, {", ".join(row)})
-                VALUES ('open', :time, {", ".join(f":{key}" for key in row)})
-                ON CONFLICT (id) DO UPDATE SET
-                    attempts = attempts + :live, last_time = :time, fixed_time = 0, steps = '[]',
-                    goal = CASE
-                        WHEN instr(',' || goal || ',', ',' || :goal || ',') THEN goal
-                        ELSE goal || ',' || :goal
-                    END,
-                    status = CASE status WHEN 'fixed' THEN 'open' ELSE status END
-                WHERE :live OR :time > max(last_time, fixed_time)""",
-                {**row, "live": live},
+                f"""REPLACE INTO records ({_COLUMNS}, watch, last_step)
+                VALUES ({_MARKS}, :watch, (SELECT coalesce(max(rowid), 0) FROM steps {before}))""",
+                _row(failure) | {"watch": watch},
             )
-        return self._select("WHERE id = ?", row["id"])[0]
 
     def _diagnose_again(self, session: str) -> None:
         """Give failures that another version of kb diagnosed the patterns of this one."""
@@ -87,32 +122,36 @@ class Inbox:
         ).fetchall()
         if not outdated:
             return
-        rows = [(*_diagnosed(*fields), failure_id) for failure_id, *fields in outdated]
+        rows = []
+        for failure_id, output, command, tool in outdated:
+            found = diagnose(output, command)
+            routine = is_routine(tool, command, found, output)
+            rows.append((_pattern(found, command, tool), _as_json(found), routine, failure_id))
         with self._db:
-            self._db.executemany("UPDATE records SET pattern = ?, diagnosis = ? WHERE id = ?", rows)
+            update = "UPDATE records SET pattern = ?, diagnosis = ?, routine = ? WHERE id = ?"
+            self._db.executemany(update, rows)
 
     def replay(self, step: Step, project: str) -> Failure | None:
         """Take in a call from a transcript. Returns its failure if it failed."""
         outcome = fixes.outcome_of(step)
         if outcome == PASSED:
-            fixes.note_pass(self._database, step)
+            fixes.note_pass(self._database, step, lambda: project)
         return self.add_failure(step, project, live=False) if outcome == FAILED else None
 
     def adopt(self, failures: Iterable[Failure]) -> None:
         """Take in failures from another inbox. Those already here stay as they are."""
-        columns, marks = ", ".join(Failure._fields), ", ".join(f":{key}" for key in Failure._fields)
         with self._db:
             self._db.executemany(
-                f"INSERT OR IGNORE INTO records ({columns}) VALUES ({marks})", map(_row, failures)
+                f"INSERT OR IGNORE INTO records ({_COLUMNS}) VALUES ({_MARKS})", map(_row, failures)
             )
 
     def rotate(self) -> None:
-        """Keep within the limits. Resolved failures go first, then the oldest."""
+        """Keep within the limits. First go routine failures, then resolved ones, then old ones."""
         with self._db:
             for partition, limit in (("PARTITION BY project", MAX_PER_PROJECT), ("", MAX_FAILURES)):
                 self._db.execute(
                     f"""DELETE FROM records WHERE id IN (SELECT id FROM (
-                        SELECT id, row_number() OVER ({partition} {_RESOLVED_LAST}) AS place
+                        SELECT id, row_number() OVER ({partition} {_WORTH_KEEPING}) AS place
                         FROM records
                     ) WHERE place > ?)""",
                     (limit,),
@@ -137,13 +176,21 @@ class Inbox:
             )
         return found[0]
 
+    def recurrences(self, failure: Failure) -> list[Failure]:
+        """The project's failures with this error, itself among them, oldest first."""
+        where = "WHERE pattern = ? AND project = ? AND (status != 'dismissed' OR id = ?)"
+        return self._select(f"{where} ORDER BY time", failure.pattern, failure.project, failure.id)
+
     def earlier_fix(self, failure: Failure) -> Failure | None:
-        """The last time that the same error was fixed by steps that kb saw."""
+        """The last time that the same error was fixed by steps that would help again."""
         where = "WHERE pattern = ? AND id != ? AND steps != '[]' AND status != 'dismissed'"
-        found = self._select(
-            f"{where} ORDER BY fixed_time DESC LIMIT 1", failure.pattern, failure.id
-        )
-        return found[0] if found and failure.diagnosis.fingerprint else None
+        found = self._select(f"{where} ORDER BY fixed_time DESC", failure.pattern, failure.id)
+        for earlier in found if failure.diagnosis.fingerprint else ():
+            # The edit that turned one test green says nothing about the next time it is red.
+            is_an_edit = earlier.routine and not all(map(steps.command_of, earlier.steps))
+            if not is_an_edit and not steps.is_detour(earlier.steps[0]):
+                return earlier
+        return None
 
     def update(self, failure: Failure, **columns: str) -> None:
         settings = ", ".join(f"{name} = ?" for name in columns)
@@ -151,6 +198,22 @@ class Inbox:
             self._db.execute(
                 f"UPDATE records SET {settings} WHERE id = ?", (*columns.values(), failure.id)
             )
+
+    def close(self, failure: Failure, entry: str = "") -> None:
+        """Mark it as captured in an entry, or else as dismissed, and its workaround with it."""
+        status = {"status": "captured", "entry": entry} if entry else {"status": "dismissed"}
+        self.update(failure, **status)
+        if workaround := self.workarounds.for_pattern(failure.project, failure.pattern):
+            self.workarounds.settle(workaround, entry or workaround.entry or DISMISSED)
+
+    def answered(self) -> dict[str, str]:
+        """What worksheets have covered, each with the state that it was in."""
+        return dict(self._db.execute("SELECT key, mark FROM answered"))
+
+    def note_answered(self, covered: Mapping[str, str]) -> None:
+        rows = [(encodable(key), encodable(mark)) for key, mark in covered.items()]
+        with self._db:
+            self._db.executemany("REPLACE INTO answered VALUES (?, ?)", rows)
 
     def prune(self, *, old: bool = False, days: int = OLD_DAYS) -> int:
         """Drop what was dismissed or captured, and with `old` all that is older than `days`."""
@@ -164,22 +227,21 @@ class Inbox:
     def reset(self) -> int:
         with self._db:
             self._db.execute("DELETE FROM steps")
+            self._db.execute("DELETE FROM workarounds")
             count = self._db.execute("DELETE FROM records").rowcount
         self._db.execute("VACUUM")  # so that the output is gone from the file too
         return count
 
     def _select(self, clauses: str, *values: object) -> list[Failure]:
-        rows = self._db.execute(
-            f"SELECT {', '.join(Failure._fields)} FROM records {clauses}", values
-        )
+        rows = self._db.execute(f"SELECT {_COLUMNS} FROM records {clauses}", values)
         return [_failure(dict(zip(Failure._fields, row, strict=True))) for row in rows]
 
 
 @contextmanager
-def opened(env: Environment) -> Iterator[Inbox]:
+def opened(env: Environment, *, in_memory: bool = False) -> Iterator[Inbox]:
     """The user's inbox, for commands: unlike a hook, they report a failure to open it."""
     try:
-        with Database.open(env) as database:
+        with Database(env) if in_memory else Database.open(env) as database:
             yield Inbox(database)
     except sqlite3.Error as error:
         raise KbError(
@@ -188,58 +250,23 @@ def opened(env: Environment) -> Iterator[Inbox]:
         ) from None
 
 
-def promote(
-    base: KnowledgeBase, failure_id: str, title: str | None = None, **fields: Any
-) -> Captured:
-    """Capture a failure as an entry. The fields that are given win over the failure's."""
-    with opened(base.stores.env) as inbox:
-        failure = inbox.get(failure_id)
-        given = {key: value for key, value in fields.items() if value not in (None, "", (), [])}
-        result = base.capture(title or failure.summary, **{**_fields_of(failure), **given})
-        inbox.update(failure, status="captured", entry=result.id)
-    return result
-
-
-def vetted(failure: Failure, base: KnowledgeBase) -> Failure:
-    """The record without its steps, if they became or followed advice that no longer stands."""
-    for id_ in filter(None, (failure.entry, failure.known) if failure.steps else ()):
-        with suppress(KbError):  # the entry may be in another project's store
-            entry, fix = base.show(id_), _fields_of(failure)["fix"]
-            is_dropped = fix in versions_of(entry, "fix") and fix not in standing_fixes(entry)
-            if entry.is_withdrawn or is_dropped:
-                return failure._replace(steps=())
-    return failure
-
-
-def _fields_of(failure: Failure) -> dict[str, Any]:
-    steps = failure.steps
-    fields = {
-        "error": failure.output,
-        "fix": steps[0] if len(steps) == 1 else "\n".join(f"- {step}" for step in steps),
-        "commands": [failure.command] if failure.command else [],
-        "severity": failure.diagnosis.severity,
-        "category": failure.diagnosis.category,
-        "tech": failure.diagnosis.technology,
-        "project": failure.project,
-    }
-    return {key: value for key, value in fields.items() if value}
-
-
-def _diagnosed(output: str, command: str, tool: str) -> tuple[str, str]:
-    """A failure's pattern, and its diagnosis as JSON."""
-    diagnosis = diagnose(output, command)
+def _pattern(diagnosis: Diagnosis, command: str, tool: str) -> str:
     work = [" ".join(work.words) for work in commands.work_of(command)]
-    pattern = pattern_of(diagnosis) or checksum(diagnosis.key_line, tool, *work)
+    return f"{VERSION}-{pattern_of(diagnosis) or checksum(diagnosis.key_line, tool, *work)}"
+
+
+def _as_json(diagnosis: Diagnosis) -> str:
     # The matcher's working form may change between versions, so it is not kept.
-    return f"{VERSION}-{pattern}", json.dumps(diagnosis._replace(statements=()).as_dict())
+    return json.dumps(diagnosis._replace(statements=()).as_dict())
 
 
 def _failure(row: dict[str, Any]) -> Failure:
-    row["steps"] = tuple(json.loads(row["steps"]))
+    row |= {key: tuple(json.loads(row[key])) for key in ("steps", "dead_ends")}
     row["diagnosis"] = Diagnosis.from_dict(json.loads(row["diagnosis"]))
+    row["routine"] = bool(row["routine"])
     return Failure(**row)
 
 
 def _row(failure: Failure) -> dict[str, Any]:
-    encoded = {"steps": failure.steps, "diagnosis": failure.diagnosis.as_dict()}
-    return failure._asdict() | {key: json.dumps(value) for key, value in encoded.items()}
+    lists = {"steps": json.dumps(failure.steps), "dead_ends": json.dumps(failure.dead_ends)}
+    return failure._asdict() | lists | {"diagnosis": _as_json(failure.diagnosis)}

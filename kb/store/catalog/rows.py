@@ -115,7 +115,7 @@ class RowBuilder:
         if entry.error:
             keys |= {("probe", probe) for probe in probes_of(entry.error, diagnoses[0])}
         self._rows.keys.extend((kind, value, entry.id) for kind, value in keys)
-        if entry.status == "active" and not entry.is_by_name_only:
+        if entry.status == "active" and not entry.is_by_name_only and entry.gives_a_rule:
             self._add_cues(entry)
         audience = audience_of(entry)
         if is_hot(entry):

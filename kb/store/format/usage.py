@@ -11,12 +11,14 @@ from typing import Any
 from kb.errors import InvalidData
 from kb.files import flush_folder, list_folder, read_store_file, remove_if_present, write_atomic
 from kb.model.ids import random_id
-from kb.model.usage import clean_usage_record, condense
+from kb.model.usage import Outcome, clean_usage_record, condense
 from kb.store.format.events import parse_json
 from kb.store.format.usage_queue import QUEUE_FILE, append_usage
 from kb.store.places import Store
 
 _CONDENSE_EVERY_BYTES = 2048
+_OUTCOME_FILES = ("tasks.jsonl", "older-tasks.jsonl")
+_OUTCOME_FILE_BYTES = 40_000
 _MAX_BATCH_BYTES = 16 * 1024 * 1024
 
 
@@ -36,6 +38,22 @@ def queue_usage(store: Store, record: Mapping[str, Any]) -> None:
 
 def queued_usage(store: Store, containing: bytes = b"") -> list[dict[str, Any]]:
     return [record for path in _queue_files(store) for record in _read_lines(path, containing)]
+
+
+def keep_outcome(store: Store, outcome: Outcome) -> None:
+    """On this machine only. A full file replaces the one before, so that both stay small."""
+    os.makedirs(store.state_dir, exist_ok=True)
+    newer, older = (os.path.join(store.state_dir, name) for name in _OUTCOME_FILES)
+    with open(newer, "ab", buffering=0) as file:
+        file.write(f"\n{json.dumps(outcome._asdict())}".encode())
+        is_full = file.tell() > _OUTCOME_FILE_BYTES
+    if is_full:
+        os.replace(newer, older)
+
+
+def kept_outcomes(store: Store) -> list[Outcome]:
+    paths = (os.path.join(store.state_dir, name) for name in _OUTCOME_FILES)
+    return [Outcome(**record) for path in paths for record in _read_lines(path)]
 
 
 def take_batch(store: Store, day: str) -> tuple[str, str, list[str]] | None:

@@ -82,11 +82,11 @@ class Transaction:
         folded = {event.id for event in self.with_all_events(self._load(id_).folded).history}
         return bool(events) and folded.isdisjoint(events)
 
-    def event(self, entry: Entry, kind: str, **details: Any) -> Event:
+    def event(self, entry: Entry, kind: str, *, event_id: str = "", **details: Any) -> Event:
         """A new event of this change, dated after all that the entry has."""
         given = redact_all({key: value for key, value in details.items() if value})
         time = time_after(entry.history, self.store.env.now())
-        self._events.append(id_ := random_id())
+        self._events.append(id_ := event_id or random_id())
         return Event(time, id_, kind, self.checkout.actor, self._project, given)
 
     def record(self, id_: str, kind: str, **details: Any) -> Entry:
@@ -107,6 +107,13 @@ class Transaction:
             entry = entry if self._folds else self._leaving_pending(entry)
         if self._put(entry, layout):
             self._entries[entry.id] = None
+
+    def put_file(self, path: str, text: str) -> None:
+        """Write a file of the store that is no entry."""
+        self._files[path] = text
+
+    def remove_file(self, path: str) -> None:
+        self._removed.append(path)
 
     def move_out(self, id_: str) -> None:
         """Commit the removal of a private entry, and its pointers, that now lives elsewhere."""

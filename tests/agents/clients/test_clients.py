@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kb.agents.clients import NAMES, client_named, transcripts
-from kb.agents.messages import FAILED, PASSED, UNKNOWN
+from kb.agents.messages import FAILED, PASSED, UNKNOWN, Remark
 from kb.environment import Environment
 from kb.errors import InvalidData
 from tests.agents.support import MISSING_YAML, NO_PRICE, RECORDED, recorded
@@ -98,7 +98,13 @@ def test_cursor_as_documented():
 
 @pytest.mark.parametrize("client", ["claude-code", "codex", "gemini-cli", "copilot-cli"])
 def test_transcripts_give_the_calls_in_order(client):
-    steps = list(transcripts.read_whole(str(RECORDED / client / "transcript.jsonl"), Environment()))
+    events = list(
+        transcripts.read_whole(str(RECORDED / client / "transcript.jsonl"), Environment())
+    )
+    said = [(event.by_user, event.text) for event in events if isinstance(event, Remark)]
+    assert (True, "Fix the failing check") in said
+    assert (False, "Done.") in said
+    steps = [event for event in events if not isinstance(event, Remark)]
     shown = [(s.call.tool, s.outcome, s.exit_code or 0) for s in steps if s.call.tool != "Read"]
     assert shown[:4] == [
         ("Bash", PASSED, 0),

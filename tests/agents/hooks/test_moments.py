@@ -10,9 +10,8 @@ from kb import error_log
 from kb.agents import reference
 from kb.agents.clients import client_named
 from kb.agents.hooks.dispatch import answer
-from kb.agents.hooks.prompt import is_correction
 from kb.environment import Environment
-from tests.agents.support import MISSING_YAML, RECORDED, Agent, records, replay
+from tests.agents.support import CORRECTIONS, MISSING_YAML, RECORDED, Agent, records, replay
 from tests.support import commits, git, kb, write_entry
 
 RULE = "Use --force-with-lease"
@@ -103,7 +102,8 @@ def test_a_failure_brings_its_fix_once_and_is_counted_once(store, agent):
     assert shown(id_)["xN"] == 2
     assert agent.fails("python app.py", MISSING_YAML.replace("yaml", "toml")) == ""
     agent.passes("pip install pyyaml")
-    assert f"kb feedback {id_} --worked" in agent.passes("python app.py")
+    assert agent.passes("python app.py") == ""
+    assert shown(id_)["history"][-1]["kind"] == "worked"
 
 
 def test_a_fixed_error_that_returns_is_a_regression(store, agent):
@@ -124,27 +124,13 @@ def test_a_rule_is_shown_once_until_the_context_is_compacted(store, agent):
     assert "Never patch over SSH" in agent.is_asked("deploy to fly " + "x" * 200_000)
 
 
-def test_a_correction_gets_one_line(agent):
-    told = agent.is_asked("I told you not to touch the lock file")
-    assert "kb capture" in told
-    assert "\n" not in told
-
-
-@pytest.mark.parametrize(
-    ("prompt", "expected"),
-    [
-        ("I’ve already told you to use pnpm", True),
-        ("How many times do I have to say it?", True),
-        ("no, you did it again", True),
-        ("Don't do that again.", True),
-        ("Run the tests again", False),
-        ("The log said not found", False),
-        ("Don't use tabs in the new file", False),
-        ("How many times does the loop run?", False),
-    ],
-)
-def test_only_plain_corrections_count(prompt, expected):
-    assert is_correction(prompt) is expected
+def test_corrections_are_the_agents_to_notice(project, agent):
+    assert agent.send("SessionStart", source="startup") == CORRECTIONS
+    assert agent.is_asked("I told you not to touch the lock file") == ""
+    assert agent.send("SessionStart", source="resume") == ""
+    assert agent.send("SubagentStart", agent_id="helper") == ""
+    kb("setup", "claude-code")
+    assert agent.send("SessionStart", source="compact").endswith("with kb's capture tool.")
 
 
 @pytest.mark.parametrize(

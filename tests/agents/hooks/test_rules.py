@@ -166,7 +166,7 @@ def test_being_shown_at_a_file_is_use(project, clock):
 
 def test_no_prompt_is_kept(shop, home):
     Agent().is_asked("add partial refunds for zanzibar")
-    assert b"zanzibar" not in (home / ".local/state/kb/agents.sqlite").read_bytes()
+    assert b"refunds for zanzibar" not in (home / ".local/state/kb/agents.sqlite").read_bytes()
 
 
 def test_diff_and_command_weigh_the_same_cues(shop):

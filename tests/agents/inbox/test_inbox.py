@@ -26,7 +26,7 @@ def test_fail_edit_pass_becomes_a_record_with_its_fix_and_then_an_entry(project,
         "Edited requirements.txt: `toml` became `pyyaml`",
         "Ran `pip install -r requirements.txt`",
     )
-    assert f"kb capture --from {record.id}" in offer
+    assert offer == ""  # it cost one attempt, in one session
     assert (commits(project), git(project, "status", "--porcelain")) == (before, "")
 
     captured = kb("capture", "--from", record.id[:5], "--severity", "low", "--json").json
@@ -73,10 +73,9 @@ def test_several_failures_are_open_at_once_each_with_its_own_steps(agent):
 )
 def test_what_counts_as_the_same_command_passing(failed, passed, steps, agent):
     agent.fails(failed, NO_PRICE)
-    offer = agent.passes(passed)
+    agent.passes(passed)
     (record,) = records()
     assert (record.steps if record.status == "fixed" else None) == steps
-    assert bool(offer) == bool(steps)
 
 
 def test_an_error_is_recorded_once_a_session_and_reopens_when_it_returns(agent):
@@ -111,7 +110,7 @@ def test_a_fix_that_nobody_captured_is_still_remembered(agent):
     agent.passes("python check.py")
     told = Agent("two").fails("python app.py", MISSING_YAML)
     assert "has come back" in told
-    assert "Ran `pip install pyyaml`" in told
+    assert "run `pip install pyyaml` and try again" in told
 
 
 @pytest.mark.parametrize(

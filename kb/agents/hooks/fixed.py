@@ -1,0 +1,71 @@
+"""A failure has ended: credit the fix that was shown, or offer to keep a costly lesson."""
+
+from __future__ import annotations
+
+from kb.agents.inbox import steps
+from kb.agents.inbox.database import Database, Notes
+from kb.agents.inbox.failures import Failure
+from kb.agents.inbox.inbox import Inbox
+from kb.agents.reference import defuse
+from kb.api import KnowledgeBase
+from kb.environment import Environment
+from kb.error_log import swallowing
+
+# How much of a step's words the fix must have. Blame needs better evidence than credit.
+_CREDIT, _BLAME = 0.5, 0.75
+
+
+def on_fixed(ids: list[str], database: Database, *, has_tools: bool) -> str:
+    """At most one offer. It quotes no output, so it needs no wrapper."""
+    inbox = Inbox(database)
+    # With no steps it passed by itself, or was fixed where kb could not see.
+    failures = [failure for failure in map(inbox.get, ids) if failure.steps]
+    unjudged = [f for f in failures if f.known and not judge_fix(f, "worked", database.env)]
+    if unjudged:
+        return defuse(_feedback_offer(unjudged[0], has_tools))
+    for failure in failures:
+        why = _why_to_keep(failure, inbox)
+        # Once for each error: an offer that was passed over would be passed over again.
+        if why and Notes(database, "").add(f"offer {failure.project} {failure.pattern}"):
+            return _capture_offer(failure, why, has_tools)
+    return ""
+
+
+def judge_fix(failure: Failure, verdict: str, env: Environment) -> bool:
+    """Record that the known fix worked, or failed, if the agent plainly followed it."""
+    taken, share = (failure.steps, _CREDIT) if verdict == "worked" else (failure.dead_ends, _BLAME)
+    with (
+        swallowing(env, "outcome", Exception),
+        KnowledgeBase(env, wait=False) as base,
+        base.one_look(),
+    ):
+        entry = base.locate(failure.known).entry
+        if steps.follow(taken, entry.fix or entry.rule, share=share):
+            base.observe(entry.id, verdict, session=failure.session)
+            return True
+    return False
+
+
+def _why_to_keep(failure: Failure, inbox: Inbox) -> str:
+    sessions = len(inbox.recurrences(failure))
+    is_by_edits = failure.routine and not all(map(steps.command_of, failure.steps))
+    if is_by_edits or failure.known or failure.status != "fixed":
+        return ""
+    if sessions > 1:
+        return f"has cost {sessions} sessions"
+    return f"took {failure.attempts} attempts" if failure.is_costly else ""
+
+
+def _capture_offer(failure: Failure, why: str, has_tools: bool) -> str:
+    way = f'`kb capture --from {failure.id} --rule "WHAT TO DO NEXT TIME" --applies "WHEN"`'
+    if has_tools:  # a client's sandbox may not let a command commit
+        way = f'call kb\'s capture tool with from_inbox "{failure.id}", a rule and a scope'
+    return f"kb: that error {why}. To spare the next agent: {way}."
+
+
+def _feedback_offer(failure: Failure, has_tools: bool) -> str:
+    feedback = f"kb feedback {failure.known}"
+    way = f'`{feedback} --worked`. If not: `{feedback} --better "FIX"`'
+    if has_tools:
+        way = f'call kb\'s feedback tool on "{failure.known}" with worked. If not, with better'
+    return f"kb: the command that failed now passes. If the known fix did it: {way}."

@@ -1,0 +1,80 @@
+"""From a failure in the inbox to an entry, and whether advice that became one still stands."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from kb.agents.inbox.failures import Failure
+from kb.agents.inbox.inbox import opened
+from kb.agents.inbox.workarounds import Workaround
+from kb.api import KnowledgeBase
+from kb.errors import KbError
+from kb.model.advice import standing_fixes
+from kb.model.merge import distinct, versions_of
+from kb.operations.results import Captured
+
+_MOST_DEAD_ENDS = 5
+
+
+def promote(
+    base: KnowledgeBase, failure_id: str, title: str | None = None, **fields: Any
+) -> Captured:
+    """Capture a failure, and its recurrences, as an entry. The fields that are given win."""
+    with opened(base.stores.env) as inbox:
+        failure = inbox.get(failure_id)
+        others = [
+            other
+            for other in inbox.recurrences(failure)
+            if other.id != failure.id and other.status != "captured"
+        ]
+        known = fields_of(failure, others)
+        if workaround := inbox.workarounds.for_pattern(failure.project, failure.pattern):
+            known = advice_of(workaround) | known
+        given = {key: value for key, value in fields.items() if value not in (None, "", (), [])}
+        sessions = [each.session for each in (failure, *others)]
+        result = base.capture(title or failure.summary, sessions=sessions, **known | given)
+        for each in (failure, *others):
+            inbox.close(each, result.id)
+    return result
+
+
+def vetted(failure: Failure, base: KnowledgeBase) -> Failure:
+    """The record without its steps, if they became or followed advice that no longer stands."""
+    for id_ in filter(None, (failure.entry, failure.known) if failure.steps else ()):
+        with suppress(KbError):  # the entry may be in another project's store
+            entry, fix = base.show(id_), _fix_of(failure)
+            is_dropped = fix in versions_of(entry, "fix") and fix not in standing_fixes(entry)
+            if entry.is_withdrawn or is_dropped:
+                return failure._replace(steps=())
+    return failure
+
+
+def fields_of(failure: Failure, recurrences: Iterable[Failure] = ()) -> dict[str, Any]:
+    """An entry's fields. If this failure was not fixed, another session may have found a way."""
+    alike = (failure, *recurrences)
+    solved = next((each for each in alike if each.steps), failure)
+    dead_ends = distinct(end for each in alike for end in each.dead_ends)
+    fields = {
+        "error": failure.output,
+        "fix": _fix_of(solved),
+        "failed": [end for end in dead_ends if end not in solved.steps][:_MOST_DEAD_ENDS],
+        "commands": [failure.command] if failure.command else [],
+        "severity": failure.diagnosis.severity,
+        "category": failure.diagnosis.category,
+        "tech": failure.diagnosis.technology,
+        "project": failure.project,
+    }
+    return {key: value for key, value in fields.items() if value}
+
+
+def advice_of(workaround: Workaround) -> dict[str, Any]:
+    """What a workaround adds to its error. It may well be wrong in another project."""
+    guards = [workaround.guard] if workaround.guard and workaround.is_confirmed else []
+    return {"rule": workaround.rule, "guards": guards, "project_only": bool(workaround.project)}
+
+
+def _fix_of(failure: Failure) -> str:
+    steps = failure.steps
+    return steps[0] if len(steps) == 1 else "\n".join(f"- {step}" for step in steps)

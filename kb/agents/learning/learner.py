@@ -1,0 +1,158 @@
+"""The steps of `kb learn` and `kb refine`, for the command line and for MCP."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from kb.agents.inbox import scan
+from kb.agents.inbox.inbox import Inbox, opened
+from kb.agents.learning import answers, lessons, models, refining, workarounds, worksheet
+from kb.agents.learning.paths import project_paths
+from kb.agents.learning.worksheet import Worksheet
+from kb.api import KnowledgeBase
+from kb.errors import InvalidData, KbError
+from kb.model.proposal import Proposal
+from kb.operations.results import Learnt, as_json
+from kb.progress import Notify
+from kb.text import one_line
+
+if TYPE_CHECKING:
+    from kb.store.sync.sync import Synced
+
+_ROUNDS = 3  # of an automatic sync: each push may bring in another clone's sighting
+
+
+class Checked(NamedTuple):
+    """Proposals that wait for a yes."""
+
+    proposals: list[Proposal]
+    rejected: list[dict[str, str]]
+    sheet: Worksheet | None = None
+
+
+class Result(NamedTuple):
+    learnt: Learnt
+    left: int  # sessions or entries that wait for another worksheet
+    synced: list[Synced]  # in review mode
+
+    def as_dict(self) -> dict[str, Any]:
+        return {**as_json(self.learnt), "left": self.left, "synced": as_json(self.synced)}
+
+
+class Learner:
+    def __init__(self, base: KnowledgeBase, kind: str, notify: Notify) -> None:
+        self._base, self._kind, self._notify = base, kind, notify
+        self._env = base.stores.env
+
+    def worksheet(self, named: Sequence[str]) -> Worksheet:
+        with opened(self._env) as inbox:
+            if self._kind == "learn":
+                sheet = lessons.worksheet(self._base, inbox, named, self._notify)
+            else:
+                sheet = refining.worksheet(self._base, inbox, named)
+        if sheet.covers:
+            worksheet.save(sheet, self._env, self._base.project)
+        return sheet
+
+    def check(self, given: str | Mapping[str, Any], sheet: Worksheet | None = None) -> Checked:
+        """One bad answer does not lose the others."""
+        reply = answers.parse(given) if isinstance(given, str) else given
+        kind = lessons if self._kind == "learn" else refining
+        listed = answers.listed(reply, kind.ANSWERS)
+        project = self._base.project
+        sheet = sheet or worksheet.load(self._kind, reply.get("worksheet"), self._env, project)
+        checked, paths = Checked([], [], sheet), project_paths(self._env)
+        with self._base.one_look():
+            for number, answer in enumerate(listed, 1):
+                try:
+                    checked.proposals.extend(kind.proposal(answer, sheet, self._base, paths))
+                except KbError as error:
+                    checked.rejected.append({"answer": _name(number, answer), "reason": str(error)})
+        return checked
+
+    def ask(self, client: str, named: Sequence[str], *, dry_run: bool = False) -> Checked:
+        """Have a client answer a worksheet. A dry run only says what it would be sent."""
+        models.program_of(client, self._env)
+        sheet = self.worksheet(named)
+        if not sheet.items:
+            return Checked([], [], sheet)
+        verb = "Would send" if dry_run else "Sending"
+        self._notify(f"{verb} {len(sheet.text):,} characters to {client}. --worksheet shows them.")
+        if dry_run:
+            return Checked([], [], sheet)
+        reply = models.ask(client, sheet, self._env)
+        kept = worksheet.keep_reply(reply, self._kind, self._env, self._base.project)
+        try:
+            return self.check(reply, sheet)
+        except InvalidData as error:
+            raise KbError(
+                f"{client} did not answer the worksheet. {error.message} Nothing was changed.",
+                f"Its reply is in {kept}. Try again, or mend that and give it to --answers.",
+            ) from None
+
+    def workarounds(self, transcripts: Sequence[str]) -> Checked:
+        """This project's confirmed workarounds, after reading any transcripts that are named."""
+        with opened(self._env) as inbox:
+            if transcripts:
+                paths = scan.find_transcripts(transcripts, self._env)
+                read = scan.sessions_in(paths, self._env, self._notify, records=True)
+                scan.learn_workarounds(list(read), inbox)
+            waiting = workarounds.waiting(inbox, self._base.project)
+            return Checked([workarounds.proposal(w, inbox) for w in waiting if w.is_confirmed], [])
+
+    def commit(self, checked: Checked, *, dry_run: bool = False) -> Result:
+        """Commit once. In review mode, also propose the commit to the team."""
+        learnt = self._base.accept(checked.proposals, action=self._kind, dry_run=dry_run)
+        learnt.rejected[:0] = checked.rejected
+        sheet = checked.sheet
+        if not dry_run:
+            with opened(self._env) as inbox:
+                _close_failures(learnt, inbox, sheet)
+                if sheet and (learnt.accepted or not learnt.rejected):  # else it was not answered
+                    inbox.note_answered(sheet.covers)
+        is_proposed = learnt.commits and self._base.settings().review
+        return Result(learnt, sheet.left if sheet else 0, self._base.sync() if is_proposed else [])
+
+
+def sync_and_learn(base: KnowledgeBase, notify: Notify, *, review: bool = False) -> list[Synced]:
+    """`kb sync`. With `learn: auto` it pulls first, so as to know what others have learnt."""
+    results = base.sync(review=review)
+    for _ in range(_ROUNDS):
+        if not results or base.settings().learn != "auto" or not _learn_unasked(base, notify):
+            break
+        before = {result.store: result for result in results}
+        results = [
+            result._replace(arrived=[*before.get(result.store, result).arrived, *result.arrived])
+            for result in base.sync(review=review)
+        ]
+    return results
+
+
+def _learn_unasked(base: KnowledgeBase, notify: Notify) -> bool:
+    """Whether there is a new commit. An unconfirmed workaround only leaves a mark for others."""
+    with opened(base.stores.env) as inbox:
+        waiting = workarounds.waiting(inbox, base.project)
+        learnt = base.accept([workarounds.proposal(w, inbox, needs_review=True) for w in waiting])
+        _close_failures(learnt, inbox)
+    for accepted in learnt.accepted:
+        notify(f"Learnt {accepted.id} (x{accepted.xN}): {accepted.proposal.fields['rule']}")
+    for rejected in learnt.rejected:
+        notify(f"Could not learn {rejected['answer']}: {rejected['reason']}")
+    return bool(learnt.commits)
+
+
+def _close_failures(learnt: Learnt, inbox: Inbox, sheet: Worksheet | None = None) -> None:
+    for accepted in learnt.accepted if not sheet or sheet.kind == "learn" else ():
+        proposal = accepted.proposal
+        for id_ in lessons.failures_behind(proposal, sheet) if sheet else proposal.evidence:
+            with suppress(KbError):  # the inbox keeps only so many
+                inbox.close(inbox.get(id_), accepted.id)
+            inbox.workarounds.settle_by_failure(id_, accepted.id)
+
+
+def _name(number: int, answer: object) -> str:
+    given = answer if isinstance(answer, dict) else {}
+    name = given.get("title") or given.get("id") or given.get("rule")
+    return f"{number} ({one_line(name, 60)})" if isinstance(name, str) else str(number)

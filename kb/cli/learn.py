@@ -1,0 +1,218 @@
+"""kb learn and kb refine."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, NamedTuple
+
+import typer
+
+from kb.agents.learning.learner import Checked, Learner, Result
+from kb.cli.options import (
+    DryRun,
+    Json,
+    Store,
+    Texts,
+    argument,
+    is_interactive,
+    open_base,
+    option,
+    read_input,
+)
+from kb.cli.output import paint, print_field, print_json, say, warn
+from kb.cli.team import print_synced
+from kb.errors import UsageError
+from kb.model import proposal as actions
+from kb.model.proposal import Proposal
+from kb.text import one_line, plural
+
+ShowSheet = Annotated[bool, option("--worksheet", help="Print the questions for a model.")]
+Answers = Annotated[
+    str, option("--answers", help="Check and commit its answers; - reads them.", metavar="FILE")
+]
+With = Annotated[
+    str,
+    option("--with", help="Do both through claude-code, codex or gemini-cli.", metavar="CLIENT"),
+]
+Yes = Annotated[bool, option("--yes", "-y", help="Accept every proposal without asking.")]
+
+_HEADINGS = {
+    actions.ADD: "New lesson",
+    actions.WORKAROUND: "Workaround",
+    actions.SEEN: "Seen again",
+    actions.REFINE: "Refine",
+    actions.MERGE: "Merge",
+    actions.CONTRADICTS: "Contradiction",
+}
+_SHOWN = {"title": "Title", "rule": "Rule", "fix": "Fix", "applies": "Applies"}
+_LISTS = {"example_tasks": "Tasks", "files": "Files", "code": "Code", "commands": "Commands"}
+_CLEAR = "-"
+
+
+class _Options(NamedTuple):
+    worksheet: bool
+    answers: str
+    client: str
+    yes: bool
+    dry_run: bool
+    store: str | None
+    json: bool
+
+
+def learn(
+    transcripts: Annotated[
+        Texts, argument("Files or folders. By default, this project's new ones.", "[TRANSCRIPT]...")
+    ] = None,
+    worksheet: ShowSheet = False,
+    answers: Answers = "",
+    with_: With = "",
+    yes: Yes = False,
+    dry_run: DryRun = False,
+    store: Store = None,
+    json: Json = False,
+) -> None:
+    """Turn past sessions into entries: confirmed workarounds, or all that a model finds.
+
+    Example: kb learn --with claude-code
+    """
+    _run("learn", transcripts or (), _Options(worksheet, answers, with_, yes, dry_run, store, json))
+
+
+def refine(
+    ids: Annotated[Texts, argument("By default, the entries that need it.", "[ID]...")] = None,
+    worksheet: ShowSheet = False,
+    answers: Answers = "",
+    with_: With = "",
+    yes: Yes = False,
+    dry_run: DryRun = False,
+    store: Store = None,
+    json: Json = False,
+) -> None:
+    """Have a model give entries a usable rule and a scope, and find duplicates and contradictions.
+
+    Example: kb refine --with claude-code
+    """
+    _run("refine", ids or (), _Options(worksheet, answers, with_, yes, dry_run, store, json))
+
+
+def _run(kind: str, named: Sequence[str], given: _Options) -> None:
+    ways = sum(map(bool, (given.worksheet, given.answers, given.client)))
+    if ways > 1:
+        raise UsageError("--worksheet, --answers and --with do not go together.", "Give one.")
+    with open_base(given.store) as base:
+        learner = Learner(base, kind, warn)
+        if given.worksheet or (kind == "refine" and not ways):
+            _print_worksheet(learner, kind, named, given)
+            return
+        if given.answers:
+            checked = learner.check(read_input(given.answers))
+        elif given.client:
+            checked = learner.ask(given.client, named, dry_run=given.dry_run)
+        else:
+            checked = learner.workarounds(named)
+        asks = is_interactive() and not (given.yes or given.dry_run or given.json)
+        if asks:
+            checked = _choose(checked)
+        # Answers were asked for, but a plain `kb learn` in a script has had nobody's yes.
+        result = learner.commit(checked, dry_run=given.dry_run or not (ways or asks or given.yes))
+    print_json(result) if given.json else _print_result(result, kind, shown=asks)
+    if not ways and not given.json:
+        if result.learnt.dry_run and result.learnt.accepted:
+            say("Accept them with `kb learn --yes`; `kb inbox dismiss ID` turns one down.")
+        say(f"A model can find more in past sessions, such as corrections: {_ways_on(kind)}")
+    has_failed = any(synced.status == "failed" for synced in result.synced)
+    raise typer.Exit(int(has_failed or bool(result.learnt.rejected and not result.learnt.accepted)))
+
+
+def _print_worksheet(learner: Learner, kind: str, named: Sequence[str], given: _Options) -> None:
+    sheet = learner.worksheet(named)
+    if given.json:
+        print_json(sheet)
+    elif not sheet.items:
+        warn(f"There is nothing new to {'learn from' if kind == 'learn' else 'refine'}.", "dim")
+    elif given.worksheet:
+        say(sheet.text)
+        warn(f"Give the answers to `kb {kind} --answers FILE`.{_more(kind, sheet.left)}", "dim")
+    else:
+        count = plural(len(sheet.items) + sheet.left, "entry", "entries")
+        say(f"A model can give {count} a scope or a better rule: {_ways_on(kind)}")
+
+
+def _choose(checked: Checked) -> Checked:
+    chosen = []
+    for proposal in checked.proposals:
+        while True:
+            _print_proposal(proposal)
+            question = "accept, edit or skip" if proposal.fields else "accept or skip"
+            answer = typer.prompt(f"Do you {question}", "accept").strip().lower()[:1]
+            if answer in ("a", "y", "s", "n"):
+                chosen += [proposal] if answer in "ay" else []
+                break
+            if answer == "e":
+                proposal = proposal._replace(fields=_edited(dict(proposal.fields)), notes=())
+    return checked._replace(proposals=chosen)
+
+
+def _edited(fields: dict[str, Any]) -> dict[str, Any]:
+    say(f"Enter keeps a value, and {_CLEAR} clears it. Put ; between the items of a list.")
+    for key, label in (_SHOWN | _LISTS).items():
+        if key in fields or key == "rule":
+            old = "; ".join(fields[key]) if key in _LISTS else fields.get(key, "")
+            new = typer.prompt(label, one_line(old)).strip()
+            if new != one_line(old):
+                new = "" if new == _CLEAR else new
+                fields[key] = (
+                    [item.strip() for item in new.split(";") if item.strip()]
+                    if key in _LISTS
+                    else new
+                )
+    if fields.get("guards") and not typer.confirm("Keep the guard?", default=True):
+        del fields["guards"]
+    if fields.get("standing"):
+        fields["standing"] = typer.confirm("Show it in every session?", default=True)
+    return fields
+
+
+def _print_proposal(proposal: Proposal, id_: str = "") -> None:
+    is_new = proposal.action in (actions.ADD, actions.WORKAROUND)
+    names = " and ".join(filter(None, [id_ or ("" if is_new else proposal.id), proposal.other]))
+    count = f" ({plural(len(proposal.sessions), 'session')})" * bool(proposal.sessions)
+    print(paint(f"{_HEADINGS[proposal.action]}{count}", "good"), paint(names, "bold"))
+    fields = proposal.fields
+    for key, label in _SHOWN.items():
+        print_field(label, fields.get(key, ""))
+    for key, label in _LISTS.items():
+        print_field(label, "; ".join(fields.get(key, ())))
+    print_field("Dead ends", "\n".join(fields.get("failed", ())))
+    print_field("Guard", "; ".join(guard["command"] for guard in fields.get("guards", ())))
+    flags = [key for key in ("standing", "project_only") if fields.get(key)]
+    print_field("Is", ", ".join(filter(None, [fields.get("severity"), *flags])))
+    print_field("Evidence", " ".join(proposal.evidence[:8]) if is_new else "")
+    print_field("Note", "\n".join(proposal.notes))
+
+
+def _print_result(result: Result, kind: str, *, shown: bool) -> None:
+    learnt = result.learnt
+    for accepted in [] if shown else learnt.accepted:
+        _print_proposal(accepted.proposal, accepted.id)
+    for rejected in learnt.rejected:
+        warn(f"Rejected answer {rejected['answer']}: {rejected['reason']}")
+    count = plural(len({accepted.id for accepted in learnt.accepted}), "entry", "entries")
+    if learnt.dry_run and learnt.accepted:
+        say(f"That would add or change {count}.")
+    elif learnt.commits:
+        say(f"Added or changed {count}. `kb undo` takes that back.{_more(kind, result.left)}")
+    else:
+        say(f"Nothing was changed.{_more(kind, result.left)}")
+    print_synced(result.synced)
+
+
+def _more(kind: str, left: int) -> str:
+    count = (
+        plural(left, "more session")
+        if kind == "learn"
+        else plural(left, "more entry", "more entries")
+    )
+    return f" Run it again for {count}." if left else ""
+
+
+def _ways_on(kind: str) -> str:
+    return f"`kb {kind} --with CLIENT`, or `kb {kind} --worksheet` and then `--answers FILE`."

@@ -1,0 +1,161 @@
+"""Committing what learning proposes: all of it at once, less what cannot be taken."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from kb.errors import KbError
+from kb.files import list_folder
+from kb.model import proposal as actions
+from kb.model.advice import with_wording
+from kb.model.audience import are_kept_apart
+from kb.model.contradiction import contradict
+from kb.model.entry import Entry
+from kb.model.ids import digest, session_event_id
+from kb.model.merge import LISTS, distinct, may_be_one, same_wording
+from kb.model.proposal import Proposal
+from kb.operations import capture
+from kb.operations.fields import given_fields
+from kb.operations.results import Accepted, Learnt
+from kb.operations.transactions import merge_into, transaction_in
+from kb.search.similar import nearest_entries
+from kb.store.places import Store
+from kb.store.write.transaction import Transaction
+from kb.workspace import Workspace
+
+_UNCONFIRMED = "unconfirmed"  # a folder of the store; docs/format.md describes it
+_WAITS_FOR_A_WITNESS = timedelta(days=90)
+
+
+def accept(
+    workspace: Workspace, proposals: Sequence[Proposal], action: str, dry_run: bool
+) -> Learnt:
+    result = Learnt([], [], [], dry_run)
+    by_store: dict[Store, list[Proposal]] = {}
+    for proposal in sorted(proposals, key=lambda each: each.action == actions.MERGE):
+        try:
+            by_store.setdefault(_store_for(workspace, proposal), []).append(proposal)
+        except KbError as error:
+            result.rejected.append({"answer": proposal.id, "reason": str(error)})
+    for store, own in by_store.items():
+        with transaction_in(workspace, store, dry_run=dry_run) as transaction:
+            for proposal in own:
+                try:
+                    if accepted := _stage(workspace, transaction, proposal):
+                        result.accepted.append(accepted)
+                except KbError as error:
+                    name = proposal.fields.get("title") or proposal.id
+                    result.rejected.append({"answer": name, "reason": str(error)})
+            summary = "" if result.accepted else "note a workaround that awaits a second session"
+            result.commits.extend(filter(None, [transaction.commit(action, summary=summary)]))
+    return result
+
+
+def nearest(workspace: Workspace, text: str, limit: int) -> list[Entry]:
+    return nearest_entries(workspace.corpus(), text, limit)
+
+
+def _store_for(workspace: Workspace, proposal: Proposal) -> Store:
+    if proposal.action in (actions.ADD, actions.WORKAROUND):
+        return workspace.stores.destination()
+    store = workspace.locate(proposal.id).store
+    if store.kind == "starter":
+        raise KbError(f"{proposal.id} is in the starter pack.", "`kb edit` makes your own copy.")
+    return store
+
+
+def _stage(workspace: Workspace, transaction: Transaction, proposal: Proposal) -> Accepted | None:
+    created = False
+    if proposal.action == actions.ADD:
+        entry, created, _ = capture.stage(workspace, transaction, _report(proposal))
+    elif proposal.action == actions.WORKAROUND:
+        return _stage_workaround(workspace, transaction, proposal)
+    elif proposal.action == actions.SEEN:
+        id_ = transaction.get(proposal.id).id
+        entry = capture.count_once(transaction, id_, _event_ids(id_, proposal.sessions))
+    elif proposal.action == actions.REFINE:
+        transaction.save(entry := _refined(transaction.get(proposal.id), proposal))
+    else:
+        entry = _stage_pair(transaction, proposal)
+    return Accepted(entry.id, created, entry.xN, proposal)
+
+
+def _stage_workaround(
+    workspace: Workspace, transaction: Transaction, proposal: Proposal
+) -> Accepted | None:
+    """The first clone's wording stands. The others only count, so there is nothing to reconcile."""
+    report = _report(proposal)
+    known = capture.repeated_entries(workspace, transaction, report, proposal.id)
+    name = digest(proposal.id, proposal.signature)
+    marks = list_folder(transaction.store.file(_UNCONFIRMED))
+    others = [mark.rpartition("-")[2] for mark in marks if name in mark]
+    own = _event_ids(proposal.id, proposal.witnesses)
+    if not known and len({*own, *others}) < 2:
+        if new := [event_id for event_id in own if event_id not in others]:
+            _leave_mark(workspace, transaction, f"{name}-{new[0]}", marks)
+        return None
+    id_ = known[0] if known else capture.free_id(transaction, report.draft.title, proposal.id)
+    # Events are named after the workaround, so twins from two branches still count a session once.
+    sessions = dict(zip(_event_ids(proposal.id, proposal.sessions), proposal.sessions, strict=True))
+    event_ids = [*sessions, *others]
+    if known:
+        by_hooks = {event.id for event in transaction.get(id_).history}
+        counted = {
+            e for e, session in sessions.items() if session_event_id(id_, session) in by_hooks
+        }
+        entry = capture.count_once(transaction, id_, [e for e in event_ids if e not in counted])
+    else:
+        report = report._replace(draft=report.draft._replace(id=id_))
+        entry = capture.create(workspace, transaction, report, event_ids)
+    return Accepted(entry.id, not known, entry.xN, proposal)
+
+
+def _leave_mark(
+    workspace: Workspace, transaction: Transaction, name: str, marks: list[str]
+) -> None:
+    """An empty file, since git would take two with the same text for a rename."""
+    transaction.put_file(f"{_UNCONFIRMED}/{workspace.env.today()}-{name}", "")
+    oldest = (workspace.env.now() - _WAITS_FOR_A_WITNESS).date().isoformat()
+    for mark in marks:
+        if mark[:1].isdigit() and mark < oldest:
+            transaction.remove_file(f"{_UNCONFIRMED}/{mark}")
+
+
+def _stage_pair(transaction: Transaction, proposal: Proposal) -> Entry:
+    if not transaction.has(proposal.other):
+        raise KbError(f"{proposal.other} is not in the same store as {proposal.id}.")
+    one, other = transaction.get(proposal.id), transaction.get(proposal.other)
+    if proposal.action == actions.CONTRADICTS:
+        for entry in (one, other):
+            transaction.save(entry._replace(needs_review=True))
+    elif contradict(one, other, loosely=True):
+        raise KbError(f"{one.id} and {other.id} may advise the opposite, so they stay apart.")
+    elif not may_be_one(one, other) or are_kept_apart(one, other):
+        raise KbError(
+            f"{one.id} and {other.id} are marked as distinct, or are for different readers."
+        )
+    else:
+        merge_into(transaction, other.id, one.id)
+    return transaction.get(one.id)
+
+
+def _refined(entry: Entry, proposal: Proposal) -> Entry:
+    """Lists only grow, and a text that is replaced stays under "Other versions"."""
+    for key, value in given_fields(proposal.fields).items():
+        old = getattr(entry, key)
+        if key in LISTS:
+            entry = entry._replace(**{key: distinct((*old, *value))})  # type: ignore[arg-type]
+        elif not isinstance(value, str):
+            entry = entry._replace(**{key: old or value})
+        elif not same_wording(key, old, value):
+            entry = with_wording(entry._replace(title=entry.name), key, value)
+    return entry
+
+
+def _report(proposal: Proposal) -> capture.Report:
+    return capture.report_of(proposal.fields, capture.Circumstances(sessions=proposal.sessions))
+
+
+def _event_ids(id_: str, sessions: Sequence[str]) -> list[str]:
+    return [session_event_id(id_, session) for session in sessions]

@@ -1,0 +1,48 @@
+"""How tasks ended, as hooks saw it. Nothing of a prompt is shared unless the store asks for it."""
+
+from __future__ import annotations
+
+from kb.model.settings import Settings
+from kb.model.usage import TASK_CHARACTERS, Outcome
+from kb.redact import redact
+from kb.search.similar import track_record as record_of
+from kb.search.terms import terms
+from kb.store.format.usage import keep_outcome, kept_outcomes, queue_usage
+from kb.text import one_line
+from kb.workspace import Workspace
+
+_LOOKED_AT = 2000  # characters; a secret that is cut short might not be known for one
+
+
+def task_to_record(workspace: Workspace, prompt: str) -> str:
+    """The start of the prompt if it will be shared, and else only its terms, in no order."""
+    task = one_line(redact(prompt[:_LOOKED_AT]), TASK_CHARACTERS)
+    return task if settings(workspace).share_tasks else " ".join(sorted(set(terms(task))))
+
+
+def note_outcome(workspace: Workspace, id_: str, task: str, mistake: str) -> None:
+    store = workspace.stores.destination()
+    if not settings(workspace).share_tasks:
+        keep_outcome(store, Outcome(id_, workspace.env.today(), task, mistake))
+        return
+    # An id tells its title, so one from another store is not for this store's readers.
+    if mistake and not workspace.catalog(store).has_file(mistake):
+        mistake = "elsewhere"
+    queue_usage(store, Outcome(id_, workspace.env.today(), task, mistake)._asdict())
+
+
+def track_record(workspace: Workspace, task: str) -> str:
+    own = (each for each in workspace.catalogs() if each.store.kind != "starter")
+    shared = [one for each in own for one in each.usage(showings=False).outcomes]
+    return record_of(task, _latest(shared), _latest(kept_outcomes(workspace.stores.destination())))
+
+
+def _latest(outcomes: list[Outcome]) -> list[Outcome]:
+    """A task is recorded again if a later turn brings a mistake."""
+    by_id = {one.id: one for one in sorted(outcomes, key=lambda one: bool(one.mistake))}
+    return list(by_id.values())
+
+
+def settings(workspace: Workspace) -> Settings:
+    store = workspace.stores.destination()
+    return workspace.catalog(store).settings if store.exists else Settings()

@@ -1,0 +1,76 @@
+"""`learn: auto`, in a fleet whose machines are thrown away."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.agents.support import Agent
+from tests.support import git, ids, kb, make_store, run_kb, show
+
+ERROR = "sed: illegal option -- r"
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    """Moves to a new machine with a fresh clone, and returns how to run kb there."""
+    team = make_store(tmp_path / "team")
+    with (team / "kb.yaml").open("a") as settings:
+        settings.write("learn: auto\n")
+    git(team, "commit", "-am", "Learn")
+    git(tmp_path, "clone", "--bare", team, "team.git")
+    git(tmp_path, "init", "shop")
+
+    def new(name):
+        clone = tmp_path / name / "shop"
+        git(tmp_path, "clone", "shop", clone)
+        monkeypatch.setenv("HOME", str(clone.parent))
+        monkeypatch.chdir(clone)
+        kb("store", "add", "team", tmp_path / "team.git", "--default")
+        return {"cwd": clone, "env": {"HOME": str(clone.parent)}}
+
+    return new
+
+
+def stumble(session):
+    Agent(session).fails(f"sed -r s/a/b/ {session}.txt", ERROR)
+    Agent(session).passes(f"sed -E s/a/b/ {session}.txt")
+
+
+def test_one_session_makes_no_entry_until_another_machine_confirms_it(machine, tmp_path):
+    machine("first")
+    stumble("one")
+    kb("sync")
+    assert ids("list") == []
+    assert "sed -" not in git(tmp_path / "team.git", "log", "-p")
+    machine("second")
+    stumble("two")
+    assert "Learnt sed-workaround" in kb("sync").err
+    machine("third")
+    (id_,) = ids("list")
+    assert (show(id_)["xN"], show(id_)["needs_review"]) == (2, True)
+    assert "`sed -r` fails here" in Agent("three").starts()
+    stumble("three")
+    kb("sync")
+    assert (ids("list"), show(id_)["xN"]) == ([id_], 3)
+    kb("check", "--store", "team")
+
+
+@pytest.mark.parametrize("agents", [4, pytest.param(20, marks=pytest.mark.external)])
+def test_agents_that_learn_at_once_end_with_one_entry_and_an_exact_count(agents, machine):
+    places, sessions = [], 0
+    for number in range(agents):
+        places.append(machine(f"agent{number}"))
+        for session in range(1 + number % 2):
+            stumble(f"s{number}-{session}")
+            sessions += 1
+    with ThreadPoolExecutor(agents) as pool:
+        list(pool.map(lambda place: run_kb("sync", **place), places))
+    machine("reader")
+    (id_,) = ids("list")
+    assert show(id_)["xN"] == sessions
+
+
+def test_without_the_setting_a_sync_learns_nothing(project):
+    stumble("one"), stumble("two")
+    kb("sync")
+    assert ids("list") == []
