@@ -7,6 +7,7 @@ import os
 from kb.diagnose.excerpt import safe_excerpt
 from kb.errors import InvalidData
 from kb.exchange.export import export_entries
+from kb.exchange.public import for_the_public
 from kb.exchange.reader import read_lessons
 from kb.exchange.result import Lesson
 from kb.model.entry import Entry
@@ -65,7 +66,7 @@ def export(workspace: Workspace, format: str, public: bool, filters: Filters) ->
         raise TypeError(f"export() has no filter {unknown[0]!r}")
     entries = browse.entries(workspace, filters)
     if public:
-        entries = [entry for entry in entries if entry.visibility == "public"]
+        entries = [for_the_public(entry) for entry in entries if entry.visibility == "public"]
     elif format.strip().lower() == "jsonl":  # with the pointers, so that old ids still answer
         chosen = {entry.id for entry in entries}
         for catalog in workspace.own_catalogs(private=True):

@@ -1,5 +1,7 @@
 """Importing into a real store, and exporting from it."""
 
+import json
+
 import pytest
 
 from tests.exchange.reading import SAMPLES, entries_in, saved
@@ -43,3 +45,20 @@ def test_headings_that_kb_uses_itself_and_secrets_are_safe_to_import(base, store
     stored = repr(snapshot(store))
     assert "It began in May." in stored and token.lower()[4:] not in stored.lower()
     assert base.locate(id_).entry.xN == 1
+
+
+@pytest.mark.parametrize("format", ["jsonl", "csv", "markdown"])
+def test_a_public_export_holds_the_lesson_and_nothing_about_the_team(store, tmp_path, format):
+    record = {"id": "m1", "title": "The tag moved", "rule": "Pin it", "visibility": "public"}
+    record |= {"author": "inside-ann", "project": "inside-shop", "ticket": "inside-7"}
+    record |= {"distinct_from": ["inside-outage"], "other_versions": ["author: inside-bo"]}
+    record |= {"sections": {"History": "inside-note", "Links": "The manual"}}
+    record["history"] = ["2026-03-01 captured by inside-agent in inside-admin [abcd1234]"]
+    kb("import", saved(tmp_path / "in.jsonl", json.dumps(record)))
+    kb("feedback", "m1", "--seen", "--context", "inside-customer")
+    kb("feedback", "m1", "--wrong", "--context", "inside-meeting")
+    exported = kb("export", "--public", "--format", format).out
+    assert "inside-" not in exported and "Pin it" in exported and "The manual" in exported
+    if format != "markdown":
+        (entry,) = entries_in(saved(tmp_path / f"out.{format}", exported))
+        assert (entry.xN, entry.history, entry.is_withdrawn) == (2, (), True)
