@@ -115,6 +115,10 @@ class Entry(NamedTuple):
         return bool(self.applies or self.example_tasks or self.files or self.code)
 
     @property
+    def is_imported(self) -> bool:
+        return "imported" in self.extra
+
+    @property
     def is_withdrawn(self) -> bool:
         """Whether its advice was taken back, so that nothing may serve it."""
         return self.status == "archived" and is_withdrawal(self.archive_reason)

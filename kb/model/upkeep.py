@@ -147,7 +147,8 @@ def findings_for(entry: Entry, settings: Settings, today: date, last_use: str) -
     if entry.severity == "medium" and quiet > settings.medium_quiet_after_days:
         message = f"Medium, and not seen or shown for {quiet} days."
         yield found("medium_quiet", message, "edit", "--severity", "low")
-    if not entry.last_seen and not last_active(entry._replace(first_seen=""), today):
+    has_age = entry.last_seen or entry.is_imported
+    if not has_age and not last_active(entry._replace(first_seen=""), today):
         message = "No last_seen date, so its age is unknown."
         yield found("missing_dates", message, "edit", "--last-seen", today.isoformat())
     kinds = [event.kind for event in in_force(entry.history)]

@@ -22,6 +22,7 @@ from kb.operations.fields import field_name, given_fields, given_lists
 from kb.operations.results import Changed, Updated
 from kb.operations.transactions import (
     archive_reason,
+    save_change,
     transaction_in,
     transaction_on,
     with_status,
@@ -107,8 +108,8 @@ def feedback(workspace: Workspace, reference: str, given: Feedback) -> Updated:
         entry = transaction.get(id_)
         if given.wrong and not entry.is_withdrawn:
             reason = archive_reason(given.context, wrong=True)
-            entry = with_status(transaction, entry, "archived", reason)
-            transaction.save(entry)
+            before, entry = entry, with_status(transaction, entry, "archived", reason)
+            save_change(workspace, transaction, before, entry)
         kinds = ", ".join([*events, "wrong"] if given.wrong else events)
         changed = transaction.has_changes
         commit = transaction.commit("feedback", summary=f"feedback {id_} ({kinds})")
@@ -186,7 +187,7 @@ def _save(
             f"The group {edited.group} has its own store, and an entry never moves.",
             f"Use `kb capture --group {edited.group}`, and archive this one.",
         )
-    transaction.save(edited, layout=layout)
+    save_change(workspace, transaction, current, edited, layout)
     changed = transaction.has_changes
     return Updated.of(transaction.get(edited.id), store, transaction.commit("edit"), changed)
 

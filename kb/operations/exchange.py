@@ -42,7 +42,7 @@ def import_from(
     routed: dict[Store, dict[str, Sourced]] = {}
     for lesson in reading.lessons:
         try:
-            entry = _entry_for(lesson, workspace.env.today())
+            entry = _entry_for(lesson)
         except InvalidData as error:
             skipped.append(_redacted(source=lesson.source, reason=str(error)))
             continue
@@ -97,16 +97,18 @@ def _import_into(
             result.commits.append(commit)
 
 
-def _entry_for(lesson: Lesson, today: str) -> Entry:
+def _entry_for(lesson: Lesson) -> Entry:
     # Redacted before lists are split. An id that holds a secret is replaced below.
     given_id = {"id": lesson.record["id"]} if "id" in lesson.record else {}
     entry = entry_from_record(redact_all(lesson.record) | given_id)
     if not entry.history:  # an entry that kb exported is taken exactly as it is
-        day = entry.first_seen or entry.last_seen or today
+        # Today's date is never written: two branches that import a lesson must add equal files.
+        day = entry.first_seen or entry.last_seen
         entry = entry._replace(
             first_seen=entry.first_seen or day,
             last_seen=entry.last_seen or day,
             error=entry.error and safe_excerpt(entry.error),
+            extra=entry.extra if day else {"imported": {"from": lesson.format}, **entry.extra},
         )
     entry = without_secrets(entry)
     if entry.id and redact(entry.id) == entry.id and entry.id.lower() != "readme":

@@ -37,7 +37,8 @@ def last_uses(
         shown = latest_day([usage.last_used(key) for key in (entry.id, brief_key(entry.id))], today)
         active = last_active(entry, today, today.isoformat() if entry.id in written_out else shown)
         arrival = arrivals.get(entry.id) or _changed_on(store.file("mistakes", f"{entry.id}.md"))
-        days[entry.id] = active and latest_day([active, arrival], today)  # undated stays so
+        # What a person left undated stays so. An import is as old as its arrival.
+        days[entry.id] = latest_day([active, arrival], today) if active or entry.is_imported else ""
     return days
 
 

@@ -56,6 +56,24 @@ def transaction_on(workspace: Workspace, reference: str) -> Iterator[tuple[Trans
         yield transaction, transaction.get(entry.id).id
 
 
+def save_change(
+    workspace: Workspace, transaction: Transaction, before: Entry, after: Entry, layout: str = ""
+) -> None:
+    """Stage a change. On a branch, events alone leave the copy of a starter entry as it came.
+
+    Another branch may add the same file, and git merges the two only if they are equal.
+    """
+    events = [event for event in after.history if event.kind in STATUS_AFTER]
+    events = [event for event in events if event not in before.history]
+    is_only_events = events and not layout and apply(before, events) == after
+    if is_only_events and workspace.catalog(workspace.stores.starter).has_file(before.id):
+        if not transaction.has(before.id):
+            transaction.save(before)
+        transaction.record_events(before.id, events)
+    else:
+        transaction.save(after, layout=layout)
+
+
 def writable(workspace: Workspace, store: Store) -> Store:
     """Where a change to one of this store's entries goes."""
     return workspace.stores.destination() if store.kind == "starter" else store

@@ -13,6 +13,7 @@ from kb.operations.results import Changed, Updated
 from kb.operations.transactions import (
     archive_reason,
     merge_into,
+    save_change,
     transaction_in,
     with_status,
     writable,
@@ -125,7 +126,7 @@ def _edit_all(
             for id_ in ids:
                 entry = transaction.get(id_) if transaction.has(id_) else source.get(id_)
                 if entry and (edited := edit(transaction, entry)) != entry:
-                    transaction.save(edited)
+                    save_change(workspace, transaction, entry, edited)
                     result.ids.append(entry.id)
             if commit := transaction.commit(action):
                 result.commits.append(commit)

@@ -91,8 +91,11 @@ class Transaction:
 
     def record(self, id_: str, kind: str, **details: Any) -> Entry:
         """Add an event: to the entry on the default branch, as a file of its own elsewhere."""
+        return self.record_events(id_, [self.event(self.get(id_), kind, **details)])
+
+    def record_events(self, id_: str, events: Sequence[Event]) -> Entry:
         entry = self.get(id_)
-        self._add_events(entry, [self.event(entry, kind, **details)])
+        self._add_events(entry, events)
         self._entries[entry.id] = None
         return self.get(entry.id)
 
