@@ -5,6 +5,7 @@ from typing import Annotated
 
 from kb.cli import options as o
 from kb.cli.output import paint, print_ids, print_json, warn, warn_if_overruled
+from kb.exchange.summary import notes_in_brief, skips_in_brief
 from kb.operations.results import Imported
 from kb.text import plural
 
@@ -74,10 +75,8 @@ def export(
 
 
 def _print_import(result: Imported) -> None:
-    for skipped in result.skipped:
-        warn(f"Skipped {skipped['source']}: {skipped['reason']}")
-    for note in result.notes:
-        warn(f"{note['source']}: {note['message']}")
+    for line in (*notes_in_brief(result.notes), *skips_in_brief(result.skipped)):
+        warn(line)
     counts = [
         plural(len(result.imported), "entry", "entries"),
         f"{len(result.existing)} already here" if result.existing else "",

@@ -14,7 +14,7 @@ _MAX_BYTES = MAX_IMPORT_MB * 1024 * 1024
 
 JSON_SUFFIXES: tuple[str, ...] = (".json", ".jsonl", ".ndjson")
 CSV_SUFFIXES: tuple[str, ...] = (".csv", ".tsv")
-MARKDOWN_SUFFIXES: tuple[str, ...] = (".md", ".markdown")
+MARKDOWN_SUFFIXES: tuple[str, ...] = (".md", ".markdown", ".mdc", ".mdx")
 
 
 class Document(NamedTuple):

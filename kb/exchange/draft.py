@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 from kb.errors import InvalidData
 from kb.exchange import one_liners
-from kb.exchange.outline import items, unfenced
+from kb.exchange.labels import key_of
+from kb.exchange.outline import items
+from kb.exchange.quoted_errors import as_printed
 from kb.model import values
 from kb.model.fields import typed_fields
 from kb.redact import redact_all
@@ -17,15 +19,28 @@ from kb.text import normalised, printable
 _TEXTS = ("title", "rule", "what", "cause", "fix", "prevention", "error")
 _SEVERITIES = {
     "critical": ("urgent", "blocker", "highest", "p0"),
-    "high": ("p1", "高"),
+    "high": ("important", "p1", "高"),
     "medium": ("moderate", "normal", "p2", "中"),
     "low": ("trivial", "lowest", "p3", "p4", "低"),
 }
+# Elsewhere these say that the incident is over. Its lesson holds, and kb's `fixed` would hide it.
+_RESOLVED = ("resolved", "closed", "done", "solved")
 _STATUSES = {
-    "active": ("open", "new", "pending", "in progress", "promoted", "promoted to skill"),
-    "fixed": ("resolved", "closed", "done", "solved"),
+    "active": (
+        "open",
+        "new",
+        "pending",
+        "in progress",
+        "promoted",
+        "promoted to skill",
+        *_RESOLVED,
+    ),
     "archived": ("deprecated", "obsolete", "superseded", "wont fix", "wontfix"),
 }
+READ_AS_ACTIVE = (
+    "A resolved lesson was read as active, so that it is shown. "
+    "If it cannot happen again: kb edit ID --status fixed"
+)
 _DATE = r"(?<!\d)20\d\d(?:[-/.][01]?\d[-/.][0-3]?\d|[01]\d[0-3]\d)(?!\d)"
 
 
@@ -50,11 +65,35 @@ def date_in(text: str) -> str:
     return match[0] if match else ""
 
 
+def severity_named(word: str) -> str:
+    """The severity that a label such as `P1` or `🔴 Critical` stands for, if it is one."""
+    name = normalised(word)
+    name = {"major": "high", "minor": "low", "med": "medium"}.get(name, name)
+    return next((key for key, others in _SEVERITIES.items() if name in (key, *others)), "")
+
+
+def files_key(row: Mapping[str, Any]) -> str | None:
+    """The name, such as `affected_files`, under which a foreign row has its files."""
+    return next((name for name in row if key_of(str(name)) == "files"), None)
+
+
+def is_resolved(status: Any) -> bool:
+    return _first_word(status) in _RESOLVED
+
+
 def finish(draft: Draft, format: str) -> tuple[dict[str, Any], list[str]]:
-    """The record, and a message for each value that was set aside under `imported`."""
+    """The record, and a message for each value that was not taken as it is written."""
     record: dict[str, Any] = {}
     kept, problems = {"from": format, **draft.rest}, []
-    for key, written in redact_all(draft.fields).items():  # before any is split or cut
+    fields = dict(draft.fields)
+    if not fields.get("files") and (name := files_key(kept)):
+        fields["files"] = kept.pop(name)
+    if is_resolved(fields.get("status")):
+        kept["status"] = fields["status"]
+        problems.append(READ_AS_ACTIVE)
+    elif _first_word(fields.get("status")) == "fixed":
+        problems.append("A lesson marked fixed answers only `kb recall`. To show it: kb restore ID")
+    for key, written in redact_all(fields).items():  # before any is split or cut
         if written in (None, "", [], {}):
             continue
         try:
@@ -110,11 +149,26 @@ def _text(value: Any) -> str:
 
 def _by_synonym(synonyms: Mapping[str, tuple[str, ...]]) -> Callable[[Any], str]:
     def tidy(value: Any) -> str:
-        written = values.to_text(value)
-        word = normalised(re.split(r"[(（,—–]| - ", written)[0])  # as in "🔴 High - data was lost"
-        return next((name for name, others in synonyms.items() if word in others), word or written)
+        word = _first_word(value)
+        names = (name for name, others in synonyms.items() if word in others)
+        return next(names, word or values.to_text(value))
 
     return tidy
+
+
+def _first_word(value: Any) -> str:
+    """As in "🔴 High - data was lost" or "Resolved in May"."""
+    return normalised(re.split(r"[(（,—–]| - |(?<=ed) (?:in|on|by) ", values.to_text(value))[0])
+
+
+def _paths(value: Any) -> list[str]:
+    """Without the line numbers and remarks that follow them, which no file would match."""
+    if isinstance(value, str) and (quoted := re.findall(r"`([^`\s]*[./][^`\s]*+)`", value)):
+        value = quoted
+    return [
+        re.sub(r"(:\d[\d:-]*+|#L\d.*)?( \(.*| [-—–] .*)?$", "", name, count=1)
+        for name in _names(value)
+    ]
 
 
 def _names(value: Any) -> list[str]:
@@ -131,12 +185,12 @@ def _dead_ends(value: Any) -> Any:
 _TIDIERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(_TEXTS, _text),
     **dict.fromkeys(("first_seen", "last_seen"), values.to_date),
-    "error": lambda value: unfenced(_text(value)),
+    "error": lambda value: as_printed(_text(value)),
     "severity": lambda value: values.to_severity(_by_synonym(_SEVERITIES)(value)),
     "status": _by_synonym(_STATUSES),
     "xN": values.to_count,
     "tags": lambda value: [tag.lstrip("#") for tag in _names(value) if tag.strip("#")],
-    "files": _names,
+    "files": _paths,
     "failed_approaches": _dead_ends,
     "alternatives": lambda value: items(value) if isinstance(value, str) else value,
 }

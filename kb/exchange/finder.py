@@ -17,8 +17,14 @@ _KNOWN_PATH = re.compile(
       | \.learnings/(?:errors|learnings)\.md
       | \.claude/(?:projects/[^/]++/)?(?:memory|agent-memory/[^/]++)/[^/]++(?<=\.md)
       | mistakes-(?:index|detail|archive)\.md
-      | lessons(?:[-_]learn(?:ed|t))?\.(?:md|csv|jsonl)
-      | mistakes\.(?:md|csv|jsonl?)
+      | lessons(?:[-_]learn(?:ed|t))?\.(?:csv|jsonl)
+      | mistakes\.(?:csv|jsonl?)
+      | (?:[\w-]{1,40}[-_])?(?:lessons[-_]learn(?:ed|t)|gotchas|pitfalls|troubleshooting)\.mdc?
+      | (?:lessons|learnings|(?:common[-_])?mistakes|(?:known|common)[-_]?(?:issues|errors))\.mdc?
+      | (?:(?:tasks|docs|\.[\w-]++)/(?:lessons|learnings)|lessons[-_]learn(?:ed|t)|gotchas|\.jules)
+        /(?!readme\.|index\.|_?template\.)[^/]++(?<=\.md)
+      | (?:claude|agents|gemini|copilot-instructions)\.md
+      | \.cursorrules
       | self-healing/(?:errors|fixes|project-contexts/\w++)\.jsonl
       | ultrathink-memories/[^/]++(?<=\.json)
     )$""",

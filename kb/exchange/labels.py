@@ -3,35 +3,43 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from kb.exchange.one_liners import is_advice
 from kb.exchange.outline import BULLET, Line, Section, text_of
 from kb.text import normalised
 
+# What was learnt is the rule only if nothing says what to do about it.
+_FINDINGS = """lesson, lesson learned, lessons learned, learning, what i learned, takeaway,
+    key takeaway, key insight, insight, erkenntnis, lektion, leçon, lección, lição, урок, 教訓,
+    学び, 教训, 经验, 교훈"""
+_ACTIONS = "action, actions, what to do, recommendation, suggested action, aktion, 対応, 行动, 조치"
 _NAMES = {
     "title": "title, name, summary, titel, titre, título, タイトル, 标题, 제목",
-    "rule": """rule, new rule, the rule, rule going forward, prevention rule, preventive rule,
-        lesson, lesson learned, lessons learned, learning, what i learned, takeaway, key takeaway,
-        key insight, insight, guidance, next time, going forward, regel, neue regel, erkenntnis,
-        lektion, règle, leçon, regla, lección, regra, lição, regola, правило, урок, ルール, 教訓,
-        学び, 规则, 規則, 教训, 经验, 규칙, 교훈""",
+    "rule": f"""rule, new rule, the rule, rule going forward, prevention rule, preventive rule,
+        guidance, next time, going forward, do instead, do this instead, regel, neue regel, règle,
+        regla, regra, regola, правило, ルール, 规则, 規則, 규칙, {_FINDINGS}""",
     "what": """what, what happened, what went wrong, mistake, problem, the problem, issue, bug,
         symptom, symptoms, context, situation, trigger, description, details, incident, discovery,
-        failure, failure mode, observation, fehler, kontext, was ist passiert, problème, erreur,
-        contexte, problema, contexto, erro, проблема, ошибка, 問題, 症状, 状況, 问题, 现象, 背景,
-        场景, 错误, 문제, 증상, 상황, 실수""",
-    "cause": """cause, root cause, root causes, why, why it happened, reason, ursache, warum,
-        causa, причина, 原因, 根因, 根本原因, 원인""",
-    "fix": """fix, the fix, solution, the solution, working solution, resolution, correction,
-        correct approach, what worked, workaround, remedy, korrektur, lösung, solución, solução,
-        correção, soluzione, решение, 解決, 解決策, 対策, 修正, 解决, 解决方案, 修复, 해결""",
+        failure, failure mode, observation, vulnerability, gotcha, pitfall, trap, fehler, kontext,
+        was ist passiert, problème, erreur, contexte, problema, contexto, erro, проблема, ошибка,
+        問題, 症状, 状況, 问题, 现象, 背景, 场景, 错误, 문제, 증상, 상황, 실수""",
+    "cause": """cause, root cause, root causes, causes, likely cause, possible causes,
+        why it happens, why this happens, why, why it happened, reason, ursache, warum, causa,
+        причина, 原因, 根因, 根本原因, 원인""",
+    "fix": f"""fix, fixes, quick fix, how to fix, solutions, answer, the fix, solution,
+        the solution, working solution, resolution, correction, correct approach, what worked,
+        workaround, remedy, korrektur, lösung, solución, solução, correção, soluzione, решение,
+        解決, 解決策, 対策, 修正, 解决, 解决方案,
+        修复, 해결, 解决方法, 解决办法, 対処, 対処法, 해결 방법, {_ACTIONS}""",
     "prevention": """prevention, how to prevent, how to avoid, how to apply, prévention,
         prevención, 再発防止, 预防, 예방""",
     "failed_approaches": """failed approaches, failed approach, failed attempts, dead ends,
         what didn't work, what did not work, what failed, tried""",
     "alternatives": "alternatives, alternative fixes",
-    "error": "error, error message, error output, stack trace, traceback, エラー",
+    "error": """error, error message, error output, error pattern, error text, error string,
+        error signature, stack trace, traceback, fehlermeldung, エラー, 错误信息, 报错""",
 }
 # Facts take one line, and their names are too common to be matched by their first words.
 _FACT_NAMES = {
@@ -39,7 +47,8 @@ _FACT_NAMES = {
     "status": "status, state",
     "category": "category, area, kategorie",
     "tags": "tags, tag, labels, keywords",
-    "files": "files, related files",
+    "files": """files, related files, affected files, files affected, files involved,
+        files changed, changed files""",
     "first_seen": "first seen, date, logged, created, datum, fecha, 日付, 日期, 날짜",
     "last_seen": "last seen, updated",
     "xN": "count, times, times seen, occurrences, recurrence count",
@@ -51,6 +60,20 @@ _KEY_OF = {
     for key, names in (_NAMES | _FACT_NAMES).items()
     for name in names.split(",")
 }
+_FINDING_NAMES, _ACTION_NAMES = (
+    set(map(normalised, names.split(","))) for names in (_FINDINGS, _ACTIONS)
+)
+# Too common to be labels in running text, but plain enough at the head of a column.
+_COLUMN_NAMES = {
+    **dict.fromkeys(("dont", "wrong", "bad", "avoid", "anti pattern", "you see"), "mistake"),
+    **dict.fromkeys(("do", "do this", "right", "correct", "good", "instead", "use instead"), "fix"),
+    **dict.fromkeys(("message", "exception", "output", "log line"), "error message"),
+}
+_TOLD = ("what", "cause", "fix", "prevention", "rule", "error")
+_ABOUT = ("id", "no", "number", "link", "url", "version", "type", "by", "time", "commit")
+_PRINTED = (
+    r"[`\"“]|Error|Exception|ERR|error:|(?i:\b(not found|no such|denied|refused|failed to)\b)"
+)
 _LEADING_NAMES = ("root cause", "problem", "solution", "prevention", "fix", "rule", "lesson")
 _BOLD_LABEL = r"(?:\*\*|__)([^*_:：\n]{1,60}+)(?:[:：] ?(?:\*\*|__)|(?:\*\*|__) ?(?:[:：]|$))"
 _PLAIN_LABEL = r"([^\W\d][^:：`*\n]{0,30}+)(?::(?=\s|$)|：)"
@@ -71,10 +94,44 @@ def key_of(label: str) -> str | None:
 def nearest_key(label: str) -> str | None:
     """Also `Problem Statement` or `Root cause of the crash`, but not `Lesson 2`."""
     bare = _bare(label.partition(":")[0])
+    if re.fullmatch(r"(solution|fix|workaround) \d\d?", bare):
+        return "fix"
     for name in _LEADING_NAMES:
         if re.match(rf"{name} (?!\d)", bare) and bare not in _KEY_OF:
             return _KEY_OF[name]
     return _KEY_OF.get(bare)
+
+
+def column_label(name: str) -> str:
+    """A column's name, or the known one in it: `Probable cause`, `Error / symptom`, `Fix steps`."""
+    bare = _bare(name)
+    if key_of(name) or bare in _COLUMN_NAMES:
+        return _COLUMN_NAMES.get(bare, name)
+    words = bare.split()
+    if words[:1] == ["error"] and words[-1] in ("type", "class", "category", "count", "rate"):
+        return name
+    is_about_it = bool(words) and (key_of(words[-1]) in _FACT_NAMES or words[-1] in _ABOUT)
+    known = [w for w in words[:1] + words[-1:] if key_of(w) in _TOLD and w != "what"]
+    return known[0] if known and not is_about_it else name
+
+
+def keys_for(parts: Sequence[Part]) -> list[str | None]:
+    """The key of each part of one lesson. Some depend on what else the lesson says."""
+    names = [_bare(part.label) for part in parts]
+    keys = [nearest_key(part.label) if part.label else "what" for part in parts]
+    told = {key for key, name in zip(keys, names, strict=True) if name not in _FINDING_NAMES}
+    has_finding = not _FINDING_NAMES.isdisjoint(names)
+    has_action = "rule" in told or not _ACTION_NAMES.isdisjoint(names)
+    for index, (name, (_, text)) in enumerate(zip(names, parts, strict=True)):
+        if name in _ACTION_NAMES and (has_finding or "error" not in told):
+            keys[index] = "prevention"
+        elif name in _FINDING_NAMES:
+            is_observation = "prevention" in told and not (is_advice(text) and name != "learning")
+            if has_action or is_observation:
+                keys[index] = "what" if "cause" in told else "cause"
+        elif name == "error" and not re.search(_PRINTED, text):
+            keys[index] = "what"  # "Error: I forgot to..." is the mistake, and no tool's output
+    return keys
 
 
 def is_story_key(key: str | None) -> bool:
@@ -137,10 +194,8 @@ def fields_of(parts: Iterable[Part]) -> dict[str, Any]:
     """Parts by kb's keys. Unlabelled text is what happened; other labels become sections."""
     texts: dict[str, list[str]] = {}
     sections: dict[str, list[str]] = {}
-    for label, text in parts:
-        key = nearest_key(label) if label else "what"
-        if key == "error" and not re.search(r"`|Error|Exception|ERR|error:", text):
-            key = "what"  # "Error: I forgot to..." describes the mistake and is no tool's output
+    parts = list(parts)
+    for (label, text), key in zip(parts, keys_for(parts), strict=True):
         (texts.setdefault(key, []) if key else sections.setdefault(label, [])).append(text)
     fields: dict[str, Any] = {key: "\n\n".join(dict.fromkeys(t)) for key, t in texts.items()}
     return fields | {"sections": {label: "\n\n".join(t) for label, t in sections.items()}}

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
-from kb.exchange.outline import BULLET, is_table_line, items, lines_of
+from kb.exchange.code_spans import as_spans
+from kb.exchange.outline import BULLET, Line, items, lines_of, text_of
+from kb.exchange.tables import split_tables
 from kb.redact import redact
 from kb.text import one_line
 
@@ -13,6 +16,10 @@ RULE_LENGTH = 240
 TITLE_LENGTH = 120
 _SAYS_ENOUGH = 40  # a fix shorter than this means little without its problem
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.) (?=[^a-z])|(?<=[。！？])")
+_POINTS_AT_CODE = (
+    r"(?i)\b(the following( \w+){0,2}|as follows|below|like (this|so)"
+    r"|(this|these)( \w+)?(?=:)|(run|use|with|add|try|to|example)(?=:))[:.]?$"
+)
 _ADVICE = re.compile(
     r"(always|never|do not|don.t|avoid|prefer|use|check|verify|make sure|ensure|keep|run|before"
     r"|when(ever)?|if)\b|.{0,80}?\b(must|should)\b",
@@ -49,8 +56,13 @@ def advice_in(text: str) -> str:
 
 def rule_from_fix(title: str, fix: str) -> str:
     rule = rule_from(fix)
-    if title and 0 < len(rule) < _SAYS_ENOUGH and not rule.startswith(title):
-        return f"{shorten(title.partition(' → ')[0], TITLE_LENGTH)} → {rule}"
+    says_little = 0 < len(rule) < _SAYS_ENOUGH or (rule.startswith("`") and rule.endswith("`"))
+    if re.match(r"1[.)、]", fix):  # the first step alone may solve nothing
+        steps = (step.rstrip(".。:") for step in islice(_passages(fix), 9))
+        rule = shorten("; ".join(steps), RULE_LENGTH)
+    if title and says_little and not rule.startswith(title):
+        problem = shorten(title.partition(" → ")[0], TITLE_LENGTH)
+        return shorten(f"{problem} → {rule}", RULE_LENGTH)
     return rule
 
 
@@ -76,23 +88,32 @@ def _passages(text: str) -> Iterator[str]:
     """Each bullet or paragraph as one line. Code is used only where it completes the words."""
     subheadings = []
     # Redacted before anything is cut from it: half a secret would no longer be recognised.
-    for item in items(redact(text)[:20_000]):
-        lines = [line for line in lines_of(item) if not is_table_line(line)]
-        code = [line.text.strip() for line in lines if line.is_code and line.text.strip()][1:-1]
-        passage = ""
-        for line in (line for line in lines if not line.is_code):
-            is_nested = bool(BULLET.match(line.text))
-            if passage and (is_nested or not line.text) and not passage.endswith(":"):
-                break
-            words = BULLET.sub("", line.text, count=1) if is_nested else line.text
-            passage = plain(f"{passage} {words.lstrip('> ')}")
-        if len(code) == 1 and (passage.endswith(":") or not passage):
-            passage = f"{passage} `{code[0]}`".strip()
-        if passage and not re.fullmatch(r"\*\*[^*]++\*\*|#++ .*", item):  # not a mere subheading
-            yield passage
-        elif passage:
+    _, outside_tables = split_tables(lines_of(redact(text)[:20_000]))
+    for item in items(text_of(outside_tables)):
+        lines = lines_of(item)
+        passage = _words_of([line for line in lines if not line.is_code])
+        leads_on = passage.endswith((":", "：")) or not passage
+        if leads_on or re.search(_POINTS_AT_CODE, passage):
+            code = as_spans(lines, RULE_LENGTH - len(passage) - 1)
+            if not code and (len(passage.split()) < 4 or re.search(_POINTS_AT_CODE, passage)):
+                continue  # it says nothing without what it leads to
+            passage = f"{passage} {code}".strip()
+        if re.fullmatch(r"\*\*[^*]++\*\*|#++ .*", item):
             subheadings.append(passage)
+        elif passage:
+            yield passage
     yield from subheadings
+
+
+def _words_of(lines: list[Line]) -> str:
+    passage = ""
+    for line in lines:
+        is_nested = bool(BULLET.match(line.text))
+        if passage and (is_nested or not line.text) and not passage.endswith((":", "：")):
+            break
+        words = BULLET.sub("", line.text, count=1) if is_nested else line.text
+        passage = plain(f"{passage} {words.lstrip('> ')}")
+    return passage
 
 
 def _sentences(text: str) -> Iterator[str]:

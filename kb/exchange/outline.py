@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from kb.text import printable
 
-BULLET = re.compile(r"([ \t]*+)(?:[-*+•–]|\d{1,3}[.)])[ \t]++(?:\[[ xX]\] )?")
+BULLET = re.compile(r"([ \t]*+)(?:(?:[-*+•–]|\d{1,3}[.)])[ \t]++|\d{1,3}、 ?)(?:\[[ xX]\] )?")
 _HEADING = re.compile(r" {0,3}(#{1,6}(?=\s)|#{2,6}+)(.*)")
 _FENCE = re.compile(r"\s*+(?:[-*] )?(`{3,}+(?![^`]*+`)|~{3,}+)(.*)")
+_SUMMARY = re.compile(r"(?:<details>)? *+<summary>(.+)</summary>")
 _RULER = re.compile(r" {0,3}(?:[-*_=] ?){3,}+\s*+")
 
 
@@ -77,13 +78,16 @@ def outline(lines: list[Line]) -> Section:
 
 
 def _with_hash_headings(lines: list[Line]) -> Iterator[Line]:
-    """Rewrite underlined headings. Three dashes after text are meant as a ruler, and stay one."""
+    """Rewrite underlined and folding headings. Three dashes after text are meant as a ruler."""
     blank = Line(0, "")
     for before, line, after in zip([blank, *lines], lines, [*lines[1:], blank], strict=False):
         stands_alone = line.text.strip() and not before.text.strip() and not line.is_code
         if stands_alone and re.fullmatch(r"={3,}+|-{4,}+", after.text) and line.text[0].isalnum():
             line = line._replace(text=("# " if "=" in after.text else "## ") + line.text)
-        yield line
+        elif summary := None if line.is_code else _SUMMARY.fullmatch(line.text):
+            line = line._replace(text="###### " + re.sub(r"</?(b|strong)>", "", summary[1]))
+        if line.is_code or line.text.strip() not in ("<details>", "</details>"):
+            yield line
 
 
 def walk(section: Section) -> Iterator[Section]:
@@ -141,20 +145,6 @@ def items(text: str) -> list[str]:
             item = f"{found.pop()} {item}"
         found.append(item)
     return found
-
-
-def table_rows(lines: Iterable[Line]) -> list[tuple[int, list[str]]]:
-    """The numbered rows of pipe tables, without their rulers."""
-    return [
-        (line.number, [cell.strip().replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", row)])
-        for line in lines
-        if is_table_line(line) and line.text.strip("|-: \t")
-        for row in [line.text.strip().removeprefix("|").removesuffix("|")]
-    ]
-
-
-def is_table_line(line: Line) -> bool:
-    return not line.is_code and line.text.lstrip().startswith("|")
 
 
 def unfenced(text: str) -> str:

@@ -37,11 +37,11 @@ from kb.exchange.formats import (
     spreadsheet,
     ultrathink,
 )
-from kb.exchange.result import Lesson, Note, Reading, Skipped
+from kb.exchange.result import UNLESS_EVERYTHING, Lesson, Note, Reading, Skipped
 from kb.model.ids import digest
 from kb.text import normalised
 
-_READERS: dict[str, Callable[[list[Document]], Iterator[Draft | Lesson | Skipped]]] = {
+_READERS: dict[str, Callable[[list[Document]], Iterator[Draft | Lesson | Skipped | Note]]] = {
     "kb": own.read,
     "csv": spreadsheet.read,
     "ultrathink": ultrathink.read,
@@ -90,6 +90,8 @@ def read_lessons(
                 item = _finished(item, name, everything, reading.notes)
             if isinstance(item, Lesson):
                 reading.lessons.append(item)
+            elif isinstance(item, Note):
+                reading.notes.append(item)
             else:
                 reading.skipped.append(item)
     return _with_distinct_keys(reading)
@@ -156,7 +158,7 @@ def _by_format(
 
 def _finished(draft: Draft, format: str, everything: bool, notes: list[Note]) -> Lesson | Skipped:
     if draft.left_out and not everything:
-        return Skipped(draft.source, f"{draft.left_out} (--everything takes it)")
+        return Skipped(draft.source, draft.left_out + UNLESS_EVERYTHING)
     record, problems = finish(draft, format)
     if "title" not in record:
         return Skipped(draft.source, "it has no text to make a title or a rule from")

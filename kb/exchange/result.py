@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+UNLESS_EVERYTHING = " (--everything takes it)"  # ends the reason for a record that is no lesson
+
 
 class Lesson(NamedTuple):
     record: dict[str, Any]  # in the keys of `kb show --json`; not yet validated or redacted

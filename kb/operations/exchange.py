@@ -6,6 +6,7 @@ import os
 
 from kb.diagnose.excerpt import safe_excerpt
 from kb.errors import InvalidData
+from kb.exchange.earlier import earlier_readings
 from kb.exchange.export import export_entries
 from kb.exchange.public import for_the_public
 from kb.exchange.reader import read_lessons
@@ -82,6 +83,12 @@ def _import_into(
     known = {id_.casefold() for id_ in workspace.catalog(store).ids()} if store.exists else set()
     result.existing.extend(entry.id for _, entry in entries if entry.id.casefold() in known)
     new = [(source, entry) for source, entry in entries if entry.id.casefold() not in known]
+    if new and known:
+        claimed = set(result.existing)
+        stored = (each for each in workspace.catalog(store).entries() if each.id not in claimed)
+        earlier = earlier_readings(stored, (entry for _, entry in new))
+        result.existing.extend(earlier.values())
+        new = [(source, entry) for source, entry in new if entry.id not in earlier]
     if result.dry_run or not new:
         result.imported.extend(entry.id for _, entry in new)
         return

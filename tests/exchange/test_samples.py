@@ -144,7 +144,7 @@ def test_compound_engineering_survives_yaml_traps():
 def test_self_improving_agent_prefers_the_resolution_to_the_guess():
     entry = sample("self-improving-agent", "Tests passed alone")
     assert entry.fix == "A module-level cache was the cause; a fixture now clears it."
-    assert (entry.alternatives, entry.status) == (("Perhaps run them serially.",), "fixed")
+    assert (entry.alternatives, entry.status) == (("Perhaps run them serially.",), "active")
     docs = sample("self-improving-agent", "renamed without updating")
     assert docs.error.endswith("toctree references missing document 'setup'")
     assert docs.files == ("docs/index.rst", "docs/install.rst")

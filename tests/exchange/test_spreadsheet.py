@@ -49,8 +49,8 @@ def test_foreign_ids_and_columns_are_kept_aside():
     (entry,) = entries_in(
         saved("a.csv", "ID,Mistake,Solution,Team,Status\n7,It broke,Mend,web,Done")
     )
-    assert (entry.id, entry.title, entry.fix, entry.status) == ("", "It broke", "Mend", "fixed")
-    assert entry.extra["imported"] == {"from": "csv", "ID": "7", "Team": "web"}
+    assert (entry.id, entry.title, entry.fix, entry.status) == ("", "It broke", "Mend", "active")
+    assert entry.extra["imported"] == {"from": "csv", "ID": "7", "Team": "web", "status": "Done"}
 
 
 def test_damaged_rows_are_named():

@@ -11,7 +11,7 @@ from kb.exchange.formats import lessons
 from kb.exchange.front_matter import split_note
 from kb.exchange.labels import fields_of, labelled_parts
 from kb.exchange.outline import outline, text_of
-from kb.exchange.result import Skipped
+from kb.exchange.result import Note, Skipped
 from kb.model.values import to_text
 from kb.text import normalised
 
@@ -20,13 +20,13 @@ _ABOUT_LESSONS = r"(?i)lesson|learning|mistake|gotcha|pitfall|feedback"
 _LINK_TO_NOTE = r"(?m)^ {0,3}[-*] \**+\[[^\]\n]*+\]\([^)\n]*+(?<=\.md)\).*"
 
 
-def read(documents: list[Document]) -> Iterator[Draft | Skipped]:
+def read(documents: list[Document]) -> Iterator[Draft | Skipped | Note]:
     for document in documents:
         if note_type(document):
             yield _note(document)
             continue
         found = list(lessons.read([document._replace(text=_without_index(document.text))]))
-        yield from (_loose_note(document, draft) for draft in found)
+        yield from (_loose_note(document, x) if isinstance(x, Draft) else x for x in found)
         if not found and len(documents) == 1:
             yield Skipped(document.at(), "only an index; import the folder that holds it")
 

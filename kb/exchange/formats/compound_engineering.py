@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from kb.exchange.document import Document
 from kb.exchange.draft import Draft, date_in, take
-from kb.exchange.formats.lessons import without_date
 from kb.exchange.front_matter import split_note
+from kb.exchange.headings import without_date
 from kb.exchange.labels import fields_of, heading_parts
 from kb.exchange.outline import Section, outline, text_of
 from kb.exchange.result import Skipped

@@ -29,7 +29,7 @@ def read(documents: list[Document]) -> Iterator[Draft]:
         entries = _take_entries(root)
         yield from (_draft(document, section) for section in entries)
         # Agents drift from the template, and go on in free form.
-        yield from lessons_in(root, Context(document, has_preamble=True))
+        yield from lessons_in(root, Context(document, {}, has_preamble=True))
 
 
 def _take_entries(section: Section) -> list[Section]:
@@ -128,4 +128,6 @@ def _status(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
         return {"status": "active", "needs_review": True}
     if kind == "LRN" and not status.startswith(("wont", "archived", "superseded", "deprecated")):
         return {"status": "active"}  # a learning that was acted on still holds
+    if status == "fixed":  # this tool's users mean "resolved" by it
+        return {"status": "resolved"}
     return {}

@@ -16,7 +16,7 @@ from kb.exchange.cells import read_cell
 from kb.exchange.document import Document
 from kb.exchange.draft import Draft
 from kb.exchange.formats.own import own_lesson
-from kb.exchange.labels import is_story_key, key_of
+from kb.exchange.labels import Part, column_label, is_story_key, key_of, keys_for
 from kb.exchange.result import Lesson, Skipped
 from kb.model.fields import known_key
 from kb.model.values import to_date
@@ -77,7 +77,19 @@ def _rows(text: str, separator: str) -> Iterator[NumberedRow]:
 
 
 def _column_key(name: str) -> str | None:
-    return known_key(name) or key_of(name)
+    return known_key(name) or key_of(column_label(name))
+
+
+def _keys_in_row(header: list[str], keys: list[str | None], cells: list[str]) -> list[str | None]:
+    """Whether Learning is the rule depends on whether the row has an Action."""
+    filled = [
+        index
+        for index, (key, cell) in enumerate(zip(keys, cells, strict=False))
+        if key in ("rule", "fix", "prevention") and cell.strip()
+    ]
+    settled = keys_for([Part(column_label(header[index]), cells[index]) for index in filled])
+    by_index = dict(zip(filled, settled, strict=True))
+    return [by_index.get(index) or key for index, key in enumerate(keys)]
 
 
 def _record(
@@ -88,6 +100,7 @@ def _record(
     if len(cells) < len(header) and cells[-1].endswith("\n"):
         raise InvalidData("A quote is never closed, and took the rows below with it.", "Close it.")
     is_own = set(keys) >= _OWN_COLUMNS
+    keys = keys if is_own else _keys_in_row(header, keys, cells)
     fields: dict[str, Any] = {}
     rest: dict[str, Any] = {}
     for index, (name, key, cell) in enumerate(zip(header, keys, cells, strict=False)):

@@ -1,0 +1,153 @@
+"""What a heading, or a file's name, says about the text under it."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from kb.exchange.draft import date_in, severity_named
+from kb.exchange.one_liners import is_advice, plain
+from kb.exchange.quoted_errors import looks_like_error
+from kb.text import normalised
+
+SEPARATORS = " -—–:：|·,_"
+
+_TROUBLE = (
+    r"\b(troubleshoot\w*|(known|common|frequent) (issues|problems|errors|bugs|failures)"
+    r"|fehlerbehebung|dépannage|solución de problemas)\b"
+    r"|故障|排查|排错|常见问题|已知问题|トラブル|문제 ?해결|트러블"
+)
+_LESSONS = (
+    r"\b(lessons?|learnings|learned|learnt|mistakes|gotchas?|pitfalls?|footguns?|traps|caveats"
+    r"|quirks|warnings|corrections|post ?mortems?|anti ?patterns|sharp edges|workarounds"
+    r"|donts|to avoid|not to do|watch out|lecciones|lições|leçons|pièges|fallstricke)\b"
+    r"|^(never|do not|dont|avoid)( do)?( this| these)?$"
+    rf"|уроки|грабли|教训|教訓|踩坑|陷阱|注意事项|注意点|落とし穴|교훈|주의|실수|{_TROUBLE}"
+)
+# A heading says nothing of its own if only these words are in it.
+_GENERIC = (
+    r"\b(lessons?|learned|learnt|learnings?|mistakes?|errors?|rules?|notes|log|entries|md|current"
+    r"|active|archived?|general|session|gotchas|patterns|key|and|to|avoid|corrections|pitfalls"
+    r"|troubleshooting|known|common|issues|problems|solutions|fixes|guide|faq|caveats|things)\b"
+)
+_TEMPLATE = (
+    r"(entry )?(format|template|example( entry)?)|how to (use|write|add).*|(table of )?contents"
+)
+_POINTERS = (
+    r"see also|references|(additional |other |useful )?(resources|links)|further reading"
+    r"|related( docs| documentation)?|(getting|get|need)( more)? help|support|still .{0,20}"
+    r"(stuck|issues|problems|trouble|help)|reporting (issues|bugs|a bug)|contributing|changelog"
+)
+_DESCRIPTION = (
+    r"\b(overview|commands|layout|stack|architecture|structure|installation|getting started"
+    r"|quick start|usage|conventions|code style|license)$"
+)
+_STATEMENT = (
+    r"(?i)\b(is|are|was|were|has|have|had|does|did|will|wont|can|cannot|cant|not|no|isnt|arent"
+    r"|doesnt|didnt|dont|never|always|only|too|when|after|before|without|why|how|i|we|you|it"
+    r"|needs?|requires?|fails?|failing|failure|breaks?|broken?|crash(es)?|hangs?|stuck|missing"
+    r"|wrong|slow|invalid|unable|mismatch|bug)\b|\w \w{2,}[^e\W]ed\b|\w error$"
+    r"|失败|无法|不能|报错|不|ない|失敗|실패|않"
+)
+_PLACEHOLDER = (
+    r"(?i)yyyy-mm-dd|\[(date|datum|title)\]|\(template\)"
+    r"|^\W*+(none|nothing|no \w++)( \w++)? yet\W*+$"
+)
+_NOUN = "lesson|rule|mistake|gotcha|pitfall|issue|problem|question|q"
+_NUMBER = (
+    rf"(?i)^(?:(?:(?:{_NOUN}|l|问题)[ -]?)?#?\d{{1,4}}(?:[.):：、](?!\d)| [-—–|])"
+    rf"|(?:{_NOUN}|问题)[:：]) *+"
+)
+_MARK = re.compile(
+    r"[^\w*\[(`]{0,4}(?:\*\*)?[\[(]?(?P<word>[^\W_]++(?: priority)?)"
+    r"(?:[\])](?:\*\*)?[:：]?|[:：](?:\*\*)?|(?:\*\*)?(?:[:：]| [-—–])|(?P<bold>\*\*)) ++(?=\S)",
+    re.IGNORECASE,
+)
+_WARNINGS = ("warning", "caution", "gotcha", "pitfall", "caveat")
+
+
+class Heading(NamedTuple):
+    title: str  # without its number, date or priority
+    date: str
+    severity: str
+    is_listed: bool  # it had a number, a date or a priority, as one lesson among others has
+
+
+def read_heading(written: str) -> Heading:
+    whole = plain(written)
+    title = re.sub(_NUMBER, "", without_date(whole)).strip(SEPARATORS)
+    severity, title = without_mark(title)
+    if re.fullmatch(r"\[[^\[\]]++\]", title):  # the brackets of the template that it was made from
+        title = title[1:-1]
+    if named := severity_named(re.sub(r"(?i) (priority|severity)$", "", title)):
+        severity, title = named, ""
+    return Heading(title, date_in(whole), severity, bool(title) and title != whole)
+
+
+def without_date(title: str) -> str:
+    if date := date_in(title):
+        title = re.sub(
+            rf"[(\[]?{re.escape(date)}(?:[T ]\d\d?:\d\d[\d:Z]*+)?[)\]]?", "", title, count=1
+        )
+    return title.strip(SEPARATORS)
+
+
+def without_mark(line: str) -> tuple[str, str]:
+    """The severity that a leading `**Critical**:` or `[P1]` gives, and the line without it."""
+    mark = _MARK.match(line)
+    if not mark or (mark["bold"] and not line[mark.end()].isupper()):  # "**High** load breaks it"
+        return "", line
+    word = mark["word"].lower().removesuffix(" priority")
+    if not (severity := severity_named(word)) and word not in (*_WARNINGS, "note", "tip"):
+        return "", line
+    is_still_bold = mark[0].count("**") == 1
+    return severity, "**" * is_still_bold + line[mark.end() :]
+
+
+def is_marked_as_a_warning(line: str) -> bool:
+    mark = _MARK.match(line)
+    return bool(mark and mark["word"].lower() in _WARNINGS)
+
+
+def is_about_lessons(name: str) -> bool:
+    return bool(re.search(_LESSONS, normalised(name)))
+
+
+def is_about_trouble(name: str) -> bool:
+    """Whether what follows is a list of problems, each with the steps that solve it."""
+    return bool(re.search(_TROUBLE, normalised(name)))
+
+
+def is_generic(title: str) -> bool:
+    return not re.sub(_GENERIC, "", normalised(title)).strip()
+
+
+def could_name_a_file(title: str) -> bool:
+    return is_generic(title) or bool(re.search(f"{_GENERIC}|{_LESSONS}", normalised(title)))
+
+
+def is_template(heading: str) -> bool:
+    title = normalised(read_heading(heading).title)
+    return bool(re.fullmatch(_TEMPLATE, title)) or is_placeholder(plain(heading))
+
+
+def is_placeholder(text: str) -> bool:
+    return bool(re.search(_PLACEHOLDER, text))
+
+
+def points_elsewhere(title: str) -> bool:
+    return bool(re.fullmatch(_POINTERS, normalised(title)))
+
+
+def describes_a_project(title: str) -> bool:
+    return bool(re.search(_DESCRIPTION, normalised(title)))
+
+
+def is_statement(title: str) -> bool:
+    """Whether a heading tells of one problem or gives advice, and does not just name a subject."""
+    is_sentence = title.endswith(("?", "？")) or re.search(_STATEMENT, normalised(title))
+    return bool(is_sentence) or is_advice(title) or looks_like_error(title)
+
+
+def is_short_topic(title: str) -> bool:
+    return 0 < len(normalised(title).split()) <= 4 and len(title) <= 40 and not is_advice(title)

@@ -1,0 +1,300 @@
+"""The notes that a team already has: guides, troubleshooting pages, journals and tables."""
+
+import json
+
+import pytest
+
+from kb.environment import Environment
+from kb.exchange.reader import read_lessons
+from kb.model.entry import Entry
+from kb.model.marked_block import with_block
+from tests.exchange.reading import entries_in, saved
+from tests.support import kb
+
+PIN, CLEAN = "Never pull an image by its tag.", "Always clean the build folder first."
+GUIDE = f"""# Kiln
+
+Kiln schedules firings for a pottery.
+
+## Commands
+- `make dev` starts it
+
+## Architecture
+### Error handling
+- Handlers return a result
+
+| Folder | Holds |
+|---|---|
+| api | Handlers |
+
+- **Gotcha:** {CLEAN}
+
+## Things to watch out for
+### Docker
+- {PIN}
+
+## License
+MIT
+"""
+
+
+def read(name, text, **options):
+    return read_lessons(saved(name, text), Environment(), **options)
+
+
+def titles(name, text, **options):
+    return [entry.title for entry in entries_in(saved(name, text), **options)]
+
+
+def only(text, name="lessons.md"):
+    (entry,) = entries_in(saved(name, text))
+    return entry
+
+
+@pytest.mark.parametrize("name", ["CLAUDE.md", "AGENTS.md", ".cursorrules", "renamed.md"])
+def test_a_guide_gives_only_its_lessons(name):
+    assert [entry.rule for entry in entries_in(saved(name, GUIDE))] == [CLEAN, PIN]
+    assert {s.reason for s in read(name, GUIDE).skipped} == {
+        "outside the sections about mistakes (--everything takes it)"
+    }
+    assert len(titles(name, GUIDE, everything=True)) == 6
+
+
+def test_a_file_of_lessons_may_have_a_guides_headings():
+    text = f"## Commands\n- {PIN}\n\n## Architecture\n- {CLEAN}"
+    assert len(titles("GOTCHAS.md", text)) == 2
+
+
+def test_the_block_that_kb_wrote_is_not_imported_again():
+    text = with_block("# Kiln\n", [Entry(id="a", rule=CLEAN)]) + f"\n## Pitfalls\n- {PIN}"
+    (lesson,) = read("AGENTS.md", text).lessons
+    assert (lesson.record["rule"], lesson.source) == (PIN, "AGENTS.md:12")
+
+
+SEPARATE = {
+    "a long subject": f"## Images, layers and the build cache\n- {PIN}\n- {CLEAN}",
+    "a numbered subject": f"## 3. Containers\n- {PIN}\n- {CLEAN}",
+    "a session": f"## 2026-03-01: Container work\n- {PIN}\n- {CLEAN}",
+    "numbered rules": f"## Containers\n1. {PIN}\n2. {CLEAN}",
+    "an introduction": f"## Containers\nFrom the May outage:\n\n- {PIN}\n- {CLEAN}",
+    "a kind of lesson": f"## Container pitfalls\n1. {PIN}\n2. {CLEAN}",
+    "bold subjects": f"**Images**\n- {PIN}\n\n**Builds**\n- {CLEAN}",
+}
+TOGETHER = {
+    "steps": "## Blank labels\n1. Turn the roll over\n2. Restart the printer",
+    "steps in Chinese": "## 问题1:标签空白\n1、把纸翻过来\n2、重启打印机",
+    "checks under a problem": "# Troubleshooting\n## Blank labels\n- Turn the roll\n- Restart",
+    "a statement": f"## The image changed under us\n- {PIN}\n- {CLEAN}",
+    "a story": "## Images, layers and the build cache\n- The tag moved.\n- So we pin it.",
+    "options": "## Blank labels\n### Option 1\nTurn the roll.\n### Option 2\nRestart.",
+    "bold options": "## Blank labels\n\n**Option A**\nTurn it.\n\n**Option B**\nRestart.",
+}
+
+
+@pytest.mark.parametrize("layout", SEPARATE)
+def test_bullets_that_stand_alone_are_not_fused(layout):
+    assert [e.rule for e in entries_in(saved("lessons.md", SEPARATE[layout]))] == [PIN, CLEAN]
+
+
+@pytest.mark.parametrize("layout", TOGETHER)
+def test_the_parts_of_one_lesson_are_not_split(layout):
+    assert len(titles("notes.md", TOGETHER[layout])) == 1
+
+
+def test_steps_are_the_fix_and_the_rule_names_their_problem():
+    entry = only(TOGETHER["steps"])
+    assert entry.rule == "Blank labels → Turn the roll over; Restart the printer"
+    assert entry.fix == "1. Turn the roll over\n2. Restart the printer"
+
+
+@pytest.mark.parametrize(
+    ("text", "option", "counts"),
+    [
+        (SEPARATE["a long subject"], "lessons-headings", (2, 1)),
+        (TOGETHER["steps"], "lessons-bullets", (1, 2)),
+    ],
+)
+def test_a_guess_is_named_with_the_option_that_reverses_it(text, option, counts):
+    guessed, told = read("a.md", text), read("a.md", text, format=option)
+    (note,) = guessed.notes
+    assert note.source == "a.md:1" and f"--format {option}" in note.message
+    assert (len(guessed.lessons), len(told.lessons), told.notes) == (*counts, [])
+
+
+def test_dated_bullets_need_no_guess():
+    reading = read("a.md", f"## What we did\n- {PIN} (2026-02-03)\n- {CLEAN} (2026-02-04)")
+    assert [x.record["first_seen"] for x in reading.lessons] == ["2026-02-03", "2026-02-04"]
+    assert reading.notes == []
+
+
+@pytest.mark.parametrize(
+    ("fix", "rule"),
+    [
+        ("```sh\n# once\nkiln login  # a token\nkiln \\\n  push\n```", "`kiln login`, `kiln push`"),
+        ("Run:\n```console\n$ kiln login\nWelcome\n```", "Run: `kiln login`"),
+        (
+            "Like this:\n```py\n# Bad\nfire()\n# Good\nfire(cone=6)\n```",
+            "Like this: `fire(cone=6)`",
+        ),
+        (
+            "Add the following:\n```yaml\n" + "key: value\n" * 20 + "```\n\nSet a cone for each.",
+            "Set a cone for each.",
+        ),
+        ("Cone | Heat\n---|---\n6 | 1222\n\nLook the cone up.", "Look the cone up."),
+    ],
+)
+def test_a_rule_is_no_mere_lead_in_or_table_header(fix, rule):
+    entry = only(f"## Cold kiln\n**Symptom:** It stays cold.\n\n**Fix:**\n\n{fix}")
+    assert (entry.rule, entry.fix) == (f"Cold kiln → {rule}", fix)
+
+
+def test_each_table_has_its_own_header():
+    text = f"""## Containers
+| Mistake | What to do |
+|---|---|
+| The tag moved | {PIN} |
+
+Don't | Do
+:--|:--
+Keep `ls | wc` output | {CLEAN}
+
+| Tool | Version |
+|---|---|
+| Docker | 27 |"""
+    reading = read("lessons.md", text)
+    assert [x.record["title"] for x in reading.lessons] == [
+        "The tag moved",
+        "Keep `ls | wc` output",
+    ]
+    assert [x.record["rule"].endswith((PIN, CLEAN)) for x in reading.lessons] == [True, True]
+    assert [skipped.source for skipped in reading.skipped] == ["lessons.md:12"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "**Critical**: The Tag Moved\n→ Issue: x\n→ Rule: {}",
+        "**CRITICAL: The Tag Moved**\n\nRule: {}",
+        "## 🔴 CRITICAL: The Tag Moved\nRule: {}",
+        "## [P0] The Tag Moved\nRule: {}",
+        "## Critical\n### The Tag Moved\nRule: {}",
+        "- **[CRITICAL]** **The Tag Moved**: {}",
+    ],
+)
+def test_a_priority_is_the_severity_and_not_the_title(text):
+    entry = only(text.format(PIN))
+    assert (entry.title, entry.severity, entry.rule) == ("The Tag Moved", "critical", PIN)
+
+
+def test_a_word_for_a_priority_may_just_open_a_sentence():
+    entry = only("- **High** load makes the pool time out.")
+    assert (entry.rule, entry.severity) == ("High load makes the pool time out.", "medium")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("bolt.md", f"## Drift\n**Learning:** Tags move.\n**Action:** {PIN}"),
+        ("sentinel.md", f"## Drift\n**Learning:** Tags move.\n**Prevention:** {PIN}"),
+        ("a.md", f"## Drift\n**Lesson:** Tags move.\n**Rule:** {PIN}"),
+        ("a.md", f"| Insight | Action |\n|-|-|\n| Tags move. | {PIN} |"),
+        ("a.csv", f"Title,Learning,Action\nDrift,Tags move.,{PIN}"),
+    ],
+)
+def test_the_rule_is_the_action_and_the_observation_is_its_cause(name, text):
+    entry = only(text, name)
+    assert (entry.rule, entry.cause) == (PIN, "Tags move.")
+
+
+ERROR = "Error: the kiln has no cone"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.md", f"| Error pattern | Fix |\n|-|-|\n| `{ERROR}` | Set one |"),
+        ("a.md", f"| Error / symptom | Probable cause | Fix |\n|-|-|-|\n| {ERROR} | x | Set one |"),
+        ("a.md", f'| Symptom | Fix |\n|-|-|\n| It prints "{ERROR}" | Set one |'),
+        ("a.csv", f"Error text,Fix steps\n{ERROR},Set one"),
+        ("a.md", f"## `{ERROR}`\n**Fix:** Set one"),
+        ("a.md", f"## No cone\n**Symptom:**\n```\n{ERROR}\n```\n**Fix:** Set one"),
+        ("TROUBLESHOOTING.md", f"<details>\n<summary>{ERROR}</summary>\n\n1. Set one\n</details>"),
+    ],
+)
+def test_a_quoted_error_is_the_error(name, text):
+    entry = only(text, name)
+    assert (entry.error, entry.fix.removeprefix("1. ")) == (ERROR, "Set one")
+
+
+@pytest.mark.parametrize("quoted", ["`KeyError`", "`raise ValueError('no such cone')`"])
+def test_a_name_or_code_is_no_error(quoted):
+    assert only(f"## No cone\n**Problem:** We had {quoted}.\n**Fix:** Set one").error == ""
+
+
+def test_links_and_pointers_to_help_are_no_lessons():
+    text = f"- [Images](#images)\n\n## Images\n- {PIN}\n\n## Getting help\n- Ask in the chat"
+    assert len(titles("GOTCHAS.md", text)) == 1
+
+
+def test_a_repository_gives_the_files_that_teams_keep():
+    found = ["GOTCHAS.md", "docs/TROUBLESHOOTING.md", "KNOWN_ISSUES.md", ".jules/bolt.md"]
+    found += ["tasks/lessons/ci.md", ".cursor/rules/lessons-learned.mdc", "api/CLAUDE.md"]
+    others = ["README.md", "CLAUDE.local.md", "tasks/lessons/README.md", "course/lessons/one.md"]
+    saved("repo/.git/HEAD", "")
+    for name in found + others:
+        saved(f"repo/{name}", f"## Gotchas\n- Never trust {name}")
+    rules = {entry.rule for entry in entries_in("repo")}
+    assert rules == {f"Never trust {name}" for name in found}
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"# Lesson: The tag moved\n## Problem\nIt broke.\n## Prevention\n{PIN}",
+        f"# Mistake with the tag\n**Problem:** It broke.\n\n**Rule:** {PIN}",
+    ],
+)
+def test_a_file_may_be_one_lesson(body):
+    entry = only(f"---\ndate: 2026-02-03\ntags: [ci]\n---\n{body}", "tasks/lessons/tag.md")
+    assert (entry.rule, entry.first_seen, entry.tags) == (PIN, "2026-02-03", ("ci",))
+    assert "tag" in entry.title and "Lesson" not in entry.title
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "docs/solutions/a.md",
+            "---\naffected_files: [a.py:12, b/c.py]\nstatus: resolved\n---\n# X",
+        ),
+        ("a.md", "---\naffected_files:\n- a.py\n- b/c.py\nstatus: resolved\n---\n# Drift\nPin it."),
+        ("a.md", "## X\n**Status:** ✅ Resolved\n**Affected files:** `a.py` and `b/c.py`\nFix: y"),
+        ("a.csv", 'title,affected_files,status\nX,"a.py (new), b/c.py",Resolved'),
+        ("a.jsonl", '{"title": "X", "affected_files": ["a.py", "b/c.py"], "status": "resolved"}'),
+    ],
+)
+def test_affected_files_are_files_and_a_resolved_lesson_is_shown(name, text):
+    entry = only(text, name)
+    assert (entry.files, entry.status) == (("a.py", "b/c.py"), "active")
+
+
+def test_what_was_skipped_or_guessed_takes_a_line_each(store):
+    text = "## Layout\n" + "".join(f"- Folder {n}\n" for n in range(400)) + "## Pitfalls\n"
+    text += "".join(f"### Trap {n}\n**Status:** resolved\nRule: Mind {n}.\n" for n in range(9))
+    path = saved("CLAUDE.md", text)
+    assert kb("import", path, "--dry-run").err.splitlines() == [
+        "kb: CLAUDE.md:403: A resolved lesson was read as active, so that it is shown. If it cannot"
+        " happen again: kb edit ID --status fixed (Likewise at CLAUDE.md:406 and 7 more.)",
+        "kb: Skipped 400: outside the sections about mistakes (CLAUDE.md:2 and 399 more)."
+        " --everything takes 400 of them, and --json lists each.",
+    ]
+    assert len(kb("import", path, "--dry-run", "--json").json["skipped"]) == 400
+
+
+def test_a_lesson_that_the_release_read_differently_is_not_imported_twice(store):
+    old = {"id": "drift-1", "title": "Drift", "rule": "Tags move.", "sections": {"Action": PIN}}
+    kb("import", saved("old.jsonl", json.dumps(old | {"imported": {"from": "lessons"}})))
+    journal = "## Drift\n**Learning:** Tags move.\n**Action:** {}\n"
+    path = saved("bolt.md", journal.format(PIN) + journal.format(CLEAN))
+    result = kb("import", path, "--json").json
+    assert (result["existing"], len(result["imported"])) == (["drift-1"], 1)
