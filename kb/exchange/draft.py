@@ -41,6 +41,7 @@ READ_AS_ACTIVE = (
     "A resolved lesson was read as active, so that it is shown. "
     "If it cannot happen again: kb edit ID --status fixed"
 )
+_AFTER_A_PATH = r"(:\d[\d:-]*+|#L\d.*)?( \(.*| [-—–] .*)?$"
 _DATE = r"(?<!\d)20\d\d(?:[-/.][01]?\d[-/.][0-3]?\d|[01]\d[0-3]\d)(?!\d)"
 
 
@@ -163,12 +164,9 @@ def _first_word(value: Any) -> str:
 
 def _paths(value: Any) -> list[str]:
     """Without the line numbers and remarks that follow them, which no file would match."""
-    if isinstance(value, str) and (quoted := re.findall(r"`([^`\s]*[./][^`\s]*+)`", value)):
-        value = quoted
-    return [
-        re.sub(r"(:\d[\d:-]*+|#L\d.*)?( \(.*| [-—–] .*)?$", "", name, count=1)
-        for name in _names(value)
-    ]
+    if isinstance(value, str):
+        value = re.sub(r"`([^`\n]++)`[^`,\n]*+", r"\1,", value)
+    return [re.sub(_AFTER_A_PATH, "", name, count=1) for name in _names(value)]
 
 
 def _names(value: Any) -> list[str]:

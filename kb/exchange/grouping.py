@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect
+from dataclasses import replace
 from typing import NamedTuple
 
 from kb.exchange import headings
@@ -18,6 +20,7 @@ _MAXIM = r"(?i)\b(always|never|must|should|do not|don.t|avoid|prefer)\b|必须|�
 _CONTINUES = r"(?i)(this|that|it|they|these|then|so|instead|also|but|otherwise|or|finally|i|we)\b"
 _PART = r"(option|step|method|approach|solution|fix|example|before|after|wrong|right|good|bad)\b"
 _CHOICE = rf"{_PART} (\d|[a-d]\b)"
+_SUPPORT = r"(recipe|steps|(worked |code )?examples?|verification|diagnosis)( (to|in|of) .*)?$"
 _WHOLE_THOUGHT = 8  # words; a step or a note on the heading is usually shorter
 
 
@@ -110,6 +113,26 @@ def at_repeated_label(found: list[Block]) -> list[list[Line]]:
     return lessons
 
 
+def between_rulers(section: Section) -> list[list[Line]]:
+    """Stories that only a `---` sets apart. Nothing, if headings, bullets or titles do that."""
+    stories: dict[int, list[Line]] = {}
+    for line in section.body:
+        stories.setdefault(bisect(section.rulers, line.number), []).append(line)
+    found = [lines for lines in stories.values() if text_of(lines)]
+    later = [blocks(lines)[0] for lines in found[1:]]
+    is_marked = section.children or any(is_bullet(b) or bold_lead(b) for b in later)
+    return [] if is_marked or len(found) < 2 else found
+
+
+def with_parts_folded(section: Section) -> Section:
+    """A lesson's Steps or Example become part of its text, beside subsections that are lessons."""
+    parts = [c for c in section.children if re.match(_SUPPORT, normalised(c.title))]
+    if not parts or not text_of(section.body):
+        return section
+    folded = Section("", 0, 0, section.body, parts).whole()
+    return replace(section, body=folded, children=[c for c in section.children if c not in parts])
+
+
 def with_bold_headings(section: Section) -> Section:
     """The section with a subsection for each bold line that does a heading's job."""
     body: list[Line] = []
@@ -123,7 +146,7 @@ def with_bold_headings(section: Section) -> Section:
     is_regular = children and all(text_of(child.body) for child in children)
     if not is_regular or has_story_labels(body) or (section.level > 1 and len(children) < 2):
         return section
-    return Section(section.title, section.level, section.line, body, children + section.children)
+    return replace(section, body=body, children=children + section.children)
 
 
 def _as_heading(line: Line) -> str:

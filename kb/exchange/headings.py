@@ -31,7 +31,8 @@ _GENERIC = (
     r"|troubleshooting|known|common|issues|problems|solutions|fixes|guide|faq|caveats|things)\b"
 )
 _TEMPLATE = (
-    r"(entry )?(format|template|example( entry)?)|how to (use|write|add).*|(table of )?contents"
+    r"(entry )?(format|template|example( entry)?)|template for .*|how to (use|write|add).*"
+    r"|(table of )?contents"
 )
 _POINTERS = (
     r"see also|references|(additional |other |useful )?(resources|links)|further reading"

@@ -48,7 +48,7 @@ _FACT_NAMES = {
     "category": "category, area, kategorie",
     "tags": "tags, tag, labels, keywords",
     "files": """files, related files, affected files, files affected, files involved,
-        files changed, changed files""",
+        files changed, changed files, 文件, 相关文件, 関連ファイル""",
     "first_seen": "first seen, date, logged, created, datum, fecha, 日付, 日期, 날짜",
     "last_seen": "last seen, updated",
     "xN": "count, times, times seen, occurrences, recurrence count",
@@ -74,6 +74,10 @@ _ABOUT = ("id", "no", "number", "link", "url", "version", "type", "by", "time", 
 _PRINTED = (
     r"[`\"“]|Error|Exception|ERR|error:|(?i:\b(not found|no such|denied|refused|failed to)\b)"
 )
+_A_FIX = (
+    r"(solution|fix|workaround) \d\d?"
+    r"|(current|temporary|permanent|recommended|actual|final|proper) (solution|fix|workaround)"
+)
 _LEADING_NAMES = ("root cause", "problem", "solution", "prevention", "fix", "rule", "lesson")
 _BOLD_LABEL = r"(?:\*\*|__)([^*_:：\n]{1,60}+)(?:[:：] ?(?:\*\*|__)|(?:\*\*|__) ?(?:[:：]|$))"
 _PLAIN_LABEL = r"([^\W\d][^:：`*\n]{0,30}+)(?::(?=\s|$)|：)"
@@ -94,7 +98,7 @@ def key_of(label: str) -> str | None:
 def nearest_key(label: str) -> str | None:
     """Also `Problem Statement` or `Root cause of the crash`, but not `Lesson 2`."""
     bare = _bare(label.partition(":")[0])
-    if re.fullmatch(r"(solution|fix|workaround) \d\d?", bare):
+    if re.fullmatch(_A_FIX, bare):
         return "fix"
     for name in _LEADING_NAMES:
         if re.match(rf"{name} (?!\d)", bare) and bare not in _KEY_OF:

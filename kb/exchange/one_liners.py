@@ -67,9 +67,9 @@ def rule_from_fix(title: str, fix: str) -> str:
 
 
 def rule_from_title(title: str, story: str) -> str:
-    """The title, unless it is a word or two that only name the subject."""
+    """The title, unless it is a few words that only name the subject."""
     passage = rule_from(story)
-    if len(title.split()) > 2 or not passage or passage.startswith(title):
+    if len(title.split()) > 4 or is_advice(title) or not passage or passage.startswith(title):
         return title
     return shorten(f"{title}: {passage}", RULE_LENGTH)
 
@@ -89,7 +89,7 @@ def _passages(text: str) -> Iterator[str]:
     subheadings = []
     # Redacted before anything is cut from it: half a secret would no longer be recognised.
     _, outside_tables = split_tables(lines_of(redact(text)[:20_000]))
-    for item in items(text_of(outside_tables)):
+    for item in items(text_of(outside_tables), whole_lists=True):
         lines = lines_of(item)
         passage = _words_of([line for line in lines if not line.is_code])
         leads_on = passage.endswith((":", "：")) or not passage
@@ -106,12 +106,16 @@ def _passages(text: str) -> Iterator[str]:
 
 
 def _words_of(lines: list[Line]) -> str:
-    passage = ""
+    """The first paragraph, with the list that it introduces."""
+    passage, is_listing = "", False
     for line in lines:
-        is_nested = bool(BULLET.match(line.text))
-        if passage and (is_nested or not line.text) and not passage.endswith((":", "：")):
+        is_item, leads_on = bool(BULLET.match(line.text)), passage.endswith((":", "："))
+        if passage and not leads_on and (not line.text or (is_item and not is_listing)):
             break
-        words = BULLET.sub("", line.text, count=1) if is_nested else line.text
+        if is_item and is_listing and not leads_on:
+            passage = passage.rstrip(".。;,") + ";"
+        is_listing |= is_item and leads_on
+        words = BULLET.sub("", line.text, count=1) if is_item else line.text
         passage = plain(f"{passage} {words.lstrip('> ')}")
     return passage
 

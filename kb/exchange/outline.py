@@ -30,6 +30,7 @@ class Section:
     line: int
     body: list[Line] = field(default_factory=list)
     children: list[Section] = field(default_factory=list)
+    rulers: list[int] = field(default_factory=list)  # the lines with a `---`
 
     def whole(self) -> list[Line]:
         """The body with that of each subsection, whose heading becomes a bold line."""
@@ -74,6 +75,8 @@ def outline(lines: list[Line]) -> Section:
             open_sections.append(section)
         elif line.is_code or not _RULER.fullmatch(line.text):
             open_sections[-1].body.append(line)
+        else:
+            open_sections[-1].rulers.append(line.number)
     return open_sections[0]
 
 
@@ -136,13 +139,20 @@ def without_bullet(block: list[Line]) -> list[Line]:
     return [block[0]._replace(text=block[0].text[width:]), *rest]
 
 
-def items(text: str) -> list[str]:
-    """The bullets or paragraphs of a text. One that ends in a colon leads into the next."""
+def items(text: str, *, whole_lists: bool = False) -> list[str]:
+    """The bullets or paragraphs of a text. One that ends in a colon leads into the next.
+
+    With `whole_lists`, it leads into all the bullets that follow.
+    """
     found: list[str] = []
+    is_listing = False
     for block in blocks(lines_of(text)):
         item = text_of(without_bullet(block))
-        if found and found[-1].endswith(":") and len(found[-1]) < 200:
-            item = f"{found.pop()} {item}"
+        if is_listing := is_listing and is_bullet(block):
+            item = f"{found.pop()}\n- {item}"
+        elif found and found[-1].endswith(":") and len(found[-1]) < 200:
+            is_listing = whole_lists and is_bullet(block)
+            item = found.pop() + ("\n- " if is_listing else " ") + item
         found.append(item)
     return found
 

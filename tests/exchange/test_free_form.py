@@ -105,7 +105,7 @@ def test_a_rule_that_leads_into_a_list_or_code_is_completed():
     text = "## One\n**Rule:** Before a release:\n1. run the tests\n2. tag\n"
     text += "## Two\n**Fix:** Regenerate the client after each schema change:\n```sh\nmake api\n```"
     assert [entry.rule for entry in entries_in(saved("lessons.md", text))] == [
-        "Before a release: run the tests",
+        "Before a release: run the tests; tag",
         "Regenerate the client after each schema change: `make api`",
     ]
 

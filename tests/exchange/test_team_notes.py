@@ -78,6 +78,7 @@ SEPARATE = {
     "numbered rules": f"## Containers\n1. {PIN}\n2. {CLEAN}",
     "an introduction": f"## Containers\nFrom the May outage:\n\n- {PIN}\n- {CLEAN}",
     "a kind of lesson": f"## Container pitfalls\n1. {PIN}\n2. {CLEAN}",
+    "rulers": f"# What I learned\nRead on.\n\n---\n\nTags move.\n\n{PIN}\n\n---\nRule: {CLEAN}",
     "bold subjects": f"**Images**\n- {PIN}\n\n**Builds**\n- {CLEAN}",
 }
 TOGETHER = {
@@ -87,6 +88,7 @@ TOGETHER = {
     "a statement": f"## The image changed under us\n- {PIN}\n- {CLEAN}",
     "a story": "## Images, layers and the build cache\n- The tag moved.\n- So we pin it.",
     "options": "## Blank labels\n### Option 1\nTurn the roll.\n### Option 2\nRestart.",
+    "a recipe": "## Blank labels\nThe roll is wrong.\n### Steps\n1. Turn it\n### Example\n- May",
     "bold options": "## Blank labels\n\n**Option A**\nTurn it.\n\n**Option B**\nRestart.",
 }
 
@@ -146,6 +148,10 @@ def test_dated_bullets_need_no_guess():
 def test_a_rule_is_no_mere_lead_in_or_table_header(fix, rule):
     entry = only(f"## Cold kiln\n**Symptom:** It stays cold.\n\n**Fix:**\n\n{fix}")
     assert (entry.rule, entry.fix) == (f"Cold kiln → {rule}", fix)
+
+
+def test_a_label_may_qualify_its_fix():
+    assert only(f"## Drift\n**Issue:** Tags move.\n**Current workaround:** {PIN}").fix == PIN
 
 
 def test_each_table_has_its_own_header():

@@ -90,7 +90,8 @@ def lessons_in(section: Section, context: Context) -> Iterator[Draft]:
         return
     if not title or not (heading.is_listed or headings.is_statement(title)):
         section = grouping.with_bold_headings(section)
-    is_told_here = has_story_labels(section.body)
+    whole = grouping.with_parts_folded(section) if title else section
+    section, is_told_here = whole, whole is not section or has_story_labels(section.body)
     if title and (is_told_here if section.children else _is_one_lesson(section, heading, context)):
         yield _draft(context, section.line, _titled_fields(section.body, context), title)
         section = Section(section.title, section.level, section.line, [], section.children)
@@ -143,7 +144,7 @@ def _is_one_story(section: Section) -> bool:
         return is_told and not is_filed_by_kind and grouping.has_part_headings(section, least=2)
     found = blocks(section.body)
     is_labelled = any(story_key(block[0]) for block in found)
-    is_one = len(grouping.at_repeated_label(found)) == 1
+    is_one = len(grouping.at_repeated_label(found)) == 1 and not grouping.between_rulers(section)
     return is_labelled and is_one and grouping.with_bold_headings(section) is section
 
 
@@ -181,12 +182,15 @@ def _titled_fields(body: list[Line], context: Context) -> dict[str, Any]:
 def _starts_steps(line: Line, context: Context) -> bool:
     if not context.lists_problems:
         return not line.is_code and bool(re.match(r"1[.)] ", line.text))
-    return is_bullet([line]) or bool(re.match(r"```(ba|z)?sh(ell)?$", line.text))
+    return is_bullet([line]) or bool(re.match(r"```((ba|z)?sh|(power)?shell|cmd)$", line.text))
 
 
 def _loose_lessons(section: Section, context: Context, is_preamble: bool) -> Iterator[Draft]:
     """The lessons in text that no heading names."""
     tables, others = split_tables(section.body)
+    if not (tables or context.unit) and (stories := grouping.between_rulers(section)):
+        yield from _stories(stories, section, context)
+        return
     found = blocks(others)
     if context.unit != "bullets" and sum(bool(story_key(block[0])) for block in found) > 1:
         tables, found = [], blocks(section.body)  # a table among labels is part of a lesson
@@ -210,6 +214,15 @@ def _loose_lessons(section: Section, context: Context, is_preamble: bool) -> Ite
         elif is_preamble and label_of(block[0]) and not story_key(block[0]):
             continue  # a legend, such as **Categories**: a | b
         yield draft
+
+
+def _stories(stories: list[list[Line]], section: Section, context: Context) -> Iterator[Draft]:
+    for story in stories:
+        is_opening = section.level < 2 and story is stories[0] and not has_story_labels(story)
+        is_preamble = is_opening and story[0].number < section.rulers[0] and len(blocks(story)) == 1
+        own = context._replace(left_out="text between lessons") if is_preamble else context
+        for lines in grouping.at_repeated_label(blocks(story)):
+            yield _draft(own, lines[0].number, fields_of(labelled_parts(lines)))
 
 
 def _is_warning(block: Block) -> bool:
