@@ -41,7 +41,7 @@ READ_AS_ACTIVE = (
     "A resolved lesson was read as active, so that it is shown. "
     "If it cannot happen again: kb edit ID --status fixed"
 )
-_AFTER_A_PATH = r"(:\d[\d:-]*+|#L\d.*)?( \(.*| [-—–] .*)?$"
+_AFTER_A_PATH = r"(:\d[\d:-]{0,20}+|#L\d.*)?( \(.*| [-—–] .*)?$"
 _DATE = r"(?<!\d)20\d\d(?:[-/.][01]?\d[-/.][0-3]?\d|[01]\d[0-3]\d)(?!\d)"
 
 

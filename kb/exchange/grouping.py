@@ -41,7 +41,7 @@ def one_or_many(heading: Heading, body: list[Line], lists_problems: bool) -> Ver
     is_statement = headings.is_statement(heading.title)
     is_topic = headings.is_short_topic(heading.title) and not is_statement
     items = [block for block in found if is_bullet(block) or bold_lead(block)]
-    prose = [block for block in found if block not in items]
+    prose = [block for block in found if not (is_bullet(block) or bold_lead(block))]
     if not items or len(prose) > 2 or (prose and (len(items) < 2 or not is_bullet(items[0]))):
         return Verdict(True)
     texts = [text_of(without_bullet(item)) for item in items]
@@ -130,7 +130,9 @@ def with_parts_folded(section: Section) -> Section:
     if not parts or not text_of(section.body):
         return section
     folded = Section("", 0, 0, section.body, parts).whole()
-    return replace(section, body=folded, children=[c for c in section.children if c not in parts])
+    lines = {part.line for part in parts}
+    others = [child for child in section.children if child.line not in lines]
+    return replace(section, body=folded, children=others)
 
 
 def with_bold_headings(section: Section) -> Section:

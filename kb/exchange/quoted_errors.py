@@ -15,7 +15,7 @@ _COMPLAINT = re.compile(
     r"(?i)\b(error|failed|cannot|can't|could not|couldn't|unable to|not found|no such|denied"
     r"|refused|invalid|missing|not defined|timed out|already in use|no module named)\b"
 )
-_QUOTED = re.compile(r'`([^`\n]++)`|"([^"\n]++)"|“([^”\n]++)”')
+_QUOTED = re.compile(r'`([^`\n]++)`|"([^"\n]++)"|“([^“”\n]++)”')
 _OUTPUT = ("", "text", "txt", "plaintext", "log", "console", "output")
 _LEAST_WORDS = 3  # fewer, such as `KeyError`, are common to many causes
 

@@ -83,6 +83,8 @@ def read_lessons(
     if format in (None, "kb") and (store := other_store.store_named_by(path, env)):
         return other_store.read(store)
     found = _folder(path, format, reading.skipped) if path.is_dir() else _file(path, format)
+    if not path.is_dir() and not any(d.text.strip() for each in found.values() for d in each):
+        return Reading([], [Skipped(str(path), "the file is empty")], [])
     for name, documents in found.items():
         reading.notes.extend(Note(d.at(), d.caveat) for d in documents if d.caveat)
         for item in _READERS[name](documents):

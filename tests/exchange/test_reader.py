@@ -106,6 +106,11 @@ def test_other_files_are_refused_with_a_way_out(name, content, message):
         read_lessons(saved(name, content), Environment())
 
 
+@pytest.mark.parametrize("name", ["a.md", "a.jsonl", "a.csv"])
+def test_an_empty_file_is_named(name):
+    assert read_lessons(saved(name, "\n"), Environment()) == ([], [(name, "the file is empty")], [])
+
+
 def test_a_missing_path_an_empty_folder_and_an_unknown_format():
     with pytest.raises(KbError, match="does not exist"):
         read_lessons("nowhere", Environment())

@@ -63,3 +63,8 @@ def test_damaged_rows_are_named():
 def test_a_sheet_without_known_columns_says_what_to_name_them():
     with pytest.raises(InvalidData, match="Name at least one column title"):
         read_lessons(saved("a.csv", "x,y\n1,2\n"), Environment())
+
+
+def test_a_count_in_scientific_format():
+    entries = entries_in(saved("a.csv", "title;count\nA;3E+00\nB;1,2E+03"))
+    assert [entry.xN for entry in entries] == [3, 1200]

@@ -173,7 +173,7 @@ def _titled_fields(body: list[Line], context: Context) -> dict[str, Any]:
     starts = (index for index, line in enumerate(body) if _starts_steps(line, context))
     if (start := next(starts, None)) is None or any(map(label_of, body)):
         return fields
-    lead_in = next((block for block in reversed(blocks(body[:start]))), [])
+    lead_in = next(reversed(blocks(body[:start])), [])
     if text_of(lead_in).endswith((":", "：")):
         start = body.index(lead_in[0])
     return fields | {"what": text_of(body[:start]), "fix": text_of(body[start:])}

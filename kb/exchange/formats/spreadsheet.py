@@ -142,6 +142,8 @@ def _is_day_first(keys: list[str | None], rows: list[NumberedRow]) -> bool | Non
 
 def _number(key: str, cell: str) -> str:
     """A count is whole, so a mark before three digits separates thousands in any locale."""
+    if re.fullmatch(r"\d([.,]\d++)?[eE][-+]?\d\d?", cell):  # a cell in scientific format
+        return f"{float(cell.replace(',', '.')):.12g}"
     is_grouped = key == "xN" and re.fullmatch(r"\d{1,3}([,. ']\d{3})+", cell)
     return re.sub(r"\D", "", cell) if is_grouped else cell.replace(",", ".")
 
