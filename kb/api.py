@@ -310,6 +310,10 @@ class KnowledgeBase:
         """Commit proposals, once for each store. One that cannot be taken loses no other."""
         return operations.learn.accept(self._workspace, proposals, action, dry_run)
 
+    def unrefined(self) -> list[Entry]:
+        """The active entries that hold here and lack a usable rule or a scope."""
+        return operations.browse.unrefined(self._workspace)
+
     def nearest(self, text: str, *, limit: int = 3) -> list[Entry]:
         """The entries with most words in common with a text. None is counted as shown."""
         return operations.learn.nearest(self._workspace, text, limit)

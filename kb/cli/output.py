@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from contextlib import contextmanager
 from typing import TextIO
 
 from kb.environment import Environment
 from kb.operations.results import as_json
-from kb.text import one_line, printable
+from kb.text import one_line, plural, printable
 
 _STYLES = {
     "bold": "1",
@@ -69,6 +69,12 @@ def print_field(label: str, text: str, indent: int = 2) -> None:
 def print_ids(ids: list[str]) -> None:
     for id_ in ids:
         print(f"  {one_line(id_)}")
+
+
+def point_to_refine(entries: Sized) -> None:
+    if len(entries):
+        count = plural(len(entries), "entry has", "entries have")
+        say(f"{count} a weak rule or no scope. `kb refine` has a model write those.")
 
 
 @contextmanager

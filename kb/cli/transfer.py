@@ -4,7 +4,7 @@ import sys
 from typing import Annotated
 
 from kb.cli import options as o
-from kb.cli.output import paint, print_ids, print_json, warn, warn_if_overruled
+from kb.cli.output import paint, point_to_refine, print_ids, print_json, warn, warn_if_overruled
 from kb.exchange.summary import notes_in_brief, skips_in_brief
 from kb.operations.results import Imported
 from kb.text import plural
@@ -26,7 +26,9 @@ def import_(
     """
     with o.open_base(store) as base:
         result = base.import_from(path, format=format_, everything=everything, dry_run=dry_run)
-    print_json(result) if json else _print_import(result)
+        print_json(result) if json else _print_import(result)
+        if result.commits and not json:
+            point_to_refine(base.unrefined())
 
 
 def export(

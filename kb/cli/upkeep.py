@@ -4,7 +4,7 @@ from typing import Annotated
 
 from kb.cli.edit import print_update
 from kb.cli.options import DryRun, Json, Store, Texts, argument, open_base, option
-from kb.cli.output import paint, print_ids, print_json, say, warn_if_overruled
+from kb.cli.output import paint, point_to_refine, print_ids, print_json, say, warn_if_overruled
 from kb.operations.results import Changed, Sweep
 from kb.text import plural
 
@@ -27,7 +27,9 @@ def sweep(
     """
     with open_base(store) as base:
         result = base.sweep(fix_safe=fix_safe, dry_run=dry_run)
-    print_json(result) if json else _print_sweep(result, quiet, dry_run)
+        print_json(result) if json else _print_sweep(result, quiet, dry_run)
+        if not (json or quiet):
+            point_to_refine(base.unrefined())
 
 
 def graduate(

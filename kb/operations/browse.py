@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 from kb.errors import as_usage_error
 from kb.identity import Project
 from kb.model import values
+from kb.model.audience import audience_of
 from kb.model.entry import SEVERITIES, STATUSES, Entry
+from kb.model.proposal import needs_refining
 from kb.model.upkeep import hot_order
 from kb.store.places import Store
 from kb.store.problem import Problem
@@ -28,6 +30,18 @@ def show(workspace: Workspace, reference: str) -> Entry:
 def problems(workspace: Workspace) -> list[tuple[Store, Problem]]:
     catalogs = workspace.catalogs()
     return [(catalog.store, problem) for catalog in catalogs for problem in catalog.problems()]
+
+
+def unrefined(workspace: Workspace) -> list[Entry]:
+    """Another project's entries wait for someone who has its files."""
+    stores = workspace.stores
+    return [
+        entry
+        for catalog in workspace.own_catalogs()
+        for entry in catalog.entries()
+        if needs_refining(entry) and stores.may_list(catalog.store, entry)
+        if not (workspace.project and stores.origin(catalog.store, audience_of(entry)))
+    ]
 
 
 def holders(workspace: Workspace, ids: Iterable[str]) -> dict[str, Store]:

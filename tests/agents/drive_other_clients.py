@@ -1,9 +1,10 @@
 """Run a real Codex, Gemini CLI or Copilot CLI against a scripted model on loopback.
 
-    drive_other_clients.py CLIENT PROGRAM PROJECT HOME PROMPT COMMANDS
+    drive_other_clients.py CLIENT PROGRAM PROJECT HOME PROMPT COMMANDS [INSTEAD REPLY]
 
 COMMANDS is a JSON list of shell commands that the model asks for, one a turn. They really run.
 For Codex and Copilot CLI, an item may also be another tool's call: {"name", "arguments"}.
+INSTEAD is a command, as JSON, that starts the client itself, and REPLY what the model then says.
 HOME must be a scratch folder, and only PATH is inherited. Prints {"exit_code", "stdout",
 "stderr", "calls_played", "turns"}, where each turn's "text" is all that the model was sent.
 """
@@ -30,9 +31,9 @@ def function(command, in_the_shell):
     return {**call, "arguments": json.dumps(call["arguments"])}
 
 
-def codex_events(command, number):
+def codex_events(command, number, reply):
     item = {"type": "message", "role": "assistant", "id": f"msg_{number}"}
-    item["content"] = [{"type": "output_text", "text": "Done."}]
+    item["content"] = [{"type": "output_text", "text": reply}]
     if command:
         shell = {"name": "exec_command", "arguments": {"cmd": command, "login": False}}
         item = {"type": "function_call", "call_id": f"call_{number}", **function(command, shell)}
@@ -44,15 +45,15 @@ def codex_events(command, number):
     ]
 
 
-def gemini_events(command, number):
+def gemini_events(command, number, reply):
     call = {"functionCall": {"name": "run_shell_command", "args": {"command": command}}}
-    content = {"role": "model", "parts": [call if command else {"text": "Done."}]}
+    content = {"role": "model", "parts": [call if command else {"text": reply}]}
     usage = {"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2}
     return [{"candidates": [{"content": content, "finishReason": "STOP"}], "usageMetadata": usage}]
 
 
-def copilot_events(command, number):
-    delta = {"role": "assistant", "content": "Done."}
+def copilot_events(command, number, reply):
+    delta = {"role": "assistant", "content": reply}
     if command:
         shell = {"name": "bash", "arguments": {"command": command, "description": "Run a command"}}
         call = {"index": 0, "id": f"call_{number}", "type": "function"}
@@ -65,10 +66,12 @@ def copilot_events(command, number):
 
 def start_codex(url, project, home, prompt):
     (home / ".codex").mkdir(exist_ok=True)
-    (home / ".codex/config.toml").write_text(
+    config = home / ".codex/config.toml"
+    set_up = config.read_text() if config.exists() else ""
+    config.write_text(
         f'model = "example-model"\nmodel_provider = "mock"\n'
         f'[model_providers.mock]\nname = "mock"\nbase_url = "{url}/v1"\nenv_key = "MOCK_KEY"\n'
-        f'[projects.{json.dumps(str(project))}]\ntrust_level = "trusted"\n'
+        f'[projects.{json.dumps(str(project))}]\ntrust_level = "trusted"\n{set_up}'
     )
     # Nobody is there to trust the hooks, and its own sandbox cannot start in every container.
     flags = ["--dangerously-bypass-hook-trust", "--sandbox", "danger-full-access"]
@@ -79,7 +82,8 @@ def start_gemini(url, project, home, prompt):
     (home / ".gemini").mkdir(exist_ok=True)
     settings = {"security": {"auth": {"selectedType": "gemini-api-key"}}}
     settings["privacy"] = {"usageStatisticsEnabled": False}
-    (home / ".gemini/settings.json").write_text(json.dumps(settings))
+    file = home / ".gemini/settings.json"
+    file.write_text(json.dumps((json.loads(file.read_text()) if file.exists() else {}) | settings))
     env = {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": url}
     return ["--yolo", "-m", "example-model", "-p", prompt], {
         **env,
@@ -104,7 +108,7 @@ CLIENTS = {
 }
 
 
-def drive(client, program, project, home, prompt, commands):
+def drive(client, program, project, home, prompt, commands, instead="null", reply="Done."):
     start, events_for = CLIENTS[client]
     turns = []
 
@@ -112,14 +116,16 @@ def drive(client, program, project, home, prompt, commands):
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             command = None
-            if request.get("tools"):  # requests without tools are housekeeping, not turns
+            if request.get("tools") or json.loads(
+                instead
+            ):  # requests without tools are housekeeping, not turns
                 command = commands[len(turns)] if len(turns) < len(commands) else None
-                tools = request.pop("tools")
+                tools = request.pop("tools", [])
                 turns.append({"text": "\n".join(strings_in(request)), "tools": json.dumps(tools)})
             self.send_response(200)
             self.send_header("Content-Type", "text/event-stream")
             self.end_headers()
-            for event in events_for(command, len(turns)):
+            for event in events_for(command, len(turns), reply):
                 self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
 
         def log_message(self, *arguments):
@@ -129,7 +135,7 @@ def drive(client, program, project, home, prompt, commands):
         threading.Thread(target=model.serve_forever, daemon=True).start()
         arguments, env = start(f"http://127.0.0.1:{model.server_port}", project, home, prompt)
         done = subprocess.run(
-            [program, *arguments],
+            json.loads(instead) or [program, *arguments],
             cwd=project,
             env={"PATH": os.environ["PATH"], "HOME": str(home), "LANG": "C.UTF-8", **env},
             stdin=subprocess.DEVNULL,
@@ -143,7 +149,6 @@ def drive(client, program, project, home, prompt, commands):
 
 
 if __name__ == "__main__":
-    client, program, project, home, prompt, commands = sys.argv[1:]
-    print(
-        json.dumps(drive(client, program, Path(project), Path(home), prompt, json.loads(commands)))
-    )
+    client, program, project, home, prompt, commands, *more = sys.argv[1:]
+    given = (Path(project), Path(home), prompt, json.loads(commands), *more)
+    print(json.dumps(drive(client, program, *given)))

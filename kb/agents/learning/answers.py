@@ -22,7 +22,8 @@ SCOPE = {
 _LONGEST_TEXT = 600
 _MOST_IN_A_SCOPE = 8
 _TOO_MANY_FILES = 0.5  # of the project's
-_TOO_MANY_COMMANDS = 0.05  # of those that passed
+# Of past commands. A guard speaks at every call that it fits, and a scope once a session.
+_MORE_THAN_A_SLIP, _MOST_OF_A_SESSION = 0.05, 0.25
 _FEW = 10  # a share of so few means nothing
 
 
@@ -67,7 +68,7 @@ def checked_scope(
     faults = {
         "files": lambda glob: _glob_fault(glob, paths),
         "code": lambda code: "it is too short" if len(code) < SHORTEST_CODE else "",
-        "commands": lambda command: guard_fault(command, past),
+        "commands": lambda command: guard_fault(command, past, _MOST_OF_A_SESSION),
         "example_tasks": lambda _: "",
     }
     for key in faults.keys() & scope.keys():
@@ -77,7 +78,7 @@ def checked_scope(
     return {key: value for key, value in scope.items() if value}, sorted(notes)
 
 
-def guard_fault(words: str, past: Sequence[Sequence[Any]]) -> str:
+def guard_fault(words: str, past: Sequence[Sequence[Any]], share: float = _MORE_THAN_A_SLIP) -> str:
     """Why these words would make a bad guard, going by past commands; "" if they would not."""
     try:
         passed = fired_on(words, [command for command, has_passed in past if has_passed])
@@ -85,7 +86,7 @@ def guard_fault(words: str, past: Sequence[Sequence[Any]]) -> str:
         return "it is not the words of one command"
     if globs.is_glob(words.split()[0]):
         return "it names no program"
-    is_noisy = len(passed) > max(_FEW, _TOO_MANY_COMMANDS * len(past))
+    is_noisy = len(passed) > max(_FEW, share * len(past))
     return f"it fits {plural(len(passed), 'past command')} that passed" if is_noisy else ""
 
 

@@ -8,11 +8,13 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import tomllib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from kb.agents.clients import client_named
 from kb.agents.clients.base import mapping_at, text_at
 from kb.agents.learning.worksheet import Worksheet
 from kb.environment import Environment
@@ -23,6 +25,10 @@ from kb.text import one_line
 MAX_CHARACTERS = 400_000
 DEFAULT_SECONDS = 600
 _SAFE = "Nothing was changed."
+_CODEX_FEATURES = (
+    *("hooks", "shell_tool", "unified_exec", "multi_agent", "apps", "plugins", "goals"),
+    *("view_image", "image_generation", "browser_use", "computer_use"),
+)
 
 
 class _Call(NamedTuple):
@@ -31,7 +37,7 @@ class _Call(NamedTuple):
     variables: Mapping[str, str] = {}
 
 
-def _claude_code(folder: Path, schema: str) -> _Call:
+def _claude_code(folder: Path, schema: str, env: Environment) -> _Call:
     def reply_in(output: str) -> str:
         result = mapping_at(output.strip())
         structured = result.get("structured_output")
@@ -42,16 +48,24 @@ def _claude_code(folder: Path, schema: str) -> _Call:
     return _Call(["-p", *options, "--output-format", "json", "--json-schema", schema], reply_in)
 
 
-def _codex(folder: Path, schema: str) -> _Call:
+def _codex(folder: Path, schema: str, env: Environment) -> _Call:
     (folder / "schema.json").write_text(schema, "utf-8")
     options = ["--ephemeral", "--skip-git-repo-check", "--sandbox", "read-only"]
-    for feature in ("hooks", "shell_tool", "multi_agent", "apps", "plugins"):
-        options += ["--disable", feature]
-    options += ["-c", 'web_search="disabled"']
+    # Codex has no one switch for its tools. Unlike --disable, -c passes over a name that has gone.
+    settings = ['web_search="disabled"', *(f"features.{name}=false" for name in _CODEX_FEATURES)]
+    settings += [f"mcp_servers.{name}.enabled=false" for name in _codex_servers(env)]
+    options += [word for setting in settings for word in ("-c", setting)]
     return _Call(["exec", *options, "--output-schema", "schema.json", "-"], str.strip)
 
 
-def _gemini_cli(folder: Path, schema: str) -> _Call:
+def _codex_servers(env: Environment) -> list[str]:
+    with suppress(FileNotFoundError, tomllib.TOMLDecodeError):  # Codex itself explains a bad file
+        config = Path(client_named("codex", env).mcp_file(None)).read_text("utf-8")
+        return list(tomllib.loads(config).get("mcp_servers", {}))
+    return []
+
+
+def _gemini_cli(folder: Path, schema: str, env: Environment) -> _Call:
     (folder / ".gemini").mkdir()
     settings = {"hooksConfig": {"enabled": False}, "tools": {"core": []}}
     (folder / ".gemini/settings.json").write_text(json.dumps(settings), "utf-8")
@@ -91,7 +105,7 @@ def ask(client: str, sheet: Worksheet, env: Environment) -> str:
             "Name less, or nothing: kb then takes a batch at a time.",
         )
     with tempfile.TemporaryDirectory(prefix="kb-", ignore_cleanup_errors=True) as folder:
-        call = CLIENTS[client][1](Path(folder), json.dumps(sheet.schema))
+        call = CLIENTS[client][1](Path(folder), json.dumps(sheet.schema), env)
         with subprocess.Popen(
             [program, *call.arguments],
             cwd=folder,

@@ -10,10 +10,9 @@ from kb.agents.learning.paths import listing, project_paths
 from kb.agents.learning.worksheet import BATCH_CHARACTERS, TEXT, Worksheet, compose
 from kb.api import KnowledgeBase
 from kb.errors import InvalidData, KbError
-from kb.model.audience import audience_of
 from kb.model.entry import Entry
 from kb.model.ids import digest
-from kb.model.proposal import CONTRADICTS, MERGE, REFINE, Proposal, has_weak_rule, needs_refining
+from kb.model.proposal import CONTRADICTS, MERGE, REFINE, Proposal, has_weak_rule
 from kb.text import one_line
 
 ANSWERS = "entries"
@@ -83,12 +82,8 @@ def _own(base: KnowledgeBase, name: str) -> Entry:
 
 
 def _unanswered(base: KnowledgeBase, answered: dict[str, str]) -> list[Entry]:
-    """Another project's entries wait for someone who has its files."""
-    wanted = [e for e in base.entries() if needs_refining(e) and answered.get(e.id) != _state_of(e)]
-    holders, stores = base.holders(entry.id for entry in wanted), base.stores
-    return [
-        e for e in wanted if not (base.project and stores.origin(holders[e.id], audience_of(e)))
-    ]
+    """One that a model has passed over would otherwise fill every batch."""
+    return [entry for entry in base.unrefined() if answered.get(entry.id) != _state_of(entry)]
 
 
 def _describe(entry: Entry, base: KnowledgeBase) -> str:

@@ -6,6 +6,7 @@ KB_TEST_CLAUDE names the Claude Code program; the other three are installed besi
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -16,7 +17,7 @@ import pytest
 from kb import error_log
 from kb.environment import Environment
 from tests.agents.support import records
-from tests.support import commits, kb
+from tests.support import KB, commits, git, kb, make_store, show
 
 pytestmark = pytest.mark.external
 
@@ -80,7 +81,7 @@ def assert_the_loop_closed(shop, texts):
     assert sorted(record.command for record in records()) == [KNOWN, CHECK]
     assert (by_command[CHECK].status, by_command[CHECK].attempts) == ("fixed", 1)
     assert "cart.get('price')" in by_command[CHECK].fix
-    assert f"kb capture --from {by_command[CHECK].id}" in texts[-1]
+    assert first_seen("if the user corrects you") == 0
     counts = {entry["title"]: entry["xN"] for entry in kb("list", "--json").json}
     assert (counts["Guarded file"], counts["No shoplib"]) == (2, 2)
     assert error_log.read(Environment()) == []
@@ -128,6 +129,7 @@ def test_other_clients(client, set_up, claude, shop, home):
     assert "preflight" in turns[-1]["tools"]
 
 
+ASKING_THE_USER = {"message_user", "request_user_input"}  # which Codex always offers
 TASK = "Tidy the test helpers"
 DELEGATION = {"description": "Delegate", "prompt": TASK}
 
@@ -173,3 +175,74 @@ def test_a_subagent_of_other_clients(client, set_up, calls, claude, shop, home):
     assert_the_subagent_was_briefed(
         drive("drive_other_clients.py", client, program, shop, home, PROMPT, json.dumps(calls))
     )
+
+
+@pytest.mark.parametrize("client", ["claude-code", "codex", "gemini-cli"])
+def test_a_client_answers_a_worksheet_with_no_tools_and_no_hooks(
+    client, claude, project, home, tmp_path, monkeypatch
+):
+    id_ = kb("capture", "Refunds were sent twice", "--json").json["id"]
+    kb("setup", client)
+    kb("setup", client, "--user")
+    # Whatever a hook or an MCP server would start, it finds this in kb's place.
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/kb").write_text(f'#!/bin/sh\necho "$@" >> {tmp_path}/started\n')
+    (tmp_path / "bin/kb").chmod(0o755)
+    for settings in (path for path in home.rglob("*") if path.suffix in (".json", ".toml")):
+        own = os.path.join(os.path.dirname(sys.executable), "kb")
+        settings.write_text(settings.read_text().replace(own, "kb"))
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{claude.parent}", prepend=os.pathsep)
+
+    empty = {key: [] for key in ("example_tasks", "files", "code", "commands")}
+    empty |= {"rule": "", "duplicate_of": "", "contradicts": "", "standing": False}
+    reply = {
+        "worksheet": "",
+        "entries": [empty | {"id": id_, "applies": "Refunds", "project_only": True}],
+    }
+    asking = json.dumps([*KB, "refine", "--with", client])
+    if client == "claude-code":
+        calls = json.dumps([{"name": "StructuredOutput", "input": reply}])
+        turns = drive("drive_claude_code.py", claude, project, home, "", calls, "--instead", asking)
+        assert set(turns[0]["tools"]) - {"DeferredToolPlaceholder"} == {"StructuredOutput"}
+    else:
+        given = (client, "", project, home, "", "[]", asking, json.dumps(reply))
+        turns = drive("drive_other_clients.py", *given)
+        assert set(re.findall(r'"name": "(\w+)"', turns[-1]["tools"])) <= ASKING_THE_USER
+    assert "Refunds were sent twice" in turns[-1]["text"]
+    assert show(id_)["applies"] == "Refunds"
+    assert not (tmp_path / "started").exists()
+
+
+def test_one_agent_stumbles_and_another_clones_agent_is_told_before(
+    claude, project, tmp_path, monkeypatch
+):
+    team = make_store(tmp_path / "team")
+    with (team / "kb.yaml").open("a") as settings:
+        settings.write("learn: auto\n")
+    git(team, "commit", "-am", "Learn")
+    git(tmp_path, "clone", "--bare", team, "team.git")
+    git(project, "rm", "-r", ".kb")
+    kb("setup", "claude-code")
+    git(project, "add", ".")
+    git(project, "commit", "-m", "Use the team's store")
+
+    def session_on(machine, *commands):
+        home, clone = tmp_path / machine, tmp_path / machine / "shop"
+        monkeypatch.setenv("HOME", str(home))
+        if not clone.exists():
+            git(tmp_path, "clone", project, clone)
+            kb("store", "add", "team", tmp_path / "team.git", "--default")
+        calls = json.dumps(list(map(bash, commands)))
+        turns = drive("drive_claude_code.py", claude, clone, home, "Count the lines", calls)
+        kb("sync", cwd=clone)
+        return [turn["text"] for turn in turns]
+
+    wrong, right = "wc --rows app.py", "wc --lines app.py"
+    assert right not in session_on("first", wrong, right)[1]
+    assert right in session_on("first", wrong, right)[1]
+    assert (
+        f"`wc --rows` fails here. Use this form instead: `{right}`"
+        in session_on("second", right)[0]
+    )
+    (entry,) = kb("list", "--json", cwd=tmp_path / "second/shop").json
+    assert entry["xN"] == 2
