@@ -4,9 +4,10 @@ import asyncio
 import inspect
 import json
 import os
+import re
 
 from kb.cli.capture import capture
-from tests.agents.support import MISSING_YAML, NO_PRICE, records
+from tests.agents.support import MISSING_YAML, NO_PRICE, records, write_session
 from tests.support import KB, commits, make_store, write_entry
 
 
@@ -22,7 +23,7 @@ def with_server(conversation):
                 text = result.content[0].text
                 assert result.is_error == fails, text
                 assert "</" not in text
-                return text if fails else json.loads(text)
+                return text if fails or text.startswith("# kb worksheet") else json.loads(text)
 
             await conversation(
                 call, {tool.name: tool for tool in (await client.list_tools()).tools}
@@ -86,5 +87,20 @@ def test_errors_are_readable_and_changes_on_disk_are_seen():
         shown = await call("show", id="late")
         assert len(shown["rule"]) == 4001
         assert "broken.md" in shown["warnings"][0]
+
+    with_server(conversation)
+
+
+def test_the_agent_in_the_session_learns_and_refines(project, home):
+    write_session(home / ".claude/projects/shop/a.jsonl", ("ls", ""), "Please never amend a commit")
+
+    async def conversation(call, tools):
+        (cited,) = re.findall(r"\[(\w+)\].*never amend", await call("learn"))
+        lesson = {"evidence": [cited], "rule": "Make a new commit, never amend"}
+        (learnt,) = (await call("learn", answers={"lessons": [lesson]}))["accepted"]
+        assert learnt["id"] in await call("refine")
+        answers = json.dumps({"entries": [{"id": learnt["id"], "commands": ["git commit"]}]})
+        assert (await call("refine", answers=answers))["commits"]
+        assert "schema" in await call("learn", answers="nonsense", fails=True)
 
     with_server(conversation)

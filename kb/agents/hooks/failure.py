@@ -49,12 +49,12 @@ def report_failure(step: Step, env: Environment, *, repeat: bool = False) -> str
         known = _recall(failure._replace(output=encodable(step.output)), env)  # the inbox cuts it
         texts = {hit.id: _describe(hit, regressed, origin) for hit, regressed, origin in known}
         workaround = inbox.workarounds.for_error(failure.project, failure.pattern, failure.command)
-        if failure.known and failure.dead_ends:
-            judge_fix(failure, "failed", env)
         if known:
             inbox.update(failure, known=known[0][0].id)
         repeated = [hit.id for hit, *_ in known if hit.match == "exact" and hit.store != "starter"]
         note_mistakes(notes, repeated)
+        if failure.dead_ends and failure.known in repeated:  # a fix for a similar error may fail
+            judge_fix(failure, "failed", env)
         if workaround and repeated:
             inbox.workarounds.settle(workaround, workaround.entry or repeated[0])
         elif workaround:

@@ -20,6 +20,7 @@ def on_prompt(event: HookEvent) -> str:
     with (
         Database.open_or_forget(event.env) as database,
         KnowledgeBase(event.env, wait=False) as base,
+        base.one_look(),
     ):
         task = Task(database, event.session, event.step.subagent)
         weighed = base.weigh(prompt, skip=task.ever_shown())

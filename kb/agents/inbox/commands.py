@@ -8,6 +8,7 @@ import re
 from kb.model import shell
 from kb.project import repository_root
 
+MAX_LINE = 2000  # characters of a command that are kept
 _MAX_PATH = 1000
 _PIPES = ("|", "|&")
 _VERBOSITY = ("-q", "-v", "-vv", "--quiet", "--verbose", "--tb", "--color", "--no-color")
@@ -106,7 +107,7 @@ def telling(words: list[str]) -> list[str]:
 
 def portable(line: str, cwd: str) -> str:
     """The line as any clone could run it, and without a final `2>&1 | tail`."""
-    line = re.sub(_FILTERS, "", line.strip(), count=1)
+    line = re.sub(_FILTERS, "", line.strip()[:MAX_LINE], count=1)
     if cwd and (root := repository_root(cwd)) and root in line:
         line = line.replace(f"{root}/", "")
         line = re.sub(rf"(?<= ){re.escape(root)}(?![^\s;])", lambda _: _ROOT, line)

@@ -16,7 +16,6 @@ _RAN = "Ran `"
 _INSTEAD = "` instead"
 _SILENCING = " (this only silences a check)"
 _SNIPPET = 100
-_MAX_COMMAND = 2000
 _MAX_REDACTED = 50_000
 
 
@@ -60,7 +59,7 @@ def is_silencing(text: str) -> bool:
 def command_line(step: Step, *, redacted: bool = True) -> str:
     """The call's command as the inbox keeps it."""
     line = step.call.command.strip()
-    return printable(_redacted(line) if redacted else line)[:_MAX_COMMAND]
+    return printable(_redacted(line) if redacted else line)[: commands.MAX_LINE]
 
 
 def error_text(key_lines: Sequence[str], output: str) -> str:

@@ -120,7 +120,11 @@ def sync_and_learn(base: KnowledgeBase, notify: Notify, *, review: bool = False)
     """`kb sync`. With `learn: auto` it pulls first, so as to know what others have learnt."""
     results = base.sync(review=review)
     for _ in range(_ROUNDS):
-        if not results or base.settings().learn != "auto" or not _learn_unasked(base, notify):
+        try:
+            if base.settings().learn != "auto" or not _learn_unasked(base, notify):
+                break
+        except KbError as error:  # what the sync did must still be told
+            notify(f"Learnt nothing: {error}")
             break
         before = {result.store: result for result in results}
         results = [
