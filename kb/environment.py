@@ -14,16 +14,32 @@ _XDG_DEFAULTS = {
     "DATA": ".local/share",
     "STATE": ".local/state",
 }
+# What clients set for the commands that they run. Claude Code is last, as it often starts others.
+_CLIENT_VARIABLES = {
+    "CODEX_THREAD_ID": "codex",
+    "CODEX_SANDBOX": "codex",
+    "GEMINI_CLI": "gemini-cli",
+    "COPILOT_CLI": "copilot-cli",
+    "CURSOR_AGENT": "cursor",
+    "CLAUDECODE": "claude-code",
+}
 
 
 class Environment:
-    """What is not given is the process's own."""
+    """What is not given is the process's own. An `automatic` request is one that nobody made."""
 
     def __init__(
-        self, cwd: str | os.PathLike[str] | None = None, variables: Mapping[str, str] | None = None
+        self,
+        cwd: str | os.PathLike[str] | None = None,
+        variables: Mapping[str, str] | None = None,
+        *,
+        automatic: bool = False,
+        client: str = "",
     ) -> None:
         self._cwd = os.path.abspath(cwd) if cwd else ""
         self.variables = os.environ if variables is None else variables
+        self.is_automatic = automatic
+        self._client = client
 
     @property
     def cwd(self) -> str:
@@ -35,8 +51,17 @@ class Environment:
     def home(self) -> str:
         return self.get("USERPROFILE" if os.name == "nt" else "HOME") or os.path.expanduser("~")
 
+    @property
+    def client(self) -> str:
+        """The agent client that is acting, if any. KB_CLIENT outranks what kb can tell."""
+        shown = (name for variable, name in _CLIENT_VARIABLES.items() if self.get(variable))
+        return self.get("KB_CLIENT") or self._client or next(shown, "")
+
     def at(self, cwd: str) -> Environment:
-        return Environment(cwd, self.variables)
+        return Environment(cwd, self.variables, automatic=self.is_automatic, client=self._client)
+
+    def in_hook(self, client: str, cwd: str) -> Environment:
+        return Environment(cwd, self.variables, automatic=True, client=client)
 
     def get(self, name: str) -> str:
         return self.variables.get(name, "")

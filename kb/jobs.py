@@ -25,6 +25,6 @@ def sync(env: Environment) -> None:
 
 
 if __name__ == "__main__":
-    job, environment = sys.argv[1], Environment()
+    job, environment = sys.argv[1], Environment(automatic=True)
     with error_log.swallowing(environment, job, Exception):
         {"index": index, "sync": sync}[job](environment)

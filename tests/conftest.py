@@ -21,6 +21,8 @@ INHERITED = (
     "CLAUDE",
     "CODEX_",
     "COPILOT_",
+    "CURSOR_",
+    "GEMINI_",
     "GITHUB_",
     "NO_COLOR",
     "FORCE_COLOR",

@@ -19,6 +19,7 @@ from kb.model.reconcile import reconcile_content
 from kb.model.usage import TASK_CHARACTERS
 from kb.model.values import to_items, to_text
 from kb.operations.fields import field_name, given_fields, given_lists
+from kb.operations.guards import queue
 from kb.operations.results import Changed, Updated
 from kb.operations.transactions import (
     archive_reason,
@@ -34,7 +35,7 @@ from kb.store.format.loading import Loader
 from kb.store.format.usage import queue_usage
 from kb.store.write.transaction import Transaction
 from kb.text import one_line
-from kb.workspace import Workspace
+from kb.workspace import Located, Workspace
 
 Lists = Mapping[str, Sequence[Any]]
 
@@ -99,6 +100,10 @@ def edit_source(workspace: Workspace, reference: str, original: str, edited: str
 
 def feedback(workspace: Workspace, reference: str, given: Feedback) -> Updated:
     events = _events_for(given)
+    located = workspace.locate(reference)
+    # Another worktree's branch is not ours to commit on.
+    if not given.wrong and (workspace.env.is_automatic or located.store.kind == "sibling"):
+        return _queue_feedback(workspace, located, events, to_text(given.context))
     with transaction_on(workspace, reference) as (transaction, id_):
         regression = given.seen and is_regression(transaction.get(id_))
         if regression:
@@ -129,10 +134,28 @@ def done(workspace: Workspace, task: str, mistake: str) -> Changed:
         store, id_ = writable(workspace, holder), entry.id
     task = one_line(redact(to_text(task)), TASK_CHARACTERS)
     outcome = {"id": random_id(), "day": workspace.env.today(), "task": task, "mistake": id_}
-    with transaction_in(workspace, store) as transaction:
-        queue_usage(store, outcome)
-        commit = transaction.commit("done", summary="record usage", flush=True)
+    commit = None
+    if store.kind in ("project", "sibling") or (workspace.env.is_automatic and store.exists):
+        queue_usage(store, outcome)  # it rides along with the next change
+    else:
+        with transaction_in(workspace, store) as transaction:
+            queue_usage(store, outcome)
+            commit = transaction.commit("done", summary="record usage", flush=True)
     return Changed([id_] if id_ else [], [commit] if commit else [])
+
+
+def _queue_feedback(
+    workspace: Workspace, located: Located, events: dict[str, dict[str, Any]], context: str
+) -> Updated:
+    entry, store = located
+    if store.kind == "starter":  # only someone who means to should copy it into their store
+        return Updated.of(entry, store, None, changed=False)
+    regression = "seen" in events and is_regression(entry)
+    for kind, details in events.items():
+        details |= {"context": context, "auto": workspace.env.is_automatic}
+        details["regression"] = regression and kind == "seen"
+        entry = queue(workspace, Located(entry, store), kind, details)
+    return Updated.of(entry, store, None, True, regression)
 
 
 def _guards_apart(remove: Lists | None) -> tuple[Lists | None, list[Any]]:

@@ -6,16 +6,17 @@ from datetime import timedelta
 from typing import Any
 
 from kb.errors import InvalidData, UsageError
-from kb.model.events import OCCURRENCES, Event, time_after, timestamp
+from kb.model.entry import Entry
+from kb.model.events import OCCURRENCES, timestamp
 from kb.model.guards import Call
 from kb.model.ids import random_id, session_event_id
-from kb.model.lifecycle import is_regression
+from kb.model.lifecycle import apply, is_regression
 from kb.operations.results import GuardMatch
-from kb.redact import redact, redact_all
+from kb.redact import redact
 from kb.store.catalog.guards import firing_guards
-from kb.store.format.events import parse_event, queue_event, render_event, sealed_events
+from kb.store.format.events import new_event, parse_event, queue_event, render_event, sealed_events
 from kb.text import one_line
-from kb.workspace import Workspace
+from kb.workspace import Located, Workspace
 
 _LONGEST_SESSION = timedelta(days=7)
 
@@ -39,17 +40,21 @@ def observe(
         return False
     regression = kind in OCCURRENCES and is_regression(entry)
     details = {**details, "auto": True, "regression": regression}
-    event = Event(
-        time=time_after(entry.history, now),
-        id=event_id,
-        kind=kind,
-        actor=one_line(redact(workspace.env.get("KB_AGENT")), 100),
-        project=workspace.project_to_record(),
-        details=redact_all({key: value for key, value in details.items() if value}),
-    )
+    queue(workspace, Located(entry, store), kind, details, event_id)
+    return regression
+
+
+def queue(
+    workspace: Workspace, located: Located, kind: str, details: dict[str, Any], id_: str = ""
+) -> Entry:
+    """Leave an event for the store's next commit, with no lock and no git. It counts at once."""
+    entry, store = located
+    actor = one_line(redact(workspace.env.get("KB_AGENT")), 100)  # else that commit asks git
+    event = new_event(workspace.env, entry, kind, actor, workspace.project_to_record(), details)
+    event = event._replace(id=id_ or event.id)
     try:
         parse_event(render_event(event).encode())
     except (InvalidData, TypeError) as error:
         raise UsageError(f"These details cannot be stored: {error}", "Give plain text.") from None
     queue_event(store, entry.id, event)
-    return regression
+    return apply(entry, [event])

@@ -125,7 +125,9 @@ def _repair_store(workspace: Workspace, store: Store) -> Health:
 
 def _sync_store(workspace: Workspace, store: Store, review: bool) -> Synced:
     with writing(store, workspace.notify) as writer:
-        if writer.settings.commit and not writer.commit_leftovers():
+        # Among code, an edit that nobody has asked to commit is somebody's work in progress.
+        may_commit = writer.settings.commit and not writer.is_unasked_among_code
+        if may_commit and not writer.commit_leftovers():
             commit_hand_edits(writer)
     with transaction_in(workspace, store) as transaction:
         transaction.commit("sync", summary="record queued events and usage", flush=True)

@@ -63,7 +63,8 @@ class Client:
         if not moment:
             return None
         session = text_at(payload, "session_id", "sessionId", "conversation_id") or "unknown"
-        event = HookEvent(name, moment, session, self.env.at(self.working_folder(payload)))
+        env = self.env.in_hook(self.name, self.working_folder(payload))
+        event = HookEvent(name, moment, session, env)
         event.prompt = text_at(payload, "prompt")
         event.resumed = payload.get("source") == "resume"
         event.transcript = text_at(

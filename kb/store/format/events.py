@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+from kb.environment import Environment
 from kb.errors import InvalidData
 from kb.files import check_size, list_folder, read_entry_text, read_store_file, write_atomic
-from kb.model.events import Event
+from kb.model.entry import Entry
+from kb.model.events import Event, time_after
 from kb.model.fields import typed_fields
 from kb.model.history import event_from_record, event_to_record
+from kb.model.ids import random_id
 from kb.model.sealing import Sealed
-from kb.redact import redact
+from kb.redact import redact, redact_all
 from kb.store.places import Store
-from kb.text import decode
+from kb.text import decode, one_line
 
 
 def queue_dir(store: Store) -> str:
@@ -55,6 +59,15 @@ def parse_event(data: bytes) -> Event:
 
 def read_event(path: str) -> Event:
     return parse_event(read_store_file(path))
+
+
+def new_event(
+    env: Environment, entry: Entry, kind: str, actor: str, project: str, details: Mapping[str, Any]
+) -> Event:
+    """An event that is dated after all that the entry has, and names the client that acted."""
+    details = {**details, "client": one_line(env.client, 40)}
+    given = redact_all({key: value for key, value in details.items() if value})
+    return Event(time_after(entry.history, env.now()), random_id(), kind, actor, project, given)
 
 
 def queue_event(store: Store, entry_id: str, event: Event) -> None:

@@ -56,13 +56,16 @@ def kept_outcomes(store: Store) -> list[Outcome]:
     return [Outcome(**record) for path in paths for record in _read_lines(path)]
 
 
-def take_batch(store: Store, day: str) -> tuple[str, str, list[str]] | None:
-    """Today's batch, unless there is one: its path, its text, and the files that it replaces."""
+def take_batch(store: Store, day: str, *, again: bool) -> tuple[str, str, list[str]] | None:
+    """A batch's path and text, and the files that it replaces. One a day, unless `again`."""
     if not _queue_files(store):
         return None
     path = f"usage/{day}-{clone_id(store)}.json"
-    if os.path.lexists(store.file(path)) or _read_state(store, "last-batch") == path:
-        return None
+    last = _read_state(store, "last-batch")
+    if os.path.lexists(store.file(path)) or last.startswith(f"usage/{day}-"):
+        if not again:
+            return None
+        path = f"usage/{day}-{random_id()}-{clone_id(store)}.json"
     with suppress(FileNotFoundError):
         _claim(store)  # from here on, readers append to a new file
     sources = [source for source in _queue_files(store) if not source.endswith(QUEUE_FILE)]

@@ -61,6 +61,11 @@ class Checkout:
         """Whether what is written now stays: no abort or checkout will take it away."""
         return not self.git or (bool(self.branch) and not self.operation)
 
+    @property
+    def is_unasked_among_code(self) -> bool:
+        """Whether counts must wait for a real change, lest they clutter a project's own log."""
+        return self.store.kind == "project" and self.store.env.is_automatic
+
     def require_git(self) -> Git:
         if self.git is None:
             raise self._unusable or GitMissing()

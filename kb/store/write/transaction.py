@@ -12,17 +12,16 @@ from kb.error_log import swallowing
 from kb.errors import InvalidData, KbError
 from kb.files import list_folder, remove_with_folder
 from kb.model.entry import Entry
-from kb.model.events import Event, latest_plausible, time_after, timestamp
+from kb.model.events import Event, latest_plausible, timestamp
 from kb.model.fields import changed_fields, without_secrets
-from kb.model.ids import random_id
 from kb.model.lifecycle import apply, settle, with_lost_history, with_plausible_dates
 from kb.model.sealing import expanded, seal, summarised
-from kb.redact import redact, redact_all
+from kb.redact import redact
 from kb.store.catalog.catalog import Catalog
 from kb.store.format import usage as usage_files
 from kb.store.format import yaml_io
 from kb.store.format.entry import parse_entry, render_entry
-from kb.store.format.events import event_name, queue_dir, render_event
+from kb.store.format.events import event_name, new_event, queue_dir, queue_event, render_event
 from kb.store.format.loading import Loaded, Loader, with_pointers
 from kb.store.git.log import Message
 from kb.store.problem import Problem
@@ -84,10 +83,10 @@ class Transaction:
 
     def event(self, entry: Entry, kind: str, *, event_id: str = "", **details: Any) -> Event:
         """A new event of this change, dated after all that the entry has."""
-        given = redact_all({key: value for key, value in details.items() if value})
-        time = time_after(entry.history, self.store.env.now())
-        self._events.append(id_ := event_id or random_id())
-        return Event(time, id_, kind, self.checkout.actor, self._project, given)
+        event = new_event(self.store.env, entry, kind, self.checkout.actor, self._project, details)
+        event = event._replace(id=event_id or event.id)
+        self._events.append(event.id)
+        return event
 
     def record(self, id_: str, kind: str, **details: Any) -> Entry:
         """Add an event: to the entry on the default branch, as a file of its own elsewhere."""
@@ -95,8 +94,12 @@ class Transaction:
 
     def record_events(self, id_: str, events: Sequence[Event]) -> Entry:
         entry = self.get(id_)
-        self._add_events(entry, events)
-        self._entries[entry.id] = None
+        if self.checkout.is_unasked_among_code and entry.id not in self._entries:
+            for event in events:
+                self._queue(entry.id, event)
+        else:
+            self._add_events(entry, events)
+            self._entries[entry.id] = None
         return self.get(entry.id)
 
     def save(self, entry: Entry, *, layout: str = "") -> None:
@@ -137,13 +140,16 @@ class Transaction:
         flush: bool = False,
     ) -> str | None:
         """Write the change, and with it what is queued. With `flush`, even if nothing changed."""
+        flush = flush and not self.checkout.is_unasked_among_code
         if not (self._files or flush) or not isinstance(self.checkout, Writer):
             return None
         taken = self._take_queue() if self.checkout.is_on_a_branch else []
         batch = None
         if self.checkout.git and self.checkout.is_on_a_branch:
             with swallowing(self.store.env, "take the queued usage", OSError):
-                batch = usage_files.take_batch(self.store, self.store.env.today())
+                # Among code a sync may be the last commit for a long time, so it leaves nothing.
+                again = flush and self.store.kind == "project"
+                batch = usage_files.take_batch(self.store, self.store.env.today(), again=again)
         if batch:
             self._files[batch[0]] = batch[1]
         if not self._files:
@@ -186,6 +192,15 @@ class Transaction:
     @cached_property
     def _uncommitted(self) -> dict[str, str]:
         return self.checkout.require_git().uncommitted(self.checkout.in_repository("mistakes"))
+
+    def _queue(self, id_: str, event: Event) -> None:
+        if isinstance(self.checkout, Writer):
+            queue_event(self.store, id_, event)
+        loaded = self._load(id_)
+        self._loaded[id_] = loaded._replace(
+            queued=(*loaded.queued, event),
+            queued_files=(*loaded.queued_files, event_name(id_, event)),
+        )
 
     def _add_events(self, entry: Entry, events: Sequence[Event]) -> None:
         if self._folds:

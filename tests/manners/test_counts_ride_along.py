@@ -1,0 +1,85 @@
+"""Usage and automatic counts make no commit of their own among a project's code."""
+
+import os
+import subprocess
+
+import pytest
+
+from kb import KnowledgeBase
+from kb.environment import Environment
+from tests.agents.support import Agent
+from tests.support import KB, capture, commits, git, ids, is_clean, kb, show
+
+
+@pytest.fixture
+def hook(project):
+    """The library, as a hook opens it."""
+    with KnowledgeBase(Environment().in_hook("codex", os.getcwd()), wait=False) as base:
+        yield base
+
+
+def kinds(id_, cwd="."):
+    return [event["kind"] for event in show(id_, cwd)["history"]]
+
+
+def fresh_clone(project):
+    git(project.parent, "clone", project, "fresh")
+    return project.parent / "fresh"
+
+
+@pytest.mark.parametrize("branch", ["main", "feature"])
+@pytest.mark.parametrize("ride", [("sync",), ("capture", "Another")])
+def test_counts_wait_for_a_change_or_a_sync_and_none_is_lost(project, hook, branch, ride):
+    id_ = capture("Deploy lost the cache", "--guard", "fly deploy", "--fix", "Warm it")
+    git(project, "switch", "-C", branch)
+    before = commits(project)
+    Agent().tries("fly deploy")
+    kb("done", "deploy to fly")
+    hook.done("deploy to fly", mistake=id_)
+    assert hook.feedback(id_, worked=True, failed="Waiting").commit is None
+    assert hook.capture("Deploy lost the cache", tags=["fly"]).xN == 3
+    assert [result.status for result in hook.sync()] == ["local"]
+    assert (commits(project), is_clean(project)) == (before, True)
+    history, record = kinds(id_), kb("preflight", "deploy to fly", "--json").json["track_record"]
+    assert history == ["captured", "fired", "failed", "worked", "seen"]
+    assert "2" in record
+
+    kb(*ride)
+    assert (commits(project), is_clean(project)) == (before + 1, True)
+    clone = fresh_clone(project)
+    assert (kinds(id_, clone), show(id_, clone)["tags"]) == (history, ["fly"])
+    assert kb("preflight", "deploy to fly", "--json", cwd=clone).json["track_record"] == record
+
+
+def test_a_second_sync_on_one_day_leaves_no_usage_behind(project):
+    for _ in range(2):
+        kb("done", "deploy to fly")
+        kb("sync")
+    before = commits(project)
+    kb("sync")
+    assert commits(project) == before
+    clone = fresh_clone(project)
+    assert "2" in kb("preflight", "deploy to fly", "--json", cwd=clone).json["track_record"]
+    kb("check", "--strict", cwd=clone)
+
+
+def test_the_sync_that_a_hook_starts_commits_nothing_among_code(project):
+    id_ = capture("T", "--guard", "fly deploy")
+    Agent().tries("fly deploy")
+    (project / ".kb/mistakes/draft.md").write_text("---\nrule: Half a thou\n---\n")
+    before = commits(project)
+    subprocess.run([KB[0], "-m", "kb.jobs", "sync"], check=True)
+    assert (commits(project), show(id_)["xN"]) == (before, 2)
+
+
+def test_automatic_feedback_does_not_copy_a_starter_entry(project, hook, monkeypatch):
+    monkeypatch.setenv("KB_STARTER", "1")
+    before = commits(project)
+    assert not hook.feedback("sqlite-database-locked", worked=True).changed
+    assert (commits(project), ids("list")) == (before, [])
+
+
+def test_feedback_that_somebody_gave_is_a_change(project):
+    id_, before = capture("T"), commits(project)
+    kb("feedback", id_, "--worked")
+    assert commits(project) == before + 1
