@@ -120,3 +120,13 @@ def write_hook(repository, name, script):
     path.write_text(f"#!/bin/sh\n{script}\n")
     path.chmod(0o755)
     return path
+
+
+def require_conventional_commits(repository, scopes=r"[a-z]+"):
+    """A commit-msg hook with the rules of commitlint's usual preset, and a list of scopes."""
+    script = f"""
+    head -1 "$1" | grep -q '^Merge ' && exit 0
+    head -1 "$1" | grep -Eq '^(feat|fix|chore|docs)(\\(({scopes})\\))?: [a-z].*[^.]$' &&
+    ! head -1 "$1" | grep -Eq '.{{73}}' && ! grep -Eq '.{{101}}' "$1" && exit 0
+    echo "not a conventional commit" >&2; exit 1"""
+    return write_hook(repository, "commit-msg", script)

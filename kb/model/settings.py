@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from kb.errors import InvalidData, KbError
-from kb.model import values
+from kb.model import subjects, values
 
 FORMAT = 1
 
@@ -35,6 +35,7 @@ class Settings(NamedTuple):
     noisy_after_irrelevant: int = 3
     recheck_after_days: int = 5
     stale_after_days: int = 10
+    commit_subject: str = subjects.DEFAULT
 
 
 def setting_name(written: object) -> str:
@@ -57,6 +58,8 @@ def settings_from(mapping: Mapping[str, Any]) -> Settings:
 def _read(key: str, value: object) -> Any:
     if key == "branch":
         return _branch(values.to_text(value).strip())
+    if key == "commit_subject":
+        return subjects.check_template(values.to_text(value).strip())
     if key == "fold":
         return values.to_choice(value, ("write", "sweep"), "value")
     if key == "learn":

@@ -21,6 +21,7 @@ from kb.store.places import Store
 from kb.store.sync.remote import Overtaken
 from kb.store.sync.sync import Sync, Synced, commit_hand_edits
 from kb.store.write import create
+from kb.store.write.obstacles import lasting_obstacle
 from kb.store.write.writer import writing
 from kb.workspace import Workspace
 
@@ -114,8 +115,9 @@ def _repair_store(workspace: Workspace, store: Store) -> Health:
     try:
         with writing(store, workspace.notify) as writer:
             writer.require_git()
-            if failure := writer.commit_leftovers():
-                raise KbError(f"Some changes cannot be committed: {failure.message}")
+            writer.require_all_committed()
+            if obstacle := writer.settings.commit and lasting_obstacle(writer):
+                raise KbError(f"Changes cannot be committed: {obstacle}")
         if problems := workspace.catalog(store, wait=True).problems():
             raise KbError(str(problems[0]), "`kb check` lists all that is wrong.")
     except (KbError, OSError) as error:

@@ -53,7 +53,7 @@ def undo(workspace: Workspace, revision: str, dry_run: bool) -> Changed:
             for entry in filter(None, map(after.get, ids))
             if _reverse(workspace, transaction, target.message, before.get(entry.id), entry)
         ]
-        summary = f"undo {subject.removeprefix('kb: ')}"
+        summary = f"undo {target.message.change}"
         made = transaction.commit("undo", summary=summary, undoes=commit)
     if not undone:
         return Changed([], [], dry_run, f"Nothing is left to undo of {name}.")

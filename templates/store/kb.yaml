@@ -4,6 +4,9 @@ format: 1
 # Events are folded into entries on this branch. On any other they wait under events/.
 branch: $branch
 
+# The subject of kb's commits. {Change} starts with a capital.
+$subject
+
 # commit: true                  # false: leave kb's files for your own commits
 # fold: write                   # sweep: keep events pending until `kb sweep --fix-safe`
 # review: false                 # true: `kb sync` proposes changes on a branch of its own

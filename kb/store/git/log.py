@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -11,6 +12,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from kb.errors import InvalidData
+from kb.model import subjects
 from kb.model.entry import Entry
 from kb.model.events import Event, timestamp
 from kb.model.lifecycle import settle
@@ -34,17 +36,20 @@ class Message(NamedTuple):
     summary: str = ""  # in place of the action and the entries
 
     @property
-    def subject(self) -> str:
+    def change(self) -> str:
         count = len(self.entries)
         what = " ".join(self.entries) if count <= 2 else plural(count, "entry", "entries")
-        return one_line(f"kb: {self.summary or f'{self.action} {what}'}")
+        return one_line(self.summary or f"{self.action} {what}")
 
-    def __str__(self) -> str:
+    def text(self, template: str) -> str:
+        change = subjects.shortened(self.change, template)
         trailers = [("Action", self.action), ("Agent", self.agent), ("Undoes", self.undoes)]
+        # This marks the subject as kb's own, whatever the setting is by the time it is read.
+        trailers += [] if template == subjects.DEFAULT else [("Change", change)]
         trailers += [("Entry", id_) for id_ in self.entries]
         trailers += [("Event", id_) for id_ in self.events]
         lines = (f"Kb-{key}: {one_line(value)}\n" for key, value in trailers if value)
-        return f"{self.subject}\n\n{''.join(lines)}"
+        return f"{subjects.subject(template, change)}\n\n{''.join(lines)}"
 
     def along_with(self, later: Message) -> Message:
         """One message for two changes that have to share a commit."""
@@ -60,11 +65,18 @@ def parse_message(text: str) -> Message | None:
         key, _, value = line.partition(": ")
         if key.startswith("Kb-"):
             trailers.setdefault(key[3:], []).append(value.strip())
-    # A squashed pull request quotes the trailers of all its commits.
-    if not text.startswith("kb: ") or len(trailers.get("Action", ())) != 1:
+    action, agent, undoes, change = (
+        trailers.get(key, [""])[0] for key in ("Action", "Agent", "Undoes", "Change")
+    )
+    subject = text.partition("\n")[0]
+    # A hook may have put a ticket's number before it.
+    change = change or "".join(re.findall(r"(?:^| )kb: (.*)", subject))
+    # A squashed pull request has a subject of its own, and quotes the trailers of all its commits.
+    is_ours = bool(change) and change.casefold() in subject.casefold()
+    if not is_ours or len(trailers.get("Action", ())) != 1:
         return None
-    action, agent, undoes = (trailers.get(key, [""])[0] for key in ("Action", "Agent", "Undoes"))
-    return Message(action, agent, trailers.get("Entry", []), trailers.get("Event", []), undoes)
+    entries, events = trailers.get("Entry", []), trailers.get("Event", [])
+    return Message(action, agent, entries, events, undoes, redact(change))
 
 
 class Commit(NamedTuple):

@@ -126,9 +126,7 @@ class Git:
 
     def commit_only(self, paths: list[str], message: str) -> bool:
         """Commit these paths and no others. Returns False if none of them had changed."""
-        message_file = os.path.join(self.folders.own, "KB_MESSAGE")
-        with open(message_file, "w", encoding="utf-8") as file:
-            file.write(message)
+        message_file = self._message_file(message)
         try:
             self.change("add", paths=paths)
             try:
@@ -148,6 +146,29 @@ class Git:
                 "reset", "--quiet", paths=[*paths, *self.names("diff-tree", *options, "HEAD")]
             )
         return True
+
+    def objection_to(self, message: str) -> str:
+        """What the commit-msg hook says against a message, if anything. Nothing is committed."""
+        if not self._has_hook("commit-msg"):
+            return ""
+        file = self._message_file(message)
+        try:
+            self.change("hook", "run", "--ignore-missing", "commit-msg", "--", file)
+        except GitFailed as error:  # `git hook` came with git 2.36
+            return "" if "'hook' is not a git command" in error.output else error.reason
+        return ""
+
+    def ignored(self, paths: Iterable[str]) -> dict[str, str]:
+        """Those of the paths that git would not add, each with its rule, as FILE:LINE:PATTERN."""
+        try:
+            output = self._run(("check-ignore", "--verbose", "--stdin", "-z"), "\0".join(paths))
+        except GitFailed as error:
+            if error.means_no:
+                return {}
+            raise
+        fields = iter(output.decode(errors="replace").split("\0"))
+        rows = zip(fields, fields, fields, fields, strict=False)
+        return {path: ":".join(rule) for *rule, path in rows if not rule[2].startswith("!")}
 
     @cached_property
     def config(self) -> dict[str, str]:
@@ -222,6 +243,15 @@ class Git:
         """Whether a sparse checkout leaves out files under a folder."""
         rows = self.names("ls-files", "-t", "--", literal(folder))
         return any(row.startswith("S ") for row in rows)
+
+    def _message_file(self, message: str) -> str:
+        path = os.path.join(self.folders.own, "KB_MESSAGE")
+        try:
+            with open(path, "w", encoding="utf-8") as file:
+                file.write(message)
+        except OSError as error:
+            raise KbError(f"{error}.") from None
+        return path
 
     def _has_hook(self, name: str) -> bool:
         is_moved = "core.hookspath" in self.config

@@ -69,13 +69,14 @@ class Remote:
         if not self.git.ask("merge-base", "HEAD", commit) and self._is_shallow():
             self.fetch("--unshallow")
         message = Message("sync", self.writer.actor, summary=f"merge from {self.name}")
+        text = message.text(self.writer.settings.commit_subject)
         with moving_work_tree(self.git, self.writer.journal, commit):
             try:
                 self.git.change(
                     *("merge", "--quiet", "--ff", "--commit", "--no-squash", "--no-autostash"),
                     # Else a sealed event file and a new one look like a rename, and may conflict.
                     "--strategy-option=find-renames=100%",
-                    *("--allow-unrelated-histories", *options, "--message", str(message), commit),
+                    *("--allow-unrelated-histories", *options, "--message", text, commit),
                 )
             except GitFailed as error:
                 conflicts = self.git.names("diff", "--name-only", "--diff-filter=U")

@@ -131,7 +131,8 @@ def _left_behind(git: Git, landed: str, upstream: str, carried: list[str]) -> li
 
     That leaves a reviewer's commits and merges by hand. kb's own merges and receipts hold no work.
     """
-    options = ("--invert-grep", "--grep=^kb: merge from ", "--grep=^kb: submit for review$")
+    own = "--grep=^(kb|Kb-Change): (merge from |submit for review$)"
+    options = ("--invert-grep", "--extended-regexp", own)
     commits = git.read("rev-list", *options, "HEAD", f"^{upstream}", f"^{landed}").split()
     return [commit[:7] for commit in commits if commit not in carried]
 

@@ -43,6 +43,8 @@ class Sync:
         """Raises Overtaken when another round is needed."""
         store, git = writer.store, writer.require_git()
         if store.kind == "project":
+            if not (writer.is_unasked_among_code or writer.operation):
+                writer.require_all_committed()
             why = (
                 "It travels in this repository's own branches, so kb pushes nothing. Use git push."
             )
@@ -59,8 +61,7 @@ class Sync:
             how = f"To share it: git -C {store.path} remote add origin URL"
             why = "It is never pushed." if store.kind == "private" else f"It has no remote. {how}"
             return Synced(store.name, "local", why)
-        if failure := writer.commit_leftovers():
-            raise KbError(f"Changes could not be committed: {failure.message}", "Mend that first.")
+        writer.require_all_committed()
         self._start = self._start or git.commit_id("HEAD")
         remote = Remote(writer, name)
         remote.fetch()

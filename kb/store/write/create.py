@@ -10,6 +10,7 @@ from string import Template
 from kb.environment import Environment
 from kb.errors import KbError, UsageError
 from kb.files import locked, refuse_links, write_atomic
+from kb.model import subjects
 from kb.progress import Notify
 from kb.project import PROJECT_FOLDER, SETTINGS_FILE, is_repository, repository_root
 from kb.redact import redact
@@ -19,6 +20,7 @@ from kb.store.git.log import Message
 from kb.store.git.repository import Git
 from kb.store.places import Store, store_at
 from kb.store.write.journal import Journal
+from kb.store.write.obstacles import fitting_subject
 from kb.store.write.writer import Writer, writing
 
 _FILES = (".gitattributes", "mistakes/.gitkeep", SETTINGS_FILE)  # the last makes it a store
@@ -72,7 +74,8 @@ def init_store(folder: str, env: Environment, notify: Notify) -> tuple[Store, bo
             git.read("init", "--quiet", f"--initial-branch={branch}")
         if not existing:
             git = Git(repository_root(folder) or folder, env)
-            _write_files(Store("", folder, "standalone", env), _trunk(git))
+            subject = fitting_subject(git) or subjects.DEFAULT
+            _write_files(Store("", folder, "standalone", env), _trunk(git), subject)
     store = store_at(folder, env)
     assert store is not None
     with writing(store, notify) as writer:
@@ -101,14 +104,17 @@ def _trunk(git: Git) -> str:
     return git.default_branch() or next(iter(usual), None) or git.branch() or "main"
 
 
-def _write_files(store: Store, branch: str) -> None:
+def _write_files(store: Store, branch: str, subject: str = subjects.DEFAULT) -> None:
     attributes = read_template("store", "gitattributes")
     refuse_links(store.path, ".gitattributes")
     if os.path.exists(store.file(".gitattributes")):
         with open(store.file(".gitattributes"), encoding="utf-8") as file:
             attributes = f"{file.read().replace(attributes, '').rstrip()}\n{attributes}".lstrip()
     quoted = yaml_io.dump_yaml({"branch": branch}).removeprefix("branch:").strip()
-    settings = Template(read_template("store", SETTINGS_FILE)).substitute(branch=quoted)
+    line = f"commit_subject: {json.dumps(subject, ensure_ascii=False)}"
+    settings = Template(read_template("store", SETTINGS_FILE)).substitute(
+        branch=quoted, subject=f"# {line}" if subject == subjects.DEFAULT else line
+    )
     Journal(store).write("uncommitted", {"paths": _FILES, "message": Message("init")})
     for path, text in zip(_FILES, (attributes, "", settings), strict=True):
         refuse_links(store.path, path)
@@ -135,9 +141,11 @@ def pip_source(url: str) -> str:
 def write_workflows(writer: Writer, source: str) -> list[str]:
     """Write and commit the files that are missing. Returns their paths in the repository."""
     root, files = writer.require_git().root, {}
+    subject = subjects.subject(writer.settings.commit_subject, "upkeep")
     for name in _GITHUB_FILES:
         path = os.path.join(root, ".github", name)
         text = read_template("github", name).replace("@SOURCE@", json.dumps(source))
+        text = text.replace("@SUBJECT@", json.dumps(subject, ensure_ascii=False))
         taken = os.listdir(os.path.dirname(path)) if os.path.isdir(os.path.dirname(path)) else []
         if os.path.basename(name) in map(str.lower, taken):
             writer.notify(f"Left .github/{name} as it is. Delete it to have it written afresh.")

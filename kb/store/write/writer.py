@@ -26,6 +26,7 @@ from kb.store.git.log import Message
 from kb.store.git.repository import INSIDE_GIT, Git, GitFailed, GitMissing
 from kb.store.places import Store
 from kb.store.write.checkout import Checkout
+from kb.store.write.obstacles import explained
 from kb.store.write.recovery import recover
 
 _INDEX_LOCK_WAIT_SECONDS = 2
@@ -83,7 +84,7 @@ class Writer(Checkout):
                 "Install git; the next write commits it.",
             ) from None
         except KbError as error:
-            self.notify(f"Saved, but not committed: {error.message} The next write commits it.")
+            self.notify(f"Saved, but not committed: {explained(self, error, paths, message)}")
             return None
 
     def commit_leftovers(self) -> KbError | None:
@@ -108,6 +109,13 @@ class Writer(Checkout):
             return error
         self.journal.clear("uncommitted")
         return None
+
+    def require_all_committed(self) -> None:
+        """Commit what is waiting, or raise the cause and the way out."""
+        if failure := self.commit_leftovers():
+            earlier = self.journal.read("uncommitted")
+            why = explained(self, failure, earlier["paths"], Message(*earlier["message"]))
+            raise KbError(f"Changes cannot be committed: {why.message}", why.hint)
 
     def _note_uncommitted(self, paths: list[str], message: Message) -> tuple[list[str], Message]:
         """Journal a change, along with any that is still waiting. Returns the two as one."""
@@ -174,8 +182,9 @@ class Writer(Checkout):
             raise KbError(f"a {self.operation} is in progress.")
         self._wait_for_index(git)
         paths = [self.in_repository(path) for path in paths]
+        text = message.text(self.settings.commit_subject)
         try:
-            is_made = git.commit_only(paths, str(message))
+            is_made = git.commit_only(paths, text)
         except OSError as error:
             raise KbError(f"{error}.") from None
         self.journal.clear("uncommitted")
@@ -183,7 +192,8 @@ class Writer(Checkout):
             return None
         commit = git.read("rev-parse", "--short=12", "HEAD")
         if self.store.kind == "project":
-            self.notify(f"Committed {commit[:7]} on {self.branch or 'HEAD'}: {message.subject}")
+            subject = text.partition("\n")[0]
+            self.notify(f"Committed {commit[:7]} on {self.branch or 'HEAD'}: {subject}")
         return commit
 
     @staticmethod

@@ -18,6 +18,7 @@ jobs:
     runs-on: ubuntu-latest
     env:
       KB_SOURCE: @SOURCE@
+      SUBJECT: @SUBJECT@
       KB_AGENT: kb-upkeep
       GH_TOKEN: ${{ github.token }}
       BASE: ${{ github.ref_name }}
@@ -40,9 +41,9 @@ jobs:
           kb graduate
           if [ -n "$(git status --porcelain)" ]; then  # a store with `commit: false`
             git add --all
-            git -c user.name=kb-upkeep -c user.email=kb@localhost commit --message "kb: upkeep"
+            git -c user.name=kb-upkeep -c user.email=kb@localhost commit --message "$SUBJECT"
           fi
           if git diff --quiet "$BASE" HEAD; then exit 0; fi
           kb diff "$BASE" --format markdown > "$RUNNER_TEMP/body.md"
           git push origin "$BRANCH"
-          gh pr create --base "$BASE" --head "$BRANCH" --title "kb: upkeep" --body-file "$RUNNER_TEMP/body.md"
+          gh pr create --base "$BASE" --head "$BRANCH" --title "$SUBJECT" --body-file "$RUNNER_TEMP/body.md"
