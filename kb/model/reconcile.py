@@ -1,4 +1,4 @@
-"""Make one version of an entry out of several: after two clones changed it, or for an undo.
+"""Make one version of an entry out of two, after two clones have changed it.
 
 Reconciling never conflicts, and gives one result from either side.
 """
@@ -10,8 +10,8 @@ from typing import Any
 
 from kb.model.advice import renews, rule_differs, without_advice
 from kb.model.entry import SEVERITIES, Entry, is_withdrawal
-from kb.model.events import OCCURRENCES, Tally, in_force, union
-from kb.model.fields import SCOPE_FLAGS, changed_fields
+from kb.model.events import OCCURRENCES, in_force, union
+from kb.model.fields import SCOPE_FLAGS
 from kb.model.lifecycle import reopened, with_history
 from kb.model.merge import LABELS, LISTS, PROSE, distinct, earliest, other_version, same_wording
 from kb.model.values import to_text
@@ -132,29 +132,3 @@ def reconcile_list(
     # A side that already holds the result keeps its order, so merging again changes nothing.
     sides = sorted(chosen, key=lambda side: ({repr(item) for item in side} != wanted, repr(side)))
     return distinct(item for side in sides for item in side if repr(item) in wanted)
-
-
-_REPLAYED = ("history", *Tally._fields)
-
-
-def reverse(before: Entry, after: Entry, now: Entry) -> tuple[Entry, list[str]]:
-    """`now` without the step from `before` to `after`, and the keys that have changed again since.
-
-    Events are not touched here: the caller adds an `undone` event for each.
-    """
-    known = {event.id for event in after.history}
-    later = [e for e in in_force(now.history) if e.kind in OCCURRENCES and e.id not in known]
-    restored: dict[str, Any] = {}
-    overtaken = []
-    for key, old in changed_fields(after, before).items():
-        new, current = getattr(after, key), getattr(now, key)
-        if key in _REPLAYED or (later and key in ("status", "archive_reason", "last_seen")):
-            continue  # a later recurrence has the last word on these
-        if current == new:
-            restored[key] = old
-        elif key in LISTS:
-            kept = (item for item in current if item in old or item not in new)
-            restored[key] = distinct((*kept, *(item for item in old if item not in new)))
-        elif current != old:
-            overtaken.append(key)
-    return now._replace(**restored), overtaken

@@ -30,6 +30,7 @@ from kb.model.merge import (
     outcomes_conflict,
     versions_of,
 )
+from kb.model.reversal import marks_of
 from kb.model.upkeep import command
 from kb.model.values import to_text
 from kb.operations.fields import given_fields
@@ -262,6 +263,8 @@ def _recur(
     known, draft = transaction.get(id_), report.draft
     is_counted = bool(event_ids) and not _uncounted(transaction, id_, event_ids[:1])
     report.details["event_id"] = "" if is_counted else "".join(event_ids[:1])
+    gave = {k: v for k, v in report.given.items() if (k, v) != ("title", known.title)}
+    report.details["gave"] = marks_of(gave)
     if replace or (known.is_withdrawn and renews(known, draft)):
         if known.is_withdrawn:
             workspace.notify(f"{id_} was withdrawn. It is active again, with only this advice.")
@@ -272,15 +275,19 @@ def _recur(
             f"The outcome {draft.outcome} contradicts what {id_} says. Both are kept, and it "
             f"is marked for review: kb show {id_}"
         )
-    given = report.given.items()
-    adds = {key: plain(value) for key, value in given if value != getattr(known, key)}
+    # What only a pending event has added is said again, since that event may yet be undone.
+    folded = transaction.get_folded(known.id)
     if draft.error and _has_error(known, draft.error):
-        adds.pop("error", None)
+        gave["error"] = known.error
+    adds = {
+        k: plain(v) for k, v in gave.items() if not v == getattr(known, k) == getattr(folded, k)
+    }
     if draft.outcome:
         adds["outcome"] = draft.outcome
     differs = known.is_withdrawn or rule_differs(known, draft)
     if differs:  # it counts, but is no evidence for the stored rule
         adds |= {"rule": draft.advice, "needs_review": True}
+        report.details["gave"] = marks_of(gave | {"rule": draft.advice, "needs_review": True})
     if is_counted:  # by a hook, which knew nothing of what this capture adds
         added = Entry(**{"severity": "low", **typed_fields(adds)})
         transaction.save(merged_with(known, added))

@@ -9,7 +9,7 @@ from kb.errors import KbError
 from kb.model.entry import Entry
 from kb.model.events import in_force
 from kb.model.lifecycle import apply
-from kb.model.reconcile import reverse
+from kb.model.reversal import reverse
 from kb.operations.results import Changed
 from kb.operations.transactions import transaction_in, with_status
 from kb.store.catalog.catalog import Catalog
@@ -145,9 +145,10 @@ def _reverse(
         before = before or workspace.catalog(workspace.stores.starter).get(after.id) or after
         # Queued events that the commit took along are not part of the change.
         others = [e for e in after.history if e.id not in own and "via" not in e.details]
-        entry, overtaken = reverse(apply(before, others), after, now)
-        for key in overtaken:
-            workspace.notify(f"Left the {key} of {now.id} alone: it has been changed since.")
+        is_recurrence = any(event.kind == "seen" for event in events)
+        entry, left = reverse(apply(before, others), after, now, is_recurrence=is_recurrence)
+        for key in left:
+            workspace.notify(f"Left the {key} of {now.id} as given again or changed since.")
     for event in events:
         entry = apply(entry, [transaction.event(entry, "undone", event=event.id)])
     if entry != now:

@@ -73,6 +73,10 @@ class Transaction:
         """An entry by itself, whatever it was merged with."""
         return self._load(id_).entry
 
+    def get_folded(self, id_: str) -> Entry:
+        """An entry as its file has it, without what pending and queued events add."""
+        return self._load(id_).folded
+
     def with_all_events(self, entry: Entry) -> Entry:
         return expanded(entry, self._load(entry.id).sealed)
 
