@@ -1,6 +1,6 @@
 """Time whole hook processes beside `python -c pass`, with few guards and with many.
 
-    python benchmarks/hooks.py [--guards 100 10000] [--runs 60]
+    python benchmarks/hooks.py [--guards 100 10000] [--runs 60] [--siblings 0]
 
 Runs are interleaved, so that a busy machine slows the baseline as much as the hooks.
 """
@@ -45,6 +45,19 @@ def make_project(folder, guards):
         text = f"---\nrule: Rule {number}\nseverity: high\n{scope}\nguards:\n  - {guard}\n---\n"
         (mistakes / f"mistake-{number}.md").write_text(text)
     subprocess.run([KB, "preflight", "warm up"], cwd=folder, check=True, capture_output=True)
+
+
+def add_siblings(folder, count):
+    """Other worktrees with the same entries. Every other one has also captured a guard."""
+    git = ["git", "-C", folder, "-c", "user.name=Dev", "-c", "user.email=dev@example.com"]
+    subprocess.run([*git, "add", "."], check=True)
+    subprocess.run([*git, "commit", "-qm", "Start"], check=True)
+    for number in range(count):
+        tree = folder.with_name(f"task-{number}")
+        subprocess.run([*git, "worktree", "add", "-q", tree], check=True)
+        if number % 2 == 0:
+            text = f"---\nrule: New {number}\nguards:\n  - command: git push fork-{number}\n---\n"
+            (tree / f".kb/mistakes/new-{number}.md").write_text(text)
 
 
 def payload(folder, event, session="quiet", tool="Bash", **fields):
@@ -103,6 +116,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--guards", type=int, nargs="+", default=[100, 10_000])
     parser.add_argument("--runs", type=int, default=60)
+    parser.add_argument("--siblings", type=int, default=0)
     options = parser.parse_args()
     compileall.compile_dir(os.path.dirname(kb.__file__), quiet=1)  # as an install does
     for name in [name for name in os.environ if name.startswith(("KB_", "XDG_", "GIT_"))]:
@@ -111,6 +125,8 @@ def main():
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             os.environ["HOME"] = scratch
             make_project(Path(scratch, "shop"), guards)
+            if options.siblings:
+                add_siblings(Path(scratch, "shop"), options.siblings)
             medians = measure(Path(scratch, "shop"), options.runs)
             swallowed = Path(scratch, ".local/state/kb/hook-errors.jsonl")
             assert not swallowed.exists(), swallowed.read_text()

@@ -47,6 +47,27 @@ def main_worktree(root: str) -> str:
     return os.path.dirname(worktrees).removesuffix(os.sep + ".git")
 
 
+def other_worktrees(root: str) -> dict[str, str]:
+    """The repository's other work trees, the main one first, each with its own git folder."""
+    own = git_folder(root)
+    above = os.path.dirname(own)
+    is_linked = os.path.basename(above) == "worktrees" and os.path.basename(own) != ".git"
+    common = os.path.dirname(above) if is_linked else own
+    try:
+        names = sorted(os.listdir(os.path.join(common, "worktrees")))
+    except OSError:
+        return {}
+    trees = {os.path.dirname(common): common} if os.path.basename(common) == ".git" else {}
+    for folder in (os.path.join(common, "worktrees", name) for name in names):
+        try:
+            with open(os.path.join(folder, "gitdir"), "rb") as file:
+                dot_git = os.path.join(folder, os.fsdecode(file.read(4096)).strip())
+        except OSError:
+            continue
+        trees[os.path.dirname(os.path.normpath(dot_git))] = folder
+    return {tree: folder for tree, folder in trees.items() if folder != own}
+
+
 def is_store(folder: str) -> bool:
     return os.path.lexists(os.path.join(folder, SETTINGS_FILE)) and (
         os.path.basename(folder) == PROJECT_FOLDER

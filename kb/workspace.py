@@ -115,7 +115,8 @@ class Workspace:
             catalog.refresh(wait=wait)
         except NewerFormat as error:
             raise NewerFormat(f"{store.path}: {error.message}", error.hint) from None
-        problems = catalog.problems() if store.exists else []  # a dry run makes no store
+        # A dry run makes no store, and a sibling's problems are mended there.
+        problems = catalog.problems() if store.exists and store.kind != "sibling" else []
         for problem in problems[:_PROBLEMS_LISTED]:
             self.say_once(f"Skipped {store.path}/{problem}")
         if (more := len(problems) - _PROBLEMS_LISTED) > 0:
@@ -130,7 +131,8 @@ class Workspace:
             self.say_once(str(self.hidden_store))
         catalogs: list[Catalog] = []
         for store in self.stores.reading:
-            if store.kind == "starter" and not all(own.settings.starter for own in catalogs):
+            own = (each for each in catalogs if each.store.kind != "sibling")
+            if store.kind == "starter" and not all(each.settings.starter for each in own):
                 continue
             try:
                 catalogs.append(self.catalog(store))
@@ -140,9 +142,9 @@ class Workspace:
                 self.say_once(f"Left out the store {store.name}. {error}")
         return catalogs
 
-    def own_catalogs(self, *, private: bool = False) -> list[Catalog]:
-        """Without the starter pack and, unless it is asked for or selected, the private store."""
-        left_out = ("starter",) if private else ("starter", "private")
+    def own_catalogs(self, *, private: bool = False, siblings: bool = False) -> list[Catalog]:
+        """Without the starter pack. The private store and other worktrees must be asked for."""
+        left_out = ("starter", "" if private else "private", "" if siblings else "sibling")
         return [
             catalog
             for catalog in self.catalogs()

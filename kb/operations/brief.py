@@ -43,25 +43,25 @@ class _Hot(NamedTuple):
         return self.row.has_scope and not (self.is_critical or self.is_standing)
 
 
-def hot_list(workspace: Workspace, budget: int | None) -> list[Entry]:
+def hot_list(workspace: Workspace, budget: int | None, *, siblings: bool = True) -> list[Entry]:
     budget = workspace.settings().hot_list_budget if budget is None else budget
-    return [rule.entry for rule in _read(_hot(workspace)[:budget])]
+    return [rule.entry for rule in _read(_hot(workspace, siblings=siblings)[:budget])]
 
 
 def opening(workspace: Workspace) -> Opening:
-    hot = _hot(workspace)
+    hot = _hot(workspace, siblings=True)
     wanted = _for_the_brief(hot, workspace)
     rules = within_budget(_read(wanted), workspace.settings().hot_list_budget)
     return Opening(rules, len(wanted) - len(rules), sum(one.waits for one in hot))
 
 
 def wanted_rules(workspace: Workspace) -> list[Rule]:
-    """All that belongs in a hook's brief, whatever the budget."""
-    return list(_read(_for_the_brief(_hot(workspace), workspace)))
+    """All that belongs in a hook's brief, whatever the budget, and can be tended from here."""
+    return list(_read(_for_the_brief(_hot(workspace, siblings=False), workspace)))
 
 
 def note_briefed(workspace: Workspace, ids: Iterable[str]) -> None:
-    catalogs = workspace.own_catalogs()
+    catalogs = workspace.own_catalogs(siblings=True)
     held = ((each.store.name, id_) for id_ in ids for each in catalogs if each.has_file(id_))
     workspace.note_shown((name, brief_key(id_)) for name, id_ in held)
 
@@ -74,7 +74,8 @@ def write_brief(workspace: Workspace, path: str | os.PathLike[str]) -> bool:
             data = opened.read()
     # The file is the user's, so every byte outside the block stays, whatever its encoding.
     encoding = encoding_of(data).removesuffix("-sig")
-    rules = [entry for entry in hot_list(workspace, None) if not entry.group]  # it is everyone's
+    # The file is everyone's, and is committed on this branch.
+    rules = [entry for entry in hot_list(workspace, None, siblings=False) if not entry.group]
     try:
         text = with_block(data.decode(encoding, "surrogateescape"), rules)
     except InvalidData as error:
@@ -99,12 +100,12 @@ def upkeep_due(workspace: Workspace) -> Counter[str]:
     return +due
 
 
-def _hot(workspace: Workspace) -> list[_Hot]:
+def _hot(workspace: Workspace, *, siblings: bool) -> list[_Hot]:
     """All the hot entries that hold here, in order, whatever the budget."""
     stores = workspace.stores
     found = [
         _Hot(row, catalog, stores.origin(catalog.store, row.audience))
-        for catalog in workspace.own_catalogs()
+        for catalog in workspace.own_catalogs(siblings=siblings)
         for row in catalog.hot()
         if stores.is_for_here(catalog.store, row.audience)
     ]

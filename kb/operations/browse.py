@@ -28,7 +28,7 @@ def show(workspace: Workspace, reference: str) -> Entry:
 
 
 def problems(workspace: Workspace) -> list[tuple[Store, Problem]]:
-    catalogs = workspace.catalogs()
+    catalogs = (each for each in workspace.catalogs() if each.store.kind != "sibling")
     return [(catalog.store, problem) for catalog in catalogs for problem in catalog.problems()]
 
 
@@ -45,7 +45,7 @@ def unrefined(workspace: Workspace) -> list[Entry]:
 
 
 def holders(workspace: Workspace, ids: Iterable[str]) -> dict[str, Store]:
-    last_first = workspace.own_catalogs()[::-1]
+    last_first = workspace.own_catalogs(siblings=True)[::-1]
     return {id_: each.store for id_ in ids for each in last_first if each.has_file(id_)}
 
 

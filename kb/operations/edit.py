@@ -155,6 +155,8 @@ def _queue_feedback(
         details |= {"context": context, "auto": workspace.env.is_automatic}
         details["regression"] = regression and kind == "seen"
         entry = queue(workspace, Located(entry, store), kind, details)
+    if not workspace.env.is_automatic:
+        workspace.notify(f"It counts now, and is committed with the next change in {store.name}.")
     return Updated.of(entry, store, None, True, regression)
 
 

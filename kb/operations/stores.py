@@ -102,7 +102,7 @@ def repair(workspace: Workspace) -> list[Health]:
     hidden = workspace.hidden_store
     report = [Health("sparse checkout", False, str(hidden))] if hidden else []
     for store in workspace.stores.reading:
-        if store.kind != "starter":
+        if store.kind not in ("starter", "sibling"):
             report.append(_repair_store(workspace, store))
     for store in workspace.stores.added:
         if not store.exists:

@@ -30,6 +30,8 @@ def transaction_in(
     workspace: Workspace, store: Store, *, dry_run: bool = False, then_refresh: bool = True
 ) -> Iterator[Transaction]:
     """A dry run opens no writer. A caller that goes on to read needs no refresh."""
+    if store.kind == "sibling":
+        raise _belongs_elsewhere(store)
     is_usual_store = store.kind != "private" and store is workspace.stores.destination()
     if is_usual_store and workspace.hidden_store:
         raise workspace.hidden_store  # else it would go to a store that nobody meant
@@ -72,6 +74,13 @@ def save_change(
         transaction.record_events(before.id, events)
     else:
         transaction.save(after, layout=layout)
+
+
+def _belongs_elsewhere(store: Store) -> KbError:
+    return KbError(
+        f"That entry is only in {store.name}, on another worktree's branch.",
+        f"Run the command in {store.root}, or merge its branch first.",
+    )
 
 
 def writable(workspace: Workspace, store: Store) -> Store:

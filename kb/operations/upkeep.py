@@ -118,7 +118,8 @@ def _edit_all(
 ) -> Changed:
     """One commit for each store. An entry of the starter pack is copied if it changes."""
     result = Changed([], [], dry_run)
-    for store, ids in chosen.items():
+    # Another worktree's entries are refused, so they come before anything has changed.
+    for store, ids in sorted(chosen.items(), key=lambda item: item[0].kind != "sibling"):
         if not ids:
             continue
         source = workspace.catalog(store)

@@ -15,14 +15,13 @@ from kb.model.settings import Settings, setting_name
 from kb.model.upkeep import plan_merges
 from kb.project import SETTINGS_FILE
 from kb.store.catalog.catalog import Catalog
-from kb.store.catalog.stamps import is_entry_name
 from kb.store.format import yaml_io
 from kb.store.format.check import check_entry, check_json, check_sealed, did_you_mean, lost_history
 from kb.store.format.events import event_names, parse_event, sealed_events
 from kb.store.format.loading import load_settings
 from kb.store.format.usage import read_batch
 from kb.store.git.log import Log
-from kb.store.places import Store
+from kb.store.places import Store, is_entry_name
 from kb.store.problem import Problem
 from kb.text import decode
 

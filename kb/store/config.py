@@ -12,6 +12,7 @@ from functools import cached_property
 from kb.environment import Environment
 from kb.errors import KbError
 from kb.identity import Project, project_at
+from kb.project import PROJECT_FOLDER, other_worktrees, repository_root
 from kb.resources import template_path
 from kb.store.places import Store, store_at, store_holding
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from kb.model.entry import Entry
+    from kb.store.siblings import Siblings
     from kb.store.tech import TechInUse
 
     Config = dict[str, Any]
@@ -30,11 +32,12 @@ DEFAULTS: Config = {
     "default": "",
     "groups": [],
     "starter": True,
+    "siblings": True,
     "semantic": False,
     "semantic_model": "",
 }
 
-CONFIG_KEYS = ("groups", "starter", "semantic", "semantic_model")  # those of `kb config`
+CONFIG_KEYS = ("groups", "starter", "siblings", "semantic", "semantic_model")  # for `kb config`
 
 
 def config_path(env: Environment) -> str:
@@ -73,6 +76,7 @@ class Stores:
         self.env = env
         self.config = load_config(env)
         self._project: Project | None = None
+        self._siblings: Siblings | None = None
         self.personal = Store("personal", env.user_dir("DATA", "personal"), "personal", env)
         self.private = Store("private", env.user_dir("DATA", "private"), "private", env)
         self.starter = Store("starter", template_path("starter"), "starter", env)
@@ -120,6 +124,8 @@ class Stores:
     def origin(self, store: Store, audience: Audience) -> str:
         """The name of the other project that an entry comes from, or "" if it is from here."""
         is_nearest = self.nearest is not None and store.path == self.nearest.path
+        if store.kind == "sibling":
+            return ""
         if is_nearest and (store.kind == "project" or not self.project.name):
             return ""  # the project's own store, or one that is being tended from inside
         return "" if self.project.is_called(audience["project"]) else str(audience["project"])
@@ -152,9 +158,22 @@ class Stores:
     def reading(self) -> list[Store]:
         """The stores that exist and are read, in order of priority."""
         stores = {store.path: store for store in self._in_reach() if store.exists}
-        if self.is_on("starter"):
-            stores.setdefault(self.starter.path, self.starter)
+        for store in (*self._unmerged(), *([self.starter] if self.is_on("starter") else [])):
+            stores.setdefault(store.path, store)
         return list(stores.values())
+
+    def _unmerged(self) -> list[Store]:
+        """The project's store in other worktrees, wherever it has entries that this one lacks."""
+        project = self.nearest if self.nearest and self.nearest.kind == "project" else None
+        root = None if self.selected else repository_root(project.path if project else self.env.cwd)
+        trees = other_worktrees(root) if root else {}
+        if not (root and trees and self.is_on("siblings")):
+            return []
+        from kb.store.siblings import Siblings  # most repositories have one work tree
+
+        inside = os.path.relpath(project.path, root) if project else PROJECT_FOLDER
+        self._siblings = self._siblings or Siblings(root, inside, self.env)
+        return self._siblings.among(trees)
 
     def _in_reach(self) -> list[Store]:
         chosen = [self.selected] if self.selected else [self.nearest, *self.added, self.personal]

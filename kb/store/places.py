@@ -16,9 +16,13 @@ from kb.project import (
     repository_root,
 )
 
+CLOCK_TICK = 0.012  # of the clock that dates files
+
 
 class Store:
-    """A folder of mistakes. `kind` is project, standalone, personal, private or starter."""
+    """A folder of mistakes: a project, standalone, personal, private, starter or sibling one."""
+
+    only: list[str] | None = None  # the names of the entry files to read, if not all
 
     def __init__(self, name: str, path: str, kind: str, env: Environment, group: str = "") -> None:
         self.name = name
@@ -69,6 +73,19 @@ class Store:
         if self.main_path == self.path:
             return self.state_dir
         return os.path.join(self.state_dir, "worktrees", folder_key(self.path))
+
+
+def stamp(path: str) -> int:
+    """A number that changes whenever the file does; 0 if there is no file."""
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return 0
+    return hash((status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino))
+
+
+def is_entry_name(name: str) -> bool:
+    return name.endswith(".md") and not name.startswith(".") and name.lower() != "readme.md"
 
 
 def folder_key(path: str) -> str:

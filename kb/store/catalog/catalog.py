@@ -21,13 +21,12 @@ from kb.progress import Progress, tracked
 from kb.store.catalog import stamps
 from kb.store.catalog.database import Database, load_usage
 from kb.store.format.events import sealed_events
-from kb.store.places import Store
+from kb.store.places import CLOCK_TICK, Store, is_entry_name
 from kb.store.problem import Problem
 
 _VERSION = f"{kb.__version__} {DIAGNOSIS_VERSION}"
 _SURVIVES = "record IS NOT NULL AND survivor = id"
 _INLINE_FILES = 200  # what a caller that must not wait will still read
-_CLOCK_TICK = 0.012
 
 
 class HotRow(NamedTuple):
@@ -205,7 +204,7 @@ class Catalog:
     def _update(self, found: dict[str, int], marks: dict[str, str], scanned_at: float) -> None:
         from kb.store.catalog.rows import RowBuilder, store_problems  # only a miss needs YAML
 
-        current = {_id_of(name): mark for name, mark in found.items() if stamps.is_entry_name(name)}
+        current = {_id_of(name): mark for name, mark in found.items() if is_entry_name(name)}
         known = self._database.query("SELECT id, stamp, links FROM files")
         known_stamps = {id_: stamp for id_, stamp, _ in known}
         changed = sorted({id_ for id_, _ in current.items() ^ known_stamps.items()})
@@ -213,7 +212,7 @@ class Catalog:
             self.behind = True
             return
         # A second write within one tick of the file clock would leave the same stamp.
-        time.sleep(max(scanned_at + _CLOCK_TICK - time.monotonic(), 0))
+        time.sleep(max(scanned_at + CLOCK_TICK - time.monotonic(), 0))
         settings, problems = store_problems(self.store, found)
         links = {id_: text.split("\n") for id_, _, text in known if text is not None}
         generation = self.generation + 1

@@ -82,7 +82,8 @@ def as_volunteered(
         return None
     origin = stores.origin(store, rule["audience"])
     # Only the project that a rule is about can tell whether its files have gone.
-    is_about_here = store.kind == "project" or (rule["audience"]["project"] and not origin)
+    is_projects = store.kind in ("project", "sibling")
+    is_about_here = is_projects or (rule["audience"]["project"] and not origin)
     root = repository_root(stores.env.cwd)
     if rule["files"] and is_about_here and root and not _has_any(rule["files"], root):
         return None

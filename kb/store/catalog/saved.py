@@ -38,7 +38,8 @@ class SavedCatalogs:
         for store in self.stores.reading:
             if store.kind != "private" and (store.kind != "starter" or wants_starter):
                 meta = self._metas[store] = self._open(store)
-                wants_starter &= json.loads(meta.get("settings", "{}")).get("starter", True)
+                if store.kind != "sibling":
+                    wants_starter &= json.loads(meta.get("settings", "{}")).get("starter", True)
 
     def __enter__(self) -> SavedCatalogs:
         return self

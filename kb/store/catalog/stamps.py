@@ -6,37 +6,26 @@ import os
 import zlib
 
 from kb.project import SETTINGS_FILE
-from kb.store.places import Store
+from kb.store.places import Store, stamp
 
 # Raise the number when the tables or their rows change. Hooks go by this name alone.
 CATALOG_FILE = "catalog-3.sqlite"
 
 
-def stamp(path: str) -> int:
-    """A number that changes whenever the file does; 0 if there is no file."""
-    try:
-        status = os.lstat(path)
-    except OSError:
-        return 0
-    return hash((status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino))
-
-
 def entry_stamps(store: Store) -> dict[str, int]:
     """For each entry's file name, a stamp of the file and of its pending and queued events."""
     queue_dir = store.queue_dir
-    stamps = _scan(store.file("mistakes"))
-    for name, kept in _scan(os.path.join(queue_dir, "mistakes")).items():
+    names = store.only
+    ids = names and [name.removesuffix(".md") for name in names]
+    stamps = _scan(store.file("mistakes"), names)
+    for name, kept in _scan(os.path.join(queue_dir, "mistakes"), names).items():
         stamps[name] = hash((stamps.get(name, 0), kept))
     for folder in (store.file("events"), store.file("history"), os.path.join(queue_dir, "events")):
         # These files never change, so the stamp of their folder covers them.
-        for id_, events in _scan(folder).items():
+        for id_, events in _scan(folder, ids).items():
             if (name := f"{id_}.md") in stamps:
                 stamps[name] = hash((stamps[name], events))
     return stamps
-
-
-def is_entry_name(name: str) -> bool:
-    return name.endswith(".md") and not name.startswith(".") and name.lower() != "readme.md"
 
 
 def signature(store: Store, stamps: dict[str, int]) -> str:
@@ -48,13 +37,16 @@ def folder_signature(store: Store) -> str:
     """Changes when git, kb or most editors write an entry, but not for a write in place."""
     kept = os.path.join(store.queue_dir, "mistakes")
     paths = (store.file("mistakes"), store.file("events"), store.file(SETTINGS_FILE), kept)
-    return " ".join(str(stamp(path)) for path in paths)
+    marks = " ".join(str(stamp(path)) for path in paths)
+    return f"{marks} {zlib.crc32(os.fsencode('/'.join(store.only)))}" if store.only else marks
 
 
-def _scan(folder: str) -> dict[str, int]:
+def _scan(folder: str, only: list[str] | None) -> dict[str, int]:
     stamps: dict[str, int] = {}
     if not os.path.isdir(folder) or os.path.islink(folder):
         return stamps
+    if only is not None:
+        return {name: mark for name in only if (mark := stamp(os.path.join(folder, name)))}
     # Through a descriptor the system need not walk the folder's path again for each file.
     descriptor = os.open(folder, os.O_RDONLY) if os.scandir in os.supports_fd else None
     try:

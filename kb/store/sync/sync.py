@@ -11,11 +11,11 @@ from kb.errors import InvalidData, KbError
 from kb.files import MAX_ENTRY_FILE_BYTES, read_store_file
 from kb.model.differences import Difference, differences
 from kb.project import SETTINGS_FILE
-from kb.store.catalog.stamps import is_entry_name
 from kb.store.format.check import blocking, check_entry, check_json, check_sealed, lost_history
 from kb.store.format.events import parse_event
 from kb.store.format.usage import read_batch
 from kb.store.git.log import Log, Message
+from kb.store.places import is_entry_name
 from kb.store.problem import Problem
 from kb.store.sync import review as review_branch
 from kb.store.sync.remote import Remote, remote_of

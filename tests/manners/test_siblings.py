@@ -1,0 +1,133 @@
+"""What one worktree has captured answers in the others at once, and says from which branch."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from kb import KnowledgeBase
+from tests.agents.support import NO_PRICE, Agent
+from tests.support import capture, commits, git, ids, is_clean, kb, show, write_entry
+
+RULE = "Never reset the shared staging database"
+GUARDED = ("--rule", RULE, "--severity", "critical", "--guard", "make db-reset")
+
+
+@pytest.fixture
+def side(project):
+    """A linked worktree on the branch fix/cart. The working folder stays the main checkout."""
+    git(project, "worktree", "add", "-b", "fix/cart", project.parent / "side")
+    return project.parent / "side"
+
+
+def sources(*args, cwd="."):
+    return [(hit["store"], hit["id"]) for hit in kb(*args, "--json", cwd=cwd).json["hits"]]
+
+
+def guarded(cwd="."):
+    return sources("preflight", "--command", "make db-reset", cwd=cwd)
+
+
+def test_every_moment_answers_at_once_with_the_branch(project, side):
+    agent = Agent()
+    assert agent.tries("make db-reset") == ""
+    fixed = ("--error", NO_PRICE, "--fix", "Seed the prices", "--project-only")
+    id_ = capture("Reset staging", *GUARDED, *fixed, cwd=side)
+    label = f"shop@fix/cart:{id_}"
+    assert label in agent.tries("make db-reset") and agent.denied
+    assert label in Agent("two").starts()
+    assert label in Agent("three").is_asked("reset the shared staging database")
+    assert label in agent.fails("pytest", NO_PRICE)
+    for args in (("preflight", "reset the staging database"), ("recall", NO_PRICE), ("brief",)):
+        assert kb(*args).out.count(label) == 1
+    assert show(label)["rule"] == show(id_)["rule"] == RULE
+    scoped = capture("Edited the app", "--file", "app.py", cwd=side)
+    assert f"shop@fix/cart:{scoped}" in Agent("four").edits("app.py", event="PreToolUse")
+    assert is_clean(project) and is_clean(side)
+
+
+def test_it_answers_once_from_any_worktree_and_as_our_own_once_merged(project, side):
+    id_ = capture("Reset staging", *GUARDED)
+    git(project, "worktree", "add", "-b", "newer", project.parent / "newer")
+    git(project, "worktree", "add", "-b", "storeless", project.parent / "old", "HEAD~2")
+    assert guarded(side) == guarded(project.parent / "old") == [("shop@main", id_)]
+    with KnowledgeBase.open(cwd=side) as base:  # as long-lived as an MCP server's
+        assert base.locate(id_).store.name == "shop@main"
+        git(side, "merge", "main")
+        assert base.locate(id_).store.name == "shop"
+    kb("archive", id_, cwd=side)
+    assert guarded(side) == []
+
+
+def test_a_hook_follows_the_sibling_as_it_changes_and_goes(project, side):
+    id_ = capture("Reset staging", cwd=side)
+    assert Agent().tries("make db-reset") == ""
+    kb("edit", id_, *GUARDED, cwd=side)
+    assert RULE in Agent().tries("make db-reset")
+    git(side, "branch", "--move", "renamed")
+    assert "[shop@renamed:" in Agent("two").tries("make db-reset")
+    git(side, "switch", "--detach")
+    assert "[shop@side:" in Agent("three").tries("make db-reset")
+    shutil.rmtree(side)
+    assert Agent("four").tries("make db-reset") == ""
+
+
+def test_nothing_is_committed_on_its_branch_and_no_count_is_lost(project, side):
+    own, id_ = capture("Own"), capture("Reset staging", *GUARDED, cwd=side)
+    before = commits(project), commits(side)
+    Agent().tries("make db-reset")
+    assert "next change in shop@fix/cart" in kb("feedback", id_, "--worked").err
+    kb("done", "reset staging", "--mistake", id_)
+    for args in (("edit", id_, "--tag", "x"), ("archive", own, id_), ("feedback", id_, "--wrong")):
+        assert str(side) in kb(*args, code=1).err
+    assert (commits(project), commits(side), is_clean(side)) == (*before, True)
+    kb("sync", cwd=side)
+    git(project, "merge", "--no-edit", "fix/cart")
+    assert [event["kind"] for event in show(id_)["history"]] == ["captured", "fired", "worked"]
+
+
+def test_it_stays_out_of_what_describes_this_branch(project, side):
+    capture("Reset staging", *GUARDED, cwd=side)
+    write_entry(side / ".kb", "broken", "title: [")
+    kb("brief", "--write", "AGENTS.md")
+    written = project / "AGENTS.md"
+    assert ids("list") == [] and not (written.exists() and RULE in written.read_text())
+    for command in ("export", "stats", "sweep", "log", "check", "doctor", "sync"):
+        result = kb(command, code=None)
+        assert not re.search("staging|broken|shop@", result.out + result.err), command
+    assert kb("preflight", "reset the staging database").err == ""
+    assert "shop@fix/cart" in kb("store", "list").out
+
+
+def test_it_can_be_left_out(project, side):
+    capture("Reset staging", *GUARDED, cwd=side)
+    assert sources("preflight", "--command", "make db-reset", "--store", "shop") == []
+    kb("config", "siblings", "false")
+    assert (guarded(), Agent().tries("make db-reset")) == ([], "")
+
+
+def test_only_a_real_sibling_is_read(project, side, tmp_path):
+    id_ = capture("Reset staging", *GUARDED, cwd=side)
+    shutil.copytree(project, tmp_path / "copy")
+    assert (guarded(tmp_path / "copy"), guarded()) == ([], [("shop@fix/cart", id_)])
+    os.rename(side / ".kb", tmp_path / "elsewhere")
+    os.symlink(tmp_path / "elsewhere", side / ".kb")
+    assert guarded() == []
+
+
+def test_worktrees_of_a_bare_repository_and_a_long_branch(project, tmp_path):
+    git(tmp_path, "clone", "--bare", project, "bare.git")
+    git(tmp_path / "bare.git", "worktree", "add", "-b", "long-" * 20 + "name", tmp_path / "one")
+    git(tmp_path / "bare.git", "worktree", "add", tmp_path / "two")
+    capture("Reset staging", *GUARDED, cwd=tmp_path / "one")
+    [(store, id_)] = guarded(tmp_path / "two")
+    assert len(store) == 60 and show(f"{store}:{id_}", tmp_path / "two")["rule"] == RULE
+
+
+def test_a_repository_with_one_work_tree_loads_nothing_for_them(project):
+    line = [sys.executable, "-X", "importtime", "-m", "kb", "preflight", "deploy"]
+    report = subprocess.run(line, capture_output=True, text=True, check=True).stderr
+    assert "kb.store.config" in report and "kb.store.siblings" not in report
