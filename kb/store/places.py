@@ -67,7 +67,7 @@ class Store:
         """Usage that waits for its daily batch."""
         return os.path.join(self.state_dir, "usage")
 
-    @property
+    @cached_property
     def queue_dir(self) -> str:
         """Changes that wait for a commit. Each worktree has its own, as it has its own branch."""
         if self.main_path == self.path:

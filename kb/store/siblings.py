@@ -21,15 +21,14 @@ _LONGEST_NAME = 60  # what an agent is shown of a store's name
 class Sibling(Store):
     """Another worktree's store, as far as `only` goes. Its name has its branch: `shop@fix-cart`."""
 
-    def __init__(self, path: str, seen_from: str, env: Environment) -> None:
-        super().__init__("", path, "sibling", env)
+    def __init__(self, path: str, seen_from: Store) -> None:
+        super().__init__("", path, "sibling", seen_from.env)
+        self.main_path = seen_from.main_path  # the same, and costly to find again
         self._seen_from = seen_from
 
     @property
     def cache_dir(self) -> str:
-        return self.env.user_dir(
-            "CACHE", "stores", folder_key(self._seen_from), folder_key(self.path)
-        )
+        return os.path.join(self._seen_from.cache_dir, folder_key(self.path))
 
 
 class Siblings:
@@ -39,7 +38,8 @@ class Siblings:
         self._root = root
         self._inside = inside
         self._env = env
-        self._path = os.path.join(root, inside)
+        self._here = Store("", os.path.join(root, inside), "project", env)
+        self._project = os.path.basename(main_worktree(root))
         self._stores: dict[str, Sibling] = {}  # a store is known by its identity
 
     def among(self, trees: dict[str, str]) -> list[Store]:
@@ -47,9 +47,7 @@ class Siblings:
         found: list[Store] = []
         for tree, names in self._unmerged(trees).items():
             if tree not in self._stores:
-                self._stores[tree] = Sibling(
-                    os.path.join(tree, self._inside), self._path, self._env
-                )
+                self._stores[tree] = Sibling(os.path.join(tree, self._inside), self._here)
             store = self._stores[tree]
             store.only = names
             store.name = self._name(tree, trees[tree], [other.name for other in found])
@@ -57,8 +55,7 @@ class Siblings:
         return found
 
     def _name(self, tree: str, folder: str, taken: list[str]) -> str:
-        project = os.path.basename(main_worktree(self._root))
-        name = f"{project}@{_branch(folder) or os.path.basename(tree)}".replace(":", "-")
+        name = f"{self._project}@{_branch(folder) or os.path.basename(tree)}".replace(":", "-")
         name = name.encode(errors="replace").decode()
         if len(name) > _LONGEST_NAME or name in taken:
             return f"{name[: _LONGEST_NAME - 7]}~{zlib.crc32(os.fsencode(tree)) >> 8:06x}"
@@ -70,7 +67,7 @@ class Siblings:
         stamps = [[folder, stamp(folder), stamp(f"{folder}/mistakes")] for folder in folders]
         if not any(mark for *_, mark in stamps[1:]):
             return {}
-        cache = self._env.user_dir("CACHE", "stores", folder_key(self._path), "siblings.json")
+        cache = os.path.join(self._here.cache_dir, "siblings.json")
         try:
             with open(cache, "rb") as file:
                 saved = json.load(file)
