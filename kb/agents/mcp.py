@@ -13,6 +13,7 @@ from pydantic import Field
 
 import kb
 from kb.agents import reference
+from kb.agents.clients import usual_name
 from kb.agents.inbox.promote import promote
 from kb.agents.learning.learner import Learner
 from kb.api import KnowledgeBase
@@ -48,6 +49,7 @@ class Tools:
 
     def __init__(self, store: str | None) -> None:
         self._store = store
+        self.client = ""  # as it introduced itself
         self._lock = threading.Lock()  # the SDK runs each call on a thread of its own
         self._base: KnowledgeBase | None = None
         self._stores_seen = ""
@@ -243,9 +245,9 @@ class Tools:
 
     def _open_base(self) -> KnowledgeBase:
         """One stays open, for speed, until a store is added or the user's settings change."""
-        env = Environment()
+        env = Environment(client=self.client)
         stores = Stores(env, self._store)
-        seen = repr((stores.reading, stores.config))
+        seen = repr((stores.reading, stores.config, self.client))
         if self._base is None or seen != self._stores_seen:
             if self._base:
                 self._base.close()
@@ -256,7 +258,15 @@ class Tools:
 
 def serve(store: str | None = None) -> None:
     tools = Tools(store)
-    server = MCPServer("kb", instructions=INSTRUCTIONS, version=kb.__version__, log_level="WARNING")
+
+    class Server(MCPServer):
+        async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+            # Codex passes a server none of the variables that it could be known by.
+            if hello := context and context.session.client_params:
+                tools.client = usual_name(hello.client_info.name)
+            return await super().call_tool(name, arguments, context)
+
+    server = Server("kb", instructions=INSTRUCTIONS, version=kb.__version__, log_level="WARNING")
     readers: list[Callable[..., str]] = [tools.preflight, tools.recall, tools.show, tools.who]
     writers: list[Callable[..., str]] = [tools.capture, tools.feedback, tools.learn, tools.refine]
     for tool in [*readers, *writers]:

@@ -17,5 +17,12 @@ def client_named(name: str, env: Environment) -> Client:
     return client
 
 
+def usual_name(said: str) -> str:
+    """kb's name for a client that introduces itself as, say, `codex-mcp-client`."""
+    words = said.lower().replace("-", " ").split()
+    known = (name for name in NAMES if name.removesuffix("-cli") in words)
+    return next(known, "-".join(words))
+
+
 def all_clients(env: Environment) -> list[Client]:
     return [client_named(name, env) for name in NAMES]
