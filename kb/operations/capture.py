@@ -34,6 +34,7 @@ from kb.model.reversal import marks_of
 from kb.model.upkeep import command
 from kb.model.values import to_text
 from kb.operations.fields import given_fields
+from kb.operations.guards import queue
 from kb.operations.results import Captured, Standing
 from kb.operations.transactions import transaction_in, with_status
 from kb.search.similar import opposite_entries, similar_entries
@@ -83,6 +84,8 @@ def capture(
     store = workspace.stores.destination(report.draft.visibility, report.draft.group)
     if store.kind == "private":
         report = report._replace(draft=report.draft._replace(visibility="private"))
+    if not (new or replace) and (counted := _count_in_a_sibling(workspace, store, report)):
+        return counted
     near = [id_ for id_, where in _alike(workspace, report) if where is store] if new else []
 
     with transaction_in(workspace, store, then_refresh=False) as transaction:
@@ -203,6 +206,41 @@ def repeated_entries(
     counts = Counter(entry.id for entry in standing or found)
     ids = [id_ for id_, _ in counts.most_common()]
     return _within_reach(workspace, transaction, report.draft, ids)
+
+
+def _count_in_a_sibling(workspace: Workspace, store: Store, report: _Report) -> Captured | None:
+    """A plain repeat of another worktree's entry is counted there, lest both branches bring one.
+
+    A capture that says anything new stays on this branch, since the other may never be merged.
+    """
+    siblings = [each for each in workspace.stores.reading if each.kind == "sibling"]
+    if store.kind != "project" or not siblings:
+        return None
+    if _repeated_entries(workspace.catalog(store, wait=True), report, ""):
+        return None
+    said = report.draft._replace(severity=report.given.get("severity", "low"))
+    for catalog in (each for each in workspace.catalogs() if each.store in siblings):
+        for known in filter(None, map(catalog.get, _repeated_entries(catalog, report, ""))):
+            is_same_error = bool(said.error) and _has_error(known, said.error)
+            whole = merged_with(known, said._replace(error="") if is_same_error else said)
+            if whole == known and known.status == "active":
+                entry = queue(workspace, Located(known, catalog.store), "seen", report.details)
+                where = catalog.store.name
+                workspace.notify(f"Counted in {where}. `--new` makes an entry on this branch too.")
+                captured = Captured(
+                    id=entry.id,
+                    created=False,
+                    xN=entry.xN,
+                    similar=[],
+                    regression=False,
+                    needs_review=entry.needs_review,
+                    store=where,
+                    commit=None,
+                    title=entry.name,
+                )
+                captured.standing, captured.guards = Standing(entry.advice), effects_of(entry)
+                return captured
+    return None
 
 
 def _within_reach(

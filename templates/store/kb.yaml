@@ -5,7 +5,7 @@ format: 1
 branch: $branch
 
 # The subject of kb's commits. {Change} starts with a capital.
-$subject
+# commit_subject: "kb: {change}"
 
 # commit: true                  # false: leave kb's files for your own commits
 # fold: write                   # sweep: keep events pending until `kb sweep --fix-safe`

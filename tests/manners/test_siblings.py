@@ -89,6 +89,19 @@ def test_nothing_is_committed_on_its_branch_and_no_count_is_lost(project, side):
     assert [event["kind"] for event in show(id_)["history"]] == ["captured", "fired", "worked"]
 
 
+def test_a_plain_repeat_is_counted_there_and_anything_new_is_kept_here(project, side):
+    id_, before = (
+        capture("Reset staging", *GUARDED, "--error", NO_PRICE, cwd=side),
+        commits(project),
+    )
+    again = kb("capture", "Reset staging", *GUARDED, "--error", NO_PRICE, "--json").json
+    assert (again["id"], again["xN"], again["store"]) == (id_, 2, "shop@fix/cart")
+    assert (commits(project), show(id_, side)["xN"]) == (before, 2)
+    own = capture("Reset staging", "--fix", "Restore the backup")
+    git(project, "worktree", "remove", side)
+    assert show(own)["fix"] == "Restore the backup"
+
+
 def test_it_stays_out_of_what_describes_this_branch(project, side):
     capture("Reset staging", *GUARDED, cwd=side)
     write_entry(side / ".kb", "broken", "title: [")

@@ -20,7 +20,7 @@ from kb.store.git.log import Message
 from kb.store.git.repository import Git
 from kb.store.places import Store, store_at
 from kb.store.write.journal import Journal
-from kb.store.write.obstacles import fitting_subject
+from kb.store.write.obstacles import fitting_subject, setting_for
 from kb.store.write.writer import Writer, writing
 
 _FILES = (".gitattributes", "mistakes/.gitkeep", SETTINGS_FILE)  # the last makes it a store
@@ -111,10 +111,9 @@ def _write_files(store: Store, branch: str, subject: str = subjects.DEFAULT) -> 
         with open(store.file(".gitattributes"), encoding="utf-8") as file:
             attributes = f"{file.read().replace(attributes, '').rstrip()}\n{attributes}".lstrip()
     quoted = yaml_io.dump_yaml({"branch": branch}).removeprefix("branch:").strip()
-    line = f"commit_subject: {json.dumps(subject, ensure_ascii=False)}"
-    settings = Template(read_template("store", SETTINGS_FILE)).substitute(
-        branch=quoted, subject=f"# {line}" if subject == subjects.DEFAULT else line
-    )
+    settings = Template(read_template("store", SETTINGS_FILE)).substitute(branch=quoted)
+    if subject != subjects.DEFAULT:
+        settings = settings.replace(f"# {setting_for(subjects.DEFAULT)}", setting_for(subject))
     Journal(store).write("uncommitted", {"paths": _FILES, "message": Message("init")})
     for path, text in zip(_FILES, (attributes, "", settings), strict=True):
         refuse_links(store.path, path)

@@ -32,6 +32,10 @@ def fitting_subject(git: Git) -> str | None:
     return next(taken, None)
 
 
+def setting_for(template: str) -> str:
+    return f"commit_subject: {json.dumps(template, ensure_ascii=False)}"
+
+
 def explained(
     checkout: Checkout, failure: KbError, paths: Sequence[str], message: Message
 ) -> KbError:
@@ -84,8 +88,7 @@ def _refused(checkout: Checkout, message: Message) -> KbError | None:
         return None
     cause = f'The commit-msg hook refuses "{text.splitlines()[0]}": {objection}'
     if (fitting := fitting_subject(git)) and fitting != template:
-        setting = f"commit_subject: {json.dumps(fitting, ensure_ascii=False)}"
-        return KbError(cause, f"Put `{setting}` in {SETTINGS_FILE}, which it accepts")
+        return KbError(cause, f"Put `{setting_for(fitting)}` in {SETTINGS_FILE}, which it accepts")
     example = '`commit_subject: "ABC-1 {change}"`'
     return KbError(cause, f"Give {SETTINGS_FILE} a subject that it accepts, as in {example}")
 
