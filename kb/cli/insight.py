@@ -26,7 +26,7 @@ def stats(store: Store = None, json: Json = False) -> None:
     with open_base(store) as base:
         result = base.stats()
     if json:
-        print_json(result)
+        print_json(result.all_figures())
     elif result.mistakes:
         _print_stats(result)
     else:
@@ -131,6 +131,7 @@ def _print_stats(stats: Stats) -> None:
         "technology": stats.by_technology,
         "project": stats.by_project,
         "agent": stats.by_agent,
+        "client": stats.by_client,
     }.items():
         if any(share.name for share in shares):
             _print_table(f"By {heading}", [_share_row(share, stats) for share in shares])

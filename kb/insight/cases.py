@@ -22,6 +22,7 @@ class Occurrence(NamedTuple):
     times: int = 1
     is_automatic: bool = False
     is_regression: bool = False
+    client: str = ""
 
 
 class Case(NamedTuple):
@@ -83,6 +84,7 @@ def _occurrences(entry: Entry, events: tuple[Event, ...]) -> tuple[Occurrence, .
                     is_repeat=bool(found),
                     is_automatic=bool(event.details.get("auto")),
                     is_regression=bool(event.details.get("regression")),
+                    client=event.details.get("client", ""),
                 )
             )
         elif event.kind == "baseline" and (times := event.details.get("xN", 0)) > 0:

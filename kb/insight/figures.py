@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 
 class Share(NamedTuple):
@@ -71,7 +72,7 @@ class Held(NamedTuple):
     blocked: int
 
 
-class Stats(NamedTuple):
+class _StatsFields(NamedTuple):
     today: str
     mistakes: int
     occurrences: int
@@ -92,3 +93,12 @@ class Stats(NamedTuple):
     graduation: list[Graduation]
     held_back: list[Held]
     findings: list[str]
+
+
+class Stats(_StatsFields):
+    """`by_client` is not among the tuple's fields, because programs unpack those."""
+
+    by_client: Sequence[Share] = ()
+
+    def all_figures(self) -> dict[str, Any]:
+        return self._asdict() | {"by_client": self.by_client}

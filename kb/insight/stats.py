@@ -42,7 +42,9 @@ def statistics(cases: Iterable[Case], today: str) -> Stats:
         held_back=_held_back(cases),
         findings=[],
     )
-    return stats._replace(findings=findings(stats))
+    stats.findings.extend(findings(stats))
+    stats.by_client = _shares(cases, lambda _, occurrence: occurrence.client)
+    return stats
 
 
 def category_of(case: Case) -> str:

@@ -69,3 +69,15 @@ def test_an_mcp_client_is_known_by_its_greeting(store):
 
     asyncio.run(talk())
     assert acted(id_)[-1] == ("tester", "codex")
+
+
+def test_the_figures_tell_one_persons_clients_apart(store, monkeypatch):
+    capture("T")
+    for client in ("codex", "claude-code", "codex"):
+        monkeypatch.setenv("KB_CLIENT", client)
+        capture("T")
+    stats = kb("stats", "--json").json
+    counts = [(share["name"], share["occurrences"]) for share in stats["by_client"]]
+    assert counts == [("codex", 2), ("claude-code", 1), ("", 1)]
+    assert [share["name"] for share in stats["by_agent"]] == ["tester"]
+    assert "By client" in kb("stats").out
