@@ -23,6 +23,7 @@ from kb.store.catalog.catalog import Catalog
 from kb.store.config import Stores
 from kb.store.format.usage import queue_usage
 from kb.store.places import Store
+from kb.store.preventions import Preventions
 from kb.store.problem import Problem
 from kb.text import one_line
 
@@ -183,6 +184,11 @@ class Workspace:
         path = f"mistakes/{id_}.md"
         causes = (problem for problem in catalog.problems() if problem.file == path)
         raise KbError(f"{catalog.store.path}/{next(causes, Problem(path, 0, 'Gone.'))}")
+
+    def warn_of_lapses(self, entry: Entry, store: Store) -> None:
+        """After a write. A slip in a path is easiest to mend at once."""
+        for lapse in Preventions(store, self.stores.project).lapses(entry).values():
+            self.notify(f"It does not count as prevented: {lapse}. Paths start at the root.")
 
     def note_shown(self, shown: Iterable[tuple[str, str]]) -> None:
         """Queue that entries, as (store name, id), were put before someone. Graduation needs it."""

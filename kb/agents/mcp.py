@@ -137,6 +137,9 @@ class Tools:
         failed: Annotated[Texts, _about("Approaches that did not work.")] = None,
         alternatives: Annotated[Texts, _about("Other fixes that work.")] = None,
         prevention: Annotated[str, _about("A lint rule, type guard, convention or test.")] = "",
+        prevented_by: Annotated[
+            Texts, _about("What now makes it impossible: FILE, or FILE::NAME of a test or rule.")
+        ] = None,
         severity: Literal["critical", "high", "medium", "low"] | None = None,
         outcome: Literal["success", "failure", "partial"] | None = None,
         category: Annotated[str, _about("One word, such as deploy.")] = "",

@@ -93,6 +93,7 @@ def _print_entry(found: "Located") -> None:
         "Alternative fixes": _bullets(entry.alternatives),
         "Failed approaches": _bullets(entry.failed_approaches),
         "Prevention": entry.prevention,
+        "Prevented by": _bullets(entry.prevented_by),
         "Error": entry.error,
         "Other versions": _bullets(entry.other_versions),
         **{heading or "Notes": text for heading, text in entry.sections.items()},

@@ -27,6 +27,7 @@ def edit(
     cause: f.Cause = None,
     fix: f.Fix = None,
     prevention: f.Prevention = None,
+    prevented_by: f.PreventedBy = None,
     error: f.Error = None,
     error_file: f.ErrorFile = None,
     failed: f.Failed = None,
@@ -67,6 +68,7 @@ def edit(
     remove_command: Annotated[Texts, option(help="Remove a command.", panel=_REMOVE)] = None,
     remove_code: Annotated[Texts, option(help="Remove a piece of code.", panel=_REMOVE)] = None,
     remove_example_task: Annotated[Texts, option(help="Remove a request.", panel=_REMOVE)] = None,
+    remove_prevented_by: Annotated[Texts, option(help="Remove one.", panel=_REMOVE)] = None,
     remove_guard: Annotated[
         Texts, option(help="Remove a guard, by its text.", panel=_REMOVE)
     ] = None,
@@ -117,6 +119,7 @@ def edit(
         commands=command,
         depends_on=depends_on,
         distinct_from=distinct_from,
+        prevented_by=prevented_by,
     )
     remove = _given(
         tags=remove_tag,
@@ -125,6 +128,7 @@ def edit(
         commands=remove_command,
         code=remove_code,
         example_tasks=remove_example_task,
+        prevented_by=remove_prevented_by,
         guards=remove_guard and [f.guard_or_text(text) for text in remove_guard],
     )
     guards = f.named_guards(guard, guard_path, guard_regex)

@@ -17,7 +17,11 @@ Rule = Annotated[Text, option(help="One line on what to do next time.", panel=_L
 What = Annotated[Text, option(help="What happened.", panel=_LESSON)]
 Cause = Annotated[Text, option(help="The root cause.", panel=_LESSON)]
 Fix = Annotated[Text, option(help="The fix that worked.", panel=_LESSON)]
-Prevention = Annotated[Text, option(help="A lint rule, convention or test.", panel=_LESSON)]
+Prevention = Annotated[Text, option(help="How to prevent it, in words.", panel=_LESSON)]
+PreventedBy = Annotated[
+    Texts,
+    option(help="The file, or FILE::NAME of the test or lint rule, that stops it.", panel=_LESSON),
+]
 Error = Annotated[Text, option(help="The error's text, or - for standard input.", panel=_LESSON)]
 ErrorFile = Annotated[Text, option(help="A file with the error, or -.", panel=_LESSON)]
 KeyLine = Annotated[

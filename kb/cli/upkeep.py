@@ -5,6 +5,7 @@ from typing import Annotated
 from kb.cli.edit import print_update
 from kb.cli.options import DryRun, Json, Store, Texts, argument, open_base, option
 from kb.cli.output import paint, point_to_refine, print_ids, print_json, say, warn_if_overruled
+from kb.model.upkeep import TO_AUTOMATE
 from kb.operations.results import Changed, Sweep
 from kb.text import plural
 
@@ -129,6 +130,8 @@ def _print_sweep(result: Sweep, quiet: bool, dry_run: bool) -> None:
         if ids and not quiet:
             _print_changed(verb, past, Changed(ids, [], dry_run))
     for finding in result.findings:
+        if quiet and finding.kind == TO_AUTOMATE:  # work to plan, and nothing wrong
+            continue
         print(paint(finding.kind, "warning"), end=" ")
         say(finding.message)
         print_ids(finding.ids)

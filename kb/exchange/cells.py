@@ -10,7 +10,10 @@ from kb.model.values import to_list, to_text
 from kb.text import INVISIBLE
 
 _COMMA_LISTS = ("tags", "files", "depends_on", "distinct_from")
-_LINE_LISTS = ("when", "commands", "alternatives", "other_versions", "example_tasks", "code")
+_LINE_LISTS = (
+    *("when", "commands", "alternatives", "other_versions", "example_tasks", "code"),
+    "prevented_by",
+)
 _STRUCTURED = ("guards", "failed_approaches", "history", "sections", "extra")
 # A spreadsheet runs a cell that starts like this. Apostrophes count, so that escaping reverses.
 _FORMULA = r"'*+(?:[\t\r\n]|\s*+[-=+@＝＋－＠])"

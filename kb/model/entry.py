@@ -84,6 +84,7 @@ class Entry(NamedTuple):
     code: tuple[str, ...] = ()
     standing: bool = False
     project_only: bool = False
+    prevented_by: tuple[str, ...] = ()  # each a PATH or PATH::NAME; see prevention.py
 
     @property
     def name(self) -> str:
@@ -117,6 +118,11 @@ class Entry(NamedTuple):
     @property
     def is_imported(self) -> bool:
         return "imported" in self.extra
+
+    @property
+    def can_recur(self) -> bool:
+        """Whether the mistake still matters: it is not archived, or only because it was fixed."""
+        return self.status != "archived" or self.archive_reason.lower().startswith("fixed")
 
     @property
     def is_withdrawn(self) -> bool:

@@ -13,12 +13,14 @@ from kb.model.events import MAX_IMPORTANCE, MIN_CONFIDENCE, Event, replay, union
 from kb.model.guards import clean_guard
 from kb.model.history import event_from_record, event_to_record
 from kb.model.ids import check_id
+from kb.model.prevention import to_references
 from kb.redact import redact_all
 
 KEYS = tuple(key for key in Entry._fields if key != "extra")
 _KEY_SET = frozenset(KEYS)
-# Older stores may use these names for something of their own, which must go on being kept.
 SCOPE_FLAGS = ("standing", "project_only")
+# Older stores may use these names for something of their own, which must go on being kept.
+_LATER_KEYS = (*SCOPE_FLAGS, "prevented_by")
 _FIXED_FORM = ("id", "severity", "status", "outcome", "visibility", "first_seen", "last_seen")
 _FREE_TEXT_KEYS = tuple(key for key in KEYS if key not in (*_FIXED_FORM, "history"))
 _SPELLINGS = {key.lower(): key for key in KEYS} | {
@@ -51,7 +53,7 @@ def typed_fields(record: Mapping[str, Any]) -> dict[str, Any]:
     given: dict[str, Any] = {}
     for written, value in record.items():
         key = known_key(written)
-        if key is None or key in given or (key in SCOPE_FLAGS and not _is_flag(value)):
+        if key is None or key in given or (key in _LATER_KEYS and not _fits(key, value)):
             given.setdefault("extra", {})[str(written)] = value
         elif value is not None and value != "":
             try:
@@ -65,7 +67,7 @@ def typed_fields(record: Mapping[str, Any]) -> dict[str, Any]:
 def entry_to_record(entry: Entry) -> dict[str, Any]:
     """The JSON object of `kb show --json` and `kb export`."""
     record = {key: plain(getattr(entry, key)) for key in KEYS}
-    is_free = {key: not record[key] for key in SCOPE_FLAGS}
+    is_free = {key: not record[key] for key in _LATER_KEYS}
     return record | {k: v for k, v in entry.extra.items() if is_free.get(k, k not in record)}
 
 
@@ -75,8 +77,8 @@ def entry_from_cache(record: Mapping[str, Any]) -> Entry:
         k: tuple(v) if type(v) is list else v for k, v in record.items() if k in _KEY_SET
     }
     given["extra"] = {key: value for key, value in record.items() if key not in _KEY_SET}
-    for key in SCOPE_FLAGS:
-        if not isinstance(given.get(key, False), bool):
+    for key in _LATER_KEYS:
+        if key in given and not _fits(key, record[key]):
             given["extra"][key] = record[key]
             del given[key]
     given["failed_approaches"] = tuple(DeadEnd(**d) for d in record.get("failed_approaches", ()))
@@ -117,9 +119,9 @@ def without_secrets(entry: Entry) -> Entry:
     return entry_from_record({"id": entry.id, **redacted, **redact_all(entry.extra)})
 
 
-def _is_flag(value: object) -> bool:
+def _fits(key: str, value: object) -> bool:
     with suppress(InvalidData):
-        values.to_flag(value)
+        _READERS[key](value)
         return True
     return False
 
@@ -172,6 +174,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "importance": _importance,
     "failed_approaches": _dead_ends,
     "guards": _guards,
+    "prevented_by": to_references,
     "history": lambda value: union(map(event_from_record, values.to_items(value))),
     "sections": _sections,
     **dict.fromkeys(("first_seen", "last_seen"), values.to_date),

@@ -14,8 +14,7 @@ from kb.model.merge import earliest, merged_with, with_better_fix, with_dead_end
 
 def is_regression(entry: Entry) -> bool:
     """Whether meeting this mistake again means that something thought solved has come back."""
-    was_fixed = entry.status == "archived" and entry.archive_reason.lower().startswith("fixed")
-    return was_fixed or entry.status in ("fixed", "graduated")
+    return entry.status != "active" and entry.can_recur
 
 
 def with_history(entry: Entry, history: tuple[Event, ...]) -> Entry:

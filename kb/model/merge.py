@@ -16,7 +16,7 @@ Item = TypeVar("Item")
 
 LISTS = (
     *("tags", "when", "files", "commands", "depends_on", "guards", "failed_approaches"),
-    *("distinct_from", "alternatives", "other_versions", "example_tasks", "code"),
+    *("distinct_from", "alternatives", "other_versions", "example_tasks", "code", "prevented_by"),
 )
 PROSE = ("title", "rule", "what", "cause", "prevention", "applies")
 LABELS = ("category", "topic", "project", "author", "tech", "domain", "service", "service_kind")

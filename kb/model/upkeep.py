@@ -17,6 +17,8 @@ from kb.model.settings import Settings
 from kb.text import one_line, plural
 
 FIX_SAFE = "kb sweep --fix-safe"
+TO_AUTOMATE = "unprevented"
+_MOST_TO_AUTOMATE = 5
 _SIGNS_OF_LIFE = (*OCCURRENCES, "worked", "failed", "bettered", "restored")
 
 
@@ -166,6 +168,38 @@ def files_gone(entry: Entry, moved_to: Mapping[str, Sequence[str]]) -> Finding:
         options += ["--remove-file", old, *(word for each in new for word in ("--file", each))]
     message = f"Names files that no longer exist: {', '.join(names)}."
     return Finding("missing_files", [entry.id], message, command("edit", entry.id, *options))
+
+
+def prevention_gone(entry: Entry, reference: str, lapse: str, moved_to: str) -> Finding:
+    """`moved_to` is where git saw its file go, if anywhere. Otherwise the rule is needed again."""
+    options = ["--remove-prevented-by", reference]
+    if moved_to:
+        _, mark, names = reference.partition("::")
+        options += ["--prevented-by", moved_to + mark + names]
+        message = f"Its prevention has moved: {lapse} (now {moved_to})."
+    else:
+        is_last = entry.status != "active" and len(entry.prevented_by) == 1
+        options += ["--status", "active"] if is_last else []
+        message = f"Its prevention has gone: {lapse}. Put it back, or rely on the rule again."
+    return Finding("prevention_gone", [entry.id], message, command("edit", entry.id, *options))
+
+
+def wants_automation(entry: Entry) -> bool:
+    """Whether it keeps happening, with nothing but words against it."""
+    is_stopped = entry.prevented_by or entry.guards
+    return entry.status == "active" and entry.xN > 1 and not is_stopped
+
+
+def to_automate(entries: Iterable[Entry]) -> Iterator[Finding]:
+    """The team's to-do list. It is kept short, so that it gets done."""
+    wanting = sorted(filter(wants_automation, entries), key=lambda e: (-e.xN, e.rank, e.id))
+    for entry in wanting[:_MOST_TO_AUTOMATE]:
+        message = (
+            f'"{one_line(entry.name, 100)}" happened {entry.xN} times, and nothing stops it. '
+            "Name the test or lint rule that does, or add a --guard."
+        )
+        mend = command("edit", entry.id, "--prevented-by", "FILE::NAME")
+        yield Finding(TO_AUTOMATE, [entry.id], message, mend)
 
 
 def command(*words: str) -> str:

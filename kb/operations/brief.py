@@ -16,6 +16,7 @@ from kb.model.upkeep import findings_for
 from kb.model.usage import brief_key
 from kb.operations.last_use import last_uses
 from kb.store.catalog.catalog import Catalog, HotRow
+from kb.store.preventions import Preventions
 from kb.text import encoding_of
 from kb.workspace import Workspace
 
@@ -101,14 +102,17 @@ def upkeep_due(workspace: Workspace) -> Counter[str]:
 
 
 def _hot(workspace: Workspace, *, siblings: bool) -> list[_Hot]:
-    """All the hot entries that hold here, in order, whatever the budget."""
+    """All the hot entries that hold here and are not prevented, in order, whatever the budget."""
     stores = workspace.stores
-    found = [
-        _Hot(row, catalog, stores.origin(catalog.store, row.audience))
-        for catalog in workspace.own_catalogs(siblings=siblings)
-        for row in catalog.hot()
-        if stores.is_for_here(catalog.store, row.audience)
-    ]
+    found = []
+    for catalog in workspace.own_catalogs(siblings=siblings):
+        preventions = Preventions(catalog.store, stores.project)
+        for row in catalog.hot():
+            if stores.is_for_here(catalog.store, row.audience):
+                origin = stores.origin(catalog.store, row.audience)
+                # Another project's test stops nobody here.
+                if origin or not preventions.hold(row.prevented_by, row.audience["project"]):
+                    found.append(_Hot(row, catalog, origin))
     by_id: dict[str, _Hot] = {}
     for one in sorted(found, key=lambda one: one.row.order):
         if one.is_standing or SEVERITIES[one.row.order[0]] != "low":

@@ -100,6 +100,7 @@ def capture(
         opposite = [other.id for other in opposite_entries(workspace.corpus(), stored)]
     if not workspace.stores.may_see(store, entry.id, entry.group):
         workspace.notify(f"You will see it after `kb config groups {entry.group}`.")
+    workspace.warn_of_lapses(entry, store)
     captured = Captured(
         id=entry.id,
         created=created,

@@ -213,6 +213,7 @@ def _save(
             f"Use `kb capture --group {edited.group}`, and archive this one.",
         )
     save_change(workspace, transaction, current, edited, layout)
+    workspace.warn_of_lapses(edited, store)
     changed = transaction.has_changes
     return Updated.of(transaction.get(edited.id), store, transaction.commit("edit"), changed)
 

@@ -9,6 +9,7 @@ from kb.diagnose.excerpt import safe_excerpt
 from kb.errors import UsageError, as_usage_error
 from kb.model.fields import SCOPE_FLAGS, known_key, typed_fields
 from kb.model.merge import LISTS
+from kb.model.prevention import to_references
 from kb.model.values import to_flag, to_items, to_list, to_text
 from kb.redact import redact_all
 
@@ -24,6 +25,7 @@ class EntryFields(TypedDict, total=False):
     fix: str | None
     alternatives: Texts
     prevention: str | None
+    prevented_by: Texts
     error: str | None
     failed: Sequence[str | Mapping[str, str]] | str | None
     severity: str | None
@@ -120,6 +122,8 @@ def _as_stored(fields: Mapping[str, Any]) -> dict[str, Any]:
             value = [part for item in to_items(redact_all(value)) for part in to_list(item)]
         elif key in SCOPE_FLAGS:
             value = to_flag(value)
+        elif key == "prevented_by":
+            value = to_references(value)
         record[key] = _tidy(value)
     return record
 

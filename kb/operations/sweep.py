@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from kb.model.audience import are_kept_apart
 from kb.model.brief import over_budget
 from kb.model.entry import Entry
+from kb.model.prevention import Prevention
 from kb.model.renames import renamed_patterns
 from kb.model.upkeep import (
     FIX_SAFE,
@@ -19,6 +20,8 @@ from kb.model.upkeep import (
     files_gone,
     findings_for,
     plan_merges,
+    prevention_gone,
+    to_automate,
 )
 from kb.operations.brief import wanted_rules
 from kb.operations.last_use import last_uses
@@ -31,6 +34,7 @@ from kb.store.catalog.catalog import Catalog
 from kb.store.git.renames import Renames
 from kb.store.git.repository import Git
 from kb.store.places import Store
+from kb.store.preventions import Preventions
 from kb.store.write.transaction import Transaction
 from kb.workspace import Workspace
 
@@ -48,7 +52,8 @@ def sweep(workspace: Workspace, fix_safe: bool, dry_run: bool) -> Sweep:
         result.findings.extend(over_budget(rules, budget, ChainMap(*uses)))
         for catalog, used in zip(catalogs, uses, strict=True):
             findings = _findings(workspace, catalog, used)
-            for finding in sorted(findings, key=lambda found: found.kind):
+            listed = (e for e in catalog.entries() if workspace.stores.may_list(catalog.store, e))
+            for finding in (*sorted(findings, key=lambda found: found.kind), *to_automate(listed)):
                 result.findings.append(finding._replace(store=catalog.store.name))
     return result
 
@@ -63,6 +68,7 @@ def _findings(workspace: Workspace, catalog: Catalog, used: dict[str, str]) -> I
         whole = catalog.with_all_events(entry)
         yield from findings_for(whole, catalog.settings, today, used[entry.id])
     yield from _missing_files(workspace, catalog.store, entries.values())
+    yield from _gone_preventions(workspace, catalog.store, entries.values())
     merges = plan_merges(catalog.sharing_a_key(), entries)
     for id_, survivor in merges.items():
         yield Finding("duplicate", [survivor, id_], "The same mistake, twice.", FIX_SAFE)
@@ -95,6 +101,21 @@ def _missing_files(
     for entry in active:
         if own := {pattern: moved_to[pattern] for pattern in entry.files if pattern in moved_to}:
             yield files_gone(entry, own)
+
+
+def _gone_preventions(
+    workspace: Workspace, store: Store, entries: Iterable[Entry]
+) -> Iterator[Finding]:
+    preventions = Preventions(store, workspace.stores.project)
+    if not preventions.root:
+        return
+    renames = Renames(Git(preventions.root, workspace.env))
+    for entry in entries:
+        for reference, lapse in preventions.lapses(entry).items():
+            path = Prevention.of(reference).path
+            is_there = os.path.exists(os.path.join(preventions.root, path))
+            moved_to = "" if is_there else renames.of(f"/{path}").get(path, "")
+            yield prevention_gone(entry, reference, lapse, moved_to)
 
 
 def _fix_safely(transaction: Transaction, result: Sweep) -> None:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from kb.errors import InvalidData
 from kb.files import MAX_ENTRY_FILE_BYTES, list_folder, read_entry_text, read_store_file
+from kb.identity import project_at
 from kb.model.entry import Entry
 from kb.model.events import latest_plausible
 from kb.model.ids import check_id
+from kb.model.prevention import Prevention
 from kb.model.sealing import Sealed, lacks_files
 from kb.model.settings import Settings, setting_name
 from kb.model.upkeep import plan_merges
@@ -21,7 +23,9 @@ from kb.store.format.events import event_names, parse_event, sealed_events
 from kb.store.format.loading import load_settings
 from kb.store.format.usage import read_batch
 from kb.store.git.log import Log
+from kb.store.git.repository import Git
 from kb.store.places import Store, is_entry_name
+from kb.store.preventions import Preventions
 from kb.store.problem import Problem
 from kb.text import decode
 
@@ -29,7 +33,7 @@ from kb.text import decode
 def check_store(
     catalog: Catalog, bases: Sequence[str] = (), *, blame: bool = False
 ) -> list[Problem]:
-    """`bases` are commits to compare with. With `blame`, older duplicates are only warnings."""
+    """`bases` are commits to compare with. With `blame`, some older faults are only warnings."""
     store = catalog.store
     entries: dict[str, Entry] = {}
     problems = [*_settings(store), *_entries(store, entries), *_events(store), *_usage(store)]
@@ -47,7 +51,30 @@ def check_store(
         message = f"This is the same mistake as {survivor}. Run `kb merge {survivor} {id_}`."
         level = "warning" if blame and changed.isdisjoint((id_, survivor)) else "error"
         problems.append(Problem(f"mistakes/{id_}.md", 1, message, "duplicate", level))
+    problems += _preventions(store, standing.values(), bases if blame else (), changed)
     return sorted(set(problems))
+
+
+def _preventions(
+    store: Store, entries: Iterable[Entry], bases: Sequence[str], changed: set[str]
+) -> Iterator[Problem]:
+    """Given `bases`, a lapse is an error only if the entry or the file has changed since."""
+    preventions = Preventions(store, project_at(store.env))
+    for entry in entries:
+        for reference, lapse in preventions.lapses(entry).items():
+            is_older = bases and entry.id not in changed and store.kind == "project"
+            if is_older:
+                git, path = Git.of(store), Prevention.of(reference).path
+                is_older = not any(git.names("diff", "--name-only", b, "--", path) for b in bases)
+            file = f"mistakes/{entry.id}.md"
+            message = f"Its prevention has gone: {lapse}. Put it back, or correct `prevented_by`."
+            line = _line_of("prevented_by", store.file(file))
+            yield Problem(file, line, message, "prevention", "warning" if is_older else "error")
+
+
+def _line_of(key: str, path: str) -> int:
+    lines = read_entry_text(path).split("\n")
+    return next((number for number, line in enumerate(lines, 1) if line.startswith(f"{key}:")), 1)
 
 
 def _settings(store: Store) -> Iterator[Problem]:

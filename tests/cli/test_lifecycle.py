@@ -131,7 +131,7 @@ def test_sweep_reports_each_finding_with_a_command_that_mends_it(project, clock)
     before = snapshot(project), commits(project)
     found = findings()
     assert (snapshot(project), commits(project)) == before
-    by_hand = {("unreadable", "broken"), ("noisy", noisy)}
+    by_hand = {("unreadable", "broken"), ("noisy", noisy), ("unprevented", "low_recurring")}
     assert found.keys() == {(k, k) for k in cases} | {("duplicate", "twin-a", "twin-b")} | by_hand
     for key in sorted(found.keys() - by_hand):
         kb(*shlex.split(found[key])[1:])

@@ -35,6 +35,7 @@ class HotRow(NamedTuple):
     standing: bool
     has_scope: bool
     audience: dict[str, Any]
+    prevented_by: list[str]
 
 
 class Catalog:
@@ -99,8 +100,15 @@ class Catalog:
         """The entries that belong in the hot list."""
         rows = self._query("SELECT * FROM hot")
         return [
-            HotRow((*order, id_), id_, bool(standing), bool(has_scope), json.loads(audience))
-            for *order, id_, standing, has_scope, audience in rows
+            HotRow(
+                (*order, id_),
+                id_,
+                bool(standing),
+                bool(scoped),
+                json.loads(audience),
+                by.splitlines(),
+            )
+            for *order, id_, standing, scoped, audience, by in rows
         ]
 
     def merged_entries(self) -> list[Entry]:

@@ -32,7 +32,8 @@ _TABLES = """
     CREATE TABLE IF NOT EXISTS cues (kind, key, pattern, id, has_words);
     CREATE TABLE IF NOT EXISTS rules (id TEXT PRIMARY KEY, row);
     CREATE TABLE IF NOT EXISTS hot (
-        rank, count, importance, recency, id PRIMARY KEY, standing, has_scope, audience
+        rank, count, importance, recency, id PRIMARY KEY, standing, has_scope, audience,
+        prevented_by
     );
     CREATE TABLE IF NOT EXISTS problems (id, file, line, message);
     CREATE INDEX IF NOT EXISTS entries_by_generation ON entries (generation);

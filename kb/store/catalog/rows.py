@@ -120,7 +120,8 @@ class RowBuilder:
         audience = audience_of(entry)
         if is_hot(entry):
             scope = (entry.standing, entry.has_scope)
-            self._rows.hot.append((*hot_order(entry), *scope, json.dumps(audience)))
+            texts = (json.dumps(audience), "\n".join(entry.prevented_by))
+            self._rows.hot.append((*hot_order(entry), *scope, *texts))
         if not entry.is_by_name_only and (entry.status != "archived" or is_regression(entry)):
             about = {
                 key: getattr(entry, key) for key in ("id", "severity", "xN", "status", "group")

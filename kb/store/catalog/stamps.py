@@ -9,7 +9,7 @@ from kb.project import SETTINGS_FILE
 from kb.store.places import Store, stamp
 
 # Raise the number when the tables or their rows change. Hooks go by this name alone.
-CATALOG_FILE = "catalog-3.sqlite"
+CATALOG_FILE = "catalog-4.sqlite"
 
 
 def entry_stamps(store: Store) -> dict[str, int]:

@@ -94,7 +94,10 @@ def _faults(entry: Entry, shared: bool) -> Iterator[tuple[str, str, str, str]]:
     for key, message in scope_faults(entry):
         yield key, message, "scope", "warning"
     for key in entry.extra:
-        if hint := did_you_mean(key.lower(), KEYS, least_score=82):
+        if known_key(key) == "prevented_by":
+            message = f"`{key}` is kept but not used: it takes PATH or PATH::NAME, from the root."
+            yield "prevented_by", message, "schema", "warning"
+        elif hint := did_you_mean(key.lower(), KEYS, least_score=82):
             yield key, f"`{key}` is kept but not used.{hint}", "schema", "warning"
 
 
