@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from contextlib import AbstractContextManager
 
     from kb.insight.figures import Stats
-    from kb.insight.people import Person
+    from kb.insight.people import Expertise, Person
     from kb.insight.services import Service
     from kb.model.brief import Opening
     from kb.model.differences import Difference
@@ -434,21 +434,27 @@ class KnowledgeBase:
 
     # Insight and data
 
-    def stats(self) -> Stats:
-        """Where mistakes happen, what repeats and what has been learned."""
-        return operations.insight.stats(self._workspace)
+    def stats(self, *, since: str = "", project: str = "") -> Stats:
+        """What repeats, where, and what kb did. `since` is a date, or a span such as 7d or 2w."""
+        return operations.insight.stats(self._workspace, since, project)
 
     def who(self, topic: str, *, limit: int = 10) -> list[Person]:
         """Who knows about a topic, a technology or a file, the most knowledgeable first."""
-        return operations.insight.who(self._workspace, topic, limit)
+        return self.expertise(topic, limit=limit).people
+
+    def expertise(self, topic: str, *, limit: int = 10) -> Expertise:
+        """Those people, and the entries about the topic that name nobody."""
+        return operations.insight.expertise(self._workspace, topic, limit)
 
     def services(self, name: str = "") -> list[Service]:
         """Each service's failures, fixes, files, dependencies and people."""
         return operations.insight.services(self._workspace, name)
 
-    def report(self, *, title: str = "Mistakes", public: bool = False) -> str:
+    def report(
+        self, *, title: str = "Mistakes", public: bool = False, since: str = "", project: str = ""
+    ) -> str:
         """A self-contained HTML page. With `public`, it covers only the public entries."""
-        return operations.insight.report(self._workspace, title, public)
+        return operations.insight.report(self._workspace, title, public, since, project)
 
     def import_from(
         self,

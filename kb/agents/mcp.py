@@ -96,7 +96,7 @@ class Tools:
 
     def who(self, topic: Annotated[str, _about("A subject, such as deploy or prisma.")]) -> str:
         """Find the people and agents who have the most experience of a subject."""
-        return self._answer(lambda base: {"people": base.who(topic)})
+        return self._answer(lambda base: base.expertise(topic))
 
     def feedback(
         self,

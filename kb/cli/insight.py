@@ -7,30 +7,38 @@ import sys
 from collections.abc import Sequence
 from typing import Annotated
 
-from kb.cli.options import Json, Store, argument, open_base, option
+from kb.agents.brief import compose
+from kb.agents.inbox.database import Database
+from kb.agents.inbox.inbox import Inbox
+from kb.cli.figures import ROWS, print_stats, print_table
+from kb.cli.options import Json, ProjectFilter, Store, argument, open_base, option
 from kb.cli.output import badge, paint, print_field, print_json, say, warn_if_overruled
 from kb.files import write_atomic
-from kb.insight.figures import Share, Stats
+from kb.insight.people import Known
 from kb.insight.services import Service
 from kb.text import one_line, plural
 
-_ROWS = 8  # of each list; --json has them all
 _KINDS = {"service": "Applications", "system": "Infrastructure"}
 
+Since = Annotated[str, option(help="From this date, or for a span: 7d, 2w.", panel="Filters")]
 
-def stats(store: Store = None, json: Json = False) -> None:
-    """Show where mistakes happen, what repeats and what has been learned.
 
-    Example: kb stats --json
+def stats(
+    since: Since = "", project: ProjectFilter = "", store: Store = None, json: Json = False
+) -> None:
+    """Show what recurs most, what kb held back or helped with, and what to automate next.
+
+    Example: kb stats --since 7d
     """
-    with open_base(store) as base:
-        result = base.stats()
-    if json:
-        print_json(result.all_figures())
-    elif result.mistakes:
-        _print_stats(result)
-    else:
-        say("No mistakes recorded yet. `kb capture` records one; `kb import .` finds old lessons.")
+    with open_base(store) as base, base.one_look():
+        result = base.stats(since=since, project=project)
+        if json:
+            print_json(result.all_figures())
+            return
+        with Database.open_or_forget(base.stores.env) as database:
+            brief = compose(base, Inbox(database))
+        is_about_here = not project or base.stores.project.passes(base.project, project)
+    print_stats(result, brief.this_week if is_about_here else 0)
 
 
 def report(
@@ -39,6 +47,8 @@ def report(
     ] = "kb-report.html",
     title: Annotated[str, option(help="The page's heading.")] = "Mistakes",
     public: Annotated[bool, option("--public", help="Only public entries.")] = False,
+    since: Since = "",
+    project: ProjectFilter = "",
     store: Store = None,
     json: Json = False,
 ) -> None:
@@ -48,7 +58,7 @@ def report(
     """
     warn_if_overruled("--json", json, by="--output -", when=output == "-")
     with open_base(store) as base:
-        page = base.report(title=title, public=public)
+        page = base.report(title=title, public=public, since=since, project=project)
     if output == "-":
         sys.stdout.buffer.write(page.encode())
         return
@@ -72,20 +82,23 @@ def who(
     Example: kb who postgres migrations
     """
     with open_base(store) as base:
-        people = base.who(" ".join(topic), limit=limit)
+        found = base.expertise(" ".join(topic), limit=limit)
     if json:
-        print_json({"people": people})
+        print_json(found)
         return
-    for person in people:
+    for person in found.people:
         facts = [
             plural(len(person.entries), "entry", "entries"),
             f"confidence {person.confidence:.2f}",
             person.last_active and f"last active {person.last_active}",
         ]
         print(paint(one_line(person.name), "bold"), paint(", ".join(filter(None, facts)), "dim"))
-        for known in person.entries[:3]:
-            print(" ", one_line(known.title, 80), paint(known.id, "dim"))
-    if not people:
+        _print_known(person.entries)
+    if found.unattributed:
+        count = plural(len(found.unattributed), "entry", "entries")
+        print(paint("No author", "bold"), paint(f"{count}; `kb edit ID --author` names one", "dim"))
+        _print_known(found.unattributed)
+    elif not found.people:
         say("Nobody has recorded a mistake about that. Try fewer or broader words.")
 
 
@@ -112,57 +125,16 @@ def services(
     else:
         for kind, heading in _KINDS.items():
             rows = [_service_row(service) for service in found if service.kind == kind]
-            _print_table(heading, rows, most=len(rows))
+            print_table(heading, rows, most=len(rows))
 
 
 def _is_folder(path: str) -> bool:
     return os.path.isdir(path) or path.endswith(("/", os.sep))
 
 
-def _print_stats(stats: Stats) -> None:
-    statuses = ", ".join(f"{s.mistakes} {s.name}" for s in stats.by_status if s.mistakes)
-    print(paint(plural(stats.mistakes, "mistake"), "bold"), f"({statuses}),", end=" ")
-    print(f"{plural(stats.occurrences, 'occurrence')}, {stats.fix_rate or 0:.0%} with a fix.")
-    print(f"This week {stats.this_week}, last week {stats.last_week}.\n")
-    _print_table("Findings", [[f"- {finding}"] for finding in stats.findings])
-    for heading, shares in {
-        "category": stats.by_category,
-        "severity": stats.by_severity,
-        "technology": stats.by_technology,
-        "project": stats.by_project,
-        "agent": stats.by_agent,
-        "client": stats.by_client,
-    }.items():
-        if any(share.name for share in shares):
-            _print_table(f"By {heading}", [_share_row(share, stats) for share in shares])
-    tables = {
-        "Project health": [
-            [p.name, p.health, f"{p.fix_rate:.0%} fixed", p.reason] for p in stats.projects
-        ],
-        "Shared across projects": [[p.name, ", ".join(p.projects)] for p in stats.shared_patterns],
-        "Shown, yet repeated": [[plural(r.repeats, "repeat"), r.rule] for r in stats.recurring],
-        "Regressions": [[r.last, plural(r.times, "time"), r.title] for r in stats.regressions],
-        "Graduation, fastest first": [
-            [
-                g.category or "(none)",
-                f"{g.graduated} of {g.mistakes}",
-                "" if g.median_days is None else f"median {g.median_days:g} days",
-            ]
-            for g in stats.graduation
-        ],
-        "Held back by guards": [
-            [", ".join(h.guarded) or h.rule, f"{h.paused} paused", f"{h.blocked} blocked"]
-            for h in stats.held_back
-        ],
-    }
-    for heading, rows in tables.items():
-        _print_table(heading, rows)
-
-
-def _share_row(share: Share, stats: Stats) -> list[str]:
-    bar = "#" * -(-30 * share.occurrences // stats.occurrences)
-    counts = [plural(share.mistakes, "mistake"), plural(share.occurrences, "time")]
-    return [share.name or "(none)", *counts, bar]
+def _print_known(entries: Sequence[Known]) -> None:
+    for known in entries[:3]:
+        print(" ", one_line(known.title, 80), paint(known.id, "dim"))
 
 
 def _service_row(service: Service) -> list[str]:
@@ -170,32 +142,19 @@ def _service_row(service: Service) -> list[str]:
     return [service.name, *counts, service.last_seen, ", ".join(service.people[:3])]
 
 
-def _print_table(heading: str, rows: Sequence[Sequence[str]], most: int = _ROWS) -> None:
-    if not rows:
-        return
-    cells = [[*(one_line(cell, 60) for cell in row[:-1]), one_line(row[-1])] for row in rows[:most]]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    print(paint(heading, "bold"))
-    for row in cells:
-        print(" ", "  ".join(map(str.ljust, row, widths)).rstrip())
-    if len(rows) > most:
-        print(paint(f"  and {len(rows) - most} more (--json has them all)", "dim"))
-    print()
-
-
 def _print_service(service: Service) -> None:
     kind = "infrastructure" if service.kind == "system" else "application"
     print(paint(one_line(service.name), "bold"), paint(f"({kind})", "dim"))
-    print_field("People", one_line(", ".join(service.people[:_ROWS])))
-    print_field("Files", one_line(", ".join(service.files[:_ROWS])))
+    print_field("People", one_line(", ".join(service.people[:ROWS])))
+    print_field("Files", one_line(", ".join(service.files[:ROWS])))
     print_field("Needs", one_line(", ".join(service.depends_on)))
     fixes = {fix.id: fix.fix for fix in service.fixes}
-    for failure in service.failures[:_ROWS]:
+    for failure in service.failures[:ROWS]:
         facts = ", ".join(filter(None, (failure.id, failure.status, failure.last_seen)))
         print(f"\n{badge(failure.severity, failure.xN)}", one_line(failure.title, 200))
         print_field("Fix", one_line(fixes.get(failure.id, "none recorded"), 400), indent=4)
         print_field("Skip", "\n".join(map(one_line, failure.dead_ends)), indent=4)
         print(" " * 13, paint(one_line(facts), "dim"))
-    if len(service.failures) > _ROWS:
-        print(paint(f"\nand {len(service.failures) - _ROWS} more (--json has them all)", "dim"))
+    if len(service.failures) > ROWS:
+        print(paint(f"\nand {len(service.failures) - ROWS} more (--json has them all)", "dim"))
     print()

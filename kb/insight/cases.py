@@ -32,10 +32,20 @@ class Case(NamedTuple):
     technology: str
     pattern: str  # the kind of its error, such as module_not_found
     shown: Shown | None
+    lapses: Mapping[str, str]  # the preventions that have gone, and why; `entry` has the others
 
     @property
     def times(self) -> int:
         return sum(occurrence.times for occurrence in self.occurrences)
+
+    @property
+    def repeats(self) -> int:
+        return sum(occurrence.times for occurrence in self.occurrences if occurrence.is_repeat)
+
+    @property
+    def has_news(self) -> bool:
+        """Whether anyone did anything with it. A baseline only carries figures."""
+        return any(event.kind != "baseline" for event in self.events)
 
     @property
     def projects(self) -> list[str]:
@@ -51,20 +61,30 @@ class Case(NamedTuple):
         entry = self.entry
         return bool(self.working_fix) or "fixed" in (entry.status, entry.archive_reason.lower())
 
+    @property
+    def is_answered(self) -> bool:
+        """Whether the team knows what to do. For many mistakes a rule is all the fix there is."""
+        entry = self.entry
+        return self.is_fixed or bool(entry.rule or entry.guards or entry.prevented_by)
+
     def with_projects(self, names: Mapping[str, str]) -> Case:
         """The case with each project under the name that is given for it."""
         renamed = (each._replace(project=names[each.project]) for each in self.occurrences)
-        return self._replace(occurrences=tuple(renamed))
+        events = (each._replace(project=names[each.project]) for each in self.events)
+        return self._replace(occurrences=tuple(renamed), events=tuple(events))
 
 
-def case_of(entry: Entry, diagnosis: Diagnosis | None = None, shown: Shown | None = None) -> Case:
-    events = tuple(in_force(settle(entry).history))
+def case_of(
+    entry: Entry, diagnosis: Diagnosis | None, shown: Shown | None, lapses: Mapping[str, str]
+) -> Case:
+    history = in_force(settle(entry).history)
+    events = tuple(e if e.project else e._replace(project=entry.project) for e in history)
+    entry = entry._replace(prevented_by=tuple(p for p in entry.prevented_by if p not in lapses))
     entry = without_advice(entry) if entry.is_withdrawn else entry
     diagnosis = diagnosis or Diagnosis()
     technology = entry.tech or diagnosis.technology
-    return Case(
-        entry, events, _occurrences(entry, events), technology, diagnosis.sub_category, shown
-    )
+    occurrences = _occurrences(entry, events)
+    return Case(entry, events, occurrences, technology, diagnosis.sub_category, shown, lapses)
 
 
 def days_between(earlier: str, later: str) -> int:
@@ -79,7 +99,7 @@ def _occurrences(entry: Entry, events: tuple[Event, ...]) -> tuple[Occurrence, .
             found.append(
                 Occurrence(
                     event.time[:10],
-                    event.project or entry.project,
+                    event.project,
                     event.actor or entry.author,
                     is_repeat=bool(found),
                     is_automatic=bool(event.details.get("auto")),

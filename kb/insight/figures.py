@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from kb.text import plural
+
 
 class Share(NamedTuple):
     name: str  # empty for the mistakes that have none
@@ -72,6 +74,49 @@ class Held(NamedTuple):
     blocked: int
 
 
+class Helped(NamedTuple):
+    id: str
+    title: str
+    worked: int  # times that its fix was reported to work
+    recalled: int  # failures that a hook answered with it
+    warned: int  # calls at which its guards warned
+
+    @property
+    def summary(self) -> str:
+        counts = {"fix worked": self.worked, "recalled": self.recalled, "warned": self.warned}
+        return ", ".join(f"{deed} {plural(n, 'time')}" for deed, n in counts.items() if n)
+
+
+class Repeated(NamedTuple):
+    id: str
+    title: str
+    times: int  # in the period and the project that were asked about
+    in_all: int
+    last: str
+    status: str
+    stopped_by: str  # prevention, guard or nothing
+
+    @property
+    def state(self) -> str:
+        """In a word, why it may need no more attention."""
+        stopped = {"prevention": "prevented", "guard": "guarded"}.get(self.stopped_by, "")
+        return stopped if self.status == "active" else self.status
+
+
+class Agenda(NamedTuple):
+    since: str = ""
+    project: str = ""
+    repeats: int = 0
+    most_repeated: Sequence[Repeated] = ()
+    helped: Sequence[Helped] = ()
+    automate_next: Sequence[Repeated] = ()
+
+    @property
+    def extent(self) -> str:
+        """Words to follow a count, such as " in shop since 2026-06-01"."""
+        return (self.project and f" in {self.project}") + (self.since and f" since {self.since}")
+
+
 class _StatsFields(NamedTuple):
     today: str
     mistakes: int
@@ -96,9 +141,10 @@ class _StatsFields(NamedTuple):
 
 
 class Stats(_StatsFields):
-    """`by_client` is not among the tuple's fields, because programs unpack those."""
+    """The later figures are not among the tuple's fields, because programs unpack those."""
 
+    agenda = Agenda()
     by_client: Sequence[Share] = ()
 
     def all_figures(self) -> dict[str, Any]:
-        return self._asdict() | {"by_client": self.by_client}
+        return self._asdict() | self.agenda._asdict() | {"by_client": self.by_client}

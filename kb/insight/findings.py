@@ -11,11 +11,11 @@ from kb.text import one_line, plural
 _MOST = 6
 
 
-def findings(stats: Stats) -> list[str]:
-    return list(islice(_sentences(stats), _MOST))
+def findings(stats: Stats, unanswered: int) -> list[str]:
+    return list(islice(_sentences(stats, unanswered), _MOST))
 
 
-def _sentences(stats: Stats) -> Iterator[str]:
+def _sentences(stats: Stats, unanswered: int) -> Iterator[str]:
     if stats.regressions:
         latest = stats.regressions[0]
         yield (
@@ -51,8 +51,8 @@ def _sentences(stats: Stats) -> Iterator[str]:
             f"Mistakes in {_quoted(timed[0].category)} graduate fastest:"
             f" the median is {timed[0].median_days:g} days."
         )
-    if stats.fix_rate is not None and stats.fix_rate < 1:
-        yield f"{1 - stats.fix_rate:.0%} of the mistakes have no fix on record."
+    if unanswered:
+        yield f"{plural(unanswered, 'mistake has', 'mistakes have')} neither a rule nor a fix."
 
 
 def _quoted(text: str) -> str:

@@ -28,7 +28,12 @@ class Person(NamedTuple):
     entries: list[Known]
 
 
-def who_knows(cases: Iterable[Case], topic: str) -> list[Person]:
+class Expertise(NamedTuple):
+    people: list[Person]
+    unattributed: list[Known]  # the entries that name nobody, as most imported ones do
+
+
+def expertise_in(cases: Iterable[Case], topic: str) -> Expertise:
     """Rank people by the entries that hold all of the topic's words, or else most of them."""
     # A topic such as "go" or "make" has no terms, because those words say little in a task.
     split = terms if terms(topic) else lambda text: normalised(text).split()
@@ -36,12 +41,14 @@ def who_knows(cases: Iterable[Case], topic: str) -> list[Person]:
     matches = [
         (len(wanted.intersection(split(_about(case)))), case)
         for case in cases
-        if not case.entry.is_withdrawn
+        if case.occurrences and not case.entry.is_withdrawn
     ]
     best = max((count for count, _ in matches), default=0)
     if 2 * best <= len(wanted):
-        return []
-    return people_behind(case for count, case in matches if count == best)
+        return Expertise([], [])
+    found = [case for count, case in matches if count == best]
+    nobodys = (case.entry for case in found if not _contributors(case))
+    return Expertise(people_behind(found), _most_trusted_first(nobodys))
 
 
 def people_behind(cases: Iterable[Case]) -> list[Person]:
@@ -51,14 +58,18 @@ def people_behind(cases: Iterable[Case]) -> list[Person]:
             work[name].append((case.entry, day))
     people = []
     for name, items in work.items():
-        known = [Known(entry.id, entry.name, entry.confidence) for entry, _ in items]
-        known.sort(key=lambda entry: (-entry.confidence, entry.id))
+        known = _most_trusted_first(entry for entry, _ in items)
         score = sum(entry.confidence for entry in known)
         last_active = max(day for _, day in items)
         people.append(
             Person(name, round(score, 2), round(score / len(known), 2), last_active, known)
         )
     return sorted(people, key=lambda person: (-person.score, person.name))
+
+
+def _most_trusted_first(entries: Iterable[Entry]) -> list[Known]:
+    known = (Known(entry.id, entry.name, entry.confidence) for entry in entries)
+    return sorted(known, key=lambda entry: (-entry.confidence, entry.id))
 
 
 def _contributors(case: Case) -> dict[str, str]:
@@ -75,4 +86,5 @@ def _about(case: Case) -> str:
     entry = case.entry
     labels = (entry.category, entry.topic, case.technology, entry.domain, entry.service)
     lists = (*entry.tags, *entry.files, *entry.depends_on, *entry.commands, *case.projects)
-    return "\n".join((entry.title, entry.rule, entry.cause, entry.fix, *labels, *lists))
+    texts = (entry.title, entry.rule, entry.what, entry.cause, entry.fix)
+    return "\n".join((*texts, *labels, *lists))

@@ -10,7 +10,7 @@ from kb.insight.figures import Project
 from kb.text import plural
 
 RECENT_DAYS = 30
-LOW_FIX_RATE = 0.7
+_FEW_ANSWERED = 0.7
 _HEALTHS = ("poor", "watch", "good")
 
 
@@ -35,18 +35,18 @@ def _project(name: str, cases: Sequence[Case], today: str) -> Project:
     recent = [o for o in occurrences if o.day and days_between(o.day, today) < RECENT_DAYS]
     fix_rate = sum(case.is_fixed for case in cases) / len(cases)
     times = sum(occurrence.times for occurrence in occurrences)
-    health, reason = _verdict(cases, recent, fix_rate)
+    health, reason = _verdict(cases, recent)
     return Project(name, len(cases), times, weeks[0], weeks[1], round(fix_rate, 2), health, reason)
 
 
-def _verdict(cases: Sequence[Case], recent: list[Occurrence], fix_rate: float) -> tuple[str, str]:
+def _verdict(cases: Sequence[Case], recent: list[Occurrence]) -> tuple[str, str]:
     if regressions := sum(occurrence.is_regression for occurrence in recent):
         return "poor", f"{plural(regressions, 'regression')} in {RECENT_DAYS} days"
-    unfixed = [case.entry for case in cases if case.entry.status == "active" and not case.is_fixed]
-    if serious := sum(entry.severity in ("critical", "high") for entry in unfixed):
-        return "poor", f"{plural(serious, 'serious mistake')} with no fix"
+    unanswered = [c.entry for c in cases if c.entry.status == "active" and not c.is_answered]
+    if serious := sum(entry.severity in ("critical", "high") for entry in unanswered):
+        return "poor", f"{plural(serious, 'serious mistake')} with no rule or fix"
     if repeats := sum(occurrence.is_repeat for occurrence in recent):
         return "watch", f"{plural(repeats, 'repeat')} in {RECENT_DAYS} days"
-    if fix_rate < LOW_FIX_RATE:
-        return "watch", f"under {LOW_FIX_RATE:.0%} have a fix"
+    if len(cases) - len(unanswered) < _FEW_ANSWERED * len(cases):
+        return "watch", f"under {_FEW_ANSWERED:.0%} have a rule or a fix"
     return "good", f"no repeats in {RECENT_DAYS} days"

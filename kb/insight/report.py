@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Any
 
@@ -13,6 +13,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from kb.insight.cases import Case
 from kb.insight.stats import category_of, statistics
+from kb.insight.view import View
 from kb.model.advice import standing_fixes
 from kb.resources import read_template, template_path
 from kb.text import plural, printable
@@ -24,8 +25,9 @@ _TEXTS = (
 )
 
 
-def render_report(cases: Iterable[Case], today: str, title: str) -> str:
-    cases = [case for case in cases if case.occurrences]
+def render_report(
+    cases: Sequence[Case], view: View, title: str, *, merged: Mapping[str, str], public: bool
+) -> str:
     environment = Environment(
         loader=FileSystemLoader(template_path("report")),
         autoescape=True,
@@ -36,10 +38,12 @@ def render_report(cases: Iterable[Case], today: str, title: str) -> str:
     environment.filters |= {"plural": plural, "short_date": _short_date}
     script = read_template("report", "report.js")
     # The list is data, drawn a page at a time: 10,000 entries as markup would stall a phone.
-    rows = json.dumps([_row(case) for case in cases], ensure_ascii=False, separators=(",", ":"))
+    rows = json.dumps(
+        [_row(case) for case in view.narrowed(cases)], ensure_ascii=False, separators=(",", ":")
+    )
     page = environment.get_template("report.html").render(
         title=title,
-        stats=statistics(cases, today),
+        stats=statistics(cases, view),
         rows=rows.replace("<", "\\u003c"),
         style=read_template("report", "report.css"),
         script=script,

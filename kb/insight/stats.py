@@ -3,25 +3,41 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 from statistics import median
 
+from kb.insight.agenda import agenda, held_back
 from kb.insight.cases import Case, Occurrence, days_between
-from kb.insight.figures import Graduation, Held, Pattern, Recurring, Regression, Share, Stats, Week
+from kb.insight.figures import (
+    Graduation,
+    Pattern,
+    Project,
+    Recurring,
+    Regression,
+    Share,
+    Stats,
+    Week,
+)
 from kb.insight.findings import findings
 from kb.insight.projects import project_health, weeks_ago
+from kb.insight.view import View
 from kb.model.entry import SEVERITIES, STATUSES
-from kb.model.values import to_list
+from kb.model.events import added_by
 
 WEEKS = 12
 
 
-def statistics(cases: Iterable[Case], today: str) -> Stats:
-    cases = [case for case in cases if case.occurrences]  # an undone capture never happened
-    weeks = _weeks(cases, today)
+def statistics(everything: Sequence[Case], view: View) -> Stats:
+    in_view = view.narrowed(everything)
+    cases = [case for case in in_view if case.occurrences]
+    # A trend and a project's health compare with what came before, so no period cuts them.
+    at_any_time = view._replace(since="").narrowed(everything)
+    ids = {case.entry.id for case in at_any_time if case.occurrences}
+    weeks = _weeks(at_any_time, view.today)
+    by_project = _shares(cases, lambda _, occurrence: occurrence.project)
     stats = Stats(
-        today=today,
+        today=view.today,
         mistakes=len(cases),
         occurrences=sum(case.times for case in cases),
         fix_rate=round(sum(case.is_fixed for case in cases) / len(cases), 2) if cases else None,
@@ -32,18 +48,20 @@ def statistics(cases: Iterable[Case], today: str) -> Stats:
         by_severity=_in_order(SEVERITIES, _shares(cases, lambda case, _: case.entry.severity)),
         by_category=_shares(cases, lambda case, _: category_of(case)),
         by_technology=_shares(cases, lambda case, _: case.technology.strip().lower()),
-        by_project=_shares(cases, lambda _, occurrence: occurrence.project),
+        by_project=by_project,
         by_agent=_shares(cases, lambda _, occurrence: occurrence.agent),
-        projects=project_health(cases, today),
-        shared_patterns=_shared_patterns(cases),
+        projects=_counted_as(by_project, project_health(at_any_time, view.today)),
+        shared_patterns=_shared_patterns(everything, view),
         recurring=_recurring(cases),
         regressions=_regressions(cases),
-        graduation=_graduation(cases),
-        held_back=_held_back(cases),
+        graduation=_graduation([case for case in everything if case.entry.id in ids], view.since),
+        held_back=held_back(in_view),
         findings=[],
     )
-    stats.findings.extend(findings(stats))
     stats.by_client = _shares(cases, lambda _, occurrence: occurrence.client)
+    stats.agenda = agenda(in_view, view)
+    unanswered = [case for case in cases if case.entry.status == "active" and not case.is_answered]
+    stats.findings.extend(findings(stats, len(unanswered)))
     return stats
 
 
@@ -67,6 +85,15 @@ def _in_order(names: Sequence[str], shares: list[Share]) -> list[Share]:
     return [by_name.get(name, Share(name, 0, 0)) for name in names]
 
 
+def _counted_as(shares: list[Share], projects: list[Project]) -> list[Project]:
+    """The projects, with the counts of the period."""
+    counts = _in_order([project.name for project in projects], shares)
+    return [
+        project._replace(mistakes=share.mistakes, occurrences=share.occurrences)
+        for project, share in zip(projects, counts, strict=True)
+    ]
+
+
 def _weeks(cases: Sequence[Case], today: str) -> list[Week]:
     """Spans of seven days that end today, so that a Monday is not compared with a whole week."""
     occurrences = (occurrence for case in cases for occurrence in case.occurrences)
@@ -78,7 +105,8 @@ def _weeks(cases: Sequence[Case], today: str) -> list[Week]:
     ][::-1]
 
 
-def _shared_patterns(cases: Sequence[Case]) -> list[Pattern]:
+def _shared_patterns(everything: Sequence[Case], view: View) -> list[Pattern]:
+    cases = view._replace(projects=frozenset()).narrowed(everything)
     by_pattern = defaultdict(list)
     for case in cases:
         if case.pattern and case.projects:
@@ -89,6 +117,7 @@ def _shared_patterns(cases: Sequence[Case]) -> list[Pattern]:
         Pattern(name, projects, sum(case.times for case in group), [c.entry.id for c in group])
         for name, group in groups
         if len(projects := sorted({project for case in group for project in case.projects})) > 1
+        and (not view.projects or view.projects.intersection(projects))
     ]
     return sorted(patterns, key=lambda p: (-len(p.projects), -p.occurrences, p.name))
 
@@ -119,12 +148,13 @@ def _regressions(cases: Sequence[Case]) -> list[Regression]:
     return sorted(found, key=lambda regression: (regression.last, regression.times), reverse=True)
 
 
-def _graduation(cases: Sequence[Case]) -> list[Graduation]:
+def _graduation(cases: Sequence[Case], since: str) -> list[Graduation]:
     totals = Counter(map(category_of, cases))
     spans = defaultdict(list)
     for case in cases:
-        if case.entry.status == "graduated":
-            spans[category_of(case)].append(_days_to_graduate(case))
+        end = max((e.time[:10] for e in case.events if e.kind == "graduated"), default="")
+        if case.entry.status == "graduated" and end >= since:
+            spans[category_of(case)].append(_days_to_graduate(case, end))
     found = []
     for category, days in spans.items():
         known = [span for span in days if span is not None]
@@ -133,19 +163,7 @@ def _graduation(cases: Sequence[Case]) -> list[Graduation]:
     return sorted(found, key=lambda g: (g.median_days is None, g.median_days, g.category))
 
 
-def _days_to_graduate(case: Case) -> int | None:
-    start = case.entry.first_seen or case.occurrences[0].day
-    end = max((event.time[:10] for event in case.events if event.kind == "graduated"), default="")
-    return max(days_between(start, end), 0) if start and end else None
-
-
-def _held_back(cases: Sequence[Case]) -> list[Held]:
-    found = []
-    for case in cases:
-        actions = [event.details.get("action") for event in case.events if event.kind == "fired"]
-        paused, blocked = actions.count("pause"), actions.count("block")
-        if paused or blocked:
-            targets = [guard.get("command") or guard.get("path") for guard in case.entry.guards]
-            guarded = list(to_list(targets))
-            found.append(Held(case.entry.id, case.entry.advice, guarded, paused, blocked))
-    return sorted(found, key=lambda held: (-held.paused - held.blocked, held.id))
+def _days_to_graduate(case: Case, end: str) -> int | None:
+    """From its capture. An imported date tells a lesson's age, not how fast it was learnt."""
+    first = next(event for event in case.events if added_by(event) > 0)
+    return max(days_between(first.time[:10], end), 0) if first.kind == "captured" and end else None

@@ -2,34 +2,64 @@
 
 from __future__ import annotations
 
-from kb.errors import UsageError
+from collections.abc import Sequence
+
+from kb.errors import KbError, UsageError
 from kb.identity import present_names
 from kb.insight.cases import Case, case_of
 from kb.insight.figures import Stats
-from kb.insight.people import Person, who_knows
+from kb.insight.people import Expertise, expertise_in
 from kb.insight.report import render_report
 from kb.insight.services import Service, service_map
 from kb.insight.stats import statistics
+from kb.insight.view import View, first_day
+from kb.store.preventions import Preventions
+from kb.text import one_line
 from kb.workspace import Workspace
 
-
-def stats(workspace: Workspace) -> Stats:
-    return statistics(_cases(workspace), workspace.env.today())
+_PROJECTS_LISTED = 20
 
 
-def who(workspace: Workspace, topic: str, limit: int) -> list[Person]:
+def stats(workspace: Workspace, since: str, project: str) -> Stats:
+    cases = _cases(workspace)
+    return statistics(cases, _view(workspace, cases, since, project))
+
+
+def expertise(workspace: Workspace, topic: str, limit: int) -> Expertise:
     if not topic.strip():
         raise UsageError("The topic is empty.", "Give one, as in `kb who postgres`.")
-    return who_knows(_cases(workspace), topic)[:limit]
+    found = expertise_in(_cases(workspace), topic)
+    return found._replace(people=found.people[:limit])
 
 
 def services(workspace: Workspace, name: str) -> list[Service]:
     return service_map(_cases(workspace), name)
 
 
-def report(workspace: Workspace, title: str, public: bool) -> str:
-    cases = [case for case in _cases(workspace) if case.entry.visibility == "public" or not public]
-    return render_report(cases, workspace.env.today(), title)
+def report(workspace: Workspace, title: str, public: bool, since: str, project: str) -> str:
+    with workspace.one_look():
+        cases, merged = _cases(workspace), _merged(workspace, public)
+    view = _view(workspace, cases, since, project)
+    if public:
+        cases = [case for case in cases if case.entry.visibility == "public"]
+        if not cases:
+            workspace.notify("No entry is public. `kb edit ID --visibility public` makes one so.")
+    return render_report(cases, view, title, merged=merged, public=public)
+
+
+def _view(workspace: Workspace, cases: Sequence[Case], since: str, project: str) -> View:
+    today = workspace.env.today()
+    view = View(today, first_day(since, today))
+    if not (wanted := project.strip()):
+        return view
+    here = workspace.stores.project
+    known = sorted({name for case in cases for name in case.projects})
+    # This project is a fair question even before anything has gone wrong in it.
+    if chosen := frozenset(name for name in (*known, here.name) if here.passes(name, wanted)):
+        return view._replace(projects=chosen)
+    names = one_line(", ".join(known[:_PROJECTS_LISTED]))
+    hint = f"Use one of: {names}." if known else "No entry names a project."
+    raise KbError(f"Nothing is recorded in a project called {one_line(wanted, 80)!r}.", hint)
 
 
 def _cases(workspace: Workspace) -> list[Case]:
@@ -39,10 +69,24 @@ def _cases(workspace: Workspace) -> list[Case]:
         if catalog.store.kind in ("starter", "private"):
             continue
         shown = catalog.usage().shown
+        preventions = Preventions(catalog.store, workspace.stores.project)
         for entry in map(catalog.with_all_events, catalog.entries()):
             if workspace.stores.may_list(catalog.store, entry):
                 diagnosis = catalog.diagnosis(entry.id) if entry.error else None
-                cases.append(case_of(entry, diagnosis, shown.get(entry.id)))
-    stored = {occurrence.project for case in cases for occurrence in case.occurrences}
-    names = present_names(stored, workspace.env)
+                lapses = preventions.lapses(entry)
+                cases.append(case_of(entry, diagnosis, shown.get(entry.id), lapses))
+    stored = {each.project for case in cases for each in case.occurrences}
+    names = present_names(stored | {e.project for c in cases for e in c.events}, workspace.env)
     return [case.with_projects(names) for case in cases]
+
+
+def _merged(workspace: Workspace, public: bool) -> dict[str, str]:
+    """The id that now stands for each merged entry. An id is made from a title, so it can tell."""
+    merged = {}
+    for catalog in workspace.own_catalogs():
+        survivors = catalog.survivors()
+        for entry in catalog.merged_entries():
+            is_listed = workspace.stores.may_list(catalog.store, entry)
+            if is_listed and (entry.visibility == "public" or not public):
+                merged[entry.id] = survivors[entry.id]
+    return merged

@@ -135,7 +135,7 @@ def test_sweep_reports_each_finding_with_a_command_that_mends_it(project, clock)
     assert found.keys() == {(k, k) for k in cases} | {("duplicate", "twin-a", "twin-b")} | by_hand
     for key in sorted(found.keys() - by_hand):
         kb(*shlex.split(found[key])[1:])
-    assert findings().keys() == by_hand
+    assert findings().keys() == by_hand | {("unprevented", "twin-a")}
     assert show("missing_files")["files"] == ["app.py", "*.py"]
     broken.unlink()
     kb("archive", noisy)

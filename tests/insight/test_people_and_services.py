@@ -1,6 +1,6 @@
 """kb who and kb services."""
 
-from tests.support import kb
+from tests.support import kb, write_entry
 
 
 def test_people_rank_by_entries_times_confidence(team):
@@ -15,6 +15,18 @@ def test_a_topic_may_be_several_words_or_a_file(team):
     for topic, ids in {"postgres migrations": ["locks"], "db/pool.py": ["pool"]}.items():
         assert {known.id for person in team.who(topic) for known in person.entries} == set(ids)
     assert team.who("kubernetes") == team.who("postgres on mars rovers") == []
+
+
+def test_entries_that_name_nobody_are_still_an_answer(team, store):
+    write_entry(store, "pane", "title: A tmux pane died")
+    write_entry(store, "vacuum", "title: Postgres never vacuumed")
+    out = kb("who", "tmux").out
+    assert "No author 1 entry" in out and "A tmux pane died" in out and "Nobody" not in out
+    answer = kb("who", "postgres", "--json").json
+    assert (len(answer["people"]), [each["id"] for each in answer["unattributed"]]) == (
+        2,
+        ["vacuum"],
+    )
 
 
 def test_services_join_spellings_and_mark_infrastructure(team):

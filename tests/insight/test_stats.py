@@ -52,9 +52,27 @@ def test_a_project_without_fixes_is_not_healthy(base, store):
     write_entry(store, "a", "title: A\nproject: one\nseverity: high")
     write_entry(store, "b", "title: B\nproject: two")
     assert [(p.health, p.reason) for p in base.stats().projects] == [
-        ("poor", "1 serious mistake with no fix"),
-        ("watch", "under 70% have a fix"),
+        ("poor", "1 serious mistake with no rule or fix"),
+        ("watch", "under 70% have a rule or a fix"),
     ]
+
+
+def test_a_rule_is_answer_enough(base, store):
+    write_entry(store, "a", "title: A\nrule: Never push to main\nproject: one\nseverity: critical")
+    stats = base.stats()
+    assert ([p.health for p in stats.projects], stats.findings) == (["good"], [])
+
+
+def test_an_imported_age_is_no_graduation_speed(base, clock, tmp_path):
+    (tmp_path / "old.jsonl").write_text('{"title": "Old", "first_seen": "2023-01-01"}\n')
+    clock("2026-06-01")
+    [old] = base.import_from(tmp_path / "old.jsonl").imported
+    new = base.capture("New", category="git").id
+    base.edit(new, first_seen="2020-01-01")
+    clock("2026-06-11")
+    base.capture("Old")
+    base.graduate(old, new)
+    assert base.stats().graduation == [("git", 1, 1, 10), ("", 1, 1, None)]
 
 
 def test_patterns_repeats_regressions_graduation_and_guards(team):
