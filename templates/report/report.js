@@ -1,23 +1,31 @@
-// The searchable list. Stored text only ever becomes a text node, never markup.
+// The searchable list. The address holds its whole state, so Back, reload and a pasted link all
+// show what was on screen. Only an entry's `html`, which kb rendered, ever becomes markup.
 "use strict";
 
 const PAGE = 50;
 const SEVERITIES = ["critical", "high", "medium", "low"];
 const STATUSES = ["active", "fixed", "graduated", "archived"];
+const ENTITIES = { "&lt;": "<", "&gt;": ">", "&quot;": '"', "&amp;": "&" };
 
 const byId = (id) => document.getElementById(id);
-const entries = JSON.parse(byId("data").textContent);
-const filters = [...document.querySelectorAll("[data-filter]")];
+const data = JSON.parse(byId("data").textContent);
+const entries = new Map(data.entries.map((entry) => [entry.id, entry]));
+const survivors = new Map(data.merged);
+const controls = [...document.querySelectorAll(".controls [name]")];
+const filters = controls.filter((control) => control.dataset.filter);
 const searchTexts = new Map();
+let linked = []; // the ids that a link names; the list then holds only those
 let matches = [];
 
 const rank = (entry) => 4 * (entry.status !== "active") + SEVERITIES.indexOf(entry.severity);
 const day = (entry) => Date.parse(entry.last_seen) || 0;
 const ORDERS = {
-  severity: (a, b) => rank(a) - rank(b) || b.xN - a.xN,
+  "": (a, b) => rank(a) - rank(b) || b.xN - a.xN,
   count: (a, b) => b.xN - a.xN || rank(a) - rank(b),
   recent: (a, b) => day(b) - day(a) || rank(a) - rank(b),
 };
+
+// Drawing an entry
 
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
@@ -26,24 +34,8 @@ function element(tag, className, ...children) {
   return node;
 }
 
-function withCode(text) {
-  return text.split(/`([^`\n]+)`/).map((part, at) => (at % 2 ? element("code", "", part) : part));
-}
-
-// As in Markdown, a line break inside a paragraph is a space. Lists and tables keep theirs.
-function unwrapped(text) {
-  return text.replace(/(?<=\S)\n(?![\s|>#]|[-*+] |\d+[.)] )/g, " ");
-}
-
-function prose(text) {
-  return text.split(/^ {0,3}```.*$/m).map((part, at) => {
-    const block = part.replace(/^\n+/, "").trimEnd();
-    return block && (at % 2 ? element("pre", "", block) : element("p", "", ...withCode(unwrapped(block))));
-  });
-}
-
-function bullets(items) {
-  return [element("ul", "", ...items.map((item) => element("li", "", ...withCode(item))))];
+function rendered(tag, className, html) {
+  return html && Object.assign(element(tag, className), { innerHTML: html });
 }
 
 function eventLine([date, kind, actor, project]) {
@@ -51,34 +43,43 @@ function eventLine([date, kind, actor, project]) {
 }
 
 function detail(entry) {
+  const { html } = entry;
+  const prose = (text) => rendered("div", "prose", text);
+  const list = (items, draw) => items && element("ul", "", ...items.map((item) => element("li", "", draw(item))));
+  const code = (text) => element("code", "", text);
   const parts = [
-    ["What happened", entry.what, prose],
-    ["Root cause", entry.cause, prose],
-    ["Fix", entry.fix, prose],
-    ["Alternative fixes", entry.alternatives, bullets],
-    ["Dead ends", entry.dead_ends, bullets],
-    ["Prevention", entry.prevention, prose],
-    ["Error", entry.error, (text) => [element("pre", "", text)]],
-    ...(entry.sections ?? []).map(([heading, text]) => [heading, text, prose]),
-    ["Files", entry.files, bullets],
-    ["Latest events", entry.events?.map(eventLine), bullets],
+    ["What happened", prose(html.what)],
+    ["Root cause", prose(html.cause)],
+    ["Fix", prose(html.fix)],
+    ["Alternative fixes", list(html.alternatives, prose)],
+    ["Dead ends", list(html.dead_ends, prose)],
+    ["Prevention", prose(html.prevention)],
+    ["Prevented by", list(entry.prevented_by, code)],
+    ["No longer prevented", list(entry.lapses, String)],
+    ["Guards", list(entry.guards, String)],
+    ["Error", entry.error && element("pre", "", entry.error)],
+    ...(html.sections ?? []).map(([heading, text]) => [heading, prose(text)]),
+    ["Files", list(entry.files, code)],
+    ["Latest events", list(entry.events, eventLine)],
   ];
-  const link = element("a", "", entry.id);
-  link.href = `#entry=${encodeURIComponent(entry.id)}`;
-  const facts = [`confidence ${entry.confidence}`, entry.author, entry.service, entry.tech];
+  const facts = [entry.id, `confidence ${entry.confidence}`, entry.author, entry.service, entry.tech];
   facts.push(...(entry.tags ?? []).map((tag) => `#${tag}`));
   return element(
     "div",
     "detail",
-    ...parts.flatMap(([name, value, draw]) => (value ? [element("h3", "", name), ...draw(value)] : [])),
-    element("p", "note", link, ` · ${facts.filter(Boolean).join(" · ")}`),
+    ...parts.flatMap(([heading, body]) => (body ? [rendered("h3", "", heading), body] : [])),
+    element("p", "note", facts.filter(Boolean).join(" · ")),
   );
 }
 
 function card(entry) {
-  const status = entry.status !== "active" && entry.status;
-  const review = entry.needs_review && "needs review";
-  const facts = [status, review, entry.category, entry.projects?.join(", "), entry.last_seen];
+  const facts = [
+    entry.status !== "active" && entry.status,
+    entry.needs_review && "needs review",
+    entry.lapses ? "prevention gone" : entry.prevented_by && "prevented",
+    entry.guards && "guarded",
+    ...[entry.category, entry.projects?.join(", "), entry.last_seen],
+  ];
   const summary = element(
     "summary",
     "",
@@ -86,16 +87,25 @@ function card(entry) {
     element(
       "span",
       "headline",
-      element("span", "title", ...withCode(entry.title)),
-      entry.rule && entry.rule !== entry.title && element("span", "", ...withCode(entry.rule)),
+      rendered("span", "title", entry.html.title),
+      rendered("span", "", entry.html.rule),
       element("span", "note", facts.filter(Boolean).join(" · ")),
     ),
     element("span", "times", `×${entry.xN}`),
   );
-  const node = element("details", "entry", summary);
-  node.addEventListener("toggle", () => node.append(detail(entry)), { once: true });
+  const link = element("a", "link", "Link");
+  link.href = `#${new URLSearchParams({ entry: entry.id })}`;
+  link.title = `Link to ${entry.id}`;
+  const node = element("article", "entry", element("details", "", summary), link);
+  node.dataset.id = entry.id;
   return node;
 }
+
+function fill(node) {
+  if (!node.querySelector(".detail")) node.firstChild.append(detail(entries.get(node.dataset.id)));
+}
+
+// Choosing the entries
 
 function folded(text) {
   return text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
@@ -103,8 +113,10 @@ function folded(text) {
 
 function searchText(entry) {
   if (!searchTexts.has(entry)) {
-    const { events, status, severity, confidence, needs_review, ...searchable } = entry;
-    searchTexts.set(entry, folded(Object.values(searchable).flat(2).join("\n")));
+    const { html, events, status, severity, confidence, needs_review, ...plain } = entry;
+    const prose = Object.values(html).flat(2).join("\n").replace(/<[^>]*>/g, "");
+    const texts = [prose.replace(/&\w+;/g, (entity) => ENTITIES[entity]), ...Object.values(plain).flat()];
+    searchTexts.set(entry, folded(texts.join("\n")));
   }
   return searchTexts.get(entry);
 }
@@ -113,70 +125,152 @@ function valuesOf(entry, filter) {
   return [entry[filter.dataset.filter] ?? []].flat();
 }
 
-function showMore() {
-  const list = byId("list");
-  const cards = matches.slice(list.children.length, list.children.length + PAGE).map(card);
-  list.append(...cards);
-  byId("more").hidden = list.children.length >= matches.length;
-  return cards;
-}
-
-function show(found) {
-  matches = found;
-  byId("list").replaceChildren();
-  byId("count").textContent = `${found.length.toLocaleString("en")} of ${entries.length.toLocaleString("en")}`;
-  byId("nothing").hidden = found.length > 0;
-  byId("clear").hidden = found.length === entries.length;
-  return showMore();
-}
-
-function search() {
-  const words = folded(byId("search").value).split(/\s+/).filter(Boolean);
+function searched() {
+  const words = folded(byId("search").value).replaceAll("`", "").split(/\s+/).filter(Boolean);
   const chosen = filters.filter((filter) => filter.value);
   const isMatch = (entry) =>
     chosen.every((filter) => valuesOf(entry, filter).includes(filter.value)) &&
     words.every((word) => searchText(entry).includes(word));
-  show(entries.filter(isMatch).sort(ORDERS[byId("order").value]));
+  return data.entries.filter(isMatch).sort(ORDERS[byId("order").value]);
 }
 
-function clear() {
-  for (const control of [byId("search"), ...filters]) control.value = "";
+function entryFor(id) {
+  return entries.get(id) ?? entries.get(survivors.get(id));
 }
 
-// A link to #entry=ID, or to several, shows only those entries, with the first one open.
-function followLink() {
-  const ids = new URLSearchParams(location.hash.slice(1)).getAll("entry");
-  const found = entries.filter((entry) => ids.includes(entry.id));
-  if (!found.length) return;
-  clear();
-  const [first] = show(found);
-  first.open = true;
+function noticeOf(id) {
+  if (entries.has(id)) return "";
+  if (entryFor(id)) return `“${id}” was merged into “${survivors.get(id)}”.`;
+  return `This report has no entry “${id}”. It may be newer than the report, or left out of it.`;
+}
+
+function showMore(count) {
+  const list = byId("list");
+  const cards = matches.slice(list.children.length, list.children.length + count).map(card);
+  for (const node of cards) list.append(node);
+  byId("more").hidden = list.children.length >= matches.length;
+  return cards;
+}
+
+function showList(rows = PAGE) {
+  matches = linked.length ? [...new Set(linked.map(entryFor))].filter(Boolean) : searched();
+  const notices = linked.map(noticeOf).filter(Boolean);
+  if (!linked.length && !matches.length) notices.push("No entry matches.");
+  byId("notice").textContent = notices.join(" ");
+  byId("notice").hidden = !notices.length;
+  byId("count").textContent = `${matches.length.toLocaleString("en")} of ${entries.size.toLocaleString("en")}`;
+  byId("clear").hidden = !linked.length && matches.length === entries.size;
+  byId("list").replaceChildren();
+  return showMore(rows);
+}
+
+// The address, as in #q=tmux&status=active&open=ID&rows=100, or #entry=ID
+
+function openAtFirst() {
+  return linked.length && matches.length ? [matches[0].id] : [];
+}
+
+function addressOfScreen() {
+  const cards = [...byId("list").children];
+  const open = cards.filter((node) => node.firstChild.open).map((node) => node.dataset.id);
+  const pairs = [
+    ...controls.filter((control) => control.value).map((control) => [control.name, control.value]),
+    ...linked.map((id) => ["entry", id]),
+  ];
+  if (String(open) !== String(openAtFirst())) pairs.push(...(open.length ? open : [""]).map((id) => ["open", id]));
+  if (cards.length > PAGE) pairs.push(["rows", cards.length]);
+  return `#${pairs.length ? new URLSearchParams(pairs) : "entries"}`;
+}
+
+// Leaving the overview or a linked entry is a step that Back undoes. Refining a search is not.
+function writeAddress(isStep = !location.hash) {
+  const address = addressOfScreen();
+  if (isStep) history.pushState(null, "", address);
+  else if (address !== location.hash) history.replaceState(null, "", address);
+}
+
+function followAddress() {
+  const asked = new URLSearchParams(location.hash.slice(1));
+  linked = asked.getAll("entry");
+  for (const control of controls) {
+    const value = (!linked.length && asked.get(control.name)) || "";
+    control.value = value;
+    // A value that no entry has any longer must show nothing, rather than everything.
+    if (control.dataset.filter && control.value !== value) control.append(new Option(value, value, false, true));
+    if (control.selectedIndex < 0) control.value = "";
+  }
+  const cards = showList(Math.max(Number(asked.get("rows")) || 0, PAGE));
+  const open = asked.has("open") ? asked.getAll("open") : openAtFirst();
+  const opened = cards.filter((node) => open.includes(node.dataset.id));
+  for (const node of opened) {
+    fill(node);
+    node.firstChild.open = true;
+  }
+  if (history.state) scrollTo(0, history.state.top);
+  else if (!location.hash) scrollTo(0, 0);
+  else (linked.length || !opened.length ? byId("entries") : opened[0]).scrollIntoView();
+  if (linked.length) cards[0]?.querySelector("summary").focus({ preventScroll: true });
+}
+
+function goTo(address) {
+  if (address === location.hash) {
+    history.replaceState(null, "");
+  } else {
+    history.replaceState({ top: scrollY }, ""); // for Back
+    history.pushState(null, "", address);
+  }
+  followAddress();
+}
+
+function focusSearch() {
   byId("entries").scrollIntoView();
-  first.firstChild.focus({ preventScroll: true });
+  byId("search").focus({ preventScroll: true });
+  byId("search").select();
+  writeAddress();
 }
 
 for (const filter of filters) {
-  const present = new Set(entries.flatMap((entry) => valuesOf(entry, filter)));
+  const present = new Set(data.entries.flatMap((entry) => valuesOf(entry, filter)));
   const known = { status: STATUSES, severity: SEVERITIES }[filter.id];
   const values = known?.filter((value) => present.has(value)) ?? [...present].sort();
   filter.append(...values.map((value) => new Option(value, value)));
 }
-document.querySelector(".controls").addEventListener("input", search);
-byId("more").addEventListener("click", () => showMore()[0].firstChild.focus());
+for (const control of controls) {
+  control.addEventListener(control.matches("select") ? "change" : "input", () => {
+    const isStep = !location.hash || linked.length > 0;
+    linked = [];
+    showList();
+    writeAddress(isStep);
+  });
+}
+byId("list").addEventListener(
+  "toggle",
+  (event) => {
+    fill(event.target.parentNode);
+    if (addressOfScreen() !== location.hash) writeAddress();
+  },
+  true, // it does not bubble
+);
+byId("more").addEventListener("click", () => {
+  showMore(PAGE)[0].querySelector("summary").focus();
+  writeAddress();
+});
 byId("clear").addEventListener("click", () => {
-  clear();
-  search();
-  byId("search").focus();
+  goTo("#entries");
+  focusSearch();
 });
 document.addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target.matches("input, select")) return;
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("input")) return;
   event.preventDefault();
-  byId("search").select();
-  byId("search").focus();
+  focusSearch();
 });
 document.addEventListener("click", (event) => {
-  if (event.target.closest("a")?.hash === location.hash) followLink(); // no hashchange then
+  const link = event.target.closest("a[href^='#']");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  if (link.id === "to-search") focusSearch();
+  else goTo(link.hash);
 });
-window.addEventListener("hashchange", followLink);
-search();
-followLink();
+history.scrollRestoration = "manual"; // the browser would scroll before the list is drawn
+window.addEventListener("popstate", followAddress);
+followAddress();

@@ -1,105 +1,236 @@
-"""The report in Chromium."""
+"""The report in Chromium and Firefox."""
 
-import shutil
+from contextlib import contextmanager
 
 import pytest
 
+from tests.insight.browser import Page, launch
 from tests.support import write_entry
 
 pytestmark = pytest.mark.external
 
 SCRIPT = "<script>alert(1)</script>"
 IMAGE = "</script><!--<img src=x onerror=alert(2)>"
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+LONG = "pg_dump " + "--exclude-table=audit " * 12
+MARKDOWN = f"""---
+title: Restoring took `pg_dump` all night
+---
+## Root cause
+**Two** reasons:
+
+1. The audit table
+2. No `--jobs`
+
+| Table | Rows |
+|---|---|
+| audit_{"x" * 90} | 9 |
+
+![plan](plan.png) <u>raw</u>
+## Fix
+make stop
+make dump
+make restore
+make start
+
+- Then:
+
+    ```sh
+    {LONG}
+    ```
+"""
+TAB, ENTER = "\ue004", "\ue007"
+TITLES, OPEN = ".entry .title", ".entry [open] .title"
+LOCKS = "A Postgres migration locked the orders table"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(request, tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("browser")))
+        driver = launch(request.param)
+    with driver:
+        yield driver
 
-    chromium = shutil.which("chromium")
-    assert chromium, "chromium is not on PATH"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+@contextmanager
+def opened(driver, path, text):
+    """A dialog, a script error or a request for anything else fails the test."""
+    path.write_text(text, encoding="utf-8")
+    page = Page(driver)
+    try:
+        page.open(path.as_uri())
+        yield page
+        assert page.value("trouble") == []
+    finally:
+        page.close()
 
 
 @pytest.fixture
 def page(browser, team, store, tmp_path):
-    """The open report. A dialog, a script error or a request for anything else fails the test."""
     hostile = f"title: '{SCRIPT}'\ncategory: '{IMAGE}'\nproject: '{IMAGE}'\ntags: [{'x' * 300}]"
-    write_entry(store, "hostile", f"---\n{hostile}\n---\n## Fix\n`{IMAGE}`\n```\n{SCRIPT}\n```\n")
+    body = f"## Fix\n`{IMAGE}`\n```\n{SCRIPT}\n```\n## {IMAGE}\n{SCRIPT}\n"
+    write_entry(store, "hostile", f"---\n{hostile}\nxN: 2\n---\n{body}")
+    write_entry(store, "markdown", MARKDOWN)
+    write_entry(store, "old-name", "title: Restores are slow\nmerged_into: markdown")
     for number in range(60):
-        write_entry(store, f"filler-{number}", f"title: Café filler {number}\nseverity: low")
-    path = tmp_path / "report.html"
-    path.write_text(team.report(), encoding="utf-8")
-    page, trouble = browser.new_page(), []
-    page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
-    page.on("pageerror", lambda error: trouble.append(error))
-    page.on("console", lambda message: trouble.append(message.text))
-    page.on("request", lambda request: request.url == path.as_uri() or trouble.append(request.url))
-    page.goto(path.as_uri())
-    yield page
-    page.close()
-    assert trouble == []
+        count = 2 if number < 2 else 1
+        write_entry(store, f"f{number}", f"title: Café filler {number}\nseverity: low\nxN: {count}")
+    with opened(browser, tmp_path / "report.html", team.report()) as page:
+        yield page
 
 
-def titles(page):
-    return page.locator(".entry .title").all_text_contents()
+def go_to(page, fragment):
+    """As from a link in a chat, in a page that is loaded afresh."""
+    url = page.value("location.href.split('#')[0]")
+    page.driver.get("about:blank")
+    page.open(url + fragment)
 
 
 def test_search_filters_and_order(page):
-    assert page.text_content("#count") == "67 of 67"
-    page.fill("#search", "POSTGRES concurrently")
-    assert titles(page) == ["A Postgres migration locked the orders table"]
-    page.fill("#search", "cafe 59")
-    assert titles(page) == ["Café filler 59"]
-    page.select_option("#status", "graduated")
-    assert titles(page) == []
+    page.expect_texts("#count", "68 of 68")
+    page.press("/", "POSTGRES concurrently")
+    page.expect_texts(TITLES, LOCKS)
     page.click("#clear")
-    page.select_option("#project", "shop")
-    page.select_option("#severity", "low")
-    assert titles(page) == ["NumPy was missing"]
-    page.select_option("#project", "")
-    page.select_option("#severity", "")
-    page.select_option("#order", "count")
-    assert titles(page)[:2] == ["The Postgres pool ran dry", "A forced push erased commits"]
+    page.press("cafe 59")
+    page.expect_texts(TITLES, "Café filler 59")
+    page.choose("#status", "graduated")
+    page.expect_texts("#notice", "No entry matches.")
+    page.click("#clear")
+    page.press("strong")  # a tag of the rendered text, and no word of it
+    page.expect_texts(TITLES)
+    page.click("#clear")
+    page.choose("#project", "shop")
+    page.choose("#severity", "low")
+    page.expect_texts(TITLES, "NumPy was missing")
+    page.click("#clear")
+    page.choose("#order", "count")
     page.click("#more")
-    assert len(titles(page)) == 67 and page.is_hidden("#more")
+    page.expect_address("#order=count&rows=68")
+    page.reload()
+    titles = page.texts(TITLES)
+    assert titles[:2] == ["The Postgres pool ran dry", "A forced push erased commits"]
+    assert (len(titles), page.texts("#more")) == (68, [])
+
+
+def test_markdown_is_rendered_and_commands_keep_their_lines(page):
+    go_to(page, "#entry=markdown")
+    page.expect_texts(".title code", "pg_dump")
+    page.expect_texts(
+        ".prose :is(strong, ol li, th)", "Two", "The audit table", "No --jobs", "Table", "Rows"
+    )
+    assert "make stop\nmake dump\nmake restore\nmake start" in page.texts(".prose p")
+    assert "plan (plan.png) <u>raw</u>" in page.texts(".prose p")
+    assert page.texts(".prose li pre")[0].strip() == LONG.strip()
 
 
 def test_markup_in_an_entry_stays_text(page):
-    page.fill("#search", "alert")
-    assert titles(page) == [SCRIPT]
+    page.press("/", SCRIPT)
+    page.expect_texts(TITLES, SCRIPT)
     page.click(".entry summary")
-    assert page.text_content(".detail code") == IMAGE
-    assert page.text_content(".detail pre") == SCRIPT
-    assert IMAGE in page.text_content("table")
-    assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
+    page.expect_texts(".prose p", IMAGE, SCRIPT)
+    assert page.texts(".detail pre")[0].strip() == SCRIPT
+    assert IMAGE in page.texts(".projects th")
+    assert page.value("[document.images.length, document.scripts.length]") == [0, 2]
 
 
-def test_the_keyboard_reaches_an_entry_s_detail(page):
-    page.keyboard.press("/")
-    page.keyboard.type("forced")
-    for _ in range(6):
-        page.keyboard.press("Tab")
-    page.keyboard.press("Enter")
-    assert "--force-with-lease" in page.inner_text(".detail")
+def test_back_returns_to_the_search_and_the_address_names_the_screen(page):
+    page.press("/", "postgres")
+    page.choose("#status", "active")
+    page.click("[data-id=locks] summary")
+    page.expect_address("#q=postgres&status=active&open=locks")
+    page.expect_texts(".link", "Link", "Link")
+    page.click("[data-id=pool] .link")
+    page.expect_address("#entry=pool")
+    page.expect_texts("#count", "1 of 68")
+    for step in (page.driver.back, page.reload):
+        step()
+        page.expect_texts("#count", "2 of 68")
+        page.expect_texts(OPEN, LOCKS)
+        assert [page.find(c).get_property("value") for c in ("#search", "#status")] == [
+            "postgres",
+            "active",
+        ]
+        assert page.is_on_screen("[data-id=locks]")
+    page.driver.forward()
+    page.expect_texts(OPEN, "The Postgres pool ran dry")
+    page.press("/", "numpy")  # a search from an entry leaves that entry's address behind
+    page.expect_address("#q=numpy")
+    for address in ("#entry=pool", "#q=postgres&status=active&open=locks", ""):
+        page.driver.back()
+        page.expect_address(address)
+    page.expect_texts("#count", "68 of 68")
+    assert page.is_on_screen("h1")
 
 
-def test_a_link_in_the_figures_opens_its_entry(page):
-    page.click(".ranking >> text=A Postgres migration")
-    assert "Retrying" in page.inner_text(".entry[open] .detail")
-    page.click(".ranking >> text=module not found")
-    page.wait_for_selector("text=2 of 67")
-    assert titles(page) == ["NumPy was missing", "PyYAML was missing"]
+def test_a_link_to_a_merged_or_unknown_entry_says_so(page):
+    go_to(page, "#entry=old-name")
+    page.expect_texts("#notice", "“old-name” was merged into “markdown”.")
+    page.expect_texts(OPEN, "Restoring took pg_dump all night")
+    go_to(page, "#entry=constructor")
+    assert "no entry “constructor”" in page.texts("#notice")[0] and page.is_on_screen("#notice")
+    page.click("#clear")
+    page.expect_texts("#count", "68 of 68")
+    go_to(page, "#project=gone&order=sideways")
+    page.expect_texts("#notice", "No entry matches.")
 
 
-def test_it_follows_the_colour_scheme_and_fits_a_phone(page):
-    brightness = "Number(getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0])"
-    assert page.evaluate(brightness) > 200
-    page.emulate_media(color_scheme="dark")
-    assert page.evaluate(brightness) < 50
-    page.set_viewport_size({"width": 360, "height": 700})
-    page.click(".entry:has-text('alert(1)') summary")
-    page.wait_for_selector(".detail")
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+def test_the_overview_names_what_recurs_and_its_lists_open(page):
+    assert page.texts("#recurs li")[0].split() == [
+        "The",
+        "Postgres",
+        "pool",
+        "ran",
+        "dry",
+        "5",
+        "of",
+        "80",
+    ]
+    assert page.is_on_screen("#recurs li") and page.is_on_screen("#automate li")
+    assert "A forced push erased commits" not in page.texts("#automate a")
+    page.expect_texts("#recurs summary", "and 2 more")
+    page.click("#recurs summary")
+    page.expect_texts("#recurs .rest a", "Café filler 0", "Café filler 1")
+    page.click("#automate a[href='#entry=locks']")
+    page.expect_texts(OPEN, LOCKS)
+    assert "Retrying" in page.texts(".detail")[0] and page.is_on_screen(".detail")
+    page.click(".ranking a[href*='entry=numpy&']")
+    page.expect_texts(TITLES, "NumPy was missing", "PyYAML was missing")
+
+
+def test_slash_brings_the_results_on_screen_and_the_keyboard_opens_one(page):
+    assert not page.is_on_screen(".entry")
+    page.press("/", "forced")
+    page.expect_texts(TITLES, "A forced push erased commits")
+    assert page.is_on_screen("#search") and page.is_on_screen(".entry")
+    page.press(TAB * 6, ENTER)
+    page.expect_texts(".prose", "Use --force-with-lease.")
+
+
+def test_a_store_without_history_or_labels_draws_no_empty_chart(browser, base, store, tmp_path):
+    write_entry(store, "old", "title: Old\nlast_seen: 2020-02-03")
+    with opened(browser, tmp_path / "report.html", base.report()) as page:
+        assert "The latest was on 2020-02-03." in page.texts("#trend")[0]
+        page.expect_texts(".trend")
+        page.expect_texts(".bars .name", "critical", "high", "medium", "low")
+
+
+def test_public_without_a_public_entry_says_so(browser, team, tmp_path):
+    with opened(browser, tmp_path / "report.html", team.report(public=True)) as page:
+        page.expect_texts("h2", "No entry is public")
+
+
+def test_on_a_phone_code_scrolls_and_the_page_does_not(page):
+    page.resize(360, 700)
+    go_to(page, "#open=markdown&open=hostile")
+    assert page.value("document.documentElement.scrollWidth") <= 360
+    for selector in ("[data-id=markdown] pre", ".prose table"):
+        scroll = f"Object.assign(document.querySelector({selector!r}), {{ scrollLeft: 50 }})"
+        assert page.value(f"{scroll}.scrollLeft") > 0
+
+
+def test_it_follows_the_colour_scheme(browser, page):
+    brightness = r"Number(getComputedStyle(document.body).backgroundColor.match(/\d+/)[0])"
+    assert page.value(brightness) > 200
+    with launch("firefox" if browser.name == "firefox" else "chromium", dark=True) as dark:
+        dark.get(page.value("location.href"))
+        assert dark.execute_script(f"return {brightness}") < 50
