@@ -55,7 +55,8 @@ def _print_agenda(stats: Stats) -> None:
         ],
         "Helped with": [[row.title, row.summary] for row in agenda.helped],
         "Automate next (no guard, and no --prevented-by)": [
-            [plural(row.times, "time"), row.title, row.id] for row in agenda.automate_next
+            [plural(row.times, "time") + (row.beyond and f", {row.beyond}"), row.title, row.id]
+            for row in agenda.automate_next
         ],
     }
     for heading, rows in tables.items():
@@ -63,8 +64,7 @@ def _print_agenda(stats: Stats) -> None:
 
 
 def _with_state(row: Repeated) -> str:
-    notes = [row.in_all != row.times and f"{row.in_all} in all", row.state]
-    said = ", ".join(note for note in notes if note)
+    said = ", ".join(filter(None, (row.beyond, row.state)))
     return one_line(row.title, 80) + (said and f" ({said})")
 
 

@@ -97,6 +97,11 @@ class Repeated(NamedTuple):
     stopped_by: str  # prevention, guard or nothing
 
     @property
+    def beyond(self) -> str:
+        """How often it has happened in all, if that is more."""
+        return f"{self.in_all} in all" if self.in_all > self.times else ""
+
+    @property
     def state(self) -> str:
         """In a word, why it may need no more attention."""
         stopped = {"prevention": "prevented", "guard": "guarded"}.get(self.stopped_by, "")
