@@ -15,6 +15,7 @@ from markdown_it.token import Token
 from kb.text import one_line, printable
 
 _WEB_LINK = r"(?i)https?://|mailto:"
+_DEEPEST_EMPHASIS = 2
 _MARKUP = r"[`*_~<>&\"]"
 
 
@@ -29,7 +30,7 @@ def as_line(text: str) -> str:
 
 
 def _parser() -> MarkdownIt:
-    parser = MarkdownIt("js-default", {"html": False, "breaks": True})
+    parser = MarkdownIt("js-default", {"html": False, "breaks": True, "maxNesting": 20})
     parser.disable(["escape", "entity", "reference", "lheading"])
     parser.core.ruler.push("kb", _tame)
     return parser
@@ -53,11 +54,13 @@ def _keep_globs(tokens: list[Token]) -> None:
             opened.append(at)
         elif token.type in ("em_close", "strong_close"):
             start = opened.pop()
+            if len(opened) >= _DEEPEST_EMPHASIS:  # a long run of asterisks would take minutes
+                tokens[start] = tokens[at] = Token("text", "", 0, content=token.markup)
+                continue
             before = tokens[start - 1].content[-1:] if start else ""
             inside = "".join(each.content for each in tokens[start + 1 : at])
             if not _is_emphasis(before, token.markup, inside):
-                for mark in (start, at):
-                    tokens[mark] = Token("text", "", 0, content=token.markup)
+                tokens[start] = tokens[at] = Token("text", "", 0, content=token.markup)
 
 
 def _is_emphasis(before: str, mark: str, inside: str) -> bool:
