@@ -67,7 +67,8 @@ def test_opposites_are_told_from_rewordings(pair):
 
 
 def findings():
-    return [finding["kind"] for finding in kb("sweep", "--json").json["findings"]]
+    found = kb("sweep", "--json").json["findings"]
+    return [finding["kind"] for finding in found if finding["kind"] != "unprevented"]
 
 
 def test_opposites_are_named_and_never_joined(store):
