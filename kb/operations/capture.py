@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,7 +12,6 @@ from kb.error_log import swallowing
 from kb.errors import KbError, UsageError
 from kb.limits import check_output
 from kb.model.advice import renews, rule_differs, with_wording, without_advice
-from kb.model.audience import are_kept_apart, audience_of
 from kb.model.contradiction import contradict
 from kb.model.entry import Entry
 from kb.model.events import DEFAULT_IMPORTANCE, MAX_IMPORTANCE
@@ -25,7 +23,6 @@ from kb.model.merge import (
     distinct,
     id_seed,
     keys_of,
-    may_be_one,
     merged_with,
     outcomes_conflict,
     versions_of,
@@ -35,10 +32,10 @@ from kb.model.upkeep import command
 from kb.model.values import to_text
 from kb.operations.fields import given_fields
 from kb.operations.guards import queue
+from kb.operations.repeats import alike, has_error, plain_repeat_in_a_sibling, repeated_ids
 from kb.operations.results import Captured, Standing
 from kb.operations.transactions import transaction_in, with_status
-from kb.search.similar import opposite_entries, similar_entries
-from kb.store.places import Store
+from kb.search.similar import opposite_entries
 from kb.store.write.transaction import Transaction
 from kb.workspace import Located, Workspace
 
@@ -84,9 +81,11 @@ def capture(
     store = workspace.stores.destination(report.draft.visibility, report.draft.group)
     if store.kind == "private":
         report = report._replace(draft=report.draft._replace(visibility="private"))
-    if not (new or replace) and (counted := _count_in_a_sibling(workspace, store, report)):
-        return counted
-    near = [id_ for id_, where in _alike(workspace, report) if where is store] if new else []
+    draft, keys = report.draft, report.keys
+    said = draft._replace(severity=report.given.get("severity", "low"))
+    if not (new or replace) and (known := plain_repeat_in_a_sibling(workspace, store, said, keys)):
+        return _count_in_a_sibling(workspace, known, report)
+    near = [id_ for id_, where in alike(workspace, draft, keys) if where is store] if new else []
 
     with transaction_in(workspace, store, then_refresh=False) as transaction:
         entry, created, regression = stage(workspace, transaction, report, new, replace, near)
@@ -95,8 +94,8 @@ def capture(
     similar, opposite = near, []
     # The capture is safe by now, and must not be reported as failed.
     with swallowing(workspace.env, "find similar entries", KbError, OSError):
-        similar = near + [id_ for id_, _ in _alike(workspace, report)]
-        stored = report.draft._replace(id=entry.id, distinct_from=entry.distinct_from)
+        similar = near + [id_ for id_, _ in alike(workspace, draft, keys)]
+        stored = draft._replace(id=entry.id, distinct_from=entry.distinct_from)
         opposite = [other.id for other in opposite_entries(workspace.corpus(), stored)]
     if not workspace.stores.may_see(store, entry.id, entry.group):
         workspace.notify(f"You will see it after `kb config groups {entry.group}`.")
@@ -112,7 +111,7 @@ def capture(
         commit=commit,
         title=entry.name,
     )
-    captured.standing = _standing(workspace, Located(entry, store), report.draft, opposite)
+    captured.standing = _standing(workspace, Located(entry, store), draft, opposite)
     captured.key_lines = report.diagnosis.key_lines
     captured.gives_a_rule = entry.gives_a_rule
     captured.guards = effects_of(entry)
@@ -129,7 +128,7 @@ def stage(
 ) -> tuple[Entry, bool, bool]:
     """Add a capture to a transaction: the entry, whether it is new, and whether it regressed."""
     usual_id = entry_id(report.draft.title, id_seed(report.draft, report.diagnosis.key_line))
-    repeated = repeated_entries(workspace, transaction, report, usual_id)
+    repeated = repeated_ids(workspace, transaction.catalog, report.draft, report.keys, usual_id)
     if new or not repeated:
         id_ = free_id(transaction, report.draft.title, "" if new else usual_id)
         draft = report.draft._replace(id=id_, distinct_from=distinct([*repeated, *near]))
@@ -191,84 +190,27 @@ def report_of(fields: Mapping[str, Any], circumstances: Circumstances) -> Report
     return Report(draft, given, details, diagnosis, sessions)
 
 
-def repeated_entries(
-    workspace: Workspace, transaction: Transaction, report: Report, usual_id: str
-) -> list[str]:
-    """The entries that a capture repeats, the one with the most in common first."""
-    catalog = transaction.catalog
-    found = [
-        entry for kind, value in report.keys.items() for entry in catalog.with_key(kind, value)
-    ]
-    # An entry keeps its id when it is reworded or merged, and is still the same mistake.
-    found += filter(None, [catalog.get(catalog.survivors().get(usual_id, usual_id))])
-    found = [entry for entry in found if may_be_one(report.draft, entry)]
-    found.sort(key=lambda entry: (entry.status != "active", bool(entry.distinct_from)))
-    standing = [entry for entry in found if not entry.is_withdrawn]
-    counts = Counter(entry.id for entry in standing or found)
-    ids = [id_ for id_, _ in counts.most_common()]
-    return _within_reach(workspace, transaction, report.draft, ids)
-
-
-def _count_in_a_sibling(workspace: Workspace, store: Store, report: _Report) -> Captured | None:
-    """A plain repeat of another worktree's entry is counted there, lest both branches bring one.
-
-    A capture that says anything new stays on this branch, since the other may never be merged.
-    """
-    siblings = [each for each in workspace.stores.reading if each.kind == "sibling"]
-    if store.kind != "project" or not siblings:
-        return None
-    if _repeated_entries(workspace.catalog(store, wait=True), report, ""):
-        return None
-    said = report.draft._replace(severity=report.given.get("severity", "low"))
-    for catalog in (each for each in workspace.catalogs() if each.store in siblings):
-        for known in filter(None, map(catalog.get, _repeated_entries(catalog, report, ""))):
-            is_same_error = bool(said.error) and _has_error(known, said.error)
-            whole = merged_with(known, said._replace(error="") if is_same_error else said)
-            if whole == known and known.status == "active":
-                entry = queue(workspace, Located(known, catalog.store), "seen", report.details)
-                where = catalog.store.name
-                workspace.notify(f"Counted in {where}. `--new` makes an entry on this branch too.")
-                captured = Captured(
-                    id=entry.id,
-                    created=False,
-                    xN=entry.xN,
-                    similar=[],
-                    regression=False,
-                    needs_review=entry.needs_review,
-                    store=where,
-                    commit=None,
-                    title=entry.name,
-                )
-                captured.standing, captured.guards = Standing(entry.advice), effects_of(entry)
-                return captured
-    return None
-
-
-def _within_reach(
-    workspace: Workspace, transaction: Transaction, draft: Entry, ids: list[str]
-) -> list[str]:
-    """Without the entries of another project, if either they or the draft are kept to their own."""
-
-    def is_apart(entry: Entry) -> bool:
-        if not draft.project and not workspace.stores.origin(transaction.store, audience_of(entry)):
-            return False
-        return are_kept_apart(draft._replace(project=draft.project or workspace.project), entry)
-
-    return [id_ for id_ in ids if not is_apart(transaction.get(id_))]
-
-
-def _alike(workspace: Workspace, report: Report) -> list[tuple[str, Store]]:
-    """Repeats and near repeats in any store. They are named, and left alone."""
-    corpus = workspace.corpus()
-    exact = [
-        (other.id, catalog.store)
-        for catalog in corpus.catalogs
-        for kind, value in report.keys.items()
-        for other in catalog.with_key(kind, value)
-        if workspace.stores.may_list(catalog.store, other) or may_be_one(report.draft, other)
-    ]
-    stores = {catalog.store.name: catalog.store for catalog in corpus.catalogs}
-    return exact + [(hit.id, stores[hit.store]) for hit in similar_entries(corpus, report.draft)]
+def _count_in_a_sibling(workspace: Workspace, located: Located, report: Report) -> Captured:
+    """Lest both branches bring an entry for one mistake."""
+    entry, store = located
+    counted = {event.id for event in entry.history}
+    for event_id in [session_event_id(entry.id, session) for session in report.sessions] or [""]:
+        if event_id not in counted:
+            entry = queue(workspace, Located(entry, store), "seen", report.details, event_id)
+    workspace.notify(f"Counted in {store.name}. `--new` makes an entry on this branch too.")
+    captured = Captured(
+        id=entry.id,
+        created=False,
+        xN=entry.xN,
+        similar=[],
+        regression=False,
+        needs_review=entry.needs_review,
+        store=store.name,
+        commit=None,
+        title=entry.name,
+    )
+    captured.standing, captured.guards = Standing(entry.advice), effects_of(entry)
+    return captured
 
 
 def create(
@@ -316,7 +258,7 @@ def _recur(
         )
     # What only a pending event has added is said again, since that event may yet be undone.
     folded = transaction.get_folded(known.id)
-    if draft.error and _has_error(known, draft.error):
+    if draft.error and has_error(known, draft.error):
         gave["error"] = known.error
     adds = {
         k: plain(v) for k, v in gave.items() if not v == getattr(known, k) == getattr(folded, k)
@@ -332,13 +274,6 @@ def _recur(
         transaction.save(merged_with(known, added))
     else:
         transaction.record(id_, "seen", adds=adds, differs=differs and "rule", **report.details)
-
-
-def _has_error(entry: Entry, error: str) -> bool:
-    """Two traces of one error differ only in paths and times."""
-    diagnoses = map(diagnose, (error, *versions_of(entry, "error")))
-    new, *stored = (diagnosis.fingerprint or diagnosis.key_line for diagnosis in diagnoses)
-    return bool(new) and new in stored
 
 
 def _replace_advice(

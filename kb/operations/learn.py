@@ -17,6 +17,7 @@ from kb.model.merge import LISTS, distinct, may_be_one, same_wording
 from kb.model.proposal import Proposal
 from kb.operations import capture
 from kb.operations.fields import given_fields
+from kb.operations.repeats import repeated_ids
 from kb.operations.results import Accepted, Learnt
 from kb.operations.transactions import merge_into, transaction_in
 from kb.search.similar import nearest_entries
@@ -86,7 +87,7 @@ def _stage_workaround(
 ) -> Accepted | None:
     """The first clone's wording stands. The others only count, so there is nothing to reconcile."""
     report = _report(proposal)
-    known = capture.repeated_entries(workspace, transaction, report, proposal.id)
+    known = repeated_ids(workspace, transaction.catalog, report.draft, report.keys, proposal.id)
     name = digest(proposal.id, proposal.signature)
     marks = list_folder(transaction.store.file(_UNCONFIRMED))
     others = [mark.rpartition("-")[2] for mark in marks if name in mark]

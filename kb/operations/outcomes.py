@@ -45,4 +45,5 @@ def _latest(outcomes: list[Outcome]) -> list[Outcome]:
 
 def settings(workspace: Workspace) -> Settings:
     store = workspace.stores.destination()
-    return workspace.catalog(store).settings if store.exists else Settings()
+    in_hand = (each.settings for each in workspace.catalogs() if each.store.path == store.path)
+    return next(in_hand, Settings())

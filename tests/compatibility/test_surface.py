@@ -13,7 +13,7 @@ from tests.support import capture, git, kb, write_entry
 RECORDED = Path(__file__).with_name("surface.txt")
 ERROR = "ModuleNotFoundError: No module named 'yaml'"
 # Objects under these keys are keyed by the user's data.
-FREE_FORM = ("sections", "sweep")
+FREE_FORM = ("sections", "sweep", "schema")
 
 
 def options(command, path="kb"):

@@ -12,8 +12,7 @@ from kb.diagnose.excerpt import safe_excerpt
 from kb.environment import Environment
 from kb.redact import redact
 from kb.redact.values import MARK
-from tests.agents.inbox.test_scan import write_transcript
-from tests.agents.support import Agent, records
+from tests.agents.support import Agent, records, write_session
 from tests.agents.test_mcp import with_server
 from tests.secret_samples import pieces_of, samples
 from tests.support import capture, git, kb, run_kb, show, write_entry
@@ -162,7 +161,7 @@ def test_run_cuts_a_long_output_between_lines(monkeypatch):
 def test_scan(secrets, tmp_path):
     failure = ("make deploy", secrets.output())
     repair = (f"./configure {secrets.text()}", "")
-    write_transcript(tmp_path / "a.jsonl", failure, repair, ("make deploy", ""))
+    write_session(tmp_path / "a.jsonl", failure, repair, ("make deploy", ""))
     (pattern,) = kb("scan", tmp_path / "a.jsonl", "--json").json["patterns"]
     kb("capture", "--from", pattern["id"])
     secrets.assert_none_is_stored()

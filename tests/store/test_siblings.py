@@ -144,3 +144,10 @@ def test_a_repository_with_one_work_tree_loads_nothing_for_them(project):
     line = [sys.executable, "-X", "importtime", "-m", "kb", "preflight", "deploy"]
     report = subprocess.run(line, capture_output=True, text=True, check=True).stderr
     assert "kb.store.config" in report and "kb.store.siblings" not in report
+
+
+def test_a_session_counts_once_in_the_sibling(project, side):
+    id_ = capture("Reset staging", *GUARDED, cwd=side)
+    with KnowledgeBase.open() as base:
+        counts = [base.capture("Reset staging", sessions=["a", "b"]).xN for _ in range(2)]
+    assert (counts, show(id_, side)["xN"]) == ([3, 3], 3)
