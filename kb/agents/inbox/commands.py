@@ -24,7 +24,8 @@ _QUESTIONS = frozenset(
 # These change nothing, and may print an old error without having failed.
 _READERS = _QUESTIONS | frozenset(
     {"cat", "head", "tail", "less", "sed", "awk", "jq", "ls", "find", "tree", "wc", "nl", "sort"}
-    | {"pwd", "ps", "stat", "kb", "journalctl", "dmesg", "zcat", "gh run", "gh issue", "gh api"}
+    | {"pwd", "ps", "stat", "kb", "journalctl", "dmesg", "zcat", "man", "whereis"}
+    | {"gh run", "gh issue", "gh api"}
     | {"git log", "git show", "git status", "git blame", "docker logs", "kubectl logs", "fly logs"}
 )
 _ROOT = '"$(git rev-parse --show-toplevel)"'

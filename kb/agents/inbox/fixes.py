@@ -198,8 +198,11 @@ def _learn(database: Database, id_: str, kind: str, pair: tuple[str, str], step:
     ).fetchone()
     failed, worked = (commands.portable(line, step.cwd) for line in pair)
     error = steps.error_text(json.loads(diagnosis)["key_lines"], output)
+    ends = json.loads(dead_ends)
     if kind == INSTEAD:
         key = pairs.key_of(failed, worked, error)
+        # The command itself was wrong, so whatever else the agent did meanwhile was other work.
+        ends = [end for end in ends if pairs.concerns(steps.command_of(end), failed, error)]
     else:  # a formatter mends errors of many kinds
         key = pairs.shape(worked) if pairs.is_formatter(worked) else ""
     Workarounds(database).learn(
@@ -214,7 +217,7 @@ def _learn(database: Database, id_: str, kind: str, pair: tuple[str, str], step:
             "error": error,
             "failed": failed,
             "worked": worked,
-            "dead_ends": json.loads(dead_ends)[-3:],
+            "dead_ends": ends[-3:],
         },
     )
 

@@ -6,6 +6,7 @@ These are rules about command lines alone. A hook loads them for a few calls aft
 from __future__ import annotations
 
 import re
+from itertools import takewhile
 
 from kb.agents.inbox import commands
 from kb.errors import InvalidData
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _QUOTES = "'\"`‘’“”"
 _SHORTEST_STEM = 4  # `test` is a part of `pytest`, but `go` is none of `cargo`
+_RUNNING = frozenset(("run", "exec", "x"))
 _FORMATTING = frozenset(("fix", "fmt", "format", "--fix", "--write", "--autocorrect"))
 _FORMATTERS = frozenset(("black", "isort", "gofmt", "goimports", "rustfmt", "clang-format"))
 
@@ -44,7 +46,7 @@ def stands_in(worked: str, failed: str, error: str, *, after_a_change: bool = Fa
     )
     if not words or not is_singled_out or _is_a_side_step(worked, failed):
         return False
-    others = _commands_in(worked)
+    others = [other for other in _commands_in(worked) if not _only_names(other, words[0])]
     namesakes = [other for other in others if other[0] == words[0]]
     if same := [other for other in namesakes if set(commands.telling(words)) <= set(other)]:
         added = [word for word in commands.telling(same[0]) if word not in words]
@@ -78,6 +80,13 @@ def is_fixing_form(worked: str, failed: str) -> bool:
     """Whether it is the same check, told to mend what it finds: `lint`, then `lint:fix`."""
     extends = set(_tokens(shape(failed).split())) <= set(_tokens(shape(worked).split()))
     return extends and is_formatter(worked) and not is_formatter(failed)
+
+
+def concerns(line: str, failed: str, error: str) -> bool:
+    """Whether a command was aimed at a failure: it names a part of the command or the error."""
+    arguments = (word for words in _commands_in(line) for word in commands.telling(words[1:]))
+    subjects = {*_tokens(culprit(failed, error)[0]), *_names_in(error)}
+    return any(word in subjects for word in _tokens(arguments) if word[:1] not in "-")
 
 
 def shape(line: str) -> str:
@@ -131,7 +140,8 @@ def _suspects(failed: str, worked: str, error: str) -> list[str]:
     """The failed command's program, and the words that may be why it failed."""
     words, blamed = culprit(failed, error)
     dropped = set(words) - commands.words_of(worked)
-    suspected = set(blamed) if blamed else {*dropped, *_purpose(words)}
+    subcommands = takewhile(_purpose(words).__contains__, words[1:])  # an option belongs to them
+    suspected = {*blamed, *subcommands} if blamed else {*dropped, *_purpose(words)}
     if suspected & dropped and not blamed:  # the tool that a launcher was to run belongs to it
         suspected |= {other[0] for other in _commands_in(worked)}
     # A guard would read these as globs, or as several words.
@@ -165,6 +175,14 @@ def _is_a_side_step(worked: str, failed: str) -> bool:
         or (is_formatter(worked) and not is_formatter(failed))
         or commands.overrides(worked, failed)
     )
+
+
+def _only_names(words: list[str], program: str) -> bool:
+    """Whether a command installs or looks up a program, as `uv add pytest` does, and runs none."""
+    if words[0] == program or program not in words:
+        return False
+    subcommands = {word for word in words[1 : words.index(program)] if word[:1] != "-"}
+    return not subcommands & _RUNNING if subcommands else commands.only_reads(words[0])
 
 
 def _is_set_up_otherwise(worked: str, failed: str) -> bool:

@@ -240,3 +240,25 @@ def test_an_inbox_of_the_first_version_is_upgraded(agent):
         (WRONG, ()),
         ("make", ()),
     ]
+
+
+def test_an_option_is_blamed_only_under_its_subcommand():
+    for session, target in (("one", "web"), ("two", "api")):
+        agent = Agent(session)
+        agent.fails(f"docker compose up {target} --detached", "unknown flag: --detached")
+        agent.passes(f"docker compose up {target} --detach")
+    assert "`docker compose up --detached` fails here" in Agent("three").starts()
+    assert Agent("four").tries("docker run --detached web") == ""
+
+
+def test_other_work_between_two_failures_is_no_dead_end(agent):
+    agent.fails(WRONG, ERROR)
+    agent.passes("brew reinstall sed")
+    agent.passes("npm run build")
+    agent.edits("README.md")
+    agent.fails(WRONG, ERROR)
+    agent.passes(RIGHT)
+    told = Agent("two").fails(WRONG, ERROR)
+    assert [line.strip() for line in told.splitlines() if "Did not work" in line] == [
+        "Did not work: Ran `brew reinstall sed`"
+    ]
