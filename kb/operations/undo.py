@@ -12,7 +12,6 @@ from kb.model.lifecycle import apply
 from kb.model.reversal import reverse
 from kb.operations.results import Changed
 from kb.operations.transactions import transaction_in, with_status
-from kb.store.catalog.catalog import Catalog
 from kb.store.git.log import Commit, Log, Message, parse_message
 from kb.store.git.repository import Git
 from kb.store.places import Store
@@ -86,17 +85,18 @@ def _last(workspace: Workspace, dry_run: bool) -> _Target:
         targets = _targets(store)
         own = (target for target in targets if target.is_from_here and not target.is_undone)
         if last := next((target for target in own if target.message.action != "undo"), None):
-            _refuse_if_overtaken(last, targets, workspace.catalog(store))
+            _refuse_if_overtaken(last, targets)
             latest.append(last)
     if not latest:
         raise KbError("There is no change of this clone's to undo.", f"{_PICK}.")
     return max(latest, key=lambda target: target.commit.time)
 
 
-def _refuse_if_overtaken(last: _Target, targets: list[_Target], catalog: Catalog) -> None:
-    """A squash takes this clone's later commits off the branch, and leaves their changes."""
+def _refuse_if_overtaken(last: _Target, targets: list[_Target]) -> None:
+    """A squash takes this clone's later commits away, and leaves their changes."""
     log = Log(last.store)
-    later = takewhile(last.commit.text.__ne__, log.made_here(log.git.branch() or "HEAD"))
+    later = takewhile(last.commit.text.__ne__, log.made_here())
+    changed_since = set(log.changed_ids(last.commit.commit))
     accounted_for = {target.commit.text for target in targets}
     for text in later:
         message = parse_message(text.partition("\n")[2])
@@ -104,8 +104,9 @@ def _refuse_if_overtaken(last: _Target, targets: list[_Target], catalog: Catalog
             continue
         if message.undoes:
             accounted_for.add(log.text_of(message.undoes))
-        elif text not in accounted_for and any(map(catalog.has_file, message.entries)):
-            cause = f"The last change, to {message.entries[0]}, was squashed or rewritten."
+        elif text not in accounted_for and changed_since.intersection(message.entries):
+            fate = "was squashed, rewritten or made on another branch"
+            cause = f"The last change, to {message.entries[0]}, {fate}."
             raise KbError(cause, f"{_PICK}, or use `kb archive` or `kb edit`.")
 
 

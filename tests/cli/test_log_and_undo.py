@@ -172,3 +172,21 @@ def test_undo_never_reaches_past_a_squashed_change(store):
     assert f"{newer}, was squashed" in kb("undo", code=1).err
     git(store, "reset", "--hard", start)
     assert kb("undo", "--json").json["ids"] == [older]
+
+
+def test_undo_never_reaches_past_a_change_squashed_in_from_another_branch(store):
+    capture("Older")
+    git(store, "switch", "-c", "feature")
+    newer = capture("Newer")
+    git(store, "switch", "main")
+    git(store, "merge", "--squash", "feature")
+    git(store, "commit", "-m", "Add a lesson (#7)")
+    assert f"{newer}, was squashed" in kb("undo", code=1).err
+
+
+def test_a_change_that_stays_on_another_branch_does_not_hold_up_undo(store):
+    shared, last = capture("Shared"), capture("Last")
+    git(store, "switch", "-c", "feature")
+    kb("edit", shared, "--rule", "Only on the branch")
+    git(store, "switch", "main")
+    assert kb("undo", "--json").json["ids"] == [last]

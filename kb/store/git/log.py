@@ -125,12 +125,12 @@ class Log:
             for id_ in self._ids([path])
         }
 
-    def made_here(self, ref: str = "HEAD") -> list[str]:
+    def made_here(self) -> list[str]:
         """The `text` of each commit made in this clone, newest first. It survives a rebase."""
         options = ("-z", "--no-show-signature", "--format=%gs%n%aI%n%B")
         if not self.git.commit_id("HEAD"):
             return []
-        rows = self.git.read("reflog", "show", *options, ref, "--").split("\0")
+        rows = self.git.read("reflog", "show", *options, "HEAD", "--").split("\0")
         return [row.partition("\n")[2].strip() for row in rows if row.startswith("commit")]
 
     def text_of(self, commit: str) -> str:
