@@ -86,13 +86,18 @@ class Corpus:
         self.viewer = viewer
         self.progress = progress
         self.wait = wait
-        self.behind = False
+        self.lacks_vectors = False  # set by the semantic extra
+        self._lacks_words = False
         self._indexes = [Index(catalog, progress) for catalog in self.catalogs]
+
+    @property
+    def behind(self) -> bool:
+        return self._lacks_words or self.lacks_vectors
 
     def update(self) -> None:
         """Bring the indexes up to date. This costs next to nothing when they are."""
         current = [index.update(wait=self.wait) for index in self._indexes]
-        self.behind = not all(current)
+        self._lacks_words = not all(current)
 
     def may_offer(self, catalog: Catalog, entry: Entry) -> bool:
         """Whether an entry may be shown to someone who did not ask for it by name."""

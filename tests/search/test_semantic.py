@@ -9,10 +9,10 @@ from kb.search.semantic import load_embedder
 from tests.search.shelf import numbered, preflight, shown, three
 
 REFUND = {
-    "title": "Refunds went out twice for one order",
-    "rule": "Show a human the list and the total before issuing refunds",
+    "title": "A shopper was refunded twice for one order",
+    "rule": "Look for an earlier refund before refunding a shopper",
 }
-PARAPHRASE = "a shopper got their money back two times for a single purchase"
+PARAPHRASE = "a buyer got their money back two times for a single purchase"
 
 
 @pytest.fixture
@@ -79,7 +79,7 @@ def test_only_new_text_is_embedded(embedder, embedded):
     embedded.clear()
     shelf.put({"refund": REFUND})
     assert shown(shelf.corpus(), PARAPHRASE, embedder=embedder) == ["refund"]
-    assert [text[:12] for text in embedded] == ["Refunds went", PARAPHRASE[:12]]
+    assert [text[:12] for text in embedded] == [REFUND["title"][:12], PARAPHRASE[:12]]
 
 
 @pytest.mark.external

@@ -92,8 +92,8 @@ def embed_entries(corpus: Corpus, embedder: Embedder) -> Meanings | None:
         progress=corpus.progress,
     )
     routine, _ = embedder.embed_all(routine_tasks())
+    corpus.lacks_vectors = not complete
     if not complete:
-        corpus.behind = True
         return None
     rows = {key: row for row, key in enumerate(texts)}
     _remembered[corpus] = Meanings(embedder, states, rows, vectors, routine)
