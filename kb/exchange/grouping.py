@@ -39,7 +39,7 @@ def one_or_many(heading: Heading, body: list[Line], lists_problems: bool) -> Ver
     if any(label_of(block[0]) for block in found) and has_story_labels(body):
         return Verdict(True)
     is_statement = headings.is_statement(heading.title)
-    is_topic = headings.is_short_topic(heading.title) and not is_statement
+    is_topic = headings.is_short_topic(headings.without_remark(heading.title)) and not is_statement
     items = [block for block in found if is_bullet(block) or bold_lead(block)]
     prose = [block for block in found if not (is_bullet(block) or bold_lead(block))]
     if not items or len(prose) > 2 or (prose and (len(items) < 2 or not is_bullet(items[0]))):
@@ -52,7 +52,8 @@ def one_or_many(heading: Heading, body: list[Line], lists_problems: bool) -> Ver
     share = sum(map(_stands_alone, items)) / len(items)
     if is_statement or any(re.match(_CONTINUES, text) for text in texts[1:] if not is_topic):
         return Verdict(True, share > 0.5 and len(items) > 1)
-    if re.match(r"\s*+1[.)]", items[0][0].text):  # steps, unless they are worded as rules
+    is_numbered = re.match(r"\s*+1[.)]", items[0][0].text)
+    if is_numbered or headings.names_steps(heading.title):  # steps, unless worded as rules
         are_rules = sum(bool(re.search(_MAXIM, t)) for t in texts) * 2 > len(texts)
         is_many = are_rules or (share == 1 and not lists_problems and not prose)
     elif prose or lists_problems or heading.is_listed:

@@ -50,10 +50,8 @@ _STATEMENT = (
     r"|wrong|slow|invalid|unable|mismatch|bug)\b|\w \w{2,}[^e\W]ed\b|\w error$"
     r"|失败|无法|不能|报错|不|ない|失敗|실패|않"
 )
-_PLACEHOLDER = (
-    r"(?i)yyyy-mm-dd|\[(date|datum|title)\]|\(template\)"
-    r"|^\W*+(none|nothing|no \w++)( \w++)? yet\W*+$"
-)
+_BLANK = r"(?i)yyyy-mm-dd|\[(date|datum|title)\]|\(template\)"
+_NONE_YET = r"(?i:(none|nothing|no \w++)( \w++)? yet)"
 _NOUN = "lesson|rule|mistake|gotcha|pitfall|issue|problem|question|q"
 _NUMBER = (
     rf"(?i)^(?:(?:(?:{_NOUN}|l|问题)[ -]?)?#?\d{{1,4}}(?:[.):：、](?!\d)| [-—–|])"
@@ -133,7 +131,16 @@ def is_template(heading: str) -> bool:
 
 
 def is_placeholder(text: str) -> bool:
-    return bool(re.search(_PLACEHOLDER, text))
+    blank = re.search(_BLANK, text)
+    if blank and not is_advice(text[: blank.start()]):  # "Use YYYY-MM-DD" is a lesson
+        return True
+    return says_none_yet(text)
+
+
+def says_none_yet(text: str) -> bool:
+    """Those words alone, or at the start of an aside that is wholly in italics or brackets."""
+    alone, aside = rf"\W*+{_NONE_YET}\W*+", rf"[_*(]++{_NONE_YET}[^_*)]*+[_*).]*+"
+    return bool(re.fullmatch(f"{alone}|{aside}", text))
 
 
 def points_elsewhere(title: str) -> bool:
@@ -148,6 +155,14 @@ def is_statement(title: str) -> bool:
     """Whether a heading tells of one problem or gives advice, and does not just name a subject."""
     is_sentence = title.endswith(("?", "？")) or re.search(_STATEMENT, normalised(title))
     return bool(is_sentence) or is_advice(title) or looks_like_error(title)
+
+
+def names_steps(title: str) -> bool:
+    return normalised(title).split()[-1:] == ["steps"]
+
+
+def without_remark(title: str) -> str:
+    return re.sub(r" \([^()]*+\)$", "", title)
 
 
 def is_short_topic(title: str) -> bool:

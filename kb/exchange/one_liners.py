@@ -16,6 +16,7 @@ RULE_LENGTH = 240
 TITLE_LENGTH = 120
 _SAYS_ENOUGH = 40  # a fix shorter than this means little without its problem
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.) (?=[^a-z])|(?<=[。！？])")
+_ARROW_AFTER_A_SENTENCE = re.compile(r"(?<=[.!?。])\s++(?:→|->|=>)\s++")
 _POINTS_AT_CODE = (
     r"(?i)\b(the following( \w+){0,2}|as follows|below|like (this|so)"
     r"|(this|these)( \w+)?(?=:)|(run|use|with|add|try|to|example)(?=:))[:.]?$"
@@ -47,6 +48,13 @@ def title_from(text: str) -> str:
 def rule_from(text: str) -> str:
     """The first passage of a text that was written as advice."""
     return shorten(next(_passages(text), ""), RULE_LENGTH).rstrip(":")
+
+
+def action_after_story(text: str) -> str:
+    """The end of "It broke. → Do this", if the whole is too long to be the rule."""
+    story, *action = _ARROW_AFTER_A_SENTENCE.split(text, maxsplit=1)
+    is_cut = len(plain(text)) > RULE_LENGTH
+    return action[0] if action and is_cut and not is_advice(story) else ""
 
 
 def advice_in(text: str) -> str:

@@ -24,7 +24,7 @@ from kb.exchange.labels import (
     labelled_parts,
     nearest_key,
 )
-from kb.exchange.one_liners import is_advice, plain
+from kb.exchange.one_liners import action_after_story, is_advice, plain
 from kb.exchange.outline import Line, Section, blocks, is_bullet, outline, text_of, without_bullet
 from kb.exchange.quoted_errors import error_in
 from kb.exchange.result import Note
@@ -150,6 +150,8 @@ def _is_one_story(section: Section) -> bool:
 
 def _is_one_lesson(section: Section, heading: Heading, context: Context) -> bool:
     found = blocks(section.body)
+    if headings.says_none_yet(plain(text_of(section.body))):
+        return False
     if context.unit and found:
         return context.unit == "headings" or not any(map(is_bullet, found))
     if context.is_outside and any(map(_is_warning, found)) and not heading.is_listed:
@@ -275,7 +277,10 @@ def _bullet(context: Context, block: Block) -> Draft:
         if text and len(title.split()) == 1:  # a lead such as **Docker**: is no title
             text, title = f"{title}: {text}", ""
         fields |= {"rule": text, "what": ""}
-    if headings.is_placeholder(plain(text_of(block))[:80].removeprefix(date)):
+    has_advice = any(nearest_key(part.label) in _ADVICE_KEYS for part in parts)
+    if not has_advice and (action := action_after_story(text_of([first, *others]))):
+        fields |= {"rule": action, "what": text}
+    if headings.is_placeholder(plain(text_of(without_bullet(block)))[:80].removeprefix(date)):
         context = context._replace(left_out="a placeholder")
     elif not text_of(others) and re.fullmatch(_ONLY_A_LINK, line):
         context = context._replace(left_out=context.left_out or "a link")
