@@ -124,11 +124,6 @@ class Notes:
                 self._db.execute("INSERT OR IGNORE INTO notes VALUES (?,?,?,?)", row).rowcount
             )
 
-    def put(self, key: str, value: str) -> None:
-        with self._db:
-            row = (self._session, encodable(key), encodable(value), self._env.seconds())
-            self._db.execute("REPLACE INTO notes VALUES (?,?,?,?)", row)
-
     def under(self, prefix: str) -> dict[str, str]:
         """The notes whose keys start with the prefix, by the rest of their keys."""
         rows = self._db.execute(f"SELECT key, value {_UNDER} ORDER BY rowid", self._range(prefix))
