@@ -78,20 +78,22 @@ class Index:
         self.catalog = catalog
         self._env = catalog.store.env
         self._progress = progress
+        self._files: dict[str, bytes] = {}
+        self._seal = _Seal("", 0, {})
         self._clear()
 
     def update(self, *, wait: bool) -> bool:
         """Catch up with the catalog. Returns False if work is left that only `wait` allows."""
         if self._is_current():
             return True
-        checked = self._seal if self._open_saved() else None
+        self._open_saved()
         if self._is_current():
             return True
         with ExitStack() as stack:
             # Whoever holds the lock is doing the same work: wait only if that saves much.
             is_worth_waiting = wait and not self._is_small(self._backlog())
             folder = self._lock(stack, LOCK_WAIT if is_worth_waiting else _BRIEF_LOCK_WAIT)
-            is_saved = self._open_saved(checked=checked)
+            is_saved = self._open_saved()
             if self._is_current():
                 return True
             if not wait and not self._is_small(self._backlog()):
@@ -204,16 +206,26 @@ class Index:
         self._use({}, _Seal("", 0, {}))
 
     def _use(self, files: dict[str, bytes], seal: _Seal) -> None:
+        if files and seal.checksums == self._seal.checksums:
+            self._seal = seal
+            return
         schema = _schema()
         reader = FileIndex(_Memory(files), schema).reader() if files else EmptyReader(schema)
         self._reader, self._files, self._seal = reader, files, seal
         self._has_deletions = reader.doc_count() < reader.doc_count_all()
         self._frequencies: dict[tuple[str, str], int] = {}
 
-    def _open_saved(self, checked: _Seal | None = None) -> bool:
+    def _checksums(self, files: Mapping[str, bytes]) -> dict[str, int]:
+        held = self._seal.checksums
+        return {
+            name: held[name] if content is self._files.get(name) else zlib.crc32(content)
+            for name, content in files.items()
+        }
+
+    def _open_saved(self) -> bool:
         """Use the saved index, if it is sound and of this catalog. Returns whether it is.
 
-        Its files are not read again if its seal is the one that has just been `checked`.
+        Files that are already in memory are not read again.
         """
         folder = self._folder()
         if not folder:
@@ -222,11 +234,16 @@ class Index:
             seal = _read_seal(folder)
             if seal.source != self._source():
                 return False
-            if seal != checked:
-                files = {name: _read(folder, name) for name in seal.checksums}
-                if _checksums(files) != seal.checksums:
-                    raise ValueError("a file differs from its checksum")
-                self._use(files, seal)
+            held = self._seal.checksums
+            files = {
+                name: self._files[name] if held.get(name) == checksum else _read(folder, name)
+                for name, checksum in seal.checksums.items()
+            }
+            if self._checksums(files) != seal.checksums:
+                raise ValueError("a file differs from its checksum")
+            if any(os.path.getsize(os.path.join(folder, n)) != len(files[n]) for n in files):
+                raise ValueError("a file has changed since it was read")
+            self._use(files, seal)
         except FileNotFoundError:  # not built yet, or a writer is replacing it
             return False
         except Exception as error:  # whatever went wrong, this is only a cache
@@ -251,7 +268,7 @@ class Index:
                     self._env, folder, [_SEAL_FILE, *self._files]
                 )  # a killed writer's leavings
                 files = self._write(FileStorage(folder), changed, removed, wait)
-                seal = _Seal(source, generation, _checksums(files))
+                seal = _Seal(source, generation, self._checksums(files))
                 _write_seal(folder, seal)
             except Exception as error:  # a full disk, or files that were damaged meanwhile
                 error_log.log(self._env, f"save the index in {folder}", error)
@@ -259,7 +276,7 @@ class Index:
             else:
                 return self._use(files, seal)
         files = self._write(_Memory(self._files), changed, removed, wait)
-        return self._use(files, _Seal(source, generation, _checksums(files)))
+        return self._use(files, _Seal(source, generation, self._checksums(files)))
 
     def _write(
         self, storage: Any, changed: list[Entry], removed: list[str], wait: bool
@@ -351,10 +368,6 @@ def _read_seal(folder: str) -> _Seal:
 def _write_seal(folder: str, seal: _Seal) -> None:
     body = json.dumps(seal)
     write_atomic(os.path.join(folder, _SEAL_FILE), f"{zlib.crc32(body.encode())} {body}")
-
-
-def _checksums(files: Mapping[str, bytes]) -> dict[str, int]:
-    return {name: zlib.crc32(content) for name, content in files.items()}
 
 
 def _read(folder: str, name: str) -> bytes:
