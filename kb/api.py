@@ -413,9 +413,8 @@ class KnowledgeBase:
         limit: int | None = None,
     ) -> list[LogRow]:
         """The commits of the stores, or of one entry, newest first. The dates are inclusive."""
-        return operations.review.log(
-            self._workspace, reference, agent=agent, action=action, since=since, until=until
-        )[:limit]
+        wanted = {"agent": agent, "action": action, "since": since, "until": until}
+        return operations.review.log(self._workspace, reference, limit, **wanted)
 
     def undo(self, commit: str = "", *, dry_run: bool = False) -> Changed:
         """Reverse one of kb's commits as a new one: by default, the last made in this clone."""

@@ -22,7 +22,14 @@ from kb.workspace import Workspace
 
 
 def log(
-    workspace: Workspace, reference: str, *, agent: str, action: str, since: str, until: str
+    workspace: Workspace,
+    reference: str,
+    limit: int | None,
+    *,
+    agent: str,
+    action: str,
+    since: str,
+    until: str,
 ) -> list[LogRow]:
     with as_usage_error():
         since, until = to_date(since), to_date(until) or "9999"
@@ -33,7 +40,7 @@ def log(
         if agent.casefold() in ("", commit.agent.casefold())
         and action.casefold() in ("", commit.action)
         and since <= commit.time[:10] <= until
-    ]
+    ][:limit]
 
 
 def check(workspace: Workspace, paths: Sequence[str], base: str) -> list[Problem]:

@@ -19,7 +19,8 @@ from kb.model.settings import Settings
 from kb.model.usage import Usage
 from kb.progress import Progress, tracked
 from kb.store.catalog import stamps
-from kb.store.catalog.database import Database, load_usage
+from kb.store.catalog.database import Database
+from kb.store.catalog.usage import load_usage
 from kb.store.format.events import sealed_events
 from kb.store.places import CLOCK_TICK, Store, is_entry_name
 from kb.store.problem import Problem
