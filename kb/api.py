@@ -218,9 +218,9 @@ class KnowledgeBase:
         """The files that cannot be read."""
         return operations.browse.problems(self._workspace)
 
-    def update_indexes(self) -> None:
-        """Do now the work that the next read would have to do."""
-        operations.preflight.update_indexes(self._workspace)
+    def update_indexes(self) -> bool:
+        """Do now what the next read would have to. False if, with `wait` off, some is left."""
+        return operations.preflight.update_indexes(self._workspace)
 
     # Recording
 

@@ -1,23 +1,34 @@
-"""Start one of kb/jobs.py in a process that nobody waits for."""
+"""Start one of kb/jobs.py in a process of its own."""
 
 import os
 import subprocess
 import sys
+from contextlib import suppress
 
-from kb.environment import Environment
-from kb.files import locked
+from kb.environment import Environment, can_write
+from kb.error_log import swallowing
+from kb.files import Busy, locked
 from kb.store.places import folder_key
+
+_LONGEST_BUILD_SECONDS = 600
 
 
 def start_sync(env: Environment) -> None:
     _start("sync", env, GIT_TERMINAL_PROMPT="0")
 
 
-def start_indexing(env: Environment, store_path: str) -> None:
-    """Raises Busy while a build is under way."""
-    with locked(indexing_lock(env), wait=0):
-        pass
-    _start("index", env, KB_STORE=store_path)
+def catch_up(env: Environment, store_path: str = "", *, wait: bool = False) -> bool:
+    """Have the catalogs and indexes built. False if there is no cache to keep them in."""
+    if not can_write(env.user_dir("CACHE", "stores")):
+        return False
+    selected = {"KB_STORE": store_path} if store_path else {}
+    with swallowing(env, "start indexing", OSError), suppress(Busy):
+        with locked(indexing_lock(env), wait=_LONGEST_BUILD_SECONDS * wait):
+            pass
+        job = _start("index", env, **selected)
+        if wait:
+            job.wait()
+    return True
 
 
 def indexing_lock(env: Environment) -> str:
@@ -26,8 +37,8 @@ def indexing_lock(env: Environment) -> str:
     return folder
 
 
-def _start(job: str, env: Environment, **variables: str) -> None:
-    subprocess.Popen(
+def _start(job: str, env: Environment, **variables: str) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
         [sys.executable, "-P", "-m", "kb.jobs", job],  # -P: never import a project's `kb` folder
         cwd=env.cwd if os.path.isdir(env.cwd) else None,
         env={**env.variables, **variables},

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from kb.errors import UsageError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from kb.kept import Kept
 
 _XDG_DEFAULTS = {
     "CACHE": ".cache",
@@ -26,7 +31,10 @@ _CLIENT_VARIABLES = {
 
 
 class Environment:
-    """What is not given is the process's own. An `automatic` request is one that nobody made."""
+    """What is not given is the process's own. An `automatic` request is one that nobody made.
+
+    A server lends each request what it has `kept` open. `gaps` gathers what the answer lacks.
+    """
 
     def __init__(
         self,
@@ -35,7 +43,10 @@ class Environment:
         *,
         automatic: bool = False,
         client: str = "",
+        kept: Kept | None = None,
     ) -> None:
+        self.kept = kept
+        self.gaps: list[str] = []
         self._cwd = os.path.abspath(cwd) if cwd else ""
         self.variables = os.environ if variables is None else variables
         self.is_automatic = automatic
@@ -58,10 +69,15 @@ class Environment:
         return self.get("KB_CLIENT") or self._client or next(shown, "")
 
     def at(self, cwd: str) -> Environment:
-        return Environment(cwd, self.variables, automatic=self.is_automatic, client=self._client)
+        return self._like(cwd, self.is_automatic, self._client)
 
     def in_hook(self, client: str, cwd: str) -> Environment:
-        return Environment(cwd, self.variables, automatic=True, client=client)
+        return self._like(cwd, True, client)
+
+    def _like(self, cwd: str, automatic: bool, client: str) -> Environment:
+        other = Environment(cwd, self.variables, automatic=automatic, client=client, kept=self.kept)
+        other.gaps = self.gaps
+        return other
 
     def get(self, name: str) -> str:
         return self.variables.get(name, "")
@@ -75,7 +91,8 @@ class Environment:
         base = self.get(f"XDG_{kind}_HOME")
         if not os.path.isabs(base):
             base = os.path.join(self.home, _XDG_DEFAULTS[kind])
-        return os.path.join(base, "kb", *parts)
+        own = os.path.join(base, "kb")
+        return os.path.join(_usable_cache(own, self) if kind == "CACHE" else own, *parts)
 
     def now(self) -> datetime:
         """KB_NOW fixes the time, for tests and for replaying old records."""
@@ -95,3 +112,25 @@ class Environment:
     def seconds(self) -> float:
         """The time since the epoch."""
         return self.now().timestamp()
+
+
+def can_write(folder: str) -> bool:
+    """Whether files can be made in a folder, which need not exist yet."""
+    while not os.path.lexists(folder) and folder != os.path.dirname(folder):
+        folder = os.path.dirname(folder)
+    return os.access(os.path.join(folder, "."), os.W_OK) and os.path.isdir(folder)
+
+
+def _usable_cache(folder: str, env: Environment) -> str:
+    """Containers and sandboxes close the home folder, and leave the temporary one open."""
+    if sys.platform == "win32" or can_write(folder):
+        return folder
+    spare = os.path.join(env.get("TMPDIR") or "/tmp", f"kb-cache-{os.getuid()}")
+    try:
+        os.makedirs(spare, mode=0o700, exist_ok=True)
+        status = os.lstat(spare)
+    except OSError:
+        return folder
+    # An index holds pickles, so nobody else may have been able to write one.
+    is_private = status.st_uid == os.getuid() and status.st_mode & 0o170077 == 0o040000
+    return spare if is_private else folder

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from kb.environment import Environment
 from kb.error_log import swallowing
 from kb.errors import KbError, UsageError
-from kb.files import Busy
 from kb.identity import name_to_record
+from kb.kept import Kept
 from kb.model.entry import Entry
 from kb.model.settings import NewerFormat, Settings
 from kb.model.values import to_text
@@ -29,10 +29,16 @@ from kb.text import one_line
 
 if TYPE_CHECKING:
     from kb.search.corpus import Corpus
-    from kb.search.semantic.model import Embedder
+    from kb.store.catalog.update import Update
 
 _PROBLEMS_LISTED = 5
 _CANDIDATES_LISTED = 10
+_MEANWHILE = "Guards and critical rules hold, but other rules and known fixes may be missing"
+_STILL_READING = f"Entries are still being read in the background. {_MEANWHILE} until that ends."
+_NO_CACHE = (
+    f"There are too many entries to read without a cache. {_MEANWHILE}. "
+    "Tell the user to set XDG_CACHE_HOME to a folder that can be written."
+)
 
 
 class Located(NamedTuple):
@@ -62,24 +68,33 @@ class Workspace:
         self.wait = wait
         self.notify = notify
         self.progress = progress
-        self.embedders: dict[str, Embedder | None] = {}  # by model folder, once loaded
+        self._kept = env.kept or Kept(wait=wait, progress=progress)
+        self.embedders = self._kept.embedders
         self._said: set[str] = set()
         self._open_catalogs: dict[str, Catalog] = {}
         self._held_catalogs: list[Catalog] | None = None
         self._open_corpus: Corpus | None = None
 
-    def close(self) -> None:
-        catalogs, corpus = self._open_catalogs.values(), self._open_corpus
-        is_behind = any(catalog.behind for catalog in catalogs) or (corpus and corpus.behind)
-        if is_behind and any(catalog.cache_dir for catalog in catalogs):
-            from kb.background import start_indexing  # a cache miss
+    @property
+    def is_behind(self) -> bool:
+        """Whether an answer so far has lacked entries that were not yet read or indexed."""
+        lacks_words = bool(self._open_corpus and self._open_corpus.lacks_words)
+        return lacks_words or any(catalog.behind for catalog in self._open_catalogs.values())
 
-            selected = self.stores.selected
-            with swallowing(self.env, "start indexing", OSError), suppress(Busy):
-                start_indexing(self.env, selected.path if selected else "")
-        for catalog in catalogs:
-            catalog.close()
+    def close(self) -> None:
+        if self.is_behind or (self._open_corpus and self._open_corpus.behind):
+            self._leave_the_rest()
+        if self._kept is not self.env.kept:
+            self._kept.close()
         self._open_catalogs, self._open_corpus = {}, None
+
+    def _leave_the_rest(self) -> None:
+        from kb.background import catch_up  # a cache miss
+
+        selected = self.stores.selected
+        is_coming = catch_up(self.env, selected.path if selected else "")
+        if self.is_behind:
+            self.env.gaps.append(_STILL_READING if is_coming else _NO_CACHE)
 
     def reopen(self) -> None:
         """Find the stores again, after the user's config has changed."""
@@ -100,7 +115,24 @@ class Workspace:
     @contextmanager
     def one_look(self) -> Iterator[None]:
         """Check the files once for several reads. In a large store that check is most of a read."""
-        outer, self._held_catalogs = self._held_catalogs, self.catalogs()
+        with self._holding(self.catalogs()):
+            yield
+
+    @contextmanager
+    def reading_first(self, choose: Callable[[Update], list[str]]) -> Iterator[None]:
+        """One look, at which a catalog that is behind has read the entries that are chosen."""
+        catalogs = self.catalogs()
+        previews = {each: each.preview(choose) for each in catalogs if each.behind}
+        try:
+            with self._holding([previews.get(each, each) for each in catalogs]):
+                yield
+        finally:
+            for preview in previews.values():
+                preview.close()
+
+    @contextmanager
+    def _holding(self, catalogs: list[Catalog]) -> Iterator[None]:
+        outer, self._held_catalogs = self._held_catalogs, catalogs
         try:
             yield
         finally:
@@ -108,10 +140,8 @@ class Workspace:
 
     def catalog(self, store: Store, *, wait: bool | None = None) -> Catalog:
         """A store's catalog, up to date."""
-        if store.path not in self._open_catalogs:
-            opened = Catalog(store, wait=self.wait, progress=self.progress)
-            self._open_catalogs[store.path] = opened
-        catalog = self._open_catalogs[store.path]
+        catalog = self._open_catalogs.get(store.path) or self._kept.catalog(store)
+        self._open_catalogs[store.path] = catalog
         try:
             catalog.refresh(wait=wait)
         except NewerFormat as error:
@@ -161,8 +191,13 @@ class Workspace:
 
         catalogs = self.catalogs()
         if self._open_corpus is None or self._open_corpus.catalogs != catalogs:
+            indexes = [self._kept.index(catalog) for catalog in catalogs]
             self._open_corpus = Corpus(
-                catalogs, viewer=self.stores, progress=self.progress, wait=self.wait
+                catalogs,
+                viewer=self.stores,
+                progress=self.progress,
+                wait=self.wait,
+                indexes=indexes,
             )
         return self._open_corpus
 

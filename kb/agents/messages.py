@@ -66,6 +66,7 @@ class HookEvent:
         self.session = session
         self.env = env  # with the agent's working folder, which need not be the hook's
         self.transcript = ""
+        self.call_id = ""  # the client's id for the tool call, if it gives one
         self.prompt = ""
         self.resumed = False  # the agent still has what kb told it earlier in this session
         self.step = Step(Call())  # its `subagent` is set at every moment

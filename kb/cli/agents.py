@@ -96,28 +96,36 @@ def scan(
         print_json(findings) if json else _print_findings(findings, dry_run)
 
 
-def mcp(store: Store = None) -> None:
+def mcp(
+    store: Store = None,
+    folder: Annotated[
+        str, option("--folder", help="The project, if the server is started elsewhere.")
+    ] = "",
+) -> None:
     """Serve preflight, recall, capture and more to an MCP client, over stdio.
 
     Example: claude mcp add kb -- kb mcp
     """
-    from kb.agents.mcp import serve  # its SDK takes most of a second to load
+    from kb.agents.mcp.server import serve  # its SDK takes most of a second to load
 
     if sys.stdin.isatty():
         warn("Waiting for an MCP client on standard input. `kb setup CLIENT` connects one.")
-    serve(store)
+    serve(store, folder)
 
 
 def hook(
     client: Annotated[str, argument("The client that sends the payload.", "CLIENT")],
     event: Annotated[str, argument("The event, if the payload does not name it.", "[EVENT]")] = "",
     sync: Annotated[bool, option("--sync", help="Sync as a session starts or ends.")] = False,
+    plugin: Annotated[
+        bool, option("--plugin", help="The plugin runs it, not the settings.")
+    ] = False,
 ) -> None:
     """Answer an agent client's hook, given its payload on standard input. Always exits 0.
 
     Example: kb hook claude-code < payload.json
     """
-    main([client, event, *(["--sync"] if sync else [])])
+    main([client, event, *["--sync"] * sync, *["--plugin"] * plugin])
 
 
 def _print_trial(trial: "Trial") -> None:

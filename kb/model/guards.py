@@ -77,7 +77,14 @@ class Call:
 
 
 def clean_guard(raw: object) -> Guard:
-    """Validate a guard from a file, a flag or an import. A bare string is a command guard."""
+    """Validate a guard from a file, a flag or an import."""
+    guard = spelt_out(raw)
+    _validate(guard)
+    return guard
+
+
+def spelt_out(raw: object) -> Guard:
+    """A guard with its keys in their one spelling. A bare string is a command guard."""
     if isinstance(raw, str):
         raw = {"command": raw}
     if not hasattr(raw, "items"):
@@ -96,11 +103,18 @@ def clean_guard(raw: object) -> Guard:
             guard[given_key] = value
     if "action" in guard:
         guard["action"] = guard["action"].lower()
-    _validate(guard)
     return guard
 
 
 def fires(guard: Guard, call: Call) -> bool:
+    """A regex that runs out of time has found nothing."""
+    try:
+        return fires_within(regexes.REGEX_SECONDS, guard, call)
+    except TimeoutError:
+        return False
+
+
+def fires_within(seconds: float, guard: Guard, call: Call) -> bool:
     if "tool" in guard and not any(
         globs.glob_matches(guard["tool"].lower(), name) for name in call.tool_names
     ):
@@ -113,7 +127,7 @@ def fires(guard: Guard, call: Call) -> bool:
         return False
     if "regex" in guard:
         subject = call.command if _reads_only_commands(guard) else call.command or call.text
-        return bool(subject) and regexes.regex_matches(guard["regex"], subject)
+        return bool(subject) and regexes.regex_matches(guard["regex"], subject, seconds)
     return True
 
 

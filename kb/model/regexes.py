@@ -26,13 +26,13 @@ _TOKEN = r"""(?sx)
 _UNCERTAIN = r"\(\?[a-zA-Z]*x|\(\?[#(]|\[:|\{[^{}]*[a-z][^{}]*\}"
 
 
-def regex_matches(pattern: str, text: str) -> bool:
-    """Search within a time limit. A search that runs out of time has found nothing."""
+def regex_matches(pattern: str, text: str, seconds: float = REGEX_SECONDS) -> bool:
+    """Raises TimeoutError if the search takes longer."""
     import regex  # slow to import, but `re` cannot be interrupted
 
     try:
-        return regex.search(pattern, text, timeout=REGEX_SECONDS) is not None
-    except (TimeoutError, regex.error):
+        return regex.search(pattern, text, timeout=seconds) is not None
+    except regex.error:
         return False
 
 

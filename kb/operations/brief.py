@@ -50,9 +50,10 @@ def hot_list(workspace: Workspace, budget: int | None, *, siblings: bool = True)
 
 
 def opening(workspace: Workspace) -> Opening:
-    hot = _hot(workspace, siblings=True)
-    wanted = _for_the_brief(hot, workspace)
-    rules = within_budget(_read(wanted), workspace.settings().hot_list_budget)
+    with workspace.reading_first(lambda update: update.most_pressing()):
+        hot = _hot(workspace, siblings=True)
+        wanted = _for_the_brief(hot, workspace)
+        rules = within_budget(_read(wanted), workspace.settings().hot_list_budget)
     return Opening(rules, len(wanted) - len(rules), sum(one.waits for one in hot))
 
 

@@ -22,8 +22,12 @@ _LONGEST_SESSION = timedelta(days=7)
 
 
 def guards(workspace: Workspace, call: Call) -> list[GuardMatch]:
-    databases = [(catalog.store, catalog.connection) for catalog in workspace.catalogs()]
-    return [GuardMatch.of(row) for row in firing_guards(call, workspace.stores, databases)]
+    with workspace.reading_first(lambda update: update.guarding(call)):
+        databases = [(catalog.store, catalog.connection) for catalog in workspace.catalogs()]
+        rows = firing_guards(call, workspace.stores, databases)
+    for gap in workspace.env.gaps:
+        workspace.say_once(gap)
+    return [GuardMatch.of(row) for row in rows]
 
 
 def observe(
@@ -31,7 +35,8 @@ def observe(
 ) -> bool:
     if kind not in ("seen", "fired", "worked", "failed"):
         raise UsageError(f"{kind!r} cannot be observed.", "Give seen, fired, worked or failed.")
-    entry, store = workspace.locate(reference)
+    with workspace.reading_first(lambda update: update.named(reference.rpartition(":")[2])):
+        entry, store = workspace.locate(reference)
     now = workspace.env.now()
     event_id = session_event_id(entry.id, session, kind) if session else random_id()
     sealed = sealed_events(store, entry.id).events(first_day=timestamp(now - _LONGEST_SESSION)[:10])

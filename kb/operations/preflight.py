@@ -94,13 +94,14 @@ def weigh(workspace: Workspace, prompt: str, skip: Collection[str]) -> Weighed:
     )
 
 
-def update_indexes(workspace: Workspace) -> None:
+def update_indexes(workspace: Workspace) -> bool:
     corpus = workspace.corpus()
     corpus.update()
     if workspace.wait and (embedder := _embedder(workspace)):
         from kb.search.semantic.meaning import embed_entries  # the optional extra
 
         embed_entries(corpus, embedder)
+    return not workspace.is_behind
 
 
 def _within_limit(hits: Iterable[Hit], question: Question) -> list[Hit]:

@@ -71,7 +71,7 @@ class Corpus:
 
     No search returns an entry that the `viewer` may not see. With `wait=False` nothing slow is ever
     done: answers come from what index there is, and `behind` says that someone should call `update`
-    on a corpus that may wait.
+    on a corpus that may wait. `indexes` are those of the catalogs, if they are open already.
     """
 
     def __init__(
@@ -81,23 +81,24 @@ class Corpus:
         viewer: Stores,
         progress: Progress | None = None,
         wait: bool = True,
+        indexes: Sequence[Index] = (),
     ) -> None:
         self.catalogs = list(catalogs)
         self.viewer = viewer
         self.progress = progress
         self.wait = wait
         self.lacks_vectors = False  # set by the semantic extra
-        self._lacks_words = False
-        self._indexes = [Index(catalog, progress) for catalog in self.catalogs]
+        self.lacks_words = False
+        self._indexes = indexes or [Index(catalog, progress) for catalog in self.catalogs]
 
     @property
     def behind(self) -> bool:
-        return self._lacks_words or self.lacks_vectors
+        return self.lacks_words or self.lacks_vectors
 
     def update(self) -> None:
         """Bring the indexes up to date. This costs next to nothing when they are."""
         current = [index.update(wait=self.wait) for index in self._indexes]
-        self._lacks_words = not all(current)
+        self.lacks_words = not all(current)
 
     def may_offer(self, catalog: Catalog, entry: Entry) -> bool:
         """Whether an entry may be shown to someone who did not ask for it by name."""

@@ -148,6 +148,7 @@ def test_the_index_of_an_earlier_catalog_is_not_trusted():
 def test_with_no_cache_the_index_lives_in_memory(home, monkeypatch):
     (home / "file").write_text("")
     monkeypatch.setenv("XDG_CACHE_HOME", str(home / "file/cache"))
+    monkeypatch.setenv("TMPDIR", str(home / "file"))
     shelf = three()
     assert shelf.catalog.cache_dir is None
     assert found(shelf.corpus(), "fly") == ["fly"]

@@ -66,6 +66,7 @@ class Client:
         env = self.env.in_hook(self.name, self.working_folder(payload))
         event = HookEvent(name, moment, session, env)
         event.prompt = text_at(payload, "prompt")
+        event.call_id = text_at(payload, "tool_use_id")
         event.resumed = payload.get("source") == "resume"
         event.transcript = text_at(
             payload, "agent_transcript_path", "transcript_path", "transcriptPath"
@@ -95,6 +96,10 @@ class Client:
         if reply.deny:
             said = {"permissionDecision": "deny", "permissionDecisionReason": reply.text}
         return {"hookSpecificOutput": {"hookEventName": event.name, **said}}
+
+    def folder_for_server(self) -> str:
+        """Where the session works, if the client may have started the MCP server elsewhere."""
+        return ""
 
     # Transcripts
 

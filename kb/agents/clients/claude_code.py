@@ -21,7 +21,7 @@ from kb.agents.messages import FAILED, PASSED, Remark, Step
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Iterable, Iterator, Mapping
 
     from kb.agents.clients.base import Json
 
@@ -36,6 +36,10 @@ EVENTS = {
     "SubagentStop": messages.TURN_END,
     "SessionEnd": messages.END,
 }
+_SENT = (
+    *("hook_event_name", "session_id", "agent_id", "cwd", "prompt", "tool_name", "tool_input"),
+    *("tool_use_id", "tool_response", "error", "is_interrupt"),
+)
 _REFUSED = ("The user doesn't want to", "Permission for this")
 _BEFORE_THE_REASON = r"the user said:|reason for the rejection:"
 _NOT_THE_USER = r"^(?:<|\[Request interrupted|\w+:\w+ hook|Command )|<kb-reference>"
@@ -109,6 +113,12 @@ class ClaudeCode(Client):
 
     def mcp_setting(self, program: str) -> Json:
         return {"type": "stdio", **super().mcp_setting(program)}
+
+
+def payload_from(arguments: Mapping[str, object]) -> Json:
+    """What a command hook would have got. An `mcp_tool` hook sends text, or "" for none."""
+    payload: Json = {key: arguments[key] for key in _SENT if arguments.get(key)}
+    return payload | {"is_interrupt": payload.get("is_interrupt") in (True, "true")}
 
 
 def _read_success(response: Json, step: Step) -> None:

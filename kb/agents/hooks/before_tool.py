@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sqlite3
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from kb.agents import reference
 from kb.agents.hooks import workaround_reply
@@ -21,21 +21,24 @@ from kb.store.config import Stores
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from kb.store.catalog.guards import GuardRow
+    from collections.abc import Iterator
 
-OWN_TOOLS = ("mcp__kb__", "mcp_kb_", "kb-")  # kb's MCP tools, as the clients name them
+    from kb.store.catalog.guards import GuardRow
+    from kb.store.catalog.saved import Databases
+
+OWN_TOOLS = ("mcp__kb__", "mcp__plugin_kb_kb__", "mcp_kb_", "kb-", "kb_")  # as clients name them
 _PRINTERS = ("cat", "head", "tail", "sed", "nl", "less", "bat")
 
 
 def before_tool(step: Step, env: Environment) -> Reply:
     stores, reply, said = Stores(env), Reply(), []
-    with SavedCatalogs(stores) as saved:
-        if rows := _firing(step.call, saved):
+    with _catalogs(step.call, stores) as (rows, databases):
+        if rows:
             from kb.agents.hooks.guard_reply import reply_to_guards  # it counts, through the API
 
             reply = reply_to_guards(rows, step, env)
         with swallowing(env, "cues", Exception):
-            if not reply.deny and (cued := cued_by(_activity(step, env), saved.databases)):
+            if not reply.deny and (cued := cued_by(_activity(step, env), databases)):
                 from kb.agents.hooks.rules import rules_at_cues  # most calls meet no cue
 
                 said.append(rules_at_cues(cued, step, stores, told=[row["id"] for row in rows]))
@@ -48,29 +51,42 @@ def before_tool(step: Step, env: Environment) -> Reply:
 
 
 def guards_on(call: Call, env: Environment) -> list[GuardRow]:
-    with SavedCatalogs(Stores(env)) as saved:
-        return _firing(call, saved)
+    with _catalogs(call, Stores(env)) as (rows, _):
+        return rows
 
 
-def _firing(call: Call, saved: SavedCatalogs) -> list[GuardRow]:
-    """The guards that fire. Opening KnowledgeBase would take the hook from 3 times Python to 5."""
-    env, rows = saved.stores.env, []
+@contextmanager
+def _catalogs(call: Call, stores: Stores) -> Iterator[tuple[list[GuardRow], Databases]]:
+    """The guards that fire, and the catalogs, which are up to date if that can be done at once.
+
+    Opening KnowledgeBase for every call would take the hook from 2 times Python to 5.
+    """
+    env, rows = stores.env, None
     if call.tool.startswith(OWN_TOOLS):
-        return []
+        yield [], []
+        return
     if call.paths:
         paths = [from_project_root(path, env.cwd) for path in call.paths]
         call = Call(call.command, paths, call.tool, call.text)
-    with suppress(sqlite3.Error):
-        rows = firing_guards(call, saved.stores, saved.databases)
-        if saved.are_fresh():
-            return rows
-    from kb.api import KnowledgeBase  # a cache miss
+    with SavedCatalogs(stores) as saved:
+        with suppress(sqlite3.Error):
+            if not env.kept and saved.are_fresh():
+                rows = firing_guards(call, stores, saved.databases)
+        if rows is None:
+            rows = _firing_after_a_look(call, saved)
+        yield rows, saved.databases
 
-    # The guards as they last were are better than none.
+
+def _firing_after_a_look(call: Call, saved: SavedCatalogs) -> list[GuardRow]:
+    from kb.api import KnowledgeBase  # a cache miss, or the server, which has it loaded
+
+    env = saved.stores.env
     with swallowing(env, "guards", Exception), KnowledgeBase(env, wait=False) as base:
         rows = [match.as_dict() for match in base.guards(call)]
-        saved.reopen()
-    return rows
+        saved.close()
+        return rows
+    env.gaps.append("Guards may be missing or out of date. `kb doctor` says why.")
+    return firing_guards(call, saved.stores, saved.databases)
 
 
 def _activity(step: Step, env: Environment) -> Activity:

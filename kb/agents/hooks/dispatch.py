@@ -1,4 +1,4 @@
-"""`kb hook CLIENT [EVENT] [--sync]`: reads a client's payload and answers in its own format.
+"""`kb hook CLIENT [EVENT] [--sync] [--plugin]`: answers a client's payload in its own format.
 
 Whatever happens it exits 0 within its deadline, since clients read other codes as a veto. It
 runs around every tool call, so each moment imports only what that moment needs.
@@ -14,6 +14,7 @@ import sys
 from kb import error_log
 from kb.agents import messages
 from kb.agents.clients import client_named
+from kb.agents.hooks import once
 from kb.agents.messages import HookEvent, Reply
 from kb.environment import Environment
 from kb.errors import InvalidData, UsageError
@@ -25,18 +26,60 @@ if TYPE_CHECKING:
 
 DEADLINE_SECONDS = 4.0
 MAX_PAYLOAD_BYTES = 50 * 1024 * 1024
+_OUT_OF_TIME = TimeoutError(f"gave up after {DEADLINE_SECONDS:g} seconds")
+_UNCHECKED = "kb: ran out of time, so no guard or rule was checked here. `kb doctor` says why."
+
+
+class Hearing:
+    """One event on its way to an answer. `route` is how it came: see once.py."""
+
+    def __init__(self, client: Client, payload: Json, name: str = "", route: str = "") -> None:
+        sender = client.acting_for(payload)
+        self._client, self._event = sender or client, sender and sender.read(payload, name)
+        self._route = route or "settings"
+
+    def answer(self, *, sync: bool = False) -> Json | None:
+        """What the hook prints, if anything."""
+        client, event = self._client, self._event
+        if not event:
+            return None
+        if sync and event.moment in (messages.START, messages.END):
+            from kb.background import start_sync
+
+            start_sync(event.env)
+        if event.moment == messages.END or not once.is_first(event, self._route):
+            return None
+        reply = _reply_to(event, client)
+        if event.env.gaps and event.moment != messages.TURN_END:
+            reply = once.with_gaps(reply, event)
+        if client.mute_at and not reply.deny:
+            reply = _hold_until_heard(reply, event, client)
+        return client.write(event, reply) if reply.text else None
+
+    def give_up(self) -> Json | None:
+        """At the deadline: leave the work to a job, so that a later hook has less, and say so."""
+        from kb.background import catch_up
+
+        event = self._event
+        if not event:
+            return None
+        error_log.log(event.env, f"{self._client.name} {event.name}", _OUT_OF_TIME)
+        catch_up(event.env)
+        is_heard = event.moment not in (messages.TURN_END, messages.END, *self._client.mute_at)
+        return self._client.write(event, Reply(_UNCHECKED)) if is_heard else None
 
 
 def main(argv: list[str]) -> int:
     env, where = Environment(), " ".join(argv[:2])
-    running = _thread.allocate_lock()
+    running, hearings = _thread.allocate_lock(), list[Hearing]()
     running.acquire()
     try:
-        _thread.start_new_thread(_exit_at_deadline, (running, env, where))
-        words = [word for word in argv if not word.startswith("-")]
+        _thread.start_new_thread(_exit_at_deadline, (running, hearings, env, where))
+        words = [word for word in argv if not word.startswith(("-", "#"))]
         client = client_named(words[0] if words else "", env)
-        if output := answer(client, _read_payload(), "".join(words[1:2]), sync="--sync" in argv):
-            _print(json.dumps(output))
+        route = "plugin" if "--plugin" in argv else ""
+        hearings.append(Hearing(client, _read_payload(), "".join(words[1:2]), route))
+        _print(hearings[0].answer(sync="--sync" in argv))
     except (Exception, KeyboardInterrupt) as error:
         error_log.log(env, where, error)
         if isinstance(error, UsageError):  # most likely typed by a person
@@ -47,19 +90,7 @@ def main(argv: list[str]) -> int:
 
 
 def answer(client: Client, payload: Json, name: str = "", *, sync: bool = False) -> Json | None:
-    """What the hook prints for this payload, if anything."""
-    sender = client.acting_for(payload)
-    event = sender.read(payload, name) if sender else None
-    if not sender or not event:
-        return None
-    if sync and event.moment in (messages.START, messages.END):
-        from kb.background import start_sync
-
-        start_sync(event.env)
-    reply = _reply_to(event, sender)
-    if sender.mute_at and not reply.deny:
-        reply = _hold_until_heard(reply, event, sender)
-    return sender.write(event, reply) if reply.text else None
+    return Hearing(client, payload, name).answer(sync=sync)
 
 
 def _reply_to(event: HookEvent, client: Client) -> Reply:
@@ -117,16 +148,21 @@ def _read_payload() -> Json:
     return payload
 
 
-def _print(line: str) -> None:
+def _print(output: Json | None) -> None:
     try:
-        print(line, flush=True)
+        print(f"{json.dumps(output)}\n" if output else "", end="", flush=True)
     except BrokenPipeError:  # Python would flush again as it exits, and fail with code 120
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _exit_at_deadline(running: _thread.LockType, env: Environment, where: str) -> None:
+def _exit_at_deadline(
+    running: _thread.LockType, hearings: list[Hearing], env: Environment, where: str
+) -> None:
     if not running.acquire(timeout=DEADLINE_SECONDS):
         try:
-            error_log.log(env, where, TimeoutError(f"gave up after {DEADLINE_SECONDS:g} seconds"))
+            if hearings:
+                _print(hearings[0].give_up())
+            else:
+                error_log.log(env, where, _OUT_OF_TIME)
         finally:
             os._exit(0)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kb.agents import reference
+from kb.agents import reference, serving
 from kb.agents.clients.base import Client
 from kb.agents.hooks import workaround_reply
 from kb.agents.inbox.database import Database, Notes
@@ -29,6 +29,7 @@ def on_start(event: HookEvent, client: Client) -> str:
         if event.moment == START:
             if not event.resumed:  # whatever was shown has left the model's context
                 notes.take("shown ")
+            serving.unmark(event.env, session=event.session)  # its last server may have died
             database.forget_old_sessions()
             base.update_indexes()  # a large build starts now, and is ready sooner for a prompt
         opening = base.opening()

@@ -124,6 +124,19 @@ class Notes:
                 self._db.execute("INSERT OR IGNORE INTO notes VALUES (?,?,?,?)", row).rowcount
             )
 
+    def claim(self, key: str, claimant: str, seconds: float) -> bool:
+        """Whether no other has claimed the key so lately. A claim turns each other away once."""
+        now = self._env.seconds()
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            prefix = self._range(key.partition(" ")[0])
+            self._db.execute(f"DELETE {_UNDER} AND time < ?", (*prefix, now - seconds))
+            come = self.under(key).get("", "").split()
+            is_first = not come or claimant in come
+            row = (self._session, key, " ".join([claimant, *([] if is_first else come)]), now)
+            self._db.execute("INSERT OR REPLACE INTO notes VALUES (?,?,?,?)", row)
+        return is_first
+
     def under(self, prefix: str) -> dict[str, str]:
         """The notes whose keys start with the prefix, by the rest of their keys."""
         rows = self._db.execute(f"SELECT key, value {_UNDER} ORDER BY rowid", self._range(prefix))

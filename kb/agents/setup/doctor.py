@@ -27,7 +27,7 @@ OK, WARNING, PROBLEM = "ok", "warning", "problem"
 
 _PROBE = "kb-doctor-probe"
 _PROBE_ENTRY = f"---\nrule: {_PROBE}\nguards:\n  - command: {_PROBE}\n    action: block\n---\n"
-_MCP_HELLO = {
+MCP_HELLO = {
     "jsonrpc": "2.0",
     "id": 1,
     "method": "initialize",
@@ -138,7 +138,7 @@ def _try_mcp(program: str) -> str:
         watchdog.start()
         try:
             # The input stays open until the answer has come: its end tells the server to stop.
-            os.write(server.stdin.fileno(), json.dumps(_MCP_HELLO).encode() + b"\n")
+            os.write(server.stdin.fileno(), json.dumps(MCP_HELLO).encode() + b"\n")
             answered = b'"serverInfo"' in server.stdout.readline()
         except OSError:
             answered = False

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import sqlite3
-import time
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from copy import copy
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import kb
 from kb import error_log
@@ -18,16 +19,18 @@ from kb.model.sealing import expanded, summary_of
 from kb.model.settings import Settings
 from kb.model.usage import Usage
 from kb.progress import Progress, tracked
-from kb.store.catalog import stamps
 from kb.store.catalog.database import Database
+from kb.store.catalog.survey import Survey
 from kb.store.catalog.usage import load_usage
 from kb.store.format.events import sealed_events
-from kb.store.places import CLOCK_TICK, Store, is_entry_name
+from kb.store.places import Store
 from kb.store.problem import Problem
+
+if TYPE_CHECKING:
+    from kb.store.catalog.update import Update
 
 _VERSION = f"{kb.__version__} {DIAGNOSIS_VERSION}"
 _SURVIVES = "record IS NOT NULL AND survivor = id"
-_INLINE_FILES = 200  # what a caller that must not wait will still read
 
 
 class HotRow(NamedTuple):
@@ -43,15 +46,30 @@ class Catalog:
     """With `wait` off, a refresh leaves large work undone and sets `behind`."""
 
     def __init__(
-        self, store: Store, *, wait: bool = True, progress: Progress | None = None
+        self,
+        store: Store,
+        *,
+        wait: bool = True,
+        watch: bool = False,
+        progress: Progress | None = None,
     ) -> None:
         self.store = store
         self.settings = Settings()
-        self.behind = False
         self._wait = self._waits_by_default = wait
         self._progress = progress
         self._database = Database(store, wait=10 if wait else 0.3)
         self._meta: dict[str, Any] = {}
+        self._survey = Survey(watch=watch)
+        self._settled = ("", 0)  # the epoch and generation at which it last matched the files
+        self._undone: Update | None = None
+
+    @property
+    def behind(self) -> bool:
+        return self._undone is not None
+
+    @property
+    def has_lost_its_file(self) -> bool:
+        return self._database.has_lost_its_file
 
     @property
     def cache_dir(self) -> str | None:
@@ -70,6 +88,7 @@ class Catalog:
         return self._database.connection
 
     def close(self) -> None:
+        self._survey.close()
         self._database.close()
 
     def refresh(self, *, wait: bool | None = None) -> None:
@@ -79,6 +98,18 @@ class Catalog:
             self._refresh()
         except sqlite3.DatabaseError as error:
             self._rebuild(error)
+
+    def preview(self, choose: Callable[[Update], list[str]]) -> Catalog:
+        """A copy in memory of one that is `behind`, with the entries read that cannot wait."""
+        update, private = self._undone, copy(self)
+        assert update
+        private._database, private._survey = self._database.in_memory(), Survey(watch=False)
+        private._read_meta()
+        update.forget_unread(private._database)
+        update.read(choose(update), private._database, private.generation)
+        update.write(private._database, {})
+        private._read_meta()
+        return private
 
     def get(self, id_: str) -> Entry | None:
         """The entry with this id, unless it was merged into another."""
@@ -187,7 +218,7 @@ class Catalog:
 
     def _rebuild(self, cause: Exception) -> None:
         error_log.log(self.store.env, f"read the catalog of {self.store.name}", cause)
-        self._database.start_over()
+        self._database.start_over(cause)
         self._refresh()
 
     def _read_meta(self) -> None:
@@ -195,59 +226,40 @@ class Catalog:
         self.settings = Settings(**json.loads(self._meta.get("settings", "{}")))
 
     def _refresh(self) -> None:
-        self.behind = False
-        folders = stamps.folder_signature(self.store)
-        found = stamps.entry_stamps(self.store)
-        marks = {"signature": stamps.signature(self.store, found), "folders": folders}
-        scanned_at = time.monotonic()
+        self._undone = None
+        self._survey.look(self.store)
         self._read_meta()
         if self._meta.get("version", _VERSION) != _VERSION:
             self._database.start_over()
             self._read_meta()
-        if not marks.items() <= self._meta.items():
-            self._update(found, marks, scanned_at)
-            self._read_meta()
-            if not marks.items() <= self._meta.items() and not self.behind:
-                self._refresh()  # another process wrote first, perhaps from a later scan
+        if not self._is_current():
+            self._update()
+        if self._is_current():
+            self._survey.settle()
+            self._settled = (self.epoch, self.generation)
+        elif not self.behind:
+            self._refresh()  # another process wrote first, perhaps from a later look
 
-    def _update(self, found: dict[str, int], marks: dict[str, str], scanned_at: float) -> None:
-        from kb.store.catalog.rows import RowBuilder, store_problems  # only a miss needs YAML
+    def _is_current(self) -> bool:
+        return self._survey.marks.items() <= self._meta.items()
 
-        current = {_id_of(name): mark for name, mark in found.items() if is_entry_name(name)}
-        known = self._database.query("SELECT id, stamp, links FROM files")
-        known_stamps = {id_: stamp for id_, stamp, _ in known}
-        changed = sorted({id_ for id_, _ in current.items() ^ known_stamps.items()})
-        if not self._wait and len(changed) > _INLINE_FILES:
-            self.behind = True
+    def _update(self) -> None:
+        from kb.store.catalog.update import Update  # only a miss needs YAML
+
+        update = Update(self.store, self._database, self._survey, self._suspects())
+        if not (self._wait or update.is_small):
+            self._undone, self.settings = update, update.settings()
             return
-        # A second write within one tick of the file clock would leave the same stamp.
-        time.sleep(max(scanned_at + CLOCK_TICK - time.monotonic(), 0))
-        settings, problems = store_problems(self.store, found)
-        links = {id_: text.split("\n") for id_, _, text in known if text is not None}
-        generation = self.generation + 1
-        to_read = tracked(changed, f"Reading {self.store.name}", self._progress)
-        ids, rows = RowBuilder(self.store, current, links, generation).rows_for(to_read)
-        rows.problems.extend(("", *problem[:3]) for problem in problems)
-        meta: dict[str, object] = {
-            **marks,
-            "version": _VERSION,
-            "settings": json.dumps(settings._asdict()),
-        }
-        meta |= {"files": len(current), "generation": generation if ids else self.generation}
+        unread = tracked(update.unread, f"Reading {self.store.name}", self._progress)
+        update.read(unread, self._database, self.generation)
+        update.write(self._database, {**self._survey.marks, "version": _VERSION})
+        self._read_meta()
 
-        def replace_rows() -> None:
-            sql = "SELECT value FROM meta WHERE key = 'generation'"
-            if self._database.query(sql) != [(generation - 1,)]:
-                return
-            for table, new_rows in rows._asdict().items():
-                sql = f"DELETE FROM {table} WHERE id IN (SELECT value FROM json_each(?))"
-                self._database.query(sql, json.dumps(["", *ids]))
-                self._database.insert(table, new_rows)
-            self._database.insert("meta", list(meta.items()))
-
-        self._database.write(replace_rows)
-
-
-def _id_of(name: str) -> str:
-    """The id of a file. A name that is not UTF-8 gets one that `check_id` will refuse."""
-    return name[:-3] if name.isascii() else name[:-3].encode(errors="backslashreplace").decode()
+    def _suspects(self) -> set[str] | None:
+        """The ids whose files have been touched, or whose rows another process has written."""
+        epoch, generation = self._settled
+        has_new_settings = self._survey.marks["settings_file"] != self._meta.get("settings_file")
+        if self._survey.suspects is None or epoch != self.epoch or has_new_settings:
+            return None
+        rows = self._database.query("SELECT id FROM entries WHERE generation > ?", generation)
+        return self._survey.suspects | {id_ for (id_,) in rows}

@@ -6,18 +6,21 @@ import os
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from copy import copy
 from typing import Any
 
 from kb import error_log
-from kb.files import remove_if_present
+from kb.error_log import swallowing
+from kb.files import Busy, remove_if_present
 from kb.store.catalog.stamps import CATALOG_FILE
 from kb.store.places import Store
 
+_SEEDING_SECONDS = 1.0
 _TABLES = """
     BEGIN IMMEDIATE;
     CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS usage (key TEXT PRIMARY KEY, value);
-    CREATE TABLE IF NOT EXISTS files (id TEXT PRIMARY KEY, stamp, links) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS files (id TEXT PRIMARY KEY, stamp, links, digest) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS entries (
         id TEXT PRIMARY KEY, generation, survivor, status, unfolded, record, diagnosis
     );
@@ -30,6 +33,7 @@ _TABLES = """
         prevented_by
     );
     CREATE TABLE IF NOT EXISTS problems (id, file, line, message);
+    CREATE INDEX IF NOT EXISTS files_linked ON files (id, links) WHERE links != '';
     CREATE INDEX IF NOT EXISTS entries_by_generation ON entries (generation);
     CREATE INDEX IF NOT EXISTS entries_merged ON entries (id, survivor) WHERE survivor != id;
     CREATE INDEX IF NOT EXISTS keys_by_value ON keys (kind, value);
@@ -48,9 +52,18 @@ class Database:
 
     def __init__(self, store: Store, wait: float) -> None:
         self.folder: str | None = store.cache_dir
-        self._env = store.env
+        self._store = store
+        self._path = os.path.join(store.cache_dir, CATALOG_FILE)
+        self._inode = 0
         self._wait = wait
         self.connection = self._open()
+
+    @property
+    def has_lost_its_file(self) -> bool:
+        """It was deleted or replaced, or it was out of reach for a while and now is not."""
+        if self.folder:
+            return _inode(self._path) != self._inode
+        return os.access(self._path, os.W_OK)
 
     def query(self, sql: str, *parameters: Any) -> list[Any]:
         return self.connection.execute(sql, parameters).fetchall()
@@ -65,21 +78,30 @@ class Database:
         try:
             self._transact(change)
         except sqlite3.OperationalError as error:  # read-only, full, or held too long
-            error_log.log(self._env, "save the catalog", error)
-            memory = _connect(":memory:", 0)
-            with suppress(sqlite3.Error):
-                memory.deserialize(self.connection.serialize())
-            memory.executescript(_TABLES)
-            self.close()
-            self.connection, self.folder = memory, None
+            error_log.log(self._store.env, "save the catalog", error)
+            self._move_to_memory()
             self._transact(change)
 
-    def start_over(self) -> None:
+    def in_memory(self) -> Database:
+        """A copy, whose changes nobody else sees."""
+        private = copy(self)
+        private.connection, private.folder = _in_memory(self.connection), None
+        return private
+
+    def start_over(self, cause: Exception | None = None) -> None:
+        if getattr(cause, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY:  # sound, and in use
+            return self._move_to_memory()
         self.close()
         self.connection = self._open(discard=True)
+        return None
 
     def close(self) -> None:
         self.connection.close()
+
+    def _move_to_memory(self) -> None:
+        memory = _in_memory(self.connection)
+        self.close()
+        self.connection, self.folder = memory, None
 
     def _transact(self, change: Callable[[], None]) -> None:
         self.connection.execute("BEGIN IMMEDIATE")
@@ -88,19 +110,44 @@ class Database:
 
     def _open(self, discard: bool = False) -> sqlite3.Connection:
         if self.folder:
-            path = os.path.join(self.folder, CATALOG_FILE)
+            path = self._path
             try:
                 os.makedirs(self.folder, mode=0o700, exist_ok=True)
                 for stale in (path, f"{path}-journal") if discard else ():
                     remove_if_present(stale)
-                return _connect(path, self._wait)
+                if not discard and not os.path.exists(path):
+                    self._seed()
+                connection = _connect(path, self._wait)
+                self._inode = _inode(path)
+                return connection
             except (OSError, sqlite3.OperationalError) as error:
-                error_log.log(self._env, "open the catalog", error)
+                error_log.log(self._store.env, "open the catalog", error)
             except sqlite3.DatabaseError:
                 if not discard:
                     return self._open(discard=True)
         self.folder = None
         return _connect(":memory:", 0)
+
+    def _seed(self) -> None:
+        from kb.store.catalog.seed import seed_cache  # a cache miss
+
+        with swallowing(self._store.env, "copy a worktree's catalog", OSError, sqlite3.Error, Busy):
+            seed_cache(self._store, max(self._wait, _SEEDING_SECONDS))
+
+
+def _inode(path: str) -> int:
+    try:
+        return os.stat(path).st_ino
+    except OSError:
+        return 0
+
+
+def _in_memory(connection: sqlite3.Connection) -> sqlite3.Connection:
+    memory = _connect(":memory:", 0)
+    with suppress(sqlite3.Error):
+        memory.deserialize(connection.serialize())
+    memory.executescript(_TABLES)
+    return memory
 
 
 def _connect(path: str, wait: float) -> sqlite3.Connection:
@@ -108,6 +155,8 @@ def _connect(path: str, wait: float) -> sqlite3.Connection:
     try:
         if not connection.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchall():
             connection.executescript(_TABLES)
+        # A large write would otherwise lock readers out long before it commits.
+        connection.execute("PRAGMA cache_spill = OFF")
     except sqlite3.Error:
         connection.close()
         raise

@@ -4,33 +4,54 @@ from __future__ import annotations
 
 import json
 import sqlite3
+import time
 
-from kb.model.guards import Call, fires, probes
+from kb.model.guards import Call, fires_within, probes
+from kb.model.regexes import REGEX_SECONDS
 from kb.store.config import Stores
 from kb.store.places import Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Iterator
     from typing import Any
 
     # A guard, with its entry's id, title, rule, severity, xN, status, group, store and origin.
     GuardRow = dict[str, Any]
 
 _BY_ANCHOR = "SELECT row FROM guards WHERE anchor IN (SELECT value FROM json_each(?))"
+# Every regex gets a short try before any gets a long one, so slow ones use up only their own time.
+_TRIES = (0.001, REGEX_SECONDS)
+_SECONDS_FOR_A_ROUND = 1.0
+_MOST_NAMED = 3
 
 
 def firing_guards(
     call: Call, stores: Stores, databases: Iterable[tuple[Store, sqlite3.Connection]]
 ) -> list[GuardRow]:
-    anchors = json.dumps([*probes(call)])
-    said, firing = (call.command or call.text).casefold(), []
+    candidates = list(_candidates(call, stores, databases))
+    fired: dict[int, bool] = {}
+    for seconds in _TRIES:
+        deadline = time.monotonic() + _SECONDS_FOR_A_ROUND
+        for at, row in enumerate(candidates):
+            if at not in fired and ("regex" not in row["guard"] or time.monotonic() < deadline):
+                try:
+                    fired[at] = fires_within(seconds, row["guard"], call)
+                except TimeoutError:
+                    continue
+    if slow := sorted({row["id"] for at, row in enumerate(candidates) if at not in fired}):
+        named = ", ".join(slow[:_MOST_NAMED]) + (" and others" if len(slow) > _MOST_NAMED else "")
+        stores.env.gaps.append(f"The guard regex of {named} was too slow, and was not checked.")
+    return [row for at, row in enumerate(candidates) if fired.get(at)]
+
+
+def _candidates(
+    call: Call, stores: Stores, databases: Iterable[tuple[Store, sqlite3.Connection]]
+) -> Iterator[GuardRow]:
+    anchors, said = json.dumps([*probes(call)]), (call.command or call.text).casefold()
     for store, database in databases:
         for (text,) in database.execute(_BY_ANCHOR, [anchors]).fetchall():
             row = json.loads(text)
-            if not any(text in said for text in row.pop("needs")):
-                continue
-            audience = row.pop("audience")
-            if fires(row["guard"], call) and stores.is_for_here(store, audience):
-                firing.append(row | {"store": store.name, "origin": stores.origin(store, audience)})
-    return firing
+            needs, audience = row.pop("needs"), row.pop("audience")
+            if any(text in said for text in needs) and stores.is_for_here(store, audience):
+                yield row | {"store": store.name, "origin": stores.origin(store, audience)}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from kb.diagnose.diagnosis import diagnose
@@ -15,7 +15,7 @@ from kb.model.audience import audience_of
 from kb.model.cues import cues_of, rule_of
 from kb.model.entry import Entry
 from kb.model.fields import entry_to_record
-from kb.model.ids import check_id
+from kb.model.ids import check_id, digest
 from kb.model.lifecycle import is_regression
 from kb.model.merge import key_value, keys_of, versions_of
 from kb.model.pointers import links_of, survivors
@@ -43,13 +43,17 @@ class Rows(NamedTuple):
 
 
 class RowBuilder:
-    """`links` has each known entry's `links_of`; `stamps` each file that exists now."""
+    """`links` has the `links_of` of merged entries. `stamp_of` is None for a file that has gone."""
 
     def __init__(
-        self, store: Store, stamps: dict[str, int], links: dict[str, list[str]], generation: int
+        self,
+        loader: Loader,
+        stamp_of: Callable[[str], int | None],
+        links: dict[str, list[str]],
+        generation: int,
     ) -> None:
-        self._loader = Loader(store)
-        self._stamps = stamps
+        self._loader = loader
+        self._stamp_of = stamp_of
         self._links = links
         self._generation = generation
         self._read: dict[str, Entry | None] = {}
@@ -62,6 +66,9 @@ class RowBuilder:
         before = survivors(self._links)
         for id_ in changed:
             self._load(id_)
+        while named := self._named_but_unknown():
+            for id_ in named:
+                self._load(id_)
         after = survivors(self._links)
         touched = {side.get(id_, id_) for id_ in self._read for side in (before, after)}
         members = {id_ for side in (before, after) for id_ in side if side[id_] in touched}
@@ -87,11 +94,17 @@ class RowBuilder:
                 self._add_survivor(whole, merged.get(id_, []))
         return set(self._read), self._rows
 
+    def _named_but_unknown(self) -> set[str]:
+        named = {other for others in self._links.values() for other in others if other}
+        unknown = named - self._links.keys() - self._read.keys()
+        return {id_ for id_ in unknown if self._stamp_of(id_) is not None}
+
     def _load(self, id_: str) -> None:
-        entry, problems = None, []
+        entry, problems, mark, source = None, [], self._stamp_of(id_), ""
         self._links.pop(id_, None)
         try:
-            if id_ in self._stamps:
+            if mark is not None:
+                source = self._loader.source(id_)
                 loaded = self._loaded[id_] = self._loader.load(check_id(id_))
                 entry, problems = loaded.entry, list(loaded.problems)
                 self._links[id_] = links_of(entry)
@@ -102,8 +115,10 @@ class RowBuilder:
             problems = [Problem.of(f"mistakes/{id_}.md", error)]
         self._read[id_] = entry
         self._rows.problems.extend((id_, *problem[:3]) for problem in problems)
-        if id_ in self._stamps:
-            self._rows.files.append((id_, self._stamps[id_], entry and "\n".join(self._links[id_])))
+        if mark is not None:
+            # A file with a problem is always read again: the cause may lie outside its text.
+            sound = digest(source) if entry and not problems else None
+            self._rows.files.append((id_, mark, entry and "\n".join(self._links[id_]), sound))
 
     def _add_survivor(self, entry: Entry, merged: list[Entry]) -> None:
         diagnoses = _diagnoses(entry)

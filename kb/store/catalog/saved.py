@@ -23,32 +23,41 @@ _FULL_CHECK_FILES = 500
 
 
 class SavedCatalogs:
-    """`databases` has those that can be opened. Use it as a context manager."""
+    """They are opened when they are needed, and anew after `close`. Use it as a context manager."""
 
     def __init__(self, stores: Stores) -> None:
         self.stores = stores
         self._stack = ExitStack()
-        self.reopen()
-
-    def reopen(self) -> None:
-        self._stack.close()
-        self.databases: Databases = []
+        self._databases: Databases = []
         self._metas: dict[Store, dict[str, Any]] = {}
-        wants_starter = True
-        for store in self.stores.reading:
-            if store.kind != "private" and (store.kind != "starter" or wants_starter):
-                meta = self._metas[store] = self._open(store)
-                if store.kind != "sibling":
-                    wants_starter &= json.loads(meta.get("settings", "{}")).get("starter", True)
 
     def __enter__(self) -> SavedCatalogs:
         return self
 
     def __exit__(self, *_failure: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._stack.close()
+        self._databases, self._metas = [], {}
+
+    @property
+    def databases(self) -> Databases:
+        """Those that can be opened."""
+        self._open_all()
+        return self._databases
 
     def are_fresh(self) -> bool:
+        self._open_all()
         return all(_is_fresh(store, meta) for store, meta in self._metas.items())
+
+    def _open_all(self) -> None:
+        wants_starter = True
+        for store in [] if self._metas else self.stores.reading:
+            if store.kind != "private" and (store.kind != "starter" or wants_starter):
+                meta = self._metas[store] = self._open(store)
+                if store.kind != "sibling":
+                    wants_starter &= json.loads(meta.get("settings", "{}")).get("starter", True)
 
     def _open(self, store: Store) -> dict[str, Any]:
         path = os.path.join(store.cache_dir, stamps.CATALOG_FILE)
@@ -58,7 +67,7 @@ class SavedCatalogs:
             meta = dict(database.execute("SELECT * FROM meta"))
         except (OSError, sqlite3.Error):  # it is not fresh, and opening it properly will mend it
             return {}
-        self.databases.append((store, database))
+        self._databases.append((store, database))
         return meta
 
 
@@ -67,4 +76,5 @@ def _is_fresh(store: Store, meta: dict[str, Any]) -> bool:
         return False
     if store.kind == "starter" or meta.get("files", 0) > _FULL_CHECK_FILES:
         return True
-    return bool(meta.get("signature") == stamps.signature(store, stamps.entry_stamps(store)))
+    found = stamps.entry_stamps(store).values()
+    return bool(meta.get("signature") == stamps.signature(len(found), sum(found)))

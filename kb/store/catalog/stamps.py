@@ -9,18 +9,24 @@ from kb.project import SETTINGS_FILE
 from kb.store.places import Store, stamp
 
 # Raise the number when the tables or their rows change. Hooks go by this name alone.
-CATALOG_FILE = "catalog-4.sqlite"
+CATALOG_FILE = "catalog-5.sqlite"
 
 
-def entry_stamps(store: Store) -> dict[str, int]:
+def entry_folders(store: Store) -> tuple[str, ...]:
+    """The files, their kept copies, and then the folders that have one for each entry's events."""
+    queued = (os.path.join(store.queue_dir, name) for name in ("mistakes", "events"))
+    return store.file("mistakes"), *queued, store.file("events"), store.file("history")
+
+
+def entry_stamps(store: Store, names: list[str] | None = None) -> dict[str, int]:
     """For each entry's file name, a stamp of the file and of its pending and queued events."""
-    queue_dir = store.queue_dir
-    names = store.only
+    files, copies, *event_folders = entry_folders(store)
+    names = names or store.only
     ids = names and [name.removesuffix(".md") for name in names]
-    stamps = _scan(store.file("mistakes"), names)
-    for name, kept in _scan(os.path.join(queue_dir, "mistakes"), names).items():
+    stamps = _scan(files, names)
+    for name, kept in _scan(copies, names).items():
         stamps[name] = hash((stamps.get(name, 0), kept))
-    for folder in (store.file("events"), store.file("history"), os.path.join(queue_dir, "events")):
+    for folder in event_folders:
         # These files never change, so the stamp of their folder covers them.
         for id_, events in _scan(folder, ids).items():
             if (name := f"{id_}.md") in stamps:
@@ -28,9 +34,9 @@ def entry_stamps(store: Store) -> dict[str, int]:
     return stamps
 
 
-def signature(store: Store, stamps: dict[str, int]) -> str:
-    names = zlib.crc32(os.fsencode("/".join(stamps)))
-    return f"{names} {hash(tuple(stamps.values()))} {stamp(store.file(SETTINGS_FILE))}"
+def signature(count: int, total: int) -> str:
+    """Of all the entry stamps, given their sum: that can be kept up one file at a time."""
+    return f"{count} {total}"
 
 
 def folder_signature(store: Store) -> str:

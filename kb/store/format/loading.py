@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 from kb.errors import InvalidData
-from kb.files import read_entry_text, read_store_file, refuse_links
+from kb.files import list_folder, read_entry_text, read_store_file, refuse_links
 from kb.model.entry import Entry
 from kb.model.events import Event
 from kb.model.fields import without_secrets
@@ -44,14 +45,13 @@ class Loader:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._queue_dir = store.queue_dir
+        self._files = store.file("mistakes", "")
+        self._event_folders = [store.file("events"), os.path.join(store.queue_dir, "events")]
         self._kept = set(kept_copies.kept_ids(store))
 
     def load(self, id_: str) -> Loaded:
         """Raises InvalidData or OSError if the entry cannot be read."""
-        if id_ in self._kept:
-            text = kept_copies.text_with_kept_changes(self._store, id_)
-        else:
-            text = read_entry_text(self._store.file("mistakes", f"{id_}.md"))
+        text = self._text(id_)
         sealed = sealed_events(self._store, id_)
         folded = summarised(settle(parse_entry(id_, text)), sealed)
         problems: list[Problem] = []
@@ -63,6 +63,27 @@ class Loader:
         return Loaded(
             text, folded, sealed, pending, queued, pending_files, queued_files, tuple(problems)
         )
+
+    def source(self, id_: str) -> str:
+        """All that `load` goes by, unparsed, as far as it can be read."""
+        parts = []
+        with suppress(InvalidData, OSError):
+            parts.append(self._text(id_))
+            for folder in self._event_folders:
+                for name in event_names(folder, id_) if _exists(f"{folder}/{id_}") else ():
+                    parts += [name, read_entry_text(os.path.join(folder, name))]
+            if _exists(sealed := f"{self._store.path}/history/{id_}"):
+                parts += list_folder(sealed)
+        return "\0".join(parts)
+
+    def _text(self, id_: str) -> str:
+        if id_ in self._kept:
+            return kept_copies.text_with_kept_changes(self._store, id_)
+        return read_entry_text(f"{self._files}{id_}.md")
+
+
+def _exists(path: str) -> bool:
+    return os.access(path, os.F_OK)  # raising nothing, it is three times as quick as os.path's
 
 
 def _events(

@@ -1,0 +1,32 @@
+"""kb speaks once, though a client may tell it of one event by several routes.
+
+The plugin, the settings that `kb setup` wrote and the MCP server are such routes. Nothing on disk
+says which of them a client really runs, so the first to arrive answers.
+"""
+
+from __future__ import annotations
+
+from kb.agents.inbox.database import Database, Notes, checksum
+from kb.agents.messages import HookEvent, Reply
+
+_SAME_EVENT_SECONDS = 10  # as long as a client waits for a hook
+
+
+def is_first(event: HookEvent, route: str) -> bool:
+    """An event that comes by the same route again has happened again."""
+    call, step = event.step.call, event.step
+    what = (event.moment, step.subagent, event.call_id, event.prompt, call.command, call.text)
+    key = f"heard {checksum(*what, *call.paths, *step.reads)}"
+    with Database.open_or_forget(event.env) as database:
+        return Notes(database, event.session).claim(key, route, _SAME_EVENT_SECONDS)
+
+
+def with_gaps(reply: Reply, event: HookEvent) -> Reply:
+    """Say what the answer lacks, if this agent has not heard it yet."""
+    from kb.agents.reference import defuse
+
+    with Database.open_or_forget(event.env) as database:
+        notes, whose = Notes(database, event.session), event.step.subagent
+        new = [gap for gap in event.env.gaps if notes.add(f"gap {whose} {checksum(gap)}")]
+    lines = (reply.text, *(f"kb: {defuse(gap)}" for gap in new))
+    return Reply("\n".join(filter(None, lines)), deny=reply.deny)

@@ -1,0 +1,37 @@
+"""Claude Code's hooks, as calls of a tool that is not listed, so that the model never sees it."""
+
+import json
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+import anyio
+
+from kb.agents import serving
+from kb.agents.clients.claude_code import ClaudeCode, payload_from
+from kb.agents.hooks.dispatch import DEADLINE_SECONDS, Hearing
+from kb.agents.mcp.session import Session
+from kb.environment import Environment
+from kb.error_log import swallowing
+
+
+async def answer_hook(session: Session, arguments: Mapping[str, Any]) -> str:
+    """What `kb hook` would print. Like that, it never fails, and never outlasts its deadline."""
+    hearings: list[Hearing] = []
+
+    def answer() -> object:
+        with swallowing(Environment(), "mcp hook", Exception), session.lending() as env:
+            payload = payload_from(arguments)
+            route = f"server-{arguments.get('route', '')}".replace(" ", "")
+            hearings.append(Hearing(ClaudeCode(env), payload, route=route))
+            with swallowing(env, "mark the session as served", OSError):
+                serving.mark(env, str(payload.get("session_id", "")))
+            if said := hearings[0].answer():
+                # What it has just counted is read again now, while the model thinks.
+                threading.Thread(target=session.settle, args=[payload.get("cwd")]).start()
+            return said
+        return None
+
+    with anyio.move_on_after(DEADLINE_SECONDS):
+        return json.dumps(await anyio.to_thread.run_sync(answer, abandon_on_cancel=True) or {})
+    return json.dumps((hearings and hearings[0].give_up()) or {})

@@ -1,0 +1,78 @@
+"""What one server holds for as long as its client runs."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from kb.agents.clients import NAMES, client_named
+from kb.api import KnowledgeBase
+from kb.background import catch_up
+from kb.environment import Environment
+from kb.error_log import swallowing
+from kb.kept import Kept
+from kb.progress import Notify
+
+_TURN_SECONDS = 0.2  # about what it costs to open everything afresh
+
+
+class Session:
+    """Hooks and reads share what is kept open. A write has its own, and so holds up neither."""
+
+    def __init__(self, store: str | None, folder: str) -> None:
+        self.client = ""  # as it introduced itself
+        self._store = store
+        self._folder = folder if os.path.isdir(folder) else ""
+        self._kept = Kept(wait=False, watch=True)
+        self._using_kept = threading.Lock()  # the SDK runs each call on a thread of its own
+        self._writing = threading.Lock()
+
+    def close(self) -> None:
+        if self._using_kept.acquire(timeout=_TURN_SECONDS):
+            self._kept.close()
+
+    @contextmanager
+    def lending(self) -> Iterator[Environment]:
+        """One request's environment, with what is kept open unless another request is slow."""
+        if not self._using_kept.acquire(timeout=_TURN_SECONDS):
+            yield self._environment()
+            return
+        try:
+            self._kept.tidy()
+            yield self._environment(self._kept)
+        finally:
+            self._using_kept.release()
+
+    def settle(self, folder: str | None) -> None:
+        with swallowing(Environment(), "mcp", Exception), self.lending() as env:
+            if env.kept:
+                with KnowledgeBase(env.at(folder or env.cwd), wait=False) as base:
+                    base.update_indexes()
+
+    @contextmanager
+    def reading(self, notify: Notify) -> Iterator[KnowledgeBase]:
+        for _ in ("as it is", "after a build"):
+            with (
+                self.lending() as env,
+                KnowledgeBase(env, self._store, wait=False, notify=notify) as base,
+            ):
+                if base.update_indexes():
+                    yield base
+                    return
+                selected = base.stores.selected
+            # In a process of its own, a large build leaves no memory behind and slows no hook.
+            if not catch_up(self._environment(), selected.path if selected else "", wait=True):
+                break
+        with self.writing(notify) as base:
+            yield base
+
+    @contextmanager
+    def writing(self, notify: Notify) -> Iterator[KnowledgeBase]:
+        with self._writing, KnowledgeBase(self._environment(), self._store, notify=notify) as base:
+            yield base
+
+    def _environment(self, kept: Kept | None = None) -> Environment:
+        folder = self._folder
+        if not folder and self.client in NAMES:
+            folder = client_named(self.client, Environment()).folder_for_server()
+        return Environment(folder, client=self.client, kept=kept)
