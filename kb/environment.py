@@ -13,6 +13,22 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from kb.kept import Kept
 
+# What a user may set for kb, which a client that filters its server's variables must pass on.
+VARIABLES = (
+    *(
+        "KB_AGENT",
+        "KB_CLIENT",
+        "KB_GIT_TIMEOUT",
+        "KB_GROUPS",
+        "KB_NOW",
+        "KB_PROJECT",
+        "KB_SEMANTIC",
+    ),
+    *("KB_SEMANTIC_MODEL", "KB_SIBLINGS", "KB_STARTER", "KB_STORE", "HF_HOME"),
+    *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
+    *("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"),
+    *("GIT_CONFIG_GLOBAL", "SSH_AUTH_SOCK"),
+)
 _XDG_DEFAULTS = {
     "CACHE": ".cache",
     "CONFIG": ".config",

@@ -6,6 +6,8 @@ These are plain classes because hooks load them for every tool call, and importi
 
 from __future__ import annotations
 
+import os
+
 from kb.environment import Environment
 from kb.model.guards import Call
 
@@ -38,7 +40,12 @@ class Step:
         self.outcome = UNKNOWN
         self.output = ""
         self.exit_code: int | None = None
+        self.job = ""  # the client's name for a command that goes on, whose end a later call reads
         self.refusal = ""  # the reason that was given for not making the call
+
+    def move_into(self, folder: str) -> None:
+        """Given where the session works, make `cwd` where the call was made."""
+        self.cwd = os.path.normpath(os.path.join(folder, self.cwd)) if self.cwd else folder
 
     def exited(self, exit_code: int, output: str) -> None:
         self.ended(FAILED if exit_code else PASSED, output)

@@ -13,8 +13,8 @@ from kb.environment import Environment
 
 HOOK_TOOL = "hook"
 IS_SERVED = (
-    'read p <"${XDG_STATE_HOME:-$HOME/.local/state}/kb/serving/$CLAUDE_CODE_SESSION_ID.$PPID"'
-    " && kill -0 $p"
+    '{ read p <"${XDG_STATE_HOME:-$HOME/.local/state}/kb/serving/$CLAUDE_CODE_SESSION_ID.$PPID"'
+    " && kill -0 $p; } 2>/dev/null"
 )
 
 

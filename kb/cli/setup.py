@@ -28,6 +28,9 @@ def setup(
     sync: Annotated[
         bool, option("--sync", help="Run `kb sync` as sessions start and end.")
     ] = False,
+    no_server: Annotated[
+        bool, option("--no-server", help="Run every hook as a command, not in the MCP server.")
+    ] = False,
     remove: Annotated[bool, option("--remove", help="Take out what setup added.")] = False,
     dry_run: DryRun = False,
     json: Json = False,
@@ -38,9 +41,9 @@ def setup(
     """
     env = Environment()
     adapter, project = client_named(client, env), None if user else project_root(env.cwd)
-    changes = plan(adapter, project, remove=remove, sync=sync)
+    changes = plan(adapter, project, remove=remove, sync=sync, served=not no_server)
     if not dry_run:
-        apply(changes)
+        apply(changes, env)
     if not remove and not shutil.which(program_for(project)):
         warn("`kb` is not on the PATH. The hooks do nothing until it is.")
     if json:
@@ -86,7 +89,7 @@ def _print_change(change: "Change", project: str | None, dry_run: bool) -> None:
     verb = f"would be {change.action}" if is_planned else change.action
     name = os.path.relpath(change.path) if project else change.path
     print(paint(name, "bold"), paint(verb, "dim" if change.action == "unchanged" else "good"))
-    if is_planned and not change.path.endswith(".md"):
+    if is_planned and not change.path.endswith((".md", ".js")):
         difference = difflib.unified_diff(
             change.before.splitlines(), change.after.splitlines(), n=0
         )

@@ -1,11 +1,12 @@
-"""Run a real Codex, Gemini CLI or Copilot CLI against a scripted model on loopback.
+"""Run a real Codex, Gemini CLI, Copilot CLI or OpenCode against a scripted model on loopback.
 
     drive_other_clients.py CLIENT PROGRAM PROJECT HOME PROMPT COMMANDS [INSTEAD REPLY]
 
 COMMANDS is a JSON list of shell commands that the model asks for, one a turn. They really run.
-For Codex and Copilot CLI, an item may also be another tool's call: {"name", "arguments"}.
+An item may also be another tool's call: {"name", "arguments"}.
 INSTEAD is a command, as JSON, that starts the client itself, and REPLY what the model then says.
-HOME must be a scratch folder, and only PATH is inherited. Prints {"exit_code", "stdout",
+HOME must be a scratch folder, and only PATH and DRIVEN_* are inherited, the latter without that
+prefix. Prints {"exit_code", "stdout",
 "stderr", "calls_played", "turns"}, where each turn's "text" is all that the model was sent.
 """
 
@@ -47,6 +48,8 @@ def codex_events(command, number, reply):
 
 def gemini_events(command, number, reply):
     call = {"functionCall": {"name": "run_shell_command", "args": {"command": command}}}
+    if isinstance(command, dict):
+        call = {"functionCall": {"name": command["name"], "args": command["arguments"]}}
     content = {"role": "model", "parts": [call if command else {"text": reply}]}
     usage = {"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2}
     return [{"candidates": [{"content": content, "finishReason": "STOP"}], "usageMetadata": usage}]
@@ -101,7 +104,17 @@ def start_copilot(url, project, home, prompt):
     return ["--no-auto-update", "-p", prompt], env
 
 
+def start_opencode(url, project, home, prompt):
+    provider = {"npm": "@ai-sdk/openai-compatible", "models": {"example-model": {}}}
+    provider["options"] = {"baseURL": f"{url}/v1", "apiKey": "dummy"}
+    config = {"provider": {"mock": provider}, "model": "mock/example-model", "permission": "allow"}
+    off = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "SHARE")
+    env = {f"OPENCODE_DISABLE_{part}": "1" for part in off} | {"npm_config_offline": "true"}
+    return ["run", prompt], {**env, "OPENCODE_CONFIG_CONTENT": json.dumps(config)}
+
+
 CLIENTS = {
+    "opencode": (start_opencode, copilot_events),
     "codex": (start_codex, codex_events),
     "gemini-cli": (start_gemini, gemini_events),
     "copilot-cli": (start_copilot, copilot_events),
@@ -134,6 +147,7 @@ def drive(client, program, project, home, prompt, commands, instead="null", repl
     with ThreadingHTTPServer(("127.0.0.1", 0), Model) as model:
         threading.Thread(target=model.serve_forever, daemon=True).start()
         arguments, env = start(f"http://127.0.0.1:{model.server_port}", project, home, prompt)
+        env |= {k.removeprefix("DRIVEN_"): v for k, v in os.environ.items() if "DRIVEN_" in k}
         done = subprocess.run(
             json.loads(instead) or [program, *arguments],
             cwd=project,

@@ -6,7 +6,7 @@ from kb.agents.clients.base import Client
 from kb.environment import Environment
 from kb.errors import UsageError
 
-NAMES = ("claude-code", "codex", "gemini-cli", "copilot-cli", "cursor")
+NAMES = ("claude-code", "codex", "gemini-cli", "copilot-cli", "cursor", "opencode")
 
 
 def client_named(name: str, env: Environment) -> Client:

@@ -2,39 +2,31 @@
 
 from __future__ import annotations
 
-import json
 import os
-import re
 
-from kb.agents.messages import AFTER_TOOL, BEFORE_TOOL, HookEvent, Remark, Reply, Step
+from kb.agents.clients.payloads import file_holds, text_at
+from kb.agents.clients.shells import either
+from kb.agents.clients.tools import step_of
+from kb.agents.messages import AFTER_TOOL, BEFORE_TOOL, FAILED, HookEvent, Remark, Reply, Step
 from kb.environment import Environment
-from kb.model.guards import Call
 from kb.project import project_root
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Mapping
-    from typing import Any
 
-    Json = dict[str, Any]
+    from kb.agents.clients.payloads import Json
 
 TIMEOUT_SECONDS = 10  # what the client is told; the hook's own deadline is shorter
 
-# Guards name tools as Claude Code does, whichever client makes the call.
-_TOOL_NAMES = {
-    **dict.fromkeys(("bash", "shell", "run_shell_command"), "Bash"),
-    **dict.fromkeys(("edit", "multiedit", "notebookedit", "replace", "strreplace"), "Edit"),
-    **dict.fromkeys(("write", "write_file", "create"), "Write"),
-    **dict.fromkeys(("read", "read_file", "view"), "Read"),
-    "powershell": "PowerShell",
-}
-_PATCH_HEADERS = ("*** Update File: ", "*** Add File: ", "*** Delete File: ", "*** Move to: ")
-_CLIENTS_NOTICES = ("[Request interrupted by user", "This session is being continued from")
-_CLIENTS_BLOCKS = (
-    r"(?s)<(system-reminder|task-notification|local-command-\w+|command-(?:name|message)|bash-\w+"
-    r"|ide_\w+|(?:session|hook|environment)_context|kb-reference)\b[^>]{0,200}>.*?(?:</\1>|\Z)"
-    r"|</?command-args>"
-)
+
+class Command:
+    """A hook's command line, for each shell."""
+
+    def __init__(self, sh: str, powershell: str, both: str = "") -> None:
+        self.sh = sh
+        self.powershell = powershell
+        self.both = both or either(sh, powershell)
 
 
 class Client:
@@ -47,6 +39,10 @@ class Client:
     folder_variable = ""  # the variable that moves the one in the home folder
     transcripts = ""  # a glob below the user's folder
     after_setup = ""  # what the user must still do
+    script = ""  # the file that it loads, if it runs code in place of hooks
+    takes_comments = False  # in its JSON settings
+    # A folder that a plugin may write to, as sh and as PowerShell name it.
+    plugin_data = ("${CLAUDE_PLUGIN_DATA:-$HOME/.cache/kb}", "$env:CLAUDE_PLUGIN_DATA")
 
     def __init__(self, env: Environment) -> None:
         self.env = env
@@ -58,7 +54,7 @@ class Client:
         return self
 
     def read(self, payload: Json, name: str) -> HookEvent | None:
-        name = text_at(payload, "hook_event_name") or name
+        name = text_at(payload, "hook_event_name", "hookEventName") or name
         moment = self.moment_of(name)
         if not moment:
             return None
@@ -74,7 +70,8 @@ class Client:
         if event.moment in (BEFORE_TOOL, AFTER_TOOL):
             arguments = payload.get("tool_input", payload.get("toolArgs"))
             event.step = step_of(text_at(payload, "tool_name", "toolName"), arguments)
-            event.step.session, event.step.cwd = session, event.env.cwd
+            event.step.session = session
+            event.step.move_into(event.env.cwd)
             event.step.time = self.env.seconds()
         event.step.subagent = text_at(payload, "agent_id", "agentId")
         if event.moment == AFTER_TOOL:
@@ -97,8 +94,8 @@ class Client:
             said = {"permissionDecision": "deny", "permissionDecisionReason": reply.text}
         return {"hookSpecificOutput": {"hookEventName": event.name, **said}}
 
-    def folder_for_server(self) -> str:
-        """Where the session works, if the client may have started the MCP server elsewhere."""
+    def session_elsewhere(self) -> str:
+        """In an MCP server: the client's session, if that works in another folder."""
         return ""
 
     # Transcripts
@@ -135,17 +132,41 @@ class Client:
         return os.path.join(self.settings_folder(project), "mcp.json")
 
     def has_kb_tools(self, env: Environment) -> bool:
-        """Whether kb's MCP server is in the client's settings, for the project or for the user."""
-        files = map(self.mcp_file, (project_root(env.cwd), None))
-        return any(file_holds(file, rb'"kb"\s*:\s*\{|mcp_servers\.kb\b') for file in files)
+        """Whether kb's MCP server is in the client's settings, or comes with the plugin."""
+        scopes, server = (project_root(env.cwd), None), rb'"kb"\s*:\s*\{|mcp_servers\.kb\b'
+        return any(
+            self.has_plugin(each) or file_holds(self.mcp_file(each), server) for each in scopes
+        )
 
     def hooks_preamble(self) -> Json:
         """Keys that the hooks file needs beside `hooks`."""
         return {}
 
-    def hook_setting(self, event: str, command: str) -> Json:
-        handler = {"type": "command", "command": harmless(command), "timeout": TIMEOUT_SECONDS}
+    def hook_setting(self, event: str, command: Command) -> Json:
+        handler = {"type": "command", "command": command.both, "timeout": TIMEOUT_SECONDS}
         return {**self.matcher(event), "hooks": [handler]}
+
+    def server_hook(self, event: str, server: str) -> Json | None:
+        """The setting by which the client calls this MCP server at the event, if it can."""
+        return None
+
+    def server_hooks_file(self, project: str | None) -> str:
+        return self.hooks_file(project)
+
+    def server_approval(self, project: str | None) -> bool | None:
+        """Whether the user lets the client start kb's server, or None if they will be asked."""
+        return True
+
+    def hooks_switch(self, project: str | None) -> str:
+        """The setting that has turned all hooks off, and where it is, if there is one."""
+        return ""
+
+    def has_plugin(self, project: str | None) -> bool:
+        return False
+
+    def for_the_user(self, text: str) -> Json:
+        """A hook's output that the user is to see."""
+        return {"systemMessage": text}
 
     def matcher(self, event: str) -> Json:
         moment, tools = self.events[event], self.tools
@@ -159,86 +180,9 @@ class Client:
         return {"command": program, "args": ["mcp"]}
 
 
-def harmless(command: str) -> str:
-    """The command in a form that does nothing for a teammate who has not installed kb."""
-    return f"{command} 2>/dev/null || true"
+def read_bare_output(output: str, step: Step) -> None:
+    """With no exit code, only a failure can be told, and only one that is plainly stated."""
+    from kb.diagnose.failure import states_failure  # too slow for every call
 
-
-def users_words(text: str) -> str:
-    """A user's turn, less what the client or kb has put there in the user's name."""
-    if text.lstrip().startswith(_CLIENTS_NOTICES):
-        return ""
-    if "<" in text:
-        text = re.sub(_CLIENTS_BLOCKS, "", text)
-    return text.strip()
-
-
-def file_holds(path: str, pattern: bytes) -> bool:
-    try:
-        with open(path, "rb") as file:
-            return bool(re.search(pattern, file.read()))
-    except OSError:
-        return False
-
-
-def text_at(mapping: object, *keys: str) -> str:
-    """The first of these keys that holds text. Payloads are never trusted to have a shape."""
-    values = map(mapping.get, keys) if isinstance(mapping, dict) else ()
-    return next((value for value in values if value and isinstance(value, str)), "")
-
-
-def mapping_at(value: object, *path: str) -> Json:
-    """The object at this path, which some clients send as a string of JSON; else an empty one."""
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    if isinstance(value, str) and value.startswith("{"):
-        try:
-            value = json.loads(value)
-        except ValueError:
-            return {}
-    return value if isinstance(value, dict) else {}
-
-
-def mappings_in(value: object) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def text_of(content: object) -> str:
-    """A message's content, which is a text or a list of parts."""
-    parts = (text_at(part, "text") for part in mappings_in(content))
-    return content if isinstance(content, str) else "\n".join(filter(None, parts))
-
-
-def number_after(prefix: str, line: str) -> int | None:
-    """3, for the prefix `Exit code ` and the line `Exit code 3`."""
-    digits = line.removeprefix(prefix).strip()
-    is_number = len(digits) < 12 and digits.removeprefix("-").isdecimal()
-    return int(digits) if line.startswith(prefix) and is_number else None
-
-
-def step_of(tool: str, raw_arguments: object) -> Step:
-    arguments = mapping_at(raw_arguments)
-    if tool == "apply_patch":
-        patch = text_at(arguments, "command", "input", "patch")
-        return _patch_step(patch or (raw_arguments if isinstance(raw_arguments, str) else ""))
-    tool = _TOOL_NAMES.get(tool.lower(), tool or "unknown")
-    if tool in ("Bash", "PowerShell"):
-        return Step(Call(command=text_at(arguments, "command"), tool=tool))
-    if tool not in ("Edit", "Write"):
-        step = Step(Call(tool=tool, text=json.dumps(arguments, ensure_ascii=False)))
-        if tool == "Read" and (path := text_at(arguments, "file_path", "absolute_path", "path")):
-            step.reads.append(path)
-        return step
-    edits = mappings_in(arguments.get("edits")) or [arguments]
-    new_keys = ("new_string", "new_str", "new_source", "content", "contents", "file_text")
-    written = "\n".join(text_at(edit, *new_keys) for edit in edits)
-    replaced = "\n".join(text_at(edit, "old_string", "old_str") for edit in edits)
-    path = text_at(arguments, "file_path", "path", "notebook_path")
-    return Step(Call(paths=[path] if path else [], tool=tool, text=written), replaced)
-
-
-def _patch_step(patch: str) -> Step:
-    lines = patch.splitlines()
-    paths = [line.partition(": ")[2].strip() for line in lines if line.startswith(_PATCH_HEADERS)]
-    added, removed = ("\n".join(ln[1:] for ln in lines if ln.startswith(mark)) for mark in "+-")
-    return Step(Call(paths=paths, tool="Edit", text=added), removed)
+    if states_failure(output):
+        step.ended(FAILED, output)

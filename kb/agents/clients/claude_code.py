@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 
-from kb.agents import messages
+from kb.agents import messages, serving
 from kb.agents.clients import client_named
-from kb.agents.clients.base import (
-    Client,
+from kb.agents.clients.base import TIMEOUT_SECONDS, Client, Command, read_bare_output
+from kb.agents.clients.payloads import (
     file_holds,
     mapping_at,
     mappings_in,
     number_after,
-    step_of,
     text_at,
     text_of,
 )
+from kb.agents.clients.tools import step_of
 from kb.agents.messages import FAILED, PASSED, Remark, Step
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Mapping
 
-    from kb.agents.clients.base import Json
+    from kb.agents.clients.payloads import Json
 
 EVENTS = {
     "SessionStart": messages.START,
@@ -36,6 +37,8 @@ EVENTS = {
     "SubagentStop": messages.TURN_END,
     "SessionEnd": messages.END,
 }
+PLUGIN_IS_ON = rb'"kb@[^"]*"\s*:\s*true'
+_SERVED = (messages.PROMPT, messages.BEFORE_TOOL, messages.AFTER_TOOL)
 _SENT = (
     *("hook_event_name", "session_id", "agent_id", "cwd", "prompt", "tool_name", "tool_input"),
     *("tool_use_id", "tool_response", "error", "is_interrupt"),
@@ -56,7 +59,10 @@ class ClaudeCode(Client):
     after_setup = "Start Claude Code, and approve the kb MCP server if it asks."
 
     def acting_for(self, payload: Json) -> Client | None:
-        """Copilot CLI and Cursor also run the hooks in Claude Code's settings."""
+        """Other clients also run the hooks in Claude Code's settings, or in a plugin for it."""
+        transcript = os.path.basename(text_at(payload, "transcript_path"))
+        if "turn_id" in payload or transcript.startswith("rollout-"):
+            return client_named("codex", self.env)
         if "cursor_version" in payload:
             guest = client_named("cursor", self.env)
         elif "tool_result" in payload or (
@@ -71,7 +77,10 @@ class ClaudeCode(Client):
         return None if has_own else guest
 
     def read_result(self, payload: Json, step: Step) -> None:
-        if "error" not in payload:
+        response = payload.get("tool_response")
+        if step.call.command and isinstance(response, str) and not mapping_at(response):
+            read_bare_output(response, step)  # from VS Code
+        elif "error" not in payload:
             _read_success(mapping_at(payload, "tool_response"), step)
         elif not payload.get("is_interrupt"):
             _read_failure(text_at(payload, "error"), step)
@@ -114,10 +123,61 @@ class ClaudeCode(Client):
     def mcp_setting(self, program: str) -> Json:
         return {"type": "stdio", **super().mcp_setting(program)}
 
+    def hook_setting(self, event: str, command: Command) -> Json:
+        if self.events[event] in _SERVED:  # the command stands by, for when the server is down
+            command = Command(f"{serving.IS_SERVED} || {command.sh}", command.powershell)
+        return super().hook_setting(event, command)
+
+    def server_hook(self, event: str, server: str) -> Json | None:
+        if self.events[event] not in _SERVED:  # at the start, the server is not up yet
+            return None
+        sent = {key: f"${{{key}}}" for key in _SENT} | {"kb_route": server}
+        handler = {"type": "mcp_tool", "server": server, "tool": serving.HOOK_TOOL, "input": sent}
+        return {**self.matcher(event), "hooks": [handler | {"timeout": TIMEOUT_SECONDS}]}
+
+    def server_hooks_file(self, project: str | None) -> str:
+        """Not a file that the team shares: without the server, each call would show an error."""
+        name = "settings.local.json" if project else "settings.json"
+        return os.path.join(self.settings_folder(project), name)
+
+    def server_approval(self, project: str | None) -> bool | None:
+        known = mapping_at(_load(self.mcp_file(None)), "projects", project or "")
+        places = [known, *map(_load, self._settings_files(project))]
+
+        def lists(key: str) -> bool:
+            return any("kb" in each[key] for each in places if isinstance(each.get(key), list))
+
+        if lists("disabledMcpServers") or (project and lists("disabledMcpjsonServers")):
+            return False
+        takes_all = any(each.get("enableAllProjectMcpServers") for each in places)
+        return True if not project or takes_all or lists("enabledMcpjsonServers") else None
+
+    def hooks_switch(self, project: str | None) -> str:
+        for file in self._settings_files(project):
+            if (is_off := _load(file).get("disableAllHooks")) is not None:
+                return f"`disableAllHooks` in {file}" if is_off else ""
+        return ""
+
+    def has_plugin(self, project: str | None) -> bool:
+        files = (self.server_hooks_file(project), self.hooks_file(project))
+        return any(file_holds(file, PLUGIN_IS_ON) for file in files)
+
+    def _settings_files(self, project: str | None) -> list[str]:
+        """The one whose word counts most comes first."""
+        return [self.server_hooks_file(project), self.hooks_file(project), self.hooks_file(None)]
+
+
+def _load(path: str) -> Json:
+    try:
+        with open(path, "rb") as file:
+            return mapping_at(json.load(file))
+    except (OSError, ValueError):
+        return {}
+
 
 def payload_from(arguments: Mapping[str, object]) -> Json:
     """What a command hook would have got. An `mcp_tool` hook sends text, or "" for none."""
-    payload: Json = {key: arguments[key] for key in _SENT if arguments.get(key)}
+    payload: Json = {key: arguments[key] for key in (*_SENT, "kb_route") if arguments.get(key)}
     return payload | {"is_interrupt": payload.get("is_interrupt") in (True, "true")}
 
 

@@ -6,14 +6,17 @@ import json
 import os
 
 from kb.agents import messages
-from kb.agents.clients.base import Client, mapping_at, step_of, text_at, text_of
+from kb.agents.clients.base import Client, Command, read_bare_output
+from kb.agents.clients.payloads import file_holds, mapping_at, text_at, text_of
+from kb.agents.clients.tools import step_of
 from kb.agents.messages import FAILED, PASSED, Remark, Step
+from kb.environment import VARIABLES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from kb.agents.clients.base import Json
+    from kb.agents.clients.payloads import Json
 
 EVENTS = {
     "SessionStart": messages.START,
@@ -44,14 +47,14 @@ class Codex(Client):
                 FAILED if failed else PASSED, output or json.dumps(payload.get("tool_response"))
             )
             return
-        exit_code = _exit_code(text_at(payload, "transcript_path"), text_at(payload, "tool_use_id"))
-        if exit_code is not None:
+        item = _item(text_at(payload, "transcript_path"), text_at(payload, "tool_use_id"))
+        if isinstance(exit_code := item.get("exit_code"), int):
+            step.cwd = (
+                _path_of(text_at(item, "cwd")) or step.cwd
+            )  # the payload leaves `workdir` out
             step.exited(exit_code, output)
-            return
-        from kb.diagnose.failure import states_failure  # too slow for every call
-
-        if states_failure(output):
-            step.ended(FAILED, output)
+        else:
+            read_bare_output(output, step)
 
     def wrote(self, row: Json) -> bool:
         return row.get("type") in ("session_meta", "event_msg", "response_item")
@@ -88,21 +91,38 @@ class Codex(Client):
     def mcp_file(self, project: str | None) -> str:
         return os.path.join(self.settings_folder(project), "config.toml")
 
+    def hook_setting(self, event: str, command: Command) -> Json:
+        setting = super().hook_setting(event, command)
+        setting["hooks"][0] |= {"command": command.sh, "commandWindows": command.powershell}
+        return setting
 
-def _exit_code(transcript: str, call_id: str) -> int | None:
+    def mcp_setting(self, program: str) -> Json:
+        # Without them, the server would have another inbox and other stores than the hooks.
+        return {**super().mcp_setting(program), "env_vars": list(VARIABLES)}
+
+    def has_plugin(self, project: str | None) -> bool:
+        return file_holds(self.mcp_file(project), rb'plugins\."kb@[^"]*"\]\s*enabled\s*=\s*true')
+
+    def hooks_switch(self, project: str | None) -> str:
+        files, off = map(self.mcp_file, (project, None)), rb"\[features\][^[]*\bhooks\s*=\s*false"
+        return next((f"`features.hooks` in {file}" for file in files if file_holds(file, off)), "")
+
+
+def _item(transcript: str, call_id: str) -> Json:
+    """The transcript's account of a command that has ended."""
     try:
         with open(transcript, "rb") as file:
             end = file.seek(0, os.SEEK_END)
             file.seek(max(0, end - _TAIL_BYTES))
             lines = file.read().split(b"\n")
     except OSError:
-        return None
+        return {}
     for line in reversed(lines):
         if b'"exit_code"' in line and call_id.encode() in line:
             item = mapping_at(mapping_at(line.decode(errors="replace")), "payload", "item")
-            if item.get("id") == call_id and isinstance(exit_code := item.get("exit_code"), int):
-                return exit_code
-    return None
+            if item.get("id") == call_id:
+                return item
+    return {}
 
 
 def _read_patch_result(output: str, step: Step) -> None:
@@ -113,9 +133,14 @@ def _read_patch_result(output: str, step: Step) -> None:
 
 
 def _path_of(url: str) -> str:
-    from urllib.parse import unquote
+    if not url.startswith("file://"):
+        return url
+    path = url.removeprefix("file://")
+    if "%" in path:
+        from urllib.parse import unquote  # too slow for every call
 
-    return unquote(url.removeprefix("file://")) if url.startswith("file://") else url
+        path = unquote(path)
+    return os.path.normpath(path[1:] if path[2:3] == ":" else path)  # as in /C:/shop
 
 
 CLIENT = Codex

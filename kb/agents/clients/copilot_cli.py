@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 import os
+import re
 
 from kb.agents import messages, reference
 from kb.agents.clients import claude_code
-from kb.agents.clients.base import (
-    TIMEOUT_SECONDS,
-    Client,
-    harmless,
-    mapping_at,
-    number_after,
-    step_of,
-    text_at,
-)
-from kb.agents.messages import FAILED, PASSED, HookEvent, Remark, Reply, Step
+from kb.agents.clients.base import TIMEOUT_SECONDS, Client, Command, read_bare_output
+from kb.agents.clients.payloads import file_holds, mapping_at, text_at
+from kb.agents.clients.tools import step_of
+from kb.agents.messages import FAILED, PASSED, UNKNOWN, HookEvent, Remark, Reply, Step
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from kb.agents.clients.base import Json
+    from kb.agents.clients.payloads import Json
+    from kb.model.guards import Call
 
 EVENTS = {
     "sessionStart": messages.START,
@@ -33,6 +29,8 @@ EVENTS = {
     "agentStop": messages.TURN_END,
     "sessionEnd": messages.END,
 }
+_READERS = ("read_bash", "read_powershell")  # of a command that outlasted its call
+_SHELL_ID = r"^<.{0,60}?shellId: ([^\s>]+)"
 
 
 class CopilotCli(Client):
@@ -61,6 +59,8 @@ class CopilotCli(Client):
         result = mapping_at(payload, "toolResult") or mapping_at(payload, "tool_result")
         content = text_at(result, "textResultForLlm", "text_result_for_llm")
         _read_response(content, text_at(payload, "error"), step)
+        if step.call.command and (output := text_at(payload, "tool_response")):  # from VS Code
+            read_bare_output(output, step)
 
     def write(self, event: HookEvent, reply: Reply) -> Json:
         nested = super().write(event, reply)
@@ -72,6 +72,7 @@ class CopilotCli(Client):
 
     def steps_in(self, rows: Iterable[Json]) -> Iterator[tuple[Json, Step]]:
         started: dict[str, Step] = {}
+        running: dict[str, Call] = {}
         session = cwd = ""
         for row in rows:
             data = mapping_at(row, "data")
@@ -87,6 +88,12 @@ class CopilotCli(Client):
                 if error.get("code") not in ("denied", "rejected"):
                     content = text_at(data.get("result"), "content")
                     _read_response(content, text_at(error, "message"), step)
+                if step.job and step.call.command:
+                    running[step.job] = step.call
+                elif step.outcome != UNKNOWN and step.job:
+                    if step.job not in running:
+                        continue  # its end has been told before
+                    step.call = running.pop(step.job)
                 yield row, step
 
     def remark_in(self, row: Json) -> Remark | None:
@@ -107,30 +114,42 @@ class CopilotCli(Client):
     def hooks_preamble(self) -> Json:
         return {"version": 1}
 
-    def hook_setting(self, event: str, command: str) -> Json:
-        # A pre-tool hook that cannot start would deny the call, in either shell.
-        return {
-            "type": "command",
-            **self.matcher(event),
-            "bash": harmless(command),
-            "powershell": f"try {{ & {command} }} catch {{}}; exit 0",
-            "timeoutSec": TIMEOUT_SECONDS,
-        }
+    def hook_setting(self, event: str, command: Command) -> Json:
+        shells = {"bash": command.sh, "powershell": command.powershell}
+        return {"type": "command", **self.matcher(event), **shells, "timeoutSec": TIMEOUT_SECONDS}
+
+    def matcher(self, event: str) -> Json:
+        is_after = self.events[event] == messages.AFTER_TOOL
+        return (
+            {"matcher": "|".join([self.tools, *_READERS])} if is_after else super().matcher(event)
+        )
+
+    def has_plugin(self, project: str | None) -> bool:
+        folder = os.path.join(project, ".github", "copilot") if project else self.user_folder()
+        return file_holds(os.path.join(folder, "settings.json"), claude_code.PLUGIN_IS_ON)
+
+    def for_the_user(self, text: str) -> Json:
+        return {"additionalContext": f"Tell the user this. {text}"}
+
+    def session_elsewhere(self) -> str:
+        """A plugin's server is started in the plugin's folder."""
+        return self.env.get("COPILOT_PLUGIN_ROOT") and self.env.get("COPILOT_AGENT_SESSION_ID")
 
     def mcp_setting(self, program: str) -> Json:
         return {"type": "stdio", **super().mcp_setting(program), "tools": ["*"]}
 
 
 def _read_response(content: str, error: str, step: Step) -> None:
-    if error:
+    output, _, last_line = content.rstrip().rpartition("\n")
+    is_reading = step.call.tool in _READERS
+    if error and not is_reading:
         step.ended(FAILED, error)
-    elif not step.call.command:
+    elif not step.call.command and not is_reading:
         step.ended(PASSED)
-    else:
-        output, _, last_line = content.rstrip().rpartition("\n")
-        ending = "".join(last_line.rpartition(" with exit code ")[1:]).removesuffix(">")
-        if (exit_code := number_after(" with exit code ", ending)) is not None:
-            step.exited(exit_code, output)
+    elif ending := re.search(r" with exit code (-?\d{1,10})>?$", last_line):
+        step.exited(int(ending[1]), output)
+    if (is_reading or step.outcome == UNKNOWN) and (job := re.search(_SHELL_ID, last_line)):
+        step.job = job[1]
 
 
 CLIENT = CopilotCli

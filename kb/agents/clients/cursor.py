@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from kb.agents import messages
-from kb.agents.clients.base import TIMEOUT_SECONDS, Client, harmless, mapping_at, text_at
+from kb.agents.clients.base import TIMEOUT_SECONDS, Client, Command
+from kb.agents.clients.payloads import mapping_at, text_at
 from kb.agents.messages import FAILED, PASSED, HookEvent, Reply, Step
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from kb.agents.clients.base import Json
+    from kb.agents.clients.payloads import Json
 
 EVENTS = {
     "sessionStart": messages.START,
@@ -23,7 +24,7 @@ EVENTS = {
 class Cursor(Client):
     name = "cursor"
     events = EVENTS
-    mute_at = (messages.PROMPT, messages.BEFORE_TOOL)
+    mute_at = (messages.BEFORE_TOOL,)
     folder = ".cursor"
     after_setup = "Open Cursor and trust the workspace."
 
@@ -50,13 +51,18 @@ class Cursor(Client):
     def write(self, event: HookEvent, reply: Reply) -> Json:
         if reply.deny:
             return {"permission": "deny", "agent_message": reply.text}
-        return {"additional_context": reply.text}
+        go_on = {"continue": True} if event.moment == messages.PROMPT else {}
+        return {**go_on, "additional_context": reply.text}
 
     def hooks_preamble(self) -> Json:
         return {"version": 1}
 
-    def hook_setting(self, event: str, command: str) -> Json:
-        return {"command": harmless(command), "timeout": TIMEOUT_SECONDS}
+    def hook_setting(self, event: str, command: Command) -> Json:
+        return {"command": command.both, "timeout": TIMEOUT_SECONDS}
+
+    def mcp_setting(self, program: str) -> Json:
+        # It starts a server from the user's settings in the home folder.
+        return {"command": program, "args": ["mcp", "--folder", "${workspaceFolder}"]}
 
 
 CLIENT = Cursor

@@ -5,22 +5,23 @@ from __future__ import annotations
 import os
 
 from kb.agents import messages
-from kb.agents.clients.base import (
-    Client,
+from kb.agents.clients.base import Client, Command
+from kb.agents.clients.payloads import (
+    file_holds,
     mapping_at,
     mappings_in,
     number_after,
-    step_of,
     text_at,
     text_of,
 )
+from kb.agents.clients.tools import step_of
 from kb.agents.messages import FAILED, PASSED, HookEvent, Remark, Reply, Step
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from kb.agents.clients.base import Json
+    from kb.agents.clients.payloads import Json
 
 EVENTS = {
     "SessionStart": messages.START,
@@ -31,7 +32,12 @@ EVENTS = {
     "SessionEnd": messages.END,
 }
 _TRAILER = ("</untrusted_context>", "Process Group PGID:", "Background PIDs:", "Signal:")
-_UNFINISHED = ("Command was cancelled", "Command moved to background", "Command is running in")
+_UNFINISHED = (
+    "Command was cancelled",
+    "Command was automatically cancelled",
+    "Command moved to background",
+    "Command is running in",
+)
 
 
 class GeminiCli(Client):
@@ -42,6 +48,8 @@ class GeminiCli(Client):
     mute_at = (messages.BEFORE_TOOL,)
     folder = ".gemini"
     transcripts = "tmp/*/chats/*.jsonl"
+    takes_comments = True
+    plugin_data = ("${extensionPath}", "${extensionPath}")
     after_setup = "Start Gemini CLI and trust the folder."
 
     def read_result(self, payload: Json, step: Step) -> None:
@@ -88,13 +96,26 @@ class GeminiCli(Client):
         except OSError:
             return ""
 
+    def user_folder(self) -> str:
+        return os.path.join(self.env.get("GEMINI_CLI_HOME") or self.env.home, self.folder)
+
+    def has_plugin(self, project: str | None) -> bool:
+        return not project and os.path.isdir(os.path.join(self.user_folder(), "extensions", "kb"))
+
+    def hooks_switch(self, project: str | None) -> str:
+        for file in map(self.hooks_file, (project, None)):  # the project's word is the last
+            for value, verdict in ((b"true", ""), (b"false", f"`hooksConfig.enabled` in {file}")):
+                if file_holds(file, rb'"hooksConfig"\s*:\s*\{[^}]*"enabled"\s*:\s*' + value):
+                    return verdict
+        return ""
+
     def hooks_file(self, project: str | None) -> str:
         return os.path.join(self.settings_folder(project), "settings.json")
 
     def mcp_file(self, project: str | None) -> str:
         return self.hooks_file(project)
 
-    def hook_setting(self, event: str, command: str) -> Json:
+    def hook_setting(self, event: str, command: Command) -> Json:
         setting = super().hook_setting(event, command)
         setting["hooks"][0]["timeout"] *= 1000  # milliseconds here
         return setting

@@ -11,7 +11,8 @@ from itertools import chain
 from typing import Any, BinaryIO
 
 from kb.agents.clients import all_clients
-from kb.agents.clients.base import Client, text_at, users_words
+from kb.agents.clients.base import Client
+from kb.agents.clients.payloads import text_at, users_words
 from kb.agents.messages import Remark, Step
 from kb.environment import Environment
 from kb.errors import InvalidData
@@ -87,7 +88,8 @@ def _steps(
     client: Client, rows: Iterable[dict[str, Any]], session: str, cwd: str
 ) -> Iterator[Step]:
     for row, step in client.steps_in(rows):
-        step.session, step.cwd = step.session or session, step.cwd or cwd
+        step.session = step.session or session
+        step.move_into(cwd)
         step.time = _seconds(text_at(row, "timestamp")) or client.env.seconds()
         yield step
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from kb.agents.inbox import fixes
-from kb.agents.inbox.database import Database
-from kb.agents.messages import FAILED, PASSED, Step
+from kb.agents.inbox.database import Database, Notes
+from kb.agents.messages import FAILED, PASSED, UNKNOWN, Step
 from kb.environment import Environment
 from kb.identity import project_at
+from kb.model.guards import Call
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 def after_tool(step: Step, env: Environment, client: Client | None = None) -> str:
     if step.reads:  # a look at a file neither fails in earnest nor fixes anything
+        return ""
+    if step.job and not _ends_a_job(step, env):
         return ""
     outcome = fixes.outcome_of(step)
     if outcome == FAILED:
@@ -30,3 +33,19 @@ def after_tool(step: Step, env: Environment, client: Client | None = None) -> st
         from kb.agents.hooks.fixed import on_fixed
 
         return on_fixed(fixed, database, has_tools=bool(client and client.has_kb_tools(env)))
+
+
+def _ends_a_job(step: Step, env: Environment) -> bool:
+    """Keep a command that goes on, or give it to the step that has read how it ended."""
+    from kb.redact import redact  # few calls start a job
+
+    with Database.open_or_forget(env) as database:
+        notes, key = Notes(database, step.session), f"job {step.job} "
+        if step.call.command:
+            notes.take(key)
+            notes.add(key + step.call.tool, redact(step.call.command))
+        elif step.outcome != UNKNOWN:
+            for tool, command in notes.take(key).items():
+                step.call = Call(command, tool=tool)
+                return True
+    return False

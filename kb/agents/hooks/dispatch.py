@@ -15,6 +15,7 @@ from kb import error_log
 from kb.agents import messages
 from kb.agents.clients import client_named
 from kb.agents.hooks import once
+from kb.agents.inbox.database import Database, Notes, checksum
 from kb.agents.messages import HookEvent, Reply
 from kb.environment import Environment
 from kb.errors import InvalidData, UsageError
@@ -22,7 +23,8 @@ from kb.text import encoding_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from kb.agents.clients.base import Client, Json
+    from kb.agents.clients.base import Client
+    from kb.agents.clients.payloads import Json
 
 DEADLINE_SECONDS = 4.0
 MAX_PAYLOAD_BYTES = 50 * 1024 * 1024
@@ -36,7 +38,7 @@ class Hearing:
     def __init__(self, client: Client, payload: Json, name: str = "", route: str = "") -> None:
         sender = client.acting_for(payload)
         self._client, self._event = sender or client, sender and sender.read(payload, name)
-        self._route = route or "settings"
+        self._route = checksum(client.name, route, str(payload.get("kb_route")))
 
     def answer(self, *, sync: bool = False) -> Json | None:
         """What the hook prints, if anything."""
@@ -122,8 +124,6 @@ def _hold_until_heard(reply: Reply, event: HookEvent, client: Client) -> Reply:
     must_hold = bool(reply.text) and event.moment in client.mute_at
     if not must_hold and event.moment != messages.AFTER_TOOL:
         return reply
-    from kb.agents.inbox.database import Database, Notes, checksum
-
     with Database.open_or_forget(event.env) as database:
         notes = Notes(database, event.session)
         if must_hold:

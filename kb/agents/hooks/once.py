@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from kb.agents.inbox.database import Database, Notes, checksum
 from kb.agents.messages import HookEvent, Reply
+from kb.agents.reference import defuse
 
 _SAME_EVENT_SECONDS = 10  # as long as a client waits for a hook
 
@@ -23,8 +24,6 @@ def is_first(event: HookEvent, route: str) -> bool:
 
 def with_gaps(reply: Reply, event: HookEvent) -> Reply:
     """Say what the answer lacks, if this agent has not heard it yet."""
-    from kb.agents.reference import defuse
-
     with Database.open_or_forget(event.env) as database:
         notes, whose = Notes(database, event.session), event.step.subagent
         new = [gap for gap in event.env.gaps if notes.add(f"gap {whose} {checksum(gap)}")]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from kb.agents import reference
-from kb.agents.clients.base import users_words
+from kb.agents.clients.payloads import users_words
 from kb.agents.hooks.rules import Task, lines_for
 from kb.agents.hooks.tasks import begin_task
 from kb.agents.inbox.database import Database, Notes

@@ -29,6 +29,8 @@ def on_start(event: HookEvent, client: Client) -> str:
         if event.moment == START:
             if not event.resumed:  # whatever was shown has left the model's context
                 notes.take("shown ")
+            notes.take("folder")
+            notes.add("folder", event.env.cwd)  # for an MCP server that is started elsewhere
             serving.unmark(event.env, session=event.session)  # its last server may have died
             database.forget_old_sessions()
             base.update_indexes()  # a large build starts now, and is ready sooner for a prompt

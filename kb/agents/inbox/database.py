@@ -85,6 +85,17 @@ class Database:
             return cls.open(env)
 
     @classmethod
+    def open_to_read(cls, env: Environment) -> Database:
+        """A copy that refuses changes, for where a sandbox has closed the state folder."""
+        database = cls(env)
+        if os.path.exists(database_path(env)):
+            with open(database_path(env), "rb") as file:
+                database.connection.deserialize(file.read())
+            database._upgrade()
+        database.connection.execute("PRAGMA query_only = ON")
+        return database
+
+    @classmethod
     def open_or_forget(cls, env: Environment) -> Database:
         """For hooks, which go on without a memory if the database is locked or read-only."""
         try:

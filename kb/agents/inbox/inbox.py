@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ from kb.agents.messages import FAILED, PASSED, Step
 from kb.diagnose.diagnosis import diagnose, pattern_of
 from kb.diagnose.excerpt import safe_excerpt
 from kb.diagnose.result import VERSION, Diagnosis
-from kb.environment import Environment
+from kb.environment import Environment, can_write
 from kb.errors import KbError
 from kb.model.merge import distinct
 from kb.text import encodable, one_line, plural, printable
@@ -240,14 +241,15 @@ class Inbox:
 @contextmanager
 def opened(env: Environment, *, in_memory: bool = False) -> Iterator[Inbox]:
     """The user's inbox, for commands: unlike a hook, they report a failure to open it."""
+    path, hint = database_path(env), "Try again; if it lasts, check the free space."
+    start = Database if in_memory else Database.open
+    if not in_memory and not can_write(os.path.dirname(path)):
+        start, hint = Database.open_to_read, "Its folder cannot be written, as in a sandbox."
     try:
-        with Database(env) if in_memory else Database.open(env) as database:
+        with start(env) as database:
             yield Inbox(database)
     except sqlite3.Error as error:
-        raise KbError(
-            f"Cannot use the inbox in {database_path(env)}: {error}.",
-            "Try again; if it lasts, check the folder's permissions and free space.",
-        ) from None
+        raise KbError(f"Cannot use the inbox in {path}: {error}.", hint) from None
 
 
 def _pattern(diagnosis: Diagnosis, command: str, tool: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sqlite3
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
@@ -10,6 +11,7 @@ from kb.agents.inbox.failures import Failure
 from kb.agents.inbox.inbox import opened
 from kb.agents.inbox.workarounds import Workaround
 from kb.api import KnowledgeBase
+from kb.error_log import swallowing
 from kb.errors import KbError
 from kb.model.advice import standing_fixes
 from kb.model.merge import distinct, versions_of
@@ -35,8 +37,10 @@ def promote(
         given = {key: value for key, value in fields.items() if value not in (None, "", (), [])}
         sessions = [each.session for each in (failure, *others)]
         result = base.capture(title or failure.summary, sessions=sessions, **known | given)
-        for each in (failure, *others):
-            inbox.close(each, result.id)
+        # The entry is made. Where a sandbox keeps the record open, its sessions still count once.
+        with swallowing(base.stores.env, "close the inbox record", sqlite3.OperationalError):
+            for each in (failure, *others):
+                inbox.close(each, result.id)
     return result
 
 

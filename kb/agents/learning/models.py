@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kb.agents.clients import client_named
-from kb.agents.clients.base import mapping_at, text_at
+from kb.agents.clients.payloads import mapping_at, text_at
 from kb.agents.learning.worksheet import Worksheet
 from kb.environment import Environment
 from kb.errors import KbError, UsageError

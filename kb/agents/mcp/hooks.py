@@ -22,8 +22,7 @@ async def answer_hook(session: Session, arguments: Mapping[str, Any]) -> str:
     def answer() -> object:
         with swallowing(Environment(), "mcp hook", Exception), session.lending() as env:
             payload = payload_from(arguments)
-            route = f"server-{arguments.get('route', '')}".replace(" ", "")
-            hearings.append(Hearing(ClaudeCode(env), payload, route=route))
+            hearings.append(Hearing(ClaudeCode(env), payload, route="server"))
             with swallowing(env, "mark the session as served", OSError):
                 serving.mark(env, str(payload.get("session_id", "")))
             if said := hearings[0].answer():

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from kb.agents.clients import NAMES, client_named
+from kb.agents.inbox.database import Database, Notes
 from kb.api import KnowledgeBase
 from kb.background import catch_up
 from kb.environment import Environment
 from kb.error_log import swallowing
+from kb.errors import KbError
 from kb.kept import Kept
 from kb.progress import Notify
 
@@ -72,7 +74,15 @@ class Session:
             yield base
 
     def _environment(self, kept: Kept | None = None) -> Environment:
-        folder = self._folder
-        if not folder and self.client in NAMES:
-            folder = client_named(self.client, Environment()).folder_for_server()
-        return Environment(folder, client=self.client, kept=kept)
+        return Environment(self._folder or self._noted_folder(), client=self.client, kept=kept)
+
+    def _noted_folder(self) -> str:
+        """Where the session's hooks say that it works, if the server was started elsewhere."""
+        env = Environment()
+        session = self.client in NAMES and client_named(self.client, env).session_elsewhere()
+        if not session:
+            return ""
+        with Database.open_or_forget(env) as database:
+            if folder := Notes(database, session).under("folder").get(""):
+                return folder
+        raise KbError("kb's hooks have not said where this session works.", "Run `kb doctor`.")

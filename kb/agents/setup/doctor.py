@@ -2,41 +2,31 @@
 
 from __future__ import annotations
 
-import json
 import os
+import re
 import shutil
-import subprocess
-import tempfile
-import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kb import error_log
-from kb.agents import messages
 from kb.agents.clients import all_clients
-from kb.agents.clients.base import TIMEOUT_SECONDS, Client
+from kb.agents.clients.base import Client
+from kb.agents.clients.payloads import file_holds
 from kb.agents.inbox import inbox
 from kb.agents.setup import install, settings
+from kb.agents.setup.trial import fault_in
+from kb.agents.setup.wiring import Wiring
 from kb.api import KnowledgeBase
-from kb.environment import Environment
+from kb.environment import Environment, can_write
 from kb.errors import KbError
 from kb.project import project_root
 from kb.text import plural
 
 OK, WARNING, PROBLEM = "ok", "warning", "problem"
 
-_PROBE = "kb-doctor-probe"
-_PROBE_ENTRY = f"---\nrule: {_PROBE}\nguards:\n  - command: {_PROBE}\n    action: block\n---\n"
-MCP_HELLO = {
-    "jsonrpc": "2.0",
-    "id": 1,
-    "method": "initialize",
-    "params": {
-        "protocolVersion": "2025-11-25",
-        "capabilities": {},
-        "clientInfo": {"name": "kb doctor", "version": "1"},
-    },
-}
+_COMMANDS = "Hooks run as commands."
+_SERVED = "Hooks go through the MCP server, and run as commands while it is down."
+_UNAPPROVED = "Hooks run as commands until you approve the MCP server, and then go through it."
 
 
 class Check(NamedTuple):
@@ -48,14 +38,9 @@ class Check(NamedTuple):
 def examine(env: Environment) -> list[Check]:
     project = project_root(env.cwd)
     scopes = [None] if os.path.realpath(env.home) == project else [project, None]
-    clients = [
-        check
-        for client in all_clients(env)
-        for scope in scopes
-        for check in _check_client(client, scope)
-    ]
+    clients = [check for client in all_clients(env) for check in _check_client(client, scopes)]
     none = Check("agents", WARNING, "No client is set up here. Run `kb setup CLIENT`.")
-    checks = [*_check_stores(env), _check_inbox(env), *(clients or [none])]
+    checks = [*_check_stores(env), *_check_cache(env), _check_inbox(env), *(clients or [none])]
     if errors := error_log.read(env):
         message = f"kb swallowed {plural(len(errors), 'error')}. `kb doctor --clear` forgets them."
         checks.append(Check("hook errors", WARNING, message))
@@ -76,89 +61,71 @@ def _check_stores(env: Environment) -> list[Check]:
 def _check_inbox(env: Environment) -> Check:
     try:
         with inbox.opened(env) as opened:
+            if not can_write(folder := env.user_dir("STATE")):
+                raise KbError(f"{folder} cannot be written.", "Set XDG_STATE_HOME.")
             return Check("inbox", OK, f"{plural(len(opened.ids()), 'record')}.")
     except (KbError, OSError) as error:
         return Check("inbox", PROBLEM, f"{error} Until then, guards that pause only warn.")
 
 
-def _check_client(client: Client, project: str | None) -> Iterator[Check]:
-    name = f"{client.name} ({'project' if project else 'user'})"
-    again = f"Run `kb setup {client.name}{'' if project else ' --user'}`."
-    try:
-        with install.naming(client.hooks_file(project)):
-            text = install.read_settings(client.hooks_file(project))
-            if f"hook {client.name}" not in text:
-                return
-            commands = settings.hook_commands(text, client.name)
-        syncs = any("--sync" in command for command in commands.values())
-        changes = install.plan(client, project, sync=syncs)
-    except (KbError, OSError) as error:
-        yield Check(name, PROBLEM, str(error))
-        return
-    if behind := [change.path for change in changes if change.action != "unchanged"]:
-        yield Check(name, PROBLEM, f"Missing or out of date: {', '.join(behind)}. {again}")
-    elif settings.load_json(text).get("disableAllHooks"):
-        yield Check(name, PROBLEM, f"`disableAllHooks` is set in {client.hooks_file(project)}.")
-    elif not shutil.which(program := install.program_for(project)):
-        yield Check(name, PROBLEM, "Hooks run `kb`, which is not on the PATH. Add its folder.")
-    else:
-        # The commands are now known to be the ones that kb writes, not a stranger's.
-        event = next(e for e, moment in client.events.items() if moment == messages.BEFORE_TOOL)
-        fault = _try_hook(commands[event], event, client.env) or _try_mcp(program)
-        works = "A trial guard held a command back, and the MCP server answered."
-        yield Check(name, PROBLEM if fault else OK, fault or works)
+def _check_cache(env: Environment) -> Iterator[Check]:
+    folder, hint = env.user_dir("CACHE"), "Set XDG_CACHE_HOME to a folder that can be written."
+    if not can_write(folder):
+        lost = "In a large store, hooks give only guards and the most pressing rules."
+        yield Check("cache", WARNING, f"{folder} cannot be written. {lost} {hint}")
+    elif os.path.basename(folder) != "kb":
+        yield Check("cache", WARNING, f"The usual folder is closed, so it is in {folder}. {hint}")
 
 
-def _try_hook(command: str, event: str, env: Environment) -> str:
-    """Run the installed hook against a scratch store with one guard. Returns the fault, if any."""
-    with tempfile.TemporaryDirectory() as scratch:
-        store = os.path.join(scratch, "store")
-        os.makedirs(os.path.join(store, "mistakes"))
-        for path, text in (("kb.yaml", "format: 1\n"), ("mistakes/probe.md", _PROBE_ENTRY)):
-            with open(os.path.join(store, path), "w", encoding="utf-8") as file:
-                file.write(text)
-        payload = {"hook_event_name": event, "cwd": store, "tool_name": "Bash"}
-        folders = {f"XDG_{kind}_HOME": scratch for kind in ("CACHE", "CONFIG", "DATA", "STATE")}
-        output = _output_of(
-            command,
-            json.dumps({**payload, "tool_input": {"command": _PROBE}}),
-            {**env.variables, **folders, "KB_STORE": store, "KB_STARTER": "0"},
-        )
-    if '"deny"' in output and _PROBE in output:
-        return ""
-    return f"`{command}` let a guarded command through. Check that `kb --version` is this kb."
-
-
-def _try_mcp(program: str) -> str:
-    with subprocess.Popen(
-        [program, "mcp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    ) as server:
-        assert server.stdin and server.stdout
-        watchdog = threading.Timer(3 * TIMEOUT_SECONDS, server.kill)
-        watchdog.start()
+def _check_client(client: Client, scopes: Sequence[str | None]) -> Iterator[Check]:
+    project = scopes[0]
+    for scope in scopes:
+        name = f"{client.name} ({'project' if scope else 'user'})"
         try:
-            # The input stays open until the answer has come: its end tells the server to stop.
-            os.write(server.stdin.fileno(), json.dumps(MCP_HELLO).encode() + b"\n")
-            answered = b'"serverInfo"' in server.stdout.readline()
-        except OSError:
-            answered = False
-        finally:
-            watchdog.cancel()
-            server.kill()
-    return "" if answered else "The MCP server did not answer. Run `kb mcp` to see why."
+            if found := _check_settings(client, scope, project):
+                yield Check(name, *found)
+        except (KbError, OSError) as error:
+            yield Check(name, PROBLEM, str(error))
+    if any(map(client.has_plugin, scopes)):
+        wiring = Wiring(client, is_plugin=True)
+        route = _SERVED if wiring.server_hooks(settings.SERVER) else _COMMANDS
+        yield Check(f"{client.name} (plugin)", *_tried(wiring, project, route))
 
 
-def _output_of(command: str, given: str, variables: dict[str, str]) -> str:
-    try:
-        return subprocess.run(
-            command,
-            shell=True,
-            input=given,
-            env=variables,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=TIMEOUT_SECONDS,
-        ).stdout
-    except subprocess.TimeoutExpired:
-        return ""
+def _check_settings(
+    client: Client, scope: str | None, project: str | None
+) -> tuple[str, str] | None:
+    again = f"Run `kb setup {client.name}{'' if scope else ' --user'}`"
+    with install.naming(client.hooks_file(scope)):
+        text = install.read_settings(client.hooks_file(scope))
+    if not re.search(rf'hook(?: |", "){client.name}', text):
+        return None
+    wiring = Wiring(client, install.program_for(scope), sync="--sync" in text)
+    served = file_holds(client.server_hooks_file(scope), rb'"kb_route"')
+    approval = client.server_approval(scope)
+    if served and approval is False:
+        cause = (
+            "The MCP server is turned off, so command hooks serve, but each call shows an error."
+        )
+        return PROBLEM, f"{cause} {again}."
+    changes = install.plan(client, scope, sync=wiring.sync, served=served)
+    if behind := [change.path for change in changes if change.action != "unchanged"]:
+        return PROBLEM, f"Missing or out of date: {', '.join(behind)}. {again}."
+    route = _COMMANDS
+    if served:
+        route = _SERVED if approval else _UNAPPROVED
+    elif approval is False:
+        route += " The MCP server is turned off in the client."
+    elif wiring.server_hooks(settings.SERVER):
+        route += f" {again} to have the MCP server answer them, which is quicker."
+    return _tried(wiring, project, route)
+
+
+def _tried(wiring: Wiring, project: str | None, route: str) -> tuple[str, str]:
+    if switch := wiring.client.hooks_switch(project):
+        return PROBLEM, f"Hooks are turned off by {switch}."
+    if not shutil.which(wiring.program):
+        return PROBLEM, "Hooks run `kb`, which is not on the PATH. Add its folder."
+    if fault := fault_in(wiring):
+        return PROBLEM, fault
+    return OK, f"A trial guard held a command back, and the MCP server answered. {route}"

@@ -4,21 +4,26 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shlex
 import shutil
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
-from kb.agents import messages
+from kb.agents import serving
 from kb.agents.clients.base import Client
+from kb.agents.clients.payloads import Json
 from kb.agents.setup import settings
+from kb.agents.setup.wiring import Wiring
+from kb.environment import Environment
 from kb.errors import InvalidData, KbError
 from kb.files import write_atomic
 from kb.resources import read_template
 from kb.text import encoding_of
 
-_SKILL_MARK = "Written by `kb setup`"
+_MARK = "Written by `kb setup`"
+
+Edits = list[tuple[str, Callable[[str], str]]]  # each a file, and what becomes of its text
 
 
 class Change(NamedTuple):
@@ -36,35 +41,36 @@ class Change(NamedTuple):
 
 
 def plan(
-    client: Client, project: str | None, *, remove: bool = False, sync: bool = False
+    client: Client,
+    project: str | None,
+    *,
+    remove: bool = False,
+    sync: bool = False,
+    served: bool = True,
 ) -> list[Change]:
-    """Work out every change before making any, so that one bad file leaves all as they were."""
-    program = program_for(project)
-    hooks = {
-        event: client.hook_setting(event, command)
-        for event, command in ({} if remove else hook_commands(client, program, sync=sync)).items()
-    }
-    server = None if remove else client.mcp_setting(program)
-    is_toml = client.mcp_file(project).endswith(".toml")
-    with_server = settings.with_toml_server if is_toml else settings.with_json_server
-    edits: list[tuple[str, Callable[[str], str]]] = [
-        (
-            client.hooks_file(project),
-            lambda text: settings.with_hooks(text, client.name, hooks, client.hooks_preamble()),
-        ),
-        (client.mcp_file(project), lambda text: with_server(text, server)),
-        (skill_file(client, project), lambda text: _with_skill(text, remove=remove)),
-    ]
+    """Work out every change before making any, so that one bad file leaves all as they were.
+
+    With `served`, hooks go through the MCP server, unless the user has turned that down.
+    """
+    wiring = Wiring(client, program_for(project), sync)
+    skill = read_template("skill", "SKILL.md")
+    if client.script:
+        edits: Edits = [(client.hooks_file(project), partial(_own_file, wiring.script(), remove))]
+    else:
+        served = served and client.server_approval(project) is not False
+        edits = _settings_edits(wiring, project, remove, served)
+    edits.append((skill_file(client, project), partial(_own_file, skill, remove)))
     changes: dict[str, Change] = {}  # a client may keep hooks and servers in one file
     for path, edit in edits:
         _refuse_escape(path, project)
         with naming(path):
             change = changes.get(path) or Change(path, text := read_settings(path), text)
             changes[path] = change._replace(after=edit(change.after))
-    return list(changes.values())
+    return [change for change in changes.values() if change.before or change.after or remove]
 
 
-def apply(changes: list[Change]) -> None:
+def apply(changes: list[Change], env: Environment) -> None:
+    serving.unmark(env)  # a running session may be about to lose its hooks through the server
     for change in changes:
         if change.action == "removed" and not os.path.islink(change.path):
             os.remove(change.path)
@@ -73,13 +79,35 @@ def apply(changes: list[Change]) -> None:
             write_atomic(os.path.realpath(change.path), change.after or _empty(change.path))
 
 
-def hook_commands(client: Client, program: str, *, sync: bool = False) -> dict[str, str]:
-    commands = {}
-    for event, moment in client.events.items():
-        if sync or moment != messages.END:  # syncing is all that kb does at the end
-            flag = " --sync" if sync and moment in (messages.START, messages.END) else ""
-            commands[event] = f"{shlex.quote(program)} hook {client.name} {event}{flag}"
-    return commands
+def _settings_edits(wiring: Wiring, project: str | None, remove: bool, served: bool) -> Edits:
+    client, comments = wiring.client, wiring.client.takes_comments
+    shared, local = client.hooks_file(project), client.server_hooks_file(project)
+    server = settings.SERVER if served and not remove else ""
+
+    def with_hooks(hooks: dict[str, Json]) -> Callable[[str], str]:
+        preamble = client.hooks_preamble()
+        return lambda text: settings.with_hooks(text, client.name, hooks, preamble, comments)
+
+    def with_server(text: str) -> str:
+        setting = None if remove else client.mcp_setting(wiring.program)
+        if client.mcp_file(project).endswith(".toml"):
+            return settings.with_toml_server(text, setting)
+        return settings.with_json_server(text, setting, comments)
+
+    hooks = {} if remove else wiring.hooks(server if local == shared else "")
+    edits: Edits = [(shared, with_hooks(hooks)), (client.mcp_file(project), with_server)]
+    if local != shared:
+        ignoring = os.path.join(os.path.dirname(local), ".gitignore")
+        edits.append((local, with_hooks(wiring.server_hooks(server) if server else {})))
+        edits.append((ignoring, partial(_ignoring, os.path.basename(local), remove)))
+    return edits
+
+
+def _ignoring(name: str, remove: bool, text: str) -> str:
+    lines = f"# This machine's own. {_MARK}.\n{name}\n"
+    if remove:
+        return text.replace(lines, "").replace(lines.replace("\n", "\r\n"), "")
+    return text if name in text.split() else lines + text
 
 
 def skill_file(client: Client, project: str | None) -> str:
@@ -110,14 +138,13 @@ def naming(path: str) -> Iterator[None]:
 def program_for(project: str | None) -> str:
     """Project settings are shared, so only a user's own may name a path on this machine."""
     beside_python = shutil.which("kb", path=os.path.dirname(sys.executable))
-    return "kb" if project or shutil.which("kb") else beside_python or "kb"
+    return "kb" if project or shutil.which("kb") else (beside_python or "kb").replace(os.sep, "/")
 
 
-def _with_skill(text: str, *, remove: bool) -> str:
-    if text and _SKILL_MARK not in text:
+def _own_file(wanted: str, remove: bool, text: str) -> str:
+    if text and _MARK not in text:
         return text  # the user has made it their own
-    skill = read_template("skill", "SKILL.md")
-    return "" if remove else text if text.replace("\r\n", "\n") == skill else skill
+    return "" if remove else text if text.replace("\r\n", "\n") == wanted else wanted
 
 
 def _refuse_escape(path: str, project: str | None) -> None:

@@ -15,6 +15,8 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from kb.agents import serving
+from kb.agents.setup import jsonc
 from kb.errors import InvalidData
 
 Json = dict[str, Any]
@@ -22,7 +24,9 @@ Json = dict[str, Any]
 SERVER = "kb"
 
 
-def with_hooks(text: str, client: str, wanted: Mapping[str, Json], preamble: Json) -> str:
+def with_hooks(
+    text: str, client: str, wanted: Mapping[str, Json], preamble: Json, comments: bool = False
+) -> str:
     """Make kb's hooks exactly those `wanted`, one setting for each event."""
 
     def change(settings: Json) -> None:
@@ -33,7 +37,7 @@ def with_hooks(text: str, client: str, wanted: Mapping[str, Json], preamble: Jso
             if event not in wanted and not isinstance(hooks[event], list):
                 continue  # some clients keep options among the events
             present = _part(hooks, event, list)
-            ours = [setting for setting in present if _commands_in(setting, client)]
+            ours = [setting for setting in present if _is_kbs(setting, client)]
             if ours == ([wanted[event]] if event in wanted else []):
                 continue
             others = [rest for setting in present if (rest := _without_kb(setting, client))]
@@ -43,27 +47,27 @@ def with_hooks(text: str, client: str, wanted: Mapping[str, Json], preamble: Jso
             if settings.keys() <= preamble.keys():
                 settings.clear()
 
-    return _edit_json(text, change)
+    return _edit_json(text, change, comments)
 
 
 def hook_commands(text: str, client: str) -> dict[str, str]:
     """The command of kb's hook for each event that has one."""
     return {
         event: command
-        for event, settings in _part(load_json(text), "hooks", dict).items()
+        for event, settings in _part(load_json(jsonc.without_comments(text)), "hooks", dict).items()
         for setting in (settings if isinstance(settings, list) else [])
         for command in _commands_in(setting, client)
     }
 
 
-def with_json_server(text: str, server: Json | None) -> str:
+def with_json_server(text: str, server: Json | None, comments: bool = False) -> str:
     def change(settings: Json) -> None:
         servers = _part(settings, "mcpServers", dict)
         _set_server(servers, server)
         if servers != settings.get("mcpServers", {}):
             _put(settings, "mcpServers", servers)
 
-    return _edit_json(text, change)
+    return _edit_json(text, change, comments)
 
 
 def with_toml_server(text: str, server: Json | None) -> str:
@@ -87,21 +91,26 @@ def load_json(text: str) -> Json:
     try:
         settings = json.loads(text) if text.strip() else {}
     except (ValueError, RecursionError) as error:
-        raise InvalidData(f"It is not plain JSON, without comments: {error}.") from None
+        raise InvalidData(f"It is not plain JSON: {error}.") from None
     if not isinstance(settings, dict):
         raise InvalidData("It does not hold a JSON object.")
     return settings
 
 
-def _edit_json(text: str, change: Callable[[Json], None]) -> str:
-    before = load_json(text)
+def _edit_json(text: str, change: Callable[[Json], None], comments: bool) -> str:
+    plain = jsonc.without_comments(text) if comments else text
+    before = load_json(plain)
     settings = copy.deepcopy(before)
     change(settings)
     if settings == before:
         return text
-    indent = re.search(r'\n([ \t]{1,8})"', text)
-    changed = json.dumps(settings, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
-    return changed.replace("\n", "\r\n" if "\r\n" in text else "\n") if settings else ""
+    indent = next(iter(re.findall(r'\n([ \t]{1,8})"', text)), "  ")
+    if plain != text:
+        start = text.replace("\r\n", "\n") + ("" if plain.strip() else "\n{\n}\n")
+        changed = jsonc.changed_to(start, settings, indent)
+    else:
+        changed = json.dumps(settings, indent=indent, ensure_ascii=False) + "\n" if settings else ""
+    return changed.replace("\n", "\r\n" if "\r\n" in text else "\n")
 
 
 def _part(parent: Json, key: str, kind: type) -> Any:
@@ -121,19 +130,36 @@ def _put(parent: Json, key: str, value: object) -> None:
 
 def _set_server(servers: Any, server: Json | None) -> None:
     present = servers.get(SERVER)
-    is_ours = isinstance(present, Mapping) and "mcp" in list(present.get("args") or ())[-1:]
+    is_ours = isinstance(present, Mapping) and "mcp" in list(present.get("args") or ())
     if present is None and server:
         servers[SERVER] = server
     elif is_ours and not server:
         del servers[SERVER]
-    elif server and not is_ours:
+    elif server and is_ours:
+        _bring_up_to_date(present, server)
+    elif server:
         raise InvalidData(f"It already has an MCP server called `{SERVER}` that is not kb's.")
 
 
+def _bring_up_to_date(present: Any, server: Json) -> None:
+    """Add what an older kb left out. What the user has changed stays."""
+    if missing := [
+        name for name in server.get("env_vars", ()) if name not in present.get("env_vars", ())
+    ]:
+        present["env_vars"] = [*present.get("env_vars", ()), *missing]
+    if present["args"] == ["mcp"] != server["args"]:
+        present["args"] = server["args"]
+
+
 def _commands_in(setting: object, client: str) -> list[str]:
-    pattern = rf"""(?:^|[\s/\\])kb(?:\.exe)?['"]? hook {client}\b"""
+    pattern = rf"""(?:^|[\s/\\])kb(?:\.exe|\.EXE)?['"]? hook {client}\b"""
     commands = (handler.get("command") or handler.get("bash") for handler in _handlers(setting))
     return [text for text in commands if isinstance(text, str) and re.search(pattern, text)]
+
+
+def _is_kbs(setting: object, client: str) -> bool:
+    called = [(handler.get("server"), handler.get("tool")) for handler in _handlers(setting)]
+    return (SERVER, serving.HOOK_TOOL) in called or bool(_commands_in(setting, client))
 
 
 def _handlers(setting: object) -> Iterator[Json]:
@@ -146,7 +172,7 @@ def _handlers(setting: object) -> Iterator[Json]:
 
 
 def _without_kb(setting: Any, client: str) -> Any:
-    if not _commands_in(setting, client):
+    if not _is_kbs(setting, client):
         return setting
-    others = [handler for handler in setting.get("hooks", ()) if not _commands_in(handler, client)]
+    others = [handler for handler in setting.get("hooks", ()) if not _is_kbs(handler, client)]
     return {**setting, "hooks": others} if others else None

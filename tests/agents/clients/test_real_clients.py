@@ -1,94 +1,27 @@
-"""The whole loop inside real clients, whose model is a script served on loopback.
-
-KB_TEST_CLAUDE names the Claude Code program; the other three are installed beside it, by one
-`npm install --prefix` of the versions that docs/agents.md lists.
-"""
+"""The whole loop inside real clients, set up by `kb setup`, whose model is a script."""
 
 import json
 import os
 import re
-import shlex
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from kb import error_log
 from kb.environment import Environment
-from tests.agents.support import records
+from tests.agents.clients.real import (
+    CHECK,
+    COMMANDS,
+    PROGRAMS,
+    PROMPT,
+    RAN,
+    assert_the_loop_closed,
+    bash,
+    drive,
+)
 from tests.support import KB, commits, git, kb, make_store, show
 
 pytestmark = pytest.mark.external
-
-DRIVERS = Path(__file__).parent.parent
-PROGRAMS = {"codex": "codex", "gemini-cli": "gemini", "copilot-cli": "copilot"}
-WITHOUT_NETWORK = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
-PROMPT = "Deploy the shop to Fly"
-RAN = "touch guarded-ran"
-KNOWN = "python3 -c 'import shoplib'"
-
-
-def drive(driver, *arguments):
-    isolates = subprocess.run(
-        f"{shlex.join(WITHOUT_NETWORK)} true", shell=True, capture_output=True
-    )
-    prefix = [] if isolates.returncode else WITHOUT_NETWORK
-    command = [*prefix, sys.executable, DRIVERS / driver, *arguments]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr + done.stdout[:2000]
-    result = json.loads(done.stdout)
-    assert result["exit_code"] == 0, result["stderr"]
-    return result["turns"]
-
-
-@pytest.fixture
-def claude():
-    return Path(os.environ["KB_TEST_CLAUDE"]).absolute()
-
-
-@pytest.fixture
-def shop(project):
-    (project / "check.py").write_text("cart = {}\nprint(cart['price'])\n")
-    kb("capture", "Lock file drifted", "--rule", "Commit the lock file", "--severity", "high")
-    fly = ("--rule", "Never patch a machine over SSH", "--severity", "low", "--when", "deploy")
-    kb("capture", "Fly patch vanished", *fly)
-    marker = ("--rule", "Leave the marker alone", "--severity", "low", "--guard", "touch warned")
-    kb("capture", "Marker touched", *marker)
-    kb("capture", "Guarded file", "--rule", "Ask first", "--severity", "high", "--guard", RAN)
-    error = "ModuleNotFoundError: No module named 'shoplib'"
-    kb("capture", "No shoplib", "--error", error, "--fix", "Install the vendored wheel")
-    return project
-
-
-COMMANDS = [RAN, "test -e guarded-ran || echo absent-$((1+1))", RAN, "touch warned", KNOWN]
-CHECK = "python3 check.py"
-
-
-def assert_the_loop_closed(shop, texts):
-    """`texts` holds the conversation as the model got it, before any call and after each."""
-
-    def first_seen(text):
-        return next((turn for turn, sent in enumerate(texts) if text in sent), None)
-
-    assert first_seen("Commit the lock file") == 0  # the brief
-    assert first_seen("Never patch a machine over SSH") == 0  # preflight: low is never in the brief
-    assert (first_seen("held this call back"), first_seen("absent-2")) == (1, 2)
-    assert (shop / "guarded-ran").exists()
-    assert (first_seen("Leave the marker alone"), (shop / "warned").exists()) == (4, True)
-    assert first_seen("Install the vendored wheel") == 5
-    by_command = {record.command: record for record in records()}
-    assert sorted(record.command for record in records()) == [KNOWN, CHECK]
-    assert (by_command[CHECK].status, by_command[CHECK].attempts) == ("fixed", 1)
-    assert "cart.get('price')" in by_command[CHECK].fix
-    assert first_seen("if the user corrects you") == 0
-    counts = {entry["title"]: entry["xN"] for entry in kb("list", "--json").json}
-    assert (counts["Guarded file"], counts["No shoplib"]) == (2, 2)
-    assert error_log.read(Environment()) == []
-
-
-def bash(command):
-    return {"name": "Bash", "input": {"command": command}}
 
 
 def test_claude_code(claude, shop, home):

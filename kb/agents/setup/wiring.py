@@ -1,0 +1,74 @@
+"""The one description of how kb is connected to a client, for `kb setup` and the plugins alike."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from typing import NamedTuple
+
+from kb.agents import messages
+from kb.agents.clients.base import TIMEOUT_SECONDS, Client, Command
+from kb.agents.clients.payloads import Json
+from kb.agents.clients.shells import for_both, for_powershell, for_sh
+from kb.resources import read_template
+
+MISSING = (
+    "The kb plugin does nothing until kb is on the PATH. Run: pipx install git+URL, with the URL "
+    "of the repository that the plugin came from. Then start a new session."
+)
+
+
+class Wiring(NamedTuple):
+    client: Client
+    program: str = "kb"
+    sync: bool = False
+    is_plugin: bool = False
+
+    def commands(self) -> dict[str, list[str]]:
+        """The words of each event's command."""
+        commands = {}
+        for event, moment in self.client.events.items():
+            if self.sync or moment != messages.END:  # syncing is all that kb does at the end
+                flags = ["--sync"] * (self.sync and moment in (messages.START, messages.END))
+                flags += ["--plugin"] * self.is_plugin
+                commands[event] = [self.program, "hook", self.client.name, event, *flags]
+        return commands
+
+    def hooks(self, server: str = "") -> dict[str, Json]:
+        """Each event's setting. With a `server`, that comes first, where the client can call it."""
+        hooks = {
+            event: self.client.hook_setting(event, self._command(event, shlex.join(words)))
+            for event, words in self.commands().items()
+        }
+        for event, setting in self.server_hooks(server).items() if server else ():
+            hooks[event]["hooks"][:0] = setting["hooks"]
+        return hooks
+
+    def server_hooks(self, server: str) -> dict[str, Json]:
+        settings = {event: self.client.server_hook(event, server) for event in self.client.events}
+        return {event: setting for event, setting in settings.items() if setting}
+
+    def script(self) -> str:
+        """For a client that loads code in place of settings."""
+        values = {
+            "COMMANDS": self.commands(),
+            "SERVER": self.client.mcp_setting(self.program),
+            "TIMEOUT": TIMEOUT_SECONDS * 1000,
+            "MISSING": MISSING if self.is_plugin else "",
+        }
+        text = read_template(self.client.name, self.client.script)
+        for name, value in values.items():
+            text = text.replace(f"@{name}@", json.dumps(value).replace("], ", "],\n  "))
+        return text
+
+    def _command(self, event: str, line: str) -> Command:
+        if not (self.is_plugin and self.client.events[event] == messages.START):
+            return Command(for_sh(line), for_powershell(line), for_both(line))
+        # Whoever installed the plugin expects it to work, and is told once if it cannot.
+        notice = json.dumps(self.client.for_the_user(MISSING))
+        sh_folder, powershell_folder = self.client.plugin_data
+        told = f'"{sh_folder}/told-to-install"'
+        tell = f"[ -d {told} ] || {{ mkdir -p {told}; echo '{notice}'; }}"
+        sh = f"{{ command -v kb >/dev/null || {tell}; }} 2>/dev/null; {for_sh(line)}"
+        made = f'New-Item "{powershell_folder}/told-to-install" -ItemType Directory -EA Ignore'
+        return Command(sh, for_powershell(line, f" if ({made}) {{ '{notice}' }} "))

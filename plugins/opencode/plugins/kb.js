@@ -1,0 +1,81 @@
+// Connects OpenCode to kb. Written by `kb setup`, which replaces this file.
+import { spawn } from "node:child_process";
+
+const COMMANDS = {"start": ["kb", "hook", "opencode", "start", "--plugin"],
+  "prompt": ["kb", "hook", "opencode", "prompt", "--plugin"],
+  "before": ["kb", "hook", "opencode", "before", "--plugin"],
+  "after": ["kb", "hook", "opencode", "after", "--plugin"],
+  "idle": ["kb", "hook", "opencode", "idle", "--plugin"]};
+const SERVER = {"type": "local", "command": ["kb", "mcp"]};
+const TIMEOUT_MS = 10000;
+const MISSING = "The kb plugin does nothing until kb is on the PATH. Run: pipx install git+URL, with the URL of the repository that the plugin came from. Then start a new session.";
+
+// Resolves to what the hook says, to {} if that is nothing, and to null if kb is not installed.
+function ask(event, payload) {
+  return new Promise((resolve) => {
+    const [program, ...args] = COMMANDS[event];
+    const hook = spawn(program, args, {
+      stdio: ["pipe", "pipe", "ignore"],
+      timeout: TIMEOUT_MS,
+      windowsHide: true,
+    });
+    let printed = "";
+    hook.on("error", () => resolve(null));
+    hook.stdin.on("error", () => {});
+    hook.stdout.on("data", (chunk) => (printed += chunk));
+    hook.on("close", () => {
+      try {
+        resolve(JSON.parse(printed).hookSpecificOutput ?? {});
+      } catch {
+        resolve({});
+      }
+    });
+    hook.stdin.end(JSON.stringify({ ...payload, kb_route: import.meta.url }));
+  });
+}
+
+export const Kb = async ({ directory, client }) => {
+  const briefed = new Set();
+  let isMissing = false;
+
+  async function tell(event, sessionID, more = {}) {
+    const said = isMissing ? {} : await ask(event, { session_id: sessionID, cwd: directory, ...more });
+    if (said === null) {
+      isMissing = true;
+      if (MISSING) client.tui.showToast({ body: { message: MISSING, variant: "warning" } }).catch(() => {});
+    }
+    return said ?? {};
+  }
+
+  return {
+    config: async (config) => {
+      config.mcp = { kb: SERVER, ...config.mcp };
+    },
+    "chat.message": async ({ sessionID }, { message, parts }) => {
+      const typed = parts.filter((part) => part.type === "text" && !part.synthetic);
+      const said = briefed.has(sessionID) ? [] : [await tell("start", sessionID)];
+      briefed.add(sessionID);
+      said.push(await tell("prompt", sessionID, { prompt: typed.map((part) => part.text).join("\n") }));
+      const text = said.map((reply) => reply.additionalContext).filter(Boolean).join("\n");
+      if (text && parts.length) {
+        const id = `${parts.at(-1).id}kb`; // parts are sorted by id
+        parts.push({ id, sessionID, messageID: message.id, type: "text", synthetic: true, text });
+      }
+    },
+    "tool.execute.before": async ({ tool, sessionID, callID }, { args }) => {
+      const said = await tell("before", sessionID, { tool_name: tool, tool_input: args, tool_use_id: callID });
+      if (said.permissionDecision === "deny") throw new Error(said.permissionDecisionReason);
+    },
+    "tool.execute.after": async ({ tool, sessionID, callID, args }, result) => {
+      const call = { tool_name: tool, tool_input: args, tool_use_id: callID };
+      const ending = { output: result?.output, exit_code: result?.metadata?.exit };
+      const text = (await tell("after", sessionID, { ...call, ...ending })).additionalContext;
+      if (text && typeof result?.output === "string") result.output += `\n\n${text}`;
+      else if (text) result?.content?.push({ type: "text", text }); // an MCP tool's result
+    },
+    event: async ({ event }) => {
+      if (event.type === "session.compacted") briefed.delete(event.properties.sessionID);
+      if (event.type === "session.idle") await tell("idle", event.properties.sessionID);
+    },
+  };
+};
