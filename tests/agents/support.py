@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import time
 from datetime import UTC, datetime
 from itertools import count
@@ -11,6 +12,7 @@ from kb.agents.clients import client_named
 from kb.agents.hooks.dispatch import answer
 from kb.agents.inbox import inbox
 from kb.environment import Environment
+from tests.support import KB
 
 _SECONDS = count(int(time.time()) - 86400)
 RECORDED = Path(__file__).parent / "recorded"
@@ -88,9 +90,12 @@ class Agent:
         self.session = session
         self.denied = False
 
+    def reply_to(self, payload):
+        return answer(client_named("claude-code", Environment()), payload) or {}
+
     def send(self, event, **fields):
         payload = {"hook_event_name": event, "session_id": self.session, "cwd": os.getcwd()}
-        reply = answer(client_named("claude-code", Environment()), payload | fields) or {}
+        reply = self.reply_to(payload | fields)
         said = reply.get("hookSpecificOutput", {})
         assert said.get("permissionDecision") in (None, "deny")
         self.denied = "permissionDecision" in said
@@ -117,3 +122,41 @@ class Agent:
     def edits(self, path, old="a", new="b", event="PostToolUse"):
         edit = {"file_path": os.path.abspath(path), "old_string": old, "new_string": new}
         return self.send(event, tool_name="Edit", tool_input=edit, tool_response={})
+
+
+class Served(Agent):
+    """The same session, with a real `kb mcp` that its hooks go through. A context manager."""
+
+    def __init__(self, *options, client="claude-code"):
+        super().__init__()
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        self.process = subprocess.Popen([*KB, "mcp", *options], **pipes)
+        about = {"name": client, "version": "1"}
+        self.ask("initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo=about)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *failure):
+        self.process.communicate()
+
+    def post(self, method, **params):
+        request = {"jsonrpc": "2.0", "id": next(_SECONDS), "method": method, "params": params}
+        print(json.dumps(request), file=self.process.stdin, flush=True)
+
+    def receive(self):
+        return json.loads(self.process.stdout.readline())["result"]
+
+    def ask(self, method, **params):
+        self.post(method, **params)
+        return self.receive()
+
+    def call(self, tool, **arguments):
+        """The tool's answer, or its error as text."""
+        result = self.ask("tools/call", name=tool, arguments=arguments)
+        text = result["content"][0]["text"]
+        return text if result.get("isError") else json.loads(text)
+
+    def reply_to(self, payload):
+        texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in payload.items()}
+        return self.call("hook", **{"error": "", "is_interrupt": "false"} | texts)

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from tests.agents.support import MISSING_YAML, Agent, records
 from tests.support import (
     KB,
     capture,
@@ -155,3 +156,14 @@ def test_an_ignored_store_keeps_the_entry_and_says_why(project):
     assert "ignored" in kb("capture", "T").err
     assert len(ids("list")) == 1
     assert git(project, "diff", "--cached") == ""
+
+
+def test_in_a_sandbox_the_inbox_can_be_read_and_captured_from(store, home, read_only):
+    Agent().fails("python check.py", MISSING_YAML)
+    (record,) = records()
+    read_only(home)
+    assert record.id in without_root_powers("inbox").stdout
+    assert without_root_powers("capture", "--from", record.id, "--rule", RULE).returncode == 0
+    assert RULE in without_root_powers("preflight", TASK).stdout
+    refused = without_root_powers("inbox", "dismiss", record.id)
+    assert (refused.returncode, "sandbox" in refused.stderr) == (1, True)

@@ -65,9 +65,7 @@ class ClaudeCode(Client):
             return client_named("codex", self.env)
         if "cursor_version" in payload:
             guest = client_named("cursor", self.env)
-        elif "tool_result" in payload or (
-            "COPILOT_CLI" in self.env.variables and "timestamp" in payload
-        ):
+        elif "tool_result" in payload or "timestamp" in payload:  # or VS Code, which is alike
             guest = client_named("copilot-cli", self.env)
         else:
             return self

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 DEADLINE_SECONDS = 4.0
 MAX_PAYLOAD_BYTES = 50 * 1024 * 1024
 _OUT_OF_TIME = TimeoutError(f"gave up after {DEADLINE_SECONDS:g} seconds")
+_FAILED = "A hook failed, so guards and rules may be missing. `kb doctor` says why."
 _UNCHECKED = "kb: ran out of time, so no guard or rule was checked here. `kb doctor` says why."
 
 
@@ -49,9 +50,14 @@ class Hearing:
             from kb.background import start_sync
 
             start_sync(event.env)
-        if event.moment == messages.END or not once.is_first(event, self._route):
+        if event.moment == messages.END or not once.is_first(event, client.name, self._route):
             return None
-        reply = _reply_to(event, client)
+        try:
+            reply = _reply_to(event, client)
+        except Exception as error:
+            error_log.log(event.env, f"{client.name} {event.name}", error)
+            reply = Reply()
+            event.env.gaps.append(_FAILED)
         if event.env.gaps and event.moment != messages.TURN_END:
             reply = once.with_gaps(reply, event)
         if client.mute_at and not reply.deny:

@@ -13,11 +13,11 @@ from kb.agents.reference import defuse
 _SAME_EVENT_SECONDS = 10  # as long as a client waits for a hook
 
 
-def is_first(event: HookEvent, route: str) -> bool:
+def is_first(event: HookEvent, client: str, route: str) -> bool:
     """An event that comes by the same route again has happened again."""
     call, step = event.step.call, event.step
     what = (event.moment, step.subagent, event.call_id, event.prompt, call.command, call.text)
-    key = f"heard {checksum(*what, *call.paths, *step.reads)}"
+    key = f"heard {checksum(client, *what, *call.paths, *step.reads)}"
     with Database.open_or_forget(event.env) as database:
         return Notes(database, event.session).claim(key, route, _SAME_EVENT_SECONDS)
 

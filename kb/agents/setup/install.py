@@ -164,7 +164,7 @@ def _empty(path: str) -> str:
 def _remove_empty_folders(path: str) -> None:
     """Those that setup may have made: up to and including the client's own, such as `.claude`."""
     with contextlib.suppress(OSError):
-        for _ in range(3):
+        for _ in range(4):
             if os.path.basename(path).startswith("."):
                 return
             path = os.path.dirname(path)

@@ -46,7 +46,8 @@ def fault_in(wiring: Wiring) -> str:
             return (
                 f"`{command}` let a guarded command through. Check that `kb --version` is this kb."
             )
-        if not _denies(_served(wiring.program, payload | {"tool_use_id": "2"}, variables)):
+        payload |= {"hook_event_name": "PreToolUse", "session_id": "served"}
+        if not _denies(_served(wiring.program, payload, variables)):
             return "The MCP server did not answer. Run `kb mcp` to see why."
     return ""
 

@@ -180,13 +180,13 @@ def test_a_warning_that_gemini_would_drop_comes_with_the_result(store):
     assert replay("gemini-cli/AfterTool.run_shell_command.json") is None
 
 
-def test_cursor_hears_of_the_prompts_rules_with_the_next_result(store):
+def test_cursor_hears_of_the_prompts_rules_at_once(store):
     guard(store, more="severity: high\nwhen: [release]")
     common = {"conversation_id": "c", "workspace_roots": [str(store)], "tool_name": "Shell"}
     common["tool_input"] = {"command": "git push --force"}
     cursor = client_named("cursor", Environment())
-    assert answer(cursor, common | {"prompt": "release"}, "beforeSubmitPrompt") is None
-    assert RULE in answer(cursor, common, "postToolUse")["additional_context"]
+    said = answer(cursor, common | {"prompt": "release"}, "beforeSubmitPrompt")
+    assert (RULE in said["additional_context"], said["continue"]) == (True, True)
     assert answer(cursor, common, "preToolUse")["permission"] == "deny"
 
 

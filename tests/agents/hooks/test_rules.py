@@ -185,6 +185,7 @@ def test_diff_and_command_weigh_the_same_cues(shop):
         ("gemini-cli", "read_file", "file_path"),
         ("copilot-cli", "view", "path"),
         ("cursor", "Read", "file_path"),
+        ("opencode", "read", "filePath"),
     ],
     ids=NAMES,
 )
@@ -192,7 +193,7 @@ def test_every_client_is_wired_for_a_read_and_hears_the_rule(shop, name, tool, k
     client, said = client_named(name, Environment()), []
     given = {key: "cat billing/refunds.py" if tool == "Bash" else "billing/refunds.py"}
     for event, moment in client.events.items():
-        matcher = client.hook_setting(event, "kb").get("matcher", ".*")
+        matcher = client.matcher(event).get("matcher", ".*")
         if moment.endswith("_tool") and "Failure" not in event and re.fullmatch(matcher, tool):
             payload = {"session_id": "s", "cwd": str(shop), "tool_name": tool, "tool_input": given}
             said.append(answer(client, payload, event))

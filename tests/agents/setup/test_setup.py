@@ -9,7 +9,7 @@ import pytest
 from kb.agents.clients import NAMES, client_named
 from kb.agents.setup import settings
 from kb.environment import Environment
-from tests.support import kb, snapshot
+from tests.support import git, kb, snapshot
 
 THEIRS = {"type": "command", "command": "lint-it"}
 
@@ -68,7 +68,7 @@ def test_codex_settings_keep_their_comments():
     kb("setup", "codex")
     changed = Path(".codex/config.toml").read_text()
     assert "# ours" in changed
-    assert tomllib.loads(changed)["mcp_servers"]["kb"] == {"command": "kb", "args": ["mcp"]}
+    assert tomllib.loads(changed)["mcp_servers"]["kb"]["args"] == ["mcp"]
     kb("setup", "codex", "--remove")
     assert Path(".codex/config.toml").read_text() == text
 
@@ -125,7 +125,7 @@ def test_sync_is_added_at_both_ends_and_taken_out_again():
     assert syncing() == set()
 
 
-@pytest.mark.parametrize("client", NAMES)
+@pytest.mark.parametrize("client", [name for name in NAMES if name != "opencode"])
 def test_a_teammate_without_kb_is_not_harmed(client):
     kb("setup", client)
     text = Path(client_named(client, Environment()).hooks_file(os.getcwd())).read_text()
@@ -175,3 +175,71 @@ def test_doctor_never_runs_a_command_that_kb_did_not_write(project):
     settings.write_text(settings.read_text().replace("|| true", "; touch ran"))
     assert "kb setup claude-code" in checks(1)["claude-code (project)"]["message"]
     assert not Path("ran").exists()
+
+
+def test_geminis_settings_keep_their_comments():
+    text = (
+        '// ours\r\n{\r\n  "theme": "a//b", /* dark */\r\n  "hooks": {\r\n'
+        '    "BeforeTool": [\r\n      {"hooks": []} // lint\r\n    ]\r\n  } // last\r\n}\r\n'
+    )
+    write(".gemini/settings.json", text)
+    kb("setup", "gemini-cli")
+    changed = Path(".gemini/settings.json").read_text()
+    assert all(comment in changed for comment in ("// ours", "/* dark */", "// lint", "// last"))
+    assert len(settings.hook_commands(changed, "gemini-cli")) == 5
+    assert checks()["gemini-cli (project)"]["status"] == "ok"
+    kb("setup", "gemini-cli", "--remove")
+    assert Path(".gemini/settings.json").read_bytes() == text.encode()
+
+
+def test_gemini_may_live_elsewhere(tmp_path, monkeypatch):
+    monkeypatch.setenv("GEMINI_CLI_HOME", str(tmp_path / "there"))
+    kb("setup", "gemini-cli", "--user")
+    assert "mcpServers" in load(tmp_path / "there/.gemini/settings.json")
+
+
+@pytest.mark.parametrize(
+    ("client", "file", "text", "switch"),
+    [
+        ("gemini-cli", "settings.json", '{"hooksConfig": {"enabled": false}}', "hooksConfig"),
+        ("claude-code", "settings.json", '{"disableAllHooks": true}', "disableAllHooks"),
+        ("codex", "config.toml", "[features]\nhooks = false\n", "features.hooks"),
+    ],
+)
+def test_doctor_finds_the_switch_that_turns_hooks_off(client, file, text, switch, home):
+    kb("setup", client)
+    write(Path(client_named(client, Environment()).user_folder(), file), text)
+    assert switch in checks(1)[f"{client} (project)"]["message"]
+
+
+def test_an_older_set_up_gains_what_its_server_lacked():
+    write(".codex/config.toml", '[mcp_servers.kb]\ncommand = "my-kb"\nargs = ["mcp"]\n')
+    write(".cursor/mcp.json", '{"mcpServers": {"kb": {"command": "kb", "args": ["mcp"]}}}')
+    kb("setup", "codex")
+    kb("setup", "cursor")
+    server = tomllib.loads(Path(".codex/config.toml").read_text())["mcp_servers"]["kb"]
+    assert server["command"] == "my-kb"
+    assert {"KB_AGENT", "XDG_STATE_HOME", "XDG_DATA_HOME"} < set(server["env_vars"])
+    assert load(".cursor/mcp.json")["mcpServers"]["kb"]["args"][-1] == "${workspaceFolder}"
+
+
+def test_hooks_through_the_server_stay_on_this_machine_and_doctor_says_which_serve(project):
+    def route(code=0):
+        return checks(code)["claude-code (project)"]["message"]
+
+    def decide(key):
+        local.write_text(json.dumps(load(local) | {key: ["kb"]}))
+
+    local = Path(".claude/settings.local.json")
+    kb("setup", "claude-code", "--no-server")
+    assert ("Hooks run as commands." in route(), local.exists()) == (True, False)
+    kb("setup", "claude-code")
+    git(project, "add", ".")
+    assert "mcp_tool" not in git(project, "diff", "--cached")
+    assert "until you approve" in route()
+    decide("enabledMcpjsonServers")
+    assert "go through the MCP server" in route()
+    decide("disabledMcpjsonServers")
+    assert "each call shows an error" in route(1)
+    kb("setup", "claude-code")
+    assert ("turned off in the client" in route(), "hooks" in load(local)) == (True, False)

@@ -1,0 +1,164 @@
+"""A new container or worktree: guards and the brief hold at once, and the rest is said aloud."""
+
+import os
+import shutil
+
+import pytest
+
+from kb import KnowledgeBase, background, error_log
+from kb.agents.clients import client_named
+from kb.agents.hooks.dispatch import Hearing
+from kb.environment import Environment
+from kb.store.format import loading
+from tests.agents.support import Agent
+from tests.support import git, kb, show, write_entry
+
+WIPE = "rule: Never wipe the shop\nseverity: critical\n"
+BLOCK = "guards:\n  - command: shopctl wipe\n    action: block"
+
+
+@pytest.fixture
+def jobs(monkeypatch):
+    """The background jobs that were asked for. None runs, so the catalog stays as it is."""
+    asked = []
+    monkeypatch.setattr(background, "_start", lambda job, env, **_: asked.append(job))
+    return asked
+
+
+@pytest.fixture
+def large(project, home, jobs):
+    for number in range(210):
+        write_entry(project / ".kb", f"e{number}", f"rule: Check thing{number} first")
+    write_entry(project / ".kb", "wipe", WIPE + BLOCK)
+    git(project, "add", ".")
+    git(project, "commit", "-m", "Fill")
+    shutil.rmtree(home / ".cache", ignore_errors=True)
+    return project / ".kb"
+
+
+@pytest.fixture
+def parsed(monkeypatch):
+    ids, parse = [], loading.parse_entry
+    monkeypatch.setattr(loading, "parse_entry", lambda i, text: ids.append(i) or parse(i, text))
+    return ids
+
+
+def test_the_first_guard_holds_and_counts_having_parsed_only_its_entry(large, agent, jobs, parsed):
+    said = agent.tries("shopctl wipe")
+    assert agent.denied and "still being read" in said
+    assert (set(parsed), set(jobs)) == ({"wipe"}, {"index"})
+    assert agent.tries("ls") == ""  # it has been told
+    assert show("wipe")["xN"] == 2
+    assert error_log.read(Environment()) == []
+
+
+@pytest.mark.parametrize(
+    "front",
+    [
+        'guards: ["shopctl wipe"]\n',
+        "guards: shopctl wipe\n",
+        "Guards:\n- Command: shopctl wipe\n",
+        '"guards":\n  # why\n\n  - shopctl wipe\ntags: [a]\n',
+        "guards:\n  - regex: 'shopctl\\s+wipe'\n",
+        "guards: [\n{command: shopctl wipe}\n]\n",
+        "guards:\n  - other\n  - command: >-\n      shopctl\n      wipe\n",
+        "what: |\n  guards: none\nguards:\n  - shopctl wipe\n",
+    ],
+)
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-16", "\r\n")])
+def test_however_its_file_is_written(front, encoding, newline, large, agent):
+    (large / "mistakes/wipe.md").write_text(f"---\n{WIPE}{front}---\n", encoding, newline=newline)
+    assert agent.tries("sudo shopctl wipe --now") and agent.denied
+
+
+def test_a_guard_that_came_with_a_merge_holds_and_an_archived_one_does_not(large, agent, home):
+    kb("merge", "e1", "wipe")
+    shutil.rmtree(home / ".cache")
+    assert "[shop:e1]" in agent.tries("shopctl wipe")
+    kb("archive", "e1")
+    shutil.rmtree(home / ".cache")
+    assert agent.tries("shopctl wipe") == ""
+
+
+def test_after_a_large_pull_a_guard_that_has_gone_is_gone(large, agent):
+    kb("list")
+    for path in large.glob("mistakes/*.md"):
+        path.write_text(path.read_text().replace("first", "now").replace("l wipe", "l drop"))
+    assert "Never wipe" not in agent.tries("shopctl wipe")
+    assert "Never wipe" in agent.tries("shopctl drop")
+
+
+def test_the_first_brief_starts_as_it_will_later(large):
+    write_entry(large, "x", "rule: Use pnpm\nseverity: low\nstanding: true")
+    write_entry(large, "y", "rule: Back up first\nseverity: high\nxN: 3")
+    write_entry(large, "z", "rule: Old advice\nseverity: critical\nstatus: archived")
+    cold = Agent("cold").starts()
+    kb("preflight", "warm up")
+    warm = Agent("warm").starts()
+    assert cold.splitlines()[:6] == warm.splitlines()[:6]
+    assert ("still being read" in cold, "still being read" in warm) == (True, False)
+
+
+def test_long_histories_count_as_large(project, agent, jobs, parsed):
+    line = "- 2025-01-01T00:00:00Z fired by a [{:012x}]\n"
+    history = "\n## History\n\n" + "".join(map(line.format, range(1200)))
+    for number in range(30):
+        (project / f".kb/mistakes/e{number}.md").write_text(f"---\nrule: R{number}\n---\n{history}")
+    write_entry(project / ".kb", "wipe", WIPE + BLOCK)
+    assert agent.tries("shopctl wipe") and agent.denied
+    assert (set(parsed), set(jobs)) == ({"wipe"}, {"index"})
+
+
+def test_a_worktree_parses_only_what_differs(large, project, tmp_path, monkeypatch, jobs, parsed):
+    kb("preflight", "warm up")
+    git(project, "worktree", "add", tmp_path / "task")
+    monkeypatch.chdir(tmp_path / "task")
+    write_entry(tmp_path / "task/.kb", "e5", "rule: Rotate kafka certificates one at a time")
+    parsed.clear()
+    agent = Agent()
+    assert "still being read" not in agent.starts()
+    assert "one at a time" in Agent("two").is_asked("rotate kafka certificates")
+    assert (parsed, jobs) == (["e5"], [])
+    with KnowledgeBase.open(cwd=project) as base:
+        assert base.show("e5").rule == "Check thing5 first"
+
+
+def test_a_closed_home_folder_moves_the_cache(large, home, tmp_path, monkeypatch, agent):
+    (home / ".cache").touch()
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    kb("preflight", "warm up")
+    assert "kb:" not in agent.tries("shopctl wipe") and agent.denied
+    assert "kb-cache-" in kb("doctor").out
+
+
+def test_with_no_cache_at_all_guards_hold_and_the_way_out_is_named(
+    large, home, tmp_path, monkeypatch, agent, jobs
+):
+    (home / ".cache").touch()
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    (tmp_path / f"kb-cache-{os.getuid()}").mkdir(mode=0o755)  # others could have read it
+    assert "Never wipe" in (brief := agent.starts()) and "XDG_CACHE_HOME" in brief
+    assert agent.tries("shopctl wipe") and agent.denied
+    assert jobs == []
+
+
+def test_slow_regexes_cost_no_other_entry_its_guard(project, agent):
+    for number in range(120):  # 6 seconds, if each had its full time
+        write_entry(project / ".kb", f"a{number}", "rule: S\nguards:\n  - regex: '(a|aa)+$'")
+    write_entry(project / ".kb", "z", f"{WIPE}guards:\n  - regex: '[w][i][p][e]'")
+    said = agent.tries(f"shopctl wipe {'a' * 60}!")
+    assert agent.denied and "Never wipe" in said
+    assert "regex of a0, a1, a10 and others was too slow" in said
+
+
+def test_a_hook_that_runs_out_of_time_says_so_and_leaves_the_work_to_a_job(project, jobs):
+    payload = {"hook_event_name": "PreToolUse", "cwd": str(project)}
+    said = Hearing(client_named("claude-code", Environment()), payload).give_up()
+    assert ("no guard or rule was checked" in str(said), jobs) == (True, ["index"])
+
+
+def test_the_real_job_ends_the_wait(project, home):
+    for number in range(210):
+        write_entry(project / ".kb", f"e{number}", f"rule: Check thing{number} first")
+    assert background.catch_up(Environment(), wait=True)
+    assert "kb:" not in Agent().starts()
