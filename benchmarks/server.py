@@ -9,6 +9,7 @@ import argparse
 import compileall
 import json
 import os
+import random
 import re
 import shutil
 import statistics
@@ -33,10 +34,20 @@ WIPE = {"rule": "Never wipe the shop", "severity": "critical"}
 WIPE["guards"] = [{"command": GUARDED, "action": "block"}]
 
 
+def entries(size: int) -> list[dict]:
+    """Python's library has sentences for about 20,000. More take each field from another."""
+    made, chance = records(size), random.Random(1)
+    keys = ("title", "rule", "cause", "fix", "error")
+    pool = made[1000:]
+    while len(made) < size:
+        made.append({key: text for key in keys if (text := chance.choice(pool).get(key))})
+    return made
+
+
 def make_project(user: User, folder: Path, size: int, guarded: int) -> None:
     (folder / ".kb/mistakes").mkdir(parents=True)
     (folder / ".kb/kb.yaml").write_text("format: 1\n")
-    for number, record in enumerate([*records(size - 1), WIPE]):
+    for number, record in enumerate([*entries(size - 1), WIPE]):
         record = {key: value for key, value in record.items() if key != "id"}
         if number % 100 < guarded and "guards" not in record:
             shape = GUARD_SHAPES[number % len(GUARD_SHAPES)]

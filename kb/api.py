@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from kb.insight.figures import Stats
     from kb.insight.people import Expertise, Person
     from kb.insight.services import Service
+    from kb.model.activity import Activity
     from kb.model.brief import Opening
     from kb.model.differences import Difference
     from kb.model.entry import Entry
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from kb.progress import Notify, Progress
     from kb.search.corpus import Hit
     from kb.search.recall.result import Recall, RecallHit
+    from kb.store.catalog.cues import Cued
     from kb.store.config import Stores
     from kb.store.places import Store
     from kb.store.problem import Problem
@@ -164,6 +166,10 @@ class KnowledgeBase:
     def guards(self, call: Call) -> list[GuardMatch]:
         """The guards that fire on a call."""
         return operations.guards.guards(self._workspace, call)
+
+    def cued(self, activity: Activity) -> list[Cued]:
+        """The rules whose files, code or commands a step meets, for a hook to choose among."""
+        return operations.guards.cued(self._workspace, activity)
 
     def locate(self, reference: str) -> Located:
         """The entry for an id, a unique prefix, a topic or STORE:ID, and the store that has it."""

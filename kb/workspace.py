@@ -138,12 +138,12 @@ class Workspace:
         finally:
             self._held_catalogs = outer
 
-    def catalog(self, store: Store, *, wait: bool | None = None) -> Catalog:
+    def catalog(self, store: Store, *, wait: bool | None = None, leave: bool = False) -> Catalog:
         """A store's catalog, up to date."""
         catalog = self._open_catalogs.get(store.path) or self._kept.catalog(store)
         self._open_catalogs[store.path] = catalog
         try:
-            catalog.refresh(wait=wait)
+            catalog.refresh(wait=wait, leave=leave)
         except NewerFormat as error:
             raise NewerFormat(f"{store.path}: {error.message}", error.hint) from None
         # A dry run makes no store, and a sibling's problems are mended there.
@@ -155,7 +155,10 @@ class Workspace:
         return catalog
 
     def catalogs(self) -> list[Catalog]:
-        """The catalogs of all the stores that are read, in order of priority."""
+        """The catalogs of all the stores that are read, in order of priority.
+
+        Once one is left to a background job, so are all that follow it.
+        """
         if self._held_catalogs is not None:
             return self._held_catalogs
         if self.hidden_store:
@@ -166,7 +169,7 @@ class Workspace:
             if store.kind == "starter" and not all(each.settings.starter for each in own):
                 continue
             try:
-                catalogs.append(self.catalog(store))
+                catalogs.append(self.catalog(store, leave=any(each.behind for each in catalogs)))
             except (NewerFormat, OSError) as error:
                 if store is (self.stores.selected or self.stores.nearest):
                     raise

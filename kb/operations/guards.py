@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from kb.errors import InvalidData, UsageError
+from kb.model.activity import Activity
 from kb.model.entry import Entry
 from kb.model.events import OCCURRENCES, timestamp
 from kb.model.guards import Call
@@ -13,6 +14,7 @@ from kb.model.ids import random_id, session_event_id
 from kb.model.lifecycle import apply, is_regression
 from kb.operations.results import GuardMatch
 from kb.redact import redact
+from kb.store.catalog.cues import Cued, cued_by
 from kb.store.catalog.guards import firing_guards
 from kb.store.format.events import new_event, parse_event, queue_event, render_event, sealed_events
 from kb.text import one_line
@@ -28,6 +30,10 @@ def guards(workspace: Workspace, call: Call) -> list[GuardMatch]:
     for gap in workspace.env.gaps:
         workspace.say_once(gap)
     return [GuardMatch.of(row) for row in rows]
+
+
+def cued(workspace: Workspace, activity: Activity) -> list[Cued]:
+    return cued_by(activity, [(each.store, each.connection) for each in workspace.catalogs()])
 
 
 def observe(

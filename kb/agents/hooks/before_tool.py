@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sqlite3
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, suppress
 
 from kb.agents import reference
 from kb.agents.hooks import workaround_reply
@@ -14,17 +14,15 @@ from kb.error_log import swallowing
 from kb.model.activity import Activity, code_in
 from kb.model.guards import Call
 from kb.project import from_project_root
-from kb.store.catalog.cues import cued_by
+from kb.store.catalog.cues import Cued, cued_by
 from kb.store.catalog.guards import firing_guards
 from kb.store.catalog.saved import SavedCatalogs
 from kb.store.config import Stores
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
+    from kb.api import KnowledgeBase
     from kb.store.catalog.guards import GuardRow
-    from kb.store.catalog.saved import Databases
 
 OWN_TOOLS = ("mcp__kb__", "mcp__plugin_kb_kb__", "mcp_kb_", "kb-", "kb_")  # as clients name them
 _PRINTERS = ("cat", "head", "tail", "sed", "nl", "less", "bat")
@@ -32,13 +30,13 @@ _PRINTERS = ("cat", "head", "tail", "sed", "nl", "less", "bat")
 
 def before_tool(step: Step, env: Environment) -> Reply:
     stores, reply, said = Stores(env), Reply(), []
-    with _catalogs(step.call, stores) as (rows, databases):
-        if rows:
+    with _Look(stores) as look:
+        if rows := look.firing(step.call):
             from kb.agents.hooks.guard_reply import reply_to_guards  # it counts, through the API
 
-            reply = reply_to_guards(rows, step, env)
+            reply = reply_to_guards(rows, step, env, look.base)
         with swallowing(env, "cues", Exception):
-            if not reply.deny and (cued := cued_by(_activity(step, env), databases)):
+            if not reply.deny and (cued := look.cued(_activity(step, env))):
                 from kb.agents.hooks.rules import rules_at_cues  # most calls meet no cue
 
                 said.append(rules_at_cues(cued, step, stores, told=[row["id"] for row in rows]))
@@ -51,42 +49,44 @@ def before_tool(step: Step, env: Environment) -> Reply:
 
 
 def guards_on(call: Call, env: Environment) -> list[GuardRow]:
-    with _catalogs(call, Stores(env)) as (rows, _):
-        return rows
+    with _Look(Stores(env)) as look:
+        return look.firing(call)
 
 
-@contextmanager
-def _catalogs(call: Call, stores: Stores) -> Iterator[tuple[list[GuardRow], Databases]]:
-    """The guards that fire, and the catalogs, which are up to date if that can be done at once.
+class _Look(ExitStack):
+    """One look at the stores. Opening KnowledgeBase would take a hook from 2 times Python to 5."""
 
-    Opening KnowledgeBase for every call would take the hook from 2 times Python to 5.
-    """
-    env, rows = stores.env, None
-    if call.tool.startswith(OWN_TOOLS):
-        yield [], []
-        return
-    if call.paths:
-        paths = [from_project_root(path, env.cwd) for path in call.paths]
-        call = Call(call.command, paths, call.tool, call.text)
-    with SavedCatalogs(stores) as saved:
+    def __init__(self, stores: Stores) -> None:
+        super().__init__()
+        self._saved = self.enter_context(SavedCatalogs(stores))
+        self.base: KnowledgeBase | None = None  # opened only if what is saved will not do
+
+    def firing(self, call: Call) -> list[GuardRow]:
+        stores, env = self._saved.stores, self._saved.stores.env
+        if call.tool.startswith(OWN_TOOLS):
+            return []
+        if call.paths:
+            paths = [from_project_root(path, env.cwd) for path in call.paths]
+            call = Call(call.command, paths, call.tool, call.text)
         with suppress(sqlite3.Error):
-            if not env.kept and saved.are_fresh():
-                rows = firing_guards(call, stores, saved.databases)
-        if rows is None:
-            rows = _firing_after_a_look(call, saved)
-        yield rows, saved.databases
+            if not env.kept and self._saved.are_fresh():
+                return firing_guards(call, stores, self._saved.databases)
+        self._saved.close()
+        with swallowing(env, "guards", Exception):
+            return [match.as_dict() for match in self._open(env).guards(call)]
+        env.gaps.append("Guards may be missing or out of date. `kb doctor` says why.")
+        return firing_guards(call, stores, self._saved.databases)
 
+    def cued(self, activity: Activity) -> list[Cued]:
+        return self.base.cued(activity) if self.base else cued_by(activity, self._saved.databases)
 
-def _firing_after_a_look(call: Call, saved: SavedCatalogs) -> list[GuardRow]:
-    from kb.api import KnowledgeBase  # a cache miss, or the server, which has it loaded
+    def _open(self, env: Environment) -> KnowledgeBase:
+        from kb.api import KnowledgeBase  # a cache miss, or the server, which has it loaded
 
-    env = saved.stores.env
-    with swallowing(env, "guards", Exception), KnowledgeBase(env, wait=False) as base:
-        rows = [match.as_dict() for match in base.guards(call)]
-        saved.close()
-        return rows
-    env.gaps.append("Guards may be missing or out of date. `kb doctor` says why.")
-    return firing_guards(call, saved.stores, saved.databases)
+        base = self.enter_context(KnowledgeBase(env, wait=False))
+        self.enter_context(base.one_look())
+        self.base = base
+        return base
 
 
 def _activity(step: Step, env: Environment) -> Activity:

@@ -27,8 +27,10 @@ if TYPE_CHECKING:
     from kb.agents.clients.payloads import Json
 
 DEADLINE_SECONDS = 4.0
+LONG_DEADLINE_SECONDS = 8.0  # a wait is better than a missing guard or brief
+_WORTH_A_WAIT = (messages.START, messages.SUBAGENT_START, messages.BEFORE_TOOL)
 MAX_PAYLOAD_BYTES = 50 * 1024 * 1024
-_OUT_OF_TIME = TimeoutError(f"gave up after {DEADLINE_SECONDS:g} seconds")
+_OUT_OF_TIME = TimeoutError("gave up at the deadline")
 _FAILED = "A hook failed, so guards and rules may be missing. `kb doctor` says why."
 _UNCHECKED = "kb: ran out of time, so no guard or rule was checked here. `kb doctor` says why."
 
@@ -40,6 +42,12 @@ class Hearing:
         sender = client.acting_for(payload)
         self._client, self._event = sender or client, sender and sender.read(payload, name)
         self._route = checksum(client.name, route, str(payload.get("kb_route")))
+
+    @property
+    def seconds(self) -> float:
+        """How long its answer may take."""
+        is_worth_it = self._event and self._event.moment in _WORTH_A_WAIT
+        return LONG_DEADLINE_SECONDS if is_worth_it else DEADLINE_SECONDS
 
     def answer(self, *, sync: bool = False) -> Json | None:
         """What the hook prints, if anything."""
@@ -164,7 +172,9 @@ def _print(output: Json | None) -> None:
 def _exit_at_deadline(
     running: _thread.LockType, hearings: list[Hearing], env: Environment, where: str
 ) -> None:
-    if not running.acquire(timeout=DEADLINE_SECONDS):
+    if running.acquire(timeout=DEADLINE_SECONDS):
+        return
+    if not running.acquire(timeout=hearings[0].seconds - DEADLINE_SECONDS if hearings else 0):
         try:
             if hearings:
                 _print(hearings[0].give_up())

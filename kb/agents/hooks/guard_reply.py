@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from kb import error_log
@@ -26,15 +27,23 @@ _ADVICE = {
 }
 
 
-def reply_to_guards(rows: list[GuardRow], step: Step, env: Environment) -> Reply:
-    action, rules = decide(rows, step, env)
+def reply_to_guards(
+    rows: list[GuardRow], step: Step, env: Environment, base: KnowledgeBase | None
+) -> Reply:
+    """`base` is one that is open already."""
+    action, rules = decide(rows, step, env, base=base)
     if not rules:
         return Reply()
     return Reply(reference.wrap(rules, _ADVICE[action]), deny=action != "warn")
 
 
 def decide(
-    rows: list[GuardRow], step: Step, env: Environment, *, may_pause: bool = True
+    rows: list[GuardRow],
+    step: Step,
+    env: Environment,
+    *,
+    may_pause: bool = True,
+    base: KnowledgeBase | None = None,
 ) -> tuple[str, str]:
     """The strongest action among the guards that fired, and their rules; or two empty texts."""
     strongest: dict[str, GuardRow] = {}
@@ -55,7 +64,7 @@ def decide(
         note_mistakes(notes, [strongest[name]["id"] for name in actions])
     if not actions:
         return "", ""
-    regressed = _count(actions, step, env)
+    regressed = _count(actions, step, env, base)
     lines = [
         reference.rule_line(strongest[name]) + (reference.REGRESSION if name in regressed else "")
         for name in list(actions)[:MAX_SHOWN]
@@ -67,10 +76,15 @@ def _action(row: GuardRow) -> str:
     return action_of(row["guard"], row["severity"])
 
 
-def _count(actions: dict[str, str], step: Step, env: Environment) -> set[str]:
+def _count(
+    actions: dict[str, str], step: Step, env: Environment, opened: KnowledgeBase | None
+) -> set[str]:
     """Count the entries as fired, and return those for which that is a regression."""
     try:
-        with KnowledgeBase(env, wait=False) as base, base.one_look():
+        with (
+            nullcontext(opened) if opened else KnowledgeBase(env, wait=False) as base,
+            base.one_look(),
+        ):
             return {
                 name
                 for name, action in actions.items()

@@ -9,7 +9,7 @@ import anyio
 
 from kb.agents import serving
 from kb.agents.clients.claude_code import ClaudeCode, payload_from
-from kb.agents.hooks.dispatch import DEADLINE_SECONDS, Hearing
+from kb.agents.hooks.dispatch import DEADLINE_SECONDS, LONG_DEADLINE_SECONDS, Hearing
 from kb.agents.mcp.session import Session
 from kb.environment import Environment
 from kb.error_log import swallowing
@@ -31,6 +31,7 @@ async def answer_hook(session: Session, arguments: Mapping[str, Any]) -> str:
             return said
         return None
 
-    with anyio.move_on_after(DEADLINE_SECONDS):
+    is_guarding = arguments.get("hook_event_name") == "PreToolUse"
+    with anyio.move_on_after(LONG_DEADLINE_SECONDS if is_guarding else DEADLINE_SECONDS):
         return json.dumps(await anyio.to_thread.run_sync(answer, abandon_on_cancel=True) or {})
     return json.dumps((hearings and hearings[0].give_up()) or {})

@@ -56,6 +56,7 @@ class Catalog:
         self.store = store
         self.settings = Settings()
         self._wait = self._waits_by_default = wait
+        self._leaves = False
         self._progress = progress
         self._database = Database(store, wait=10 if wait else 0.3)
         self._meta: dict[str, Any] = {}
@@ -91,8 +92,9 @@ class Catalog:
         self._survey.close()
         self._database.close()
 
-    def refresh(self, *, wait: bool | None = None) -> None:
-        """Catch up with the files. Raises NewerFormat for a store that must not be read."""
+    def refresh(self, *, wait: bool | None = None, leave: bool = False) -> None:
+        """Catch up with the files, or `leave` them unparsed. Raises NewerFormat if it must not."""
+        self._leaves = leave
         self._wait = self._waits_by_default if wait is None else wait
         try:
             self._refresh()
@@ -247,7 +249,7 @@ class Catalog:
         from kb.store.catalog.update import Update  # only a miss needs YAML
 
         update = Update(self.store, self._database, self._survey, self._suspects())
-        if not (self._wait or update.is_small):
+        if update.unread and not self._wait and (self._leaves or not update.is_small):
             self._undone, self.settings = update, update.settings()
             return
         unread = tracked(update.unread, f"Reading {self.store.name}", self._progress)

@@ -18,7 +18,7 @@ _INDEXES = "index-*"
 
 def seed_cache(store: Store, wait: float) -> None:
     """Raises Busy, OSError or an error of SQLite's if the copy cannot be made."""
-    source, target = _newest_of_other_worktrees(store), store.cache_dir
+    source, target = _fullest_of_other_worktrees(store), store.cache_dir
     if not source:
         return
     with locked(target, wait):
@@ -31,18 +31,18 @@ def seed_cache(store: Store, wait: float) -> None:
             shutil.copytree(os.path.join(source, name), os.path.join(target, name))
         with closing(sqlite3.connect(os.path.join(source, CATALOG_FILE), timeout=wait)) as reading:
             reading.execute("BEGIN")
-            reading.execute("SELECT * FROM meta").fetchall()  # from here on, no write can land
+            reading.execute("SELECT * FROM meta").fetchall()  # else a backup waits without limit
             with closing(sqlite3.connect(path + TEMPORARY_SUFFIX)) as copy:
                 reading.backup(copy)
         os.replace(path + TEMPORARY_SUFFIX, path)
 
 
-def _newest_of_other_worktrees(store: Store) -> str | None:
+def _fullest_of_other_worktrees(store: Store) -> str | None:
     root = store.root if store.kind in ("project", "standalone") else None
     if not root:
         return None
     twins = (tree + store.path[len(root) :] for tree in other_worktrees(root))
     folders = (Store("", path, store.kind, store.env).cache_dir for path in twins)
     files = [os.path.join(folder, CATALOG_FILE) for folder in folders]
-    newest = max(filter(os.path.exists, files), key=os.path.getmtime, default=None)
-    return newest and os.path.dirname(newest)
+    fullest = max(filter(os.path.exists, files), key=os.path.getsize, default=None)
+    return fullest and os.path.dirname(fullest)

@@ -42,6 +42,8 @@ class Update:
         changed = {id_ for id_, _ in self._stamps.items() ^ known_stamps.items()}
         if changed:  # a second write within one tick of the file clock would leave the same stamp
             time.sleep(max(survey.looked_at + CLOCK_TICK - time.monotonic(), 0))
+        if len(changed) > _INLINE_FILES:
+            self._loader.expect_many()
         # A checkout or a new worktree changes the stamps of many files that read as before.
         self._same = {
             id_

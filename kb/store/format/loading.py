@@ -47,6 +47,7 @@ class Loader:
         self._queue_dir = store.queue_dir
         self._files = store.file("mistakes", "")
         self._event_folders = [store.file("events"), os.path.join(store.queue_dir, "events")]
+        self._with_events: set[str] | None = None
         self._kept = set(kept_copies.kept_ids(store))
 
     def load(self, id_: str) -> Loaded:
@@ -69,21 +70,22 @@ class Loader:
         parts = []
         with suppress(InvalidData, OSError):
             parts.append(self._text(id_))
-            for folder in self._event_folders:
-                for name in event_names(folder, id_) if _exists(f"{folder}/{id_}") else ():
-                    parts += [name, read_entry_text(os.path.join(folder, name))]
-            if _exists(sealed := f"{self._store.path}/history/{id_}"):
-                parts += list_folder(sealed)
+            if self._with_events is None or id_ in self._with_events:
+                for folder in self._event_folders:
+                    for name in event_names(folder, id_):
+                        parts += [name, read_entry_text(os.path.join(folder, name))]
+                parts += list_folder(self._store.file("history", id_))
         return "\0".join(parts)
+
+    def expect_many(self) -> None:
+        """List once which entries have events outside their files, and spare asking for each."""
+        folders = (*self._event_folders, self._store.file("history"))
+        self._with_events = {id_ for folder in folders for id_ in list_folder(folder)}
 
     def _text(self, id_: str) -> str:
         if id_ in self._kept:
             return kept_copies.text_with_kept_changes(self._store, id_)
         return read_entry_text(f"{self._files}{id_}.md")
-
-
-def _exists(path: str) -> bool:
-    return os.access(path, os.F_OK)  # raising nothing, it is three times as quick as os.path's
 
 
 def _events(

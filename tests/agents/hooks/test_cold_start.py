@@ -142,6 +142,15 @@ def test_with_no_cache_at_all_guards_hold_and_the_way_out_is_named(
     assert jobs == []
 
 
+def test_with_no_cache_a_small_store_lacks_nothing(project, home, monkeypatch, agent):
+    write_entry(project / ".kb", "cart", "rule: Give the cart a default\nfiles: [app.py]")
+    (home / "closed").touch()
+    for name in ("XDG_CACHE_HOME", "TMPDIR"):
+        monkeypatch.setenv(name, str(home / "closed"))
+    said = agent.edits("app.py", event="PreToolUse")
+    assert "a default" in said and "kb:" not in said
+
+
 def test_slow_regexes_cost_no_other_entry_its_guard(project, agent):
     for number in range(120):  # 6 seconds, if each had its full time
         write_entry(project / ".kb", f"a{number}", "rule: S\nguards:\n  - regex: '(a|aa)+$'")
