@@ -75,7 +75,7 @@ class KnowledgeBase:
         notify: Notify | None = None,
         progress: Progress | None = None,
     ) -> None:
-        notify = notify or (_to_stderr if wait else lambda _message: None)
+        notify = notify or (_to_stderr if wait else env.gaps.append)
         selected = os.fspath(path) if path else None
         self._workspace = Workspace(env, selected, wait=wait, notify=notify, progress=progress)
 

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from kb.environment import Environment, can_write
+from kb.environment import Environment
 from kb.error_log import swallowing
 from kb.files import Busy, locked
 from kb.store.places import folder_key
@@ -17,18 +17,15 @@ def start_sync(env: Environment) -> None:
     _start("sync", env, GIT_TERMINAL_PROMPT="0")
 
 
-def catch_up(env: Environment, store_path: str = "", *, wait: bool = False) -> bool:
-    """Have the catalogs and indexes built. False if there is no cache to keep them in."""
-    if not can_write(env.user_dir("CACHE", "stores")):
-        return False
+def catch_up(env: Environment, store_path: str = "", *, wait: bool = False) -> None:
+    """Have the catalogs and indexes built, unless that is under way."""
     selected = {"KB_STORE": store_path} if store_path else {}
     with swallowing(env, "start indexing", OSError), suppress(Busy):
-        with locked(indexing_lock(env), wait=_LONGEST_BUILD_SECONDS * wait):
+        with locked(indexing_lock(env), wait=_LONGEST_BUILD_SECONDS if wait else 0):
             pass
         job = _start("index", env, **selected)
         if wait:
             job.wait()
-    return True
 
 
 def indexing_lock(env: Environment) -> str:

@@ -49,7 +49,8 @@ _CLIENT_VARIABLES = {
 class Environment:
     """What is not given is the process's own. An `automatic` request is one that nobody made.
 
-    A server lends each request what it has `kept` open. `gaps` gathers what the answer lacks.
+    A server lends each request what it has `kept` open. `gaps` gathers what the answer lacks, and
+    the warnings of a request that does not wait, for a hook to pass on.
     """
 
     def __init__(

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from kb.environment import Environment
+from kb.environment import Environment, can_write
 from kb.error_log import swallowing
 from kb.errors import KbError, UsageError
 from kb.identity import name_to_record
@@ -92,7 +92,9 @@ class Workspace:
         from kb.background import catch_up  # a cache miss
 
         selected = self.stores.selected
-        is_coming = catch_up(self.env, selected.path if selected else "")
+        folders = (catalog.store.cache_dir for catalog in self._open_catalogs.values())
+        if is_coming := all(map(can_write, folders)):
+            catch_up(self.env, selected.path if selected else "")
         if self.is_behind:
             self.env.gaps.append(_STILL_READING if is_coming else _NO_CACHE)
 

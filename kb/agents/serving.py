@@ -1,38 +1,43 @@
 """Marks by which a session's command hooks know that its MCP server answers in their place.
 
-A mark is named after the session and the client's process, and holds the server's process id. The
-shell reads it, so that no Python starts. Without it, or if that process has gone, `kb hook` runs.
+A mark is named after the session and the client's process. It holds the server's process id, and
+the settings file that sends hooks to the server. The shell reads it, so that no Python starts.
+`kb hook` runs if there is no mark, if that process has gone, or if that file has gone or changed.
 """
 
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 
 from kb.environment import Environment
 
 HOOK_TOOL = "hook"
 IS_SERVED = (
-    '{ read p <"${XDG_STATE_HOME:-$HOME/.local/state}/kb/serving/$CLAUDE_CODE_SESSION_ID.$PPID"'
-    " && kill -0 $p; } 2>/dev/null"
+    'm="${XDG_STATE_HOME:-$HOME/.local/state}/kb/serving/$CLAUDE_CODE_SESSION_ID.$PPID"; '
+    '{ read -r p f <"$m" && kill -0 $p && [ -e "$f" ] && ! [ "$f" -nt "$m" ]; } 2>/dev/null'
 )
 
 
-def mark(env: Environment, session: str) -> None:
+def mark(env: Environment, session: str, find_settings: Callable[[], str]) -> None:
     path = os.path.join(_folder(env), f"{session}.{os.getppid()}")
-    if session.replace("-", "").isalnum() and _holder(path) != str(os.getpid()):
-        os.makedirs(_folder(env), exist_ok=True)
-        with open(path, "w", encoding="ascii") as file:
-            file.write(f"{os.getpid()}\n")
+    server, settings = _read(path)
+    with suppress(OSError):
+        if server == str(os.getpid()) and os.path.getmtime(settings) <= os.path.getmtime(path):
+            return
+    os.makedirs(_folder(env), exist_ok=True)
+    if session.replace("-", "").isalnum():
+        with open(path, "wb") as file:
+            file.write(os.fsencode(f"{os.getpid()} {find_settings()}\n"))
 
 
-def unmark(env: Environment, *, session: str = "", own: bool = False) -> None:
-    """Remove all marks, a session's, or this server's own. A server that is asked marks again."""
-    for path in marks(env):
-        is_meant = os.path.basename(path).startswith(session)
-        if is_meant and (not own or _holder(path) == str(os.getpid())):
-            with suppress(OSError):
-                os.remove(path)
+def unmark_session(env: Environment, session: str) -> None:
+    _remove([path for path in marks(env) if os.path.basename(path).startswith(f"{session}.")])
+
+
+def unmark_own(env: Environment) -> None:
+    _remove([path for path in marks(env) if _read(path)[0] == str(os.getpid())])
 
 
 def marks(env: Environment) -> list[str]:
@@ -45,7 +50,14 @@ def _folder(env: Environment) -> str:
     return env.user_dir("STATE", "serving")
 
 
-def _holder(path: str) -> str:
-    with suppress(OSError), open(path, encoding="ascii", errors="replace") as file:
-        return file.read().strip()
-    return ""
+def _read(path: str) -> tuple[str, str]:
+    with suppress(OSError), open(path, "rb") as file:
+        server, _, settings = os.fsdecode(file.read()).rstrip("\n").partition(" ")
+        return server, settings
+    return "", ""
+
+
+def _remove(paths: list[str]) -> None:
+    for path in paths:
+        with suppress(OSError):
+            os.remove(path)

@@ -120,12 +120,13 @@ def hook(
     plugin: Annotated[
         bool, option("--plugin", help="The plugin runs it, not the settings.")
     ] = False,
+    user: Annotated[bool, option("--user", help="The user's settings run it.")] = False,
 ) -> None:
     """Answer an agent client's hook, given its payload on standard input. Always exits 0.
 
     Example: kb hook claude-code < payload.json
     """
-    main([client, event, *["--sync"] * sync, *["--plugin"] * plugin])
+    main([client, event, *["--sync"] * sync, *["--plugin"] * plugin, *["--user"] * user])
 
 
 def _print_trial(trial: "Trial") -> None:

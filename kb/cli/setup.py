@@ -43,7 +43,7 @@ def setup(
     adapter, project = client_named(client, env), None if user else project_root(env.cwd)
     changes = plan(adapter, project, remove=remove, sync=sync, served=not no_server)
     if not dry_run:
-        apply(changes, env)
+        apply(changes)
     if not remove and not shutil.which(program_for(project)):
         warn("`kb` is not on the PATH. The hooks do nothing until it is.")
     if json:

@@ -24,11 +24,12 @@ _LONGEST_SESSION = timedelta(days=7)
 
 
 def guards(workspace: Workspace, call: Call) -> list[GuardMatch]:
+    told = len(workspace.env.gaps)
     with workspace.reading_first(lambda update: update.guarding(call)):
         databases = [(catalog.store, catalog.connection) for catalog in workspace.catalogs()]
         rows = firing_guards(call, workspace.stores, databases)
-    for gap in workspace.env.gaps:
-        workspace.say_once(gap)
+    for gap in workspace.env.gaps[told:] if workspace.wait else ():
+        workspace.say_once(gap)  # a hook tells its agent, and a command has to warn
     return [GuardMatch.of(row) for row in rows]
 
 

@@ -19,6 +19,7 @@ from kb.agents.clients.payloads import (
 )
 from kb.agents.clients.tools import step_of
 from kb.agents.messages import FAILED, PASSED, Remark, Step
+from kb.project import main_worktree, project_root
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ EVENTS = {
     "SessionEnd": messages.END,
 }
 PLUGIN_IS_ON = rb'"kb@[^"]*"\s*:\s*true'
+CALLS_THE_SERVER = rb'"kb_route"'
 _SERVED = (messages.PROMPT, messages.BEFORE_TOOL, messages.AFTER_TOOL)
 _SENT = (
     *("hook_event_name", "session_id", "agent_id", "cwd", "prompt", "tool_name", "tool_input"),
@@ -137,6 +139,13 @@ class ClaudeCode(Client):
         """Not a file that the team shares: without the server, each call would show an error."""
         name = "settings.local.json" if project else "settings.json"
         return os.path.join(self.settings_folder(project), name)
+
+    def settings_that_call_the_server(self) -> str:
+        """In the server: the file whose hooks reach it, or "" if there is none now."""
+        root, plugin = project_root(self.env.cwd), self.env.get("CLAUDE_PLUGIN_ROOT")
+        files = [*map(self.server_hooks_file, (self.env.cwd, root, main_worktree(root), None))]
+        files = [os.path.join(plugin, "hooks", "hooks.json")] if plugin else files
+        return next((file for file in files if file_holds(file, CALLS_THE_SERVER)), "")
 
     def server_approval(self, project: str | None) -> bool | None:
         known = mapping_at(_load(self.mcp_file(None)), "projects", project or "")

@@ -1,4 +1,4 @@
-"""`kb hook CLIENT [EVENT] [--sync] [--plugin]`: answers a client's payload in its own format.
+"""`kb hook CLIENT [EVENT] [FLAGS]`: answers a client's payload in its own format.
 
 Whatever happens it exits 0 within its deadline, since clients read other codes as a veto. It
 runs around every tool call, so each moment imports only what that moment needs.
@@ -81,8 +81,10 @@ class Hearing:
             return None
         error_log.log(event.env, f"{self._client.name} {event.name}", _OUT_OF_TIME)
         catch_up(event.env)
-        is_heard = event.moment not in (messages.TURN_END, messages.END, *self._client.mute_at)
-        return self._client.write(event, Reply(_UNCHECKED)) if is_heard else None
+        if event.moment in (messages.TURN_END, messages.END):
+            return None
+        reply = _hold_until_heard(Reply(_UNCHECKED), event, self._client)
+        return self._client.write(event, reply) if reply.text else None
 
 
 def main(argv: list[str]) -> int:
@@ -93,7 +95,7 @@ def main(argv: list[str]) -> int:
         _thread.start_new_thread(_exit_at_deadline, (running, hearings, env, where))
         words = [word for word in argv if not word.startswith(("-", "#"))]
         client = client_named(words[0] if words else "", env)
-        route = "plugin" if "--plugin" in argv else ""
+        route = " ".join(word for word in argv if word.startswith("--"))
         hearings.append(Hearing(client, _read_payload(), "".join(words[1:2]), route))
         _print(hearings[0].answer(sync="--sync" in argv))
     except (Exception, KeyboardInterrupt) as error:

@@ -1,7 +1,7 @@
 """kb speaks once, though a client may tell it of one event by several routes.
 
-The plugin, the settings that `kb setup` wrote and the MCP server are such routes. Nothing on disk
-says which of them a client really runs, so the first to arrive answers.
+The plugin, the MCP server, and the settings of the project and of the user are such routes.
+Nothing on disk says which of them a client really runs, so the first to arrive answers.
 """
 
 from __future__ import annotations
@@ -9,7 +9,9 @@ from __future__ import annotations
 from kb.agents.inbox.database import Database, Notes, checksum
 from kb.agents.messages import HookEvent, Reply
 from kb.agents.reference import defuse
+from kb.text import one_line
 
+_MOST_GAPS = 3
 _SAME_EVENT_SECONDS = 10  # as long as a client waits for a hook
 
 
@@ -25,7 +27,10 @@ def is_first(event: HookEvent, client: str, route: str) -> bool:
 def with_gaps(reply: Reply, event: HookEvent) -> Reply:
     """Say what the answer lacks, if this agent has not heard it yet."""
     with Database.open_or_forget(event.env) as database:
-        notes, whose = Notes(database, event.session), event.step.subagent
-        new = [gap for gap in event.env.gaps if notes.add(f"gap {whose} {checksum(gap)}")]
-    lines = (reply.text, *(f"kb: {defuse(gap)}" for gap in new))
-    return Reply("\n".join(filter(None, lines)), deny=reply.deny)
+        new = unheard(event.env.gaps, Notes(database, event.session), event)
+    lines = (f"kb: {defuse(one_line(gap, 300))}" for gap in new[-_MOST_GAPS:])
+    return Reply("\n".join(filter(None, (reply.text, *lines))), deny=reply.deny)
+
+
+def unheard(gaps: list[str], notes: Notes, event: HookEvent) -> list[str]:
+    return [gap for gap in gaps if notes.add(f"gap {event.step.subagent} {checksum(gap)}")]

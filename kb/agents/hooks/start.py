@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from kb.agents import reference, serving
 from kb.agents.clients.base import Client
-from kb.agents.hooks import workaround_reply
+from kb.agents.hooks import once, whereabouts, workaround_reply
 from kb.agents.inbox.database import Database, Notes
 from kb.agents.inbox.failures import recent_in, without_routine
 from kb.agents.inbox.inbox import Inbox
@@ -29,9 +29,8 @@ def on_start(event: HookEvent, client: Client) -> str:
         if event.moment == START:
             if not event.resumed:  # whatever was shown has left the model's context
                 notes.take("shown ")
-            notes.take("folder")
-            notes.add("folder", event.env.cwd)  # for an MCP server that is started elsewhere
-            serving.unmark(event.env, session=event.session)  # its last server may have died
+            whereabouts.note(notes, event.env)
+            serving.unmark_session(event.env, event.session)  # its last server may have died
             database.forget_old_sessions()
             base.update_indexes()  # a large build starts now, and is ready sooner for a prompt
         opening = base.opening()
@@ -47,6 +46,7 @@ def on_start(event: HookEvent, client: Client) -> str:
             recent = recent_in(base.stores.project, Inbox(database).failures(), event.env.seconds())
             errors = {each.pattern for each in without_routine(recent) if each.status == "open"}
             lines += _left_out(opening, len(errors))
+        once.unheard(warnings, notes, event)  # no later hook need repeat them
     if warnings:  # last, since the end is what a message that is too long loses
         lines.append("kb cannot read everything:")
         lines += [f"- {one_line(warning, 300)}" for warning in warnings[:_MAX_WARNINGS]]

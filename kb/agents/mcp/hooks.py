@@ -9,6 +9,7 @@ import anyio
 
 from kb.agents import serving
 from kb.agents.clients.claude_code import ClaudeCode, payload_from
+from kb.agents.hooks import whereabouts
 from kb.agents.hooks.dispatch import DEADLINE_SECONDS, LONG_DEADLINE_SECONDS, Hearing
 from kb.agents.mcp.session import Session
 from kb.environment import Environment
@@ -17,21 +18,23 @@ from kb.error_log import swallowing
 
 async def answer_hook(session: Session, arguments: Mapping[str, Any]) -> str:
     """What `kb hook` would print. Like that, it never fails, and never outlasts its deadline."""
-    hearings: list[Hearing] = []
+    payload, hearings = payload_from(arguments), list[Hearing]()
 
     def answer() -> object:
-        with swallowing(Environment(), "mcp hook", Exception), session.lending() as env:
-            payload = payload_from(arguments)
+        with swallowing(Environment(), "mcp hook", Exception), session.lending() as own:
+            id_ = str(payload.get("session_id", ""))
+            # If no mark can be written, this fails, and the command that stands by answers alone.
+            serving.mark(own, id_, ClaudeCode(own).settings_that_call_the_server)
+            env = whereabouts.of_session(id_, own) or own
             hearings.append(Hearing(ClaudeCode(env), payload, route="server"))
-            with swallowing(env, "mark the session as served", OSError):
-                serving.mark(env, str(payload.get("session_id", "")))
             if said := hearings[0].answer():
                 # What it has just counted is read again now, while the model thinks.
-                threading.Thread(target=session.settle, args=[payload.get("cwd")]).start()
+                here = Environment(payload.get("cwd"), env.variables)
+                threading.Thread(target=session.read_ahead, args=[here]).start()
             return said
         return None
 
-    is_guarding = arguments.get("hook_event_name") == "PreToolUse"
+    is_guarding = payload.get("hook_event_name") == "PreToolUse"
     with anyio.move_on_after(LONG_DEADLINE_SECONDS if is_guarding else DEADLINE_SECONDS):
         return json.dumps(await anyio.to_thread.run_sync(answer, abandon_on_cancel=True) or {})
     return json.dumps((hearings and hearings[0].give_up()) or {})

@@ -63,5 +63,5 @@ def serve(store: str | None = None, folder: str = "") -> None:
     try:
         Server(session).run()
     finally:
-        serving.unmark(Environment(), own=True)
+        serving.unmark_own(Environment())
         session.close()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from kb.agents.clients import NAMES, client_named
-from kb.agents.inbox.database import Database, Notes
+from kb.agents.hooks import whereabouts
 from kb.api import KnowledgeBase
 from kb.background import catch_up
 from kb.environment import Environment
@@ -15,7 +15,7 @@ from kb.errors import KbError
 from kb.kept import Kept
 from kb.progress import Notify
 
-_TURN_SECONDS = 0.2  # about what it costs to open everything afresh
+_TURN_SECONDS = 1.0  # past this, a request opens everything afresh
 
 
 class Session:
@@ -45,26 +45,24 @@ class Session:
         finally:
             self._using_kept.release()
 
-    def settle(self, folder: str | None) -> None:
-        with swallowing(Environment(), "mcp", Exception), self.lending() as env:
-            if env.kept:
-                with KnowledgeBase(env.at(folder or env.cwd), wait=False) as base:
-                    base.update_indexes()
+    def read_ahead(self, where: Environment) -> None:
+        with swallowing(where, "mcp", Exception), self.lending() as lent:
+            env = Environment(where.cwd, where.variables, kept=lent.kept)
+            with KnowledgeBase(env, wait=False) as base:
+                base.update_indexes()
 
     @contextmanager
     def reading(self, notify: Notify) -> Iterator[KnowledgeBase]:
-        for _ in ("as it is", "after a build"):
-            with (
-                self.lending() as env,
-                KnowledgeBase(env, self._store, wait=False, notify=notify) as base,
-            ):
-                if base.update_indexes():
-                    yield base
-                    return
-                selected = base.stores.selected
-            # In a process of its own, a large build leaves no memory behind and slows no hook.
-            if not catch_up(self._environment(), selected.path if selected else "", wait=True):
-                break
+        with (
+            self.lending() as env,
+            KnowledgeBase(env, self._store, wait=False, notify=notify) as base,
+        ):
+            if base.update_indexes():
+                yield base
+                return
+            selected = base.stores.selected
+        # In a process of its own, a large build leaves no memory behind and slows no hook.
+        catch_up(self._environment(), selected.path if selected else "", wait=True)
         with self.writing(notify) as base:
             yield base
 
@@ -82,7 +80,6 @@ class Session:
         session = self.client in NAMES and client_named(self.client, env).session_elsewhere()
         if not session:
             return ""
-        with Database.open_or_forget(env) as database:
-            if folder := Notes(database, session).under("folder").get(""):
-                return folder
+        if noted := whereabouts.of_session(session, env):
+            return noted.cwd
         raise KbError("kb's hooks have not said where this session works.", "Run `kb doctor`.")

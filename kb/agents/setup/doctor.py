@@ -6,11 +6,13 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
+from glob import escape, glob
 from typing import NamedTuple
 
 from kb import error_log
 from kb.agents.clients import all_clients
 from kb.agents.clients.base import Client
+from kb.agents.clients.claude_code import CALLS_THE_SERVER
 from kb.agents.clients.payloads import file_holds
 from kb.agents.inbox import inbox
 from kb.agents.setup import install, settings
@@ -70,9 +72,9 @@ def _check_inbox(env: Environment) -> Check:
 
 def _check_cache(env: Environment) -> Iterator[Check]:
     folder, hint = env.user_dir("CACHE"), "Set XDG_CACHE_HOME to a folder that can be written."
-    if not can_write(folder):
+    if closed := [f for f in (folder, *glob(f"{escape(folder)}/stores/*")) if not can_write(f)]:
         lost = "In a large store, hooks give only guards and the most pressing rules."
-        yield Check("cache", WARNING, f"{folder} cannot be written. {lost} {hint}")
+        yield Check("cache", WARNING, f"{closed[0]} cannot be written. {lost} {hint}")
     elif os.path.basename(folder) != "kb":
         yield Check("cache", WARNING, f"The usual folder is closed, so it is in {folder}. {hint}")
 
@@ -95,13 +97,13 @@ def _check_client(client: Client, scopes: Sequence[str | None]) -> Iterator[Chec
 def _check_settings(
     client: Client, scope: str | None, project: str | None
 ) -> tuple[str, str] | None:
-    again = f"Run `kb setup {client.name}{'' if scope else ' --user'}`"
     with install.naming(client.hooks_file(scope)):
         text = install.read_settings(client.hooks_file(scope))
     if not re.search(rf'hook(?: |", "){client.name}', text):
         return None
-    wiring = Wiring(client, install.program_for(scope), sync="--sync" in text)
-    served = file_holds(client.server_hooks_file(scope), rb'"kb_route"')
+    wiring = Wiring(client, install.program_for(scope), "--sync" in text, is_users=not scope)
+    again = f"Run `kb setup {client.name}{' --user' * wiring.is_users}{' --sync' * wiring.sync}`"
+    served = file_holds(client.server_hooks_file(scope), CALLS_THE_SERVER)
     approval = client.server_approval(scope)
     if served and approval is False:
         cause = (
@@ -114,8 +116,8 @@ def _check_settings(
     route = _COMMANDS
     if served:
         route = _SERVED if approval else _UNAPPROVED
-    elif approval is False:
-        route += " The MCP server is turned off in the client."
+    elif obstacle := install.why_not_served(client, scope):
+        route += f" {obstacle}"
     elif wiring.server_hooks(settings.SERVER):
         route += f" {again} to have the MCP server answer them, which is quicker."
     return _tried(wiring, project, route)

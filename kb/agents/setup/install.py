@@ -10,15 +10,15 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from kb.agents import serving
 from kb.agents.clients.base import Client
 from kb.agents.clients.payloads import Json
 from kb.agents.setup import settings
 from kb.agents.setup.wiring import Wiring
-from kb.environment import Environment
 from kb.errors import InvalidData, KbError
 from kb.files import write_atomic
+from kb.project import is_repository
 from kb.resources import read_template
+from kb.store.git.repository import Git, literal
 from kb.text import encoding_of
 
 _MARK = "Written by `kb setup`"
@@ -50,14 +50,14 @@ def plan(
 ) -> list[Change]:
     """Work out every change before making any, so that one bad file leaves all as they were.
 
-    With `served`, hooks go through the MCP server, unless the user has turned that down.
+    With `served`, hooks go through the MCP server, unless something keeps them from it.
     """
-    wiring = Wiring(client, program_for(project), sync)
+    wiring = Wiring(client, program_for(project), sync, is_users=not project)
     skill = read_template("skill", "SKILL.md")
     if client.script:
         edits: Edits = [(client.hooks_file(project), partial(_own_file, wiring.script(), remove))]
     else:
-        served = served and client.server_approval(project) is not False
+        served = served and not remove and not why_not_served(client, project)
         edits = _settings_edits(wiring, project, remove, served)
     edits.append((skill_file(client, project), partial(_own_file, skill, remove)))
     changes: dict[str, Change] = {}  # a client may keep hooks and servers in one file
@@ -69,8 +69,25 @@ def plan(
     return [change for change in changes.values() if change.before or change.after or remove]
 
 
-def apply(changes: list[Change], env: Environment) -> None:
-    serving.unmark(env)  # a running session may be about to lose its hooks through the server
+def why_not_served(client: Client, project: str | None) -> str:
+    """What keeps hooks from going through the MCP server, if anything."""
+    if client.server_approval(project) is False:
+        return "The MCP server is turned off in the client."
+    local = client.server_hooks_file(project)
+    is_own_file = local != client.hooks_file(project) and os.path.exists(local)
+    if (
+        project
+        and is_own_file
+        and is_repository(project)
+        and Git(project, client.env).names(
+            "ls-files", "--", literal(os.path.relpath(local, project))
+        )
+    ):
+        return f"git tracks {local}, where hooks through the MCP server would go."
+    return ""
+
+
+def apply(changes: list[Change]) -> None:
     for change in changes:
         if change.action == "removed" and not os.path.islink(change.path):
             os.remove(change.path)
@@ -82,7 +99,7 @@ def apply(changes: list[Change], env: Environment) -> None:
 def _settings_edits(wiring: Wiring, project: str | None, remove: bool, served: bool) -> Edits:
     client, comments = wiring.client, wiring.client.takes_comments
     shared, local = client.hooks_file(project), client.server_hooks_file(project)
-    server = settings.SERVER if served and not remove else ""
+    server = settings.SERVER if served else ""
 
     def with_hooks(hooks: dict[str, Json]) -> Callable[[str], str]:
         preamble = client.hooks_preamble()

@@ -22,6 +22,9 @@ from kb.errors import InvalidData
 Json = dict[str, Any]
 
 SERVER = "kb"
+# tomlkit takes the comments above a table for the end of the one before. A fence keeps them apart.
+_TABLE_BEFORE_COMMENTS = r"(?m)^(\[mcp_servers\.kb\].*\n(?:[^\[\n].*\n|\n)*?)(?=(?:\s*#.*\n)+\s*\[)"
+_FENCE = "[kb-fence]\n"
 
 
 def with_hooks(
@@ -72,7 +75,7 @@ def with_json_server(text: str, server: Json | None, comments: bool = False) -> 
 
 def with_toml_server(text: str, server: Json | None) -> str:
     try:
-        document = tomlkit.parse(text)
+        document = tomlkit.parse(re.sub(_TABLE_BEFORE_COMMENTS, rf"\1{_FENCE}", text, count=1))
     except TOMLKitError as error:
         raise InvalidData(f"It is not valid TOML: {error}.") from None
     before = document.unwrap()
@@ -83,7 +86,7 @@ def with_toml_server(text: str, server: Json | None) -> str:
         del document["mcp_servers"]
     if document.unwrap() == before:
         return text
-    changed = tomlkit.dumps(document).rstrip()
+    changed = tomlkit.dumps(document).replace(_FENCE, "").rstrip()
     return changed and changed + ("\r\n" if "\r\n" in text else "\n")
 
 
@@ -152,7 +155,9 @@ def _bring_up_to_date(present: Any, server: Json) -> None:
 
 
 def _commands_in(setting: object, client: str) -> list[str]:
-    pattern = rf"""(?:^|[\s/\\])kb(?:\.exe|\.EXE)?['"]? hook {client}\b"""
+    """A line that runs something else before kb is the user's own."""
+    program = r"""(?:\S*[/\\]|['"].*[/\\])?kb(?:\.exe|\.EXE)?['"]?"""
+    pattern = rf"^(?:echo `# <#` .*)?{program} hook {client}\b"
     commands = (handler.get("command") or handler.get("bash") for handler in _handlers(setting))
     return [text for text in commands if isinstance(text, str) and re.search(pattern, text)]
 

@@ -23,6 +23,7 @@ class Wiring(NamedTuple):
     program: str = "kb"
     sync: bool = False
     is_plugin: bool = False
+    is_users: bool = False
 
     def commands(self) -> dict[str, list[str]]:
         """The words of each event's command."""
@@ -30,7 +31,7 @@ class Wiring(NamedTuple):
         for event, moment in self.client.events.items():
             if self.sync or moment != messages.END:  # syncing is all that kb does at the end
                 flags = ["--sync"] * (self.sync and moment in (messages.START, messages.END))
-                flags += ["--plugin"] * self.is_plugin
+                flags += ["--plugin"] * self.is_plugin + ["--user"] * self.is_users
                 commands[event] = [self.program, "hook", self.client.name, event, *flags]
         return commands
 

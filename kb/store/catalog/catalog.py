@@ -108,8 +108,7 @@ class Catalog:
         private._database, private._survey = self._database.in_memory(), Survey(watch=False)
         private._read_meta()
         update.forget_unread(private._database)
-        update.read(choose(update), private._database, private.generation)
-        update.write(private._database, {})
+        update.write(choose(update), private._database, private.generation, {})
         private._read_meta()
         return private
 
@@ -253,8 +252,8 @@ class Catalog:
             self._undone, self.settings = update, update.settings()
             return
         unread = tracked(update.unread, f"Reading {self.store.name}", self._progress)
-        update.read(unread, self._database, self.generation)
-        update.write(self._database, {**self._survey.marks, "version": _VERSION})
+        meta = {**self._survey.marks, "version": _VERSION}
+        update.write(unread, self._database, self.generation, meta)
         self._read_meta()
 
     def _suspects(self) -> set[str] | None:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from kb.model.guards import Call
+from kb.model.guards import Call, probes
 from kb.model.ids import digest
 from kb.model.settings import Settings
 from kb.store.catalog.database import Database
@@ -20,6 +20,7 @@ from kb.store.places import CLOCK_TICK, Store
 # What a caller that must not wait will still parse.
 _INLINE_FILES = 200
 _INLINE_CHARACTERS = 1_000_000
+_BY_ANCHOR = "SELECT id FROM guards WHERE anchor IN (SELECT value FROM json_each(?))"
 _AMONG = "id IN (SELECT value FROM json_each(?))"
 
 
@@ -30,6 +31,7 @@ class Update:
         self, store: Store, database: Database, survey: Survey, suspects: set[str] | None
     ) -> None:
         self._store, self._survey, self._is_whole = store, survey, suspects is None
+        self._database = database
         self._loader = Loader(store)
         sql = "SELECT id, stamp, digest FROM files"
         if suspects is None:
@@ -60,7 +62,9 @@ class Update:
     def guarding(self, call: Call) -> list[str]:
         """The unread entries that may have a guard for this call."""
         may_hold_one = skim.guard_filter(call)
-        return [id_ for id_ in self.unread if may_hold_one(self._loader.source(id_))]
+        # A guard that it had may come from an entry that was merged into it, and not from its text.
+        had_one = {id_ for (id_,) in self._database.query(_BY_ANCHOR, json.dumps([*probes(call)]))}
+        return [i for i in self.unread if i in had_one or may_hold_one(self._loader.source(i))]
 
     def most_pressing(self) -> list[str]:
         """The unread entries that are likeliest to be in the brief."""
@@ -79,35 +83,36 @@ class Update:
                 taken.append(id_)
         return taken
 
-    def read(self, ids: Iterable[str], database: Database, generation: int) -> None:
-        """Parse these entries, for `write`. `generation` is the one that the catalog has now."""
-        builder = RowBuilder(self._loader, self._stamp_of, _links(database), generation + 1)
-        self._ids, self._rows = builder.rows_for(ids)
-        self._generation = generation
+    def write(
+        self, ids: Iterable[str], database: Database, generation: int, meta: dict[str, Any]
+    ) -> None:
+        """Parse these entries into a database that is at this generation.
 
-    def write(self, database: Database, meta: dict[str, Any]) -> None:
-        """Does nothing if another process has written meanwhile, perhaps from a later look."""
+        It does nothing if another process writes meanwhile, perhaps from a later look.
+        """
+        builder = RowBuilder(self._loader, self._stamp_of, _links(database), generation + 1)
+        read, rows = builder.rows_for(ids)
         names = self._survey.stamps if self._is_whole else ()
         settings, problems = store_problems(self._store, names)
-        ids, rows = [*self._ids], self._rows
+        replaced = [*read]
         if self._is_whole:
-            ids.append("")
+            replaced.append("")  # the problems of the store itself
             rows.problems.extend(("", *problem[:3]) for problem in problems)
         meta = {
             **meta,
             "settings": json.dumps(settings._asdict()),
             "files": len(self._survey.stamps),
-            "generation": self._generation + bool(self._ids),
+            "generation": generation + bool(read),
         }
 
         def replace_rows() -> None:
             sql = "SELECT value FROM meta WHERE key = 'generation'"
-            if database.query(sql) != [(self._generation,)]:
+            if database.query(sql) != [(generation,)]:
                 return
             restamped = ((self._stamps[id_], id_) for id_ in sorted(self._same))
             database.connection.executemany("UPDATE files SET stamp = ? WHERE id = ?", restamped)
             for table, new_rows in zip(Rows._fields, rows, strict=True):
-                database.query(f"DELETE FROM {table} WHERE {_AMONG}", json.dumps(ids))
+                database.query(f"DELETE FROM {table} WHERE {_AMONG}", json.dumps(replaced))
                 database.insert(table, new_rows)
             database.insert("meta", list(meta.items()))
 

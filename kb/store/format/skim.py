@@ -1,6 +1,6 @@
 """What can be told of an entry without parsing it, to choose the few that are needed at once.
 
-A wrong guess here only changes which files are read first.
+The filter for guards may pass too many, and must never pass too few.
 """
 
 from __future__ import annotations

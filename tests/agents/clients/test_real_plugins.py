@@ -128,9 +128,13 @@ def test_claude_code_starts_no_kb_for_a_tool_call(way, install, session, started
     assert hook_errors(home) == []
 
 
-def test_guards_hold_when_the_server_has_died(session, shop, home):
+@pytest.mark.parametrize(
+    "loss",
+    ["kill -9 $(cut -d' ' -f1 ~/.local/state/kb/serving/*); sleep 1", "git clean -fdX; sleep 5"],
+)
+def test_guards_hold_when_the_server_or_its_hooks_have_gone(loss, session, shop, home):
     kb("setup", "claude-code")
-    texts = session("claude-code", ["kill -9 $(cat ~/.local/state/kb/serving/*); sleep 1", RAN])
+    texts = session("claude-code", [loss, RAN])
     assert "held this call back" in texts[-1]
     assert not (shop / "guarded-ran").exists()
 

@@ -88,6 +88,22 @@ def test_after_a_large_pull_a_guard_that_has_gone_is_gone(large, agent):
     assert "Never wipe" in agent.tries("shopctl drop")
 
 
+def test_and_one_that_an_entry_has_from_another_stays(large, agent):
+    write_entry(large, "wipe", f"{WIPE}merged_into: e1\n{BLOCK}")
+    kb("list")
+    for path in large.glob("mistakes/e*.md"):
+        path.write_text(path.read_text().replace("first", "now"))
+    assert "[shop:e1]" in agent.tries("shopctl wipe")
+
+
+def test_an_entry_that_breaks_in_a_session_is_named_once(project, agent):
+    write_entry(project / ".kb", "early", "rule: [")
+    assert "early.md" in agent.starts()
+    write_entry(project / ".kb", "wipe", f"<<<<<<< ours\n{WIPE}{BLOCK}")
+    said = agent.tries("shopctl wipe")
+    assert ("wipe.md" in said, "early.md" in said, agent.tries("ls")) == (True, False, "")
+
+
 def test_the_first_brief_starts_as_it_will_later(large):
     write_entry(large, "x", "rule: Use pnpm\nseverity: low\nstanding: true")
     write_entry(large, "y", "rule: Back up first\nseverity: high\nxN: 3")
@@ -164,10 +180,13 @@ def test_a_hook_that_runs_out_of_time_says_so_and_leaves_the_work_to_a_job(proje
     payload = {"hook_event_name": "PreToolUse", "cwd": str(project)}
     said = Hearing(client_named("claude-code", Environment()), payload).give_up()
     assert ("no guard or rule was checked" in str(said), jobs) == (True, ["index"])
+    gemini, call = client_named("gemini-cli", Environment()), {"cwd": str(project)}
+    assert Hearing(gemini, call, "BeforeTool").give_up() is None  # it would drop the text
+    assert "ran out of time" in str(Hearing(gemini, call, "AfterTool").answer())
 
 
 def test_the_real_job_ends_the_wait(project, home):
     for number in range(210):
         write_entry(project / ".kb", f"e{number}", f"rule: Check thing{number} first")
-    assert background.catch_up(Environment(), wait=True)
+    background.catch_up(Environment(), wait=True)
     assert "kb:" not in Agent().starts()

@@ -82,9 +82,10 @@ def test_a_plugin_without_kb_says_once_how_to_install_it(name, shell, without_kb
 
 
 @pytest.mark.parametrize("name", WITH_LINES[:4])
-def test_with_the_plugin_and_the_settings_kb_speaks_once(name, project):
+def test_with_the_plugin_and_both_settings_kb_speaks_once(name, project):
     capture("Wiped", "--guard", "shopctl wipe", "--guard-action", "pause")
-    routes = [Wiring(client_named(name, Environment()), is_plugin=each) for each in (True, False)]
+    plain = Wiring(client_named(name, Environment()))
+    routes = [plain, plain._replace(is_plugin=True), plain._replace(is_users=True)]
 
     def heard(moment, payload):
         return sum(bool(run_hook("sh", wiring, moment, payload)) for wiring in routes)

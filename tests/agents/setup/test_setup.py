@@ -243,3 +243,33 @@ def test_hooks_through_the_server_stay_on_this_machine_and_doctor_says_which_ser
     assert "each call shows an error" in route(1)
     kb("setup", "claude-code")
     assert ("turned off in the client" in route(), "hooks" in load(local)) == (True, False)
+
+
+def test_a_local_file_that_git_tracks_gets_no_server_hooks(project):
+    write(".claude/settings.local.json", "{}")
+    git(project, "add", ".")
+    kb("setup", "claude-code")
+    assert load(".claude/settings.local.json") == {}
+    assert "git tracks" in checks()["claude-code (project)"]["message"]
+
+
+def test_doctors_advice_keeps_sync_on(project):
+    kb("setup", "codex", "--sync")
+    Path(".codex/config.toml").unlink()
+    assert "`kb setup codex --sync`" in checks(1)["codex (project)"]["message"]
+
+
+def test_a_hook_of_the_users_that_also_runs_kb_is_kept():
+    theirs = {"hooks": [{"type": "command", "command": "./audit.sh && kb hook claude-code"}]}
+    write(".claude/settings.json", json.dumps({"hooks": {"Stop": [theirs]}}))
+    kb("setup", "claude-code")
+    assert load(".claude/settings.json")["hooks"]["Stop"][0] == theirs
+
+
+def test_a_comment_above_the_table_after_kbs_stays_with_it():
+    rest = '# our database\n[mcp_servers.db]\ncommand = "db"\n'
+    write(".codex/config.toml", f'[mcp_servers.kb]\ncommand = "kb"\nargs = ["mcp"]\n\n{rest}')
+    kb("setup", "codex")
+    assert Path(".codex/config.toml").read_text().endswith(f"]\n\n{rest}")
+    kb("setup", "codex", "--remove")
+    assert Path(".codex/config.toml").read_text().strip() == rest.strip()
