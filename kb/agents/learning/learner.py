@@ -16,7 +16,7 @@ from kb.errors import InvalidData, KbError
 from kb.model.proposal import Proposal
 from kb.operations.results import Learnt, as_json
 from kb.progress import Notify
-from kb.text import one_line
+from kb.text import one_line, plural
 
 if TYPE_CHECKING:
     from kb.store.sync.sync import Synced
@@ -100,6 +100,10 @@ class Learner:
                 read = scan.sessions_in(paths, self._env, self._notify, records=True)
                 scan.learn_workarounds(list(read), inbox)
             waiting = workarounds.waiting(inbox, self._base.project)
+            if young := sum(not workaround.is_confirmed for workaround in waiting):
+                self._notify(
+                    f"Not offered until a second session agrees: {plural(young, 'workaround')}."
+                )
             return Checked([workarounds.proposal(w, inbox) for w in waiting if w.is_confirmed], [])
 
     def commit(self, checked: Checked, *, dry_run: bool = False) -> Result:

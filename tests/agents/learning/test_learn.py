@@ -206,3 +206,9 @@ def test_a_known_lesson_keeps_its_wording(past):
     id_ = capture("Used npm", "--rule", "Only ever use pnpm", "--error", NPM[1])
     kb("learn", past, "--yes")
     assert (ids("list"), show(id_)["rule"], show(id_)["xN"]) == ([id_], "Only ever use pnpm", 3)
+
+
+def test_a_workaround_of_one_session_is_said_to_be_waiting(project, agent):
+    agent.fails(*NPM)
+    agent.passes(*PNPM)
+    assert "a second session agrees: 1 workaround." in kb("learn").err
