@@ -13,6 +13,7 @@ from functools import lru_cache
 
 from kb.redact.names import STATED, assigned_secrets, is_assigned_secret, kind_of_name
 from kb.redact.shapes import (
+    cues_in,
     in_fixed_places,
     known_tokens,
     password_arguments,
@@ -29,18 +30,12 @@ if TYPE_CHECKING:
 
 
 _MAX_PASSES = 5
-_LONGEST_LABEL = 40
+_LONGEST_REMEMBERED = 10_000
 
 
 def redact(text: str) -> str:
     """The text with each secret replaced by a mark. Redacting twice changes nothing."""
-    # A mark can change how its neighbours read, so look again until nothing is found.
-    for _ in range(_MAX_PASSES):
-        spans = secret_spans(text)
-        if not spans:
-            break
-        text = marked(text, spans)
-    return text
+    return _redact_again(text) if len(text) <= _LONGEST_REMEMBERED else _redact(text)
 
 
 def redact_private_keys(text: str) -> str:
@@ -51,11 +46,11 @@ def redact_private_keys(text: str) -> str:
 def redact_all(value: Any) -> Any:
     """Redact every string in a JSON-like value, and values that sit under a secret's name."""
     if isinstance(value, str):
-        return _redact_label(value) if len(value) <= _LONGEST_LABEL else redact(value)
+        return redact(value)
     if isinstance(value, dict):
         label = value.get("name") or value.get("key")  # {"name": "DB_PASSWORD", "value": "..."}
         return {
-            _redact_label(str(key)): _redact_under(str(label if key == "value" else key), item)
+            redact(str(key)): _redact_under(str(label if key == "value" else key), item)
             for key, item in value.items()
         }
     if isinstance(value, list | tuple):
@@ -71,13 +66,21 @@ def secret_spans(text: str) -> list[Span]:
     if not hidden:
         return _merged(_find_all(text))
     # An escape may sit inside a token, or be all that parts it from the word before.
-    return _merged([*_find_all_without(text, hidden), *known_tokens(text, text.lower())])
+    return _merged([*_find_all_without(text, hidden), *known_tokens(text, cues_in(text.lower()))])
 
 
-@lru_cache(maxsize=4096)
-def _redact_label(text: str) -> str:
-    """Tags, names and keys recur in entry after entry."""
-    return redact(text)
+def _redact(text: str) -> str:
+    # A mark can change how its neighbours read, so look again until nothing is found.
+    for _ in range(_MAX_PASSES):
+        spans = secret_spans(text)
+        if not spans:
+            break
+        text = marked(text, spans)
+    return text
+
+
+# Each step of a write redacts what it is handed, and tags and keys recur in entry after entry.
+_redact_again = lru_cache(maxsize=256)(_redact)
 
 
 def _redact_under(name: str, value: Any) -> Any:
@@ -93,11 +96,12 @@ def _redact_under(name: str, value: Any) -> Any:
 def _find_all(text: str) -> Iterator[Span]:
     lowered = text.replace("İ", "I").lower()  # that one letter would grow, and shift positions
     yield from private_keys(text)
-    yield from known_tokens(text, lowered)
     yield from url_passwords(text)
-    yield from in_fixed_places(text, lowered)
-    yield from password_arguments(text, lowered)
     yield from assigned_secrets(text, lowered)
+    if present := cues_in(lowered):
+        yield from known_tokens(text, present)
+        yield from in_fixed_places(text, present)
+        yield from password_arguments(text, present)
 
 
 def _merged(spans: Iterable[Span]) -> list[Span]:

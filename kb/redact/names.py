@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import namedtuple
+from functools import lru_cache
 
 from kb.redact.values import (
     MAX_READ_CLOSELY,
@@ -139,6 +140,7 @@ def assigned_secrets(text: str, lowered: str) -> Iterator[Span]:
             yield from _value_before_name(text, start)
 
 
+@lru_cache(maxsize=1024)
 def kind_of_name(name: str) -> str:
     """The kind of secret that a name holds, or "" if it holds none."""
     if name.endswith("."):

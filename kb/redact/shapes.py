@@ -9,7 +9,6 @@ from kb.redact.values import (
     MAX_VALUE,
     QUOTE,
     Span,
-    has_cue,
     is_placeholder,
     is_worded,
     looks_random,
@@ -59,9 +58,9 @@ _PRIVATE_KEY = (
 )
 
 
-def known_tokens(text: str, lowered: str) -> Iterator[Span]:
+def known_tokens(text: str, present: set[str]) -> Iterator[Span]:
     for cues, token in _TOKENS:
-        if has_cue(lowered, cues):
+        if not present.isdisjoint(cues):
             for match in re.finditer(_WORD_START + token, text, re.ASCII):
                 yield match.start(), match.start() + len(match[0].removesuffix("."))
 
@@ -174,6 +173,14 @@ _LEAD_INS: tuple[tuple[tuple[str, ...], str], ...] = (
     ),
 )
 
+_TABLES = (_TOKENS, _FIXED_PLACES, _OPTIONS, _USER_OPTIONS, _LEAD_INS)
+_CUES = tuple({cue for table in _TABLES for row in table for cue in row[0]})
+
+
+def cues_in(lowered: str) -> set[str]:
+    """The cues of these tables that are present in a text. Most texts have none."""
+    return {cue for cue in _CUES if cue in lowered}
+
 
 def url_passwords(text: str) -> Iterator[Span]:
     if "://" not in text and ":\\/\\/" not in text:
@@ -201,23 +208,23 @@ def url_passwords(text: str) -> Iterator[Span]:
             yield start, start + len(password)
 
 
-def in_fixed_places(text: str, lowered: str) -> Iterator[Span]:
+def in_fixed_places(text: str, present: set[str]) -> Iterator[Span]:
     for cues, pattern, must_look_random in _FIXED_PLACES:
-        if has_cue(lowered, cues):
+        if not present.isdisjoint(cues):
             for match in re.finditer(pattern, text):
                 value = match["value"][:MAX_READ_CLOSELY]
                 if not is_placeholder(value) and (not must_look_random or looks_random(value)):
                     yield match.span("value")
 
 
-def password_arguments(text: str, lowered: str) -> Iterator[Span]:
+def password_arguments(text: str, present: set[str]) -> Iterator[Span]:
     """Passwords that are known by their place in a command or a statement."""
-    spans = list(_values_after_options(text, lowered, _OPTIONS))
-    for start, end in _values_after_options(text, lowered, _USER_OPTIONS):
+    spans = list(_values_after_options(text, present, _OPTIONS))
+    for start, end in _values_after_options(text, present, _USER_OPTIONS):
         if user := re.match(r"(?!\d+:\d+$)[^\s:%,]{0,100}[:%,]", text[start:end]):
             spans.append((start + user.end(), end))
     for cues, lead_in in _LEAD_INS:
-        if has_cue(lowered, cues):
+        if not present.isdisjoint(cues):
             spans += _values_after(lead_in, text)
     for start, end in spans:
         value = text[start:end][:MAX_READ_CLOSELY]
@@ -227,10 +234,10 @@ def password_arguments(text: str, lowered: str) -> Iterator[Span]:
 
 
 def _values_after_options(
-    text: str, lowered: str, table: tuple[tuple[tuple[str, ...], str], ...]
+    text: str, present: set[str], table: tuple[tuple[tuple[str, ...], str], ...]
 ) -> Iterator[Span]:
     for programs, option in table:
-        if has_cue(lowered, programs) and " " in text:
+        if not present.isdisjoint(programs) and " " in text:
             program = rf"(?i:{'|'.join(programs)})(?![./-]\w)\w{{0,12}}+(?= )"
             yield from _values_after(program + _REST_OF_COMMAND + option, text)
 

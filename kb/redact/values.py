@@ -18,7 +18,10 @@ NAME_CUES = (
 
 
 def has_cue(text: str, cues: Iterable[str]) -> bool:
-    return any(map(text.__contains__, cues))
+    for cue in cues:  # noqa: SIM110  (`any` takes half as long again)
+        if cue in text:
+            return True
+    return False
 
 
 def marked(text: str, spans: list[Span], mark: str = MARK) -> str:
