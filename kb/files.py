@@ -6,7 +6,7 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import groupby
 
@@ -17,6 +17,8 @@ MAX_FILE_BYTES = 1024 * 1024
 MAX_ENTRY_FILE_BYTES = 32 * MAX_FILE_BYTES  # with History that has yet to be sealed
 TEMPORARY_SUFFIX = ".kb-tmp"
 _POLL_SECONDS = 0.01
+_BATCH = 100  # the most temporary files that a crash can leave
+_THREADS = 8
 
 
 def write_atomic(path: str | os.PathLike[str], text: str | bytes) -> None:
@@ -26,11 +28,10 @@ def write_atomic(path: str | os.PathLike[str], text: str | bytes) -> None:
 
 def write_files(files: Mapping[str, str | bytes]) -> None:
     """Replace each file in one step, in order. On return all of them survive a power cut."""
-    for folder, paths in groupby(files, lambda path: os.path.dirname(os.path.abspath(path))):
-        changed_folders = _make_folder(folder)
-        for path in paths:
-            text = files[path]
-            _replace(path, text.encode() if isinstance(text, str) else text)
+    for folder, group in groupby(files, lambda path: os.path.dirname(os.path.abspath(path))):
+        changed_folders, paths = _make_folder(folder), list(group)
+        for start in range(0, len(paths), _BATCH):
+            _replace({path: files[path] for path in paths[start : start + _BATCH]})
         for changed in changed_folders:
             flush_folder(changed)
 
@@ -54,21 +55,53 @@ def _make_folder(folder: str) -> list[str]:
     return changed
 
 
-def _replace(path: str, data: bytes) -> None:
-    folder, name = os.path.split(os.path.abspath(path))
-    temporary = os.path.join(folder, f".{name[:40]}.{os.urandom(4).hex()}{TEMPORARY_SUFFIX}")
-    try:
-        with open(temporary, "xb") as file:
-            file.write(data)
+def _replace(files: Mapping[str, str | bytes]) -> None:
+    temporary = {path: _temporary_for(path) for path in files}
+
+    def write(path: str) -> None:
+        text = files[path]
+        with _blaming(path), open(temporary[path], "xb") as file:
+            file.write(text.encode() if isinstance(text, str) else text)
             file.flush()
             os.fsync(file.fileno())
-        if os.path.isfile(path):
-            os.chmod(temporary, stat.S_IMODE(os.stat(path).st_mode))
-        os.replace(temporary, path)
-    except BaseException as error:
-        remove_if_present(temporary)
-        if isinstance(error, OSError):
-            error.filename = path
+
+    try:
+        _side_by_side(write, files)
+        for path in files:
+            with _blaming(path):
+                if os.path.isfile(path):
+                    os.chmod(temporary[path], stat.S_IMODE(os.stat(path).st_mode))
+                os.replace(temporary[path], path)
+    except BaseException:
+        for left in temporary.values():
+            remove_if_present(left)
+        raise
+
+
+def _temporary_for(path: str) -> str:
+    folder, name = os.path.split(os.path.abspath(path))
+    return os.path.join(folder, f".{name[:40]}.{os.urandom(4).hex()}{TEMPORARY_SUFFIX}")
+
+
+def _side_by_side(write: Callable[[str], None], paths: Collection[str]) -> None:
+    """A disk serves many flushes at once in little more time than one."""
+    if len(paths) < _THREADS:
+        for path in paths:
+            write(path)
+        return
+    from concurrent.futures import ThreadPoolExecutor  # it loads `logging`, too slow for a hook
+
+    with ThreadPoolExecutor(_THREADS) as threads:
+        list(threads.map(write, paths))
+
+
+@contextmanager
+def _blaming(path: str) -> Iterator[None]:
+    """An error names the file that was asked for, and not its temporary one."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = path
         raise
 
 
