@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.exchange.reading import SAMPLES, entries_in, saved
-from tests.support import commits, kb, make_store, snapshot
+from tests.support import commits, git, is_clean, kb, make_store, snapshot
 
 TEXTS = ("title", "rule", "what", "cause", "fix", "prevention", "error", "sections", "xN", "status")
 
@@ -23,6 +23,16 @@ def test_all_samples_make_one_commit_and_a_second_run_adds_nothing(base, store):
         assert [getattr(stored[entry.title], k) for k in TEXTS] == [
             getattr(entry, k) for k in TEXTS
         ]
+
+
+def test_a_large_import_is_committed_whole_from_one_pack(base, store, tmp_path):
+    records = [{"id": f"m{n}", "title": f"Café {n}", "fix": "blob\ndata 9"} for n in range(250)]
+    (source := tmp_path / "many.jsonl").write_text("\n".join(map(json.dumps, records)))
+    before = commits(store)
+    assert len(base.import_from(source).imported) == len(base.entries()) == 250
+    assert (commits(store), is_clean(store)) == (before + 1, True)
+    assert "in-pack: 250\n" in git(store, "count-objects", "--verbose")
+    assert not git(store, "fsck", "--unreachable")
 
 
 @pytest.mark.parametrize("format", ["jsonl", "csv"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import posixpath
 from functools import cached_property
 
 from kb.errors import InvalidData, KbError, UsageError
@@ -73,7 +74,11 @@ class Checkout:
 
     def in_repository(self, path: str) -> str:
         """A path of the store as git names it."""
-        return os.path.relpath(self.store.file(path), self.store.root).replace(os.sep, "/")
+        return posixpath.normpath(f"{self._folder_in_repository}/{path}")
+
+    @cached_property
+    def _folder_in_repository(self) -> str:
+        return os.path.relpath(self.store.path, self.store.root).replace(os.sep, "/")
 
     @property
     def has_leftovers(self) -> bool:

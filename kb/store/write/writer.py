@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from kb.error_log import swallowing
@@ -30,6 +30,7 @@ from kb.store.write.obstacles import explained
 from kb.store.write.recovery import recover
 
 _INDEX_LOCK_WAIT_SECONDS = 2
+_WORTH_A_PACK = 200  # files; git would unpack a pack of 100 or fewer
 
 
 @contextmanager
@@ -77,6 +78,8 @@ class Writer(Checkout):
         try:
             if failure:
                 raise failure
+            if len(files) >= _WORTH_A_PACK:
+                self._pack(files.values())
             return self._commit(paths, message)
         except GitMissing as error:
             raise KbError(
@@ -175,6 +178,11 @@ class Writer(Checkout):
         with swallowing(self.store.env, "register the merge driver", GitFailed):
             register_driver(git)
         return git
+
+    def _pack(self, texts: Iterable[str]) -> None:
+        """Store the texts in one file, where `git add` would make and flush one for each."""
+        blobs = "".join(f"blob\ndata {len(text.encode())}\n{text}\n" for text in texts)
+        self.require_git().change("fast-import", "--quiet", "--depth=0", text=blobs)
 
     def _commit(self, paths: Sequence[str], message: Message) -> str | None:
         git = self.require_git()
