@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from kb.exchange.one_liners import is_advice
@@ -90,6 +91,7 @@ class Part(NamedTuple):
     text: str
 
 
+@lru_cache(maxsize=1024)  # each row of a file has the same labels
 def key_of(label: str) -> str | None:
     """The key that a label names exactly, whatever its case, numbering or decoration."""
     return _KEY_OF.get(_bare(label))

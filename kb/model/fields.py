@@ -34,6 +34,8 @@ _SPELLINGS = {key.lower(): key for key in KEYS} | {
 
 def known_key(written: object) -> str | None:
     """The key that `written` spells, in any letter case, or None for a key of the user's own."""
+    if type(written) is str and written in _KEY_SET:
+        return written
     return _SPELLINGS.get(str(written).strip().lower().replace("-", "_").replace(" ", "_"))
 
 
@@ -91,16 +93,19 @@ def entry_from_cache(record: Mapping[str, Any]) -> Entry:
 
 def plain(value: Any) -> Any:
     """A field's value as JSON or YAML holds it."""
+    if not isinstance(value, tuple):
+        return value
     if isinstance(value, Event):
         return event_to_record(value)
     if isinstance(value, DeadEnd):
         return value._asdict()
-    return [plain(item) for item in value] if isinstance(value, tuple) else value
+    return [plain(item) for item in value]
 
 
 def changed_fields(before: Entry, after: Entry) -> dict[str, Any]:
     """The values of `after` that differ."""
-    return {key: value for key, value in after._asdict().items() if getattr(before, key) != value}
+    fields = zip(Entry._fields, before, after, strict=True)
+    return {key: value for key, old, value in fields if old != value}
 
 
 def without_secrets(entry: Entry) -> Entry:

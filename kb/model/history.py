@@ -26,7 +26,7 @@ _LINE = (
     r" +\[(?P<id>[\w-]{4,64})\](?P<details>.*)"
 )
 _USUAL_LINE = (
-    r"- (\d{4}-\d\d-\d\dT(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\dZ) "
+    r"- (?:(\d{4}-\d\d-\d\dT(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\dZ) |(?=baseline ))"
     r'([^\["]{1,400}) \[([0-9a-f]{12})\](.{0,400})'
 )
 _DETAIL = rf" (\w{{1,40}})=({_QUOTED}|[^\s\"]++)"
@@ -53,7 +53,7 @@ def event_to_line(event: Event) -> str:
 def event_from_line(line: str) -> Event | None:
     """The event on a line, or None for a line that is somebody's note."""
     if usual := re.fullmatch(_USUAL_LINE, line):
-        time, what, id_, details = usual.groups()
+        time, what, id_, details = usual.groups("")
         if alike := _event_like(time[:10], what, details):
             return Event(time, id_, *alike[2:])
     return _parse_line(line)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from datetime import date
 from typing import Any
@@ -12,7 +12,7 @@ from kb.errors import InvalidData
 from kb.files import MAX_ENTRY_FILE_BYTES, MAX_FILE_BYTES, check_size
 from kb.model.entry import Entry
 from kb.model.events import DEFAULT_IMPORTANCE, MAX_IMPORTANCE, Event
-from kb.model.fields import KEYS, entry_from_record, known_key, plain
+from kb.model.fields import KEYS, changed_fields, entry_from_record, known_key, plain
 from kb.model.history import event_from_line, event_to_line
 from kb.model.lifecycle import settle, with_lost_history
 from kb.model.reconcile import reconcile_entries, reconcile_list
@@ -146,10 +146,8 @@ def _patch(
     spelled = {known_key(key): key for key in reversed(yaml_io.key_lines(front))}
     sections = markdown.split_sections(body)
     changes: dict[str, Any] = {}
-    for key in KEYS:
+    for key in _keys_to_write(entry, stated, spelled):
         value = getattr(entry, key)
-        if key in ("id", "history") or not _needs_writing(key, entry, stated, key in spelled):
-            continue
         in_body = use_markdown and key not in spelled and _suits_markdown(key, value)
         if key == "sections":
             sections = _with_own_sections(sections, before, entry if in_body else _BLANK)
@@ -170,12 +168,13 @@ def _patch(
     return yaml_io.update_yaml(front, changes), markdown.join_sections(sections)
 
 
-def _needs_writing(key: str, entry: Entry, stated: Entry | None, is_written: bool) -> bool:
-    if key == "importance" and not is_written:  # left out while it follows from the count
-        return entry.importance != min(DEFAULT_IMPORTANCE + entry.xN - 1, MAX_IMPORTANCE)
-    if stated is None and key in _ALWAYS_WRITTEN:
-        return True
-    return bool(getattr(entry, key) != getattr(stated or _BLANK, key))
+def _keys_to_write(entry: Entry, stated: Entry | None, written: Container[str | None]) -> list[str]:
+    keys = {*changed_fields(stated or _BLANK, entry), *(() if stated else _ALWAYS_WRITTEN)}
+    if "importance" not in written:  # left out while it follows from the count
+        keys.discard("importance")
+        if entry.importance != min(DEFAULT_IMPORTANCE + entry.xN - 1, MAX_IMPORTANCE):
+            keys.add("importance")
+    return [key for key in KEYS if key in keys and key not in ("id", "history")]
 
 
 def _suits_markdown(key: str, value: Any) -> bool:

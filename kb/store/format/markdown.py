@@ -17,13 +17,15 @@ class Section(NamedTuple):
 
     @property
     def text(self) -> str:
-        lines = self.raw.split("\n")[bool(self.heading) :]
-        unescaped = [
-            line.removeprefix("\\") if outside and _STRUCTURE.match(line) else line
-            for line, outside in zip(lines, outside_fences(lines), strict=True)
-        ]
-        first = next((at for at, line in enumerate(unescaped) if line.strip()), len(lines))
-        return "\n".join(unescaped[first:]).rstrip()
+        text = self.raw.partition("\n")[2] if self.heading else self.raw
+        if "\\" in text:
+            lines = text.split("\n")
+            text = "\n".join(
+                line.removeprefix("\\") if outside and _STRUCTURE.match(line) else line
+                for line, outside in zip(lines, outside_fences(lines), strict=True)
+            )
+        first_line = text.rfind("\n", 0, len(text) - len(text.lstrip())) + 1  # that is not blank
+        return text[first_line:].rstrip()
 
 
 def split_sections(body: str) -> list[Section]:

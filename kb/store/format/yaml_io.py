@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from threading import get_ident
 from typing import Any, NamedTuple
 
@@ -33,6 +33,19 @@ class Scalar(NamedTuple):
     line: int
     text: str
     rest: str
+
+
+class _Pair:
+    """A key and its value, to remember by. `repr` suits lists too, and tells 1 from 1.0."""
+
+    def __init__(self, key: str, value: Any) -> None:
+        self.key, self.value, self._spelling = key, value, repr((key, value))
+
+    def __hash__(self) -> int:
+        return hash(self._spelling)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Pair) and self._spelling == other._spelling
 
 
 def split_front_matter(text: str) -> tuple[str, str]:
@@ -181,7 +194,7 @@ def with_comments(text: str, wanted: list[str]) -> str:
 
 
 def dump_yaml(mapping: Mapping[str, Any]) -> str:
-    return _dump({_node(key): _node(value) for key, value in mapping.items()}) if mapping else ""
+    return "".join(_dump_key(_Pair(key, value)) for key, value in mapping.items())
 
 
 def update_yaml(text: str, changes: Mapping[str, Any]) -> str:
@@ -238,6 +251,12 @@ def _node(value: Any) -> Any:
             items.fa.set_flow_style()
         return items
     return value
+
+
+@lru_cache(maxsize=1024)
+def _dump_key(pair: _Pair) -> str:
+    """ruamel.yaml is slow, and entries share most of their lines, such as `status: active`."""
+    return _dump({_node(pair.key): _node(pair.value)})
 
 
 def _dump(document: Any) -> str:

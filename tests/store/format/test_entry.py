@@ -189,3 +189,10 @@ def test_faults_are_named_with_their_line(front, cause, line):
     with pytest.raises(InvalidData, match=cause) as raised:
         parse_entry("a", f"---\n{front}\n---\n")
     assert raised.value.line == line
+
+
+@pytest.mark.parametrize("shape", [lambda v: v, lambda v: [v], lambda v: {"a": v}])
+def test_values_that_python_holds_equal_are_each_written_as_given(shape):
+    for value in (1, True, 1.0):
+        entry = Entry(id="e", title="T", extra={"own": shape(value)})
+        assert repr(parse_entry("e", render_entry(entry)).extra) == repr(entry.extra)
