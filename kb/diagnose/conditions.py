@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ OWN_SLOT, SUBJECT_SLOT, KNOWN_SLOT, LIBRARY_SLOT = _SLOTS = ("_", "{}", "{?}", "
 GAP, START = "...", "^"
 
 Slots = dict[int, str]  # the position of a word, and the slot that it filled
+IsGrammar = Callable[[int], bool]  # of the word at a position
 
 
 class Condition(NamedTuple):
@@ -35,10 +36,10 @@ def condition_named(name: str) -> Condition:
     return _table()[0].get(name, Condition())
 
 
-def find_condition(words: Sequence[str], grammar: Container[int]) -> tuple[Condition, Slots]:
+def find_condition(words: Sequence[str], is_grammar: IsGrammar) -> tuple[Condition, Slots]:
     """The first condition with a phrase in these lower-case words, or an empty one.
 
-    `grammar` has the positions of words that are part of the sentence, and so name no subject.
+    `is_grammar` tells the words that are part of the sentence, and so name no subject.
     """
     by_word = _table()[1]
     for phrase in sorted(p for word in set(words) for p in by_word.get(word, ())):
@@ -47,15 +48,15 @@ def find_condition(words: Sequence[str], grammar: Container[int]) -> tuple[Condi
         for start, word in enumerate(words[: 1 if anchored else None]):
             if word == parts[0] or parts[0] in _SLOTS:
                 slots = _match(parts, words, start)
-                if slots is not None and not _is_strained(slots, start, len(parts), grammar):
+                if slots is not None and not _is_strained(slots, start, len(parts), is_grammar):
                     return phrase.condition, slots
     return Condition(), {}
 
 
-def _is_strained(slots: Slots, start: int, length: int, grammar: Container[int]) -> bool:
+def _is_strained(slots: Slots, start: int, length: int, is_grammar: IsGrammar) -> bool:
     """Whether an everyday word was taken for a subject, or for a name at the phrase's edge."""
     edges = (start, start + length - 1)
-    return any(at in grammar for at in slots if slots[at] == SUBJECT_SLOT or at in edges)
+    return any(is_grammar(at) for at in slots if slots[at] == SUBJECT_SLOT or at in edges)
 
 
 def _match(parts: Sequence[str], words: Sequence[str], start: int) -> Slots | None:

@@ -34,6 +34,7 @@ MAX_TOKENS = 70
 MASK = "<*>"  # one mask for all: an id may look like a name here and like a number there
 
 _SENTENCE = re.compile(r"[.?!;,] +\(?| \(| - |  +")
+_FULL_STOP = re.compile(r"[.!?] ")
 # Patterns left as text are compiled only when a message needs them, which keeps start-up short.
 _RULE = (
     r"(?:\s\s(@?[a-z][\w/-]+)|\s\[((?:-W|SC|[a-z])[\w/=,+.-]+)\]|\s\(([a-z]+(?:[-/][a-z]+)+)\))$"
@@ -50,6 +51,7 @@ _TEST_MARKS = r"""(?x)
     | \S+\.\w+:: | ^\d+\) | ^not\ ok\ \d* | ^Subtest | ^test\  | Failed\ test | \(fail\)
     | \b(?:FAIL\w*|ERROR|stdout)\b | (?:Failure|Error): | [-_.─]{3,} | \ -\  | [●✖✕✘<!':]"""
 _ARTICLES = ("a", "an", "the")
+_REWORDED = {*_ARTICLES, *(phrase.split()[-1] for phrase in CANNOT)}
 
 
 class Reading(NamedTuple):
@@ -128,6 +130,7 @@ def names_one_error(code: str) -> bool:
     return bool(code) and not (status or code in BROAD_CODES or code in ERRNO_CODES)
 
 
+@lru_cache(maxsize=1024)  # recall asks again for each pair that it compares
 def specificity(statement: Statement) -> float:
     """How much a statement says, in telling words. Below 1 it could be any failure."""
     known = is_known(statement) or statement.condition == TEST
@@ -138,12 +141,15 @@ def specificity(statement: Statement) -> float:
 
 def _condition(text: str, tokens: list[Token], in_headline: int) -> tuple[Condition, Slots]:
     """What the table knows of the headline, or else of the headline with its detail."""
-    grammar = {at for at, token in enumerate(tokens) if subjects.is_grammar(text, token)}
+
+    def is_grammar(at: int) -> bool:
+        return subjects.is_grammar(text, tokens[at])
+
     phrase = [_phrase_word(token) for token in tokens]
-    condition, slots = find_condition(phrase[:in_headline], grammar)
+    condition, slots = find_condition(phrase[:in_headline], is_grammar)
     if condition.name or in_headline == len(tokens):
         return condition, slots
-    return find_condition(phrase, grammar)
+    return find_condition(phrase, is_grammar)
 
 
 def _plain_wording(tokens: list[Token]) -> list[Token]:
@@ -151,7 +157,9 @@ def _plain_wording(tokens: list[Token]) -> list[Token]:
     plain: list[Token] = []
     for token in tokens:
         word = "" if token.quoted else token.text.lower().replace("’", "'")
-        if plain and f"{plain[-1].text.lower()} {word}" in CANNOT:
+        if word.isalpha() and word not in _REWORDED:
+            plain.append(token)
+        elif plain and f"{plain[-1].text.lower()} {word}" in CANNOT:
             plain[-1] = plain[-1]._replace(kind=WORD, text="cannot", end=token.end)
         elif word in CANNOT:
             plain.append(token._replace(kind=WORD, text="cannot"))
@@ -185,10 +193,9 @@ def _without_advice(message: str) -> str:
 
 def _first_sentence(message: str, words: list[Token]) -> int:
     """How many words it takes to reach the end of a sentence that says enough on its own."""
-    stems = _stems(words)
     for count, (last, following) in enumerate(pairwise(words), 1):
-        between = message[last.end : following.start]
-        if any(end in between for end in (". ", "! ", "? ")) and substance(stems[:count]) >= 3:
+        has_ended = _FULL_STOP.search(message[last.end : following.start])
+        if has_ended and substance(_stems(words[:count])) >= 3:
             return count
     return len(words)
 

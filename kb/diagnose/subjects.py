@@ -108,18 +108,18 @@ def missing_things(tokens: list[Token], *, in_program: bool) -> list[str]:
     absent = says_absent(tokens)
     if not absent and _NEGATIONS.isdisjoint(token.text.lower() for token in tokens):
         return []
-    guesses = []
+    guesses, may_guess = [], absent and not in_program
     for at, token in enumerate(tokens):
         before, after = _word_at(tokens, at - 1), _word_at(tokens, at + 1)
         if token.kind in (NAME, PATH) and token.text:
             kind = before in SHARED_KINDS or (after in SHARED_KINDS and before not in OWN_KINDS)
             if kind or token.text.endswith(_SHARED_FILES) or re.match(_RELEASE, token.text):
                 return [_subject(token.text)]
-        if before in _BEFORE_A_PLACE or after in OWN_KINDS:
+        if not may_guess or before in _BEFORE_A_PLACE or after in OWN_KINDS:
             continue
         if _is_foreign_file(token) or (before not in OWN_KINDS and _may_be_foreign(tokens, at)):
             guesses.append((before not in _BEFORE_A_NAME, at, _subject(token.text)))
-    return [min(guesses)[-1]] if guesses and absent and not in_program else []
+    return [min(guesses)[-1]] if guesses else []
 
 
 def _may_be_foreign(tokens: list[Token], at: int) -> bool:

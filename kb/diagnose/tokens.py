@@ -34,6 +34,7 @@ GENERIC_WEIGHT = 0.25
 TYPE_WEIGHT = 0.4
 UNKNOWN_WEIGHT = 0.6  # it may be a rare word, or a name that nothing gave away
 _ENDINGS = (("ies", "y"), ("ied", "y"), ("ing", ""), ("ed", ""), ("es", ""), ("s", ""))
+_REMEMBERED_WORDS = 16_384
 
 
 class Token(NamedTuple):
@@ -47,7 +48,9 @@ class Token(NamedTuple):
 def tokenise(message: str, offset: int = 0) -> Iterator[Token]:
     for match in _TOKEN.finditer(message):
         start, end = match.start() + offset, match.end() + offset
-        if match["data"]:
+        if match[0].isalpha() and match[0].isascii():  # as most are
+            yield Token(_kind(match[0]), match[0], start, end)
+        elif match["data"]:
             yield Token(DATA, " ".join(re.findall(r"\b[a-z_]+\b", match["data"])), start, end)
         elif match.lastgroup:
             yield from _quoted(match[match.lastgroup], start, end)
@@ -128,6 +131,7 @@ def _quoted(text: str, start: int, end: int) -> Iterator[Token]:
         yield Token(PATH if "/" in text or "\\" in text else NAME, text, start, end, quoted=True)
 
 
+@lru_cache(maxsize=_REMEMBERED_WORDS)
 def _kind(text: str) -> str:
     if text.replace("-", "").isalpha() and (text[1:].islower() or len(text) == 1):
         return WORD
@@ -158,6 +162,7 @@ def _is_code(text: str) -> bool:
     return text in ERRNO_CODES or (text.isidentifier() and _sounds_troubled(text))
 
 
+@lru_cache(maxsize=_REMEMBERED_WORDS)
 def stem(word: str) -> str:
     """Reduce a lower-case word to a form that its inflections and synonyms share."""
     word = SYNONYMS.get(word, word)
@@ -171,6 +176,7 @@ def stem(word: str) -> str:
     return word.removesuffix("e") if len(word) > 3 else word
 
 
+@lru_cache(maxsize=_REMEMBERED_WORDS)
 def is_common(word: str) -> bool:
     """Whether a lower-case word belongs to the language of errors, and so is nobody's name."""
     return word in FILLERS or all(stem(part) in _weights() for part in word.split("-") if part)
@@ -180,7 +186,7 @@ def is_unknown(word_stem: str) -> bool:
     return word_stem not in _weights()
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=_REMEMBERED_WORDS)
 def weight(word_stem: str) -> float:
     if word_stem in _weights():
         return _weights()[word_stem]
