@@ -25,7 +25,8 @@ _QUOTE = r"""(?x)
   | (?<![\w.-])(?:
         [A-Z]{2,12}(?:\ [A-Z]{2,12}){1,3}\b       # DROP COLUMN
       | [a-z]{2,20}\ --[a-z][a-z-]{1,30}          # push --force
-      | [A-Za-z_][\w.]{1,60}(?:=\w{1,30}|\()?     # a name; _is_code decides
+      | (?![A-Z]?[a-z]++(?![\w.=(]))              # no plain word, but
+        [A-Za-z_][\w.]{1,60}(?:=\w{1,30}|\()?     # a name; _is_code decides
     )"""
 
 
@@ -66,7 +67,8 @@ def _guessed(entry: Entry) -> Iterator[Cue]:
     story = f"{entry.what}\n{entry.cause}"[:_LONGEST_TEXT]
     rest = (entry.fix, entry.prevention, *entry.sections.values(), to_text(entry.extra))
     text = "\n".join((entry.title, entry.rule, story, *rest))[:_LONGEST_TEXT]
-    paths = sorted(dict.fromkeys(re.findall(_PATH, text)), key=lambda path: "/" not in path)
+    dotted = " ".join(word for word in text.split() if "." in word)  # the pattern is slow on prose
+    paths = sorted(dict.fromkeys(re.findall(_PATH, dotted)), key=lambda path: "/" not in path)
     for path in paths[:_MOST_GUESSES]:
         yield _on_path(decision.PATH if "/" in path else decision.FILE_NAME, path)
     identifiers = filter(_is_code, dict.fromkeys(re.findall(_INLINE_CODE, story)))

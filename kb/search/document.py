@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import marshal
 import zlib
 from collections.abc import Mapping
 from functools import cache
@@ -28,6 +29,7 @@ HEADING = TITLE | RULE | LABEL
 _BODY_SHARE = 1 / 3  # of a mention elsewhere
 
 _LONGEST_TEXT = 2000  # of one part of an entry; a pasted log would match every task
+_BY_VALUE = 2  # the last version of `marshal` that gives equal values equal bytes
 
 
 class Profile(NamedTuple):
@@ -58,7 +60,7 @@ def document_of(entry: Entry, error_terms: list[str]) -> Document:
     if is_searched:
         fields[ACTIVE][EVERY] = 1.0
         fields[WHEN] = dict.fromkeys(filter(None, map(_when_key, entry.when)), 1.0)
-    digest = zlib.crc32(ascii((places, emphasis, pairs, fields, entry.group)).encode())
+    digest = zlib.crc32(marshal.dumps((places, emphasis, pairs, fields, entry.group), _BY_VALUE))
     return Document(Profile(entry.id, places, emphasis, pairs, entry.group, digest), fields)
 
 
@@ -81,10 +83,10 @@ def _read_terms(entry: Entry) -> tuple[dict[str, int], dict[str, float], str]:
     repeats: dict[str, float] = {}
     pairs: dict[str, None] = {}
     for place, text in parts:
-        found = terms(text[:_LONGEST_TEXT])
+        found, share = terms(text[:_LONGEST_TEXT]), _BODY_SHARE if place == BODY else 1
         for term in found:
             places[term] = places.get(term, 0) | place
-            repeats[term] = repeats.get(term, 0) + (_BODY_SHARE if place == BODY else 1)
+            repeats[term] = repeats.get(term, 0) + share
         if place != BODY:
             pairs.update(dict.fromkeys(map(" ".join, pairwise(found))))
     return places, _emphasis(repeats), f"|{'|'.join(pairs)}|"
@@ -92,9 +94,10 @@ def _read_terms(entry: Entry) -> tuple[dict[str, int], dict[str, float], str]:
 
 def _emphasis(repeats: dict[str, float]) -> dict[str, float]:
     """A vector of about unit length."""
-    weights = {term: 1 + log(count / _BODY_SHARE) for term, count in repeats.items()}
-    length = sqrt(sum((prior(term) * weight) ** 2 for term, weight in weights.items()) + 2)
-    return {term: round(weight / length, 3) for term, weight in weights.items()}
+    weights = {count: 1 + log(count / _BODY_SHARE) for count in set(repeats.values())}
+    length = sqrt(sum((prior(term) * weights[count]) ** 2 for term, count in repeats.items()) + 2)
+    scaled = {count: round(weight / length, 3) for count, weight in weights.items()}
+    return {term: scaled[count] for term, count in repeats.items()}
 
 
 @cache

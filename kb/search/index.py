@@ -54,7 +54,7 @@ if TYPE_CHECKING:
 SMALL = 200  # entries that can be indexed without anyone noticing the wait
 LOCK_WAIT = 20.0  # seconds; about what another process needs for a very large store
 _BRIEF_LOCK_WAIT = 0.05  # enough for another process to seal what it has just committed
-_SCHEMA_VERSION = 4  # raise it with any change to the terms or profile that an entry gives
+_SCHEMA_VERSION = 5  # raise it with any change to the terms or profile that an entry gives
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _FOLDER_NAME = f"index-py{_PYTHON}-whoosh{whoosh.versionstring()}-v{_SCHEMA_VERSION}"
 _WHOOSH_FILES = (".toc", ".trm", ".pst", ".col")  # contents, terms, postings and stored fields
@@ -314,7 +314,8 @@ class Index:
         # A cache miss: only indexing needs the tables that read errors, which are slow to load.
         from kb.search.error_terms import error_terms
 
-        return document_of(entry, error_terms(entry, self.catalog.diagnosis(entry.id)))
+        diagnosis = self.catalog.diagnosis(entry.id) if entry.error else None
+        return document_of(entry, error_terms(entry, diagnosis))
 
 
 class _TermScorer(BaseScorer):  # type: ignore[misc]

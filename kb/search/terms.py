@@ -50,13 +50,13 @@ def words(text: str) -> list[Word]:
     if not text.isascii():
         text = _space_out(text)
     found: list[Word] = []
-    phrases, stop = aliases(), stop_words()
+    phrases, endings, stop = aliases(), _phrase_endings(), stop_words()
     previous = Word("", "")
     for token in _WORD.findall(text):
         if len(token) > _LONGEST_WORD:
             continue
         for word in _split(token):
-            if joined := phrases.get(f"{previous.term} {word.term}"):
+            if word.term in endings and (joined := phrases.get(f"{previous.term} {word.term}")):
                 if found and found[-1] is previous:
                     found.pop()
                 word = Word(f"{previous.text} {word.text}", joined)
@@ -76,6 +76,7 @@ def phrase(text: str) -> str:
     return f" {' '.join(term_of(token.casefold()) for token in tokens)} "
 
 
+@lru_cache(maxsize=50_000)
 def prior(term: str) -> float:
     """How much a term says about a task, from 0 to 1, whatever a store holds."""
     if term.isdigit():
@@ -185,6 +186,11 @@ def aliases() -> dict[str, str]:
         for other in others:
             table[" ".join(map(_stem, other.split("_")))] = _stem(first)
     return table
+
+
+@cache
+def _phrase_endings() -> frozenset[str]:
+    return frozenset(spelling.partition(" ")[2] for spelling in aliases())
 
 
 @cache
