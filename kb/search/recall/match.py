@@ -105,9 +105,13 @@ def _by_quote(corpus: Corpus, diagnosis: Diagnosis, output: Output) -> Iterator[
 
 
 def _by_error(corpus: Corpus, diagnosis: Diagnosis, own: OwnNames) -> Iterator[Found]:
+    masked = own.masked_in(diagnosis)
     for entry, catalog in corpus.by_error(diagnosis_terms(diagnosis), CANDIDATES):
         stored = _stored(entry, catalog)
-        same, similarity = _likeness(diagnosis, entry, stored, own)
+        likeness = compare(masked, own.masked_in(stored))
+        if not stored.fingerprint:
+            likeness = max(likeness, compare_with_words(diagnosis, entry))
+        same, similarity = likeness
         if same and diagnosis.fingerprint and diagnosis.fingerprint == stored.fingerprint:
             yield Found(entry, catalog, stored, EXACT, similarity, "the same error")
         elif same:
@@ -115,11 +119,6 @@ def _by_error(corpus: Corpus, diagnosis: Diagnosis, own: OwnNames) -> Iterator[F
             yield Found(entry, catalog, stored, SIMILAR, similarity, why)
         elif why := _background(diagnosis, stored, similarity):
             yield Found(entry, catalog, stored, PATTERN, similarity, why)
-
-
-def _likeness(diagnosis: Diagnosis, entry: Entry, stored: Diagnosis, own: OwnNames) -> Likeness:
-    likeness = compare(own.masked_in(diagnosis), own.masked_in(stored))
-    return likeness if stored.fingerprint else max(likeness, compare_with_words(diagnosis, entry))
 
 
 def _background(ours: Diagnosis, theirs: Diagnosis, similarity: float) -> str:
@@ -202,7 +201,7 @@ def _as_error(passage: str) -> Statement:
     return read_error(passage).statement
 
 
-def _share(error: Statement, held: set[str]) -> float:
+def _share(error: Statement, held: frozenset[str]) -> float:
     weights = {word: weight(word) for word in error.words}
     if has_telling_type(error):
         weights[error.error_type.lower()] = 0.5 if substance(error.words) >= 3 else 2.0
@@ -210,9 +209,10 @@ def _share(error: Statement, held: set[str]) -> float:
     return shared and shared / sum(weights.values())
 
 
-def _words_of(passage: str) -> set[str]:
+@lru_cache(maxsize=2000)
+def _words_of(passage: str) -> frozenset[str]:
     """All of them, names included, as written and as stems."""
     plain = re.sub(r"n['’]t\b|\bunable\b", " not", passage.lower())
     written = re.findall(r"[\w@-]+(?:[./][\w-]+)*", plain)
     written += [part for word in written if "." in word for part in word.split(".")]
-    return {*written, *map(stem, written)}
+    return frozenset((*written, *map(stem, written)))
