@@ -85,7 +85,8 @@ def capture(
     said = draft._replace(severity=report.given.get("severity", "low"))
     if not (new or replace) and (known := plain_repeat_in_a_sibling(workspace, store, said, keys)):
         return _count_in_a_sibling(workspace, known, report)
-    near = [id_ for id_, where in alike(workspace, draft, keys) if where is store] if new else []
+    found = alike(workspace.corpus(), draft, keys) if new else []
+    near = [id_ for id_, where in found if where is store]
 
     with transaction_in(workspace, store, then_refresh=False) as transaction:
         entry, created, regression = stage(workspace, transaction, report, new, replace, near)
@@ -94,9 +95,10 @@ def capture(
     similar, opposite = near, []
     # The capture is safe by now, and must not be reported as failed.
     with swallowing(workspace.env, "find similar entries", KbError, OSError):
-        similar = near + [id_ for id_, _ in alike(workspace, draft, keys)]
+        corpus = workspace.corpus()
+        similar = near + [id_ for id_, _ in alike(corpus, draft, keys)]
         stored = draft._replace(id=entry.id, distinct_from=entry.distinct_from)
-        opposite = [other.id for other in opposite_entries(workspace.corpus(), stored)]
+        opposite = [other.id for other in opposite_entries(corpus, stored)]
     if not workspace.stores.may_see(store, entry.id, entry.group):
         workspace.notify(f"You will see it after `kb config groups {entry.group}`.")
     workspace.warn_of_lapses(entry, store)

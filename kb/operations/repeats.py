@@ -9,6 +9,7 @@ from kb.diagnose.diagnosis import diagnose
 from kb.model.audience import are_kept_apart, audience_of
 from kb.model.entry import Entry
 from kb.model.merge import may_be_one, merged_with, versions_of
+from kb.search.corpus import Corpus
 from kb.search.similar import similar_entries
 from kb.store.catalog.catalog import Catalog
 from kb.store.places import Store
@@ -59,15 +60,14 @@ def plain_repeat_in_a_sibling(
     return None
 
 
-def alike(workspace: Workspace, draft: Entry, keys: Keys) -> list[tuple[str, Store]]:
+def alike(corpus: Corpus, draft: Entry, keys: Keys) -> list[tuple[str, Store]]:
     """Repeats and near repeats in any store. They are named, and left alone."""
-    corpus = workspace.corpus()
     exact = [
         (other.id, catalog.store)
         for catalog in corpus.catalogs
         for kind, value in keys.items()
         for other in catalog.with_key(kind, value)
-        if workspace.stores.may_list(catalog.store, other) or may_be_one(draft, other)
+        if corpus.viewer.may_list(catalog.store, other) or may_be_one(draft, other)
     ]
     stores = {catalog.store.name: catalog.store for catalog in corpus.catalogs}
     return exact + [(hit.id, stores[hit.store]) for hit in similar_entries(corpus, draft)]
