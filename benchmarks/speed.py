@@ -1,8 +1,10 @@
 """Time whole kb processes beside `python -c pass`, on generated stores, with peak memory.
 
 python -m benchmarks.speed [--sizes 100 1000 10000] [--runs 21]
+python -m benchmarks.speed --beside OTHER/bin/kb [--sizes 10000] [--rounds 3]
 
-Runs are interleaved, so that a busy machine slows the baseline as much as kb.
+Runs are interleaved, so that a busy machine slows the baseline as much as kb. With --beside, only
+an import and a cold index are timed, in turn with another installed kb.
 """
 
 import argparse
@@ -18,6 +20,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import kb
 from benchmarks.retrieval.padding import filler
@@ -59,11 +62,20 @@ import os, sys
 silent = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
 child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=silent)
 _, status, usage = os.wait4(child, 0)
-print(usage.ru_maxrss)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 
 Job = Callable[[int], tuple[list[str], str]]  # run number -> (command, standard input)
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float  # with those of git
+    megabytes: float  # at the peak
+
+    def __str__(self) -> str:
+        return f"{self.seconds:7.2f} s {self.cpu_seconds:7.2f} s of CPU {self.megabytes:4.0f} MB"
 
 
 def rows(name: str) -> list[dict]:
@@ -123,13 +135,19 @@ def capture(run: int) -> tuple[list[str], str]:
 
 
 class Bench:
-    def __init__(self, folder: Path, size: int) -> None:
-        self.user, self.store = User(folder / "home"), folder / "store"
-        (folder / "all.jsonl").write_text("\n".join(map(json.dumps, records(size))))
-        self.user.kb("init", self.store)
+    def __init__(self, folder: Path, program: str = PROGRAM) -> None:
+        self.user, self.store, self.program = User(folder / "home"), folder / "store", program
+        self.user.run(program, "init", self.store)
         self.user.git("config", "gc.auto", "0", cwd=self.store)  # it would run beside the timings
-        self.once("import", [PROGRAM, "import", str(folder / "all.jsonl")])
+
+    def fill(self, size: int) -> dict[str, Cost]:
+        """Import so many entries, and then index them from nothing."""
+        source = self.user.home / "all.jsonl"
+        source.write_text("\n".join(map(json.dumps, records(size))))
+        importing = self.cost([self.program, "import", str(source)])
         self.user.git("gc", "--quiet", cwd=self.store)
+        shutil.rmtree(self.user.home / ".cache")
+        return {"import": importing, "cold index": self.cost([self.program, "preflight", TASK])}
 
     def run(self, command: list[str], given: str = "") -> tuple[float, str]:
         started = time.perf_counter()
@@ -138,12 +156,10 @@ class Bench:
         )
         return time.perf_counter() - started, output
 
-    def peak_megabytes(self, command: list[str], given: str = "") -> float:
-        return int(self.run([sys.executable, "-Sc", PEAK, *command], given)[1]) / 1024
-
-    def once(self, name: str, command: list[str]) -> None:
-        started, peak = time.perf_counter(), self.peak_megabytes(command)
-        print(f"  {name:28} {time.perf_counter() - started:7.2f} s {'':8} {peak:4.0f} MB")
+    def cost(self, command: list[str], given: str = "") -> Cost:
+        seconds, output = self.run([sys.executable, "-Sc", PEAK, *command], given)
+        cpu_seconds, kilobytes = map(float, output.split())
+        return Cost(seconds, cpu_seconds, kilobytes / 1024)
 
     def compare(self, timed: dict[str, Job], runs: int) -> None:
         timed = {BASELINE: lambda _: ([sys.executable, "-c", "pass"], ""), **timed}
@@ -155,30 +171,53 @@ class Bench:
                 seconds[name].append(took)
         medians = {name: statistics.median(times) for name, times in seconds.items()}
         for name, median in medians.items():
-            ratio, peak = median / medians[BASELINE], self.peak_megabytes(*timed[name](runs))
+            ratio, peak = median / medians[BASELINE], self.cost(*timed[name](runs)).megabytes
             print(f"  {name:28} {median * 1000:7.1f} ms {ratio:5.1f}x  {peak:4.0f} MB")
 
 
 def report(folder: Path, size: int, runs: int) -> None:
     print(f"{size:,} entries and the starter pack, median of {runs} runs")
-    bench, ask = Bench(folder, size), [PROGRAM, "preflight", TASK]
-    shutil.rmtree(bench.user.home / ".cache")
-    bench.once("cold index", ask)
+    bench = Bench(folder)
+    for name, cost in bench.fill(size).items():
+        print(f"  {name:28} {cost}")
     for path in sorted(bench.store.glob("mistakes/*.md"))[:10]:
         path.write_text(path.read_text().replace("title: ", "domain: changed\ntitle: ", 1))
-    bench.once("after 10 entries change", ask)
+    print(f"  {'after 10 entries change':28} {bench.cost([PROGRAM, 'preflight', TASK])}")
     times = bench.run([sys.executable, "-c", IN_PROCESS], json.dumps(queries()))[1].split()
     print("  in a running process: a task {} ms, a prompt {} ms, recall {} ms".format(*times))
     bench.compare(jobs(bench.store), runs)
     bench.compare({"capture, with its commit": capture}, runs)
 
 
+def report_beside(folder: Path, size: int, other: str, rounds: int) -> None:
+    print(f"{size:,} entries beside {other}, median of {rounds} rounds")
+    programs = {"this": PROGRAM, "other": other}
+    costs: dict[str, list[dict[str, Cost]]] = {side: [] for side in programs}
+    for number in range(rounds):
+        for side in sorted(programs, reverse=number % 2 == 1):  # each goes first in turn
+            costs[side].append(Bench(folder / f"{side}-{number}", programs[side]).fill(size))
+    for name in costs["this"][0]:
+        ours, theirs = (median_cost([each[name] for each in costs[side]]) for side in programs)
+        shares = ours.seconds / theirs.seconds, ours.cpu_seconds / theirs.cpu_seconds
+        print(f"  {name + ', the other':28} {theirs}")
+        print(f"  {name:28} {ours}", "  {:.2f} of its time, {:.2f} of its CPU".format(*shares))
+
+
+def median_cost(costs: list[Cost]) -> Cost:
+    return Cost(*map(statistics.median, zip(*costs, strict=True)))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[100, 1000, 10_000])
     parser.add_argument("--runs", type=int, default=21)
+    parser.add_argument("--beside", type=os.path.abspath, help="the path of another kb program")
+    parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     compileall.compile_dir(os.path.dirname(kb.__file__), quiet=1)  # as an install does
     for size in options.sizes:
         with tempfile.TemporaryDirectory() as scratch:
-            report(Path(scratch), size, options.runs)
+            if options.beside:
+                report_beside(Path(scratch), size, options.beside, options.rounds)
+            else:
+                report(Path(scratch), size, options.runs)
