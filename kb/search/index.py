@@ -14,6 +14,7 @@ import shutil
 import sys
 import warnings
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from io import BytesIO
@@ -62,7 +63,8 @@ _SEAL_FILE = "seal"
 _MOST_DELETED = 0.25  # the share of deleted documents at which Whoosh is told to drop them
 _COUNT_EXACTLY = 100  # above this, deleted documents make little difference to a frequency
 _REMEMBERED_FREQUENCIES = 100_000
-_NEVER_SPILL_MB = 1 << 20
+
+_Posting = tuple[str, bytes, int, float, bytes]  # field, term, document, weight and an unused value
 
 
 class _Seal(NamedTuple):
@@ -288,7 +290,8 @@ class Index:
         codec = W3Codec(blocklimit=1024, compression=0)
         codec.length_stats = False  # only scorers that kb does not use need them
         with warnings.catch_warnings(action="ignore"):  # the writer imports more of Whoosh
-            writer = index.writer(codec=codec, compound=False, limitmb=_NEVER_SPILL_MB)
+            writer = index.writer(codec=codec, compound=False)
+        writer.pool = _Postings()
         ids = (*removed, *(entry.id for entry in changed))
         outdated = [entry_id for entry_id in ids if self.frequency("id", entry_id)]
         with writer:
@@ -334,6 +337,25 @@ class _WeightedKeywords(KEYWORD):  # type: ignore[misc]
 
     def index(self, value: Mapping[str, float]) -> list[tuple[bytes, int, float, bytes]]:
         return [(_encode(term), 1, weight, b"") for term, weight in value.items()]
+
+
+class _Postings:
+    """A writer's postings, filed by term. Whoosh's own pool keeps them apart and sorts them all."""
+
+    def __init__(self) -> None:
+        self._weights: defaultdict[tuple[str, bytes], dict[int, float]] = defaultdict(dict)
+
+    def add(self, posting: _Posting) -> None:
+        field, term, document, weight, _ = posting
+        self._weights[field, term][document] = weight
+
+    def iter_postings(self) -> Iterator[_Posting]:
+        for field, term in sorted(self._weights):
+            for document, weight in sorted(self._weights[field, term].items()):
+                yield field, term, document, weight, b""
+
+    def cleanup(self) -> None:
+        self._weights.clear()
 
 
 class _Memory(RamStorage):  # type: ignore[misc]
