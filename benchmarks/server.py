@@ -19,6 +19,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import yaml
@@ -154,16 +155,20 @@ def warm(client: Client, runs: int) -> None:
         "kb hook: before a tool": lambda _: client.command("PreToolUse", "c", **bash(COMMAND)),
     }
     compare(jobs, runs)
-    # An exact match is counted, which changes an entry: the next answer has to read that again.
+    # An exact match is counted, which changes an entry. The server reads that again after it has
+    # answered, and a model is never so quick as to notice.
+    numbers = count()
+    known = bash("python job.py", error=f"Exit code 1\n{TRACE}")
     jobs = {
-        "server: a failure, known exactly": lambda run: holding(
-            "No PyYAML", failing(f"k{run}", **bash("python job.py", error=f"Exit code 1\n{TRACE}"))
+        "server: a failure, known exactly": lambda _: holding(
+            "No PyYAML", failing(f"k{next(numbers)}", **known)
         ),
         "server: a failure, of many kinds": lambda run: failing(
-            f"m{run}", **bash("make", error=f"Exit code 1\n{errors[run % len(errors)]}")
+            f"m{next(numbers)}", **bash("make", error=f"Exit code 1\n{errors[run % len(errors)]}")
         ),
     }
-    compare(jobs, runs)
+    compare(jobs, runs, between=lambda: time.sleep(0.15))
+    compare({"the same, with no pause": jobs["server: a failure, of many kinds"]}, runs)
     status = Path(f"/proc/{client.server.pid}/status").read_text()
     print(
         f"  the server's peak memory: {int(re.findall(r'VmHWM:.*?([0-9]+)', status)[0]) >> 10} MB"

@@ -44,9 +44,7 @@ with warnings.catch_warnings(action="ignore"):  # Whoosh warns when a new Python
     from whoosh.filedb.structfile import StructFile
     from whoosh.formats import Existence
     from whoosh.index import FileIndex
-    from whoosh.matching import ArrayUnionMatcher
     from whoosh.reading import EmptyReader
-    from whoosh.scoring import BaseScorer
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry
@@ -62,7 +60,7 @@ _WHOOSH_FILES = (".toc", ".trm", ".pst", ".col")  # contents, terms, postings an
 _SEAL_FILE = "seal"
 _MOST_DELETED = 0.25  # the share of deleted documents at which Whoosh is told to drop them
 _COUNT_EXACTLY = 100  # above this, deleted documents make little difference to a frequency
-_REMEMBERED_FREQUENCIES = 100_000
+_REMEMBERED = 100_000  # frequencies, and postings
 
 _Posting = tuple[str, bytes, int, float, bytes]  # field, term, document, weight and an unused value
 
@@ -82,6 +80,8 @@ class Index:
         self._progress = progress
         self._files: dict[str, bytes] = {}
         self._seal = _Seal("", 0, {})
+        self._known_postings: dict[tuple[str, str], list[tuple[int, float]]] = {}
+        self._postings_count = 0
         self._clear()
 
     def update(self, *, wait: bool) -> bool:
@@ -116,7 +116,7 @@ class Index:
             count = self._reader.doc_frequency(field, _encode(term))
             if 0 < count <= _COUNT_EXACTLY and self._has_deletions:  # Whoosh counts deleted ones
                 count = len(list(self._reader.postings(field, _encode(term)).all_ids()))
-            if len(self._frequencies) > _REMEMBERED_FREQUENCIES:
+            if len(self._frequencies) > _REMEMBERED:
                 self._frequencies.clear()
             self._frequencies[field, term] = count
         return self._frequencies[field, term]
@@ -136,31 +136,34 @@ class Index:
 
         A term scores its weight here times its weight in the entry. Profiles are read lazily.
 
-        These are the matchers that Whoosh's `Or` query runs. Loading its `query` and `searching`
-        modules for them would add 7% to a read at 10,000 entries, where hooks have none to spare.
+        This is what Whoosh's `Or` query would do. Loading its `query` and `searching` modules
+        would add 7% to a read at 10,000 entries, and its union takes time for every entry.
         """
-        clauses = [
-            (field, _encode(term), weight)
-            for term, weight in weights.items()
-            for field in fields
-            if self.frequency(field, term)
-        ]
-        scores: dict[int, float] = {}  # by document number
-        for segment, first_number in self._segments():
-            matchers = [
-                segment.postings(field, term, scorer=_TermScorer(weight))
-                for field, term, weight in clauses
-                if (field, term) in segment
-            ]
-            if not matchers:
-                continue
-            union = ArrayUnionMatcher(matchers, segment.doc_count_all(), partsize=128)
-            while union.is_active():
-                scores[first_number + union.id()] = union.score()
-                union.next()
-        for number in sorted(scores, key=lambda number: -scores[number]):
+        scores: defaultdict[int, float] = defaultdict(float)  # by document number
+        for term, weight in weights.items():
+            for field in fields:
+                for number, in_entry in self._postings(field, term):
+                    scores[number] += weight * in_entry
+        for number in sorted(sorted(scores), key=scores.__getitem__, reverse=True):
             stored = self._reader.stored_fields(number)
             yield scores[number], Profile(*marshal.loads(stored["profile"]))
+
+    def _postings(self, field: str, term: str) -> list[tuple[int, float]]:
+        """The documents that hold a term, each with the term's weight there."""
+        if (field, term) in self._known_postings:
+            return self._known_postings[field, term]
+        found = []
+        for segment, first_number in self._segments() if self.frequency(field, term) else ():
+            if (field, _encode(term)) in segment:
+                matcher = segment.postings(field, _encode(term))
+                while matcher.is_active():
+                    found.append((first_number + matcher.id(), matcher.weight()))
+                    matcher.next()
+        self._postings_count += len(found) + 1
+        if self._postings_count > _REMEMBERED:
+            self._known_postings, self._postings_count = {}, len(found)
+        self._known_postings[field, term] = found
+        return found
 
     def _segments(self) -> list[tuple[Any, int]]:
         """Whoosh's reader for each of its segments, with the number of its first document."""
@@ -216,6 +219,7 @@ class Index:
         self._reader, self._files, self._seal = reader, files, seal
         self._has_deletions = reader.doc_count() < reader.doc_count_all()
         self._frequencies: dict[tuple[str, str], int] = {}
+        self._known_postings, self._postings_count = {}, 0
 
     def _checksums(self, files: Mapping[str, bytes]) -> dict[str, int]:
         held = self._seal.checksums
@@ -319,14 +323,6 @@ class Index:
 
         diagnosis = self.catalog.diagnosis(entry.id) if entry.error else None
         return document_of(entry, error_terms(entry, diagnosis))
-
-
-class _TermScorer(BaseScorer):  # type: ignore[misc]
-    def __init__(self, weight: float) -> None:
-        self._weight = weight
-
-    def score(self, matcher: Any) -> Any:
-        return self._weight * matcher.weight()
 
 
 class _WeightedKeywords(KEYWORD):  # type: ignore[misc]
