@@ -68,7 +68,13 @@ def clean_usage_record(record: object) -> dict[str, Any]:
     day = to_date(record.get("day"))
     if "task" in record:
         return {key: to_text(record.get(key)) for key in Outcome._fields} | {"day": day}
-    return {"day": day, "shown": {id_: to_count(n) for id_, n in record.get("shown", {}).items()}}
+    shown = {to_text(id_): _times(times) for id_, times in record.get("shown", {}).items()}
+    return {"day": day, "shown": shown}
+
+
+def _times(value: object) -> int:
+    """A year of batches has half a million counts, and kb writes each as a plain number."""
+    return value if type(value) is int and 0 <= value < 10**9 else to_count(value)
 
 
 def condense(records: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:

@@ -13,6 +13,7 @@ from kb.insight.report import render_report
 from kb.insight.services import Service, service_map
 from kb.insight.stats import statistics
 from kb.insight.view import View, first_day
+from kb.store.catalog.usage import StoreUsage
 from kb.store.preventions import Preventions
 from kb.text import one_line
 from kb.workspace import Workspace
@@ -68,7 +69,7 @@ def _cases(workspace: Workspace) -> list[Case]:
     for catalog in workspace.own_catalogs():
         if catalog.store.kind in ("starter", "private"):
             continue
-        shown = catalog.usage().shown
+        shown = StoreUsage(catalog).showings(set(catalog.ids())).shown
         preventions = Preventions(catalog.store, workspace.stores.project)
         for entry in map(catalog.with_all_events, catalog.entries()):
             if workspace.stores.may_list(catalog.store, entry):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from glob import glob
@@ -15,6 +15,7 @@ from kb.model.upkeep import last_active, latest_day
 from kb.model.usage import brief_key
 from kb.project import repository_root
 from kb.store.catalog.catalog import Catalog
+from kb.store.catalog.usage import StoreUsage
 from kb.store.places import Store
 from kb.text import decode
 from kb.workspace import Workspace
@@ -23,13 +24,15 @@ _AGENT_FILES = ("*.md", ".claude/*.md", ".github/*.md", ".cursor/rules/*", ".cur
 
 
 def last_uses(
-    workspace: Workspace, catalog: Catalog, entries: Iterable[Entry], *, ask_git: bool = True
+    workspace: Workspace, catalog: Catalog, entries: Sequence[Entry], *, ask_git: bool = True
 ) -> dict[str, str]:
     """For each entry, the last day on which it was met, shown or briefed, or came to this store.
 
     Without git, a file's last change stands in for its arrival, which cannot have been later.
     """
-    store, today, usage = catalog.store, workspace.env.now().date(), catalog.usage()
+    store, today = catalog.store, workspace.env.now().date()
+    keys = {key for entry in entries for key in (entry.id, brief_key(entry.id))}
+    usage = StoreUsage(catalog).showings(keys)
     arrivals = _arrivals(store) if ask_git else {}
     written_out = _in_agent_files({store.root, repository_root(workspace.env.cwd)})
     days = {}

@@ -5,8 +5,9 @@ from __future__ import annotations
 from kb.model.settings import Settings
 from kb.model.usage import TASK_CHARACTERS, Outcome
 from kb.redact import redact
-from kb.search.similar import track_record as record_of
+from kb.search import similar
 from kb.search.terms import terms
+from kb.store.catalog.usage import StoreUsage
 from kb.store.format.usage import keep_outcome, kept_outcomes, queue_usage
 from kb.text import one_line
 from kb.workspace import Workspace
@@ -32,15 +33,22 @@ def note_outcome(workspace: Workspace, id_: str, task: str, mistake: str) -> Non
 
 
 def track_record(workspace: Workspace, task: str) -> str:
+    kept = kept_outcomes(workspace.stores.destination())
+    alike = similar.tasks_like(task, kept, as_terms=True)
+    for usage in _usages(workspace):
+        alike += usage.committed_like(task, similar.task_wording())
+        alike += similar.tasks_like(task, usage.queued(showings=False).outcomes)
+    return similar.track_record(alike)
+
+
+def update_usage(workspace: Workspace) -> None:
+    for usage in _usages(workspace):
+        usage.update(similar.task_wording())
+
+
+def _usages(workspace: Workspace) -> list[StoreUsage]:
     own = (each for each in workspace.catalogs() if each.store.kind != "starter")
-    shared = [one for each in own for one in each.usage(showings=False).outcomes]
-    return record_of(task, _latest(shared), _latest(kept_outcomes(workspace.stores.destination())))
-
-
-def _latest(outcomes: list[Outcome]) -> list[Outcome]:
-    """A task is recorded again if a later turn brings a mistake."""
-    by_id = {one.id: one for one in sorted(outcomes, key=lambda one: bool(one.mistake))}
-    return list(by_id.values())
+    return [StoreUsage(catalog, wait=workspace.wait) for catalog in own]
 
 
 def settings(workspace: Workspace) -> Settings:

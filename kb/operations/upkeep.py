@@ -18,6 +18,7 @@ from kb.operations.transactions import (
     with_status,
     writable,
 )
+from kb.store.catalog.usage import StoreUsage
 from kb.store.places import Store
 from kb.store.write.transaction import Transaction
 from kb.text import plural
@@ -39,7 +40,7 @@ def graduate(
     for catalog in workspace.own_catalogs():
         entries = catalog.entries("active")
         used = last_uses(workspace, catalog, entries)
-        clones = max(clones, len(catalog.usage().clones))
+        clones = max(clones, len(StoreUsage(catalog).clones()))
         quiet_days = catalog.settings.graduate_after_days if days is None else days
         chosen[catalog.store] = [
             entry.id

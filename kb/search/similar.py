@@ -7,18 +7,19 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
 from itertools import combinations
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
 from kb.model.audience import audience_of
 from kb.model.contradiction import contradict, subject_of
 from kb.search.corpus import Hit, is_starter
-from kb.search.terms import prior, terms, words
+from kb.search.terms import prior, rules_checksum, terms, words
+from kb.store.catalog.usage import Wording
 from kb.text import plural
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry
+    from kb.model.usage import Outcome
     from kb.search.corpus import Corpus
     from kb.store.catalog.catalog import Catalog
 
@@ -127,32 +128,34 @@ def _are_distinct(one: Entry, other: Entry) -> bool:
     return one.id in other.distinct_from or other.id in one.distinct_from
 
 
-class Outcome(Protocol):
-    @property
-    def task(self) -> str: ...
-
-    @property
-    def mistake(self) -> str: ...  # an entry's id, or empty
+def task_wording() -> Wording:
+    return Wording(_task_bag, str(rules_checksum()), _SAME_TASK)
 
 
-def track_record(task: str, outcomes: Iterable[Outcome], by_terms: Iterable[Outcome] = ()) -> str:
-    """How tasks like this one have gone. Of those in `by_terms`, only the terms were kept."""
+def tasks_like(task: str, outcomes: Iterable[Outcome], *, as_terms: bool = False) -> list[Outcome]:
+    """The outcomes of the tasks like this one. With `as_terms`, only their terms were kept."""
     wanted = _task_bag(task)
-    bags = [(outcome, _task_bag(outcome.task)) for outcome in outcomes]
-    for outcome in by_terms:
-        if not wanted.keys().isdisjoint(kept := outcome.task.split()):
-            bags.append((outcome, {term: prior(term) for term in kept}))
-    similar = [outcome for outcome, bag in bags if likeness(wanted, bag) >= _SAME_TASK]
-    if not similar:
+    if as_terms:
+        outcomes = (one for one in outcomes if not wanted.keys().isdisjoint(one.task.split()))
+    weigh = _weights_of_terms if as_terms else _task_bag
+    return [one for one in outcomes if likeness(wanted, weigh(one.task)) >= _SAME_TASK]
+
+
+def track_record(outcomes: Sequence[Outcome]) -> str:
+    """How these tasks have gone. One is recorded again if a later turn brings a mistake."""
+    if not outcomes:
         return "no record of this kind of task"
-    mistakes = sum(bool(outcome.mistake) for outcome in similar)
+    mistakes = len({one.id for one in outcomes if one.mistake})
     verdict = f"{mistakes} with a mistake" if mistakes else "no mistakes"
-    return f"{plural(len(similar), 'similar task')}, {verdict}"
+    return f"{plural(len({one.id for one in outcomes}), 'similar task')}, {verdict}"
 
 
-@lru_cache(maxsize=20_000)
 def _task_bag(task: str) -> Bag:
     return bag_of(task[:_LONGEST_TASK])
+
+
+def _weights_of_terms(kept: str) -> Bag:
+    return {term: prior(term) for term in kept.split()}
 
 
 def bag_of(text: str) -> Bag:

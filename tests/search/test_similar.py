@@ -1,25 +1,21 @@
 import random
 from itertools import combinations
-from typing import NamedTuple
 
 import pytest
 
 from kb.model.entry import Entry
+from kb.model.usage import Outcome
 from kb.search.similar import (
     candidate_pairs,
     likely_duplicates,
     likeness,
     similar_entries,
+    tasks_like,
     track_record,
 )
 from tests.search.shelf import EMAIL, FLY, INDEX, three
 
 REWORDED = Entry(id="new", title="Patching a Fly machine by SSH is lost on restart")
-
-
-class Outcome(NamedTuple):
-    task: str
-    mistake: str = ""
 
 
 def entry(id_, fields, **more):
@@ -73,12 +69,13 @@ def test_the_shortcut_misses_no_pair_and_skips_most():
     ],
 )
 def test_track_record(task, expected):
-    outcomes = [
-        Outcome("deploy to fly"),
-        Outcome("deploy the api to fly", "fly"),
-        Outcome("Deploy to Fly.io"),
-        Outcome("sent the March newsletter"),
-        Outcome("add a redis cache"),
-        Outcome(""),
-    ]
-    assert track_record(task, outcomes) == expected
+    mistakes = {
+        "deploy to fly": "",
+        "deploy the api to fly": "fly",
+        "Deploy to Fly.io": "",
+        "sent the March newsletter": "",
+        "add a redis cache": "",
+        "": "",
+    }
+    outcomes = [Outcome(done, "2030-01-01", done, mistake) for done, mistake in mistakes.items()]
+    assert track_record(tasks_like(task, outcomes)) == expected

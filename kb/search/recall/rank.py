@@ -17,6 +17,7 @@ from kb.search.recall.explain import Situation
 from kb.search.recall.match import LONGEST_NAME, Found, find_matches
 from kb.search.recall.own_names import OwnNames
 from kb.search.recall.result import EXACT, MATCH_LEVELS, PATTERN, Recall, RecallHit
+from kb.store.catalog.usage import StoreUsage
 from kb.text import one_line
 
 if TYPE_CHECKING:
@@ -53,7 +54,11 @@ def recall(
     """
     situation = Situation(diagnose(text, command), command, project)
     matches = find_matches(corpus, text, situation.diagnosis, Output(whole, text), OwnNames(root))
-    usage = {catalog: catalog.usage() for catalog in {found.catalog for found in matches}}
+    ids = {found.entry.id for found in matches}
+    usage = {
+        catalog: StoreUsage(catalog, wait=corpus.wait).showings(ids)
+        for catalog in {found.catalog for found in matches}
+    }
     scored = [_scored(found, situation, usage[found.catalog], now.date()) for found in matches]
     hits = [
         _hit(one, situation, corpus.viewer.project) for one in sorted(scored, key=_order)[:limit]
