@@ -29,11 +29,16 @@ _LONG_WORK = 200  # steps; shorter work ends before a bar could be read
 
 def paint(text: str, style: str, stream: TextIO | None = None) -> str:
     """Text made safe, and coloured if it is going to a terminal that wants colour."""
-    text, env = printable(text), Environment()
+    return painter(style, stream)(printable(text))
+
+
+def painter(style: str, stream: TextIO | None = None) -> Callable[[str], str]:
+    """For many texts that are safe already. It asks about the terminal once."""
+    env = Environment()
     is_terminal = (stream or sys.stdout).isatty() and env.get("TERM") != "dumb"
     if env.get("NO_COLOR") or not (is_terminal or env.get("FORCE_COLOR")):
-        return text
-    return f"\x1b[{_STYLES[style]}m{text}\x1b[0m"
+        return str
+    return f"\x1b[{_STYLES[style]}m{{}}\x1b[0m".format
 
 
 def say(text: str) -> None:

@@ -8,7 +8,7 @@ import typer
 
 from kb.cli import pull_request
 from kb.cli.options import DryRun, Json, Store, Texts, argument, open_base, option
-from kb.cli.output import paint, print_ids, print_json, say, warn, warn_if_overruled
+from kb.cli.output import paint, painter, print_ids, print_json, say, warn, warn_if_overruled
 from kb.model.differences import HEADINGS, Difference
 from kb.store.git.driver import reconcile_files
 from kb.text import one_line, plural
@@ -67,17 +67,15 @@ def log(
     if json:
         print_json(rows)
         return
+    commit, when, who = (painter(style) for style in ("warning", "dim", "bold"))
+    lines = []
     for row in rows:
         what = row.subject.removeprefix("kb: ")
         if row.action == "manual":
             what = f"by hand: {what}" + (f" ({', '.join(row.entries[:3])})" if row.entries else "")
-        when = paint(row.time[:16].replace("T", " "), "dim")
-        print(
-            paint(row.commit[:7], "warning"),
-            when,
-            paint(one_line(row.agent), "bold"),
-            one_line(what),
-        )
+        start = f"{commit(row.commit[:7])} {when(row.time[:16].replace('T', ' '))}"
+        lines.append(f"{start} {who(one_line(row.agent))} {one_line(what)}\n")
+    print(end="".join(lines))
 
 
 def undo(

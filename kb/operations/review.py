@@ -12,9 +12,10 @@ from kb.model.values import to_date
 from kb.operations.results import LogRow
 from kb.project import ancestors, repository_root
 from kb.store.catalog.catalog import Catalog
-from kb.store.check import check_store
+from kb.store.check import Wanted, check_store
+from kb.store.git.commits import Commits, Filter
 from kb.store.git.diff import added_lines, fork_point
-from kb.store.git.log import Commit, Log
+from kb.store.git.log import Log
 from kb.store.git.repository import Git
 from kb.store.places import Store, store_holding
 from kb.store.problem import Problem
@@ -32,15 +33,19 @@ def log(
     until: str,
 ) -> list[LogRow]:
     with as_usage_error():
-        since, until = to_date(since), to_date(until) or "9999"
-    commits = _commits_of(workspace, reference) if reference else _all_commits(workspace)
-    return [
-        LogRow(*(getattr(commit, key) for key in LogRow._fields))
-        for commit in commits
-        if agent.casefold() in ("", commit.agent.casefold())
-        and action.casefold() in ("", commit.action)
-        and since <= commit.time[:10] <= until
-    ][:limit]
+        wanted = Filter((), agent, action, to_date(since), to_date(until))
+    if reference:
+        entry, store = workspace.locate(reference)
+        survivors = workspace.catalog(store).survivors()
+        ids = [entry.id, *(id_ for id_, survivor in survivors.items() if survivor == entry.id)]
+        rows = [] if store.kind == "starter" else _log_of(store, wanted._replace(ids=ids), limit)
+        return [row._replace(entries=[id_ for id_ in row.entries if id_ in ids]) for row in rows]
+    stores = [catalog.store for catalog in workspace.own_catalogs() if catalog.store.root]
+    by_time = len(stores) > 1  # within one store, git's order is truer than the clocks'
+    rows = [row for store in stores for row in _log_of(store, wanted, limit, by_time)]
+    if by_time:
+        rows.sort(key=lambda row: row.time, reverse=True)
+    return rows[:limit]
 
 
 def check(workspace: Workspace, paths: Sequence[str], base: str) -> list[Problem]:
@@ -50,14 +55,12 @@ def check(workspace: Workspace, paths: Sequence[str], base: str) -> list[Problem
         if not (store := store_holding(path, workspace.env)):
             raise KbError(f"{path} is in no store.", "Give a store's folder, or a file in one.")
         stores[store.path] = store
-    problems = []
-    for store in stores.values() or [_store_under_review(workspace)]:
-        for problem in _problems_in(store, base):
-            file = store.file(problem.file)
-            if not wanted or {file, *ancestors(os.path.dirname(file))}.intersection(wanted):
-                name = os.path.relpath(file, os.path.realpath(workspace.env.cwd))
-                problems.append(problem._replace(file=name))
-    return problems
+    here = os.path.realpath(workspace.env.cwd)
+    return [
+        problem._replace(file=os.path.relpath(store.file(problem.file), here))
+        for store in stores.values() or [_store_under_review(workspace)]
+        for problem in _problems_in(store, _among(wanted or [store.path], store), base)
+    ]
 
 
 def diff(workspace: Workspace, base: str) -> list[Difference]:
@@ -86,21 +89,9 @@ def added_code(workspace: Workspace, base: str) -> dict[str, list[str]]:
     return {path: added[path] for path in added if not os.path.join(root, path).startswith(stores)}
 
 
-def _commits_of(workspace: Workspace, reference: str) -> list[Commit]:
-    entry, store = workspace.locate(reference)
-    if store.kind == "starter":
-        return []
-    survivors = workspace.catalog(store).survivors()
-    merged = [id_ for id_, survivor in survivors.items() if survivor == entry.id]
-    return Log(store).commits(ids=[entry.id, *merged])
-
-
-def _all_commits(workspace: Workspace) -> list[Commit]:
-    stores = [catalog.store for catalog in workspace.own_catalogs() if catalog.store.root]
-    commits = [commit for store in stores for commit in Log(store).commits()]
-    if len(stores) > 1:  # within one store, git's order is truer than the clocks'
-        commits.sort(key=lambda commit: commit.time, reverse=True)
-    return commits
+def _log_of(store: Store, wanted: Filter, limit: int | None, by_time: bool = False) -> list[LogRow]:
+    rows = Commits(store).matching(wanted, limit, by_time=by_time)
+    return [LogRow._make((*row, store.name)) for row in rows]
 
 
 def _store_under_review(workspace: Workspace) -> Store:
@@ -112,11 +103,20 @@ def _store_under_review(workspace: Workspace) -> Store:
     return store
 
 
-def _problems_in(store: Store, base: str) -> list[Problem]:
+def _among(paths: Sequence[str], store: Store) -> Wanted:
+    """Whether a path of the store is one of these, or under one."""
+    if not set(paths).isdisjoint(ancestors(store.path)):
+        return lambda _path: True
+    inside = (path for path in paths if path.startswith(store.file("")))
+    starts = tuple(f"{os.path.relpath(path, store.path).replace(os.sep, '/')}/" for path in inside)
+    return lambda path: f"{path}/".startswith(starts)
+
+
+def _problems_in(store: Store, wanted: Wanted, base: str) -> list[Problem]:
     # Not the workspace's catalog, which would also print each problem as a warning.
     with closing(Catalog(store)) as catalog:
         catalog.refresh()
-        return check_store(catalog, _bases(catalog, base), blame=bool(base))
+        return check_store(catalog, wanted, _bases(catalog, base), blame=bool(base))
 
 
 def _bases(catalog: Catalog, base: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -12,7 +13,8 @@ from kb.model.lifecycle import apply
 from kb.model.reversal import reverse
 from kb.operations.results import Changed
 from kb.operations.transactions import transaction_in, with_status
-from kb.store.git.log import Commit, Log, Message, parse_message
+from kb.store.git.commits import Change, Commits
+from kb.store.git.log import Log, Message, parse_message
 from kb.store.git.repository import Git
 from kb.store.places import Store
 from kb.store.write.transaction import Transaction
@@ -25,19 +27,17 @@ _PICK = "Pick one from `kb log`"
 
 class _Target(NamedTuple):
     store: Store
-    commit: Commit
-    message: Message
+    change: Change
     is_undone: bool
-    is_from_here: bool
 
 
 def undo(workspace: Workspace, revision: str, dry_run: bool) -> Changed:
     target = _named(workspace, revision) if revision else _last(workspace, dry_run)
-    commit, subject, ids = target.commit.commit, target.commit.subject, target.message.entries
-    name, log = f"{commit[:7]} ({subject})", Log(target.store)
+    commit, message = target.change.commit, target.change.message
+    name, ids, log = f"{commit[:7]} ({target.change.subject})", message.entries, Log(target.store)
     if target.is_undone:
         return Changed([], [], dry_run, f"{name} is already undone.")
-    if target.message.action == "publish":
+    if message.action == "publish":
         raise KbError(
             f"{name} is in the shared store's history, where undo cannot make it private.",
             "If it was not pushed, drop that commit with git; else use `kb archive`.",
@@ -50,9 +50,9 @@ def undo(workspace: Workspace, revision: str, dry_run: bool) -> Changed:
         undone = [
             entry.id
             for entry in filter(None, map(after.get, ids))
-            if _reverse(workspace, transaction, target.message, before.get(entry.id), entry)
+            if _reverse(workspace, transaction, message, before.get(entry.id), entry)
         ]
-        summary = f"undo {target.message.change}"
+        summary = f"undo {message.change}"
         made = transaction.commit("undo", summary=summary, undoes=commit)
     if not undone:
         return Changed([], [], dry_run, f"Nothing is left to undo of {name}.")
@@ -67,8 +67,8 @@ def _stores_with_a_log(workspace: Workspace) -> list[Store]:
 def _named(workspace: Workspace, revision: str) -> _Target:
     for store in _stores_with_a_log(workspace):
         if wanted := Git.of(store).commit_id(revision):
-            for target in _targets(store):
-                if target.commit.commit == wanted:
+            for target in _targets(store, Commits(store)):
+                if target.change.commit == wanted:
                     return target
             cause = f"{revision} is not a change that kb made to entries on this branch."
             raise KbError(cause, f"{_PICK}, or use `git revert`.")
@@ -82,29 +82,33 @@ def _last(workspace: Workspace, dry_run: bool) -> _Target:
         if not _is_committed(workspace, store, dry_run):
             cause = f"The last change in {store.name} may not be committed."
             raise KbError(cause, f"{_PICK}, or use `kb archive` or `kb edit`.")
-        targets = _targets(store)
-        own = (target for target in targets if target.is_from_here and not target.is_undone)
-        if last := next((target for target in own if target.message.action != "undo"), None):
-            _refuse_if_overtaken(last, targets)
-            latest.append(last)
+        commits = Commits(store)
+        if not (made_here := commits.log.made_here()):
+            continue
+        for target in _targets(store, commits):
+            change = target.change
+            is_own = change.fingerprint in made_here and change.message.action != "undo"
+            if is_own and not target.is_undone:
+                _refuse_if_overtaken(change, commits, made_here)
+                latest.append(target)
+                break
     if not latest:
         raise KbError("There is no change of this clone's to undo.", f"{_PICK}.")
-    return max(latest, key=lambda target: target.commit.time)
+    return max(latest, key=lambda target: target.change.time)
 
 
-def _refuse_if_overtaken(last: _Target, targets: list[_Target]) -> None:
+def _refuse_if_overtaken(last: Change, commits: Commits, made_here: Mapping[str, str]) -> None:
     """A squash takes this clone's later commits away, and leaves their changes."""
-    log = Log(last.store)
-    later = takewhile(last.commit.text.__ne__, log.made_here())
-    changed_since = set(log.changed_ids(last.commit.commit))
-    accounted_for = {target.commit.text for target in targets}
-    for text in later:
-        message = parse_message(text.partition("\n")[2])
-        if not message:
+    changed_since = set(commits.log.changed_ids(last.commit))
+    undone = set[str]()
+    for later in takewhile(last.fingerprint.__ne__, made_here):
+        if not (message := parse_message(made_here[later])):
             continue
         if message.undoes:
-            accounted_for.add(log.text_of(message.undoes))
-        elif text not in accounted_for and changed_since.intersection(message.entries):
+            undone.add(commits.fingerprint_of(message.undoes))
+        elif later in undone or changed_since.isdisjoint(message.entries):
+            continue
+        elif not any(change.fingerprint == later for change in commits.changes()):
             fate = "was squashed, rewritten or made on another branch"
             cause = f"The last change, to {message.entries[0]}, {fate}."
             raise KbError(cause, f"{_PICK}, or use `kb archive` or `kb edit`.")
@@ -157,17 +161,11 @@ def _reverse(
     return entry != now
 
 
-def _targets(store: Store) -> list[_Target]:
+def _targets(store: Store, commits: Commits) -> Iterator[_Target]:
     """The commits in which kb changed entries, newest first."""
-    log = Log(store)
-    made_here, commits = set(log.made_here()), log.commits()
-    texts = {commit.commit: commit.text for commit in commits}
-    undone, targets = set[str](), []
-    for commit in commits:
-        if not (message := commit.message) or not message.entries:
-            continue
-        is_undone = commit.text in undone
-        targets.append(_Target(store, commit, message, is_undone, commit.text in made_here))
-        if message.undoes and not is_undone:  # an undo can itself be undone
-            undone.add(texts.get(message.undoes) or log.text_of(message.undoes))
-    return targets
+    undone = set[str]()
+    for change in commits.changes():
+        is_undone = change.fingerprint in undone
+        yield _Target(store, change, is_undone)
+        if change.message.undoes and not is_undone:  # an undo can itself be undone
+            undone.add(commits.fingerprint_of(change.message.undoes))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from kb.errors import InvalidData
 from kb.files import MAX_ENTRY_FILE_BYTES, list_folder, read_entry_text, read_store_file
@@ -16,43 +17,54 @@ from kb.model.sealing import Sealed, lacks_files
 from kb.model.settings import Settings, setting_name
 from kb.model.upkeep import plan_merges
 from kb.project import SETTINGS_FILE
+from kb.store.cache_file import CacheFile, Tables
 from kb.store.catalog.catalog import Catalog
 from kb.store.format import yaml_io
-from kb.store.format.check import check_entry, check_json, check_sealed, did_you_mean, lost_history
+from kb.store.format.check import check_entry, check_record, did_you_mean, lost_history
 from kb.store.format.events import event_names, parse_event, sealed_events
 from kb.store.format.loading import load_settings
-from kb.store.format.usage import read_batch
 from kb.store.git.log import Log
 from kb.store.git.repository import Git
-from kb.store.places import Store, is_entry_name
+from kb.store.places import CLOCK_TICK, Store, is_entry_name, stamp
 from kb.store.preventions import Preventions
 from kb.store.problem import Problem
 from kb.text import decode
 
+_SOUND = CacheFile("sound.sqlite", ("CREATE TABLE files (path PRIMARY KEY, stamp) WITHOUT ROWID",))
+
+Wanted = Callable[[str], bool]  # whether a path of the store was asked about
+
 
 def check_store(
-    catalog: Catalog, bases: Sequence[str] = (), *, blame: bool = False
+    catalog: Catalog, wanted: Wanted, bases: Sequence[str] = (), *, blame: bool = False
 ) -> list[Problem]:
     """`bases` are commits to compare with. With `blame`, some older faults are only warnings."""
     store = catalog.store
+    changed_since = {base: Log(store).changed_ids(base) for base in bases}
+    changed = {id_ for ids in changed_since.values() for id_ in ids}
+    sealed = {id_: sealed_events(store, id_) for id_ in list_folder(store.file("history"))}
     entries: dict[str, Entry] = {}
-    problems = [*_settings(store), *_entries(store, entries), *_events(store), *_usage(store)]
+
+    def is_needed(id_: str) -> bool:
+        return id_ in changed or wanted(f"mistakes/{id_}.md") or wanted(f"history/{id_}")
+
+    problems = [*_settings(store), *_entries(store, is_needed, entries), *_stray_events(store)]
     problems += [
-        *_sealed(store, entries),
-        *_together(store, entries),
+        *_records(store, filter(wanted, _record_paths(store, sealed))),
+        *_missing_seals(entries, sealed),
+        *_together(catalog, entries),
         *_wrong_clocks(store, entries),
     ]
-    changed: set[str] = set()
-    for base in bases:
-        changed.update(ids := Log(store).changed_ids(base))
+    for base, ids in changed_since.items():
         problems += _since(store, base, ids, entries)
     standing = {entry.id: entry for entry in catalog.entries()}
     for id_, survivor in plan_merges(catalog.sharing_a_key(), standing).items():
         message = f"This is the same mistake as {survivor}. Run `kb merge {survivor} {id_}`."
         level = "warning" if blame and changed.isdisjoint((id_, survivor)) else "error"
         problems.append(Problem(f"mistakes/{id_}.md", 1, message, "duplicate", level))
-    problems += _preventions(store, standing.values(), bases if blame else (), changed)
-    return sorted(set(problems))
+    asked_about = (entry for id_, entry in standing.items() if wanted(f"mistakes/{id_}.md"))
+    problems += _preventions(store, asked_about, bases if blame else (), changed)
+    return sorted({problem for problem in problems if wanted(problem.file)})
 
 
 def _preventions(
@@ -89,7 +101,9 @@ def _settings(store: Store) -> Iterator[Problem]:
             yield Problem(SETTINGS_FILE, line + 1, message, "schema", "warning")
 
 
-def _entries(store: Store, entries: dict[str, Entry]) -> Iterator[Problem]:
+def _entries(
+    store: Store, is_needed: Callable[[str], bool], entries: dict[str, Entry]
+) -> Iterator[Problem]:
     for name in list_folder(store.file("mistakes")):
         path = f"mistakes/{name}"
         if not is_entry_name(name):
@@ -97,8 +111,10 @@ def _entries(store: Store, entries: dict[str, Entry]) -> Iterator[Problem]:
                 message = "kb reads only `.md` files directly under mistakes/. Move or rename this."
                 yield Problem(path, 0, message, "stray", "warning")
             continue
+        if not is_needed(id_ := name.removesuffix(".md")):
+            continue
         try:
-            check_id(name.removesuffix(".md"))
+            check_id(id_)
             data = read_store_file(store.file(path), MAX_ENTRY_FILE_BYTES)
         except (InvalidData, OSError) as error:
             yield Problem.of(path, error)
@@ -108,30 +124,46 @@ def _entries(store: Store, entries: dict[str, Entry]) -> Iterator[Problem]:
         yield from problems
 
 
-def _events(store: Store) -> Iterator[Problem]:
+def _stray_events(store: Store) -> Iterator[Problem]:
     for id_ in list_folder(store.file("events")):
         if not os.path.lexists(store.file("mistakes", f"{id_}.md")):
             message = "These events belong to no entry. Restore the entry from git."
             yield Problem(f"events/{id_}", 0, message, "stray", "warning")
-        for name in event_names(store.file("events"), id_):
-            try:
-                parse_event(data := read_store_file(store.file("events", name)))
-                yield from check_json(f"events/{name}", data)
-            except (InvalidData, OSError) as error:
-                yield Problem.of(f"events/{name}", error)
 
 
-def _sealed(store: Store, entries: dict[str, Entry]) -> Iterator[Problem]:
+def _record_paths(store: Store, sealed: dict[str, Sealed]) -> Iterator[str]:
+    """The files that pile up over the years: pending events, sealed events and usage."""
+    for id_ in list_folder(store.file("events")):
+        yield from (f"events/{name}" for name in event_names(store.file("events"), id_))
+    for id_, files in sealed.items():
+        yield from (f"history/{id_}/{name}" for name in files.names)
+    yield from (f"usage/{name}" for name in list_folder(store.file("usage")))
+
+
+def _records(store: Store, paths: Iterable[str]) -> list[Problem]:
+    """A file that was found sound is not read again until it changes."""
+    folder = store.file("")
+    stamps = {path: stamp(folder + path) for path in paths}
+
+    def check_the_rest(tables: Tables) -> list[Problem]:
+        sound = dict(tables.run("SELECT * FROM files"))
+        if not (rest := [path for path, mark in stamps.items() if sound.get(path) != mark]):
+            return []
+        time.sleep(CLOCK_TICK)  # a second write within one tick would leave the same stamp
+        found = {path: check_record(store, path) for path in rest}
+        rows = [(path, stamps[path]) for path in rest if not found[path] and path.isprintable()]
+        with tables.changing():
+            tables.run_for_each("INSERT OR REPLACE INTO files VALUES (?, ?)", rows)
+        return [problem for problems in found.values() for problem in problems]
+
+    return _SOUND.use(store, check_the_rest) if stamps else []
+
+
+def _missing_seals(entries: dict[str, Entry], sealed: dict[str, Sealed]) -> Iterator[Problem]:
     for id_, entry in entries.items():
-        sealed = sealed_events(store, id_)
-        if lacks_files(entry, sealed):
+        if lacks_files(entry, sealed.get(id_, Sealed())):
             message = "Files of sealed events are missing. Restore them from git."
             yield Problem(f"history/{id_}", 0, message, "history")
-        for path in (f"history/{id_}/{name}" for name in sealed.names):
-            try:
-                yield from check_sealed(path, read_entry_text(store.file(path)))
-            except (InvalidData, OSError) as error:
-                yield Problem.of(path, error)
 
 
 def _wrong_clocks(store: Store, entries: dict[str, Entry]) -> Iterator[Problem]:
@@ -142,24 +174,14 @@ def _wrong_clocks(store: Store, entries: dict[str, Entry]) -> Iterator[Problem]:
             yield Problem(f"mistakes/{entry.id}.md", 1, message, "clock", "warning")
 
 
-def _usage(store: Store) -> Iterator[Problem]:
-    for name in list_folder(store.file("usage")):
-        try:
-            read_batch(store, name)
-            with open(store.file("usage", name), "rb") as file:
-                yield from check_json(f"usage/{name}", file.read())
-        except (InvalidData, OSError) as error:
-            yield Problem.of(f"usage/{name}", error)
-
-
-def _together(store: Store, entries: dict[str, Entry]) -> Iterator[Problem]:
+def _together(catalog: Catalog, entries: dict[str, Entry]) -> Iterator[Problem]:
     first_by_case: dict[str, str] = {}
-    for name in list_folder(store.file("mistakes")):
+    for name in list_folder(catalog.store.file("mistakes")):
         if (first := first_by_case.setdefault(name.casefold(), name)) != name:
             message = f"This name differs from {first} only in case, so macOS and Windows lose one."
             yield Problem(f"mistakes/{name}", 1, f"{message} Rename it.", "case")
     for entry in entries.values():
-        if entry.merged_into and entry.merged_into not in entries:
+        if entry.merged_into and not catalog.has_file(entry.merged_into):
             message = f"`merged_into` names {entry.merged_into}, which is not here. Remove the key."
             yield Problem(f"mistakes/{entry.id}.md", 1, message, "pointer", "warning")
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from rapidfuzz import fuzz, process
 
 from kb.errors import InvalidData
+from kb.files import read_entry_text, read_store_file
 from kb.model.entry import Entry
 from kb.model.events import replay
 from kb.model.fields import KEYS, known_key, without_secrets
@@ -19,7 +20,8 @@ from kb.model.scope import scope_faults
 from kb.redact import redact, redact_all, secret_spans
 from kb.store.format import yaml_io
 from kb.store.format.entry import conflict_line, front_matter_offset, parse_entry
-from kb.store.format.events import parse_json, sealed_events
+from kb.store.format.events import parse_event, parse_json, sealed_events
+from kb.store.format.usage import MAX_BATCH_BYTES, parse_batch
 from kb.store.places import Store
 from kb.store.problem import Problem
 from kb.text import INVISIBLE, decode
@@ -58,11 +60,22 @@ def check_entry(
     return entry, problems
 
 
-def check_json(path: str, data: bytes) -> list[Problem]:
-    """Secrets and hidden characters in an event or a usage batch. Raises InvalidData."""
-    loaded, text = parse_json(data), decode(data)
-    secrets = _secrets(path, text) or [Problem(path, 1, _SECRET, "secret")]
-    return [*_invisible(path, text), *(secrets if redact_all(loaded) != loaded else ())]
+def check_record(store: Store, path: str) -> list[Problem]:
+    """The problems of a file under events/, history/ or usage/."""
+    try:
+        if path.startswith("history/"):
+            return _check_sealed(path, read_entry_text(store.file(path)))
+        if path.startswith("events/"):
+            parse_event(data := read_store_file(store.file(path)))
+        else:
+            parse_batch(data := read_store_file(store.file(path), MAX_BATCH_BYTES))
+        loaded, text = parse_json(data), decode(data)
+    except (InvalidData, OSError) as error:
+        return [Problem.of(path, error)]
+    problems = list(_invisible(path, text))
+    if redact_all(loaded) != loaded:
+        problems += _secrets(path, text) or [Problem(path, 1, _SECRET, "secret")]
+    return problems
 
 
 def blocking(problems: list[Problem]) -> list[Problem]:
@@ -154,7 +167,7 @@ def _yaml_traps(path: str, front: str, offset: int, lines: dict[str, int]) -> It
         )
 
 
-def check_sealed(path: str, text: str) -> list[Problem]:
+def _check_sealed(path: str, text: str) -> list[Problem]:
     if not os.path.basename(path).endswith(f"_{digest(text)}.md"):
         return [Problem(path, 1, "A file of sealed events was changed. Restore it.", "history")]
     if redact(text) != text:

@@ -19,7 +19,7 @@ from kb.store.places import Store
 _CONDENSE_EVERY_BYTES = 2048
 _OUTCOME_FILES = ("tasks.jsonl", "older-tasks.jsonl")
 _OUTCOME_FILE_BYTES = 40_000
-_MAX_BATCH_BYTES = 16 * 1024 * 1024
+MAX_BATCH_BYTES = 16 * 1024 * 1024
 
 
 def queue_usage(store: Store, record: Mapping[str, Any]) -> None:
@@ -82,7 +82,11 @@ def batch_written(store: Store, path: str, sources: Iterable[str]) -> None:
 
 
 def read_batch(store: Store, name: str) -> list[dict[str, Any]]:
-    records = parse_json(read_store_file(store.file("usage", name), _MAX_BATCH_BYTES))
+    return parse_batch(read_store_file(store.file("usage", name), MAX_BATCH_BYTES))
+
+
+def parse_batch(data: bytes) -> list[dict[str, Any]]:
+    records = parse_json(data)
     if not isinstance(records, list):
         raise InvalidData("A usage batch must be a list.", "Restore it from git.")
     return [clean_usage_record(record) for record in records]

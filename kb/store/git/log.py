@@ -15,6 +15,7 @@ from kb.errors import InvalidData
 from kb.model import subjects
 from kb.model.entry import Entry
 from kb.model.events import Event, timestamp
+from kb.model.ids import digest
 from kb.model.lifecycle import settle
 from kb.model.pointers import links_of
 from kb.model.sealing import Sealed, expanded, summarised
@@ -87,31 +88,30 @@ class Commit(NamedTuple):
     action: str  # "manual" for a commit that kb did not make
     entries: list[str]  # every entry whose file or events it touched
     subject: str
-    store: str
     message: Message | None
-    text: str  # its date and whole message
+    fingerprint: str  # of its date and message, so it survives a rebase
 
 
 class Log:
     def __init__(self, store: Store) -> None:
         self.git = Git.of(store)
-        self._store = store
         relative = os.path.relpath(store.path, self.git.root).replace(os.sep, "/")
         self._prefix = "" if relative == "." else f"{relative}/"
 
-    def commits(self, *options: str, ids: Iterable[str] = ()) -> list[Commit]:
-        """The commits that touched the store, or these entries, newest first."""
-        if not self.git.commit_id("HEAD"):
-            return []
-        paths = [path for id_ in ids for path in (f"mistakes/{id_}.md", f"events/{id_}")]
+    def commits(self, span: Sequence[str]) -> list[Commit]:
+        """Those of a span of commits that touched the store. `Commits` keeps and orders them."""
+        walk = ("--full-history", "--no-merges", *span, "--")
+        # Git would take most of its time to name the files under usage/, so it is asked twice.
+        folders = (literal(self._prefix + name) for name in ("mistakes", "events", "history"))
+        paths: dict[str, list[str]] = {}
+        for id_, path in self.git.changed_paths("%H", "ADMT", *walk, *folders):
+            paths.setdefault(id_, []).append(path)
         output = self.git.read(
-            *("log", "-z", "--name-only", "--no-renames", "--no-show-signature", "--no-color"),
-            *("--full-history", "--no-merges", "--date-order"),
-            *("--format=%x00%x00%H%x00%aI%x00%an%n%B", *options, "--"),
-            *(literal(self._prefix + path or ".") for path in paths or [""]),
+            *("log", "-z", "--no-show-signature", "--no-follow", "--format=%H%n%aI%n%an%n%B"),
+            *(*walk, literal(self._prefix or ".")),
         )
-        records = (record.lstrip("\0").split("\0") for record in output.split("\0\0"))
-        return [self._commit(*fields) for fields in records if len(fields) >= 3]
+        records = (record.split("\n", 3) for record in output.split("\0") if record)
+        return [self._commit(paths.get(fields[0], ()), *fields) for fields in records]
 
     def arrivals(self) -> dict[str, str]:
         """The day on which each committed entry's file last came onto this branch."""
@@ -125,17 +125,21 @@ class Log:
             for id_ in self._ids([path])
         }
 
-    def made_here(self) -> list[str]:
-        """The `text` of each commit made in this clone, newest first. It survives a rebase."""
+    def made_here(self) -> dict[str, str]:
+        """The message of each commit made in this clone, by its fingerprint, newest first."""
         options = ("-z", "--no-show-signature", "--format=%gs%n%aI%n%B")
         if not self.git.commit_id("HEAD"):
-            return []
+            return {}
         rows = self.git.read("reflog", "show", *options, "HEAD", "--").split("\0")
-        return [row.partition("\n")[2].strip() for row in rows if row.startswith("commit")]
+        made = (row.split("\n", 2)[1:] for row in rows if row.startswith("commit"))
+        return {_fingerprint(time, body): body for time, body in made}
 
-    def text_of(self, commit: str) -> str:
+    def fingerprint_of(self, commit: str) -> str:
+        if not self.git.commit_id(commit):
+            return ""
         options = ("--no-patch", "--no-show-signature", "--format=%aI%n%B", "--end-of-options")
-        return self.git.read("show", *options, commit).strip() if self.git.commit_id(commit) else ""
+        time, _, body = self.git.read("show", *options, commit).partition("\n")
+        return _fingerprint(time, body)
 
     def shallow_boundary(self) -> list[str]:
         """The commits whose parents a shallow clone does not have."""
@@ -215,8 +219,7 @@ class Log:
         )
         return list(dict.fromkeys(ids))
 
-    def _commit(self, id_: str, time: str, text: str, *paths: str) -> Commit:
-        author, _, body = text.partition("\n")
+    def _commit(self, paths: Iterable[str], id_: str, time: str, author: str, body: str) -> Commit:
         message = parse_message(body)
         return Commit(
             commit=id_,
@@ -226,7 +229,10 @@ class Log:
             action=message.action if message else "manual",
             entries=self._ids(paths),
             subject=redact(body.partition("\n")[0]),
-            store=self._store.name,
             message=message,
-            text=f"{time}\n{body}".strip(),
+            fingerprint=_fingerprint(time, body),
         )
+
+
+def _fingerprint(time: str, body: str) -> str:
+    return digest(time, body.strip())

@@ -11,16 +11,13 @@ from kb.errors import InvalidData, KbError
 from kb.files import MAX_ENTRY_FILE_BYTES, read_store_file
 from kb.model.differences import Difference, differences
 from kb.project import SETTINGS_FILE
-from kb.store.format.check import blocking, check_entry, check_json, check_sealed, lost_history
-from kb.store.format.events import parse_event
-from kb.store.format.usage import read_batch
+from kb.store.format.check import blocking, check_entry, check_record, lost_history
 from kb.store.git.log import Log, Message
 from kb.store.places import is_entry_name
 from kb.store.problem import Problem
 from kb.store.sync import review as review_branch
 from kb.store.sync.remote import Remote, remote_of
 from kb.store.write.writer import Writer
-from kb.text import decode
 
 
 class Synced(NamedTuple):
@@ -136,18 +133,14 @@ def _problems(writer: Writer, path: str, committed: bytes | None) -> list[Proble
                 "It was deleted. Bring it back with `git restore`; `kb archive` retires an entry.",
             )
         ]
+    if path.startswith(("events/", "history/", "usage/")):
+        return check_record(writer.store, path)
     try:
         data = read_store_file(file, MAX_ENTRY_FILE_BYTES)
-        if path.startswith("history/"):
-            return check_sealed(path, decode(data))
-        if path.startswith("events/"):
-            parse_event(data)
-        elif path.startswith("usage/"):
-            read_batch(writer.store, path.removeprefix("usage/"))
-        if not path.endswith(".md"):  # the writer has already read kb.yaml
-            return check_json(path, data) if path.endswith(".json") else []
     except (InvalidData, OSError) as error:
         return [Problem.of(path, error)]
+    if not path.endswith(".md"):  # the writer has already read kb.yaml
+        return []
     entry, problems = check_entry(path, data, shared=writer.store.kind != "private")
     before = check_entry(path, committed)[0] if committed else None
     if before and entry:
