@@ -37,6 +37,17 @@ def entry_id(title: str, seed: str) -> str:
     return f"{slug or 'mistake'}-{digest(normalised(title) or title, seed)[:_SUFFIX_LENGTH]}"
 
 
+def windows_objection(name: str) -> str:
+    """Why Windows cannot have a file of this name, or nothing if it can."""
+    if sign := re.search(r'[<>:"|?*\\\x00-\x1f]', name):
+        return f"it has {sign[0]!r} in it"
+    if device := re.match(
+        r"(?i)(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|$)", name
+    ):
+        return f"{device[1]} is a device there"
+    return "it ends in a dot or a space" if name.endswith((".", " ")) else ""
+
+
 def check_id(id_: str) -> str:
     """Refuse an id that would not be a plain file name inside `mistakes/`."""
     is_name = id_.isprintable() and not id_.startswith(".") and not {"/", "\\"} & set(id_)

@@ -11,7 +11,7 @@ from kb.files import MAX_ENTRY_FILE_BYTES, list_folder, read_entry_text, read_st
 from kb.identity import project_at
 from kb.model.entry import Entry
 from kb.model.events import latest_plausible
-from kb.model.ids import check_id
+from kb.model.ids import check_id, windows_objection
 from kb.model.prevention import Prevention
 from kb.model.sealing import Sealed, lacks_files
 from kb.model.settings import Settings, setting_name
@@ -52,7 +52,8 @@ def check_store(
     problems += [
         *_records(store, filter(wanted, _record_paths(store, sealed))),
         *_missing_seals(entries, sealed),
-        *_together(catalog, entries),
+        *_names(store),
+        *_pointers(catalog, entries),
         *_wrong_clocks(store, entries),
     ]
     for base, ids in changed_since.items():
@@ -174,12 +175,20 @@ def _wrong_clocks(store: Store, entries: dict[str, Entry]) -> Iterator[Problem]:
             yield Problem(f"mistakes/{entry.id}.md", 1, message, "clock", "warning")
 
 
-def _together(catalog: Catalog, entries: dict[str, Entry]) -> Iterator[Problem]:
+def _names(store: Store) -> Iterator[Problem]:
+    """Those that some systems cannot check out. Where they can, kb still reads the files."""
     first_by_case: dict[str, str] = {}
-    for name in list_folder(catalog.store.file("mistakes")):
+    for name in list_folder(store.file("mistakes")):
         if (first := first_by_case.setdefault(name.casefold(), name)) != name:
             message = f"This name differs from {first} only in case, so macOS and Windows lose one."
             yield Problem(f"mistakes/{name}", 1, f"{message} Rename it.", "case")
+        if why := windows_objection(name.removesuffix(".md")):  # an id also names folders
+            message = f"Windows cannot check out this name: {why}. Rename it"
+            also = ", and its folders under events/ and history/." if is_entry_name(name) else "."
+            yield Problem(f"mistakes/{name}", 1, message + also, "name")
+
+
+def _pointers(catalog: Catalog, entries: dict[str, Entry]) -> Iterator[Problem]:
     for entry in entries.values():
         if entry.merged_into and not catalog.has_file(entry.merged_into):
             message = f"`merged_into` names {entry.merged_into}, which is not here. Remove the key."
@@ -197,7 +206,11 @@ def _since(store: Store, base: str, ids: list[str], entries: dict[str, Entry]) -
         if before.id in entries:
             yield from lost_history(store, before, entries[before.id])
         elif not os.path.lexists(store.file(path)):
-            yield _gone(before, added)
+            problem = _gone(before, added)
+            if problem.kind == "renamed" and windows_objection(before.id):  # as `_names` asked
+                ids = [id_ for id_ in ids if id_ != before.id]
+            else:
+                yield problem
     sealed = {id_: sealed_events(store, id_) for id_ in ids}
     for path, data in log.files_at(base, log.paths_at(base, "events", ids)).items():
         if _is_lost(store.file(path), data, sealed[path.split("/")[1]]):
