@@ -49,6 +49,21 @@ def test_warnings_fail_only_when_strict(store):
     problems("--strict")
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot make these files")
+@pytest.mark.parametrize("id_", ["aux", "COM1.old", "nul .x", "a:b", "why?", "so on..."])
+def test_a_name_that_windows_refuses_is_reported_yet_opens_and_may_be_renamed(store, id_):
+    for name in (id_, "auxiliary", "com10", "con-man", "v1.2"):
+        write_entry(store, name, f"title: Entry {name.encode().hex()}")
+    git(store, "add", ".")
+    git(store, "commit", "-m", "By hand")
+    assert problems() == [(f"{id_}.md", 1, "name")]
+    git(store, "switch", "-c", "feature")
+    assert kb("feedback", id_, "--seen", "--json").json["xN"] == 2
+    git(store, "mv", f"mistakes/{id_}.md", "mistakes/portable.md")
+    git(store, "mv", f"events/{id_}", "events/portable")
+    assert problems(code=0) == []
+
+
 def test_duplicates_and_names_that_differ_in_case(store):
     for id_, title in (("a", "Same"), ("b", "same"), ("Note", "One"), ("note", "Two")):
         write_entry(store, id_, f"title: {title}")
@@ -117,21 +132,30 @@ def test_preflight_diff_finds_what_bears_on_the_changed_code(project):
     assert ids("preflight", "--diff", "main") == [id_]
 
 
-def run_workflow(project, tmp_path, name, **variables):
-    """Run a workflow's shell steps, bar the install, with a `gh` that records its arguments."""
+def run_workflow(project, tmp_path, name, *, url=URL, python="", gh="", **variables):
+    """Run a workflow's shell steps, with scripts in place of `python` and `gh`."""
     tools = tmp_path / "bin"
     tools.mkdir()
     for tool, script in {
         "kb": f'exec {KB[0]} -m kb "$@"',
-        "gh": f'echo "$@" >> {tmp_path}/gh',
+        "gh": f'echo "$@" >> {tmp_path}/gh; {gh}',
+        "python": python,
     }.items():
         (tools / tool).write_text(f"#!/bin/sh\n{script}\n")
         (tools / tool).chmod(0o755)
     env = {**os.environ, **variables, "PATH": f"{tools}:{os.environ['PATH']}"}
+    env["KB_SOURCE"] = f"git+{url}"
     [job] = yaml.safe_load((project / ".github/workflows" / name).read_text())["jobs"].values()
-    assert job["env"]["KB_SOURCE"] == f"git+{URL}"
-    for script in [step["run"] for step in job["steps"] if "run" in step][1:]:
+    assert job["env"]["KB_SOURCE"] == env["KB_SOURCE"]
+    for script in [step["run"] for step in job["steps"] if "run" in step]:
         subprocess.run(["bash", "-ec", script], cwd=project, env=env, check=True)
+
+
+def test_the_workflows_are_committed_under_safecrlf(project):
+    git(project, "config", "core.autocrlf", "true")
+    git(project, "config", "core.safecrlf", "true")
+    kb("init", "--github", "--kb-url", URL)
+    assert len(git(project, "ls-files", ".github").split()) == 3
 
 
 def test_the_review_workflow_runs(project, tmp_path):
@@ -162,6 +186,28 @@ def test_the_upkeep_workflow_opens_a_pull_request(store, tmp_path):
     assert "pr create --base main --head kb-upkeep/1" in (tmp_path / "gh").read_text()
     assert "fixed → archived" in (tmp_path / "body.md").read_text()
     assert "kb: sweep" in git(tmp_path / "remote.git", "log", "kb-upkeep/1")
+
+
+def test_no_upkeep_is_proposed_while_a_request_on_any_page_is_waiting(store, tmp_path):
+    kb("init", "--github", "--kb-url", URL)
+    second_page = 'case "$*" in *--paginate*) echo kb-upkeep/1;; esac'
+    run_workflow(store, tmp_path, "kb-upkeep.yml", gh=second_page, BRANCH="kb-upkeep/2")
+    assert git(store, "branch", "--list", "kb-upkeep/*") == ""
+
+
+@pytest.mark.parametrize(
+    ("url", "asking", "expected"),
+    [
+        ("ssh://git@example.com/kb.git", 'set -- $GIT_SSH_COMMAND; cat "$3"', "s3 cret\n"),
+        (URL, f"echo url={URL} | git credential fill | grep ^password", "password=s3 cret\n"),
+    ],
+)
+def test_the_workflows_install_kb_with_the_secret(store, tmp_path, url, asking, expected):
+    said = kb("init", "--github", "--kb-url", url).err
+    assert ("KB_SOURCE_SECRET" in said) == url.startswith("ssh")
+    options = {"python": f"{asking} > {tmp_path}/given", "gh": "echo kb-upkeep/1"}
+    run_workflow(store, tmp_path, "kb-upkeep.yml", url=url, SECRET="s3 cret", **options)
+    assert (tmp_path / "given").read_text() == expected
 
 
 @pytest.mark.external

@@ -19,10 +19,11 @@ from kb.store.places import Store
 from kb.text import one_line
 
 INSIDE_GIT = "KB_INSIDE_GIT"  # set for git's hooks: the repository whose store is locked
+_WINDOWS_LOCK = ".kb-lock"  # there, a locked store holds this file
 _TIMEOUT_SECONDS = 120
 _LONGEST_TIMEOUT_SECONDS = 86_400
 # By default git leaves new objects, refs and the index for the system to flush.
-_FLUSH = ("-c", "core.fsync=added,reference")
+_FLUSH = {"core.fsync": "added,reference"}
 # Inside a git hook, these would aim kb's commands at another repository, index or date.
 _INHERITED = (
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_CONFIG"),
@@ -31,6 +32,13 @@ _INHERITED = (
     *(f"GIT_{kind}_PATHSPECS" for kind in ("LITERAL", "GLOB", "NOGLOB", "ICASE")),
     *("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE", "GIT_EXTERNAL_DIFF"),
 )
+_UNSET_AND_RUN = """
+import os, subprocess, sys
+for name in sys.argv[1].split():
+    del os.environ[name]
+os.environ["NoDefaultCurrentDirectoryInExePath"] = "1"  # never a repository's own git.exe
+sys.exit(subprocess.call(sys.argv[2:], stdin=sys.stdin, stdout=sys.stdout, stderr=sys.stderr))
+"""
 _OPERATIONS = {
     "rebase-merge": "rebase",
     "rebase-apply": "rebase",
@@ -78,6 +86,7 @@ class Git:
             raise GitMissing
         self.root = root
         self.env = env
+        self.overrides = dict(_FLUSH)  # of git's config, for kb's own commands
         self._watch = watch
         self._timeout = _timeout_seconds(env.get("KB_GIT_TIMEOUT"))
 
@@ -216,7 +225,8 @@ class Git:
     def uncommitted(self, folder: str = ".") -> dict[str, str]:
         """Each changed or untracked path under a folder, with git's two status letters."""
         options = ("--porcelain", "--untracked-files=all", "--no-renames")
-        return {row[3:]: row[:2] for row in self.names("status", *options, "--", literal(folder))}
+        rows = self.names("status", *options, "--", literal(folder))
+        return {row[3:]: row[:2] for row in rows if os.path.basename(row[3:]) != _WINDOWS_LOCK}
 
     def files_at(self, commit: str, paths: Iterable[str]) -> dict[str, bytes]:
         """The contents of those of `paths` that the commit has.
@@ -283,13 +293,13 @@ class Git:
         variables |= {"LC_ALL": "C", "LANGUAGE": "C"}  # kb reads some of git's messages
         if detached:
             variables |= {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"}
-        # GitPython can add to a command's environment but not take from it, so `env` does that.
         inherited = [name for name in _INHERITED if self.env.get(name) and name not in variables]
-        unset = ["env", *(f"-u{name}" for name in inherited)] if inherited else []
+        unset = _without(inherited) if inherited else []
+        overrides = [word for pair in self.overrides.items() for word in ("-c", "=".join(pair))]
         import git  # here, because GitPython runs git as it loads, and fails if there is none
 
         running = git.Git(self.root).execute(
-            [*unset, "git", *_FLUSH, *arguments],
+            [*unset, "git", *overrides, *arguments],
             istream=subprocess.PIPE,
             as_process=True,
             env={**self.env.variables, **variables},
@@ -312,6 +322,13 @@ class Git:
 def literal(path: str) -> str:
     """A path that git will not read as a pattern."""
     return f":(literal){path}"
+
+
+def _without(variables: list[str]) -> list[str]:
+    """What to run a command under. GitPython can add to its environment, but not take from it."""
+    if sys.platform == "win32":  # which has no `env`
+        return [sys.executable, "-I", "-S", "-c", _UNSET_AND_RUN, " ".join(variables)]
+    return ["env", *(f"-u{name}" for name in variables)]
 
 
 def _timeout_seconds(setting: str) -> float:

@@ -141,15 +141,24 @@ def write_workflows(writer: Writer, source: str) -> list[str]:
     """Write and commit the files that are missing. Returns their paths in the repository."""
     root, files = writer.require_git().root, {}
     subject = subjects.subject(writer.settings.commit_subject, "upkeep")
+    install_step = read_template("github", "install_step.yml")
     for name in _GITHUB_FILES:
         path = os.path.join(root, ".github", name)
-        text = read_template("github", name).replace("@SOURCE@", json.dumps(source))
+        text = read_template("github", name).replace("@INSTALL@\n", install_step)
+        text = text.replace("@SOURCE@", json.dumps(source))
         text = text.replace("@SUBJECT@", json.dumps(subject, ensure_ascii=False))
         taken = os.listdir(os.path.dirname(path)) if os.path.isdir(os.path.dirname(path)) else []
         if os.path.basename(name) in map(str.lower, taken):
             writer.notify(f"Left .github/{name} as it is. Delete it to have it written afresh.")
         else:
             files[os.path.relpath(path, writer.store.path).replace(os.sep, "/")] = text
+    if files and source.startswith("git+ssh:"):
+        writer.notify(
+            "The workflows install kb over SSH. Give them a read-only deploy key for that URL, "
+            "as the Actions secret KB_SOURCE_SECRET."
+        )
     if files:
+        # These may lie outside the store, whose .gitattributes allows its LF line ends.
+        writer.require_git().overrides["core.safecrlf"] = "false"
         writer.write(files, Message("init", writer.actor, summary="add the GitHub workflows"))
     return [writer.in_repository(path) for path in files]

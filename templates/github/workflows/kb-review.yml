@@ -14,15 +14,14 @@ jobs:
       KB_SOURCE: @SOURCE@
       BASE: origin/${{ github.base_ref }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           fetch-depth: 0
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
-      - name: Install kb
-        run: python -P -m pip install "$KB_SOURCE"
+@INSTALL@
       - name: Sum up the changed mistakes
         run: kb diff "$BASE" --format markdown >> "$GITHUB_STEP_SUMMARY"
       - name: List the known mistakes that bear on the changed code

@@ -24,17 +24,16 @@ jobs:
       BASE: ${{ github.ref_name }}
       BRANCH: kb-upkeep/${{ github.run_id }}-${{ github.run_attempt }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           fetch-depth: 0
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
-      - name: Install kb
-        run: python -P -m pip install "$KB_SOURCE"
+@INSTALL@
       - name: Open a pull request, unless one is still waiting
         run: |
-          waiting=$(gh pr list --json headRefName --jq '.[].headRefName | select(startswith("kb-upkeep/"))')
+          waiting=$(gh api --paginate 'repos/{owner}/{repo}/pulls' --jq '.[].head.ref | select(startswith("kb-upkeep/"))')
           if [ -n "$waiting" ]; then exit 0; fi
           git switch --create "$BRANCH"
           kb sweep --fix-safe
