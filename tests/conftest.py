@@ -39,7 +39,8 @@ def home(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     folder = tmp_path / "home"
     (folder / "work").mkdir(parents=True)
-    monkeypatch.setenv("HOME", str(folder))
+    for name in ("HOME", "USERPROFILE"):  # the second is Windows's
+        monkeypatch.setenv(name, str(folder))
     monkeypatch.setenv("HF_HOME", MODEL_CACHE)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("KB_STARTER", "0")

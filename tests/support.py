@@ -26,7 +26,7 @@ class Result(NamedTuple):
 
 def git(folder, *args, check=True):
     done = subprocess.run(
-        ["git", *PERSON, *map(str, args)], cwd=folder, capture_output=True, text=True
+        ["git", *PERSON, *map(str, args)], cwd=folder, capture_output=True, encoding="utf-8"
     )
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done.stdout.strip()

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import select
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,13 +15,14 @@ from collections.abc import Iterator, Sequence
 
 _STDOUT, _STDERR = 1, 2
 _KEPT_BYTES = 1 << 20  # of the start of the output, and at least as much of its end
+_CTRL_C_ON_WINDOWS = 0xC000013A
 _LOOK_SECONDS, _QUIET_LOOKS = 0.1, 5
 
 
 def execute(argv: Sequence[str]) -> tuple[int, str]:
     """The exit code, which is negative if a signal ended the command, and the output."""
     # Two channels would shuffle the lines of streams that end up in one place.
-    targets = [_STDOUT] if os.path.sameopenfile(_STDOUT, _STDERR) else [_STDOUT, _STDERR]
+    targets = [_STDOUT] if _share_a_target() else [_STDOUT, _STDERR]
     sources, sinks = zip(*map(_channel_for, targets), strict=True)
     output = _Output()
     pumps = [
@@ -32,7 +35,7 @@ def execute(argv: Sequence[str]) -> tuple[int, str]:
             for pump in pumps:
                 pump.start()
             children.append(
-                subprocess.Popen(argv, stdout=sinks[0], stderr=sinks[-1], close_fds=False)
+                subprocess.Popen(_command(argv), stdout=sinks[0], stderr=sinks[-1], close_fds=False)
             )
         except OSError as error:
             is_missing = isinstance(error, FileNotFoundError)
@@ -51,18 +54,43 @@ def execute(argv: Sequence[str]) -> tuple[int, str]:
 def was_stopped(exit_code: int) -> bool:
     """Ctrl-C, `kill` and a closed pipe are nobody's mistake; a crash is."""
     numbers = _signals("SIGINT", "SIGTERM", "SIGHUP", "SIGPIPE")
-    return any(exit_code in (-number, 128 + number) for number in numbers)
+    by_signal = any(exit_code in (-number, 128 + number) for number in numbers)
+    return by_signal or exit_code == _CTRL_C_ON_WINDOWS
 
 
 def exit_like(exit_code: int) -> int:
     """End by the signal that ended the command, so that the caller sees no difference."""
-    if exit_code >= 0:
-        return exit_code
+    if exit_code >= 0:  # Windows has codes of 32 bits, which Python passes on only with a sign
+        return exit_code if exit_code < 1 << 31 else exit_code - (1 << 32)
     sys.stderr.flush()
     with contextlib.suppress(OSError):  # SIGKILL has no handler to reset
         signal.signal(-exit_code, signal.SIG_DFL)
     os.kill(os.getpid(), -exit_code)
     return 128 - exit_code
+
+
+def _command(argv: Sequence[str]) -> Sequence[str] | str:
+    """Windows itself finds only `.exe` files, while npm and its like are batch files."""
+    program = shutil.which(argv[0]) if sys.platform == "win32" else None
+    if not program:
+        return argv
+    if not program.lower().endswith((".cmd", ".bat")):
+        return [program, *argv[1:]]
+    return " ".join(map(_quoted_for_cmd, (program, *argv[1:])))
+
+
+def _quoted_for_cmd(word: str) -> str:
+    """cmd.exe reads a batch file's arguments, and would act on a bare `&`, `|` or `>`."""
+    if re.fullmatch(r"[\w@+:./\\-]+", word):
+        return word
+    # The program at the end takes backslashes before a quote for escapes.
+    return '"' + re.sub(r'(\\+)(?="|$)', r"\1\1", word).replace('"', '""') + '"'
+
+
+def _share_a_target() -> bool:
+    if sys.platform == "win32" and not os.fstat(_STDOUT).st_ino:  # its pipes all look the same
+        return os.isatty(_STDOUT) and os.isatty(_STDERR)
+    return os.path.sameopenfile(_STDOUT, _STDERR)
 
 
 def _channel_for(target: int) -> tuple[int, int]:

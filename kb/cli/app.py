@@ -76,9 +76,11 @@ def build(only: str = "") -> typer.Typer:
 
 def run(arguments: Sequence[str]) -> int:
     """Run a command line and return its exit code."""
+    # Windows gives a pipe or a file its legacy code page, which lacks most characters.
+    is_legacy = sys.platform == "win32" and not Environment().get("PYTHONIOENCODING")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+            stream.reconfigure(encoding="utf-8" if is_legacy else None, errors="replace")
     try:
         code = _dispatch(_with_store_last(list(arguments)))
         sys.stdout.flush()

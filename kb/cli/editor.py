@@ -3,6 +3,7 @@
 import os
 import shlex
 import subprocess
+import sys
 import tempfile
 
 import typer
@@ -27,8 +28,7 @@ def edit_in_editor(base: KnowledgeBase, reference: str) -> Updated:
     with open(descriptor, "w", encoding="utf-8") as file:
         file.write(original)
     while True:
-        # EDITOR is a shell command, as it is for git: it may have arguments.
-        if subprocess.call(f"{editor or 'vi'} {shlex.quote(path)}", shell=True):
+        if subprocess.call(_command(editor, path), shell=True):
             raise KbError("The editor failed, so nothing was changed.", f"Its file is {path}.")
         try:
             result = base.edit_source(reference, original, decode(read_store_file(path)))
@@ -43,3 +43,10 @@ def edit_in_editor(base: KnowledgeBase, reference: str) -> Updated:
             ) from None
         os.unlink(path)
         return result
+
+
+def _command(editor: str, path: str) -> str:
+    """EDITOR is a shell command, as it is for git: it may have arguments."""
+    if sys.platform == "win32":  # cmd.exe knows no single quotes, and no path has a double one
+        return f'{editor or "notepad"} "{path}"'
+    return f"{editor or 'vi'} {shlex.quote(path)}"

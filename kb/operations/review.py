@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 
 from kb.errors import KbError, as_usage_error
 from kb.model.differences import HEADINGS, Difference, differences
@@ -57,7 +57,7 @@ def check(workspace: Workspace, paths: Sequence[str], base: str) -> list[Problem
         stores[store.path] = store
     here = os.path.realpath(workspace.env.cwd)
     return [
-        problem._replace(file=os.path.relpath(store.file(problem.file), here))
+        problem._replace(file=_as_seen_from(here, store.file(problem.file)))
         for store in stores.values() or [_store_under_review(workspace)]
         for problem in _problems_in(store, _among(wanted or [store.path], store), base)
     ]
@@ -101,6 +101,12 @@ def _store_under_review(workspace: Workspace) -> Store:
     if not store.exists:
         raise KbError("There is no store here.", "Run this inside one, or give --store.")
     return store
+
+
+def _as_seen_from(folder: str, path: str) -> str:
+    with suppress(ValueError):  # it is on another of Windows's drives
+        path = os.path.relpath(path, folder)
+    return path.replace(os.sep, "/")
 
 
 def _among(paths: Sequence[str], store: Store) -> Wanted:

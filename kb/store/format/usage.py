@@ -29,7 +29,7 @@ def queue_usage(store: Store, record: Mapping[str, Any]) -> None:
         flush_folder(store.usage_dir)
     if start // _CONDENSE_EVERY_BYTES != end // _CONDENSE_EVERY_BYTES:
         # A clone that only reads never empties its queue, so the queue must stay small.
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, PermissionError):  # Windows moves no file that is open
             claimed = _claim(store)
             records = _read_lines(claimed)
             append_usage(store, condense(records), flush=any("task" in each for each in records))
