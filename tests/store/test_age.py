@@ -118,16 +118,32 @@ def test_only_new_batches_are_read_and_an_unchanged_folder_is_not_listed(store, 
     assert read == [new.name]
 
 
-def test_a_hook_answers_without_a_backlog_of_usage_and_has_it_read_later(store, monkeypatch):
+def test_a_hook_answers_without_reading_a_backlog_of_usage(store, monkeypatch):
     id_ = capture("No PyYAML", "--error", ERROR, "--fix", "Install it")
     kb("recall", ERROR)
     for clone in range(100):
         write_batch(store, "2026-01-01", clone)
-    read, started = spy_on(monkeypatch, usage.usage_files, "read_batch"), []
-    monkeypatch.setattr("kb.background.start_indexing", lambda *given: started.append(given))
-    with KnowledgeBase(Environment(), wait=False) as base, base.one_look():
+    read = spy_on(monkeypatch, usage.usage_files, "read_batch")
+    with KnowledgeBase(Environment(), wait=False) as base:
         assert [hit.id for hit in base.recall(ERROR).hits] == [id_]
-    assert (read, len(started)) == ([], 1)
+    assert read == []
+
+
+def test_a_new_worktree_starts_from_what_another_has_read(store, tmp_path, monkeypatch):
+    write_batch(store, "2026-01-01", tasks=["deploy to fly"])
+    git(store, "add", ".")
+    git(store, "commit", "-m", "Usage")
+    git(store, "worktree", "add", tree := tmp_path / "tree")
+    write_batch(store, "2026-01-02", tasks=["deploy the api to fly"])
+    assert (record("deploy to fly"), len(commits := logged())) == (
+        "2 similar tasks, no mistakes",
+        2,
+    )
+    read = spy_on(monkeypatch, usage.usage_files, "read_batch")
+    spans = spy_on(monkeypatch, Log, "commits")
+    monkeypatch.chdir(tree)
+    assert (record("deploy to fly"), logged()) == ("1 similar task, no mistakes", commits)
+    assert (read, spans) == ([], [])
 
 
 @pytest.mark.parametrize("fault", ["damaged", "not a file", "of another version"])

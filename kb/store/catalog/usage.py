@@ -52,13 +52,14 @@ class Wording(NamedTuple):
 class StoreUsage:
     """The committed batches and this clone's queue.
 
-    With `wait` off, a backlog of batches is left out, and the catalog is marked as behind.
+    With `wait` off, a backlog of batches is left out, and `behind` says so.
     """
 
     def __init__(self, catalog: Catalog, *, wait: bool = True) -> None:
         self._catalog = catalog
         self._store = catalog.store
         self._wait = wait
+        self.behind = False
         self._last_day = latest_plausible(self._store.env.now())[:10]  # later is a wrong clock
 
     def showings(self, ids: Collection[str]) -> Usage:
@@ -114,7 +115,7 @@ class StoreUsage:
         }
         counted = "SELECT name FROM batches"
         if not self._wait and len(names ^ set(tables.column(counted))) > _INLINE_BATCHES:
-            self._catalog.behind = True
+            self.behind = True
             return
         with tables.changing():
             known, change = set(tables.column(counted)), Counter[tuple[str, str]]()

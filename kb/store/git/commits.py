@@ -95,7 +95,7 @@ class Commits:
         if not (head := self._head):
             return []
         # A shallow clone that is deepened has more commits under the same head.
-        base = json.dumps([self._store.root, self.log.shallow_boundary()])
+        base = json.dumps([self.log.prefix, self.log.shallow_boundary()])
 
         def answer(tables: Tables) -> list[Any]:
             if (tables.noted("head"), tables.noted("base")) != (head, base):

@@ -96,19 +96,19 @@ class Log:
     def __init__(self, store: Store) -> None:
         self.git = Git.of(store)
         relative = os.path.relpath(store.path, self.git.root).replace(os.sep, "/")
-        self._prefix = "" if relative == "." else f"{relative}/"
+        self.prefix = "" if relative == "." else f"{relative}/"
 
     def commits(self, span: Sequence[str]) -> list[Commit]:
         """Those of a span of commits that touched the store. `Commits` keeps and orders them."""
         walk = ("--full-history", "--no-merges", *span, "--")
         # Git would take most of its time to name the files under usage/, so it is asked twice.
-        folders = (literal(self._prefix + name) for name in ("mistakes", "events", "history"))
+        folders = (literal(self.prefix + name) for name in ("mistakes", "events", "history"))
         paths: dict[str, list[str]] = {}
         for id_, path in self.git.changed_paths("%H", "ADMT", *walk, *folders):
             paths.setdefault(id_, []).append(path)
         output = self.git.read(
             *("log", "-z", "--no-show-signature", "--no-follow", "--format=%H%n%aI%n%an%n%B"),
-            *(*walk, literal(self._prefix or ".")),
+            *(*walk, literal(self.prefix or ".")),
         )
         records = (record.split("\n", 3) for record in output.split("\0") if record)
         return [self._commit(paths.get(fields[0], ()), *fields) for fields in records]
@@ -117,7 +117,7 @@ class Log:
         """The day on which each committed entry's file last came onto this branch."""
         if not self.git.commit_id("HEAD"):
             return {}
-        folder = literal(f"{self._prefix}mistakes")
+        folder = literal(f"{self.prefix}mistakes")
         added = self.git.changed_paths("%aI", "A", "--first-parent", "-m", "--", folder)
         return {
             id_: timestamp(datetime.fromisoformat(time))[:10]
@@ -152,22 +152,22 @@ class Log:
 
     def changed_ids(self, commit: str) -> list[str]:
         """The entries that differ between a commit and the work tree."""
-        folder = literal(self._prefix or ".")
+        folder = literal(self.prefix or ".")
         paths = self.git.names("diff", "--name-only", "--no-renames", commit, "--", folder)
-        return self._ids([*paths, *self.git.uncommitted(self._prefix or ".")])
+        return self._ids([*paths, *self.git.uncommitted(self.prefix or ".")])
 
     def files_at(self, commit: str, paths: Iterable[str]) -> dict[str, bytes]:
-        found = self.git.files_at(commit, [self._prefix + path for path in paths])
-        return {path.removeprefix(self._prefix): data for path, data in found.items()}
+        found = self.git.files_at(commit, [self.prefix + path for path in paths])
+        return {path.removeprefix(self.prefix): data for path, data in found.items()}
 
     def paths_at(self, commit: str, folder: str, ids: Iterable[str]) -> list[str]:
         """The files that these entries had under events/ or history/."""
         wanted = set(ids)
         if not wanted or not self.git.commit_id(commit):  # as for the first commit's parent
             return []
-        tree = literal(f"{self._prefix}{folder}/")
+        tree = literal(f"{self.prefix}{folder}/")
         listed = self.git.names("ls-tree", "-r", "--name-only", commit, "--", tree)
-        paths = (path.removeprefix(self._prefix) for path in listed)
+        paths = (path.removeprefix(self.prefix) for path in listed)
         return [path for path in paths if path.split("/")[1] in wanted]
 
     def entries_at(
@@ -210,7 +210,7 @@ class Log:
         return {os.path.basename(path): redact(decode(data)) for path, data in files.items()}
 
     def _ids(self, paths: Iterable[str]) -> list[str]:
-        parts = (path.lstrip("\n").removeprefix(self._prefix).split("/") for path in paths)
+        parts = (path.lstrip("\n").removeprefix(self.prefix).split("/") for path in paths)
         ids = (
             part[1].removesuffix(".md") if part[0] == "mistakes" else part[1]
             for part in parts
