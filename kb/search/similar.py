@@ -29,7 +29,7 @@ _DUPLICATE = 0.7
 _SAME_SUBJECT = 0.6
 _CANDIDATES = 20
 _LONGEST_TEXT = 1000
-_SAME_TASK = 0.55
+_SAME_TASK = 0.55 - 1e-9  # so that a tie counts, in whichever order its weights were added
 _LONGEST_TASK = 2000
 _MOST_NEIGHBOURS = 50  # compared for each term, so that thousands of lookalikes stay affordable
 
