@@ -175,10 +175,14 @@ class Subject:
         self.make_a_change()
 
     def empty_the_cache(self) -> None:
-        for lock in self.user.home.glob(".cache/kb/indexing/*"):
-            with locked(lock):  # until the build that the last hook started has ended
-                shutil.rmtree(self.user.home / ".cache/kb/stores")
         shutil.rmtree(self.user.home / ".cache/kb/stores", ignore_errors=True)
+
+    def wait_for_the_background(self) -> None:
+        """A hook that meets a cold cache starts a job, which would slow the next command."""
+        time.sleep(1)
+        for folder in self.user.home.glob(".cache/kb/indexing/*"):
+            with locked(folder):
+                pass
 
     def forget_usage(self) -> None:
         """As when a pull brings a year of it to a clone whose entries are indexed."""
@@ -200,7 +204,10 @@ class Case(NamedTuple):
         self.before(subject)
         payload = {"session_id": unique, "cwd": str(subject.path), **(self.given or {})}
         arguments = [word.replace("UNIQUE", unique) for word in self.arguments]
-        return subject.seconds(arguments, json.dumps(payload))
+        seconds = subject.seconds(arguments, json.dumps(payload))
+        if self.given and self.before in (Subject.empty_the_cache, Subject.forget_usage):
+            subject.wait_for_the_background()
+        return seconds
 
 
 def cases(ids: list[str]) -> dict[str, Case]:
