@@ -51,6 +51,7 @@ class Tables:
 class CacheFile(NamedTuple):
     name: str
     schema: tuple[str, ...]
+    version: str = ""  # besides kb's own and the schema
 
     def use(self, store: Store, work: Callable[[Tables], T], *, wait: bool = True) -> T:
         """Do the work on the file, or on a copy in memory if the file will not take it."""
@@ -87,7 +88,7 @@ class CacheFile(NamedTuple):
     def _prepared(self, connection: sqlite3.Connection) -> Tables:
         """Another version of kb may have other tables, or know other secrets."""
         tables = Tables(connection)
-        version = zlib.crc32(repr((kb.__version__, self.schema)).encode()) >> 1
+        version = zlib.crc32(repr((kb.__version__, self)).encode()) >> 1
         if tables.column("PRAGMA user_version") != [version]:
             with tables.changing():
                 if tables.column("PRAGMA user_version") != [version]:

@@ -30,7 +30,11 @@ from kb.store.preventions import Preventions
 from kb.store.problem import Problem
 from kb.text import decode
 
-_SOUND = CacheFile("sound.sqlite", ("CREATE TABLE files (path PRIMARY KEY, stamp) WITHOUT ROWID",))
+_SOUND = CacheFile(
+    "sound.sqlite",
+    ("CREATE TABLE files (path PRIMARY KEY, stamp) WITHOUT ROWID",),
+    version=str(stamp(__file__)),  # any new install of kb may find more
+)
 
 Wanted = Callable[[str], bool]  # whether a path of the store was asked about
 
@@ -42,20 +46,8 @@ def check_store(
     store = catalog.store
     changed_since = {base: Log(store).changed_ids(base) for base in bases}
     changed = {id_ for ids in changed_since.values() for id_ in ids}
-    sealed = {id_: sealed_events(store, id_) for id_ in list_folder(store.file("history"))}
-    entries: dict[str, Entry] = {}
-
-    def is_needed(id_: str) -> bool:
-        return id_ in changed or wanted(f"mistakes/{id_}.md") or wanted(f"history/{id_}")
-
-    problems = [*_settings(store), *_entries(store, is_needed, entries), *_stray_events(store)]
-    problems += [
-        *_records(store, filter(wanted, _record_paths(store, sealed))),
-        *_missing_seals(entries, sealed),
-        *_names(store),
-        *_pointers(catalog, entries),
-        *_wrong_clocks(store, entries),
-    ]
+    entries, problems = _files(catalog, wanted, changed)
+    problems += [*_settings(store), *_stray_events(store), *_names(store)]
     for base, ids in changed_since.items():
         problems += _since(store, base, ids, entries)
     standing = {entry.id: entry for entry in catalog.entries()}
@@ -66,6 +58,52 @@ def check_store(
     asked_about = (entry for id_, entry in standing.items() if wanted(f"mistakes/{id_}.md"))
     problems += _preventions(store, asked_about, bases if blame else (), changed)
     return sorted({problem for problem in problems if wanted(problem.file)})
+
+
+def _files(
+    catalog: Catalog, wanted: Wanted, changed: set[str]
+) -> tuple[dict[str, Entry], list[Problem]]:
+    """The entries that were read, the `changed` ones among them, and each file's own problems."""
+    store = catalog.store
+    sealed = {id_: sealed_events(store, id_) for id_ in list_folder(store.file("history"))}
+    folder = store.file("")
+    stamps = {path: stamp(folder + path) for path in _record_paths(store, sealed) if wanted(path)}
+    for name in filter(is_entry_name, list_folder(store.file("mistakes"))):
+        path, history = f"mistakes/{name}", f"history/{name.removesuffix('.md')}"
+        if wanted(path) or wanted(history):
+            stamps[path] = hash((stamp(folder + path), stamp(folder + history)))
+    unread = _not_known_to_be_sound(store, stamps)
+    entries: dict[str, Entry] = {}
+    problems = [*_entries(store, {*unread, *(f"mistakes/{id_}.md" for id_ in changed)}, entries)]
+    problems += [
+        *_missing_seals(entries, sealed),
+        *_pointers(catalog, entries),
+        *_wrong_clocks(store, entries),
+    ]
+    for path in unread:
+        problems += () if path.startswith("mistakes/") else check_record(store, path)
+    faulty = {problem.file for problem in problems}
+    for id_, entry in entries.items():
+        if entry.merged_into or f"history/{id_}" in faulty:  # its verdict rests on another file
+            faulty.add(f"mistakes/{id_}.md")
+    _note_as_sound(store, {path: stamps[path] for path in unread if path not in faulty})
+    return entries, problems
+
+
+def _not_known_to_be_sound(store: Store, stamps: dict[str, int]) -> list[str]:
+    sound = dict(_SOUND.use(store, lambda tables: tables.run("SELECT * FROM files")))
+    if paths := [path for path, mark in stamps.items() if sound.get(path) != mark]:
+        time.sleep(CLOCK_TICK)  # a second write within one tick would leave the same stamp
+    return paths
+
+
+def _note_as_sound(store: Store, stamps: dict[str, int]) -> None:
+    def note(tables: Tables) -> None:
+        with tables.changing():
+            tables.run_for_each("INSERT OR REPLACE INTO files VALUES (?, ?)", rows)
+
+    if rows := [row for row in stamps.items() if row[0].isprintable()]:
+        _SOUND.use(store, note)
 
 
 def _preventions(
@@ -102,9 +140,7 @@ def _settings(store: Store) -> Iterator[Problem]:
             yield Problem(SETTINGS_FILE, line + 1, message, "schema", "warning")
 
 
-def _entries(
-    store: Store, is_needed: Callable[[str], bool], entries: dict[str, Entry]
-) -> Iterator[Problem]:
+def _entries(store: Store, paths: set[str], entries: dict[str, Entry]) -> Iterator[Problem]:
     for name in list_folder(store.file("mistakes")):
         path = f"mistakes/{name}"
         if not is_entry_name(name):
@@ -112,10 +148,10 @@ def _entries(
                 message = "kb reads only `.md` files directly under mistakes/. Move or rename this."
                 yield Problem(path, 0, message, "stray", "warning")
             continue
-        if not is_needed(id_ := name.removesuffix(".md")):
+        if path not in paths:
             continue
         try:
-            check_id(id_)
+            check_id(name.removesuffix(".md"))
             data = read_store_file(store.file(path), MAX_ENTRY_FILE_BYTES)
         except (InvalidData, OSError) as error:
             yield Problem.of(path, error)
@@ -139,25 +175,6 @@ def _record_paths(store: Store, sealed: dict[str, Sealed]) -> Iterator[str]:
     for id_, files in sealed.items():
         yield from (f"history/{id_}/{name}" for name in files.names)
     yield from (f"usage/{name}" for name in list_folder(store.file("usage")))
-
-
-def _records(store: Store, paths: Iterable[str]) -> list[Problem]:
-    """A file that was found sound is not read again until it changes."""
-    folder = store.file("")
-    stamps = {path: stamp(folder + path) for path in paths}
-
-    def check_the_rest(tables: Tables) -> list[Problem]:
-        sound = dict(tables.run("SELECT * FROM files"))
-        if not (rest := [path for path, mark in stamps.items() if sound.get(path) != mark]):
-            return []
-        time.sleep(CLOCK_TICK)  # a second write within one tick would leave the same stamp
-        found = {path: check_record(store, path) for path in rest}
-        rows = [(path, stamps[path]) for path in rest if not found[path] and path.isprintable()]
-        with tables.changing():
-            tables.run_for_each("INSERT OR REPLACE INTO files VALUES (?, ?)", rows)
-        return [problem for problems in found.values() for problem in problems]
-
-    return _SOUND.use(store, check_the_rest) if stamps else []
 
 
 def _missing_seals(entries: dict[str, Entry], sealed: dict[str, Sealed]) -> Iterator[Problem]:

@@ -181,6 +181,23 @@ def test_check_reads_a_sound_batch_once_and_again_when_it_changes(store, monkeyp
     assert set(read) == {f"usage/{changing.name}"}
 
 
+def test_check_reads_a_sound_entry_again_when_it_or_what_it_points_to_changes(store, monkeypatch):
+    kept = write_entry(store, "kept", "title: Kept")
+    write_entry(store, "pointer", "title: Old\nmerged_into: kept")
+    git(store, "add", ".")
+    git(store, "commit", "-m", "By hand")
+    kb("check", "--strict")
+    names = spy_on(monkeypatch, check, "check_id")
+    kb("check", "--strict")
+    assert names == ["pointer"]
+    write_entry(store, "kept", f"title: Use {TOKEN}")
+    git(store, "commit", "-am", "A secret")
+    assert "secret" in kb("check", code=1).out
+    git(store, "rm", kept)
+    git(store, "commit", "-m", "Gone")
+    assert "which is not here" in kb("check").out
+
+
 def test_check_of_one_file_reads_no_other(store, monkeypatch):
     write_entry(store, "kept", "title: Kept")
     write_entry(store, "pointer", "title: Old\nmerged_into: kept")
@@ -237,7 +254,8 @@ def test_log_asks_git_only_about_new_commits(store, monkeypatch):
 
 def test_log_grows_when_a_shallow_clone_is_deepened(store, tmp_path):
     capture("T")
-    git(tmp_path, "clone", "--depth=1", store.as_uri(), clone := tmp_path / "clone")
+    url = f"file://{store.as_posix()}"
+    git(tmp_path, "clone", "--depth=1", url, clone := tmp_path / "clone")
     assert len(logged(cwd=clone)) == 1
     git(clone, "fetch", "--unshallow")
     assert logged(cwd=clone) == logged()
