@@ -35,8 +35,8 @@ _INHERITED = (
 _UNSET_AND_RUN = """
 import os, subprocess, sys
 for name in sys.argv[1].split():
-    del os.environ[name]
-os.environ["NoDefaultCurrentDirectoryInExePath"] = "1"  # never a repository's own git.exe
+    os.unsetenv(name)
+os.putenv("NoDefaultCurrentDirectoryInExePath", "1")  # never a repository's own git.exe
 sys.exit(subprocess.call(sys.argv[2:], stdin=sys.stdin, stdout=sys.stdout, stderr=sys.stderr))
 """
 _OPERATIONS = {
