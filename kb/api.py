@@ -190,8 +190,12 @@ class KnowledgeBase:
         author: str = "",
         starter: bool = False,
         private: bool = False,
+        all_events: bool = True,
     ) -> list[Entry]:
-        """The entries that pass every filter, most pressing first. No `status` means any."""
+        """The entries that pass every filter, most pressing first. No `status` means any.
+
+        Without `all_events`, one summary stands for an entry's sealed events, which is quicker.
+        """
         filters: Filters = {
             "status": status,
             "severity": severity,
@@ -202,7 +206,7 @@ class KnowledgeBase:
             "starter": starter,
             "private": private,
         }
-        return operations.browse.entries(self._workspace, filters)
+        return operations.browse.entries(self._workspace, filters, all_events)
 
     def hot_list(self, budget: int | None = None) -> list[Entry]:
         """The active rules that hold here and are standing or not low, up to the budget."""

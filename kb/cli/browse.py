@@ -59,6 +59,7 @@ def list_(
             author=author,
             starter=starter,
             private=private,
+            all_events=json,
         )
     if json:
         print_json([entry_to_record(entry) for entry in entries])

@@ -49,7 +49,7 @@ def holders(workspace: Workspace, ids: Iterable[str]) -> dict[str, Store]:
     return {id_: each.store for id_ in ids for each in last_first if each.has_file(id_)}
 
 
-def entries(workspace: Workspace, filters: Filters) -> list[Entry]:
+def entries(workspace: Workspace, filters: Filters, all_events: bool = True) -> list[Entry]:
     passes, stores = _test_for(filters, workspace.stores.project), workspace.stores
     catalogs = workspace.own_catalogs(private=filters.get("private", False))
     if filters.get("starter") and stores.selected is not stores.starter:
@@ -60,7 +60,7 @@ def entries(workspace: Workspace, filters: Filters) -> list[Entry]:
         return wants_private if entry.visibility == "private" else stores.may_list(store, entry)
 
     found = [
-        catalog.with_all_events(entry)
+        catalog.with_all_events(entry) if all_events else entry
         for catalog in catalogs
         for entry in catalog.entries()
         if passes(entry) and is_listed(catalog.store, entry)
