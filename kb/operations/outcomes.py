@@ -41,9 +41,12 @@ def track_record(workspace: Workspace, task: str) -> str:
     return similar.track_record(alike)
 
 
-def update_usage(workspace: Workspace) -> None:
-    for usage in _usages(workspace):
+def update_usage(workspace: Workspace) -> bool:
+    """Returns whether all of it has been read."""
+    usages = _usages(workspace)
+    for usage in usages:
         usage.update(similar.task_wording())
+    return not any(usage.behind for usage in usages)
 
 
 def _usages(workspace: Workspace) -> list[StoreUsage]:

@@ -14,7 +14,7 @@ from kb.model.entry import SEVERITIES, Entry
 from kb.model.guards import Call, describe
 from kb.model.values import to_text
 from kb.operations.guards import guards
-from kb.operations.outcomes import task_to_record, track_record
+from kb.operations.outcomes import task_to_record, track_record, update_usage
 from kb.operations.results import Preflight, Weighed
 from kb.project import from_project_root
 from kb.search.corpus import Hit
@@ -97,6 +97,7 @@ def weigh(workspace: Workspace, prompt: str, skip: Collection[str]) -> Weighed:
 def update_indexes(workspace: Workspace) -> bool:
     corpus = workspace.corpus()
     corpus.update()
+    corpus.lacks_usage = not update_usage(workspace)
     if workspace.wait and (embedder := _embedder(workspace)):
         from kb.search.semantic.meaning import embed_entries  # the optional extra
 

@@ -88,12 +88,13 @@ class Corpus:
         self.progress = progress
         self.wait = wait
         self.lacks_vectors = False  # set by the semantic extra
+        self.lacks_usage = False  # set by whatever reads it
         self.lacks_words = False
         self._indexes = indexes or [Index(catalog, progress) for catalog in self.catalogs]
 
     @property
     def behind(self) -> bool:
-        return self.lacks_words or self.lacks_vectors
+        return self.lacks_words or self.lacks_vectors or self.lacks_usage
 
     def update(self) -> None:
         """Bring the indexes up to date. This costs next to nothing when they are."""

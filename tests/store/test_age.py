@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from kb import KnowledgeBase
+from kb import KnowledgeBase, jobs
 from kb.environment import Environment
 from kb.model.usage import Outcome, Shown
 from kb.search.similar import task_wording, tasks_like
@@ -118,15 +118,21 @@ def test_only_new_batches_are_read_and_an_unchanged_folder_is_not_listed(store, 
     assert read == [new.name]
 
 
-def test_a_hook_answers_without_reading_a_backlog_of_usage(store, monkeypatch):
+def test_a_hook_leaves_a_backlog_of_usage_to_the_background(store, monkeypatch):
     id_ = capture("No PyYAML", "--error", ERROR, "--fix", "Install it")
     kb("recall", ERROR)
     for clone in range(100):
         write_batch(store, "2026-01-01", clone)
     read = spy_on(monkeypatch, usage.usage_files, "read_batch")
+    started = []
+    monkeypatch.setattr("kb.background._start", lambda job, _env: started.append(job))
     with KnowledgeBase(Environment(), wait=False) as base:
         assert [hit.id for hit in base.recall(ERROR).hits] == [id_]
-    assert read == []
+    with KnowledgeBase(Environment(), wait=False) as base:
+        base.update_indexes()
+    assert (read, started) == ([], ["index", "index"])
+    jobs.index(Environment())
+    assert len(read) == 100
 
 
 def test_a_new_worktree_starts_from_what_another_has_read(store, tmp_path, monkeypatch):

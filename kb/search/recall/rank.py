@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from kb.model.entry import Entry
     from kb.model.usage import Usage
     from kb.search.corpus import Corpus
+    from kb.store.catalog.catalog import Catalog
 
 MAX_ALTERNATIVES = 5
 _SUGGESTED_LINES = 3  # of an error, in the command that would capture it
@@ -55,15 +56,19 @@ def recall(
     situation = Situation(diagnose(text, command), command, project)
     matches = find_matches(corpus, text, situation.diagnosis, Output(whole, text), OwnNames(root))
     ids = {found.entry.id for found in matches}
-    usage = {
-        catalog: StoreUsage(catalog, wait=corpus.wait).showings(ids)
-        for catalog in {found.catalog for found in matches}
-    }
+    usage = {each: _showings(corpus, each, ids) for each in {found.catalog for found in matches}}
     scored = [_scored(found, situation, usage[found.catalog], now.date()) for found in matches]
     hits = [
         _hit(one, situation, corpus.viewer.project) for one in sorted(scored, key=_order)[:limit]
     ]
     return Recall(situation.diagnosis, hits, _next_command(hits, situation, text))
+
+
+def _showings(corpus: Corpus, catalog: Catalog, ids: set[str]) -> Usage:
+    usage = StoreUsage(catalog, wait=corpus.wait)
+    showings = usage.showings(ids)
+    corpus.lacks_usage |= usage.behind
+    return showings
 
 
 def _scored(found: Found, situation: Situation, usage: Usage, today: date) -> _Scored:

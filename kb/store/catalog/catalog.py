@@ -17,11 +17,9 @@ from kb.model.fields import entry_from_cache
 from kb.model.merge import key_value
 from kb.model.sealing import expanded, summary_of
 from kb.model.settings import Settings
-from kb.model.usage import Usage
 from kb.progress import Progress, tracked
 from kb.store.catalog.database import Database
 from kb.store.catalog.survey import Survey
-from kb.store.catalog.usage import load_usage
 from kb.store.format.events import sealed_events
 from kb.store.places import Store
 from kb.store.problem import Problem
@@ -195,17 +193,6 @@ class Catalog:
     def problems(self) -> list[Problem]:
         rows = self._query("SELECT file, line, message FROM problems ORDER BY file")
         return [Problem(*row) for row in rows]
-
-    def usage(self, *, showings: bool = True) -> Usage:
-        try:
-            usage = load_usage(self.store, self._database, showings=showings)
-        except sqlite3.DatabaseError as error:
-            self._rebuild(error)
-            usage = load_usage(self.store, self._database, showings=showings)
-        for id_, survivor in self.survivors().items():
-            if id_ in usage.shown:
-                usage.add_shown(survivor, usage.shown.pop(id_))
-        return usage
 
     def _select(self, condition: str, *parameters: Any) -> list[Entry]:
         rows = self._query(f"SELECT record FROM entries WHERE {condition} ORDER BY id", *parameters)

@@ -19,7 +19,6 @@ _SEEDING_SECONDS = 1.0
 _TABLES = """
     BEGIN IMMEDIATE;
     CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
-    CREATE TABLE IF NOT EXISTS usage (key TEXT PRIMARY KEY, value);
     CREATE TABLE IF NOT EXISTS files (id TEXT PRIMARY KEY, stamp, links, digest) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS entries (
         id TEXT PRIMARY KEY, generation, survivor, status, unfolded, record, diagnosis
