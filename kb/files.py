@@ -16,6 +16,7 @@ from kb.text import decode
 MAX_FILE_BYTES = 1024 * 1024
 MAX_ENTRY_FILE_BYTES = 32 * MAX_FILE_BYTES  # with History that has yet to be sealed
 TEMPORARY_SUFFIX = ".kb-tmp"
+WINDOWS_LOCK = ".lock.kb"  # there, a folder holds this file while it is locked
 _POLL_SECONDS = 0.01
 _BATCH = 100  # the most temporary files that a crash can leave
 _THREADS = 8
@@ -176,7 +177,7 @@ if sys.platform == "win32":
     @contextmanager
     def locked(folder: str | os.PathLike[str], wait: float = 120) -> Iterator[None]:
         try:
-            lock = FileLock(os.path.join(folder, ".lock.kb-tmp")).acquire(wait)
+            lock = FileLock(os.path.join(folder, WINDOWS_LOCK)).acquire(wait)
         except Timeout:
             raise Busy(os.fspath(folder)) from None
         with lock:

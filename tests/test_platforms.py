@@ -126,3 +126,16 @@ def test_two_clones_share_a_store_whatever_their_line_ends(store, tmp_path):
     assert kb("undo", "--json").json["ids"] == [second]
     assert "1 similar task" in kb("preflight", "deploy to fly", "--json").json["track_record"]
     kb("check", cwd=other)
+
+
+def test_a_store_is_added_and_removed_again(store, tmp_path, home):
+    git(tmp_path, "clone", "--bare", store, remote := tmp_path / "remote.git")
+    kb("store", "add", "team", f"file://{remote.as_posix()}", cwd=home)
+    assert "was deleted" in kb("store", "remove", "team", cwd=home).out
+    assert not (home / ".local/share/kb/stores/team").exists()
+
+
+def test_an_import_takes_no_id_that_windows_refuses(store, tmp_path):
+    (tmp_path / "old.jsonl").write_text(json.dumps({"id": "db:locks", "title": "Locked a table"}))
+    kb("import", tmp_path / "old.jsonl")
+    assert [path.name[:14] for path in store.glob("mistakes/*.md")] == ["locked-a-table"]

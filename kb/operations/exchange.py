@@ -13,7 +13,7 @@ from kb.exchange.reader import read_lessons
 from kb.exchange.result import Lesson
 from kb.model.entry import Entry
 from kb.model.fields import entry_from_record, without_secrets
-from kb.model.ids import entry_id
+from kb.model.ids import entry_id, windows_objection
 from kb.operations import browse
 from kb.operations.fields import Filters
 from kb.operations.results import Imported
@@ -118,7 +118,8 @@ def _entry_for(lesson: Lesson) -> Entry:
             extra=entry.extra if day else {"imported": {"from": lesson.format}, **entry.extra},
         )
     entry = without_secrets(entry)
-    if entry.id and redact(entry.id) == entry.id and entry.id.lower() != "readme":
+    is_portable = entry.id.lower() != "readme" and not windows_objection(entry.id)
+    if entry.id and redact(entry.id) == entry.id and is_portable:
         return entry
     return entry._replace(id=entry_id(entry.name, entry.id or lesson.key))
 

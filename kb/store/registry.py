@@ -6,13 +6,15 @@ import json
 import os
 import re
 import shutil
+import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from kb.environment import Environment
 from kb.errors import KbError, UsageError
-from kb.files import list_folder, locked, write_atomic
+from kb.files import WINDOWS_LOCK, list_folder, locked, write_atomic
 from kb.progress import Notify
 from kb.redact import redact
 from kb.store.config import DEFAULTS, config_path, load_config
@@ -63,6 +65,8 @@ def remove_store(store: Store) -> str:
     with locked(store.path):
         if _has_unpushed_work(store):
             return f"It has work that was never pushed, so its folder stays at {store.path}."
+        _remove_clone(clone)
+    if os.path.exists(clone):  # on Windows, the lock was in the way
         shutil.rmtree(clone)
     return "Its clone was deleted; the remote has all of it."
 
@@ -93,8 +97,17 @@ def _clone(source: str, name: str, env: Environment, notify: Notify) -> str:
             )
         return init_store(found.path if found else folder, env, notify)[0].path
     except BaseException:
-        shutil.rmtree(folder)
+        _remove_clone(folder)
         raise
+
+
+def _remove_clone(folder: str) -> None:
+    """Git makes its objects read-only, and Windows deletes no such file."""
+    if sys.platform == "win32":
+        for above, _, names in os.walk(os.path.join(folder, ".git", "objects")):
+            for name in names:
+                os.chmod(os.path.join(above, name), stat.S_IWRITE)
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _has_unpushed_work(store: Store) -> bool:
@@ -104,4 +117,5 @@ def _has_unpushed_work(store: Store) -> bool:
         for name in ("events", "mistakes", "worktrees")
     )
     unpushed = git.read("rev-list", "--max-count=1", "--all", "--not", "--remotes")
-    return bool(queued or unpushed or git.read("status", "--porcelain", "--ignored"))
+    changed = git.read("status", "--porcelain", "--ignored", "--", ".", f":!*{WINDOWS_LOCK}")
+    return bool(queued or unpushed or changed)

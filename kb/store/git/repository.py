@@ -14,12 +14,12 @@ from typing import NamedTuple, cast
 
 from kb.environment import Environment
 from kb.errors import KbError, UsageError
+from kb.files import WINDOWS_LOCK
 from kb.redact import redact
 from kb.store.places import Store
 from kb.text import one_line
 
 INSIDE_GIT = "KB_INSIDE_GIT"  # set for git's hooks: the repository whose store is locked
-_WINDOWS_LOCK = ".kb-lock"  # there, a locked store holds this file
 _TIMEOUT_SECONDS = 120
 _LONGEST_TIMEOUT_SECONDS = 86_400
 # By default git leaves new objects, refs and the index for the system to flush.
@@ -226,7 +226,7 @@ class Git:
         """Each changed or untracked path under a folder, with git's two status letters."""
         options = ("--porcelain", "--untracked-files=all", "--no-renames")
         rows = self.names("status", *options, "--", literal(folder))
-        return {row[3:]: row[:2] for row in rows if os.path.basename(row[3:]) != _WINDOWS_LOCK}
+        return {row[3:]: row[:2] for row in rows if os.path.basename(row[3:]) != WINDOWS_LOCK}
 
     def files_at(self, commit: str, paths: Iterable[str]) -> dict[str, bytes]:
         """The contents of those of `paths` that the commit has.
