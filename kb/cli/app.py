@@ -160,6 +160,7 @@ def _describe(error: OSError) -> str:
         errno.ENOSPC: "Free some disk space, and try again.",
         errno.EDQUOT: "Free some disk space, and try again.",
         errno.ENOENT: "Check the path.",
+        errno.EROFS: "If this is an agent's sandbox, use kb's MCP tools, which run outside it.",
     }
     where = f"{error.filename}: " if error.filename else ""
     hint = hints.get(error.errno or 0, "Check the path and its permissions, and try again.")

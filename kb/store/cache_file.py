@@ -12,7 +12,6 @@ from typing import Any, NamedTuple, TypeVar
 import kb
 from kb import error_log
 from kb.files import remove_if_present
-from kb.project import other_worktrees
 from kb.store.places import Store
 
 T = TypeVar("T")
@@ -59,7 +58,7 @@ class CacheFile(NamedTuple):
         seconds = _LONG_WAIT_SECONDS if wait else _SHORT_WAIT_SECONDS
         try:
             os.makedirs(store.cache_dir, mode=0o700, exist_ok=True)
-            source = None if os.path.exists(path) else self._newest_of_other_worktrees(store)
+            source = None if os.path.exists(path) else store.fullest_twin_cache(self.name)
             with closing(_connect(path, seconds)) as connection:
                 if source:  # which has nearly the same past
                     with closing(_connect(source, seconds)) as other:
@@ -76,14 +75,6 @@ class CacheFile(NamedTuple):
                     with closing(_connect(path, 0)) as connection:
                         memory.deserialize(connection.serialize())
             return work(self._prepared(memory))
-
-    def _newest_of_other_worktrees(self, store: Store) -> str | None:
-        if not (root := store.root):
-            return None
-        twins = (tree + store.path[len(root) :] for tree in other_worktrees(root))
-        folders = (Store("", path, store.kind, store.env).cache_dir for path in twins)
-        files = (os.path.join(folder, self.name) for folder in folders)
-        return max(filter(os.path.exists, files), key=os.path.getmtime, default=None)
 
     def _prepared(self, connection: sqlite3.Connection) -> Tables:
         """Another version of kb may have other tables, or know other secrets."""

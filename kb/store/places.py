@@ -13,6 +13,7 @@ from kb.project import (
     ancestors,
     is_store,
     main_worktree,
+    other_worktrees,
     repository_root,
 )
 
@@ -50,6 +51,14 @@ class Store:
     @property
     def cache_dir(self) -> str:
         return self.env.user_dir("CACHE", "stores", folder_key(self.path))
+
+    def fullest_twin_cache(self, name: str) -> str | None:
+        """The largest file of this name in the caches of this store's other worktrees."""
+        if not (root := self.root if self.kind in ("project", "standalone") else None):
+            return None
+        twins = (tree + self.path[len(root) :] for tree in other_worktrees(root))
+        files = (os.path.join(Store("", twin, "", self.env).cache_dir, name) for twin in twins)
+        return max(filter(os.path.exists, files), key=os.path.getsize, default=None)
 
     @cached_property
     def main_path(self) -> str:

@@ -34,7 +34,8 @@ def without_root_powers(*args):
 
 
 @pytest.fixture
-def read_only(tmp_path):
+def read_only(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))  # where the cache goes if the home is closed
     yield lambda folder: subprocess.run(["chmod", "-R", "a-w", folder], check=True)
     subprocess.run(["chmod", "-R", "u+w", tmp_path], check=True)
 

@@ -73,7 +73,9 @@ def _unstorable(checkout: Checkout, paths: list[str]) -> KbError | None:
             checkout.require_git().change("hash-object", "-w", "--stdin", "--path", path, text="\n")
     except GitFailed as error:
         if "would be replaced by" not in error.output:
-            return KbError(f"git cannot store kb's files: {error.reason}", "Mend that")
+            is_closed = "Read-only file system" in error.output
+            way = "Leave the sandbox, if this is one" if is_closed else "Mend that"
+            return KbError(f"git cannot store kb's files: {error.reason}", way)
         return KbError(
             "core.safecrlf makes git refuse kb's files, whose lines end in LF.",
             f"Add the line `* text=auto eol=lf` to {checkout.store.file('.gitattributes')}",

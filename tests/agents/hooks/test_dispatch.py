@@ -88,8 +88,8 @@ def test_with_its_memory_locked_a_pause_only_warns(store, agent):
 def test_with_nowhere_to_write_a_pause_only_warns(store, tmp_path, monkeypatch):
     write_entry(store, "greet", PAUSE)
     (tmp_path / "file").touch()
-    for kind in ("STATE", "CACHE"):
-        monkeypatch.setenv(f"XDG_{kind}_HOME", str(tmp_path / "file"))
+    for name in ("XDG_STATE_HOME", "XDG_CACHE_HOME", "TMPDIR"):
+        monkeypatch.setenv(name, str(tmp_path / "file"))
     told = hook("PreToolUse.Bash")
     assert ("No greetings" in told, "deny" in told) == (True, False)
 
