@@ -5,7 +5,8 @@ import shlex
 
 import pytest
 
-from kb.agents.mcp import Tools
+from kb.agents.mcp.session import Session
+from kb.agents.mcp.tools import Tools
 from kb.errors import UsageError
 from kb.model.contradiction import are_opposite
 from kb.model.entry import is_withdrawal
@@ -192,7 +193,7 @@ def test_withdrawn_advice_is_served_nowhere_until_it_is_restored(base, words):
 def test_a_later_capture_brings_back_only_its_own_advice(base):
     id_ = wrong_entry()
     kb("edit", id_, "--status", "fixed")
-    assert json.loads(Tools(None).feedback(id_, wrong=True))["status"] == "archived"
+    assert json.loads(Tools(Session(None, "")).feedback(id_, wrong=True))["status"] == "archived"
     for again in ([], ["--fix", WRONG_FIX]):
         assert "kb restore" in kb("capture", "No yaml", *again).out
         assert ids("recall", MISSING_YAML) == []
