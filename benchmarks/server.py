@@ -31,7 +31,7 @@ from benchmarks.speed import BASELINE, PROGRAM, TRACE, queries, records
 from kb.agents.setup.trial import MCP_HELLO
 
 GUARDED = "shopctl wipe"
-WIPE = {"rule": "Never wipe the shop", "severity": "critical"}
+WIPE = {"rule": "Never wipe the shop", "severity": "critical", "xN": 9}
 WIPE["guards"] = [{"command": GUARDED, "action": "block"}]
 
 
@@ -141,6 +141,7 @@ def cold(client: Client) -> None:
 
 def warm(client: Client, runs: int) -> None:
     client.user.kb("preflight", "warm up", cwd=client.folder)
+    client.command("SessionStart", "s")
     client.start_server()
     holding('"deny"', client.served("PreToolUse", "first", **bash(GUARDED)))
     _, prompts, errors = queries()

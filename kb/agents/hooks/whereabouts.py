@@ -22,4 +22,4 @@ def of_session(session: str, server: Environment) -> Environment | None:
             return None
     folder, variables = json.loads(noted)
     merged = {name: value for name, value in {**server.variables, **variables}.items() if value}
-    return Environment(folder, merged, kept=server.kept)
+    return Environment(folder, merged)

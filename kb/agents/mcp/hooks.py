@@ -9,7 +9,6 @@ import anyio
 
 from kb.agents import serving
 from kb.agents.clients.claude_code import ClaudeCode, payload_from
-from kb.agents.hooks import whereabouts
 from kb.agents.hooks.dispatch import DEADLINE_SECONDS, LONG_DEADLINE_SECONDS, Hearing
 from kb.agents.mcp.session import Session
 from kb.environment import Environment
@@ -25,7 +24,7 @@ async def answer_hook(session: Session, arguments: Mapping[str, Any]) -> str:
             id_ = str(payload.get("session_id", ""))
             # If no mark can be written, this fails, and the command that stands by answers alone.
             serving.mark(own, id_, ClaudeCode(own).settings_that_call_the_server)
-            env = whereabouts.of_session(id_, own) or own
+            env = session.for_hooks(id_, own)
             hearings.append(Hearing(ClaudeCode(env), payload, route="server"))
             if said := hearings[0].answer():
                 # What it has just counted is read again now, while the model thinks.

@@ -25,6 +25,7 @@ class Session:
         self.client = ""  # as it introduced itself
         self._store = store
         self._folder = folder if os.path.isdir(folder) else ""
+        self._noted: dict[str, Environment] = {}  # by session
         self._kept = Kept(wait=False, watch=True)
         self._using_kept = threading.Lock()  # the SDK runs each call on a thread of its own
         self._writing = threading.Lock()
@@ -44,6 +45,13 @@ class Session:
             yield self._environment(self._kept)
         finally:
             self._using_kept.release()
+
+    def for_hooks(self, session: str, lent: Environment) -> Environment:
+        """The environment that the session's command hooks have, as far as it is known."""
+        if session not in self._noted and (noted := whereabouts.of_session(session, lent)):
+            self._noted[session] = noted
+        known = self._noted.get(session, lent)
+        return Environment(known.cwd, known.variables, kept=lent.kept)
 
     def read_ahead(self, where: Environment) -> None:
         with swallowing(where, "mcp", Exception), self.lending() as lent:

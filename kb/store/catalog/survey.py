@@ -35,6 +35,8 @@ class Survey:
     def look(self, store: Store) -> None:
         folders = stamps.folder_signature(store)
         names = self._watch.touched() if self._watch else None
+        if self._may_watch and store.kind == "starter" and self.marks:
+            names = set()  # only an upgrade changes it, and that shows in its folder
         # A network drive reports nothing of other machines' writes, but its folders show them.
         if names is None or (not names and folders != self.marks["folders"]):
             self._look_at_all(store)
