@@ -36,7 +36,7 @@ _COMMON_WORDS = frozenset(
 class Call:
     """What an agent is about to do: run `command`, or write `text` to `paths`."""
 
-    __slots__ = ("_commands", "_launched", "command", "paths", "text", "tool")
+    __slots__ = ("_commands", "_launched", "command", "known_probes", "paths", "text", "tool")
 
     def __init__(
         self, command: str = "", paths: Iterable[str] = (), tool: str = "", text: str = ""
@@ -47,6 +47,7 @@ class Call:
         self.text = text
         self._commands: list[shell.Command] | None = None
         self._launched: list[shell.Command] | None = None
+        self.known_probes: set[str] | None = None
 
     @property
     def commands(self) -> list[shell.Command]:
@@ -63,6 +64,10 @@ class Call:
         if self._launched is None:
             self._launched = launchers.launched_by(self.commands)
         return self.commands + self._launched
+
+    @property
+    def is_handed_on(self) -> bool:
+        return len(self.all_commands) > len(self.commands)
 
     @property
     def changed_paths(self) -> list[str]:
@@ -184,6 +189,12 @@ def needed_texts(guard: Guard) -> list[str]:
 
 def probes(call: Call) -> set[str]:
     """The anchors of all guards that might fire on this call."""
+    if call.known_probes is None:  # guards and cues both ask
+        call.known_probes = _probes(call)
+    return call.known_probes
+
+
+def _probes(call: Call) -> set[str]:
     keys = {"", *(f"tool:{name}" for name in call.tool_names)}
     texts = {call.command}
     for command in call.all_commands:
@@ -266,9 +277,12 @@ def _runs_command(guard: Guard, call: Call) -> bool:
         return True
     # An example that holds the words as written is quiet for another reason, such as a regex.
     quiet = [example for example in quiet if not runs(example, handed_on=False, respelt=False)]
+    readings = [(True, False), (False, True), (True, True)]
+    if not call.is_handed_on and not any(example.is_handed_on for example in quiet):
+        readings = [(False, True)]  # the other two would only say the same again
     return any(
         runs(call, *reading) and not any(runs(example, *reading) for example in quiet)
-        for reading in ((True, False), (False, True), (True, True))
+        for reading in readings
     )
 
 

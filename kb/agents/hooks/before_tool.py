@@ -29,8 +29,9 @@ _PRINTERS = ("cat", "head", "tail", "sed", "nl", "less", "bat")
 
 
 def before_tool(step: Step, env: Environment) -> Reply:
-    stores, reply, said = Stores(env), Reply(), []
-    with _Look(stores) as look:
+    reply, said = Reply(), []
+    with _Look(env) as look:
+        stores = look.stores
         if rows := look.firing(step.call):
             from kb.agents.hooks.guard_reply import reply_to_guards  # it counts, through the API
 
@@ -49,20 +50,22 @@ def before_tool(step: Step, env: Environment) -> Reply:
 
 
 def guards_on(call: Call, env: Environment) -> list[GuardRow]:
-    with _Look(Stores(env)) as look:
+    with _Look(env) as look:
         return look.firing(call)
 
 
 class _Look(ExitStack):
     """One look at the stores. Opening KnowledgeBase would take a hook from 2 times Python to 5."""
 
-    def __init__(self, stores: Stores) -> None:
+    def __init__(self, env: Environment) -> None:
         super().__init__()
-        self._saved = self.enter_context(SavedCatalogs(stores))
-        self.base: KnowledgeBase | None = None  # opened only if what is saved will not do
+        self.base: KnowledgeBase | None = None  # used only if what is saved will not do
+        self._opened = _knowledge_base(env) if env.kept else None
+        self.stores = self._opened.stores if self._opened else Stores(env)
+        self._saved = self.enter_context(SavedCatalogs(self.stores))
 
     def firing(self, call: Call) -> list[GuardRow]:
-        stores, env = self._saved.stores, self._saved.stores.env
+        stores, env = self.stores, self.stores.env
         if call.tool.startswith(OWN_TOOLS):
             return []
         if call.paths:
@@ -81,12 +84,16 @@ class _Look(ExitStack):
         return self.base.cued(activity) if self.base else cued_by(activity, self._saved.databases)
 
     def _open(self, env: Environment) -> KnowledgeBase:
-        from kb.api import KnowledgeBase  # a cache miss, or the server, which has it loaded
-
-        base = self.enter_context(KnowledgeBase(env, wait=False))
+        base = self.enter_context(self._opened or _knowledge_base(env))
         self.enter_context(base.one_look())
         self.base = base
         return base
+
+
+def _knowledge_base(env: Environment) -> KnowledgeBase:
+    from kb.api import KnowledgeBase  # a cache miss, or the server, which has it loaded
+
+    return KnowledgeBase(env, wait=False)
 
 
 def _activity(step: Step, env: Environment) -> Activity:
