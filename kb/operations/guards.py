@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import timedelta
+from sqlite3 import Connection
 from typing import Any
 
 from kb.errors import InvalidData, UsageError
@@ -17,6 +18,7 @@ from kb.redact import redact
 from kb.store.catalog.cues import Cued, cued_by
 from kb.store.catalog.guards import firing_guards
 from kb.store.format.events import new_event, parse_event, queue_event, render_event, sealed_events
+from kb.store.places import Store
 from kb.text import one_line
 from kb.workspace import Located, Workspace
 
@@ -26,15 +28,18 @@ _LONGEST_SESSION = timedelta(days=7)
 def guards(workspace: Workspace, call: Call) -> list[GuardMatch]:
     told = len(workspace.env.gaps)
     with workspace.reading_first(lambda update: update.guarding(call)):
-        databases = [(catalog.store, catalog.connection) for catalog in workspace.catalogs()]
-        rows = firing_guards(call, workspace.stores, databases)
+        rows = firing_guards(call, workspace.stores, _databases(workspace))
     for gap in workspace.env.gaps[told:] if workspace.wait else ():
         workspace.say_once(gap)  # a hook tells its agent, and a command has to warn
     return [GuardMatch.of(row) for row in rows]
 
 
 def cued(workspace: Workspace, activity: Activity) -> list[Cued]:
-    return cued_by(activity, [(each.store, each.connection) for each in workspace.catalogs()])
+    return cued_by(activity, _databases(workspace))
+
+
+def _databases(workspace: Workspace) -> list[tuple[Store, Connection]]:
+    return [(catalog.store, catalog.connection) for catalog in workspace.catalogs()]
 
 
 def observe(

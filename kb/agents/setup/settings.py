@@ -16,10 +16,9 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from kb.agents import serving
+from kb.agents.clients.payloads import Json
 from kb.agents.setup import jsonc
 from kb.errors import InvalidData
-
-Json = dict[str, Any]
 
 SERVER = "kb"
 # tomlkit takes the comments above a table for the end of the one before. A fence keeps them apart.
@@ -51,16 +50,6 @@ def with_hooks(
                 settings.clear()
 
     return _edit_json(text, change, comments)
-
-
-def hook_commands(text: str, client: str) -> dict[str, str]:
-    """The command of kb's hook for each event that has one."""
-    return {
-        event: command
-        for event, settings in _part(load_json(jsonc.without_comments(text)), "hooks", dict).items()
-        for setting in (settings if isinstance(settings, list) else [])
-        for command in _commands_in(setting, client)
-    }
 
 
 def with_json_server(text: str, server: Json | None, comments: bool = False) -> str:

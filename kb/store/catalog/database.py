@@ -89,10 +89,10 @@ class Database:
 
     def start_over(self, cause: Exception | None = None) -> None:
         if getattr(cause, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY:  # sound, and in use
-            return self._move_to_memory()
-        self.close()
-        self.connection = self._open(discard=True)
-        return None
+            self._move_to_memory()
+        else:
+            self.close()
+            self.connection = self._open(discard=True)
 
     def close(self) -> None:
         self.connection.close()

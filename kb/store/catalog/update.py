@@ -50,7 +50,7 @@ class Update:
         self._same = {
             id_
             for id_, _, before in known
-            if id_ in changed and before == digest(self._loader.source(id_))
+            if id_ in changed and before and before == digest(self._loader.source(id_))
         }
         self.unread = sorted(changed - self._same)
 

@@ -6,7 +6,7 @@ The filter for guards may pass too many, and must never pass too few.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import suppress
 
 from kb.errors import InvalidData
@@ -54,11 +54,7 @@ def brief_order(source: str) -> tuple[bool, bool, bool, bool, int, int]:
         keys.get("status", "active") != "active",
         severity != "critical",
         not is_standing,
-        _any_of(keys, ("applies", "example_tasks", "files", "code")),
+        not keys.keys().isdisjoint(("applies", "example_tasks", "files", "code")),
         SEVERITIES.index(severity),
         -int(count) if count.isdecimal() else -1,
     )
-
-
-def _any_of(keys: Collection[str], wanted: Collection[str]) -> bool:
-    return any(key in keys for key in wanted)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from kb.agents.clients import NAMES, client_named
-from kb.agents.setup import settings
+from kb.agents.setup.jsonc import without_comments
 from kb.environment import Environment
 from tests.support import git, kb, snapshot
 
@@ -21,6 +21,17 @@ def write(path, text):
 
 def load(path):
     return json.loads(Path(path).read_text())
+
+
+def hook_commands(text, client):
+    """The command of kb's hook for each event that has one."""
+    return {
+        event: command
+        for event, settings in json.loads(without_comments(text))["hooks"].items()
+        for setting in settings
+        for handler in setting.get("hooks", [setting])
+        if f"kb hook {client} " in (command := handler.get("command") or handler["bash"])
+    }
 
 
 @pytest.mark.parametrize("scope", [(), ("--user",)])
@@ -116,7 +127,7 @@ def test_a_skill_that_the_user_took_over_is_left_alone():
 
 def test_sync_is_added_at_both_ends_and_taken_out_again():
     def syncing():
-        found = settings.hook_commands(Path(".codex/hooks.json").read_text(), "codex")
+        found = hook_commands(Path(".codex/hooks.json").read_text(), "codex")
         return {event for event, command in found.items() if "--sync" in command}
 
     kb("setup", "codex", "--sync")
@@ -129,7 +140,7 @@ def test_sync_is_added_at_both_ends_and_taken_out_again():
 def test_a_teammate_without_kb_is_not_harmed(client):
     kb("setup", client)
     text = Path(client_named(client, Environment()).hooks_file(os.getcwd())).read_text()
-    commands = settings.hook_commands(text, client)
+    commands = hook_commands(text, client)
     assert len(commands) >= 5
     for command in commands.values():
         done = subprocess.run(command, shell=True, env={"PATH": os.getcwd()}, capture_output=True)
@@ -186,7 +197,7 @@ def test_geminis_settings_keep_their_comments():
     kb("setup", "gemini-cli")
     changed = Path(".gemini/settings.json").read_text()
     assert all(comment in changed for comment in ("// ours", "/* dark */", "// lint", "// last"))
-    assert len(settings.hook_commands(changed, "gemini-cli")) == 5
+    assert len(hook_commands(changed, "gemini-cli")) == 5
     assert checks()["gemini-cli (project)"]["status"] == "ok"
     kb("setup", "gemini-cli", "--remove")
     assert Path(".gemini/settings.json").read_bytes() == text.encode()
