@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from kb.agents.clients.payloads import file_holds, text_at
-from kb.agents.clients.shells import either
+from kb.agents.clients.shells import either, for_powershell, for_sh
 from kb.agents.clients.tools import step_of
 from kb.agents.messages import AFTER_TOOL, BEFORE_TOOL, FAILED, HookEvent, Remark, Reply, Step
 from kb.environment import Environment
@@ -21,12 +21,16 @@ TIMEOUT_SECONDS = 10  # what the client is told; the hook's own deadline is shor
 
 
 class Command:
-    """A hook's command line, for each shell."""
+    """A hook's `plain` command, and the line that runs it in each shell.
 
-    def __init__(self, sh: str, powershell: str, both: str = "") -> None:
-        self.sh = sh
-        self.powershell = powershell
-        self.both = both or either(sh, powershell)
+    sh runs `before` first, and PowerShell runs `without_kb` if kb is not installed.
+    """
+
+    def __init__(self, plain: str, before: str = "", without_kb: str = "") -> None:
+        self.plain = plain
+        self.sh = for_sh(before + plain)
+        self.powershell = for_powershell(plain, without_kb)
+        self.both = either(self.sh, self.powershell)
 
 
 class Client:

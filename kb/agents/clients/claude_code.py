@@ -125,7 +125,7 @@ class ClaudeCode(Client):
 
     def hook_setting(self, event: str, command: Command) -> Json:
         if self.events[event] in _SERVED:  # the command stands by, for when the server is down
-            command = Command(f"{serving.IS_SERVED} || {command.sh}", command.powershell)
+            command = Command(command.plain, before=f"{serving.IS_SERVED} || ")
         return super().hook_setting(event, command)
 
     def server_hook(self, event: str, server: str) -> Json | None:
@@ -168,6 +168,16 @@ class ClaudeCode(Client):
     def has_plugin(self, project: str | None) -> bool:
         files = (self.server_hooks_file(project), self.hooks_file(project))
         return any(file_holds(file, PLUGIN_IS_ON) for file in files)
+
+    def plugin_folders(self) -> list[str]:
+        """Where the installed copies of kb's plugin are."""
+        installed = _load(os.path.join(self.user_folder(), "plugins", "installed_plugins.json"))
+        return [
+            text_at(copy, "installPath")
+            for name, copies in mapping_at(installed, "plugins").items()
+            for copy in mappings_in(copies)
+            if name.startswith("kb@")
+        ]
 
     def _settings_files(self, project: str | None) -> list[str]:
         """The one whose word counts most comes first."""

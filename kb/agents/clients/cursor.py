@@ -5,6 +5,7 @@ from __future__ import annotations
 from kb.agents import messages
 from kb.agents.clients.base import TIMEOUT_SECONDS, Client, Command
 from kb.agents.clients.payloads import mapping_at, text_at
+from kb.agents.clients.shells import command_first
 from kb.agents.messages import FAILED, PASSED, HookEvent, Reply, Step
 
 TYPE_CHECKING = False
@@ -54,11 +55,14 @@ class Cursor(Client):
         go_on = {"continue": True} if event.moment == messages.PROMPT else {}
         return {**go_on, "additional_context": reply.text}
 
+    def for_the_user(self, text: str) -> Json:
+        return {"additional_context": f"Tell the user this. {text}"}
+
     def hooks_preamble(self) -> Json:
         return {"version": 1}
 
     def hook_setting(self, event: str, command: Command) -> Json:
-        return {"command": command.both, "timeout": TIMEOUT_SECONDS}
+        return {"command": command_first(command.plain), "timeout": TIMEOUT_SECONDS}
 
     def mcp_setting(self, program: str) -> Json:
         # It starts a server from the user's settings in the home folder.

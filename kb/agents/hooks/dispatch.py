@@ -70,6 +70,9 @@ class Hearing:
             reply = once.with_gaps(reply, event)
         if client.mute_at and not reply.deny:
             reply = _hold_until_heard(reply, event, client)
+        if event.moment == messages.START and (warning := _on_unsafe_lines(event.env)):
+            reply = Reply(f"{reply.text}\nkb: Tell the user this. {warning}".strip())
+            return client.for_the_user(warning) | client.write(event, reply)
         return client.write(event, reply) if reply.text else None
 
     def give_up(self) -> Json | None:
@@ -96,7 +99,10 @@ def main(argv: list[str]) -> int:
         words = [word for word in argv if not word.startswith(("-", "#"))]
         client = client_named(words[0] if words else "", env)
         route = " ".join(word for word in argv if word.startswith("--"))
-        hearings.append(Hearing(client, _read_payload(), "".join(words[1:2]), route))
+        data = sys.stdin.buffer.read(MAX_PAYLOAD_BYTES + 1)
+        if not data and (warning := _on_unsafe_lines(env)):
+            _print(client.for_the_user(warning))  # such a line has lost the payload
+        hearings.append(Hearing(client, _payload_in(data), "".join(words[1:2]), route))
         _print(hearings[0].answer(sync="--sync" in argv))
     except (Exception, KeyboardInterrupt) as error:
         error_log.log(env, where, error)
@@ -135,6 +141,12 @@ def _reply_to(event: HookEvent, client: Client) -> Reply:
     return Reply()
 
 
+def _on_unsafe_lines(env: Environment) -> str:
+    from kb.agents.clients.unsafe_lines import warnings_of_unsafe_lines
+
+    return " ".join(warnings_of_unsafe_lines(env))
+
+
 def _hold_until_heard(reply: Reply, event: HookEvent, client: Client) -> Reply:
     """Keep text that the client would drop now, and deliver it with the next tool result."""
     must_hold = bool(reply.text) and event.moment in client.mute_at
@@ -149,8 +161,7 @@ def _hold_until_heard(reply: Reply, event: HookEvent, client: Client) -> Reply:
     return Reply("\n".join(filter(None, [*held, reply.text])))
 
 
-def _read_payload() -> Json:
-    data = sys.stdin.buffer.read(MAX_PAYLOAD_BYTES + 1)
+def _payload_in(data: bytes) -> Json:
     if len(data) > MAX_PAYLOAD_BYTES:
         while sys.stdin.buffer.read(1 << 20):  # the client would take a closed pipe for a crash
             pass

@@ -14,6 +14,7 @@ from kb.agents.clients import all_clients
 from kb.agents.clients.base import Client
 from kb.agents.clients.claude_code import CALLS_THE_SERVER
 from kb.agents.clients.payloads import file_holds
+from kb.agents.clients.unsafe_lines import warnings_of_unsafe_lines
 from kb.agents.inbox import inbox
 from kb.agents.setup import install, settings
 from kb.agents.setup.trial import fault_in
@@ -43,6 +44,7 @@ def examine(env: Environment) -> list[Check]:
     clients = [check for client in all_clients(env) for check in _check_client(client, scopes)]
     none = Check("agents", WARNING, "No client is set up here. Run `kb setup CLIENT`.")
     checks = [*_check_stores(env), *_check_cache(env), _check_inbox(env), *(clients or [none])]
+    checks += [Check("hook lines", PROBLEM, warning) for warning in warnings_of_unsafe_lines(env)]
     if errors := error_log.read(env):
         message = f"kb swallowed {plural(len(errors), 'error')}. `kb doctor --clear` forgets them."
         checks.append(Check("hook errors", WARNING, message))

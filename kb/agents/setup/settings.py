@@ -146,7 +146,7 @@ def _bring_up_to_date(present: Any, server: Json) -> None:
 def _commands_in(setting: object, client: str) -> list[str]:
     """A line that runs something else before kb is the user's own."""
     program = r"""(?:\S*[/\\]|['"].*[/\\])?kb(?:\.exe|\.EXE)?['"]?"""
-    pattern = rf"^(?:echo `# <#` .*)?{program} hook {client}\b"
+    pattern = rf"^(?:echo `# <#` .*|\{{ )?{program} hook {client}\b"
     commands = (handler.get("command") or handler.get("bash") for handler in _handlers(setting))
     return [text for text in commands if isinstance(text, str) and re.search(pattern, text)]
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from kb.agents import messages
 from kb.agents.clients.base import TIMEOUT_SECONDS, Client, Command
 from kb.agents.clients.payloads import Json
-from kb.agents.clients.shells import for_both, for_powershell, for_sh
 from kb.resources import read_template
 
 MISSING = (
@@ -64,12 +63,12 @@ class Wiring(NamedTuple):
 
     def _command(self, event: str, line: str) -> Command:
         if not (self.is_plugin and self.client.events[event] == messages.START):
-            return Command(for_sh(line), for_powershell(line), for_both(line))
+            return Command(line)
         # Whoever installed the plugin expects it to work, and is told once if it cannot.
         notice = json.dumps(self.client.for_the_user(MISSING))
         sh_folder, powershell_folder = self.client.plugin_data
         told = f'"{sh_folder}/told-to-install"'
         tell = f"[ -d {told} ] || {{ mkdir -p {told}; echo '{notice}'; }}"
-        sh = f"{{ command -v kb >/dev/null || {tell}; }} 2>/dev/null; {for_sh(line)}"
         made = f'New-Item "{powershell_folder}/told-to-install" -ItemType Directory -EA Ignore'
-        return Command(sh, for_powershell(line, f" if ({made}) {{ '{notice}' }} "))
+        before = f"command -v kb >/dev/null || {tell}; "
+        return Command(line, before, without_kb=f" if ({made}) {{ '{notice}' }} ")

@@ -14,7 +14,8 @@ from kb.agents.setup.wiring import Wiring
 from kb.environment import Environment
 from tests.support import ROOT, capture, kb
 
-SHELLS = ["sh", "bash", pytest.param("pwsh", marks=pytest.mark.external)]
+POSIX_SHELLS = ["sh", "bash", pytest.param("zsh", marks=pytest.mark.external)]
+SHELLS = [*POSIX_SHELLS, pytest.param("pwsh", marks=pytest.mark.external)]
 WITH_LINES = [name for name in NAMES if name != "opencode"]
 WIPING = {"tool_name": "Bash", "tool_input": {"command": "shopctl wipe"}}
 
@@ -26,20 +27,38 @@ def test_the_shipped_files_are_what_the_description_gives():
     assert os.access(ROOT / "plugins/kb/serve", os.X_OK)
 
 
-def run_hook(shell, wiring, moment, payload, **variables):
+def on_standard_input(line, payload):
+    return line, payload
+
+
+def in_a_here_document(line, payload):
+    """As Cursor runs a line."""
+    return f"{line} <<'CURSOR_HOOK_EOF'\n{payload}\nCURSOR_HOOK_EOF", ""
+
+
+def piped_in_braces(line, payload):
+    """As Cursor runs a line on Windows."""
+    return f"'{payload}' | & {{ $input | {line} }}", ""
+
+
+def run_hook(shell, wiring, moment, payload, transport=on_standard_input, **variables):
     event = next(name for name, its in wiring.client.events.items() if its == moment)
-    setting = wiring.hooks()[event]
+    return run_setting(shell, wiring.hooks()[event], payload, transport, **variables)
+
+
+def run_setting(shell, setting, payload, transport, **variables):
     handler = setting.get("hooks", [setting])[0]
     keys = ("powershell", "commandWindows", "command") if shell == "pwsh" else ("bash", "command")
     line = next(handler[key] for key in keys if key in handler)
     line = line.replace("${extensionPath}", os.getcwd())
-    program = (shell == "pwsh" and os.environ.get("KB_TEST_PWSH")) or shutil.which(shell)
+    program = os.environ.get(f"KB_TEST_{shell.upper()}") or shutil.which(shell)
     if not program:
         pytest.skip(f"{shell} is not installed")
     quiet = {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off"}
+    script, given = transport(line, json.dumps({"session_id": "s", "cwd": os.getcwd(), **payload}))
     done = subprocess.run(
-        [program, "-c", line],
-        input=json.dumps({"session_id": "s", "cwd": os.getcwd(), **payload}),
+        [program, "-c", script],
+        input=given,
         env={**os.environ, **quiet, **variables},
         capture_output=True,
         text=True,
@@ -62,6 +81,33 @@ def test_a_line_works_and_without_kb_does_no_harm(name, shell, project, without_
     assert "deny" in str(run_hook(shell, wiring, messages.BEFORE_TOOL, WIPING))
     assert "corrects you" in str(run_hook(shell, wiring, messages.START, {}))
     assert run_hook(shell, wiring, messages.BEFORE_TOOL, WIPING, PATH=without_kb) == ""
+
+
+@pytest.mark.parametrize("transport", [on_standard_input, in_a_here_document])
+@pytest.mark.parametrize("shell", POSIX_SHELLS)
+@pytest.mark.parametrize("name", WITH_LINES)
+def test_every_line_hands_kb_the_payload_as_text(name, shell, transport, tmp_path, without_kb):
+    """The program here gives back what it reads, and fails as another `kb` might."""
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/kb").write_text("#!/bin/sh\ncat; exit 2\n")
+    (tmp_path / "bin/kb").chmod(0o755)
+    with_it = f"{tmp_path / 'bin'}{os.pathsep}{without_kb}"
+    plain = Wiring(client_named(name, Environment()), sync=True)
+    wirings = [plain, plain._replace(is_users=True), plain._replace(is_plugin=True)]
+    for setting in (setting for wiring in wirings for setting in wiring.hooks().values()):
+        for prompt in ("Explain `touch ran` and $(touch ran)", "what does one ` or ' mean"):
+            heard = run_setting(shell, setting, {"prompt": prompt}, transport, PATH=with_it)
+            assert heard["prompt"] == prompt
+            run_setting(shell, setting, {"prompt": prompt}, transport, PATH=without_kb)
+    assert not os.path.exists("ran")
+
+
+@pytest.mark.external
+def test_cursors_way_on_windows_reaches_kb_by_its_own_line_and_breaks_no_other(project):
+    capture("Wiped", "--guard", "shopctl wipe", "--guard-action", "block")
+    cursor, claude = (Wiring(client_named(n, Environment())) for n in ("cursor", "claude-code"))
+    assert "deny" in str(run_hook("pwsh", cursor, messages.BEFORE_TOOL, WIPING, piped_in_braces))
+    run_hook("pwsh", claude, messages.BEFORE_TOOL, WIPING, piped_in_braces)  # asserts exit code 0
 
 
 @pytest.mark.parametrize("shell", SHELLS)

@@ -9,7 +9,8 @@ import pytest
 from kb.agents.clients import NAMES, client_named
 from kb.agents.setup.jsonc import without_comments
 from kb.environment import Environment
-from tests.support import git, kb, snapshot
+from tests.agents.support import Agent
+from tests.support import git, kb, run_kb, snapshot
 
 THEIRS = {"type": "command", "command": "lint-it"}
 
@@ -284,3 +285,42 @@ def test_a_comment_above_the_table_after_kbs_stays_with_it():
     assert Path(".codex/config.toml").read_text().endswith(f"]\n\n{rest}")
     kb("setup", "codex", "--remove")
     assert Path(".codex/config.toml").read_text().strip() == rest.strip()
+
+
+UNSAFE_LINES = [
+    "kb hook {} Stop `# <#` 2>/dev/null || true #>; exit 0",
+    "echo `# <#` >/dev/null; kb hook {} Stop 2>/dev/null || true #> | Out-Null; exit 0",
+]
+
+
+def hooks_with(line):
+    return json.dumps({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": line}]}]}})
+
+
+@pytest.mark.parametrize("line", UNSAFE_LINES)
+@pytest.mark.parametrize("scope", ["", " --user"])
+@pytest.mark.parametrize("name", ["claude-code", "cursor"])
+def test_unsafe_lines_are_named_until_setup_replaces_them(name, scope, line, project):
+    def told():
+        return Agent().reply_to({"hook_event_name": "SessionStart"}).get("systemMessage", "")
+
+    file = client_named(name, Environment()).hooks_file(None if scope else str(project))
+    write(file, hooks_with(line.format(name)))
+    assert f"Run `kb setup {name}{scope}` again" in told()
+    kb("setup", name, *scope.split())
+    assert (told(), " #>" in Path(file).read_text()) == ("", False)
+
+
+def test_doctor_fails_on_unsafe_lines_in_settings_or_the_plugin(project, home):
+    write(".cursor/hooks.json", hooks_with(UNSAFE_LINES[0].format("cursor")))
+    assert "as shell code" in checks(1)["hook lines"]["message"]
+    Path(".cursor/hooks.json").unlink()
+    installed = {"plugins": {"kb@kb-tools": [{"installPath": str(home / "plugin")}]}}
+    write(home / ".claude/plugins/installed_plugins.json", json.dumps(installed))
+    write(home / "plugin/hooks/hooks.json", hooks_with(UNSAFE_LINES[1].format("claude-code")))
+    assert "claude plugin update" in checks(1)["hook lines"]["message"]
+
+
+def test_an_unsafe_line_that_lost_its_payload_still_warns(project):
+    write(".cursor/hooks.json", hooks_with(UNSAFE_LINES[0].format("cursor")))
+    assert "kb setup cursor" in run_kb("hook", "cursor", "sessionStart").json["additional_context"]
