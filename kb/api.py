@@ -188,6 +188,7 @@ class KnowledgeBase:
         category: str = "",
         project: str = "",
         author: str = "",
+        source: Path = "",
         starter: bool = False,
         private: bool = False,
         all_events: bool = True,
@@ -203,6 +204,7 @@ class KnowledgeBase:
             "category": category,
             "project": project,
             "author": author,
+            "source": os.fspath(source),
             "starter": starter,
             "private": private,
         }
@@ -355,10 +357,20 @@ class KnowledgeBase:
         return operations.upkeep.graduate(self._workspace, references, days, dry_run)
 
     def archive(
-        self, *references: str, reason: str = "", wrong: bool = False, dry_run: bool = False
+        self,
+        *references: str,
+        source: Path = "",
+        reason: str = "",
+        wrong: bool = False,
+        dry_run: bool = False,
     ) -> Changed:
-        """Move entries to the archive. Recall still searches it, but for those that are `wrong`."""
-        return operations.upkeep.archive(self._workspace, references, reason, wrong, dry_run)
+        """Move entries to the archive. Recall still searches it, but for those that are `wrong`.
+
+        `source` names a file or a folder, and so all the entries that were imported from it.
+        """
+        return operations.upkeep.archive(
+            self._workspace, references, os.fspath(source), reason, wrong, dry_run
+        )
 
     def restore(self, *references: str, dry_run: bool = False) -> Changed:
         """Make entries active again."""

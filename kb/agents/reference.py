@@ -66,11 +66,14 @@ def rule_line(entry: Mapping[str, Any], limit: int = 400) -> str:
 
 
 def explained_rule(entry: Mapping[str, Any]) -> str:
-    """A rule, then why it is shown, and the mistake behind it if the rule does not say as much."""
+    """A rule, then why it is shown, and its title if the rule does not say as much.
+
+    A title may be a mistake or a piece of advice, so its label says neither.
+    """
     title_words = _words(entry["title"])
     news = title_words - _words(entry["rule"])
     parts = (
-        [f"Mistake: {one_line(entry['title'], 160).rstrip('.')}."]
+        [f"About: {one_line(entry['title'], 160).rstrip('.')}."]
         if 2 * len(news) > len(title_words)
         else []
     )

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _LABELS = (
     *("category", "tags", "topic", "when", "outcome", "project", "author", "tech", "domain"),
-    *("service", "applies", "files", "commands", "code", "depends_on", "group"),
+    *("service", "applies", "files", "commands", "code", "depends_on", "group", "source"),
 )
 _EVENTS_SHOWN = 10
 
@@ -39,6 +39,9 @@ def list_(
     category: o.CategoryFilter = "",
     project: o.ProjectFilter = "",
     author: o.AuthorFilter = "",
+    source: Annotated[
+        str, o.option(help="Only those imported from this file or folder.", panel="Filters")
+    ] = "",
     starter: o.Starter = False,
     private: o.Private = False,
     store: o.Store = None,
@@ -57,6 +60,7 @@ def list_(
             category=category,
             project=project,
             author=author,
+            source=source,
             starter=starter,
             private=private,
             all_events=json,
@@ -67,6 +71,7 @@ def list_(
     for entry in entries:
         status_name = "withdrawn" if entry.is_withdrawn else entry.status
         state = "" if entry.status == "active" else f" ({status_name})"
+        state += " (draft)" if entry.draft else ""
         print(badge(entry.severity, entry.xN), one_line(entry.advice, 200))
         print(" " * 13, paint(one_line(entry.id) + state, "dim"))
     hint = "" if entries else " `kb capture` records one; `kb list --starter` shows those built in."
@@ -114,6 +119,7 @@ def _facts(entry: Entry) -> str:
         f"importance {entry.importance}",
         f"last seen {entry.last_seen}" if entry.last_seen else "",
         entry.visibility if entry.visibility != "team" else "",
+        "draft" if entry.draft else "",
         "standing" if entry.standing else "",
         "only for its project" if entry.project_only else "",
         "needs review" if entry.needs_review else "",

@@ -5,6 +5,7 @@ from typing import Annotated
 from kb.cli.edit import print_update
 from kb.cli.options import DryRun, Json, Store, Texts, argument, open_base, option
 from kb.cli.output import paint, point_to_refine, print_ids, print_json, say, warn_if_overruled
+from kb.errors import UsageError
 from kb.model.upkeep import TO_AUTOMATE
 from kb.operations.results import Changed, Sweep
 from kb.text import plural
@@ -51,7 +52,8 @@ def graduate(
 
 
 def archive(
-    ids: Ids,
+    ids: Annotated[Texts, argument("Ids, unique prefixes, topics or STORE:ID.", "ID")] = None,
+    source: Annotated[str, option(help="All that was imported from this file or folder.")] = "",
     reason: Annotated[str, option(help="Why. After `fixed`, its return is a regression.")] = "",
     wrong: Annotated[bool, option("--wrong", help="Withdraw the advice: never serve it.")] = False,
     dry_run: DryRun = False,
@@ -62,8 +64,12 @@ def archive(
 
     Example: kb archive deploy:web --reason "we left Fly"
     """
+    if not (ids or source):
+        raise UsageError("There is nothing to archive.", "Give an ID, or --source PATH.")
     with open_base(store) as base:
-        result = base.archive(*ids, reason=reason, wrong=wrong, dry_run=dry_run)
+        result = base.archive(
+            *ids or (), source=source, reason=reason, wrong=wrong, dry_run=dry_run
+        )
     print_json(result) if json else _print_changed("archive", "Archived", result)
 
 

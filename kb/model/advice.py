@@ -13,7 +13,7 @@ def rule_differs(known: Entry, reported: Entry) -> bool:
     """Whether a report of a known mistake advises something else. A first rule only adds."""
     if not reported.rule:
         return contradict(known, reported)
-    if not known.rule:
+    if not known.rule or (known.draft and not known.is_withdrawn):
         return False
     is_same = same_wording("rule", known.rule, reported.rule)
     return not is_same or are_opposite(known.rule, reported.rule)

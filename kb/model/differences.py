@@ -51,6 +51,7 @@ def _changes(before: Entry | None, after: Entry | None) -> Iterator[tuple[str, s
         return
     if before is None:
         status = "" if after.status == "active" else f", {after.status}"
+        status += ", draft" if after.draft else ""
         yield "new", f"{one_line(after.advice)} ({after.severity}, x{after.xN}{status})"
         return
     if before.advice != after.advice:

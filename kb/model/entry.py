@@ -85,6 +85,8 @@ class Entry(NamedTuple):
     standing: bool = False
     project_only: bool = False
     prevented_by: tuple[str, ...] = ()  # each a PATH or PATH::NAME; see prevention.py
+    draft: bool = False  # its rule is quoted prose, which nobody has made into a rule yet
+    source: str = ""  # where it was imported from, as PATH:LINE
 
     @property
     def name(self) -> str:

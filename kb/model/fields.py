@@ -20,7 +20,7 @@ KEYS = tuple(key for key in Entry._fields if key != "extra")
 _KEY_SET = frozenset(KEYS)
 SCOPE_FLAGS = ("standing", "project_only")
 # Older stores may use these names for something of their own, which must go on being kept.
-_LATER_KEYS = (*SCOPE_FLAGS, "prevented_by")
+_LATER_KEYS = (*SCOPE_FLAGS, "prevented_by", "draft", "source")
 _FIXED_FORM = ("id", "severity", "status", "outcome", "visibility", "first_seen", "last_seen")
 _FREE_TEXT_KEYS = tuple(key for key in KEYS if key not in (*_FIXED_FORM, "history"))
 _SPELLINGS = {key.lower(): key for key in KEYS} | {
@@ -154,6 +154,12 @@ def _sections(value: object) -> dict[str, str]:
     return {" ".join(str(name).split()): values.to_text(text) for name, text in value.items()}
 
 
+def _source(value: object) -> str:
+    if not isinstance(value, str):
+        raise InvalidData("Expected a text.", "Give PATH or PATH:LINE.")
+    return value
+
+
 def _importance(value: object) -> int:
     importance = values.to_count(value)
     if not 1 <= importance <= MAX_IMPORTANCE:
@@ -173,13 +179,14 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "visibility": lambda value: values.to_choice(value, VISIBILITIES, "visibility"),
     "service_kind": lambda value: values.to_choice(value, SERVICE_KINDS, "service_kind"),
     "group": lambda value: values.to_text(value).strip().casefold(),
-    **dict.fromkeys(("needs_review", *SCOPE_FLAGS), values.to_flag),
+    **dict.fromkeys(("needs_review", "draft", *SCOPE_FLAGS), values.to_flag),
     "xN": lambda value: max(values.to_count(value), 1),
     "confidence": lambda value: round(max(values.to_fraction(value), MIN_CONFIDENCE), 2),
     "importance": _importance,
     "failed_approaches": _dead_ends,
     "guards": _guards,
     "prevented_by": to_references,
+    "source": _source,
     "history": lambda value: union(map(event_from_record, values.to_items(value))),
     "sections": _sections,
     **dict.fromkeys(("first_seen", "last_seen"), values.to_date),

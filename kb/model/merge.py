@@ -56,7 +56,12 @@ def outcomes_conflict(stored: Entry, reported: Entry) -> bool:
 
 
 def merged_with(entry: Entry, other: Entry) -> Entry:
-    """`entry` with all that `other` adds. Where they differ, the wording of `entry` stands."""
+    """`entry` with all that `other` adds. Where they differ, the wording of `entry` stands.
+
+    The exception is a draft's rule, which is only a quotation and gives way to a real one.
+    """
+    if other.rule and (not entry.rule or (entry.draft and not other.draft)):
+        entry = entry._replace(rule=other.rule, draft=other.draft)
     changes: dict[str, Any] = {key: getattr(entry, key) + getattr(other, key) for key in LISTS}
     changes |= {key: getattr(entry, key) or getattr(other, key) for key in LABELS}
     for key in (*PROSE, "topic", "error"):

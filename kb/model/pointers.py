@@ -100,4 +100,5 @@ def _entry_of(items: list[tuple[str, str, Any]], source: Entry) -> Entry:
     fields: dict[str, Any] = {"severity": "low"} | {k: v for _, k, v in items if k in _SINGLE}
     fields |= {key: tuple(v for _, k, v in items if k == key) for key in LISTS}
     fields |= {key: dict(v for _, k, v in items if k == key) for key in _MAPPINGS}
+    fields["draft"] = source.draft
     return Entry(**fields, first_seen=source.first_seen, last_seen=source.last_seen)

@@ -39,7 +39,7 @@ class Proposal(NamedTuple):
 
 def has_weak_rule(entry: Entry) -> bool:
     """Whether there is no line that an agent could act on, as far as length alone can tell."""
-    return not entry.gives_a_rule or len(entry.rule.split()) not in _RULE_WORDS
+    return entry.draft or not entry.gives_a_rule or len(entry.rule.split()) not in _RULE_WORDS
 
 
 def needs_refining(entry: Entry) -> bool:

@@ -16,14 +16,14 @@ from kb.model.lifecycle import reopened, with_history
 from kb.model.merge import LABELS, LISTS, PROSE, distinct, earliest, other_version, same_wording
 from kb.model.values import to_text
 
-_TEXTS = (*PROSE, "fix", "error", "outcome", "group", *LABELS)
+_TEXTS = (*PROSE, "fix", "error", "outcome", "group", "source", *LABELS)
 # Two captures of one mistake differ in these as a matter of course, and History names both.
-_FROM_THE_CAPTURE = ("project", "author")
+_FROM_THE_CAPTURE = ("project", "author", "source")
 # Where both sides changed one of these, the earlier value in its row stands.
 _PRECEDENCE: dict[str, tuple[object, ...]] = {
     "severity": SEVERITIES,
     "visibility": ("private", "team", "public"),
-    **dict.fromkeys(("needs_review", *SCOPE_FLAGS), (True, False)),
+    **dict.fromkeys(("needs_review", "draft", *SCOPE_FLAGS), (True, False)),
 }
 _STATUS_PRECEDENCE = ("active", "fixed", "archived", "graduated")
 
@@ -46,7 +46,9 @@ def _beside(entry: Entry, other: Entry) -> Entry:
     """One of two captures of a mistake, as it would be had its clone known of the other."""
     if entry.is_withdrawn and not other.is_withdrawn and renews(entry, other):
         return without_advice(entry)._replace(status="active", archive_reason="")
-    if not rule_differs(entry, other):
+    if entry.draft and not other.draft:  # both imported it, and the other has refined it
+        return entry._replace(rule=other.rule, draft=False)
+    if other.draft or not rule_differs(entry, other):
         return entry
     history = (
         e._replace(details={**e.details, "differs": "rule"}) if e.kind == "captured" else e

@@ -37,7 +37,7 @@ def hot_order(entry: Entry) -> tuple[int, int, int, int, str]:
 
 
 def is_hot(entry: Entry) -> bool:
-    matters = entry.severity != "low" or entry.standing
+    matters = (entry.severity != "low" or entry.standing) and not entry.draft
     return entry.status == "active" and matters and not entry.is_by_name_only and entry.gives_a_rule
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from kb.errors import as_usage_error
+from kb.exchange.sources import source_test
 from kb.identity import Project
 from kb.model import values
 from kb.model.audience import audience_of
@@ -18,6 +19,7 @@ from kb.workspace import Workspace
 
 if TYPE_CHECKING:
     from kb.operations.fields import Filters
+    from kb.store.catalog.catalog import Catalog
 
 
 def show(workspace: Workspace, reference: str) -> Entry:
@@ -62,10 +64,18 @@ def entries(workspace: Workspace, filters: Filters, all_events: bool = True) -> 
     found = [
         catalog.with_all_events(entry) if all_events else entry
         for catalog in catalogs
-        for entry in catalog.entries()
+        for entry in imported_from(workspace, catalog, filters.get("source", ""))
         if passes(entry) and is_listed(catalog.store, entry)
     ]
     return sorted(found, key=hot_order)
+
+
+def imported_from(workspace: Workspace, catalog: Catalog, path: str) -> list[Entry]:
+    """The entries that came from a file or a folder. With no path, all of the catalog's."""
+    if not path:
+        return catalog.entries()
+    is_from_there = source_test(path, catalog.store, workspace.project)
+    return [entry for entry in catalog.entries() if is_from_there(entry.source)]
 
 
 def _test_for(filters: Filters, here: Project) -> Callable[[Entry], bool]:

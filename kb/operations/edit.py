@@ -61,6 +61,8 @@ def edit(
         raise UsageError("The id must be a string.", "`kb list` shows the ids.")
     cleared = [field_name(name) for name, value in fields.items() if value in ("", (), [])]
     changes = {key: getattr(Entry(), key) for key in cleared} | given_fields(fields)
+    if changes.get("rule"):
+        changes.setdefault("draft", False)
     remove, removed_guards = _guards_apart(remove)
     added, removed = given_lists(add, "add"), given_lists(remove, "remove")
     added_guards = added.pop("guards", ())
@@ -92,6 +94,8 @@ def edit_source(workspace: Workspace, reference: str, original: str, edited: str
         before, after = parse_entry(id_, original), parse_entry(id_, edited)
         if after.history != before.history:
             raise KbError("History cannot be edited.", "Put it back; `kb undo` reverses events.")
+        if after.rule != before.rule and before.draft:
+            after = after._replace(draft=False)
         changed = changed_fields(before, after)
         figures = {key: changed[key] for key in Tally._fields if key in changed}
         entry = reconcile_content(before, transaction.get(id_), after)._replace(**figures)

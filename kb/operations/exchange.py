@@ -11,6 +11,7 @@ from kb.exchange.export import export_entries
 from kb.exchange.public import for_the_public
 from kb.exchange.reader import read_lessons
 from kb.exchange.result import Lesson
+from kb.exchange.sources import file_of, source_name
 from kb.model.entry import Entry
 from kb.model.fields import entry_from_record, without_secrets
 from kb.model.ids import entry_id, windows_objection
@@ -50,6 +51,10 @@ def import_from(
         store = workspace.stores.destination(entry.visibility, entry.group)
         if store.kind == "private":
             entry = entry._replace(visibility="private")
+        if "history" not in lesson.record and not entry.source:  # what kb exported stays as it is
+            file = file_of(lesson.source)
+            name = source_name(file, store, workspace.project) + lesson.source.removeprefix(file)
+            entry = entry._replace(source=redact(name))
         # Some file systems cannot keep apart names that differ only in case.
         taken, name = routed.setdefault(store, {}), entry.id.casefold()
         if name in taken:
@@ -67,7 +72,7 @@ def export(workspace: Workspace, format: str, public: bool, filters: Filters) ->
         raise TypeError(f"export() has no filter {unknown[0]!r}")
     entries = browse.entries(workspace, filters)
     if public:
-        entries = [for_the_public(entry) for entry in entries if entry.visibility == "public"]
+        entries = [for_the_public(e) for e in entries if e.visibility == "public" and not e.draft]
     elif format.strip().lower() == "jsonl":  # with the pointers, so that old ids still answer
         chosen = {entry.id for entry in entries}
         for catalog in workspace.own_catalogs(private=True):

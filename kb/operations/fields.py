@@ -59,6 +59,7 @@ class EditFields(EntryFields, total=False):
     """With those that a capture leaves to kb."""
 
     title: str | None
+    draft: bool | None
     status: str | None
     archive_reason: str | None
     distinct_from: Texts
@@ -77,6 +78,7 @@ class Filters(TypedDict, total=False):
     category: str
     project: str
     author: str
+    source: str
     starter: bool
     private: bool
 
@@ -120,7 +122,7 @@ def _as_stored(fields: Mapping[str, Any]) -> dict[str, Any]:
             value = safe_excerpt(to_text(value))
         elif key in _COMMA_SEPARATED:
             value = [part for item in to_items(redact_all(value)) for part in to_list(item)]
-        elif key in SCOPE_FLAGS:
+        elif key in ("draft", *SCOPE_FLAGS):
             value = to_flag(value)
         elif key == "prevented_by":
             value = to_references(value)

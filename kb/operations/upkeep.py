@@ -8,6 +8,7 @@ from kb.errors import KbError, UsageError
 from kb.model.contradiction import contradict
 from kb.model.entry import Entry
 from kb.model.upkeep import depends_on, is_ready_to_graduate
+from kb.operations.browse import imported_from
 from kb.operations.last_use import last_uses
 from kb.operations.results import Changed, Updated
 from kb.operations.transactions import (
@@ -52,10 +53,24 @@ def graduate(
 
 
 def archive(
-    workspace: Workspace, references: Sequence[str], reason: str, wrong: bool, dry_run: bool
+    workspace: Workspace,
+    references: Sequence[str],
+    source: str,
+    reason: str,
+    wrong: bool,
+    dry_run: bool,
 ) -> Changed:
+    chosen = _by_store(workspace, references)
+    if source:
+        found = {
+            catalog.store: [entry.id for entry in imported_from(workspace, catalog, source)]
+            for catalog in workspace.own_catalogs(private=True)
+        }
+        if not any(found.values()):
+            raise KbError(f"No entry was imported from {source}.", "`kb show ID` gives a source.")
+        chosen |= {store: [*chosen.get(store, ()), *ids] for store, ids in found.items()}
     edit = _to_status("archived", archive_reason(reason, wrong))
-    return _edit_all(workspace, _by_store(workspace, references), "archive", edit, dry_run)
+    return _edit_all(workspace, chosen, "archive", edit, dry_run)
 
 
 def restore(workspace: Workspace, references: Sequence[str], dry_run: bool) -> Changed:

@@ -61,7 +61,7 @@ def test_a_rule_comes_at_the_first_read_with_its_mistake_and_why(shop):
     assert reads(agent, "app.py") == ""
     said = reads(agent, "billing/refunds.py")
     assert REFUNDS["rule"] in said
-    assert f"Mistake: {REFUNDS['title']}. Shown for: covers billing/refunds.py." in said
+    assert f"About: {REFUNDS['title']}. Shown for: covers billing/refunds.py." in said
     assert not agent.denied
     assert edits(agent, "billing/refunds.py", "a", "b") == agent.is_asked("add refunds") == ""
 
