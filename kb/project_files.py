@@ -24,14 +24,18 @@ def missing_files(patterns: Iterable[str], root: str, most_names: int = MOST_NAM
     sought = [
         pattern
         for pattern in dict.fromkeys(patterns)
-        if _is_in_project(pattern, root) and not _matches_from(root, globs.segments(pattern))
+        if all(
+            _is_in_project(each, root) and not _matches_from(root, globs.segments(each))
+            for each in (pattern, *globs.alternatives(pattern))
+        )
     ]
     if not sought or not os.path.isdir(root):
         return []
     by_key: dict[str, set[str]] = {}
     for pattern in sought:
         by_key.setdefault(globs.pattern_key(pattern), set()).add(pattern)
-    named = {part for pattern in sought for part in globs.segments(pattern)}
+    simple = (each for pattern in sought for each in globs.alternatives(pattern))
+    named = {part for each in simple for part in globs.segments(each)}
     unmatched = set(sought)
     for count, path in enumerate(_walk(root, _FOREIGN_FOLDERS - named)):
         for key in by_key.keys() & globs.path_keys(path):

@@ -1,5 +1,6 @@
 import pytest
 
+from kb.model.fields import typed_fields
 from kb.model.globs import covers
 from kb.project_files import missing_files
 
@@ -36,3 +37,11 @@ def test_in_doubt_nothing_is_missing(root):
     assert missing_files(outside, root) == []
     assert missing_files(["gone.py"], root, most_names=3) == []
     assert missing_files(["gone.py"], root + "-unmounted") == []
+
+
+def test_a_list_of_globs_is_missing_only_if_all_of_them_are(tmp_path):
+    (tmp_path / "web").mkdir()
+    (tmp_path / "web" / "app.tsx").touch()
+    patterns = ["*.{ts,tsx}", "gone.py, web/", "{api,web}/app.tsx", "*.{c,h}, gone.py"]
+    assert missing_files(patterns, str(tmp_path)) == ["*.{c,h}, gone.py"]
+    assert typed_fields({"files": "*.{ts,tsx}, web/"})["files"] == ("*.{ts,tsx}", "web/")

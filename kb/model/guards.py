@@ -121,7 +121,9 @@ def fires(guard: Guard, call: Call) -> bool:
 
 def fires_within(seconds: float, guard: Guard, call: Call) -> bool:
     if "tool" in guard and not any(
-        globs.glob_matches(guard["tool"].lower(), name) for name in call.tool_names
+        globs.glob_matches(tool, name)
+        for tool in globs.alternatives(guard["tool"].lower())
+        for name in call.tool_names
     ):
         return False
     if "command" in guard and not _runs_command(guard, call):
@@ -156,6 +158,8 @@ def failed_examples(guard: Guard) -> list[str]:
 
 def anchor(guard: Guard) -> str:
     """The key to file a guard under: it can fire only on a call whose `probes` hold this key."""
+    if any(mark in guard.get(key, "") for key in ("command", "path", "tool") for mark in "{,"):
+        return ""
     # Each candidate is (the text that makes it selective, the key).
     candidates: list[tuple[str, str]] = []
     literals: list[str] = []
@@ -258,20 +262,27 @@ def _words(guard: Guard) -> list[str]:
     return shell.split(guard["command"])[0].words
 
 
+def _variants(words: str) -> list[list[str]]:
+    """The words of each command that a guard names: `{npm,pnpm} link` names two, and itself."""
+    lines = dict.fromkeys([words, *globs.expand_braces(words)])
+    return [command.words for line in lines for command in shell.split(line)[:1] if command.words]
+
+
 def _reads_only_commands(guard: Guard) -> bool:
     """A regex looks at written text only if its guard names a path, or a tool that is no shell."""
-    return "path" not in guard and guard.get("tool", "bash").lower() in SHELL_TOOLS
+    tools = globs.alternatives(guard.get("tool", "bash").lower())
+    return "path" not in guard and all(tool in SHELL_TOOLS for tool in tools)
 
 
 def _runs_command(guard: Guard, call: Call) -> bool:
     """Reads the guard as widely as its `quiet_on` examples allow, and at least as written."""
-    wanted = _words(guard)
+    variants = _variants(guard["command"])
     quiet = [_example_call(guard, example) for example in guard.get("quiet_on", ())]
 
     def runs(call: Call, handed_on: bool, respelt: bool) -> bool:
         matches = spellings.matches_in_any_spelling if respelt else spellings.matches_as_written
         commands = call.all_commands if handed_on else call.commands
-        return any(matches(wanted, command) for command in commands)
+        return any(matches(wanted, command) for wanted in variants for command in commands)
 
     if runs(call, handed_on=False, respelt=False):
         return True
@@ -287,7 +298,7 @@ def _runs_command(guard: Guard, call: Call) -> bool:
 
 
 def _example_call(guard: Guard, example: str) -> Call:
-    tool = guard.get("tool", "")
+    tool = "".join(globs.alternatives(guard.get("tool", ""))[:1])
     if "command" in guard or _reads_only_commands(guard) or tool.lower() in SHELL_TOOLS:
         return Call(command=example, tool=tool)
     if "regex" not in guard:

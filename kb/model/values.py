@@ -9,6 +9,7 @@ from datetime import UTC, date, datetime
 
 from kb.errors import InvalidData
 from kb.model.entry import SEVERITIES
+from kb.model.globs import split_list
 from kb.text import encodable, one_line
 
 _SEVERITY_ALIASES = {"major": "high", "med": "medium", "minor": "low"}
@@ -82,7 +83,7 @@ def to_items(value: object) -> Sequence[object]:
 def to_list(value: object, *, commas: bool = True) -> tuple[str, ...]:
     """Distinct texts in their order. With `commas`, one string may hold several."""
     if commas and isinstance(value, str):
-        value = [part.strip() for part in re.split(r"[,;\n]", value)]
+        value = split_list(value, ",;\n")
     texts = (to_text(item) for item in to_items(value))
     return tuple(dict.fromkeys(text for text in texts if text.strip()))
 

@@ -34,6 +34,10 @@ def stops(raw, call):
         ("git push --force", "git --force push", False),
         ("git push --force", "cat <<EOF\ngit push --force\nEOF", False),
         ("git push --force", "ls # git push --force", False),
+        ("{npm,pnpm} {link,publish}", "pnpm publish", True),
+        ("git {reset --hard,push --force}", "git push -f", True),
+        ("git {reset --hard,push --force}", "git reset --soft", False),
+        ("git reset HEAD@{1}", "git reset HEAD@{1}", True),
         ("sudo pip install", "sudo -H pip install x", True),
         ("sudo pip install", "pip install x", False),
         ("pip install", "python3 -m pip install x", True),
@@ -171,6 +175,16 @@ def test_a_quiet_example_keeps_a_guard_from_that_kind_of_spelling():
         ("src/*.py", "src/a/b.py", False),
         ("src/**/*.py", "src/b.py", True),
         ("app/[id]/page.tsx", "app/[id]/page.tsx", True),
+        ("*.{lock,sum}", "api/go.sum", True),
+        ("*.{lock,sum}", "api/go.mod", False),
+        ("{src/api,lib}/**/*.{ts,{c,m}js}", "src/api/a/b.mjs", True),
+        ("*.ts{,x}", "a.ts", True),
+        ("*.lock, /docs/*.{md,rst}", "docs/a.rst", True),
+        ("*.lock, /docs/*.{md,rst}", "api/docs/a.rst", False),
+        ("a[,]b.csv", "b.csv", False),
+        ("a,b.csv", "a,b.csv", True),
+        ("{{project}}/setup.py", "{{project}}/setup.py", True),
+        ("{a,b}" * 100, "c", False),
     ],
 )
 def test_path_guards(pattern, path, expected):
@@ -195,6 +209,7 @@ def test_a_guard_can_be_limited_to_a_tool():
     guard = {"regex": r"\?\?", "tool": "PowerShell"}
     assert stops(guard, Call("$a ?? $b", tool="PowerShell"))
     assert not stops(guard, "node -e 'a ?? b'")
+    assert stops(guard | {"tool": "Bash, PowerShell"}, "node -e 'a ?? b'")
     assert stops({"regex": "(?i)drop", "tool": "mcp__db__*"}, Call(tool="mcp__db__q", text="DROP"))
 
 

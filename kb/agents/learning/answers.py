@@ -109,8 +109,8 @@ def _typed(key: str, value: object, schema: Mapping[str, Any]) -> Any:
 def _glob_fault(glob: str, paths: Sequence[str]) -> str:
     if not paths:
         return "there is no project here to try it on"
-    parts = [part for part in globs.segments(glob) if not globs.is_glob(part)]
-    count = sum(globs.covers(glob, path) for path in paths if all(part in path for part in parts))
+    key = globs.pattern_key(glob)
+    count = sum(globs.covers(glob, path) for path in paths if key in globs.path_keys(path))
     if not glob.strip("*/.") or count > max(_FEW, _TOO_MANY_FILES * len(paths)):
         return f"it covers {count} of {plural(len(paths), 'file')}"
     return "" if count else "it matches no file"
