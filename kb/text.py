@@ -2,7 +2,9 @@
 
 import json
 import re
+import shlex
 import unicodedata
+from collections.abc import Iterable
 
 from kb.errors import InvalidData
 
@@ -40,6 +42,18 @@ def normalised(text: str) -> str:
 
 def plural(count: int, noun: str, many: str = "") -> str:
     return f"{count} {noun if count == 1 else many or noun + 's'}"
+
+
+def kb_command(verb: str, names: str | Iterable[str] = (), *options: str) -> str:
+    """A command line to suggest, in which a shell takes stored text for nothing but text.
+
+    `names` are the ids, stores or paths that the command is about. For example,
+    `kb_command("feedback", "a b", "--worked")` gives `kb feedback 'a b' --worked`.
+    """
+    names = [names] if isinstance(names, str) else list(names)
+    looks_like_options = any(name.startswith("-") for name in names)
+    words = [*options, "--", *names] if looks_like_options else [*names, *options]
+    return f"kb {verb} {shlex.join(words)}".rstrip()
 
 
 def encoding_of(data: bytes) -> str:
