@@ -9,8 +9,8 @@ from math import log
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kb.model.audience import audience_of
-from kb.search.document import ACTIVE, DORMANT, ERROR, Profile
-from kb.search.index import Index
+from kb.search.document import ACTIVE, COUNTED_FIELDS, DORMANT, ERROR, Profile
+from kb.search.index import Index, best_by_bm25f
 from kb.search.terms import prior, terms
 
 if TYPE_CHECKING:
@@ -25,6 +25,8 @@ WORDS = (ACTIVE, DORMANT)
 _HEAVIEST_TERMS = 16
 _MOST_POSTINGS = 1500
 _MOST_TERMS = 300  # weighed, of one text
+_MOST_TERMS_FOR_BM25F = 64
+_FILLER = 0.2  # the weight of "continue", "fix" or "a" in the table of common words, or less
 
 
 class Candidate(NamedTuple):
@@ -113,6 +115,22 @@ class Corpus:
         wanted = islice(dict.fromkeys(terms(text)), _MOST_TERMS)
         weights = {term: prior(term) * self.rarity(term, WORDS) for term in wanted}
         return list(islice(_read_entries(self.search(weights, WORDS)), limit))
+
+    def by_bm25f(self, task: str) -> Iterator[tuple[Entry, Catalog]]:
+        """The active rules that share a word with a task, best first, without the starter pack's.
+
+        Words that fill every task are left out, so "looks good, go ahead" finds nothing.
+        """
+        self.update()
+        known = [t for t in dict.fromkeys(terms(task)) if self.frequency(t, COUNTED_FIELDS)]
+        telling = [term for term in known if prior(term) > _FILLER]
+        telling.sort(key=lambda term: -prior(term) * self.rarity(term, (ACTIVE,)))
+        weights = {term: prior(term) for term in telling[:_MOST_TERMS_FOR_BM25F]}
+        own = [index for index in self._indexes if not is_starter(index.catalog)]
+        for index, id_ in best_by_bm25f(own, weights):
+            entry = index.catalog.get(id_)  # the index can be behind, so the entry itself decides
+            if entry and entry.status == "active" and self.may_offer(index.catalog, entry):
+                yield entry, index.catalog
 
     def by_error(self, error_terms: Iterable[str], limit: int = 20) -> list[tuple[Entry, Catalog]]:
         """The entries of any status that share the rarest error terms. Private ones included."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import marshal
 import zlib
+from collections import Counter
 from collections.abc import Mapping
 from functools import cache
 from itertools import pairwise
@@ -21,6 +22,8 @@ DORMANT = "dormant"  # the words of any other entry
 ERROR = "error"
 WHEN = "when"
 FIELDS = (ACTIVE, DORMANT, ERROR, WHEN)
+# The same words as ACTIVE, counted for BM25F: what the rule says, where it applies, and the rest.
+COUNTED_FIELDS = ("heading", "scope", "story")
 EVERY = " "  # a term of every ACTIVE document, to count them by
 
 # Where in an entry a term stands, as bits.
@@ -49,7 +52,8 @@ class Document(NamedTuple):
 
 
 def document_of(entry: Entry, error_terms: list[str]) -> Document:
-    places, emphasis, pairs = _read_terms(entry)
+    parts = _parts(entry)
+    places, emphasis, pairs = _read_terms(parts)
     is_searched = entry.status == "active" and not entry.is_by_name_only and entry.gives_a_rule
     fields: dict[str, dict[str, float]] = {
         ACTIVE if is_searched else DORMANT: {
@@ -60,12 +64,13 @@ def document_of(entry: Entry, error_terms: list[str]) -> Document:
     if is_searched:
         fields[ACTIVE][EVERY] = 1.0
         fields[WHEN] = dict.fromkeys(filter(None, map(_when_key, entry.when)), 1.0)
+        fields |= _counts(parts, entry)
     digest = zlib.crc32(marshal.dumps((places, emphasis, pairs, fields, entry.group), _BY_VALUE))
     return Document(Profile(entry.id, places, emphasis, pairs, entry.group, digest), fields)
 
 
-def _read_terms(entry: Entry) -> tuple[dict[str, int], dict[str, float], str]:
-    """The `places`, `emphasis` and `pairs` of an entry's profile."""
+def _parts(entry: Entry) -> list[tuple[int, list[str]]]:
+    """The terms of each part of an entry, with the bit for its place."""
     labels = (*entry.tags, entry.topic, entry.tech, entry.service, entry.domain)
     guarded = (str(guard.get("command", "")) for guard in entry.guards)
     tried = (dead_end.tried for dead_end in entry.failed_approaches)
@@ -79,11 +84,25 @@ def _read_terms(entry: Entry) -> tuple[dict[str, int], dict[str, float], str]:
         (BODY, ", ".join((entry.category, *entry.when, *entry.commands, *tried))),
         (BODY, f"{entry.what}\n{entry.prevention}"),
     )
+    return [(place, terms(text[:_LONGEST_TEXT])) for place, text in parts]
+
+
+def _counts(parts: list[tuple[int, list[str]]], entry: Entry) -> dict[str, dict[str, float]]:
+    """For each of COUNTED_FIELDS, how often it has each term. A scope's paths count as words."""
+    parts = [*parts, (SCOPE, terms(" ".join(entry.files)[:_LONGEST_TEXT]))]
+    return {
+        field: dict(Counter(term for place, found in parts if place & bits for term in found))
+        for field, bits in zip(COUNTED_FIELDS, (HEADING, SCOPE, BODY), strict=True)
+    }
+
+
+def _read_terms(parts: list[tuple[int, list[str]]]) -> tuple[dict[str, int], dict[str, float], str]:
+    """The `places`, `emphasis` and `pairs` of an entry's profile."""
     places: dict[str, int] = {}
     repeats: dict[str, float] = {}
     pairs: dict[str, None] = {}
-    for place, text in parts:
-        found, share = terms(text[:_LONGEST_TEXT]), _BODY_SHARE if place == BODY else 1
+    for place, found in parts:
+        share = _BODY_SHARE if place == BODY else 1
         for term in found:
             places[term] = places.get(term, 0) | place
             repeats[term] = repeats.get(term, 0) + share

@@ -25,7 +25,7 @@ from kb import __version__, error_log
 from kb.environment import Environment
 from kb.files import Busy, locked, write_atomic
 from kb.progress import Progress, tracked
-from kb.search.document import FIELDS, Document, Profile, document_of
+from kb.search.document import COUNTED_FIELDS, FIELDS, Document, Profile, document_of
 from kb.search.terms import rules_checksum
 
 with warnings.catch_warnings(action="ignore"):  # Whoosh warns when a new Python compiles it
@@ -44,7 +44,7 @@ with warnings.catch_warnings(action="ignore"):  # Whoosh warns when a new Python
     from whoosh.filedb.structfile import StructFile
     from whoosh.formats import Existence
     from whoosh.index import FileIndex
-    from whoosh.reading import EmptyReader
+    from whoosh.reading import EmptyReader, MultiReader
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry
@@ -53,7 +53,7 @@ if TYPE_CHECKING:
 SMALL = 200  # entries that can be indexed without anyone noticing the wait
 LOCK_WAIT = 20.0  # seconds; about what another process needs for a very large store
 _BRIEF_LOCK_WAIT = 0.05  # enough for another process to seal what it has just committed
-_SCHEMA_VERSION = 5  # raise it with any change to the terms or profile that an entry gives
+_SCHEMA_VERSION = 6  # raise it with any change to the terms or profile that an entry gives
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _FOLDER_NAME = f"index-py{_PYTHON}-whoosh{whoosh.versionstring()}-v{_SCHEMA_VERSION}"
 _WHOOSH_FILES = (".toc", ".trm", ".pst", ".col")  # contents, terms, postings and stored fields
@@ -292,7 +292,6 @@ class Index:
             return self._files
         index = FileIndex(storage, _schema()) if self._files else storage.create_index(_schema())
         codec = W3Codec(blocklimit=1024, compression=0)
-        codec.length_stats = False  # only scorers that kb does not use need them
         with warnings.catch_warnings(action="ignore"):  # the writer imports more of Whoosh
             writer = index.writer(codec=codec, compound=False)
         writer.pool = _Postings()
@@ -325,14 +324,37 @@ class Index:
         return document_of(entry, error_terms(entry, diagnosis))
 
 
+def best_by_bm25f(
+    indexes: Sequence[Index], weights: Mapping[str, float]
+) -> Iterator[tuple[Index, str]]:
+    """The ids of the active entries that hold any of the terms, best first, each with its index.
+
+    Whoosh searches the indexes as one, so that a term is equally rare in a store of any size.
+    """
+    with warnings.catch_warnings(action="ignore"):  # only a shortlist pays for loading these
+        from whoosh.query import Or, Term
+        from whoosh.scoring import BM25F
+        from whoosh.searching import Searcher
+
+    segments = [(index, segment) for index in indexes for segment, _ in index._segments()]
+    if not segments or not weights:
+        return
+    owners = [index for index, segment in segments for _ in range(segment.doc_count_all())]
+    searcher = Searcher(MultiReader([segment for _, segment in segments]), weighting=BM25F())
+    wanted = [Term(field, term, weights[term]) for term in weights for field in COUNTED_FIELDS]
+    for hit in searcher.search(Or(wanted), limit=None):
+        yield owners[hit.docnum], Profile(*marshal.loads(hit["profile"])).id
+
+
 class _WeightedKeywords(KEYWORD):  # type: ignore[misc]
     """A field that is given its terms and their weights, in place of text to split."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, scorable: bool) -> None:
         self.format = Existence()
+        self.scorable = scorable  # its weights are counts, and Whoosh keeps their sum as its length
 
     def index(self, value: Mapping[str, float]) -> list[tuple[bytes, int, float, bytes]]:
-        return [(_encode(term), 1, weight, b"") for term, weight in value.items()]
+        return [(_encode(term), int(weight), weight, b"") for term, weight in value.items()]
 
 
 class _Postings:
@@ -369,7 +391,10 @@ class _Memory(RamStorage):  # type: ignore[misc]
 
 
 def _schema() -> Any:
-    keywords = {field: _WeightedKeywords() for field in FIELDS}
+    keywords = {
+        field: _WeightedKeywords(scorable=field in COUNTED_FIELDS)
+        for field in (*FIELDS, *COUNTED_FIELDS)
+    }
     return Schema(id=ID(unique=True), profile=STORED(), **keywords)
 
 

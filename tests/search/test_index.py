@@ -124,7 +124,7 @@ def test_many_small_updates_equal_one_build_and_leave_few_segments():
 def test_a_damaged_index_is_rebuilt(pattern, damage, built):
     shelf = three()
     shelf.corpus().update()
-    (path,) = shelf.index_folder.glob(pattern)
+    path = min(shelf.index_folder.glob(pattern))
     data = bytearray(path.read_bytes())
     data[len(data) // 2] ^= 1
     path.write_bytes(data[:20] if damage == "cut" else data)
