@@ -44,6 +44,8 @@ _CLIENT_VARIABLES = {
     "CURSOR_AGENT": "cursor",
     "CLAUDECODE": "claude-code",
 }
+# By folder, the requests whose secrets redaction has yet to read. Most hooks never redact.
+NEW_REQUESTS: dict[str, Environment] = {}
 
 
 class Environment:
@@ -68,6 +70,8 @@ class Environment:
         self.variables = os.environ if variables is None else variables
         self.is_automatic = automatic
         self._client = client
+        if self.variables:
+            NEW_REQUESTS[self._cwd] = self
 
     @property
     def cwd(self) -> str:

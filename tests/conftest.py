@@ -1,4 +1,4 @@
-"""Every test gets a scratch home folder, and none sees the user's git or kb settings."""
+"""Every test gets a scratch home folder, and none sees the user's settings or secrets."""
 
 import os
 from pathlib import Path
@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from kb.environment import NEW_REQUESTS
+from kb.redact import known
+from kb.redact.names import kind_of_name
 from tests.support import git, make_store
 
 settings.register_profile(
@@ -35,8 +38,10 @@ INHERITED = (
 def home(tmp_path, monkeypatch):
     """The scratch home. Tests start in an empty folder, with the starter pack off."""
     for name in list(os.environ):
-        if name.startswith(INHERITED) and not name.startswith("KB_TEST_"):
+        if (name.startswith(INHERITED) or kind_of_name(name)) and not name.startswith("KB_TEST_"):
             monkeypatch.delenv(name)
+    NEW_REQUESTS.clear()
+    monkeypatch.setattr(known, "_values", frozenset())
     folder = tmp_path / "home"
     (folder / "work").mkdir(parents=True)
     for name in ("HOME", "USERPROFILE"):  # the second is Windows's

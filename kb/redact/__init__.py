@@ -1,4 +1,4 @@
-"""Remove secrets, known by their own shape or by the name or command that they are given to.
+"""Remove secrets, known by their value, their shape, or the name or command that is beside them.
 
 Each finder yields the spans of one kind of secret. Hooks run this module, so a pattern is compiled
 only when the text holds one of its cues. Every search reads a bounded stretch or consumes what it
@@ -11,6 +11,7 @@ import re
 from bisect import bisect_left, bisect_right
 from functools import lru_cache
 
+from kb.redact.known import known_values, places_of
 from kb.redact.names import STATED, assigned_secrets, is_assigned_secret, kind_of_name
 from kb.redact.shapes import (
     cues_in,
@@ -35,7 +36,7 @@ _LONGEST_REMEMBERED = 10_000
 
 def redact(text: str) -> str:
     """The text with each secret replaced by a mark. Redacting twice changes nothing."""
-    return _redact_again(text) if len(text) <= _LONGEST_REMEMBERED else _redact(text)
+    return (_redact_again if len(text) <= _LONGEST_REMEMBERED else _redact)(text, known_values())
 
 
 def redact_private_keys(text: str) -> str:
@@ -60,19 +61,24 @@ def redact_all(value: Any) -> Any:
 
 def secret_spans(text: str) -> list[Span]:
     """Where the secrets are, in order."""
-    if len(text) < len("pwd=abc"):
+    return _spans(text, known_values())
+
+
+def _spans(text: str, known: frozenset[str]) -> list[Span]:
+    if len(text) < len("abc123"):
         return []
     hidden = _hidden_spans(text)
     if not hidden:
-        return _merged(_find_all(text))
+        return _merged(_find_all(text, known))
     # An escape may sit inside a token, or be all that parts it from the word before.
-    return _merged([*_find_all_without(text, hidden), *known_tokens(text, cues_in(text.lower()))])
+    tokens = known_tokens(text, cues_in(text.lower()))
+    return _merged([*_find_all_without(text, hidden, known), *tokens])
 
 
-def _redact(text: str) -> str:
+def _redact(text: str, known: frozenset[str]) -> str:
     # A mark can change how its neighbours read, so look again until nothing is found.
     for _ in range(_MAX_PASSES):
-        spans = secret_spans(text)
+        spans = _spans(text, known)
         if not spans:
             break
         text = marked(text, spans)
@@ -93,8 +99,9 @@ def _redact_under(name: str, value: Any) -> Any:
     return redact_all(value)
 
 
-def _find_all(text: str) -> Iterator[Span]:
+def _find_all(text: str, known: frozenset[str]) -> Iterator[Span]:
     lowered = text.replace("İ", "I").lower()  # that one letter would grow, and shift positions
+    yield from places_of(known, text)
     yield from private_keys(text)
     yield from url_passwords(text)
     yield from assigned_secrets(text, lowered)
@@ -131,11 +138,11 @@ def _hidden_spans(text: str) -> list[Span]:
     return [match.span() for match in re.finditer(pattern, text)]
 
 
-def _find_all_without(text: str, hidden: list[Span]) -> Iterator[Span]:
+def _find_all_without(text: str, hidden: list[Span], known: frozenset[str]) -> Iterator[Span]:
     """The secrets in the text as a terminal shows it, as spans of the text itself."""
     gaps, shifts = [], [0]
     for start, end in hidden:
         gaps.append(start - shifts[-1])
         shifts.append(shifts[-1] + end - start)
-    for start, end in _find_all(marked(text, hidden, "")):
+    for start, end in _find_all(marked(text, hidden, ""), known):
         yield start + shifts[bisect_right(gaps, start)], end + shifts[bisect_left(gaps, end)]

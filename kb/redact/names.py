@@ -34,7 +34,7 @@ _NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyz0123456789_.-"
 
 # Kinds of name. A password may be any word; a token is long; a key is often no secret at all.
 _PASSWORD, _TOKEN, _KEY = "password", "token", "key"
-_SHORTEST = {_PASSWORD: 3, _TOKEN: 6, _KEY: 16}
+SHORTEST = {_PASSWORD: 3, _TOKEN: 6, _KEY: 16}
 # Each is matched against the end of a name whose words are joined by `_`.
 _KINDS = (
     (
@@ -176,7 +176,7 @@ def _assigned_secret(text: str, name_span: Span, kind: str) -> Span | None:
     value, sign, after = text[start:end], text[name_end:position], text[end : end + 40]
     link = _link_in_context(link, _Assignment(before, name, sign, quote, value, after))
     is_in_query = name.lower() in ("key", "sig") and before.endswith(("?", "&", ";"))
-    if is_in_query and len(value) >= _SHORTEST[_KEY]:
+    if is_in_query and len(value) >= SHORTEST[_KEY]:
         kind = _TOKEN
     if not link or not is_assigned_secret(name, kind, value, link, is_quoted=bool(quote)):
         return None
@@ -244,7 +244,7 @@ def _random_nearby(text: str, name_end: int) -> Iterator[Span]:
             return
         position = gap.end()
         start, end, _ = value_at(text, position)
-        if _is_plainly_random(text[start:end]):
+        if is_plainly_random(text[start:end]):
             yield start, end
             return
         word = re.compile(rf"{QUOTE}?([\w.@&-]{{1,40}}+)").match(text, position)
@@ -253,7 +253,7 @@ def _random_nearby(text: str, name_end: int) -> Iterator[Span]:
         position = word.end()
 
 
-def _is_plainly_random(value: str) -> bool:
+def is_plainly_random(value: str) -> bool:
     """Both cases, in pieces too short to be words. A hash or a UUID has only one case."""
     pieces = re.findall(WORDS, value)
     if len(value) < 12 or len(pieces) < 6 or value.islower() or value.isupper() or " " in value:
@@ -298,7 +298,7 @@ def _is_settings_line(before: str, name: str, after: str) -> bool:
 
 def is_assigned_secret(name: str, kind: str, value: str, link: str, *, is_quoted: bool) -> bool:
     value = value[:MAX_READ_CLOSELY]
-    if len(value) < _SHORTEST[kind] or value[0].isspace() or is_placeholder(value):
+    if len(value) < SHORTEST[kind] or value[0].isspace() or is_placeholder(value):
         return False
     if not is_quoted and (is_code(value) or is_code(value.rstrip(".:)]}"))):
         return False

@@ -136,7 +136,7 @@ def _pair(watch: Watch, step: Step, *, after_a_change: bool) -> tuple[str, str]:
     """The kind of workaround that the call is, and for which command; or two empty texts."""
     from kb.agents.inbox import pairs  # only for a few calls after a failure
 
-    worked = steps.command_line(step, redacted=False)
+    worked = steps.command_line(step)
     for failed in watch["tried"]:
         if pairs.is_fixing_form(worked, failed):
             return REPAIR, failed

@@ -56,10 +56,9 @@ def is_silencing(text: str) -> bool:
     return text.endswith(_SILENCING)
 
 
-def command_line(step: Step, *, redacted: bool = True) -> str:
+def command_line(step: Step) -> str:
     """The call's command as the inbox keeps it."""
-    line = step.call.command.strip()
-    return printable(_redacted(line) if redacted else line)[: commands.MAX_LINE]
+    return printable(_redacted(step.call.command.strip()))[: commands.MAX_LINE]
 
 
 def error_text(key_lines: Sequence[str], output: str) -> str:

@@ -1,0 +1,127 @@
+"""Secrets that are known by their value: those in the environment and in `.env*` files.
+
+They belong to the process and not to one request, so that no write can forget to ask for them.
+Each request adds those of its own variables and project, the first time that text is redacted.
+"""
+
+from __future__ import annotations
+
+import _thread
+import os
+import re
+from contextlib import suppress
+
+from kb.environment import NEW_REQUESTS, Environment
+from kb.project import ancestors, main_worktree, repository_root
+from kb.redact.names import SHORTEST, is_plainly_random, kind_of_name
+from kb.redact.shapes import url_passwords
+from kb.redact.values import NAME_CUES, Span, has_cue, is_placeholder, is_worded
+from kb.text import decode
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+_SHORTEST_VALUE = 6
+_LONGEST_WORD = 13  # "administrator"; a longer run of letters is a passphrase
+_SHORTEST_OPAQUE = 20
+_MOST_FOLDERS = 100
+_MOST_BYTES = 1_000_000
+_EXAMPLES = (".example", ".sample", ".template", ".dist")
+_ASSIGNMENT = (
+    r"(?m)^[ \t]*+(?:#[ \t]*+)?(?:export[ \t]++)?([\w.-]++)[ \t]*+[=:][ \t]*+"
+    r"""(?:"((?:\\.|[^"\\])*+)"|'([^']*+)'|([^\r\n]*+))"""
+)
+
+_values: frozenset[str] = frozenset()
+_reading = _thread.allocate_lock()  # a server answers on several threads
+
+
+def known_values() -> frozenset[str]:
+    """The secrets of every request that this process has served."""
+    global _values
+    with _reading:
+        while NEW_REQUESTS:
+            with suppress(OSError):  # its folder has been deleted
+                _values |= _secrets_of(NEW_REQUESTS.popitem()[1])
+    return _values
+
+
+def places_of(values: frozenset[str], text: str) -> Iterator[Span]:
+    """Where the values stand in a text. A short one does not count inside a longer word."""
+    for value in values:
+        start = text.find(value)
+        while start >= 0:
+            end = start + len(value)
+            is_inside = text[start - 1 : start].isalnum() and text[end : end + 1].isalnum()
+            if len(value) > _LONGEST_WORD or not is_inside:
+                yield start, end
+            start = text.find(value, end)
+
+
+def _secrets_of(env: Environment) -> set[str]:
+    in_files = [pair for path in _env_files(env.cwd) for pair in _assignments(path)]
+    settings = [*env.variables.items(), *in_files]
+    secrets = {value for name, value in settings if _is_secret(name, value)}
+    # A project keeps few long random strings in such a file that are not credentials.
+    secrets |= {value for _, value in in_files if _is_opaque(value)}
+    secrets |= {value[slice(*span)] for _, value in settings for span in url_passwords(value)}
+    # In development a password is often just the name of the project, its database or its user.
+    names = {value for name, value in settings if name.endswith(("USER", "NAME", "DB"))}
+    names = {name for name in names if is_worded(name)} | {*env.cwd.split(os.sep)}
+    return {form for value in secrets - names if _stands_out(value) for form in _spellings(value)}
+
+
+def _is_secret(name: str, value: str) -> bool:
+    kind = kind_of_name(name) if has_cue(name.lower(), NAME_CUES) else ""
+    return len(value) >= SHORTEST[kind] if kind else _is_opaque(value) and is_plainly_random(value)
+
+
+def _is_opaque(value: str) -> bool:
+    is_one_run = len(value) >= _SHORTEST_OPAQUE and re.fullmatch(r"[\w+=-]+", value)
+    return bool(is_one_run) and not is_worded(value)
+
+
+def _stands_out(value: str) -> bool:
+    """Whether the value is unlike ordinary text. Masking `postgres` everywhere would do harm."""
+    is_a_word = len(value) <= _LONGEST_WORD and re.fullmatch(r"[A-Z]?[a-z]+|[A-Z]+", value)
+    is_a_path = os.path.isabs(value) and os.path.exists(value)
+    return not (len(value) < _SHORTEST_VALUE or is_a_word or is_a_path or is_placeholder(value))
+
+
+def _spellings(value: str) -> set[str]:
+    """The value as it is, and as a URL, a JSON string or a shell would have it."""
+    if value.isalnum():
+        return {value}
+    from urllib.parse import quote, quote_plus, unquote  # few values need it
+
+    escaped = (re.sub(special, r"\\\g<0>", value) for special in (r'["\\]', r"[^\w./:@%+=,-]"))
+    in_urls = (encode(value, safe="", errors="replace") for encode in (quote, quote_plus))
+    return {value, *escaped, *in_urls, *filter(_stands_out, [unquote(value)])}
+
+
+def _env_files(cwd: str) -> Iterator[str]:
+    """Those of the working folder and above it, then the repository's, nearest its top first."""
+    root = repository_root(cwd)
+    above = ancestors(cwd)
+    folders = [*above[: above.index(root) + 1], main_worktree(root)] if root else [cwd]
+    folders = list(dict.fromkeys(folders))
+    for folder in folders:  # which grows, as in a breadth-first search
+        with suppress(OSError), os.scandir(folder) as children:
+            for child in children:
+                is_skipped = child.name.startswith((".", "node_modules")) or child.path in folders
+                if child.name.startswith(".env") or child.name.endswith(".env"):
+                    # A password manager may put a pipe here, and reading that would wait.
+                    if child.is_file() and not child.name.endswith(_EXAMPLES):
+                        yield child.path
+                elif root and len(folders) < _MOST_FOLDERS and not is_skipped and child.is_dir():
+                    folders.append(child.path)
+
+
+def _assignments(path: str) -> Iterator[tuple[str, str]]:
+    """Each name and value in a file, even on a line that is commented out."""
+    with suppress(OSError), open(path, "rb") as file:
+        text = decode(file.read(_MOST_BYTES), errors="replace")
+        for name, double, single, bare in re.findall(_ASSIGNMENT, text):
+            unescaped = re.sub(r"""\\(["\\$])""", r"\1", double)
+            yield name, unescaped or single or bare.partition(" #")[0].strip()
