@@ -14,7 +14,7 @@ import sys
 from kb import error_log
 from kb.agents import messages
 from kb.agents.clients import client_named
-from kb.agents.hooks import once
+from kb.agents.hooks import once, whereabouts
 from kb.agents.inbox.database import Database, Notes, checksum
 from kb.agents.messages import HookEvent, Reply
 from kb.environment import Environment
@@ -121,6 +121,7 @@ def _reply_to(event: HookEvent, client: Client) -> Reply:
     if event.moment == messages.BEFORE_TOOL:
         from kb.agents.hooks.before_tool import before_tool
 
+        whereabouts.note_tool_call(event)
         return before_tool(event.step, event.env)
     if event.moment == messages.AFTER_TOOL:
         from kb.agents.hooks.after_tool import after_tool

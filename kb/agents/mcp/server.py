@@ -52,6 +52,7 @@ class Server(MCPServer):
         # Codex passes a server none of the variables that it could be known by.
         if hello := context and context.session.client_params:
             self._kb_session.client = usual_name(hello.client_info.name)
+        self._kb_session.follow_caller(name, arguments)
         schemas = {tool.name: tool.input_schema for tool in await self.list_tools()}
         return await super().call_tool(name, tidied(arguments, schemas.get(name, {})), context)
 

@@ -3,7 +3,8 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 
 from kb.agents.clients import NAMES, client_named
 from kb.agents.hooks import whereabouts
@@ -16,6 +17,7 @@ from kb.kept import Kept
 from kb.progress import Notify
 
 _TURN_SECONDS = 1.0  # past this, a request opens everything afresh
+_CALLERS_FOLDER = ContextVar("folder", default="")  # each request has its own
 
 
 class Session:
@@ -45,6 +47,12 @@ class Session:
             yield self._environment(self._kept)
         finally:
             self._using_kept.release()
+
+    def follow_caller(self, tool: str, arguments: object) -> None:
+        """Have the request at hand work in the worktree that the agent called it from."""
+        with suppress(KbError):  # the tool will meet the same error, and report it
+            folder = whereabouts.folder_of_tool_call(tool, arguments, self._environment())
+            _CALLERS_FOLDER.set(folder)
 
     def for_hooks(self, session: str, lent: Environment) -> Environment:
         """The environment that the session's command hooks have, as far as it is known."""
@@ -80,7 +88,8 @@ class Session:
             yield base
 
     def _environment(self, kept: Kept | None = None) -> Environment:
-        return Environment(self._folder or self._noted_folder(), client=self.client, kept=kept)
+        folder = _CALLERS_FOLDER.get() or self._folder or self._noted_folder()
+        return Environment(folder, client=self.client, kept=kept)
 
     def _noted_folder(self) -> str:
         """Where the session's hooks say that it works, if the server was started elsewhere."""
