@@ -53,7 +53,8 @@ _NOT_THE_USER = r"^(?:<|\[Request interrupted|\w+:\w+ hook|Command )|<kb-referen
 class ClaudeCode(Client):
     name = "claude-code"
     events = EVENTS
-    tools = "^(Bash|PowerShell|Edit|MultiEdit|Write|NotebookEdit|mcp__.*)$"
+    # Cursor renames each part between two bars, so the first and last are tools that it lacks.
+    tools = "^(PowerShell|Bash|Edit|Write|mcp__.*__.*|MultiEdit|NotebookEdit)$"
     reading_tool = "^Read$"
     folder = ".claude"
     folder_variable = "CLAUDE_CONFIG_DIR"

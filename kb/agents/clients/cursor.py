@@ -1,4 +1,4 @@
-"""Cursor, written from its documentation. Its transcripts are not read."""
+"""Cursor, written from its docs and its SDK's hook runner. Its transcripts are not read."""
 
 from __future__ import annotations
 
@@ -25,7 +25,6 @@ EVENTS = {
 class Cursor(Client):
     name = "cursor"
     events = EVENTS
-    mute_at = (messages.BEFORE_TOOL,)
     folder = ".cursor"
     after_setup = "Open Cursor and trust the workspace."
 
@@ -51,7 +50,8 @@ class Cursor(Client):
 
     def write(self, event: HookEvent, reply: Reply) -> Json:
         if reply.deny:
-            return {"permission": "deny", "agent_message": reply.text}
+            # Its docs name the first, but its runner words the tool's error from the second.
+            return {"permission": "deny", "agent_message": reply.text, "user_message": reply.text}
         go_on = {"continue": True} if event.moment == messages.PROMPT else {}
         return {**go_on, "additional_context": reply.text}
 
