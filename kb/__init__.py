@@ -7,7 +7,7 @@ if TYPE_CHECKING:
 from kb.errors import KbError  # noqa: E402
 
 __all__ = ["KbError", "KnowledgeBase", "__version__"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"  # the release; hatch_version.py adds the commit's time for the package
 
 
 def __getattr__(name: str) -> object:

@@ -117,7 +117,9 @@ def _root(
 
 def _version(wanted: bool) -> None:
     if wanted:
-        print(f"kb {kb.__version__}")
+        from importlib.metadata import version  # slow, and no other command needs it
+
+        print(f"kb {version('mistake-kb')}")
         raise typer.Exit
 
 

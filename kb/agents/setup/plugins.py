@@ -18,9 +18,9 @@ from kb.resources import read_template
 
 PLUGIN = "plugins/kb"
 PLUGIN_SERVER = "plugin:kb:kb"  # what Claude Code calls it
+# With no version, a client takes every commit for a new one, so that each mend arrives.
 _ABOUT = {
     "name": "kb",
-    "version": kb.__version__,
     "description": "Tells your agent of the team's past mistakes before it repeats them",
 }
 # Each client prefers a manifest of its own to Claude Code's, and so gets its own hooks.
@@ -55,7 +55,8 @@ def _settings(env: Environment) -> Iterator[tuple[str, object]]:
         yield f"{PLUGIN}/{name}/mcp.json", _server(wiring)
 
     gemini = _wiring("gemini-cli", env)  # it looks only at the root of a repository
-    yield "gemini-extension.json", {**_ABOUT, **_server(gemini)}
+    # It insists on a version, but updates by the commit.
+    yield "gemini-extension.json", {**_ABOUT, "version": kb.__version__, **_server(gemini)}
     yield "hooks/hooks.json", _hooks(gemini)
 
 
