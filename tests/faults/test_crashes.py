@@ -25,13 +25,13 @@ def test_a_few_kills_at_random_points(tmp_path):
 def test_the_next_write_clears_the_locks_of_a_killed_commit(store, hook):
     write_hook(store, hook, KILL_ALL)
     killed("capture", "First")
-    assert (store / ".git/index.lock").exists() == (hook != "post-commit")
+    assert (store / ".git/index.lock").exists() == (hook == "reference-transaction")
     capture("Second")
     assert (is_clean(store), len(git(store, "ls-files", "mistakes/*.md").split())) == (True, 2)
 
 
 def test_a_lock_that_came_after_the_crash_is_not_kbs_to_remove(store):
-    write_hook(store, "pre-commit", KILL_ALL)
+    write_hook(store, "reference-transaction", KILL_ALL)
     killed("capture", "First")
     later = time.time() + 60
     os.utime(store / ".git/index.lock", (later, later))

@@ -133,3 +133,62 @@ def test_a_hook_that_formats_leaves_nothing_staged(project):
     before = commits(project)
     capture("T")
     assert (git(project, "status", "--short"), commits(project)) == ("M  app.py", before + 1)
+
+
+MEDDLERS = {
+    "stages changed files": ("pre-commit", "git add -u"),
+    "stages everything": ("pre-commit", "git add -A"),
+    "unstages everything": ("pre-commit", "git reset -q"),
+    "stages and refuses": ("pre-commit", "git add -A; exit 1"),
+    "stages with the message": ("commit-msg", "git add -A"),
+    "stages afterwards": ("post-commit", "git add -A"),
+    "amends": ("post-commit", 'rm "$0"; git commit -qa --amend --no-edit'),
+    "commits again": ("post-commit", 'rm "$0"; git add -A; git commit -qm More'),
+}
+
+
+@pytest.mark.parametrize("meddler", MEDDLERS)
+def test_a_meddling_hook_adds_nothing_and_the_developers_work_stays_as_it_was(project, meddler):
+    def work():
+        asked = (["status", "--short"], ["diff"], ["diff", "--cached"])
+        return [git(project, *question, "--", ":!.kb") for question in asked]
+
+    (project / "app.py").write_text("staged\n")
+    git(project, "add", "app.py")
+    (project / "app.py").write_text("staged\nunstaged\n")
+    (project / "untracked.py").touch()
+    start, before = git(project, "rev-parse", "HEAD"), work()
+    write_hook(project, *MEDDLERS[meddler])
+    id_ = capture("T")
+    expected = "" if "refuses" in meddler else f".kb/mistakes/{id_}.md"
+    assert (git(project, "diff", "--name-only", start, "HEAD"), work()) == (expected, before)
+
+
+def test_hooks_run_once_each_in_order_and_the_commit_is_signed(project, tmp_path):
+    hooks = {
+        "pre-commit": "git add -A",
+        "prepare-commit-msg": 'echo "SHOP-1 $(cat "$1")" > "$1"',
+        "commit-msg": 'grep -q ^SHOP-1 "$1" && [ -n "$GIT_AUTHOR_EMAIL" ]',
+        "post-commit": f"git show --format= --name-only > {tmp_path}/pushed",
+    }
+    for name, script in hooks.items():
+        write_hook(project, name, f"echo {name} >> {tmp_path}/ran; {script}")
+    signs = "cat >/dev/null; printf '\\n[GNUPG:] SIG_CREATED \\n' >&2; echo a-signature"
+    git(project, "config", "gpg.program", write_hook(project, "signer", signs))
+    git(project, "config", "commit.gpgsign", "yes")
+    (project / "app.py").write_text("unfinished")
+    id_ = capture("T")
+    assert (tmp_path / "ran").read_text().split() == list(hooks)
+    assert (tmp_path / "pushed").read_text().split() == [f".kb/mistakes/{id_}.md"]
+    commit = git(project, "cat-file", "commit", "HEAD")
+    assert "gpgsig a-signature" in commit and "\n\nSHOP-1 kb: capture" in commit
+    assert kb("undo", "--json").json["ids"] == [id_]
+
+
+def test_a_commit_that_the_developer_makes_during_a_hook_is_kept(project):
+    script = 'rm "$0"; unset GIT_INDEX_FILE; echo more >> app.py; git commit -qam Mine'
+    write_hook(project, "pre-commit", script)
+    id_ = capture("T")
+    kb("sync")
+    assert "Mine" in git(project, "log", "--format=%s") and id_ in git(project, "ls-files")
+    assert is_clean(project)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import getpass
 import os
 import shutil
@@ -87,12 +88,19 @@ class Git:
         self.root = root
         self.env = env
         self.overrides = dict(_FLUSH)  # of git's config, for kb's own commands
+        self._variables: dict[str, str] = {}
         self._watch = watch
         self._timeout = _timeout_seconds(env.get("KB_GIT_TIMEOUT"))
 
     @classmethod
     def of(cls, store: Store) -> Git:
         return cls(store.root or store.path, store.env)
+
+    def with_variables(self, **variables: str) -> Git:
+        """The same repository, for commands that need these in their environment."""
+        other = copy.copy(self)
+        other._variables = self._variables | variables
+        return other
 
     def read(self, *arguments: str) -> str:
         return self._run(arguments).decode(errors="surrogateescape").removesuffix("\n")
@@ -132,40 +140,6 @@ class Git:
         """Run a command that talks to a remote. Without a terminal, nothing can prompt."""
         with self._watch():
             return self._run(arguments, detached=not os.isatty(0)).decode(errors="replace")
-
-    def commit_only(self, paths: list[str], message: str) -> bool:
-        """Commit these paths and no others. Returns False if none of them had changed."""
-        message_file = self._message_file(message)
-        try:
-            self.change("add", paths=paths)
-            try:
-                self.change("commit", "--quiet", "--only", f"--file={message_file}", paths=paths)
-            except GitFailed:
-                if set(paths).isdisjoint(self.names("diff", "--cached", "--name-only")):
-                    return False
-                raise
-        except GitFailed:
-            with suppress(GitFailed):  # leave nothing staged for the user's next commit to take
-                self.change("reset", "--quiet", paths=paths)
-            raise
-        if self._has_hook("pre-commit"):
-            # What the hook staged went into the commit, but not into the user's index.
-            options = ("-r", "--root", "--name-only", "--no-commit-id")
-            self.change(
-                "reset", "--quiet", paths=[*paths, *self.names("diff-tree", *options, "HEAD")]
-            )
-        return True
-
-    def objection_to(self, message: str) -> str:
-        """What the commit-msg hook says against a message, if anything. Nothing is committed."""
-        if not self._has_hook("commit-msg"):
-            return ""
-        file = self._message_file(message)
-        try:
-            self.change("hook", "run", "--ignore-missing", "commit-msg", "--", file)
-        except GitFailed as error:  # `git hook` came with git 2.36
-            return "" if "'hook' is not a git command" in error.output else error.reason
-        return ""
 
     def ignored(self, paths: Iterable[str]) -> dict[str, str]:
         """Those of the paths that git would not add, each with its rule, as FILE:LINE:PATTERN."""
@@ -254,19 +228,6 @@ class Git:
         rows = self.names("ls-files", "-t", "--", literal(folder))
         return any(row.startswith("S ") for row in rows)
 
-    def _message_file(self, message: str) -> str:
-        path = os.path.join(self.folders.own, "KB_MESSAGE")
-        try:
-            with open(path, "w", encoding="utf-8") as file:
-                file.write(message)
-        except OSError as error:
-            raise KbError(f"{error}.") from None
-        return path
-
-    def _has_hook(self, name: str) -> bool:
-        is_moved = "core.hookspath" in self.config
-        return is_moved or os.path.exists(os.path.join(self.folders.common, "hooks", name))
-
     def _identity(self) -> dict[str, str]:
         """What git needs in order to commit, where the user has set nothing."""
         name = self.env.get("KB_AGENT") or login_name()
@@ -290,6 +251,7 @@ class Git:
         detached: bool = False,
     ) -> bytes:
         variables = {INSIDE_GIT: self.root, "GIT_OPTIONAL_LOCKS": "0", **(environment or {})}
+        variables |= self._variables
         variables |= {"LC_ALL": "C", "LANGUAGE": "C"}  # kb reads some of git's messages
         if detached:
             variables |= {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"}

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from kb.errors import KbError
 from kb.model.subjects import templates_for
 from kb.project import SETTINGS_FILE
+from kb.store.git.committing import objection_to
 from kb.store.git.log import Message
 from kb.store.git.repository import Git, GitFailed
 from kb.store.write.checkout import Checkout
@@ -28,7 +29,7 @@ def fitting_subject(git: Git) -> str | None:
     options = (f"-{_SUBJECTS_READ}", "--no-merges", "--no-show-signature", "--format=%s")
     others = ("--invert-grep", "--grep=^Kb-Action: ")
     history = git.read("log", *options, *others).splitlines() if git.commit_id("HEAD") else []
-    taken = (each for each in templates_for(history) if not git.objection_to(_TRIAL.text(each)))
+    taken = (each for each in templates_for(history) if not objection_to(git, _TRIAL.text(each)))
     return next(taken, None)
 
 
@@ -86,7 +87,7 @@ def _unstorable(checkout: Checkout, paths: list[str]) -> KbError | None:
 def _refused(checkout: Checkout, message: Message) -> KbError | None:
     git, template = checkout.require_git(), checkout.settings.commit_subject
     text = message.text(template)
-    if not (objection := git.objection_to(text)):
+    if not (objection := objection_to(git, text)):
         return None
     cause = f'The commit-msg hook refuses "{text.splitlines()[0]}": {objection}'
     if (fitting := fitting_subject(git)) and fitting != template:

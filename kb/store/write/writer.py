@@ -21,6 +21,7 @@ from kb.files import (
 from kb.progress import Notify
 from kb.store.format import kept_copies
 from kb.store.format.check import blocking, check_entry
+from kb.store.git.committing import commit_only
 from kb.store.git.driver import register_driver
 from kb.store.git.log import Message
 from kb.store.git.repository import INSIDE_GIT, Git, GitFailed, GitMissing
@@ -192,7 +193,7 @@ class Writer(Checkout):
         paths = [self.in_repository(path) for path in paths]
         text = message.text(self.settings.commit_subject)
         try:
-            is_made = git.commit_only(paths, text)
+            is_made = commit_only(git, paths, text)
         except OSError as error:
             raise KbError(f"{error}.") from None
         self.journal.clear("uncommitted")
