@@ -23,7 +23,7 @@ from tests.agents.clients.real import (
     drive,
     offline,
 )
-from tests.support import ROOT, kb
+from tests.support import ROOT, git, kb
 
 pytestmark = pytest.mark.external
 
@@ -163,3 +163,38 @@ def test_without_kb_the_user_is_told_once_and_shown_no_error(install, session, h
         if "pipx install" in path.read_text()
     ]
     assert (len(told), hook_errors(home)) == (1, [])
+
+
+def test_claude_code_takes_each_commit_of_the_plugin_and_doctor_sees_an_unsafe_one(
+    install, claude, home, tmp_path, project
+):
+    def update():
+        git(source, "add", ".")
+        git(source, "commit", "-m", "Change")
+        for words in (["marketplace", "update"], ["update", "kb@kb-tools"]):
+            env = {"PATH": os.environ["PATH"], "HOME": str(home)}
+            subprocess.run(offline(claude, "plugin", *words), env=env, check=True)
+        return "as shell code" in kb("doctor", code=None).out
+
+    source = tmp_path / "repository"
+    git(source, "init")
+    git(source, "add", ".")
+    git(source, "commit", "-m", "Start")
+    install("claude-code")
+    hooks = source / "plugins/kb/hooks/hooks.json"
+    safe = hooks.read_text()
+    hooks.write_text(safe.replace("`#>", " #>"))
+    assert update()
+    hooks.write_text(safe)
+    assert not update()
+
+
+def test_claude_codes_capture_follows_it_into_a_worktree(install, session, shop):
+    install("claude-code")
+    git(shop, "add", ".")
+    git(shop, "commit", "-m", "Check")
+    entering = {"name": "EnterWorktree", "input": {"name": "side"}}
+    session("claude-code", ["sleep 5", entering, CAPTURE["claude-code"]])
+    (tree,) = shop.glob(".claude/worktrees/*")
+    subjects = [git(folder, "log", "-1", "--format=%s") for folder in (shop, tree)]
+    assert ["captured-by-the-tool" in subject for subject in subjects] == [False, True]
