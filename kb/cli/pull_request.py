@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import TYPE_CHECKING
 
 from kb.model.differences import HEADINGS
@@ -13,16 +13,19 @@ if TYPE_CHECKING:
     from kb.model.differences import Difference
     from kb.search.corpus import Hit
 
-_ROWS_PER_HEADING = 30  # a pull request's body holds 65,536 characters
+_ROWS_PER_HEADING = 30
+_ROOM_BYTES = 60_000  # for all rows; a pull request's body holds 65,536 characters
 
 
 def differences_markdown(differences: Sequence["Difference"]) -> str:
     lines = ["## Changes to the mistakes"] + ([] if differences else ["", "None."])
+    kinds = {difference.kind for difference in differences}
     for kind, group in groupby(differences, key=lambda difference: difference.kind):
         rows = [f"- **{_text(d.title, 100)}** ({_text(d.id)}): {_text(d.message)}" for d in group]
-        more = len(rows) - _ROWS_PER_HEADING
-        lines += ["", f"### {HEADINGS[kind]}", "", *rows[:_ROWS_PER_HEADING]]
-        lines += [f"- and {more} more"] if more > 0 else []
+        sizes = accumulate(len(row.encode()) + 1 for row in rows[:_ROWS_PER_HEADING])
+        fitting = sum(size <= _ROOM_BYTES // len(kinds) for size in sizes)
+        lines += ["", f"### {HEADINGS[kind]}", "", *rows[:fitting]]
+        lines += [f"- and {len(rows) - fitting} more"] if rows[fitting:] else []
     return "\n".join(lines)
 
 

@@ -12,6 +12,7 @@ from kb.text import one_line
 
 # What a reviewer should read first comes first.
 HEADINGS = {
+    "unreadable": "Files that kb cannot read",
     "new": "New rules",
     "rule": "Changed rules",
     "guard": "Guards",

@@ -75,6 +75,10 @@ def diff(workspace: Workspace, base: str) -> list[Difference]:
         for id_ in sorted(ids)
         for difference in differences(before.get(id_), pointers.get(id_) or catalog.get(id_))
     ]
+    for problem in catalog.problems():
+        id_ = problem.file.partition("/")[2].split("/")[0].removesuffix(".md")
+        if id_ in ids:
+            found.append(Difference("unreadable", id_, problem.file, problem.message))
     return sorted(found, key=lambda difference: list(HEADINGS).index(difference.kind))
 
 

@@ -1,9 +1,12 @@
 import os
+import re
 import subprocess
 
 import pytest
 import yaml
 
+from kb.cli.pull_request import differences_markdown
+from kb.model.differences import HEADINGS, Difference
 from tests.support import KB, ROOT, capture, git, ids, is_clean, kb, write_entry
 
 TOKEN = "ghp" + "_" + "q7Zx3Lm9Rt2Vb8Nw4Kc6Hy1Pd5Fg0Js7Ua3E"
@@ -145,9 +148,10 @@ def run_workflow(project, tmp_path, name, *, url=URL, python="", gh="", **variab
         (tools / tool).chmod(0o755)
     env = {**os.environ, **variables, "PATH": f"{tools}:{os.environ['PATH']}"}
     env["KB_SOURCE"] = f"git+{url}"
-    [job] = yaml.safe_load((project / ".github/workflows" / name).read_text())["jobs"].values()
-    assert job["env"]["KB_SOURCE"] == env["KB_SOURCE"]
-    for script in [step["run"] for step in job["steps"] if "run" in step]:
+    env["RUNNER_TEMP"] = str(tmp_path)
+    jobs = list(yaml.safe_load((project / ".github/workflows" / name).read_text())["jobs"].values())
+    assert jobs[0]["env"]["KB_SOURCE"] == env["KB_SOURCE"]
+    for script in [step["run"] for job in jobs for step in job["steps"] if "run" in step]:
         subprocess.run(["bash", "-ec", script], cwd=project, env=env, check=True)
 
 
@@ -175,24 +179,45 @@ def test_the_upkeep_workflow_opens_a_pull_request(store, tmp_path):
     kb("edit", capture("T"), "--status", "fixed")
     git(tmp_path, "init", "--bare", "remote.git")
     git(store, "remote", "add", "origin", tmp_path / "remote.git")
-    run_workflow(
-        store,
-        tmp_path,
-        "kb-upkeep.yml",
-        BASE="main",
-        BRANCH="kb-upkeep/1",
-        RUNNER_TEMP=str(tmp_path),
-    )
+    run_workflow(store, tmp_path, "kb-upkeep.yml", BASE="main", BRANCH="kb-upkeep/1")
     assert "pr create --base main --head kb-upkeep/1" in (tmp_path / "gh").read_text()
-    assert "fixed → archived" in (tmp_path / "body.md").read_text()
+    assert "fixed → archived" in (tmp_path / "upkeep/body.md").read_text()
     assert "kb: sweep" in git(tmp_path / "remote.git", "log", "kb-upkeep/1")
 
 
 def test_no_upkeep_is_proposed_while_a_request_on_any_page_is_waiting(store, tmp_path):
     kb("init", "--github", "--kb-url", URL)
     second_page = 'case "$*" in *--paginate*) echo kb-upkeep/1;; esac'
-    run_workflow(store, tmp_path, "kb-upkeep.yml", gh=second_page, BRANCH="kb-upkeep/2")
-    assert git(store, "branch", "--list", "kb-upkeep/*") == ""
+    kb("edit", capture("T"), "--status", "fixed")
+    run_workflow(store, tmp_path, "kb-upkeep.yml", gh=second_page, BASE="main")
+    assert "pr create" not in (tmp_path / "gh").read_text()
+
+
+def test_no_job_that_installs_packages_has_a_token_that_can_write(store):
+    kb("init", "--github", "--kb-url", URL)
+    for file in store.glob(".github/workflows/*"):
+        workflow = yaml.safe_load(file.read_text())
+        (job,) = (job for job in workflow["jobs"].values() if "pip install" in str(job))
+        assert job.get("permissions", workflow["permissions"]) == {"contents": "read"}
+        assert job["steps"][0]["with"]["persist-credentials"] is False
+        assert "github.token" not in str((job, workflow.get("env")))
+
+
+def test_diff_names_a_new_entry_that_cannot_be_read(project):
+    git(project, "switch", "-c", "feature")
+    write_entry(project / ".kb", "broken", "title: [never closed")
+    (change,) = kb("diff", "main", "--json").json["changes"]
+    assert (change["kind"], change["id"]) == ("unreadable", "broken")
+
+
+def test_the_longest_diff_fits_a_pull_request_and_counts_what_it_leaves_out():
+    rows = [
+        Difference(kind, "@i" * 40, "@t" * 99, "@m" * 400) for kind in HEADINGS for _ in "x" * 40
+    ]
+    body = differences_markdown(rows)
+    left_out = sum(map(int, re.findall(r"- and (\d+) more", body)))
+    assert len(body) < 65_536
+    assert (body.count("###"), body.count("- **") + left_out) == (len(HEADINGS), len(rows))
 
 
 @pytest.mark.parametrize(
@@ -205,7 +230,7 @@ def test_no_upkeep_is_proposed_while_a_request_on_any_page_is_waiting(store, tmp
 def test_the_workflows_install_kb_with_the_secret(store, tmp_path, url, asking, expected):
     said = kb("init", "--github", "--kb-url", url).err
     assert ("KB_SOURCE_SECRET" in said) == url.startswith("ssh")
-    options = {"python": f"{asking} > {tmp_path}/given", "gh": "echo kb-upkeep/1"}
+    options = {"python": f"{asking} > {tmp_path}/given", "BASE": "main"}
     run_workflow(store, tmp_path, "kb-upkeep.yml", url=url, SECRET="s3 cret", **options)
     assert (tmp_path / "given").read_text() == expected
 

@@ -9,6 +9,8 @@ permissions:
 
 jobs:
   review:
+    # Dependabot changes no entry, and gets no secret with which to install a private kb.
+    if: github.event.pull_request.user.login != 'dependabot[bot]'
     runs-on: ubuntu-latest
     env:
       KB_SOURCE: @SOURCE@
