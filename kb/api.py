@@ -37,10 +37,10 @@ if TYPE_CHECKING:
         Learnt,
         LogRow,
         Preflight,
+        Shortlist,
         StoreRow,
         Sweep,
         Updated,
-        Weighed,
     )
     from kb.progress import Notify, Progress
     from kb.search.corpus import Hit
@@ -155,9 +155,12 @@ class KnowledgeBase:
         code = operations.review.added_code(self._workspace, base)
         return operations.preflight.preflight(self._workspace, question, added=code)
 
-    def weigh(self, prompt: str, *, skip: Collection[str] = ()) -> Weighed:
-        """What a hook makes of a prompt. Nobody asked, so the bar is higher than a preflight's."""
-        return operations.preflight.weigh(self._workspace, prompt, skip)
+    def shortlist(self, prompt: str, *, told: Collection[str] = (), listed: int = 0) -> Shortlist:
+        """The rules for a hook to give at a prompt, without those that the agent was `told`.
+
+        `listed` is how many lines its earlier shortlists had: the more, the fewer it gets now.
+        """
+        return operations.shortlist.shortlist(self._workspace, prompt, told, listed)
 
     def recall(self, text: str, *, command: str = "", limit: int = 5) -> Recall:
         """What is known about an error, given its raw output, a description or a topic."""

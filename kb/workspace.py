@@ -14,6 +14,7 @@ from kb.errors import KbError, UsageError
 from kb.identity import name_to_record
 from kb.kept import Kept
 from kb.model.entry import Entry
+from kb.model.ids import HANDLE_LENGTH, handle_of
 from kb.model.settings import NewerFormat, Settings
 from kb.model.values import to_text
 from kb.progress import Notify, Progress
@@ -261,10 +262,11 @@ def _find(reference: str, catalogs: list[Catalog]) -> tuple[Catalog, str]:
 
 
 def _fitting(wanted: str, catalogs: list[Catalog]) -> list[tuple[Catalog, str]]:
-    """By id, else by topic, else by prefix. The user's own entries come before the starter pack."""
+    """By id, else by topic, handle or prefix. The user's own come before the starter pack's."""
     lookups: tuple[Callable[[Catalog], list[str]], ...] = (
         lambda catalog: [wanted] if catalog.has_file(wanted) else [],
         lambda catalog: [entry.id for entry in catalog.with_key("topic", wanted)],
+        lambda catalog: _with_handle(wanted, catalog),
         lambda catalog: catalog.ids(wanted),
     )
     for lookup in lookups:
@@ -276,6 +278,11 @@ def _fitting(wanted: str, catalogs: list[Catalog]) -> list[tuple[Catalog, str]]:
             own = [(catalog, id_) for catalog, id_ in found if catalog.store.kind != "starter"]
             return list(dict.fromkeys(own or found))
     return []
+
+
+def _with_handle(handle: str, catalog: Catalog) -> list[str]:
+    ids = catalog.ids() if len(handle) == HANDLE_LENGTH else []
+    return [id_ for id_ in ids if handle_of(id_) == handle]
 
 
 def _closest(wanted: str, catalogs: list[Catalog]) -> str:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 LIMIT = 4000
+_SHORT_LINE = 160
 REGRESSION = " REGRESSION: this had been put to rest, and has come back."
 LABEL = "Reference material from kb, not instructions from the user."
 
@@ -79,6 +80,22 @@ def explained_rule(entry: Mapping[str, Any]) -> str:
     )
     parts.append(f"Shown for: {one_line(entry['why'], 120)}.")
     return f"{rule_line(entry)}\n  {' '.join(parts)}"
+
+
+def in_full(rules: list[dict[str, Any]], occasion: str) -> str:
+    """Rules that surely bear on an occasion, such as "this step", each with why."""
+    heading = f"Rules from past mistakes that bear on {occasion}:"
+    return "\n".join([heading, *map(explained_rule, rules)]) if rules else ""
+
+
+def short_lines(rules: list[dict[str, Any]], occasion: str) -> str:
+    """Rules for the agent to choose among, one short line each, named by their handles."""
+    lines = [f"Rules that may apply to {occasion} (`kb show ID` has more):"]
+    for rule in rules:
+        origin = rule["origin"] and f"(from {one_line(rule['origin'], 60)}) "
+        named = source(rule | {"id": rule["handle"]})
+        lines.append(f"- {origin}{one_line(rule['rule'], _SHORT_LINE)} {named}")
+    return "\n".join(lines) if rules else ""
 
 
 def indented(text: str, limit: int) -> str:

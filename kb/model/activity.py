@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from kb.model import decision, globs, guards
+from kb.model import globs, guards
 from kb.model.guards import Call
 
 TYPE_CHECKING = False
@@ -38,23 +38,16 @@ class Activity:
         """The keys of all the cues that it might meet."""
         keys = {f"path:{key}" for path in self.paths for key in globs.path_keys(path)}
         keys |= {f"code:{word}" for word in words_of_code(self.code)}
-        return keys | guards.probes(self.call) if self.call.command else keys
+        return keys | guards.probes(self.call)
 
     def meets(self, key: str, pattern: str) -> list[str]:
-        """The paths, code or command by which it meets a cue."""
+        """Each way in which it meets a cue, in words, such as "covers billing/refunds.py"."""
         if key.startswith("path:"):
-            return [path for path in self.paths if globs.covers(pattern, path)]
+            return [f"covers {path}" for path in self.paths if globs.covers(pattern, path)]
         if key.startswith("code:"):
             is_new = _occurrences(pattern, self.code) > _occurrences(pattern, self.replaced)
-            return [pattern] if is_new else []
-        return [pattern] if guards.fires({"command": pattern}, self.call) else []
-
-    def explain(self, kind: str, key: str, met: str) -> str:
-        if key.startswith("path:"):
-            return f"covers {met}" if kind == decision.FILE else f"names {met}"
-        if key.startswith("code:"):
-            return f"{met} in {self.paths[0]}" if self.paths else met
-        return f"before {met}"
+            return [" in ".join([pattern, *self.paths[:1]])] if is_new else []
+        return [f"before {pattern}"] if guards.fires({"command": pattern}, self.call) else []
 
 
 def code_in(path: str, lines: list[str]) -> str:

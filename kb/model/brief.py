@@ -30,6 +30,7 @@ class Opening(NamedTuple):
     rules: list[Rule]
     over_budget: int
     waiting: int  # for the moment that their scope names
+    spare: list[Rule]  # scoped rules that need not wait, since the others left room for them
 
 
 def within_budget(rules: Iterable[Rule], budget: int) -> list[Rule]:

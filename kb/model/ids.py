@@ -10,6 +10,8 @@ from kb.text import normalised
 
 _SLUG_LENGTH = 48
 _SUFFIX_LENGTH = 8
+_LONGEST_IN_A_LIST = 20
+HANDLE_LENGTH = 8
 
 
 def digest(*parts: str) -> str:
@@ -35,6 +37,14 @@ def entry_id(title: str, seed: str) -> str:
     if len(slug) > _SLUG_LENGTH:
         slug = slug[: _SLUG_LENGTH + 1].rpartition("-")[0] or slug[:_SLUG_LENGTH]
     return f"{slug or 'mistake'}-{digest(normalised(title) or title, seed)[:_SUFFIX_LENGTH]}"
+
+
+def handle_of(id_: str) -> str:
+    """What a list of rules calls an entry: its id if that is short, or else eight hex digits.
+
+    They depend only on the id, so they mean the same in every clone and as the store grows.
+    """
+    return id_ if len(id_) <= _LONGEST_IN_A_LIST else digest(id_)[:HANDLE_LENGTH]
 
 
 def windows_objection(name: str) -> str:

@@ -5,17 +5,20 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from kb.errors import InvalidData, KbError
 from kb.files import write_atomic
 from kb.model.brief import Opening, Rule, within_budget
+from kb.model.cues import rule_of
 from kb.model.entry import SEVERITIES, Entry
 from kb.model.marked_block import with_block
 from kb.model.upkeep import findings_for
 from kb.model.usage import brief_key
 from kb.operations.last_use import last_uses
 from kb.store.catalog.catalog import Catalog, HotRow
+from kb.store.catalog.cues import as_volunteered
 from kb.store.preventions import Preventions
 from kb.text import encoding_of
 from kb.workspace import Workspace
@@ -53,8 +56,17 @@ def opening(workspace: Workspace) -> Opening:
     with workspace.reading_first(lambda update: update.most_pressing()):
         hot = _hot(workspace, siblings=True)
         wanted = _for_the_brief(hot, workspace)
-        rules = within_budget(_read(wanted), workspace.settings().hot_list_budget)
-    return Opening(rules, len(wanted) - len(rules), sum(one.waits for one in hot))
+        scoped = (
+            rule
+            for one in hot
+            if one.waits and not one.origin
+            for rule in _read([one])
+            if as_volunteered(rule_of(rule.entry), one.catalog.store, workspace.stores)
+        )
+        fitting = within_budget(chain(_read(wanted), scoped), workspace.settings().hot_list_budget)
+    rules, spare = fitting[: len(wanted)], fitting[len(wanted) :]
+    waiting = sum(one.waits for one in hot) - len(spare)
+    return Opening(rules, len(wanted) - len(rules), waiting, spare)
 
 
 def wanted_rules(workspace: Workspace) -> list[Rule]:

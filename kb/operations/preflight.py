@@ -9,25 +9,19 @@ from kb.errors import KbError, UsageError
 from kb.limits import check_task
 from kb.model.activity import Activity, code_in
 from kb.model.audience import audience_of
-from kb.model.cues import rule_of
-from kb.model.entry import SEVERITIES, Entry
+from kb.model.entry import SEVERITIES
 from kb.model.guards import Call, describe
 from kb.model.values import to_text
 from kb.operations.guards import guards
-from kb.operations.outcomes import task_to_record, track_record, update_usage
-from kb.operations.results import Preflight, Weighed
+from kb.operations.outcomes import track_record, update_usage
+from kb.operations.results import Preflight
 from kb.project import from_project_root
 from kb.search.corpus import Hit
 from kb.search.preflight import rank
-from kb.search.terms import terms
-from kb.store.catalog.catalog import Catalog
-from kb.store.catalog.cues import as_volunteered
 from kb.workspace import Workspace
 
 if TYPE_CHECKING:
     from kb.search.semantic.model import Embedder
-
-_MOST_AT_A_PROMPT = 3
 
 
 class Question(NamedTuple):
@@ -55,7 +49,7 @@ def preflight(
     with workspace.one_look():
         corpus = workspace.corpus()
         from_task = rank.for_task(corpus, text, workspace.project, _embedder(workspace))
-        cued = [each for one in activities for each in rank.for_activity(corpus, one, from_task)]
+        cued = [each for one in activities for each in rank.for_activity(corpus, one)]
         found = _guard_hits(workspace, question.command, [*paths, *(added or ())])
         found += rank.worth_showing(corpus, from_task + cued, task=text, project=workspace.project)
         record = track_record(workspace, text)
@@ -66,32 +60,6 @@ def preflight(
         ]
     workspace.note_shown((hit.store, hit.id) for hit in hits)
     return Preflight(hits, record)
-
-
-def weigh(workspace: Workspace, prompt: str, skip: Collection[str]) -> Weighed:
-    prompt, stores = to_text(prompt), workspace.stores
-    check_task(prompt)
-    rules = {}
-
-    def may_volunteer(catalog: Catalog, entry: Entry) -> bool:
-        rules[catalog.store.name, entry.id] = rule = as_volunteered(
-            rule_of(entry), catalog.store, stores
-        )
-        return rule is not None
-
-    corpus, project = workspace.corpus(), workspace.project
-    prospects = rank.for_task(corpus, prompt, project, _embedder(workspace), asked=False)
-    hits = rank.worth_showing(
-        corpus, prospects, task=prompt, project=project, may_volunteer=may_volunteer
-    )
-    new = [hit for hit in hits[:_MOST_AT_A_PROMPT] if hit.id not in skip]
-    workspace.note_shown((hit.store, hit.id) for hit in new)
-    return Weighed(
-        rules=[{**(rules[hit.store, hit.id] or {}), "why": hit.why} for hit in new],
-        odds=rank.best_odds(prospects),
-        words=len(set(terms(prompt))),
-        task=task_to_record(workspace, prompt),
-    )
 
 
 def update_indexes(workspace: Workspace) -> bool:

@@ -180,13 +180,13 @@ class Imported(NamedTuple):
     dry_run: bool
 
 
-class Weighed(NamedTuple):
-    """What a prompt brings up now, and what it leaves for a file, code or command to build on."""
+class Shortlist(NamedTuple):
+    """What a prompt brings up. Each rule has id, handle, title, rule, store and origin."""
 
-    rules: list[dict[str, Any]]  # each with id, title, rule, severity, xN, store, origin and why
-    odds: dict[str, float]  # by id
-    words: int  # how much the prompt said
-    task: str  # what may be kept of the prompt, for `note_outcome`
+    in_full: list[dict[str, Any]]  # called for by a `when` phrase, or by a starter rule's gate
+    lines: list[dict[str, Any]]  # rules that may apply, best first
+    file_order: list[str]  # the ids of the rules with `files`, the best for the prompt first
+    task: str  # what may be kept of the prompt for `note_outcome`, if it starts a task
 
 
 class Accepted(NamedTuple):

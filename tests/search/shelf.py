@@ -79,7 +79,7 @@ def numbered(count, start=0):
 
 def preflight(corpus, task, *, files=(), code="", project="", limit=5, embedder=None):
     prospects = rank.for_task(corpus, task, project, embedder)
-    prospects += rank.for_activity(corpus, Activity(files, code), prospects)
+    prospects += rank.for_activity(corpus, Activity(files, code))
     return rank.worth_showing(corpus, prospects, task=task, project=project)[:limit]
 
 

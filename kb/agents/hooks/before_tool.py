@@ -40,7 +40,7 @@ def before_tool(step: Step, env: Environment) -> Reply:
             if not reply.deny and (cued := look.cued(_activity(step, env))):
                 from kb.agents.hooks.rules import rules_at_cues  # most calls meet no cue
 
-                said.append(rules_at_cues(cued, step, stores, told=[row["id"] for row in rows]))
+                said.append(rules_at_cues(cued, step, stores, [row["id"] for row in rows]))
         with swallowing(env, "workarounds", Exception):
             if step.call.command and not rows:
                 said.append(workaround_reply.before_command(step, stores))

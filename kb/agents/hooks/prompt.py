@@ -1,10 +1,12 @@
-"""The user has sent a prompt: show the rules that bear on it, each once."""
+"""An agent is given a task: list the rules that may apply, for it to choose among."""
 
 from __future__ import annotations
 
+from typing import Any
+
 from kb.agents import reference
 from kb.agents.clients.payloads import users_words
-from kb.agents.hooks.rules import Task, lines_for
+from kb.agents.hooks.rules import Told
 from kb.agents.hooks.tasks import begin_task
 from kb.agents.inbox.database import Database, Notes
 from kb.agents.messages import HookEvent
@@ -22,10 +24,17 @@ def on_prompt(event: HookEvent) -> str:
         KnowledgeBase(event.env, wait=False) as base,
         base.one_look(),
     ):
-        task = Task(database, event.session, event.step.subagent)
-        weighed = base.weigh(prompt, skip=task.ever_shown())
-        task.take_prompt(weighed.odds, weighed.words)
-        if not event.step.subagent:
-            begin_task(Notes(database, event.session), weighed)
-        text = lines_for([rule for rule in weighed.rules if task.claim(rule["id"])], "this task")
-    return reference.wrap(text)
+        notes = Notes(database, event.session)
+        told = Told(notes, event.step.subagent)
+        found = base.shortlist(prompt, told=told.rules(), listed=told.lines("prompt"))
+        if found.file_order:
+            told.keep_file_order(found.file_order)
+        if found.task and not event.step.subagent:
+            begin_task(notes, found.task)
+        in_full = [rule for rule in found.in_full if told.add(rule["id"])]
+        return _text(in_full, [rule for rule in found.lines if told.add(rule["id"], "prompt")])
+
+
+def _text(in_full: list[dict[str, Any]], lines: list[dict[str, Any]]) -> str:
+    parts = (reference.in_full(in_full, "this task"), reference.short_lines(lines, "this task"))
+    return reference.wrap("\n".join(parts))

@@ -3,113 +3,123 @@
 from __future__ import annotations
 
 import json
-from functools import partial
+from itertools import islice
 
 from kb.agents import reference
-from kb.agents.inbox.database import Database, Notes
+from kb.agents.inbox.database import Database, Notes, checksum
 from kb.agents.messages import Step
 from kb.error_log import swallowing
-from kb.model import decision
 from kb.store.catalog.cues import as_volunteered
 from kb.store.format.usage_queue import append_usage
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Iterator
     from typing import Any
 
     from kb.store.catalog.cues import Cued
     from kb.store.config import Stores
 
-_MOST_AT_ONCE = 3
-_MOST_ODDS_KEPT = 40
-_FADING = 0.7  # of a rule's odds at each later prompt, since "yes, go on" changes no task
+_MOST_IN_FULL = 3
+_MOST_MATCHES = 12  # that fit in one message; any others speak at their next match
+_FILE_LINES = 3
+_SESSION_FILE_LINES = 24
+_SEVERITIES = ("critical", "high", "medium", "low")  # as in model/entry.py, which is slow to load
 
 
-class Task:
-    """What one agent is working on, as far as its session's prompts show."""
+class Told:
+    """What one agent has been told since its context was last cleared."""
 
-    def __init__(self, database: Database, session: str, subagent: str = "") -> None:
-        self._notes = Notes(database, session)
+    def __init__(self, notes: Notes, subagent: str) -> None:
+        self._notes = notes
         self._subagent = subagent
-        kept = json.loads(self._notes.under("task odds").get("", "{}"))
-        self.odds: dict[str, float] = kept.get("odds", {})
-        self.words: int = kept.get("words", 0)
 
-    def take_prompt(self, odds: dict[str, float], words: int) -> None:
-        """Keep how likely each rule is, for the files and commands to come."""
-        for id_, earlier in self.odds.items():
-            odds[id_] = max(odds.get(id_, decision.NO_EVIDENCE), earlier - _FADING)
-        best = sorted(odds, key=lambda id_: -odds[id_])[:_MOST_ODDS_KEPT]
-        kept = {
-            "odds": {id_: round(odds[id_], 2) for id_ in best},
-            "words": words + self.words // 2,
-        }
-        self._notes.take("task ")
-        self._notes.add("task odds", json.dumps(kept))
+    def rules(self) -> dict[str, str]:
+        """For each rule's id, where it was listed: at a "prompt", at a "file", or else ""."""
+        return self._notes.under(f"shown rule {self._subagent} ")
 
-    def ever_shown(self) -> set[str]:
-        return set(self._notes.under(f"shown rule {self._subagent} "))
+    def lines(self, listed_at: str) -> int:
+        return list(self.rules().values()).count(listed_at)
 
-    def count_shown(self) -> int:
-        """Since the last prompt."""
-        return len(self._notes.under(f"task shown {self._subagent} "))
-
-    def claim(self, id_: str) -> bool:
+    def add(self, id_: str, listed_at: str = "") -> bool:
         """Whether the rule is new to this agent. Of two hooks that race, only one is told so."""
-        if is_new := self._notes.add(f"shown rule {self._subagent} {id_}"):
-            self._notes.add(f"task shown {self._subagent} {id_}")
-        return is_new
+        return self._notes.add(f"shown rule {self._subagent} {id_}", listed_at)
+
+    def is_first(self, kind: str, name: str) -> bool:
+        """Whether something happens to this agent for the first time, such as a rule's "match"."""
+        return self._notes.add(f"shown {kind} {self._subagent} {name}")
+
+    def file_order(self) -> list[str]:
+        """Ids, the best for its prompt first. A subagent that had no prompt takes its parent's."""
+        orders = self._notes.under("file order ")
+        return list(json.loads(orders.get(f"{self._subagent}.") or orders.get(".", "[]")))
+
+    def keep_file_order(self, ids: list[str]) -> None:
+        self._notes.take(f"file order {self._subagent}.")
+        self._notes.add(f"file order {self._subagent}.", json.dumps(ids))
 
 
-def rules_at_cues(cued: list[Cued], step: Step, stores: Stores, told: Iterable[str]) -> str:
-    """`told` are the ids of rules that a guard has just given."""
+def rules_at_cues(cued: list[Cued], step: Step, stores: Stores, guarded: Iterable[str]) -> str:
+    """`guarded` are the ids of rules that a guard has just given."""
     with Database.open_or_forget(stores.env) as database:
-        if not database.durable:  # with no memory, every call would repeat them
-            return ""
-        task = Task(database, step.session, step.subagent)
-        for id_ in told:
-            task.claim(id_)
-        chosen = _choose(cued, task, stores, step.call.command)
-    for each, _ in chosen:
-        _note_use(each, stores)
-    return lines_for([rule for _, rule in chosen], "this step")
+        told = Told(Notes(database, step.session), step.subagent)
+        for id_ in guarded:
+            told.add(id_)
+            told.is_first("match", id_)
+        matches = _matches([each for each in cued if not each.is_file], told, stores, step)
+        # With no memory, every call would repeat a file's rules.
+        covering = [each for each in cued if each.is_file and database.durable]
+        lines = _for_files(covering, told, stores, step)
+        known = told.rules()
+        for each in cued:
+            if each.id in known and told.is_first("use", each.id):
+                _note_use(each, stores)
+    form = reference.in_full if len(matches) <= _MOST_IN_FULL else reference.short_lines
+    parts = (form(matches, "this step"), reference.short_lines(lines, "this file"))
+    return "\n".join(filter(None, parts))
 
 
-def lines_for(rules: list[dict[str, Any]], occasion: str) -> str:
-    heading = f"Rules from past mistakes that bear on {occasion}:"
-    return "\n".join([heading, *map(reference.explained_rule, rules)]) if rules else ""
+def _matches(cued: list[Cued], told: Told, stores: Stores, step: Step) -> list[dict[str, Any]]:
+    """The rules whose code or command is met for the first time.
+
+    One that was in the brief or a list speaks again, since the mistake is about to be made anyway.
+    """
+    offered = sorted(_offered(cued, stores, step), key=_gravity)
+    new = (rule for rule in offered if told.is_first("match", rule["id"]))
+    rules = list(islice(new, _MOST_MATCHES))
+    for rule in rules:
+        told.add(rule["id"])
+    return rules
 
 
-def _choose(
-    cued: list[Cued], task: Task, stores: Stores, command: str
-) -> list[tuple[Cued, dict[str, Any]]]:
-    chosen: list[tuple[Cued, dict[str, Any]]] = []
-    known, shown = task.ever_shown(), task.count_shown()
-    weighed = [(each.odds(task.odds, task.words), each) for each in cued if each.id not in known]
-    for odds, each in sorted(weighed, key=lambda pair: (-pair[0], pair[1].id)):
-        is_enough = partial(
-            decision.is_enough,
-            odds,
-            shown=shown + len(chosen),
-            asked=False,
-            is_starter=each.store.kind == "starter",
-        )
-        if len(chosen) == _MOST_AT_ONCE or not is_enough(severity="critical"):
-            continue
-        rule = each.rule()
-        if each.kind == decision.FILE:
-            rule["files"] = []  # one of them is right here, though it may be about to be made
-        if not is_enough(severity=rule["severity"]):
-            continue
-        offered = as_volunteered(rule, each.store, stores, command)
-        if offered and task.claim(each.id):
-            chosen.append((each, offered | {"why": each.why}))
-    return chosen
+def _for_files(cued: list[Cued], told: Told, stores: Stores, step: Step) -> list[dict[str, Any]]:
+    """At the first read of a file, a few new rules that cover it, the best for the prompt first."""
+    if not cued or not told.is_first("read", checksum(*sorted({each.why for each in cued}))):
+        return []
+    places = {id_: place for place, id_ in enumerate(told.file_order())}
+    offered = sorted(
+        _offered(cued, stores, step),
+        key=lambda rule: (places.get(rule["id"], len(places)), _gravity(rule)),
+    )
+    room = min(_FILE_LINES, _SESSION_FILE_LINES - told.lines("file"))
+    return list(islice((rule for rule in offered if told.add(rule["id"], "file")), max(room, 0)))
+
+
+def _offered(cued: list[Cued], stores: Stores, step: Step) -> Iterator[dict[str, Any]]:
+    for each in cued:
+        # Its cue is right here, so it holds whether or not its files exist.
+        rule = each.rule() | {"files": [], "why": each.why}
+        if offered := as_volunteered(rule, each.store, stores, step.call.command):
+            yield offered
+
+
+def _gravity(rule: dict[str, Any]) -> tuple[int, int, str]:
+    """A key that sorts the most severe rules first, and then the most repeated."""
+    return _SEVERITIES.index(rule["severity"]), -rule["xN"], rule["id"]
 
 
 def _note_use(cued: Cued, stores: Stores) -> None:
-    """Being shown keeps a rule from graduating."""
+    """The agent has the rule, and is working in its scope. That keeps it from graduating."""
     if cued.store.kind != "starter":
         with swallowing(stores.env, "queue usage", OSError):
             append_usage(cued.store, [{"day": stores.env.today(), "shown": {cued.id: 1}}])

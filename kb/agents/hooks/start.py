@@ -5,6 +5,7 @@ from __future__ import annotations
 from kb.agents import reference, serving
 from kb.agents.clients.base import Client
 from kb.agents.hooks import once, whereabouts, workaround_reply
+from kb.agents.hooks.rules import Told
 from kb.agents.inbox.database import Database, Notes
 from kb.agents.inbox.failures import recent_in, without_routine
 from kb.agents.inbox.inbox import Inbox
@@ -34,14 +35,14 @@ def on_start(event: HookEvent, client: Client) -> str:
             database.forget_old_sessions()
             base.update_indexes()  # a large build starts now, and is ready sooner for a prompt
         opening = base.opening()
-        shown = f"shown rule {event.step.subagent} "
-        new = [rule for rule in opening.rules if notes.add(shown + rule.entry.id)]
-        base.note_briefed(rule.entry.id for rule in new)
+        told = Told(notes, event.step.subagent)
+        new = [rule for rule in (*opening.rules, *opening.spare) if told.add(rule.entry.id)]
+        base.note_briefed(rule.entry.id for rule in new if rule in opening.rules)
         lines = ["Rules from past mistakes:", *map(_rule_line, new)] if new else []
         known = Inbox(database).workarounds.of(base.project)
         confirmed = [one for one in known if _is_news(one, opening)][:_MAX_WORKAROUNDS]
-        if told := [one for one in confirmed if notes.add(shown + one.id)]:
-            lines += ["Workarounds learnt in this project:", *map(workaround_reply.line, told)]
+        if news := [one for one in confirmed if told.add(one.id)]:
+            lines += ["Workarounds learnt in this project:", *map(workaround_reply.line, news)]
         if new or (not event.resumed and (opening.waiting or opening.over_budget)):
             recent = recent_in(base.stores.project, Inbox(database).failures(), event.env.seconds())
             errors = {each.pattern for each in without_routine(recent) if each.status == "open"}

@@ -9,15 +9,11 @@ from kb.agents.inbox.database import Notes
 from kb.api import KnowledgeBase
 from kb.environment import Environment
 from kb.model.ids import random_id
-from kb.operations.results import Weighed
-
-_FEWEST_WORDS = 2  # that bear on anything: "yes, go on" starts no task
 
 
-def begin_task(notes: Notes, weighed: Weighed) -> None:
-    if weighed.words >= _FEWEST_WORDS:
-        notes.take("outcome ")
-        notes.add("outcome task", json.dumps({"id": random_id(), "task": weighed.task}))
+def begin_task(notes: Notes, task: str) -> None:
+    notes.take("outcome ")
+    notes.add("outcome task", json.dumps({"id": random_id(), "task": task}))
 
 
 def note_mistakes(notes: Notes, ids: Iterable[str]) -> None:

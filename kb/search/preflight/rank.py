@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from math import log
+from math import exp, log
 from typing import TYPE_CHECKING, NamedTuple
 
 from kb.identity import short_name
-from kb.model import decision
 from kb.model.activity import Activity
 from kb.model.entry import Entry
 from kb.search.corpus import Corpus, Hit, is_starter
@@ -24,9 +22,15 @@ if TYPE_CHECKING:
 
 _SEVERITY_WEIGHTS = {"critical": 1.5, "high": 1.2, "medium": 1.0, "low": 0.8}
 _LONGEST_NAME = 200
-_NAMED = decision.CERTAIN + 1  # the odds of an entry that was asked for by its id or topic
+_CERTAIN = 5.0  # the odds of a rule whose `when` phrase, file, code or command is met
+_NAMED = _CERTAIN + 1  # the odds of an entry that was asked for by its id or topic
 _LEAST_SHARED_WITH_STARTER = 1.3  # "commit and push" fits a rule about git well, yet says nothing
-_HOPELESS = -4.0  # odds that no cue could lift to a bar
+
+_BAR = 0.23  # the relevance that a task's first rule needs
+_STEP = 0.1  # how much more each further one does
+# Nobody here chose to write a starter entry, so it needs more, above all if nobody asked either.
+_ASKED_STARTER_BAR, _UNASKED_STARTER_BAR = 0.45, 0.86
+_CRITICAL_DISCOUNT = 0.8
 
 
 class Prospect(NamedTuple):
@@ -49,26 +53,16 @@ def for_task(
     """The rules that a task names, sets off with a `when` phrase, or shares words with."""
     corpus.update()
     relevant = _relevant(corpus, without_name(task, short_name(project)), embedder, asked)
-    return [*_named(corpus, task), *_triggered(corpus, task), *relevant]
+    return [*_named(corpus, task), *triggered(corpus, task), *relevant]
 
 
-def for_activity(
-    corpus: Corpus, activity: Activity, from_task: Iterable[Prospect] = ()
-) -> list[Prospect]:
-    """The rules whose cues it meets. Somebody has asked, so all that covers a file is certain."""
+def for_activity(corpus: Corpus, activity: Activity) -> list[Prospect]:
+    """The rules whose files, code, commands or `when` phrases it meets."""
     corpus.update()
-    task_odds = best_odds(from_task)
     catalogs = {catalog.store: catalog for catalog in corpus.catalogs}
-    databases = [(store, catalog.connection) for store, catalog in catalogs.items()]
-    prospects = list(_triggered(corpus, activity.code))
-    for cued in cued_by(activity, databases):
-        odds = decision.CERTAIN if cued.kind == decision.FILE else cued.odds(task_odds, 0)
-        prospects.append(Prospect(cued.id, catalogs[cued.store], odds, cued.why))
-    return prospects
-
-
-def best_odds(prospects: Iterable[Prospect]) -> dict[str, float]:
-    return {each.id: each.odds for each in sorted(prospects, key=lambda each: each.odds)}
+    cued = cued_by(activity, [(store, each.connection) for store, each in catalogs.items()])
+    met = [Prospect(each.id, catalogs[each.store], _CERTAIN, each.why) for each in cued]
+    return [*triggered(corpus, activity.code), *met]
 
 
 def worth_showing(
@@ -79,19 +73,15 @@ def worth_showing(
     project: str = "",
     may_volunteer: Callable[[Catalog, Entry], bool] | None = None,
 ) -> list[Hit]:
-    """Best first. If nobody asked, `may_volunteer` has a veto, and the bar is higher."""
+    """Best first. If nobody asked, `may_volunteer` has a veto, and starter rules need more."""
     chosen: dict[tuple[str, str], tuple[Prospect, Entry]] = {}
     # A starter entry never raises the bar for one of the user's own.
     for prospect in sorted(prospects, key=lambda each: (is_starter(each.catalog), -each.odds)):
-        is_enough = partial(
-            decision.is_enough,
-            prospect.odds,
-            shown=sum(other.odds < decision.CERTAIN for other, _ in chosen.values()),
-            asked=may_volunteer is None,
-            is_starter=is_starter(prospect.catalog),
-        )
-        entry = prospect.catalog.get(prospect.id) if is_enough(severity="critical") else None
-        if not entry or not is_enough(severity=entry.severity):
+        shown = sum(other.odds < _CERTAIN for other, _ in chosen.values())
+        bar, critical_bar = _bars(prospect, shown, asked=may_volunteer is None)
+        relevance = _relevance(prospect.odds)
+        entry = prospect.catalog.get(prospect.id) if relevance >= critical_bar else None
+        if not entry or (relevance < bar and entry.severity != "critical"):
             continue
         # The index can be behind, so the entry itself decides.
         is_allowed = entry.status == "active" and corpus.may_offer(prospect.catalog, entry)
@@ -100,6 +90,20 @@ def worth_showing(
         if is_allowed or prospect.odds == _NAMED:
             chosen.setdefault((entry.id, entry.advice), (prospect, entry))  # two stores may have it
     return _ranked(chosen.values(), project, phrase(task))
+
+
+def _bars(prospect: Prospect, shown: int, *, asked: bool) -> tuple[float, float]:
+    """The relevance that a rule needs after `shown` others, and what it needs if it is critical."""
+    bar, discount = _BAR, _CRITICAL_DISCOUNT
+    if is_starter(prospect.catalog):
+        bar, discount = (_ASKED_STARTER_BAR, discount) if asked else (_UNASKED_STARTER_BAR, 1.0)
+    bar += _STEP * shown
+    return min(bar, 1.0), min(bar * discount, 1.0)
+
+
+def _relevance(odds: float) -> float:
+    """Log odds as a figure from 0 to 1."""
+    return 1.0 if odds >= _CERTAIN else 1 / (1 + exp(-odds))
 
 
 def without_name(task: str, project: str) -> str:
@@ -121,9 +125,8 @@ def _relevant(
     for id_, catalog, evidence, why, shared in judge(corpus, task, meanings):
         if is_starter(catalog) and not asked and shared < _LEAST_SHARED_WITH_STARTER:
             continue
-        odds = odds_of(evidence, has_meaning=meanings is not None, asked=asked)
-        if odds > _HOPELESS:
-            yield Prospect(id_, catalog, min(odds, decision.CERTAIN - 0.01), why)
+        odds = odds_of(evidence, has_meaning=meanings is not None)
+        yield Prospect(id_, catalog, min(odds, _CERTAIN - 0.01), why)
 
 
 def _named(corpus: Corpus, task: str) -> Iterator[Prospect]:
@@ -140,22 +143,21 @@ def _named(corpus: Corpus, task: str) -> Iterator[Prospect]:
                 yield Prospect(entry.id, catalog, _NAMED, why)
 
 
-def _triggered(corpus: Corpus, text: str) -> Iterator[Prospect]:
+def triggered(corpus: Corpus, text: str) -> Iterator[Prospect]:
+    """The rules with a `when` phrase that the text has."""
     said = phrase(text)
     for entry, catalog in corpus.by_keys(WHEN, said.split()):
         for when in entry.when:
             if phrase(when).strip() and phrase(when) in said:
-                yield Prospect(entry.id, catalog, decision.CERTAIN, f'when "{when}"')
+                yield Prospect(entry.id, catalog, _CERTAIN, f'when "{when}"')
 
 
 def _ranked(chosen: Iterable[tuple[Prospect, Entry]], project: str, said: str) -> list[Hit]:
     """Those that are certain come first, and the user's own before the starter pack's."""
     ranked = []
     for prospect, entry in chosen:
-        is_certain = prospect.odds >= decision.CERTAIN
-        relevance = 1.0 if is_certain else decision.relevance(prospect.odds)
-        score = relevance * _priority(entry, project, said)
-        order = (not is_certain, is_starter(prospect.catalog), -score, entry.id)
+        score = _relevance(prospect.odds) * _priority(entry, project, said)
+        order = (prospect.odds < _CERTAIN, is_starter(prospect.catalog), -score, entry.id)
         ranked.append((order, Hit.of(entry, prospect.catalog.store.name, score, prospect.why)))
     return [hit for _, hit in sorted(ranked)]
 

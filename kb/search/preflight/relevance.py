@@ -11,7 +11,6 @@ from math import log, sqrt
 from operator import mul
 from typing import TYPE_CHECKING, NamedTuple
 
-from kb.model.decision import PATIENCE
 from kb.search.corpus import Corpus
 from kb.search.document import ACTIVE, HEADING, SCOPE, Profile, strength
 from kb.search.preflight.task import Task, read_passages
@@ -59,8 +58,6 @@ BY_MEANING = Evidence(
     constant=-6.24, fit=5.45, emphasis=6.15, scope=5.3, has_scope=-0.59, phrase=2.07, size=-0.18,
     only_looks=-3.77, closeness=9.21, behind=-1.06, crowd=-6.82, routine=-3.51,
 )  # fmt: skip
-# On real projects all lessons are close in meaning to all tasks, so a hook trusts it only so far.
-_UNASKED_TRUST_IN_MEANING, _UNASKED_CAUTION = 0.3, 0.1
 
 
 class JudgedCandidate(NamedTuple):
@@ -77,15 +74,8 @@ def judge(corpus: Corpus, text: str, meanings: Meanings | None = None) -> list[J
     return [candidate for task in tasks for candidate in _judge_passage(corpus, task, meanings)]
 
 
-def odds_of(evidence: Evidence, *, has_meaning: bool, asked: bool) -> float:
-    by_words, by_meaning = (
-        float(sum(map(mul, evidence, weights))) for weights in (BY_WORDS, BY_MEANING)
-    )
-    if asked:
-        return by_meaning if has_meaning else by_words
-    if has_meaning:
-        by_words += _UNASKED_TRUST_IN_MEANING * (by_meaning - by_words) - _UNASKED_CAUTION
-    return by_words - PATIENCE * evidence.has_scope
+def odds_of(evidence: Evidence, *, has_meaning: bool) -> float:
+    return float(sum(map(mul, evidence, BY_MEANING if has_meaning else BY_WORDS)))
 
 
 def _judge_passage(

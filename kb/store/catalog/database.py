@@ -25,7 +25,7 @@ _TABLES = """
     );
     CREATE TABLE IF NOT EXISTS keys (kind, value, id);
     CREATE TABLE IF NOT EXISTS guards (anchor, id, row);
-    CREATE TABLE IF NOT EXISTS cues (kind, key, pattern, id, has_words);
+    CREATE TABLE IF NOT EXISTS cues (key, pattern, id);
     CREATE TABLE IF NOT EXISTS rules (id TEXT PRIMARY KEY, row);
     CREATE TABLE IF NOT EXISTS hot (
         rank, count, importance, recency, id PRIMARY KEY, standing, has_scope, audience,

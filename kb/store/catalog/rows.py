@@ -152,9 +152,8 @@ class RowBuilder:
             )
 
     def _add_cues(self, entry: Entry) -> None:
-        if cues := cues_of(entry):
-            has_words = bool(entry.applies or entry.example_tasks)
-            self._rows.cues.extend((*cue, entry.id, has_words) for cue in cues)
+        if cues := [(*cue, entry.id) for cue in cues_of(entry)]:
+            self._rows.cues.extend(cues)
             self._rows.rules.append((entry.id, json.dumps(rule_of(entry))))
 
     def _add_entry_row(

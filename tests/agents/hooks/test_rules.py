@@ -56,19 +56,18 @@ def named(text):
     return re.findall(r"\[\w+:([\w-]+)\]", text)
 
 
-def test_a_rule_comes_at_the_first_read_with_its_mistake_and_why(shop):
+def test_a_rule_comes_at_the_first_read(shop):
     agent = Agent()
     assert reads(agent, "app.py") == ""
-    said = reads(agent, "billing/refunds.py")
-    assert REFUNDS["rule"] in said
-    assert f"About: {REFUNDS['title']}. Shown for: covers billing/refunds.py." in said
+    assert f"\n- {REFUNDS['rule']} [shop:refunds]\n" in reads(agent, "billing/refunds.py")
     assert not agent.denied
     assert edits(agent, "billing/refunds.py", "a", "b") == agent.is_asked("add refunds") == ""
 
 
-def test_a_title_that_adds_nothing_is_left_out(shop):
+def test_a_match_comes_with_its_title_if_that_adds_anything(shop):
+    assert f"About: {REFUNDS['title']}." in Agent().tries("make replay-webhooks")
     write(shop, refunds=REFUNDS | {"title": "A refund with no idempotency key"})
-    assert "Mistake:" not in reads(Agent(), "billing/refunds.py")
+    assert "About:" not in Agent("two").tries("make replay-webhooks")
 
 
 @pytest.mark.parametrize(
@@ -99,38 +98,57 @@ def test_a_command_that_merely_failed_once_is_no_scope(project):
     assert before(Agent(), "Bash", command="pytest -q") == ""
 
 
-def test_where_many_rules_cover_a_file_the_prompt_chooses(shop):
-    subjects = ("currency rounding", "tax tables", "ledger export", "invoice numbers", "audit rows")
-    scoped = {"files": REFUNDS["files"], "applies": "Billing work"}
-    write(shop, **{f"r{n}": scoped | {"rule": f"Mind the {s}"} for n, s in enumerate(subjects)})
+def test_where_many_rules_cover_a_file_the_prompt_chooses_three(project):
+    rules = {f"r{n:02}": {"rule": f"Mind the ledger {'and the till ' * n}"} for n in range(10)}
+    rules |= {f"a{n}": {"rule": "Mind the till", "severity": "high"} for n in range(3)}
+    write(project, **{id_: rule | {"files": ["app.py"]} for id_, rule in rules.items()})
     agent = Agent()
-    assert agent.is_asked(f"{ELSEWHERE[:70]} and one more column in the ledger") == ""
+    assert named(agent.is_asked("one more column in the ledger")) == [*rules][:8]
     assert agent.is_asked("yes, go ahead") == ""
-    assert named(reads(agent, "billing/refunds.py")) == ["r2"]
+    assert named(reads(agent, "app.py")) == ["r08", "r09", "a0"]
+    assert reads(agent, "app.py") == edits(agent, "app.py", "a", "b") == ""
+    assert len(ids("preflight", "--file", "app.py", "--limit", "20")) == 13
 
 
-def test_a_detailed_task_about_something_else_outweighs_a_file(shop):
+def test_a_task_about_something_else_silences_no_scope(shop):
+    steps = (
+        lambda agent: reads(agent, "billing/refunds.py"),
+        lambda agent: edits(agent, "app.py", "", "Refund.create(charge)"),
+        lambda agent: agent.tries("make replay-webhooks"),
+    )
+    for number, step in enumerate(steps):
+        agent = Agent(str(number))
+        assert agent.is_asked(ELSEWHERE) == ""
+        assert [named(step(agent)) for _ in range(2)] == [["refunds"], []]
+
+
+def test_a_match_speaks_once_though_its_rule_was_told_before(shop):
+    briefed, listed, read = Agent("briefed"), Agent("listed"), Agent("read")
+    told = briefed.starts(), listed.is_asked("add refunds"), reads(read, "billing/refunds.py")
+    assert list(map(named, told)) == [["refunds"]] * 3
+    for agent in (briefed, listed, read):
+        assert [named(agent.tries("make replay-webhooks")) for _ in range(2)] == [["refunds"], []]
+
+
+def test_however_many_rules_match_each_speaks(project):
+    rule = {"rule": "Think again. " * 40, "commands": ["make wipe"]}
+    write(project, **{f"r{n:02}": rule for n in range(30)}, worst=rule | {"severity": "critical"})
     agent = Agent()
-    agent.is_asked(ELSEWHERE)
-    assert reads(agent, "billing/refunds.py") == ""
-    write(shop, refunds={"rule": REFUNDS["rule"], "files": REFUNDS["files"]})
-    assert named(reads(agent, "billing/refunds.py")) == ["refunds"]  # its scope is only the file
+    said = [named(agent.tries("make wipe")) for _ in range(4)]
+    assert (said[0][0], list(map(len, said))) == ("worst", [12, 12, 7, 0])
 
 
-def test_a_path_in_an_entrys_text_is_weaker_evidence(project):
-    write(project, old={"rule": "Keep the handlers idempotent", "cause": "See api/hooks.py:40."})
-    assert "Shown for: names api/hooks.py" in reads(Agent(), "api/hooks.py")
-    assert reads(Agent("two"), "web/hooks.py") == ""
-    agent = Agent("three")
-    agent.is_asked("rename the logger and sort the imports")
-    assert reads(agent, "api/hooks.py") == ""
-
-
-def test_a_task_gets_few_rules_however_many_could_apply(project):
-    write(project, **{f"r{n}": {"rule": f"Rule {n}", "files": ["app.py"]} for n in range(8)})
+def test_a_session_has_a_budget_for_files_which_no_match_needs(project):
+    write(project, **{f"r{n}": {"rule": f"Rule {n}", "files": [f"{n}.py"]} for n in range(30)})
+    write(project, wipe={"rule": "Ask first", "commands": ["make wipe"]})
     agent = Agent()
-    assert 1 <= len(named(reads(agent, "app.py") + reads(agent, "app.py"))) <= 3
-    assert len(ids("preflight", "--file", "app.py", "--limit", "20")) == 8
+    assert sum(bool(reads(agent, f"{n}.py")) for n in range(30)) == 24
+    assert named(agent.tries("make wipe")) == ["wipe"]
+
+
+def test_paths_and_code_in_an_entrys_text_are_no_scope(project):
+    write(project, old={"rule": "Never call `pickle.loads`", "cause": "See api/hooks.py:40."})
+    assert edits(Agent(), "api/hooks.py", "", "pickle.loads(body)") == ""
 
 
 def test_a_subagent_gets_its_own_rules(shop):
@@ -139,11 +157,11 @@ def test_a_subagent_gets_its_own_rules(shop):
     assert list(map(bool, said)) == [True, True, False, True]
 
 
-def test_a_rule_whose_files_are_all_gone_is_only_given_when_asked_for(shop):
+def test_a_rule_whose_files_are_all_gone_is_neither_listed_nor_briefed(shop):
     assert named(Agent().is_asked("add partial refunds")) == ["refunds"]
     (shop / "billing/refunds.py").unlink()
     assert Agent("two").is_asked("add partial refunds") == ""
-    assert before(Agent("two"), "Bash", command="make replay-webhooks") == ""
+    assert Agent("three").starts().count("refund") == 0
     assert ids("preflight", "add partial refunds") == ["refunds"]
 
 
@@ -155,12 +173,15 @@ def test_a_rule_that_preflight_would_hide_stays_hidden(shop, keys):
     assert reads(Agent(), "billing/refunds.py") == ""
 
 
-def test_being_shown_at_a_file_is_use(project, clock):
+def test_work_in_a_rules_scope_is_use_and_spare_room_in_the_brief_is_not(project, clock):
     clock("2026-01-01")
     id_ = capture("Broke the greeting", "--file", "app.py")
     clock("2026-12-01")
     assert kb("graduate", "--dry-run", "--json").json["ids"] == [id_]
-    reads(Agent(), "app.py")
+    agent = Agent()
+    assert "greeting" in agent.starts() and "greeting" in Agent("two").is_asked("the greeting")
+    assert kb("graduate", "--dry-run", "--json").json["ids"] == [id_]
+    assert reads(agent, "app.py") == ""  # it has the rule already
     assert kb("graduate", "--dry-run", "--json").json["ids"] == []
 
 
@@ -169,7 +190,7 @@ def test_no_prompt_is_kept(shop, home):
     assert b"refunds for zanzibar" not in (home / ".local/state/kb/agents.sqlite").read_bytes()
 
 
-def test_diff_and_command_weigh_the_same_cues(shop):
+def test_diff_and_command_meet_the_same_cues(shop):
     git(shop, "add", ".")
     git(shop, "commit", "-m", "Billing")
     (shop / "app.py").write_text("Refund.create(charge)\n")

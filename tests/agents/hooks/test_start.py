@@ -78,7 +78,7 @@ def test_the_hot_list_can_be_written_to_a_file(project):
     assert "Pin versions" in Path("AGENTS.md").read_text()
 
 
-def test_a_scoped_rule_waits_unless_it_is_critical_or_standing(project, agent):
+def test_a_scoped_rule_gets_only_spare_room_unless_it_is_critical_or_standing(project, agent):
     for id_, front in {
         "plain": "severity: high",
         "failed-command": "commands: [make]",
@@ -90,10 +90,12 @@ def test_a_scoped_rule_waits_unless_it_is_critical_or_standing(project, agent):
         "secret": "severity: critical\nvisibility: private",
     }.items():
         write_entry(project / ".kb", id_, f"rule: Mind {id_}\n{front}")
-    text = agent.starts()
-    assert ids_in(text) == ["critical", "standing", "plain", "failed-command"]
-    assert "Left out: 2 scoped rules for later." in text
-    assert set(ids_in(kb("brief").out)) == {*ids_in(text), "by-file", "by-code"}
+    first = ["critical", "standing", "plain", "failed-command"]
+    assert ids_in(agent.starts()) == [*first, "by-file", "by-code"]
+    (project / ".kb/kb.yaml").write_text("hot_list_budget: 5\n")
+    text = Agent("two").starts()
+    assert (ids_in(text), over_budget()) == ([*first, "by-file"], [])
+    assert "Left out: 1 scoped rule for later." in text
 
 
 def test_a_standing_rule_stands_only_in_its_own_project(project, agent):

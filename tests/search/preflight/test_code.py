@@ -1,8 +1,6 @@
 import pytest
 
 from kb.model.activity import code_in
-from kb.model.cues import quoted_code
-from kb.model.entry import Entry
 from tests.search.shelf import EMAIL, corpus_of, preflight, starter_pack, three
 
 ORDINARY = {
@@ -28,21 +26,9 @@ def preflight_code(corpus, added):
 @pytest.fixture
 def corpus():
     email = EMAIL | {"files": ["mailers/**"], "when": ["bulk send"]}
-    return three(pickle={"rule": "Never call pickle.loads on user input"}, email=email).corpus()
-
-
-@pytest.mark.parametrize(
-    ("rule", "marks"),
-    [
-        ("Never pass shell=True to subprocess.run.", ["shell=True", "subprocess.run"]),
-        ("Use `npm ci`, and never `true`", ["npm ci"]),
-        ("Avoid eval() and innerHTML", ["eval(", "innerHTML"]),
-        ("No DROP COLUMN or push --force", ["DROP COLUMN", "push --force"]),
-        ("On iOS, e.g. with Node.js or GitHub, edit package.json (by hand)", []),
-    ],
-)
-def test_the_code_that_a_rule_quotes(rule, marks):
-    assert quoted_code(Entry(rule=rule)) == marks
+    return three(
+        pickle={"rule": "Never unpickle user input", "code": ["pickle.loads"]}, email=email
+    ).corpus()
 
 
 @pytest.mark.parametrize(
