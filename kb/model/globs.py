@@ -63,11 +63,6 @@ def glob_matches(pattern: str, text: str) -> bool:
     return pattern == text or (is_glob(pattern) and fnmatchcase(text, pattern))
 
 
-def glob_literals(pattern: str) -> list[str]:
-    """Runs of plain text that every match of the glob holds."""
-    return pattern.partition("[")[0].replace("?", "*").split("*")
-
-
 def segments(path: str) -> list[str]:
     return [part for part in path.replace("\\", "/").split("/") if part not in ("", ".")]
 

@@ -23,20 +23,27 @@ ACTIONS = ("warn", "pause", "block")
 CONDITIONS = ("command", "path", "regex")
 EXAMPLES = ("fires_on", "quiet_on")
 SHELL_TOOLS = ("bash", "powershell")
+OWN_TOOLS = ("mcp__kb__", "mcp__plugin_kb_kb__", "mcp_kb_", "kb-", "kb_")  # as clients name them
 MAX_CONDITION_LENGTH = 1000
 MAX_REGEX_SIZE = 20_000
 
-_GRAM = 4  # length of the pieces of text by which globs and regular expressions are looked up
-_COMMON_WORDS = frozenset(
-    {"add", "apply", "build", "checkout", "commit", "compose", "delete", "deploy", "exec"}
-    | {"install", "origin", "push", "run", "src", "status", "test", "tests", "update", "--force"}
-)
+EVERY_CALL = "^"  # the regex of a guard on a tool alone, since the format asks for a condition
+_ANY_CALL, _ANY_WRITE = "", "write"  # anchors
 
 
 class Call:
     """What an agent is about to do: run `command`, or write `text` to `paths`."""
 
-    __slots__ = ("_commands", "_launched", "command", "known_probes", "paths", "text", "tool")
+    __slots__ = (
+        "_changed",
+        "_commands",
+        "_launched",
+        "command",
+        "in_home",
+        "paths",
+        "text",
+        "tool",
+    )
 
     def __init__(
         self, command: str = "", paths: Iterable[str] = (), tool: str = "", text: str = ""
@@ -45,9 +52,16 @@ class Call:
         self.paths = tuple(paths)
         self.tool = tool or ("Bash" if command else "Edit")
         self.text = text
+        self.in_home: list[str] = []  # the changed files again, as `~/...`
         self._commands: list[shell.Command] | None = None
         self._launched: list[shell.Command] | None = None
-        self.known_probes: set[str] | None = None
+        self._changed: list[str] | None = None
+
+    def part(self, commands: list[shell.Command], changed: list[str], in_home: list[str]) -> Call:
+        """The same call as one project sees it: with only these commands and changed files."""
+        part = Call(self.command, (), self.tool, self.text)
+        part._commands, part._changed, part.in_home = commands, changed, in_home
+        return part
 
     @property
     def commands(self) -> list[shell.Command]:
@@ -71,14 +85,23 @@ class Call:
 
     @property
     def changed_paths(self) -> list[str]:
-        by_shell = [path for command in self.commands for path in shell.files_changed_by(command)]
-        return [*self.paths, *by_shell]
+        if self._changed is None:
+            by_shell = (path for each in self.commands for path in shell.files_changed_by(each))
+            self._changed = [*self.paths, *by_shell]
+        return self._changed
 
-    @property
-    def tool_names(self) -> set[str]:
-        """The names that a guard's `tool` may use. Clients draw the Edit/Write line differently."""
-        name = self.tool.lower()
-        return {name, "edit", "write"} if name in ("edit", "write") else {name}
+    def is_by(self, tools: str) -> bool:
+        """Whether a guard's `tool` names this call's tool."""
+        name, wanted = self.tool.lower(), globs.alternatives(tools.lower())
+        names = {name}
+        if name in ("edit", "write"):  # clients draw the line between them differently
+            names = {"edit", "write"}
+        elif name.startswith("mcp__"):
+            names.add(name.rpartition("__")[2])
+        elif "_" in name or "-" in name:  # other clients say mcp_mail_send, mail-send or mail_send
+            names.add("mcp_" + name.replace("-", "_").removeprefix("mcp_"))
+            wanted += tuple(each.replace("__", "_").replace("-", "_") for each in wanted)
+        return any(globs.glob_matches(each, name) for each in wanted for name in names)
 
 
 def clean_guard(raw: object) -> Guard:
@@ -108,6 +131,8 @@ def spelt_out(raw: object) -> Guard:
             guard[given_key] = value
     if "action" in guard:
         guard["action"] = guard["action"].lower()
+    if "tool" in guard and not any(key in guard for key in CONDITIONS):
+        guard["regex"] = EVERY_CALL
     return guard
 
 
@@ -120,30 +145,33 @@ def fires(guard: Guard, call: Call) -> bool:
 
 
 def fires_within(seconds: float, guard: Guard, call: Call) -> bool:
-    if "tool" in guard and not any(
-        globs.glob_matches(tool, name)
-        for tool in globs.alternatives(guard["tool"].lower())
-        for name in call.tool_names
-    ):
+    if "tool" in guard and not call.is_by(guard["tool"]):
         return False
-    if "command" in guard and not _runs_command(guard, call):
+    if "command" in guard and not (_names_tool(guard, call) or _runs_command(guard, call)):
         return False
-    if "path" in guard and not any(
-        globs.covers(guard["path"], path) for path in call.changed_paths
-    ):
-        return False
-    if "regex" in guard:
+    if "path" in guard:
+        paths = call.changed_paths + (call.in_home if "~/" in guard["path"] else [])
+        if not any(globs.covers(guard["path"], path) for path in paths):
+            return False
+    if "regex" in guard and not is_on_a_tool(guard):
         subject = call.command if _reads_only_commands(guard) else call.command or call.text
         return bool(subject) and regexes.regex_matches(guard["regex"], subject, seconds)
     return True
 
 
+def is_on_a_tool(guard: Guard) -> bool:
+    """Whether the guard has no regex of its author's, and minds every call of its `tool`."""
+    return "tool" in guard and guard.get("regex") == EVERY_CALL
+
+
 def action_of(guard: Guard, severity: str) -> str:
+    """kb writes an action into each new guard. One that has none goes by its entry's severity."""
     return str(guard.get("action") or ("pause" if severity in ("critical", "high") else "warn"))
 
 
 def describe(guard: Guard) -> str:
-    return ", ".join(f"{key} `{guard[key]}`" for key in (*CONDITIONS, "tool") if key in guard)
+    keys = ("command", "path", "tool") if is_on_a_tool(guard) else (*CONDITIONS, "tool")
+    return ", ".join(f"{key} `{guard[key]}`" for key in keys if key in guard)
 
 
 def failed_examples(guard: Guard) -> list[str]:
@@ -158,32 +186,11 @@ def failed_examples(guard: Guard) -> list[str]:
 
 def anchor(guard: Guard) -> str:
     """The key to file a guard under: it can fire only on a call whose `probes` hold this key."""
-    if any(mark in guard.get(key, "") for key in ("command", "path", "tool") for mark in "{,"):
-        return ""
-    # Each candidate is (the text that makes it selective, the key).
-    candidates: list[tuple[str, str]] = []
-    literals: list[str] = []
     if "command" in guard:
-        first, *rest = _words(guard)
-        program = shell.program_name(first)
-        if not globs.is_glob(program):
-            candidates.append((program, f"run:{program}"))
-            words = spellings.fixed_words([first, *rest])
-            candidates += [(word, f"run:{program} {word}") for word in words]
-        operands = [word for word in rest if not word.startswith("-")]  # options are respelt
-        literals += _literals_of_globs([program, *operands])
-    if "path" in guard:
-        parts = globs.segments(guard["path"])
-        candidates += [(part, f"path:{part}") for part in parts if not globs.is_glob(part)]
-        literals += _literals_of_globs(parts)
-    if "regex" in guard and _reads_only_commands(guard):
-        needed = regexes.regex_literals(guard["regex"])
-        literals += needed if len(needed) == 1 else []
-    candidates += [(gram, f"text:{gram}") for gram in sorted(_grams(literals))]
-    if candidates:
-        return max(reversed(candidates), key=lambda candidate: _rarity(candidate[0]))[1]
-    tool = guard.get("tool", "*").lower()
-    return "" if globs.is_glob(tool) else f"tool:{tool}"
+        programs = {shell.program_name(words[0]) for words in variants(guard["command"])}
+        if len(programs) == 1 and not globs.is_glob(program := programs.pop()):
+            return _ANY_CALL if program.startswith("mcp_") else f"run:{program}"
+    return _ANY_WRITE if "path" in guard else _ANY_CALL
 
 
 def needed_texts(guard: Guard) -> list[str]:
@@ -193,24 +200,15 @@ def needed_texts(guard: Guard) -> list[str]:
 
 def probes(call: Call) -> set[str]:
     """The anchors of all guards that might fire on this call."""
-    if call.known_probes is None:  # guards and cues both ask
-        call.known_probes = _probes(call)
-    return call.known_probes
+    programs = {name for each in call.all_commands for name in spellings.program_names(each)}
+    keys = {f"run:{name[:MAX_CONDITION_LENGTH]}" for name in (*programs, call.tool)}
+    return keys | {_ANY_CALL, _ANY_WRITE if call.changed_paths else _ANY_CALL}
 
 
-def _probes(call: Call) -> set[str]:
-    keys = {"", *(f"tool:{name}" for name in call.tool_names)}
-    texts = {call.command}
-    for command in call.all_commands:
-        forms = spellings.word_forms(command)
-        for name in spellings.program_names(command):
-            key = f"run:{name[:MAX_CONDITION_LENGTH]}"
-            keys.update((key, *(f"{key} {form}" for form in forms)))
-        texts.update((command.program, *forms))
-    for path in call.changed_paths:
-        keys.update(f"path:{part}" for part in globs.segments(path))
-        texts.add(path)
-    return keys | {f"text:{gram}" for gram in _grams(texts)}
+def variants(words: str) -> list[list[str]]:
+    """The words of each command that a guard names: `{npm,pnpm} link` names two, and itself."""
+    lines = dict.fromkeys([words, *globs.expand_braces(words)])
+    return [command.words for line in lines for command in shell.split(line)[:1] if command.words]
 
 
 def _invalid(message: str, hint: str) -> InvalidData:
@@ -225,7 +223,9 @@ def _text(key: str, value: object) -> str:
 
 def _validate(guard: Guard) -> None:
     if not any(key in guard for key in CONDITIONS):
-        raise _invalid("A guard has nothing to match.", "Give it a `command`, `path` or `regex`.")
+        raise _invalid(
+            "A guard has nothing to match.", "Give it a `command`, `path`, `regex` or `tool`."
+        )
     if guard.get("action", "warn") not in ACTIONS:
         raise _invalid(f"{guard['action']!r} is not a guard action.", "Use warn, pause or block.")
     for key in CONDITIONS:
@@ -258,31 +258,28 @@ def _validate_regex(pattern: str) -> None:
         raise _invalid(f"The guard regex `{pattern}` repeats too much.", "Use `+` for `{n}`.")
 
 
-def _words(guard: Guard) -> list[str]:
-    return shell.split(guard["command"])[0].words
-
-
-def _variants(words: str) -> list[list[str]]:
-    """The words of each command that a guard names: `{npm,pnpm} link` names two, and itself."""
-    lines = dict.fromkeys([words, *globs.expand_braces(words)])
-    return [command.words for line in lines for command in shell.split(line)[:1] if command.words]
+def _names_tool(guard: Guard, call: Call) -> bool:
+    """Whether the guard's `command` is no command, but the name of the tool that is called."""
+    name = guard["command"]
+    return not call.command and (call.is_by(name) if name.startswith("mcp_") else name == call.tool)
 
 
 def _reads_only_commands(guard: Guard) -> bool:
     """A regex looks at written text only if its guard names a path, or a tool that is no shell."""
-    tools = globs.alternatives(guard.get("tool", "bash").lower())
+    named = guard["command"] if guard.get("command", "").startswith("mcp__") else "bash"
+    tools = globs.alternatives(str(guard.get("tool", named)).lower())
     return "path" not in guard and all(tool in SHELL_TOOLS for tool in tools)
 
 
 def _runs_command(guard: Guard, call: Call) -> bool:
     """Reads the guard as widely as its `quiet_on` examples allow, and at least as written."""
-    variants = _variants(guard["command"])
+    named = variants(guard["command"])
     quiet = [_example_call(guard, example) for example in guard.get("quiet_on", ())]
 
     def runs(call: Call, handed_on: bool, respelt: bool) -> bool:
         matches = spellings.matches_in_any_spelling if respelt else spellings.matches_as_written
         commands = call.all_commands if handed_on else call.commands
-        return any(matches(wanted, command) for wanted in variants for command in commands)
+        return any(matches(wanted, command) for wanted in named for command in commands)
 
     if runs(call, handed_on=False, respelt=False):
         return True
@@ -301,24 +298,7 @@ def _example_call(guard: Guard, example: str) -> Call:
     tool = "".join(globs.alternatives(guard.get("tool", ""))[:1])
     if "command" in guard or _reads_only_commands(guard) or tool.lower() in SHELL_TOOLS:
         return Call(command=example, tool=tool)
-    if "regex" not in guard:
+    if "regex" not in guard or (is_on_a_tool(guard) and "path" in guard):
         return Call(paths=[example], tool=tool)
     # The example is the text that is written; a glob matches itself, so it can be the path.
     return Call(paths=[guard.get("path", "")], tool=tool, text=example)
-
-
-def _literals_of_globs(words: list[str]) -> list[str]:
-    return [run for word in words if globs.is_glob(word) for run in globs.glob_literals(word)]
-
-
-def _grams(texts: Iterable[str]) -> set[str]:
-    folded = map(str.casefold, texts)
-    return {text[at : at + _GRAM] for text in folded for at in range(len(text) - _GRAM + 1)}
-
-
-def _rarity(text: str) -> int:
-    """A guess at how few commands hold this text: long words and digits are rare."""
-    if text in _COMMON_WORDS:
-        return 0
-    digits = sum(char.isdigit() for char in text)
-    return min(len(text.strip()), 12) + 12 * digits + sum(char in "jkqxz_" for char in text)

@@ -6,9 +6,11 @@ run it before every tool call, so it imports almost nothing and reads each chara
 
 from __future__ import annotations
 
+import posixpath
 import re
 
 MAX_DEPTH = 20  # of `$( )` and `bash -c`; what lies deeper is read as flat text
+_LONGEST_PATH = 4096
 
 _SPECIAL = re.compile(r"""[ \t\r\n'"`\\$;&|()<>]""")
 _SPECIAL_IN_QUOTES = re.compile(r'["`\\$]')
@@ -49,22 +51,57 @@ _WRAPPERS = {
     "python3 -m": "",
     "kb run": "",
 }
+_CHANGE_FOLDER = ("cd", "chdir", "pushd", "set-location", "push-location")
+# The options that make a program work in another folder.
+_FOLDER_OPTIONS = {
+    **dict.fromkeys(("make", "gmake", "ninja", "go", "cargo", "poetry"), "-C --directory"),
+    **dict.fromkeys(("terraform", "tofu"), "-chdir"),
+    **dict.fromkeys(("yarn", "bun"), "--cwd"),
+    "git": "-C --git-dir --work-tree",
+    "env": "-C --chdir",
+    "sudo": "-D --chdir",
+    "npm": "-C --prefix",
+    "pnpm": "-C --dir",
+    "uv": "--directory --project",
+    "docker": "--project-directory",
+}
 
 
 class Command:
     """One simple command: its words without quotes, and the files that it redirects into."""
 
-    __slots__ = ("document", "outputs", "then", "words")
+    __slots__ = ("document", "folder", "outputs", "then", "words")
 
     def __init__(self, words: list[str], outputs: list[str], then: str = "") -> None:
         self.words = words
         self.outputs = outputs
         self.then = then  # the operator that follows: "|", "&&", ";" and so on
         self.document = ""  # the here-document that it is fed
+        self.folder = ""  # where the line's `cd`s have led, from where the line starts
 
     @property
     def program(self) -> str:
         return program_name(self.words[0]) if self.words else ""
+
+    @property
+    def works_in(self) -> str:
+        """The folder that the command is about: `api/db` for git, in `cd api && git -C db pull`."""
+        program, words, folder = self.program, self.words, self.folder
+        if program.lower() in _CHANGE_FOLDER:
+            named = (word for word in words[1:] if not word.startswith("-"))
+            return _moved(folder, next(named, "" if words[1:] else "~"))
+        if not (options := _FOLDER_OPTIONS.get(program, "").split()):
+            return folder
+        if program in ("git", "env", "sudo"):  # what follows has options of its own: `commit -C`
+            words = words[: after_options(words, 1, " ".join([*options, "-c", "-u"]))]
+        for word, following in zip(words[1:], [*words[2:], ""], strict=False):
+            name, equals, value = word.partition("=")
+            if name in options:
+                moved = _moved(folder, value if equals else following)
+                if name != "-C":
+                    return moved
+                folder = moved  # each `-C` goes on from the last
+        return folder
 
 
 def program_name(word: str) -> str:
@@ -72,41 +109,64 @@ def program_name(word: str) -> str:
     return word.rpartition("/")[2].removesuffix(".exe")
 
 
-def split(line: str, depth: int = 0) -> list[Command]:
+def split(line: str, depth: int = 0, folder: str = "") -> list[Command]:
     """The commands as they are written, with those inside `$( )` and backquotes."""
-    reader = _Reader(line)
+    reader = _Reader(line, folder)
     reader.read_commands("", depth)
     return reader.commands
 
 
-def commands_run_by(line: str, depth: int = 0) -> list[Command]:
+def commands_run_by(line: str, depth: int = 0, folder: str = "") -> list[Command]:
     """Every command at every level: `sudo git push` is both itself and `git push`."""
-    return [layer for command in split(line, depth) for layer in layers(command, depth)]
+    return [layer for command in split(line, depth, folder) for layer in layers(command, depth)]
 
 
 def layers(command: Command, depth: int = 0) -> list[Command]:
     """A command, then what it runs in its turn, from the outside in."""
     found = [command]
     while len(found) <= MAX_DEPTH and (words := _unwrapped(found[-1])):
-        found.append(Command(words, [], command.then))
-        found[-1].document = command.document
+        inner = Command(words, [], command.then)
+        inner.document, inner.folder = command.document, found[-1].works_in
+        found.append(inner)
     if depth < MAX_DEPTH and (script := script_of(found[-1])):
         # Two levels would already read a script twice, so a chain of `eval`s is cut short.
-        found += commands_run_by(script, depth + 4)
+        found += commands_run_by(script, depth + 4, found[-1].folder)
     return found
 
 
 def files_changed_by(command: Command) -> list[str]:
-    """The files that a command plainly writes or removes."""
-    arguments = command.words[1:]
-    operands = [word for word in arguments if not word.startswith("-")]
-    if command.program in ("rm", "mv", "tee", "touch", "truncate"):
-        return command.outputs + operands
-    if command.program == "cp":
-        return command.outputs + operands[-1:]
-    if command.program == "sed" and any(word.startswith(("-i", "--in-p")) for word in arguments):
-        return command.outputs + operands[1:]
-    return command.outputs
+    """The files that a command plainly writes or removes, from the folder where its line starts."""
+    program, arguments = command.program, command.words[1:]
+    operands = [word for word in arguments if word and not word.startswith("-")]
+    changed = []
+    if program in ("rm", "mv", "tee", "touch", "truncate"):
+        changed = operands
+    elif program == "cp":
+        changed = operands[-1:]
+    elif program == "sed" and any(word.startswith(("-i", "--in-p")) for word in arguments):
+        changed = operands[1:]
+    if program in ("cp", "mv") and operands and operands[-1].endswith(("/", ".")):
+        *sources, folder = operands  # `cp a.lock api/` writes api/a.lock, and nothing else there
+        copies = [posixpath.join(folder, posixpath.basename(name)) for name in sources]
+        changed = changed[:-1] + copies
+    return [joined(command.folder, path) for path in (*command.outputs, *changed)]
+
+
+def joined(folder: str, path: str) -> str:
+    """A path from where its line starts. `$HOME` becomes `~`, and `$PWD` the folder."""
+    first, slash, rest = path.partition("/")
+    if first in ("~", "$HOME", "${HOME}"):
+        return f"~{slash}{rest}"
+    if first in ("$PWD", "${PWD}"):
+        path = rest or "."
+    return path if first.endswith(":") else posixpath.join(folder, path)  # `C:` is a drive
+
+
+def _moved(folder: str, target: str) -> str:
+    """The folder after a move. If a variable hides the target, the best guess is no move."""
+    moved = joined(folder, target)
+    is_known = target and "$" not in moved and len(moved) <= _LONGEST_PATH
+    return moved if is_known else folder
 
 
 def after_options(words: list[str], at: int, taking_a_value: str) -> int:
@@ -152,8 +212,10 @@ def script_of(command: Command) -> str:
 
 
 class _Reader:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, folder: str) -> None:
         self.text = text
+        self.folder = self.previous_folder = folder
+        self.pushed_folders: list[str] = []
         self.at = 0
         self.commands: list[Command] = []
         # Those that start on the next line: each one's end marker, and the command that reads it.
@@ -163,7 +225,8 @@ class _Reader:
         """Read up to the end, or past the `closer` that ends a substitution."""
         text = self.text
         command = Command([], [])
-        open_groups = 0
+        # A subshell's `cd` ends with it, so each open `(` remembers the folder outside it.
+        outside, open_groups = self.folder, list[str]()
         while self.at < len(text):
             char = text[self.at]
             if char in " \t\r" or text.startswith("\\\n", self.at):
@@ -178,10 +241,13 @@ class _Reader:
             elif char in "<>" or text.startswith("&>", self.at):
                 self._read_redirection(command, closer, depth)
             elif char in ";&|()\n":
-                open_groups = max(0, open_groups + (char == "(") - (char == ")"))
                 self._finish(command, self._read_operator())
                 command = Command([], [])
-                if char == "\n":
+                if char == "(":
+                    open_groups.append(self.folder)
+                elif char == ")" and open_groups:
+                    self.folder = open_groups.pop()
+                elif char == "\n":
                     self._skip_here_documents()
             else:
                 word = self._read_word(closer, depth)
@@ -189,11 +255,26 @@ class _Reader:
                 if not is_descriptor and (command.words or word not in _KEYWORDS):
                     command.words.append(word)
         self._finish(command, "")
+        self.folder = outside
 
     def _finish(self, command: Command, then: str) -> None:
         if command.words or command.outputs:
-            command.then = then
+            command.then, command.folder = then, self.folder
             self.commands.append(command)
+            if then not in ("|", "&"):  # those run it in a subshell
+                self._follow(command)
+
+    def _follow(self, command: Command) -> None:
+        """Go where a `cd`, `pushd` or `popd` goes."""
+        program, here = command.program.lower(), self.folder
+        if program in ("popd", "pop-location") and self.pushed_folders:
+            self.folder, self.previous_folder = self.pushed_folders.pop(), here
+        elif program in _CHANGE_FOLDER:
+            if program.startswith("push"):
+                self.pushed_folders.append(here)
+            goes_back = command.words[1:] == ["-"]
+            self.folder = self.previous_folder if goes_back else command.works_in
+            self.previous_folder = here
 
     def _read_operator(self) -> str:
         ahead = self.text[self.at : self.at + 3]

@@ -18,6 +18,8 @@ _OPTIONS = {
     "git checkout": "-f|--force -b= -B=",
     "git clean": "-f|--force -n|--dry-run -e=|--exclude=",
     "git commit": "-a|--all -n|--no-verify -s|--signoff -m=|--message= -F=|--file= -u= -S=",
+    "git log": "--grep= -S= -G=",
+    "git merge": "-m=|--message= -F=|--file=",
     "git pull": "-r|--rebase -f|--force",
     "git push": "-f|--force -d|--delete -u|--set-upstream -n|--dry-run -o=|--push-option=",
     "git rebase": "-i|--interactive",
@@ -31,6 +33,8 @@ _OPTIONS = {
     "chmod": "-R|--recursive",
     "chown": "-R|--recursive",
     "sed": "-i|--in-place -e=|--expression=",
+    "grep": "-e=|--regexp=",
+    "gh": "-t=|--title= -b=|--body=",
     "rsync": "-a|--archive -r|--recursive -n|--dry-run -e=|--rsh=",
     "curl": "-k|--insecure -X=|--request= -d=|--data= -H=|--header= -o=|--output= -u=|--user=",
     "docker": "-H=|--host= --context=",
@@ -48,6 +52,8 @@ _OPTIONS = {
     "pip": "-U|--upgrade -r=|--requirement= -e=|--editable= -y|--yes",
     **dict.fromkeys(("apt", "apt-get"), "-y|--yes|--assume-yes"),
 }
+_OPTIONAL_VALUES = ("git commit -u", "git commit -S")  # never in a word of their own
+_TAKE_TEXT = ("--message", "--title", "--body", "--description", "--comment")  # in any program
 _SUBCOMMAND_ALIASES = {
     "npm": {"i": "install", "add": "install", "rm": "uninstall", "remove": "uninstall"},
     "pnpm": {"i": "install", "rm": "remove", "up": "update"},
@@ -65,7 +71,17 @@ def matches_as_written(wanted: list[str], command: shell.Command) -> bool:
     """The program is the same, and the other words follow it in order, with any in between."""
     if not globs.glob_matches(shell.program_name(wanted[0]), command.program):
         return False
-    words = command.words
+    if not _follow_in_order(wanted, command.words):
+        return False
+    # Most commands have failed by now, which spares them the closer reading.
+    words = list(command.words)
+    for at in _Arguments(words).texts:
+        if words[at] not in (wanted[own] for own in _Arguments(wanted).texts):
+            words[at] = f" {words[at]}"  # now no option matches it, though a glob still may
+    return _follow_in_order(wanted, words) and not _only_mentions(wanted, command)
+
+
+def _follow_in_order(wanted: list[str], words: list[str]) -> bool:
     at = 1
     for pattern in wanted[1:]:
         while at < len(words) and not _word_matches(pattern, words, at):
@@ -73,7 +89,7 @@ def matches_as_written(wanted: list[str], command: shell.Command) -> bool:
         if at >= len(words):
             return False
         at += not _short_flags(pattern)  # `-rf` can answer for both `-r` and `-f`
-    return not _only_mentions(wanted, command)
+    return True
 
 
 def matches_in_any_spelling(wanted: list[str], command: shell.Command) -> bool:
@@ -85,7 +101,7 @@ def matches_in_any_spelling(wanted: list[str], command: shell.Command) -> bool:
     names = program_names(command) if wanted[1:] else {_without_version(command.program)}
     if program not in names or _only_mentions(wanted, command):
         return False
-    guard, given = _Arguments(wanted), _Arguments(command.words)
+    guard, given = _Arguments(wanted, is_guard=True), _Arguments(command.words)
     if not all(given.has(option) for option in guard.options):
         return False
     # What follows an unknown option may be its value, and then it moves with that option.
@@ -110,31 +126,6 @@ def program_names(command: shell.Command) -> set[str]:
     return names
 
 
-def fixed_words(wanted: list[str]) -> list[str]:
-    """Those of a guard's arguments that are among the `word_forms` of every command it matches."""
-    program = _family(wanted[0])
-    tables = [table for name, table in _OPTIONS.items() if name.split()[0] == program]
-    aliases = _SUBCOMMAND_ALIASES.get(program, {})
-    varying = {*" ".join(tables).replace("|", " ").replace("=", "").split()}
-    varying |= {*aliases, *aliases.values()}
-    return [
-        _plain(word)
-        for word in wanted[1:]
-        if not (globs.is_glob(word) or "=" in word or word in varying)
-        and (word.startswith("--") or not word.startswith("-"))
-    ]
-
-
-def word_forms(command: shell.Command) -> set[str]:
-    """Every text that a word of a guard could be matched against."""
-    arguments = _Arguments(command.words)
-    forms = {form for forms in arguments.operands for form in forms}
-    forms.update(option.value for option in arguments.options if option.value)
-    for word in command.words[1:]:
-        forms.update((word, word.partition("=")[0]))
-    return forms | {_plain(form) for form in forms}
-
-
 class _Option:
     __slots__ = ("level", "name", "operand", "value")
 
@@ -148,8 +139,11 @@ class _Option:
 class _Arguments:
     """A command's options and operands. Each operand is a list of forms, the plainest first."""
 
-    def __init__(self, words: list[str]) -> None:
+    def __init__(self, words: list[str], *, is_guard: bool = False) -> None:
         self.options: list[_Option] = []
+        self.texts: set[int] = set()  # the places of words that only look like options
+        self._is_guard = is_guard  # which may name `-m` and give it no value
+        self._count = len(words)
         self.operands: list[list[str]] = []
         self._program = self._scope = _family(words[0]) if words else ""
         self._level = 0
@@ -161,9 +155,10 @@ class _Arguments:
             if word == "--":
                 self.operands += [self._forms(each) for each in (word, *reversed(rest))]
                 break
-            if word.startswith("-") and word != "-":
+            if self._is_option(word):
                 self._read_option(word, rest)
             else:
+                self._note_text(word, rest)
                 self._read_operand(word)
 
     def has(self, wanted: _Option, with_operand: bool = False) -> bool:
@@ -178,22 +173,39 @@ class _Arguments:
                     return True
         return False
 
+    def _is_option(self, word: str) -> bool:
+        """`-m'two words'` is an option and its value, but `'-n is new'` is only text."""
+        if not word.startswith("-") or word == "-":
+            return False
+        first, *others = word.partition("=")[0].split()
+        letters = "" if first.startswith("--") else first[1:]
+        return not others or any(self._takes_value(f"-{letter}") for letter in letters)
+
+    def _takes_value(self, name: str) -> bool:
+        return self._known.get(name, "").endswith("=")
+
+    def _note_text(self, word: str, rest: list[str]) -> None:
+        if word.startswith("-") and word != "-":
+            self.texts.add(self._count - len(rest) - 1)
+
     def _read_option(self, word: str, rest: list[str]) -> None:
         name, equals, value = word.partition("=")
         is_cluster = _short_flags(word) or (self._program in _OPTIONS and word[1].isalpha())
         if is_cluster and not globs.is_glob(name):
             for at, letter in enumerate(word[1:], 2):
                 name, value = f"-{letter}", word[at:].removeprefix("=")
-                if not value[:1].isalpha() or self._known.get(name, "").endswith("="):
+                if not value[:1].isalpha() or self._takes_value(name):
                     break
                 self._add(name)
             equals = value
-        takes_value = self._known.get(name, "").endswith("=")
         is_followed = bool(rest) and not rest[-1].startswith("-")
+        takes_value = self._takes_value(name) and f"{self._scope} {name}" not in _OPTIONAL_VALUES
+        takes_dashes = bool(rest) and not self._is_guard and (takes_value or name in _TAKE_TEXT)
         if equals:
             self._add(name, value)
-        elif is_followed and takes_value:
-            self._add(name, rest.pop())
+        elif takes_value if is_followed else takes_dashes:
+            self._add(name, value := rest.pop())
+            self._note_text(value, rest)
         elif is_followed and name not in self._known:
             self._add(name, rest[-1]).operand = len(self.operands)
         else:

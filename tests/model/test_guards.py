@@ -1,5 +1,4 @@
 import re
-from collections import Counter
 
 import pytest
 from hypothesis import given, settings
@@ -118,7 +117,19 @@ SPELLINGS = {
     ),
     "git push -f origin main": (["git push origin main --force"], ["git push -f origin dev"]),
     "git push": (["git subtree push"], ["git stash push", "git help push"]),
-    "git commit --no-verify": (["git commit -anm x"], ["git commit -mnote", "git commit --amend"]),
+    "git commit --no-verify": (
+        [
+            *("git commit -anm x", "git commit -m '- a list' -n", "git commit -S -n"),
+            *("git commit -nm'two words'", "git commit -m -n --no-verify"),
+        ],
+        [
+            *("git commit -mnote", "git commit --amend", "git commit -m '-n is new'"),
+            *("git commit -am -n", "git commit --message --no-verify", "git commit -m'-n a'"),
+            *("git commit --trailer '-n is new'", "git commit -m '--no-verify=yes is gone'"),
+        ],
+    ),
+    "git commit -m *WIP*": (["git commit -m '-WIP- cart'"], []),
+    "tracker close --force": (["tracker close -v --force"], ["tracker close --comment --force"]),
     "git clean -fdx": (["git clean -ffdx", "git clean -x --force -d"], ["git clean -fd"]),
     "git switch -C": (["git switch -C x"], ["git -C api switch main"]),
     "kubectl delete -n prod": (
@@ -213,6 +224,16 @@ def test_a_guard_can_be_limited_to_a_tool():
     assert stops({"regex": "(?i)drop", "tool": "mcp__db__*"}, Call(tool="mcp__db__q", text="DROP"))
 
 
+@pytest.mark.parametrize(
+    "guard", ["mcp__mail__send_email", {"tool": "mcp__mail__*"}, {"tool": "*send_email"}]
+)
+def test_a_tools_name_is_a_guard_in_every_clients_spelling(guard):
+    for name in ("mcp__mail__send_email", "mcp_mail_send_email", "mail-send_email"):
+        assert stops(guard, Call(tool=name, text="{}"))
+    assert not stops(guard, Call(tool="mcp__mail_admin__list", text="{}"))
+    assert not stops(guard, "echo mcp__mail__send_email")
+
+
 def test_powershell_paths_keep_their_folders():
     assert stops("git push", Call(r"C:\Git\git.exe push", tool="PowerShell"))
 
@@ -221,7 +242,7 @@ def test_a_regex_that_runs_away_finds_nothing():
     assert not stops({"regex": "(a|aa)+$"}, "a" * 200 + "!")
 
 
-def test_the_default_action_follows_severity():
+def test_a_stored_guard_without_an_action_goes_by_severity():
     severities = ("critical", "high", "medium", "low")
     assert [action_of({}, each) for each in severities] == ["pause", "pause", "warn", "warn"]
     assert action_of({"action": "block"}, "low") == "block"
@@ -275,21 +296,6 @@ def test_examples_report_both_kinds_of_miss():
 )
 def test_examples_take_the_form_that_their_guard_reads(guard):
     assert failed_examples(clean_guard(guard)) == []
-
-
-@pytest.mark.parametrize(
-    ("key", "shape"),
-    [
-        ("command", "git push release-{} --force"),
-        ("command", "git checkout b{}-*"),
-        ("path", "src/part{}/**"),
-        ("regex", r"git\s+tag v{}\b"),
-    ],
-)
-def test_guards_that_start_alike_get_different_anchors(key, shape):
-    anchors = Counter(anchor({key: shape.format(number)}) for number in range(1000, 1500))
-    assert max(anchors.values()) == 1
-    assert not probes(Call("git push origin main --force > src/log")) & anchors.keys()
 
 
 WORDS = st.sampled_from(

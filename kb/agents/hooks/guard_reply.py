@@ -5,14 +5,15 @@ from __future__ import annotations
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
-from kb import error_log
 from kb.agents import reference
 from kb.agents.hooks.tasks import note_mistakes
 from kb.agents.inbox.database import Database, Notes, checksum
 from kb.agents.messages import Reply, Step
 from kb.api import KnowledgeBase
 from kb.environment import Environment
+from kb.error_log import swallowing
 from kb.model.guards import ACTIONS, action_of
+from kb.model.ids import digest
 
 if TYPE_CHECKING:
     from kb.store.catalog.guards import GuardRow
@@ -49,7 +50,9 @@ def decide(
     strongest: dict[str, GuardRow] = {}
     for row in sorted(rows, key=lambda row: -ACTIONS.index(_action(row))):
         strongest.setdefault(f"{row['store']}:{row['id']}", row)
-    attempt = checksum(step.subagent, step.call.command.strip(), *step.call.paths)
+    call = step.call
+    target = checksum(step.subagent, call.command.strip(), *call.paths)
+    very_call = digest(target, call.tool, call.text, step.replaced, step.cwd)
     actions = {}
     with Database.open_or_forget(env) as database:
         notes = Notes(database, step.session)
@@ -58,13 +61,18 @@ def decide(
             # With no memory of this attempt, a pause would hold every repeat too.
             if action == "pause" and not (may_pause and database.durable):
                 action = "warn"
-            is_first = notes.add(f"guard {name} {attempt}")
+            # A pause lets only the very same call through. A warning is given once for a file.
+            is_first = notes.add(f"guard {name} {very_call if action == 'pause' else target}")
             if is_first or action == "block" or (action == "warn" and step.call.command):
                 actions[name] = action
         note_mistakes(notes, [strongest[name]["id"] for name in actions])
     if not actions:
         return "", ""
-    regressed = _count(actions, step, env, base)
+    regressed = set()
+    for name, action in actions.items():
+        where = env.at(strongest[name].get("folder", env.cwd))  # its store may be out of reach here
+        if _count(name, action, step, where, base if where.cwd == env.cwd else None):
+            regressed.add(name)
     lines = [
         reference.rule_line(strongest[name]) + (reference.REGRESSION if name in regressed else "")
         for name in list(actions)[:MAX_SHOWN]
@@ -77,19 +85,13 @@ def _action(row: GuardRow) -> str:
 
 
 def _count(
-    actions: dict[str, str], step: Step, env: Environment, opened: KnowledgeBase | None
-) -> set[str]:
-    """Count the entries as fired, and return those for which that is a regression."""
-    try:
-        with (
-            nullcontext(opened) if opened else KnowledgeBase(env, wait=False) as base,
-            base.one_look(),
-        ):
-            return {
-                name
-                for name, action in actions.items()
-                if base.observe(name, "fired", session=step.session, action=action)
-            }
-    except Exception as error:  # the rule matters more than the count
-        error_log.log(env, "guards", error)
-        return set()
+    name: str, action: str, step: Step, env: Environment, opened: KnowledgeBase | None
+) -> bool:
+    """Count an entry as fired, and return whether that is a regression."""
+    with (
+        swallowing(env, "guards", Exception),  # the rule matters more than the count
+        nullcontext(opened) if opened else KnowledgeBase(env, wait=False) as base,
+        base.one_look(),
+    ):
+        return base.observe(name, "fired", session=step.session, action=action)
+    return False
