@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 
 from kb.model import globs
+from kb.project import repository_root
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,6 +45,23 @@ def missing_files(patterns: Iterable[str], root: str, most_names: int = MOST_NAM
         if not unmatched or count >= most_names:
             return []
     return [pattern for pattern in sought if pattern in unmatched]
+
+
+def is_machine_path(root: str, pattern: str) -> bool:
+    """Whether a pattern names a project's or a person's files by their place on one machine.
+
+    `/home/ann/shop/src` does. `/src`, which is pinned to the `root`, and `/etc/hosts` do not.
+    """
+    if re.match(r"[A-Za-z]:[/\\]", pattern):
+        return os.name != "nt" or bool(repository_root(pattern))
+    if not pattern.startswith("/") or "\0" in pattern or not (parts := globs.segments(pattern)):
+        return False
+    if pattern.startswith(f"{root}/") and root.count("/") > 1:
+        return True
+    if os.path.lexists(os.path.join(root, parts[0])):
+        return False
+    is_in_a_home = parts[0] in ("home", "Users") and len(parts) > 2
+    return is_in_a_home or repository_root(pattern) not in (None, "/")
 
 
 def _is_in_project(pattern: str, root: str) -> bool:

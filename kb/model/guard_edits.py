@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from kb.errors import UsageError
+from kb.model.dead_guards import why_dead
 from kb.model.entry import Entry
 from kb.model.guards import (
     ACTIONS,
@@ -15,11 +17,13 @@ from kb.model.guards import (
     clean_guard,
     describe,
     failed_examples,
+    is_on_a_tool,
 )
 from kb.model.merge import distinct
 
 Guard = dict[str, Any]
 
+_TOOL_NAME = r"mcp__\S+|Bash|PowerShell|(Multi|Notebook)?Edit|Write|Read|WebFetch|WebSearch"
 _EFFECTS = {
     "warn": "The call runs, and the agent is shown the rule.",
     "pause": "The call is held back once, and goes through if it is repeated.",
@@ -31,10 +35,12 @@ def with_settings(
     guards: Sequence[Guard], settings: Guard, fires_on: Sequence[str], quiet_on: Sequence[str]
 ) -> list[Guard]:
     """Each guard gets the settings and `quiet_on`. A `fires_on` goes to those that fire on it."""
+    if not guards and "tool" in settings:
+        guards = [{}]  # the tool is the whole guard
     if not guards and (settings or fires_on or quiet_on):
         raise UsageError(
-            "There is no guard for the action, tool or examples.",
-            "Give --guard, --guard-path or --guard-regex.",
+            "There is no guard for the action or examples.",
+            "Give --guard, --guard-path, --guard-regex or --guard-tool.",
         )
     result = [_updated(guard, {**settings, "quiet_on": quiet_on}) for guard in guards]
     for example in fires_on:
@@ -57,9 +63,42 @@ def edited_guards(
     return distinct(result)
 
 
-def refuse_failed_examples(guards: Iterable[Guard]) -> None:
-    if failures := [failure for guard in guards for failure in failed_examples(guard)]:
-        raise UsageError(" ".join(failures), "Change the guard or the example.")
+def as_stored(guards: Iterable[Guard], known: Sequence[Guard] = ()) -> tuple[Guard, ...]:
+    """The guards as kb writes them, for an entry that has the `known` ones.
+
+    A new guard pauses unless it says otherwise, since a warning arrives after the call has run.
+    The action is written out, so that guards without one, and older versions of kb, act as before.
+    """
+    stored = (guard if guard in known else _as_stored(guard, known) for guard in guards)
+    return distinct(known[known.index(guard)] if guard in known else guard for guard in stored)
+
+
+def _as_stored(guard: Guard, known: Sequence[Guard]) -> Guard:
+    for spelling in (guard, _with_tool_named(guard)):
+        if twin := next((old for old in known if _is_updated_by(old, spelling)), None):
+            return _with_action(spelling, twin.get("action"))
+    return _with_action(spelling, "pause")
+
+
+def _with_action(guard: Guard, default: str | None) -> Guard:
+    return guard if "action" in guard or not default else {**guard, "action": default}
+
+
+def _with_tool_named(guard: Guard) -> Guard:
+    """A `command` that is a tool's name, such as `mcp__mail__send`, becomes the guard's `tool`."""
+    name = guard.get("command", "")
+    if not re.fullmatch(_TOOL_NAME, name) or guard.get("tool", name) != name:
+        return guard
+    return clean_guard({**guard, "command": "", "tool": name})
+
+
+def refuse_faulty(guards: Iterable[Guard], is_machine_path: Callable[[str], bool]) -> None:
+    """Raise UsageError for a guard that can never fire, or that gets an example wrong."""
+    for guard in guards:
+        if dead := why_dead(guard, is_machine_path):
+            raise UsageError(*dead)
+        if failures := failed_examples(guard):
+            raise UsageError(" ".join(failures), "Change the guard or the example.")
 
 
 def effects_of(entry: Entry) -> tuple[Guard, ...]:
@@ -68,6 +107,8 @@ def effects_of(entry: Entry) -> tuple[Guard, ...]:
     for guard in entry.guards:
         action = action_of(guard, entry.severity)
         effect = f"Will {action} on {describe(guard)}. {_EFFECTS[action]}"
+        if dead := why_dead(guard):
+            effect = " ".join(dead)
         if entry.is_by_name_only or entry.is_withdrawn:
             why = "withdrawn" if entry.is_withdrawn else "private"
             effect = f"Does nothing on {describe(guard)}, because the entry is {why}."
@@ -90,5 +131,7 @@ def _is_updated_by(guard: Guard, new: Guard) -> bool:
 
 def _is_named(guard: Guard, name: Any) -> bool:
     if isinstance(name, str):
-        return any(guard.get(key) in (name, name.strip()) for key in CONDITIONS)
-    return bool(guard == clean_guard(name))
+        keys = ("command", "path", "tool") if is_on_a_tool(guard) else CONDITIONS
+        return any(guard.get(key) in (name, name.strip()) for key in keys)
+    named = clean_guard(name)  # which need not give the action that kb added
+    return guard in (named, {"action": guard.get("action"), **named})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from kb.diagnose.diagnosis import diagnose
@@ -16,7 +17,7 @@ from kb.model.contradiction import contradict
 from kb.model.entry import Entry
 from kb.model.events import DEFAULT_IMPORTANCE, MAX_IMPORTANCE
 from kb.model.fields import plain, typed_fields
-from kb.model.guard_edits import effects_of, refuse_failed_examples
+from kb.model.guard_edits import as_stored, effects_of, refuse_faulty
 from kb.model.ids import entry_id, random_id, session_event_id
 from kb.model.lifecycle import apply, is_regression
 from kb.model.merge import (
@@ -28,15 +29,17 @@ from kb.model.merge import (
     versions_of,
 )
 from kb.model.reversal import marks_of
-from kb.model.upkeep import command
 from kb.model.values import to_text
 from kb.operations.fields import given_fields
 from kb.operations.guards import queue
 from kb.operations.repeats import alike, has_error, plain_repeat_in_a_sibling, repeated_ids
 from kb.operations.results import Captured, Standing
 from kb.operations.transactions import transaction_in, with_status
+from kb.project import project_root
+from kb.project_files import is_machine_path
 from kb.search.similar import opposite_entries
 from kb.store.write.transaction import Transaction
+from kb.text import kb_command
 from kb.workspace import Located, Workspace
 
 _FROM_HISTORY = ("status", "xN", "confidence", "first_seen", "last_seen")
@@ -76,6 +79,8 @@ def capture(
     replace: bool,
 ) -> Captured:
     report = report_of(fields, circumstances)
+    root = project_root(workspace.env.cwd)
+    refuse_faulty(as_stored(report.draft.guards), partial(is_machine_path, root))
     if replace and (new or not report.given.keys() & {"rule", "fix"}):
         raise UsageError("There is nothing to replace.", "Give --rule or --fix, without --new.")
     store = workspace.stores.destination(report.draft.visibility, report.draft.group)
@@ -100,7 +105,8 @@ def capture(
         stored = draft._replace(id=entry.id, distinct_from=entry.distinct_from)
         opposite = [other.id for other in opposite_entries(corpus, stored)]
     if not workspace.stores.may_see(store, entry.id, entry.group):
-        workspace.notify(f"You will see it after `kb config groups {entry.group}`.")
+        joining = kb_command("config", ["groups", entry.group])
+        workspace.notify(f"You will see it after `{joining}`.")
     workspace.warn_of_lapses(entry, store)
     captured = Captured(
         id=entry.id,
@@ -131,6 +137,10 @@ def stage(
     """Add a capture to a transaction: the entry, whether it is new, and whether it regressed."""
     usual_id = entry_id(report.draft.title, id_seed(report.draft, report.diagnosis.key_line))
     repeated = repeated_ids(workspace, transaction.catalog, report.draft, report.keys, usual_id)
+    known = () if new or not repeated else transaction.get(repeated[0]).guards
+    if guards := as_stored(report.draft.guards, known):
+        given = {**report.given, "guards": guards}
+        report = report._replace(draft=report.draft._replace(guards=guards), given=given)
     if new or not repeated:
         id_ = free_id(transaction, report.draft.title, "" if new else usual_id)
         draft = report.draft._replace(id=id_, distinct_from=distinct([*repeated, *near]))
@@ -186,7 +196,6 @@ def report_of(fields: Mapping[str, Any], circumstances: Circumstances) -> Report
     earned = min(DEFAULT_IMPORTANCE + effort, MAX_IMPORTANCE) if effort else None
     details = {"context": context, "importance": given.pop("importance", earned)}
     draft = Entry(**given)
-    refuse_failed_examples(draft.guards)
     failed_command = draft.commands[0] if draft.commands else ""
     diagnosis = diagnose(draft.error, failed_command) if draft.error else Diagnosis()
     return Report(draft, given, details, diagnosis, sessions)
@@ -256,7 +265,7 @@ def _recur(
     if outcomes_conflict(known, draft):
         workspace.notify(
             f"The outcome {draft.outcome} contradicts what {id_} says. Both are kept, and it "
-            f"is marked for review: kb show {id_}"
+            f"is marked for review: {kb_command('show', id_)}"
         )
     # What only a pending event has added is said again, since that event may yet be undone.
     folded = transaction.get_folded(known.id)
@@ -303,11 +312,13 @@ def _standing(
 ) -> Standing:
     entry, store = located
     is_selected = workspace.stores.selected is not None
-    name = (entry.id, "--store", store.path) if is_selected else (f"{store.name}:{entry.id}",)
+    name = entry.id if is_selected else f"{store.name}:{entry.id}"
+    where = ("--store", store.path) if is_selected else ()
     if entry.is_withdrawn:
-        return Standing(contradicts=tuple(opposite), withdrawn=True, next=command("restore", *name))
+        restoring = kb_command("restore", name, *where)
+        return Standing(contradicts=tuple(opposite), withdrawn=True, next=restoring)
     contradicted = (entry.id, *opposite) if contradict(entry, draft) else tuple(opposite)
     if not rule_differs(entry, draft):
         return Standing(entry.advice, contradicts=contradicted)
-    replacing = command("edit", *name, "--rule", draft.advice, "--reviewed")
+    replacing = kb_command("edit", name, *where, "--rule", draft.advice, "--reviewed")
     return Standing(entry.advice, draft.advice, contradicted, next=replacing)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from kb.errors import KbError, UsageError, as_usage_error
@@ -11,7 +12,7 @@ from kb.model.advice import with_wording
 from kb.model.entry import Entry
 from kb.model.events import Tally
 from kb.model.fields import changed_fields
-from kb.model.guard_edits import edited_guards, refuse_failed_examples
+from kb.model.guard_edits import as_stored, edited_guards, refuse_faulty
 from kb.model.ids import random_id
 from kb.model.lifecycle import is_regression
 from kb.model.merge import distinct, versions_of
@@ -29,12 +30,14 @@ from kb.operations.transactions import (
     with_status,
     writable,
 )
+from kb.project import project_root
+from kb.project_files import is_machine_path
 from kb.redact import redact
 from kb.store.format.entry import parse_entry
 from kb.store.format.loading import Loader
 from kb.store.format.usage import queue_usage
 from kb.store.write.transaction import Transaction
-from kb.text import one_line
+from kb.text import kb_command, one_line
 from kb.workspace import Located, Workspace
 
 Lists = Mapping[str, Sequence[Any]]
@@ -79,8 +82,6 @@ def edit(
             lists[key] = tuple(item for item in items if item not in removed.get(key, ()))
         with as_usage_error():
             lists["guards"] = edited_guards(edited.guards, added_guards, removed_guards)
-        known = transaction.get(id_).guards
-        refuse_failed_examples(guard for guard in lists["guards"] if guard not in known)
         return _save(workspace, transaction, edited._replace(**lists))
 
 
@@ -123,7 +124,8 @@ def feedback(workspace: Workspace, reference: str, given: Feedback) -> Updated:
         changed = transaction.has_changes
         commit = transaction.commit("feedback", summary=f"feedback {id_} ({kinds})")
     if entry.is_withdrawn and not given.wrong:
-        workspace.notify(f"{id_} stays withdrawn. If its advice is right: kb restore {id_}")
+        restore = kb_command("restore", id_)
+        workspace.notify(f"{id_} stays withdrawn. If its advice is right: {restore}")
     return Updated.of(entry, transaction.store, commit, changed, regression)
 
 
@@ -204,6 +206,9 @@ def _save(
         raise UsageError("An entry needs a title or a rule.", "Keep one of them.")
     if edited.xN < current.xN:
         raise UsageError("A count cannot be lowered by hand.", "`kb undo` reverses events.")
+    edited = edited._replace(guards=as_stored(edited.guards, current.guards))
+    changed_guards = [guard for guard in edited.guards if guard not in current.guards]
+    refuse_faulty(changed_guards, partial(is_machine_path, project_root(workspace.env.cwd)))
     if edited.status != current.status:
         unchanged = edited._replace(status=current.status)
         edited = with_status(transaction, unchanged, edited.status, edited.archive_reason)
@@ -214,7 +219,7 @@ def _save(
     if edited.group != current.group and has_own_store and routed is not store:
         raise KbError(
             f"The group {edited.group} has its own store, and an entry never moves.",
-            f"Use `kb capture --group {edited.group}`, and archive this one.",
+            f"Use `{kb_command('capture', (), '--group', edited.group)}`, and archive this one.",
         )
     save_change(workspace, transaction, current, edited, layout)
     workspace.warn_of_lapses(edited, store)

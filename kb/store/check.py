@@ -28,7 +28,7 @@ from kb.store.git.repository import Git
 from kb.store.places import CLOCK_TICK, Store, is_entry_name, stamp
 from kb.store.preventions import Preventions
 from kb.store.problem import Problem
-from kb.text import decode
+from kb.text import decode, kb_command
 
 _SOUND = CacheFile(
     "sound.sqlite",
@@ -52,7 +52,8 @@ def check_store(
         problems += _since(store, base, ids, entries)
     standing = {entry.id: entry for entry in catalog.entries()}
     for id_, survivor in plan_merges(catalog.sharing_a_key(), standing).items():
-        message = f"This is the same mistake as {survivor}. Run `kb merge {survivor} {id_}`."
+        merging = kb_command("merge", [survivor, id_])
+        message = f"This is the same mistake as {survivor}. Run `{merging}`."
         level = "warning" if blame and changed.isdisjoint((id_, survivor)) else "error"
         problems.append(Problem(f"mistakes/{id_}.md", 1, message, "duplicate", level))
     asked_about = (entry for id_, entry in standing.items() if wanted(f"mistakes/{id_}.md"))
@@ -156,7 +157,8 @@ def _entries(store: Store, paths: set[str], entries: dict[str, Entry]) -> Iterat
         except (InvalidData, OSError) as error:
             yield Problem.of(path, error)
             continue
-        entry, problems = check_entry(path, data, shared=store.kind != "private")
+        is_shared = store.kind != "private"
+        entry, problems = check_entry(path, data, shared=is_shared, root=store.root or "")
         entries.update({entry.id: entry} if entry else {})
         yield from problems
 

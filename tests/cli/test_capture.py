@@ -126,7 +126,7 @@ def test_every_optional_key_has_a_flag(store):
     entry = show(capture("T", *options, "--guard", "git push -f", "--context", "on call"))
     assert entry.items() >= labels.items()
     assert all(entry[key] == [key] for key in lists.values())
-    assert entry["guards"] == [{"command": "git push -f"}]
+    assert entry["guards"] == [{"command": "git push -f", "action": "pause"}]
     assert entry["history"][0]["context"] == "on call"
 
 

@@ -1,6 +1,9 @@
+import json
+import os
+
 import pytest
 
-from tests.support import capture, commits, kb, show
+from tests.support import capture, commits, kb, show, write_entry
 
 
 def test_each_kind_of_guard_can_be_given_and_is_told_back(store):
@@ -22,7 +25,7 @@ def test_each_kind_of_guard_can_be_given_and_is_told_back(store):
 @pytest.mark.parametrize(
     ("options", "said"),
     [
-        ([], "Guard: Will warn on command `make`"),
+        (["--severity", "low"], "Guard: Will pause on command `make`"),
         (["--severity", "high", "--guard-tool", "Bash"], "pause on command `make`, tool `Bash`"),
         (["--visibility", "private"], "Does nothing on command `make`"),
     ],
@@ -67,3 +70,65 @@ def test_a_wrong_guard_is_refused(store, options, cause):
     for command in (["capture", "T"], ["edit", id_]):
         assert cause in kb(*command, *options, code=2).err
     assert commits(store) == before
+
+
+def test_a_new_guard_pauses_and_a_stored_one_stays_as_it_is(store):
+    stored = [{"command": "make"}, {"command": "tox", "action": "warn"}]
+    write_entry(store, "old", f"title: T\nguards: {stored}")
+    capture("T", "--guard", "make", "--guard", "tox", "--guard", "nox")
+    kb("edit", "old", "--guard", "make", "--guard-path", "db/**", "--severity", "low")
+    new = [{"command": "nox", "action": "pause"}, {"path": "db/**", "action": "pause"}]
+    assert show("old")["guards"] == stored + new
+
+
+@pytest.mark.parametrize("option", ["--guard", "--guard-tool"])
+def test_a_tools_name_is_stored_in_a_form_that_every_version_enforces(store, option):
+    assert "pause on tool `mcp__mail__send`." in kb("capture", "T", option, "mcp__mail__send").out
+    id_ = capture("T", option, "mcp__mail__send")
+    assert show(id_)["guards"] == [{"tool": "mcp__mail__send", "regex": "^", "action": "pause"}]
+    kb("edit", id_, "--remove-guard", "mcp__mail__send")
+    assert show(id_)["guards"] == []
+
+
+DEAD = [
+    ({"command": "--no-verify"}, "first word is an option"),
+    ({"command": "git push.*--force"}, "regular expression"),
+    ({"command": "git push ... --force"}, "dots"),
+    ({"command": "'git push'"}, "one word"),
+    ({"command": "DROP TABLE"}, "no program"),
+    ({"command": "mcp__db__query DROP"}, "a tool is no command"),
+    ({"command": "make", "tool": "Edit"}, "runs no commands"),
+    ({"path": "*.sql", "tool": "Read"}, "guards edits"),
+    ({"path": "../shared/**"}, "`..`"),
+    ({"path": "/home/ann/shop/db/**"}, "one machine"),
+    ({"path": "ROOT/db/**"}, "one machine"),
+    ({"path": "$HOME/.netrc"}, "variables"),
+    ({"path": "!*.md"}, "negated"),
+    ({"path": "*.{js,ts"}, "not closed"),
+    ({"path": "{a,b}" * 9}, "only 256"),
+    ({"tool": "WebFetch"}, "never hear"),
+    ({"tool": "mcp__mail"}, "mcp__mail__*"),
+    ({"tool": "Edit|Write"}, "list of names"),
+    ({"tool": "mcp__kb__capture"}, "its own tools"),
+    ({"regex": "\bdrop"}, "backspace"),
+]
+
+
+@pytest.mark.parametrize(("guard", "cause"), DEAD)
+def test_a_guard_that_can_never_fire_is_refused_and_a_stored_one_reported(store, guard, cause):
+    text = json.dumps(guard).replace("ROOT", os.getcwd())
+    write_entry(store, "old", f"title: Old\nguards: [{text}]")
+    write_entry(store, "other", "title: Other")
+    for command in (["capture", "T"], ["edit", "other"]):
+        assert cause in kb(*command, "--guard", text, code=2).err
+    assert cause in kb("check", code=None).out
+    kb("edit", "old", "--rule", "It opens, and can be changed")
+
+
+def test_unusual_guards_that_do_fire_are_taken(store):
+    paths = ["./db/**", "db\\x.sql", "/db/**", "/etc/hosts", "~/.ssh/", "app/(shop)/$id.tsx"]
+    commands = ["* --no-verify", "rm -rf .*", "go test ./...", "R CMD check", "A=1 make"]
+    guards = [*({"path": path} for path in paths), *({"command": words} for words in commands)]
+    guards.append({"command": "GET URL", "fires_on": ["GET URL"]})
+    capture("T", *(f"--guard={json.dumps(guard)}" for guard in guards))
+    kb("check")

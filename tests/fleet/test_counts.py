@@ -184,7 +184,7 @@ def test_an_edit_racing_kb_merge_arrives_once(fleet):
         "low",
         True,
     )
-    assert entry["guards"] == [{"command": "drop table"}]
+    assert entry["guards"] == [{"command": "drop table", "action": "pause"}]
     kb("edit", other, "--remove-guard", "drop table", "--reviewed", cwd=fleet.a)
     assert (show(other, fleet.a)["guards"], show(other, fleet.a)["needs_review"]) == ([], False)
 

@@ -10,6 +10,7 @@ from typing import Any
 from kb.agents.learning.worksheet import FLAG, TEXT, TEXTS
 from kb.errors import InvalidData
 from kb.model import globs, guards
+from kb.model.dead_guards import why_dead
 from kb.model.scope import SHORTEST_CODE
 from kb.text import one_line, plural
 
@@ -86,6 +87,8 @@ def guard_fault(words: str, past: Sequence[Sequence[Any]], share: float = _MORE_
         return "it is not the words of one command"
     if globs.is_glob(words.split()[0]):
         return "it names no program"
+    if why_dead({"command": words}):
+        return "it can never fire"
     is_noisy = len(passed) > max(_FEW, share * len(past))
     return f"it fits {plural(len(passed), 'past command')} that passed" if is_noisy else ""
 

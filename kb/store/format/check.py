@@ -6,17 +6,20 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from rapidfuzz import fuzz, process
 
 from kb.errors import InvalidData
 from kb.files import read_entry_text, read_store_file
+from kb.model.dead_guards import why_dead
 from kb.model.entry import Entry
 from kb.model.events import replay
 from kb.model.fields import KEYS, known_key, without_secrets
 from kb.model.guards import failed_examples
 from kb.model.ids import digest
 from kb.model.scope import scope_faults
+from kb.project_files import is_machine_path
 from kb.redact import redact, redact_all, secret_spans
 from kb.store.format import yaml_io
 from kb.store.format.entry import conflict_line, front_matter_offset, parse_entry
@@ -35,9 +38,12 @@ _BOOLEAN_WORDS = ("yes", "no", "on", "off")
 
 
 def check_entry(
-    path: str, data: bytes, *, shared: bool = True
+    path: str, data: bytes, *, shared: bool = True, root: str = ""
 ) -> tuple[Entry | None, list[Problem]]:
-    """The entry as its file states it, if it can be read, and the file's problems."""
+    """The entry as its file states it, if it can be read, and the file's problems.
+
+    `root` is the top of the project that the entry's paths are about, if that is known.
+    """
     try:
         text = decode(data)
     except InvalidData as error:
@@ -56,7 +62,8 @@ def check_entry(
     if without_secrets(entry) != entry or any(redact(c) != c for c in yaml_io.comments(front)):
         problems += _secrets(path, text) or [Problem(path, 1, _SECRET, "secret")]
     problems += _yaml_traps(path, front, offset, lines)
-    problems += (Problem(path, line_of.get(key, 1), *rest) for key, *rest in _faults(entry, shared))
+    faults = _faults(entry, shared, root)
+    problems += (Problem(path, line_of.get(key, 1), *rest) for key, *rest in faults)
     return entry, problems
 
 
@@ -94,12 +101,14 @@ def lost_history(store: Store, before: Entry, after: Entry) -> list[Problem]:
     return []
 
 
-def _faults(entry: Entry, shared: bool) -> Iterator[tuple[str, str, str, str]]:
+def _faults(entry: Entry, shared: bool, root: str) -> Iterator[tuple[str, str, str, str]]:
     """(key, message, kind, level) for what is wrong in an entry that reads."""
     if shared and entry.visibility == "private":
         message = "A private entry is in a shared store. Use `kb capture --visibility private`."
         yield "visibility", message, "private", "error"
     for guard in entry.guards:
+        if dead := why_dead(guard, partial(is_machine_path, root)):
+            yield "guards", " ".join(dead), "guard", "error"
         for failure in failed_examples(guard):
             yield "guards", failure, "guard", "error"
     if entry.xN < (count := replay(entry.history).xN):

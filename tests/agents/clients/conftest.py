@@ -18,7 +18,7 @@ def shop(project):
     kb("capture", "Lock file drifted", "--rule", "Commit the lock file", "--severity", "high")
     fly = ("--rule", "Never patch a machine over SSH", "--severity", "low", "--when", "deploy")
     kb("capture", "Fly patch vanished", *fly)
-    marker = ("--rule", "Leave the marker alone", "--severity", "low", "--guard", "touch warned")
+    marker = ("--rule", "Leave the marker alone", "--guard", "touch warned", "--guard-action=warn")
     kb("capture", "Marker touched", *marker)
     kb("capture", "Guarded file", "--rule", "Ask first", "--severity", "high", "--guard", RAN)
     error = "ModuleNotFoundError: No module named 'shoplib'"

@@ -53,7 +53,7 @@ def test_the_whole_loop(store, agent):
             tags=["packaging"],
             author="api-agent",
         )
-        assert [guard["action"] for guard in made["guards"]] == ["warn", "block"]
+        assert [guard["action"] for guard in made["guards"]] == ["pause", "block"]
         assert "block on path `vendor/**`" in made["guards"][1]["effect"]
         before = commits(store)
         wrong = {"regex": "drop", "quiet_on": ["dropdb"]}
