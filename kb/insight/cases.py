@@ -67,6 +67,13 @@ class Case(NamedTuple):
         entry = self.entry
         return self.is_fixed or bool(entry.rule or entry.guards or entry.prevented_by)
 
+    def without_names(self, published: Entry) -> Case:
+        """The case with this form of its entry, and with nothing on who met it or where."""
+        events = tuple(each._replace(actor="", project="") for each in self.events)
+        met = tuple(each._replace(agent="", project="") for each in self.occurrences)
+        entry = published._replace(prevented_by=self.entry.prevented_by)  # the figures need it
+        return self._replace(entry=entry, events=events, occurrences=met)
+
     def with_projects(self, names: Mapping[str, str]) -> Case:
         """The case with each project under the name that is given for it."""
         renamed = (each._replace(project=names[each.project]) for each in self.occurrences)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kb.errors import KbError, UsageError
+from kb.exchange.public import for_the_public
 from kb.identity import present_names
 from kb.insight.cases import Case, case_of
 from kb.insight.figures import Stats
@@ -13,6 +14,7 @@ from kb.insight.report import render_report
 from kb.insight.services import Service, service_map
 from kb.insight.stats import statistics
 from kb.insight.view import View, first_day
+from kb.store.catalog.catalog import Catalog
 from kb.store.catalog.usage import StoreUsage
 from kb.store.preventions import Preventions
 from kb.text import one_line
@@ -22,27 +24,33 @@ _PROJECTS_LISTED = 20
 
 
 def stats(workspace: Workspace, since: str, project: str) -> Stats:
-    cases = _cases(workspace)
+    cases = _cases(workspace, workspace.own_catalogs())
     return statistics(cases, _view(workspace, cases, since, project))
 
 
 def expertise(workspace: Workspace, topic: str, limit: int) -> Expertise:
     if not topic.strip():
         raise UsageError("The topic is empty.", "Give one, as in `kb who postgres`.")
-    found = expertise_in(_cases(workspace), topic)
+    found = expertise_in(_cases(workspace, workspace.own_catalogs()), topic)
     return found._replace(people=found.people[:limit])
 
 
 def services(workspace: Workspace, name: str) -> list[Service]:
-    return service_map(_cases(workspace), name)
+    return service_map(_cases(workspace, workspace.own_catalogs()), name)
 
 
 def report(workspace: Workspace, title: str, public: bool, since: str, project: str) -> str:
+    """The page is for others, so it holds one store: the one that a capture here would go to."""
     with workspace.one_look():
-        cases, merged = _cases(workspace), _merged(workspace, public)
+        store = workspace.stores.destination()
+        catalogs = [each for each in workspace.own_catalogs() if each.store.path == store.path]
+        cases, merged = _cases(workspace, catalogs), _merged(workspace, catalogs, public)
     view = _view(workspace, cases, since, project)
     if public:
         cases = [case for case in cases if case.entry.visibility == "public"]
+        in_projects = view._replace(since="").narrowed(cases) if view.projects else cases
+        cases = [case.without_names(for_the_public(case.entry)) for case in in_projects]
+        view = view._replace(projects=frozenset())
         if not cases:
             workspace.notify("No entry is public. `kb edit ID --visibility public` makes one so.")
     return render_report(cases, view, title, merged=merged, public=public)
@@ -63,10 +71,10 @@ def _view(workspace: Workspace, cases: Sequence[Case], since: str, project: str)
     raise KbError(f"Nothing is recorded in a project called {one_line(wanted, 80)!r}.", hint)
 
 
-def _cases(workspace: Workspace) -> list[Case]:
+def _cases(workspace: Workspace, catalogs: Sequence[Catalog]) -> list[Case]:
     """The team's own entries of every status: neither private ones nor the starter pack."""
     cases = []
-    for catalog in workspace.own_catalogs():
+    for catalog in catalogs:
         if catalog.store.kind in ("starter", "private"):
             continue
         shown = StoreUsage(catalog).showings(set(catalog.ids())).shown
@@ -81,10 +89,10 @@ def _cases(workspace: Workspace) -> list[Case]:
     return [case.with_projects(names) for case in cases]
 
 
-def _merged(workspace: Workspace, public: bool) -> dict[str, str]:
+def _merged(workspace: Workspace, catalogs: Sequence[Catalog], public: bool) -> dict[str, str]:
     """The id that now stands for each merged entry. An id is made from a title, so it can tell."""
     merged = {}
-    for catalog in workspace.own_catalogs():
+    for catalog in catalogs:
         survivors = catalog.survivors()
         for entry in catalog.merged_entries():
             is_listed = workspace.stores.may_list(catalog.store, entry)
