@@ -12,6 +12,7 @@ from kb.model.merge import LISTS
 from kb.model.prevention import to_references
 from kb.model.values import to_flag, to_items, to_list, to_text
 from kb.redact import redact_all
+from kb.redact.personal import without_personal_data
 
 Texts = Sequence[str] | str | None
 
@@ -119,7 +120,7 @@ def _as_stored(fields: Mapping[str, Any]) -> dict[str, Any]:
         if value in (None, "", (), []):
             continue
         if key == "error":
-            value = safe_excerpt(to_text(value))
+            value = without_personal_data(safe_excerpt(to_text(value)))
         elif key in _COMMA_SEPARATED:
             value = [part for item in to_items(redact_all(value)) for part in to_list(item)]
         elif key in ("draft", *SCOPE_FLAGS):

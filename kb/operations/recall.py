@@ -4,6 +4,7 @@ from kb.diagnose.excerpt import safe_excerpt
 from kb.errors import UsageError
 from kb.model.values import to_text
 from kb.project import project_root
+from kb.redact.personal import without_personal_data
 from kb.search.recall import rank
 from kb.search.recall.result import Recall
 from kb.workspace import Workspace
@@ -15,7 +16,7 @@ def recall(workspace: Workspace, text: str, command: str, limit: int) -> Recall:
     whole = to_text(text)
     result = rank.recall(
         workspace.corpus(),
-        safe_excerpt(whole),  # what a capture would store, so that the two match
+        without_personal_data(safe_excerpt(whole)),  # as a capture stores it, so that they match
         whole=whole,
         command=to_text(command),
         project=workspace.project,

@@ -9,6 +9,7 @@ from kb.diagnose.diagnosis import diagnose
 from kb.model.audience import are_kept_apart, audience_of
 from kb.model.entry import Entry
 from kb.model.merge import may_be_one, merged_with, versions_of
+from kb.redact.personal import without_personal_data
 from kb.search.corpus import Corpus
 from kb.search.similar import similar_entries
 from kb.store.catalog.catalog import Catalog
@@ -75,6 +76,6 @@ def alike(corpus: Corpus, draft: Entry, keys: Keys) -> list[tuple[str, Store]]:
 
 def has_error(entry: Entry, error: str) -> bool:
     """Two traces of one error differ only in paths and times."""
-    diagnoses = map(diagnose, (error, *versions_of(entry, "error")))
+    diagnoses = map(diagnose, map(without_personal_data, (error, *versions_of(entry, "error"))))
     new, *stored = (diagnosis.fingerprint or diagnosis.key_line for diagnosis in diagnoses)
     return bool(new) and new in stored

@@ -16,6 +16,7 @@ from kb.errors import KbError
 from kb.model.advice import standing_fixes
 from kb.model.merge import distinct, versions_of
 from kb.operations.results import Captured
+from kb.redact.personal import without_personal_data
 
 _MOST_DEAD_ENDS = 5
 
@@ -36,7 +37,8 @@ def promote(
             known = advice_of(workaround) | known
         given = {key: value for key, value in fields.items() if value not in (None, "", (), [])}
         sessions = [each.session for each in (failure, *others)]
-        result = base.capture(title or failure.summary, sessions=sessions, **known | given)
+        title = title or without_personal_data(failure.summary)
+        result = base.capture(title, sessions=sessions, **known | given)
         # The entry is made. Where a sandbox keeps the record open, its sessions still count once.
         with swallowing(base.stores.env, "close the inbox record", sqlite3.OperationalError):
             for each in (failure, *others):
@@ -59,12 +61,12 @@ def fields_of(failure: Failure, recurrences: Iterable[Failure] = ()) -> dict[str
     """An entry's fields. If this failure was not fixed, another session may have found a way."""
     alike = (failure, *recurrences)
     solved = next((each for each in alike if each.steps), failure)
-    dead_ends = distinct(end for each in alike for end in each.dead_ends)
+    dead_ends = distinct(end for each in alike for end in each.dead_ends if end not in solved.steps)
     fields = {
         "error": failure.output,
         "fix": _fix_of(solved),
-        "failed": [end for end in dead_ends if end not in solved.steps][:_MOST_DEAD_ENDS],
-        "commands": [failure.command] if failure.command else [],
+        "failed": [without_personal_data(end) for end in dead_ends[:_MOST_DEAD_ENDS]],
+        "commands": [without_personal_data(failure.command)] if failure.command else [],
         "severity": failure.diagnosis.severity,
         "category": failure.diagnosis.category,
         "tech": failure.diagnosis.technology,
@@ -76,9 +78,10 @@ def fields_of(failure: Failure, recurrences: Iterable[Failure] = ()) -> dict[str
 def advice_of(workaround: Workaround) -> dict[str, Any]:
     """What a workaround adds to its error. It may well be wrong in another project."""
     guards = [workaround.guard] if workaround.guard and workaround.is_confirmed else []
-    return {"rule": workaround.rule, "guards": guards, "project_only": bool(workaround.project)}
+    rule = without_personal_data(workaround.rule)
+    return {"rule": rule, "guards": guards, "project_only": bool(workaround.project)}
 
 
 def _fix_of(failure: Failure) -> str:
-    steps = failure.steps
+    steps = [without_personal_data(step) for step in failure.steps]
     return steps[0] if len(steps) == 1 else "\n".join(f"- {step}" for step in steps)

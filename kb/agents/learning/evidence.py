@@ -12,6 +12,7 @@ from kb.agents.messages import PASSED, Remark, Step
 from kb.model.ids import digest
 from kb.model.merge import distinct
 from kb.redact import redact
+from kb.redact.personal import without_personal_data
 from kb.text import normalised, one_line, plural
 
 _TURN = 450  # characters: a correction comes early in a turn, and the rest is the task
@@ -100,7 +101,7 @@ def _call(step: Step) -> str:
 
 def _failure_item(pattern: Pattern, sessions: Sequence[Session]) -> Item:
     failure = pattern.example
-    error = steps.error_text(failure.diagnosis.key_lines[:2], failure.output)
+    error = without_personal_data(steps.error_text(failure.diagnosis.key_lines[:2], failure.output))
     lines = [f"Failed: `{one_line(failure.command, 140)}`", f"error: {one_line(error, 220)}"]
     if failure.dead_ends:
         lines.append(f"did not help: {_some(failure.dead_ends)}")
@@ -116,7 +117,7 @@ def _failure_item(pattern: Pattern, sessions: Sequence[Session]) -> Item:
         failures=tuple(each.id for each in pattern.failures),
         error=failure.output,
         command=failure.command,
-        dead_ends=failure.dead_ends[-3:],
+        dead_ends=tuple(map(without_personal_data, failure.dead_ends[-3:])),
     )
 
 
