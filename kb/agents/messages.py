@@ -33,6 +33,7 @@ class Step:
         self.call = call
         self.replaced = replaced  # the text that an edit takes out
         self.reads: list[str] = []  # the files that it only opens, which no guard minds
+        self.id = ""  # in a transcript; the copy in a fork of that transcript has the same
         self.session = ""
         self.subagent = ""  # shares the session, but has not read what its parent was told
         self.cwd = ""

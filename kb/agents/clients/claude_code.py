@@ -46,6 +46,10 @@ _SENT = (
     *("tool_use_id", "tool_response", "error", "is_interrupt"),
 )
 _REFUSED = ("The user doesn't want to", "Permission for this")
+_AROUND_A_PREVIEW = (
+    r"<persisted-output>\s*(?:Output too large.*\s*)?(?:Preview.*\n)?"
+    r"|(?:\n\.\.\.)?\n?</persisted-output>"
+)
 _BEFORE_THE_REASON = r"the user said:|reason for the rejection:"
 _NOT_THE_USER = r"^(?:<|\[Request interrupted|\w+:\w+ hook|Command )|<kb-reference>"
 
@@ -95,6 +99,7 @@ class ClaudeCode(Client):
             for block in mappings_in(mapping_at(row, "message").get("content")):
                 if block.get("type") == "tool_use":
                     step = step_of(text_at(block, "name"), block.get("input"))
+                    step.id = f"{text_at(block, 'id')} {text_at(row, 'timestamp')}"
                     started[text_at(block, "id")] = step
                 elif block.get("type") == "tool_result" and (
                     finished := started.pop(text_at(block, "tool_use_id"), None)
@@ -203,16 +208,22 @@ def _read_success(response: Json, step: Step) -> None:
     # A command still running in the background, or a `grep` that exited 1, proves nothing.
     if not any(response.get(key) for key in ("backgroundTaskId", "interrupted", "exitMeaning")):
         streams = (text_at(response, "stdout"), text_at(response, "stderr"))
-        step.ended(PASSED, "\n".join(filter(None, streams)))
+        step.ended(PASSED, _unwrapped("\n".join(filter(None, streams))))
 
 
 def _read_failure(error: str, step: Step) -> None:
+    error = _unwrapped(error)
     first_line, _, output = error.partition("\n")
     exit_code = number_after("Exit code ", first_line)
     if exit_code:
         step.exited(exit_code, output)
     else:
         step.ended(FAILED, error.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>"))
+
+
+def _unwrapped(output: str) -> str:
+    """The program's own words. Of a long output the client gives a preview, and a file's path."""
+    return re.sub(_AROUND_A_PREVIEW, "", output) if "<persisted-output>" in output else output
 
 
 def _read_block(block: Json, row: Json, step: Step) -> None:

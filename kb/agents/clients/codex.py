@@ -79,6 +79,7 @@ class Codex(Client):
                     "Bash", {"command": argv[-1] if isinstance(argv, list) and argv else argv}
                 )
                 step.session, step.cwd = session, _path_of(text_at(item, "cwd")) or cwd
+                step.id = text_at(item, "id") and f"{item['id']} {text_at(item, 'process_id')}"
                 step.exited(item["exit_code"], text_at(item, "aggregated_output"))
                 yield row, step
 

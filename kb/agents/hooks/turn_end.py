@@ -36,6 +36,8 @@ def _catch_up(event: HookEvent, client: Client) -> list[str]:
     with Database.open_or_forget(event.env) as database:
         steps = _new_steps(Notes(database, event.session), event, client)
         inbox, project = Inbox(database), name_to_record(event.env)
+        inbox.trace_to_origin(steps)
+        steps = [step for step in steps if step.session == event.session]
         seen_live = inbox.ids()
         failures = [inbox.replay(step, project) for step in steps]
         inbox.rotate()

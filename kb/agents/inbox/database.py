@@ -40,6 +40,7 @@ _UPGRADES = (
     CREATE INDEX workarounds_by_program ON workarounds (program);
     CREATE TABLE answered (key PRIMARY KEY, mark)
     """,
+    "CREATE TABLE calls (id PRIMARY KEY, session)",
 )
 _KEPT: dict[tuple[str, int], Database] = {}  # by path and inode
 

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 MAX_STEPS = 12
 TRIES = 4
+_CLOSED_PIPE = (141, -13)  # SIGPIPE: a reader such as `head` has had enough
 _WORKED_AROUND = -1  # as `left`: it counts as fixed, but the command itself may yet pass
 
 
@@ -43,14 +44,15 @@ def outcome_of(step: Step) -> str:
         return UNKNOWN  # `kb run` keeps its own record
     if step.exit_code == 1 and commands.only_asks(line):
         return UNKNOWN
-    if step.outcome == PASSED and step.output and commands.may_hide_failure(line):
+    is_cut_off = step.exit_code in _CLOSED_PIPE
+    if step.output and (is_cut_off or (step.outcome == PASSED and commands.may_hide_failure(line))):
         from kb.diagnose.failure import complains, states_failure  # too slow for every call
 
         if complains(step.output, commands.programs_of(line)):
             return FAILED
         if not commands.only_reads(line) and states_failure(step.output):
             return FAILED
-    return step.outcome
+    return UNKNOWN if is_cut_off else step.outcome
 
 
 def goal_of(step: Step) -> set[str]:

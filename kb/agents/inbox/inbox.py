@@ -7,7 +7,7 @@ import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kb.agents.inbox import commands, fixes, steps
 from kb.agents.inbox.database import Database, checksum, database_path
@@ -22,9 +22,13 @@ from kb.errors import KbError
 from kb.model.merge import distinct
 from kb.text import encodable, one_line, plural, printable
 
+if TYPE_CHECKING:
+    from kb.agents.inbox.workarounds import Sighting
+
 MAX_FAILURES = 500
 MAX_PER_PROJECT = 200
 OLD_DAYS = 30
+_MOST_CALLS = 50_000  # whose session is remembered
 _DIAGNOSED_AT_ONCE = 100  # more would hold up a hook
 _WORTH_KEEPING = "ORDER BY routine AND watch = '', status != 'open', last_time DESC"
 _COLUMNS = ", ".join(Failure._fields)
@@ -43,7 +47,7 @@ class Inbox:
 
         One that is read from a transcript (not `live`) may have been recorded already.
         """
-        self._diagnose_again(step.session)
+        self.diagnose_again(step.session)
         output = printable(safe_excerpt(encodable(step.output)))
         command, tool = steps.command_line(step), one_line(step.call.tool, 100)
         session, project = encodable(step.session), encodable(project)
@@ -114,8 +118,10 @@ class Inbox:
                 _row(failure) | {"watch": watch},
             )
 
-    def _diagnose_again(self, session: str) -> None:
-        """Give failures that another version of kb diagnosed the patterns of this one."""
+    def diagnose_again(self, session: str = "") -> None:
+        """Give failures and workarounds that another version of kb diagnosed today's patterns."""
+        for workaround in self.workarounds.not_of_version(VERSION)[:_DIAGNOSED_AT_ONCE]:
+            self.workarounds.refile(workaround, self._pattern_of_sighting)
         outdated = self._db.execute(
             """SELECT id, output, command, tool FROM records WHERE pattern NOT LIKE ?
             ORDER BY session != ?, steps = '[]', last_time DESC LIMIT ?""",
@@ -132,12 +138,34 @@ class Inbox:
             update = "UPDATE records SET pattern = ?, diagnosis = ?, routine = ? WHERE id = ?"
             self._db.executemany(update, rows)
 
+    def _pattern_of_sighting(self, sighting: Sighting) -> str:
+        """From the whole output, or else from the key lines if the failure has left the inbox."""
+        query = "SELECT output, command, tool FROM records WHERE id = ?"
+        row = self._db.execute(query, (sighting["failure"],)).fetchone()
+        output, command, tool = row or (sighting["error"], sighting["failed"], "Bash")
+        return _pattern(diagnose(output, command), command, tool)
+
     def replay(self, step: Step, project: str) -> Failure | None:
         """Take in a call from a transcript. Returns its failure if it failed."""
         outcome = fixes.outcome_of(step)
         if outcome == PASSED:
             fixes.note_pass(self._database, step, lambda: project)
         return self.add_failure(step, project, live=False) if outcome == FAILED else None
+
+    def trace_to_origin(self, read: Iterable[Step]) -> None:
+        """Set each call's session to the one in whose transcript it was first read.
+
+        A forked session's transcript starts with a copy of its parent's, which must count once.
+        """
+        with self._db:
+            for step in (step for step in read if step.id):
+                id_ = f"{encodable(step.id)} {checksum(step.call.command)}"
+                row = (id_, encodable(step.session))
+                if not self._db.execute("INSERT OR IGNORE INTO calls VALUES (?, ?)", row).rowcount:
+                    query = "SELECT session FROM calls WHERE id = ?"
+                    (step.session,) = self._db.execute(query, (id_,)).fetchone()
+            oldest = f"(SELECT max(rowid) FROM calls) - {_MOST_CALLS}"
+            self._db.execute(f"DELETE FROM calls WHERE rowid < {oldest}")
 
     def adopt(self, failures: Iterable[Failure]) -> None:
         """Take in failures from another inbox. Those already here stay as they are."""
@@ -228,6 +256,7 @@ class Inbox:
     def reset(self) -> int:
         with self._db:
             self._db.execute("DELETE FROM steps")
+            self._db.execute("DELETE FROM calls")
             self._db.execute("DELETE FROM workarounds")
             count = self._db.execute("DELETE FROM records").rowcount
         self._db.execute("VACUUM")  # so that the output is gone from the file too

@@ -87,18 +87,21 @@ def sessions_in(
 ) -> Iterator[Session]:
     """Each transcript, played through an inbox of its own."""
     project_of = cache(partial(project_in, env, records=records))
-    for path, events in _conversations(paths, env, notify):
-        session = Session(path, [], [], [], [])
-        with inbox.opened(env, in_memory=True) as scratch:
-            for event in events:
-                session.events.append(event)
-                if isinstance(event, Step):
-                    _play(event, project_of(event.cwd), scratch, session)
-            session.failures.extend(scratch.failures())
-            session.workarounds.extend(scratch.workarounds.of())
-        first = next((event for event in session.events if isinstance(event, Step)), None)
-        name, cwd, time = (first.session, first.cwd, first.time) if first else (path, env.cwd, 0)
-        yield session._replace(name=name, project=project_of(cwd), time=time)
+    with inbox.opened(env, in_memory=not records) as kept:
+        for path, conversation in _conversations(paths, env, notify):
+            session = Session(path, list(conversation), [], [], [])
+            steps = [event for event in session.events if isinstance(event, Step)]
+            kept.trace_to_origin(steps)
+            with inbox.opened(env, in_memory=True) as scratch:
+                for step in steps:
+                    _play(step, project_of(step.cwd), scratch, session)
+                session.failures.extend(scratch.failures())
+                session.workarounds.extend(scratch.workarounds.of())
+            first = next(iter(steps), None)
+            name, cwd, time = (
+                (first.session, first.cwd, first.time) if first else (path, env.cwd, 0)
+            )
+            yield session._replace(name=name, project=project_of(cwd), time=time)
 
 
 def _play(step: Step, project: str, scratch: inbox.Inbox, session: Session) -> None:
@@ -111,6 +114,7 @@ def _play(step: Step, project: str, scratch: inbox.Inbox, session: Session) -> N
 
 def learn_workarounds(sessions: Sequence[Session], kept: inbox.Inbox) -> list[Workaround]:
     """Add the sessions' workarounds to those of an inbox. Returns those of them that stand."""
+    kept.diagnose_again()
     found = [workaround for session in sessions for workaround in session.workarounds]
     for workaround in found:
         for sighting in workaround.sightings:

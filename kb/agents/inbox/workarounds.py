@@ -167,6 +167,30 @@ class Workarounds:
                 workaround.sightings.append(sighting)
                 self._save(workaround)
 
+    def not_of_version(self, version: int) -> list[Workaround]:
+        """Those with a sighting that another version of the diagnosis gave its pattern."""
+        start = f"{version}-"
+        return [
+            w for w in self.of() if any(not s["pattern"].startswith(start) for s in w.sightings)
+        ]
+
+    def refile(self, old: Workaround, pattern_of: Callable[[Sighting], str]) -> None:
+        """Give each sighting a new pattern. Where the key was the pattern, it changes too."""
+        by_key: dict[str, list[Sighting]] = {}
+        for sighting in old.sightings:
+            key = old.key.replace(sighting["pattern"], pattern := pattern_of(sighting))
+            by_key.setdefault(key, []).append({**sighting, "pattern": pattern})
+        with self._db:
+            where = "WHERE project = ? AND key = ?"
+            self._db.execute(f"DELETE FROM workarounds {where}", (old.project, old.key))
+            for key, sightings in by_key.items():
+                known = self._select(where, old.project, key)
+                new = known[0] if known else Workaround(old.project, key, old.kind)
+                new.entry, new.dropped = new.entry or old.entry, max(new.dropped, old.dropped)
+                by_session = {one["session"]: one for one in (*sightings, *new.sightings)}
+                new.sightings = list(by_session.values())
+                self._save(new)
+
     def note_pass(self, step: Step, project_of: Callable[[], str]) -> None:
         """Drop the workarounds for a command that has now passed."""
         found = self.against(step, project_of)
