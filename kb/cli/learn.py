@@ -164,6 +164,9 @@ def _edited(fields: dict[str, Any]) -> dict[str, Any]:
                     if key in _LISTS
                     else new
                 )
+    for key, label in (("error", "the error"), ("failed", "the dead ends")):
+        if fields.get(key) and not typer.confirm(f"Keep {label}?", default=True):
+            del fields[key]
     if fields.get("guards") and not typer.confirm("Keep the guard?", default=True):
         del fields["guards"]
     if fields.get("standing"):
@@ -181,8 +184,13 @@ def _print_proposal(proposal: Proposal, id_: str = "") -> None:
         print_field(label, fields.get(key, ""))
     for key, label in _LISTS.items():
         print_field(label, "; ".join(fields.get(key, ())))
+    print_field("Cause", fields.get("cause", ""))
+    print_field("Error", fields.get("error", ""))
     print_field("Dead ends", "\n".join(fields.get("failed", ())))
-    print_field("Guard", "; ".join(guard["command"] for guard in fields.get("guards", ())))
+    for guard in fields.get("guards", ()):
+        print_field("Guard", guard["command"])
+        print_field("Quiet on", "\n".join(guard.get("quiet_on", ())))
+    print_field("Project", fields.get("project", ""))
     flags = [key for key in ("standing", "project_only") if fields.get(key)]
     print_field("Is", ", ".join(filter(None, [fields.get("severity"), *flags])))
     print_field("Evidence", " ".join(proposal.evidence[:8]) if is_new else "")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from kb.agents.inbox import scan
 from kb.agents.inbox.inbox import Inbox, opened
 from kb.agents.learning import answers, lessons, models, refining, workarounds, worksheet
-from kb.agents.learning.paths import project_paths
+from kb.agents.learning.paths import names_in_manifests, project_paths
 from kb.agents.learning.worksheet import Worksheet
 from kb.api import KnowledgeBase
 from kb.errors import InvalidData, KbError
@@ -140,9 +140,13 @@ def sync_and_learn(base: KnowledgeBase, notify: Notify, *, review: bool = False)
 
 def _learn_unasked(base: KnowledgeBase, notify: Notify) -> bool:
     """Whether there is a new commit. An unconfirmed workaround only leaves a mark for others."""
-    with opened(base.stores.env) as inbox:
+    env = base.stores.env
+    with opened(env) as inbox:
         waiting = workarounds.waiting(inbox, base.project)
-        learnt = base.accept([workarounds.proposal(w, inbox, needs_review=True) for w in waiting])
+        paths = project_paths(env, only_tracked=True) if waiting else []
+        names = names_in_manifests(env, paths)
+        proposals = (workarounds.unread_proposal(each, inbox, paths, names) for each in waiting)
+        learnt = base.accept(list(filter(None, proposals)))
         _close_failures(learnt, inbox)
     for accepted in learnt.accepted:
         notify(f"Learnt {accepted.id} (x{accepted.xN}): {accepted.proposal.fields['rule']}")

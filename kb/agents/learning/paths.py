@@ -3,21 +3,38 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 
 from kb.environment import Environment
-from kb.project import is_store, repository_root
+from kb.project import is_store, project_root, repository_root
 from kb.store.git.repository import Git
 
+_MANIFESTS = ("package.json", "composer.json", "pyproject.toml", "Makefile", "justfile")
+_KEY = r'(?m)(?:^|[{,])\s*"?([a-z@][\w@/:.-]*?)"?\s*[:=](?:\s|"|$)'
 
-def project_paths(env: Environment) -> list[str]:
+
+def project_paths(env: Environment, *, only_tracked: bool = False) -> list[str]:
     """What git tracks or would track, without kb's own files; none outside a code repository."""
     root = repository_root(env.cwd)
     if not root or is_store(root):
         return []
-    names = Git(root, env).names("ls-files", "--cached", "--others", "--exclude-standard")
+    untracked = () if only_tracked else ("--others", "--exclude-standard")
+    names = Git(root, env).names("ls-files", "--cached", *untracked)
     return sorted({name for name in names if not name.startswith(".kb/")})
+
+
+def names_in_manifests(env: Environment, paths: Iterable[str]) -> set[str]:
+    """The keys, never the values, in such files as package.json: its scripts and its packages."""
+    names: set[str] = set()
+    for path in (path for path in paths if posixpath.basename(path) in _MANIFESTS):
+        with suppress(OSError):
+            text = Path(project_root(env.cwd), path).read_text("utf-8", errors="replace")
+            names.update(re.findall(_KEY, text))
+    return names
 
 
 def listing(paths: list[str], about: str, room: int) -> str:

@@ -3,51 +3,117 @@
 from __future__ import annotations
 
 import re
+from copy import copy
+from typing import TYPE_CHECKING
 
-from kb.agents.inbox import pairs, steps
+from kb.agents.inbox import commands, pairs, steps
+from kb.agents.inbox.failures import Failure
 from kb.agents.inbox.inbox import Inbox
 from kb.agents.inbox.promote import advice_of
 from kb.agents.inbox.workarounds import REPAIR, Workaround
+from kb.agents.learning.allowed import Allowed
+from kb.diagnose.diagnosis import diagnose
+from kb.model.guards import failed_examples
 from kb.model.ids import entry_id
 from kb.model.merge import distinct
 from kb.model.proposal import WORKAROUND, Proposal
+from kb.redact.personal import without_personal_data
 from kb.text import one_line
+
+if TYPE_CHECKING:
+    from kb.model.guards import Guard
 
 
 def waiting(inbox: Inbox, project: str) -> list[Workaround]:
     """Those that no entry speaks for yet."""
+    inbox.diagnose_again()
     return [workaround for workaround in inbox.workarounds.of(project) if not workaround.entry]
 
 
-def proposal(workaround: Workaround, inbox: Inbox, *, needs_review: bool = False) -> Proposal:
-    example, agreeing = workaround.example, workaround.sightings[: workaround.agreeing]
+def proposal(workaround: Workaround, inbox: Inbox) -> Proposal:
+    """For someone to read, and so with its commands whole."""
+    failures = _failures_of(workaround, inbox)
+    example = workaround.example
+    error = example["error"]
+    for failure in failures:  # the rest of the output is kept only if recall needs it
+        is_needed = failure.diagnosis.fingerprint not in ("", diagnose(error).fingerprint)
+        if failure.id == example["failure"] and is_needed:
+            error = failure.output
+    return _proposal(workaround, workaround.key, error, failures)
+
+
+def unread_proposal(
+    workaround: Workaround, inbox: Inbox, paths: list[str], names: set[str]
+) -> Proposal | None:
+    """The proposal in harmless words alone, for nobody to read. None if it then teaches nothing.
+
+    `paths` and `names` are the project's, as `Allowed` takes them.
+    """
+    example = workaround.example
+    tried = list(filter(None, map(steps.command_of, workaround.dead_ends)))
+    allowed = Allowed([example["failed"], example["worked"], *tried], paths, names)
+    failed, worked = allowed.command(example["failed"]), allowed.command(example["worked"])
+    # Nobody could follow "run `rm -rf …` and try again".
+    is_a_riddle = allowed.hidden_in(example["worked"]) - allowed.hidden_in(example["failed"])
+    if failed == worked or (workaround.kind == REPAIR and is_a_riddle):
+        return None
+    error = allowed.error(example["error"])
+    dead_ends = [steps.ran(line) for line in map(allowed.command, tried) if line != worked]
+    masked = copy(workaround)
+    masked.guard = _allowed_guard(workaround.guard, failed, worked)
+    masked.sightings = [
+        {**one, "failed": failed, "worked": worked, "error": error, "dead_ends": dead_ends}
+        for one in workaround.sightings
+    ]
+    # Even a checksum of a hidden value would let a guess at it be tested.
+    is_harmless = set(workaround.key.split()[1:]) <= set(re.split("[ /]", f"{failed} {worked}"))
+    key = workaround.key if is_harmless else f"{workaround.kind} {error}"
+    found = _proposal(masked, key, error, _failures_of(workaround, inbox))
+    return found._replace(fields={**found.fields, "needs_review": True})
+
+
+def _allowed_guard(guard: Guard, failed: str, worked: str) -> Guard:
+    """Without one of its words a guard would fire on other commands, so then there is none."""
+    if not guard or not set(guard["command"].split()) <= commands.words_of(failed):
+        return {}
+    guard = {**guard, "quiet_on": [worked]}
+    return {} if failed_examples(guard) else guard
+
+
+def _failures_of(workaround: Workaround, inbox: Inbox) -> list[Failure]:
     patterns = {sighting["pattern"] for sighting in workaround.sightings}
-    failures = [
+    return [
         failure
         for failure in inbox.failures()
         if failure.project == workaround.project
         and failure.pattern in patterns
         and failure.status != "dismissed"
     ]
-    outputs = (failure.output for failure in failures if failure.id == example["failure"])
+
+
+def _proposal(workaround: Workaround, key: str, error: str, failures: list[Failure]) -> Proposal:
+    """`key` names the mistake, so that every clone gives its entry one id."""
+    example, agreeing = workaround.example, workaround.sightings[: workaround.agreeing]
     is_repair = workaround.kind == REPAIR
     words, blamed = pairs.culprit(example["worked" if is_repair else "failed"], example["error"])
-    dead_ends = [] if is_repair else [steps.ran(example["failed"])]
-    headline = one_line(example["error"].partition("\n")[0], 80)
+    dead_ends = distinct(
+        [*([] if is_repair else [steps.ran(example["failed"])]), *workaround.dead_ends]
+    )
+    headline = one_line(without_personal_data(example["error"]).partition("\n")[0], 80)
+    fix = f"Run `{example['worked']}`" + (", then try again." if is_repair else " instead.")
     fields = advice_of(workaround) | {
-        "title": f"`{workaround.command}` failed: {headline}",
-        "error": next(outputs, example["error"]),
-        "fix": f"Run `{example['worked']}`" + (", then try again." if is_repair else " instead."),
-        "failed": distinct([*dead_ends, *workaround.dead_ends])[:4],
+        "title": without_personal_data(f"`{workaround.command}` failed: {headline}".rstrip(": ")),
+        "error": without_personal_data(error),
+        "fix": without_personal_data(fix),
+        "failed": [without_personal_data(end) for end in dead_ends[:4]],
         "guards": [workaround.guard] if workaround.guard else [],
         "project": workaround.project,
-        "needs_review": needs_review,
     }
     program = re.sub(r".*/", "", "".join(words[:1]))
     return Proposal(
         WORKAROUND,
-        entry_id(f"{program} workaround", f"{workaround.project}\n{workaround.key}"),
-        {key: value for key, value in fields.items() if value},
+        entry_id(f"{program} workaround", f"{workaround.project}\n{key}"),
+        {name: value for name, value in fields.items() if value},
         sessions=distinct(
             [*(one["session"] for one in workaround.sightings), *(f.session for f in failures)]
         ),
