@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
 from typing import TYPE_CHECKING, NamedTuple
 
 from kb.errors import KbError, UsageError
@@ -15,9 +16,10 @@ from kb.model.values import to_text
 from kb.operations.guards import guards
 from kb.operations.outcomes import track_record, update_usage
 from kb.operations.results import Preflight
-from kb.project import from_project_root
+from kb.project import from_project_root, project_root
 from kb.search.corpus import Hit
 from kb.search.preflight import rank
+from kb.targets import parts_by_project
 from kb.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -50,14 +52,13 @@ def preflight(
         corpus = workspace.corpus()
         from_task = rank.for_task(corpus, text, workspace.project, _embedder(workspace))
         cued = [each for one in activities for each in rank.for_activity(corpus, one)]
-        found = _guard_hits(workspace, question.command, [*paths, *(added or ())])
-        found += rank.worth_showing(corpus, from_task + cued, task=text, project=workspace.project)
+        root = project_root(workspace.env.cwd)
+        files = [*map(to_text, question.files), *(f"{root}/{path}" for path in added or ())]
+        found = _guard_hits(workspace, question.command, files)
+        ranked = rank.worth_showing(corpus, from_task + cued, task=text, project=workspace.project)
+        found += [_with_origin(workspace, hit) for hit in ranked]
         record = track_record(workspace, text)
-        hits = [
-            _with_origin(workspace, hit)
-            for hit in _within_limit(found, question)
-            if hit.id not in skip
-        ]
+        hits = [hit for hit in _within_limit(found, question) if hit.id not in skip]
     workspace.note_shown((hit.store, hit.id) for hit in hits)
     return Preflight(hits, record)
 
@@ -92,12 +93,28 @@ def _guard_hits(workspace: Workspace, command: str, paths: Sequence[str]) -> lis
     calls = [Call(command=command)] if command else []
     calls += [Call(paths=paths)] if paths else []
     hits = []
-    with workspace.one_look():
-        catalogs = {catalog.store.name: catalog for catalog in workspace.catalogs()}
-        for match in (match for call in calls for match in guards(workspace, call)):
-            if entry := catalogs[match.store].get(match.id):
-                hits.append(Hit.of(entry, match.store, 1.0, f"guard on {describe(match.guard)}"))
+    for call in calls:
+        for folder, part in parts_by_project(call, workspace.env).items():
+            with _workspace_at(folder, workspace) as there, there.one_look():
+                hits += _hits_on(part, there)
     return sorted(hits, key=lambda hit: SEVERITIES.index(hit.severity))
+
+
+def _hits_on(call: Call, workspace: Workspace) -> Iterator[Hit]:
+    catalogs = {catalog.store.name: catalog for catalog in workspace.catalogs()}
+    for match in guards(workspace, call):
+        if entry := catalogs[match.store].get(match.id):
+            hit = Hit.of(entry, match.store, 1.0, f"guard on {describe(match.guard)}")
+            yield _with_origin(workspace, hit)
+
+
+def _workspace_at(folder: str, own: Workspace) -> AbstractContextManager[Workspace]:
+    """The stores in reach of another folder, for the same request."""
+    if folder == own.env.cwd:
+        return nullcontext(own)
+    env, selected = own.env.at(folder), own.stores.selected
+    path = selected.path if selected else None
+    return closing(Workspace(env, path, wait=own.wait, notify=own.notify, progress=own.progress))
 
 
 def _embedder(workspace: Workspace) -> Embedder | None:

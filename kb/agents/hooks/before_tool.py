@@ -12,19 +12,20 @@ from kb.agents.messages import Reply, Step
 from kb.environment import Environment
 from kb.error_log import swallowing
 from kb.model.activity import Activity, code_in
-from kb.model.guards import Call
+from kb.model.guards import OWN_TOOLS, Call
 from kb.project import from_project_root
 from kb.store.catalog.cues import Cued, cued_by
 from kb.store.catalog.guards import firing_guards
 from kb.store.catalog.saved import SavedCatalogs
 from kb.store.config import Stores
+from kb.targets import parts_by_project
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from kb.api import KnowledgeBase
     from kb.store.catalog.guards import GuardRow
 
-OWN_TOOLS = ("mcp__kb__", "mcp__plugin_kb_kb__", "mcp_kb_", "kb-", "kb_")  # as clients name them
+_UNSURE = "Guards may be missing or out of date. `kb doctor` says why."
 _PRINTERS = ("cat", "head", "tail", "sed", "nl", "less", "bat")
 
 
@@ -32,7 +33,7 @@ def before_tool(step: Step, env: Environment) -> Reply:
     reply, said = Reply(), []
     with _Look(env) as look:
         stores = look.stores
-        if rows := look.firing(step.call):
+        if rows := look.firing(step.call, step.cwd):
             from kb.agents.hooks.guard_reply import reply_to_guards  # it counts, through the API
 
             reply = reply_to_guards(rows, step, env, look.base)
@@ -64,20 +65,27 @@ class _Look(ExitStack):
         self.stores = self._opened.stores if self._opened else Stores(env)
         self._saved = self.enter_context(SavedCatalogs(self.stores))
 
-    def firing(self, call: Call) -> list[GuardRow]:
+    def firing(self, call: Call, cwd: str = "") -> list[GuardRow]:
+        """The guards that fire in the projects that a call is about, each with its `folder`."""
+        env, rows = self.stores.env, []
+        parts = {} if call.tool.startswith(OWN_TOOLS) else parts_by_project(call, env, cwd)
+        for folder, part in parts.items():
+            with swallowing(env, "guards", Exception):  # one project's fault silences no other
+                look = self if folder == env.cwd else self.enter_context(_Look(env.at(folder)))
+                rows += [row | {"folder": folder} for row in look._firing_here(part)]
+                continue
+            env.gaps.append(_UNSURE)
+        return rows
+
+    def _firing_here(self, call: Call) -> list[GuardRow]:
         stores, env = self.stores, self.stores.env
-        if call.tool.startswith(OWN_TOOLS):
-            return []
-        if call.paths:
-            paths = [from_project_root(path, env.cwd) for path in call.paths]
-            call = Call(call.command, paths, call.tool, call.text)
         with suppress(sqlite3.Error):
             if not env.kept and self._saved.are_fresh():
                 return firing_guards(call, stores, self._saved.databases)
         self._saved.close()
         with swallowing(env, "guards", Exception):
             return [match.as_dict() for match in self._open(env).guards(call)]
-        env.gaps.append("Guards may be missing or out of date. `kb doctor` says why.")
+        env.gaps.append(_UNSURE)
         return firing_guards(call, stores, self._saved.databases)
 
     def cued(self, activity: Activity) -> list[Cued]:
