@@ -10,7 +10,7 @@ from kb.cli.output import paint, print_field, print_json, say
 from kb.errors import UsageError
 from kb.model.entry import SEVERITIES
 from kb.operations.results import Captured
-from kb.text import normalised, one_line
+from kb.text import kb_command, normalised, one_line
 
 _EFFORT = "Importance"
 _QUESTIONS = {
@@ -164,7 +164,8 @@ def _print(result: Captured, title: str) -> None:
         print(paint("If yours is another mistake: `kb undo`, then capture with --new.", "dim"))
     print_field("Key lines", "\n".join(one_line(line, 200) for line in result.key_lines))
     if not result.gives_a_rule:
-        say(f'It has no rule, so only recall shows it. Add one: kb edit {result.id} --rule "..."')
+        adding = kb_command("edit", result.id, "--rule", "WHAT TO DO")
+        say(f"It has no rule, so only recall shows it. Add one: {adding}")
     if result.regression:
         print(paint("Regression:", "error"), "this was thought solved. It is active again.")
     for guard in result.guards:
@@ -182,6 +183,6 @@ def _print(result: Captured, title: str) -> None:
     for id_ in standing.contradicts:
         if id_ != result.id:
             print(paint("Contradiction:", "warning"), end=" ")
-            say(f"{id_} says the opposite. If it is wrong: kb archive {id_} --wrong")
+            say(f"{id_} says the opposite. If it is wrong: {kb_command('archive', id_, '--wrong')}")
     for id_ in result.similar:
         say(f"Similar, and left alone: {id_}")

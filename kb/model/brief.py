@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from kb.model.entry import Entry
-from kb.model.upkeep import Finding, command
-from kb.text import one_line, plural
+from kb.model.upkeep import Finding
+from kb.text import kb_command, one_line, plural
 
 ROOM = 3300  # characters for rules. The rest of a hook's message is for its frame and warnings.
 RULE_LENGTH = 400
@@ -64,11 +64,11 @@ def over_budget(
     message = f"The brief has {plural(len(rules), 'rule')} and {limit}. "
     if ids := [entry.id for entry in spare if entry.severity != "critical" and not entry.standing]:
         message += "These are the least used: retire them, or give them a scope."
-        yield Finding("over_budget", ids, message, command("graduate", *ids))
+        yield Finding("over_budget", ids, message, kb_command("graduate", ids))
     else:
         ids = [entry.id for entry in spare]
         message += "Too many are critical or standing: shorten these, or give them a scope instead."
-        yield Finding("over_budget", ids, message, command("edit", ids[0]))
+        yield Finding("over_budget", ids, message, kb_command("edit", ids[0]))
 
 
 def _size(rule: Rule) -> int:

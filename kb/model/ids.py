@@ -40,11 +40,17 @@ def entry_id(title: str, seed: str) -> str:
 
 
 def handle_of(id_: str) -> str:
-    """What a list of rules calls an entry: its id if that is short, or else eight hex digits.
+    """What a list of rules calls an entry: its id if short and plain, or else eight hex digits.
 
     They depend only on the id, so they mean the same in every clone and as the store grows.
     """
-    return id_ if len(id_) <= _LONGEST_IN_A_LIST else digest(id_)[:HANDLE_LENGTH]
+    is_fit = len(id_) <= _LONGEST_IN_A_LIST and is_plain(id_)
+    return id_ if is_fit else digest(id_)[:HANDLE_LENGTH]
+
+
+def is_plain(id_: str) -> bool:
+    """Whether an id is one word to any shell, and no option. A hand-named file may be neither."""
+    return bool(re.fullmatch(r"\w[\w.-]*", id_))
 
 
 def windows_objection(name: str) -> str:

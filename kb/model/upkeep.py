@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from kb.model.events import CLOCK_SLACK, OCCURRENCES, in_force
 from kb.model.lifecycle import with_plausible_dates
 from kb.model.merge import may_be_one
 from kb.model.settings import Settings
-from kb.text import one_line, plural
+from kb.text import kb_command, one_line, plural
 
 FIX_SAFE = "kb sweep --fix-safe"
 TO_AUTOMATE = "unprevented"
@@ -117,7 +116,7 @@ def contradiction(one: Entry, other: Entry) -> Finding:
         f'Opposite rules: "{one_line(older.advice, 200)}" and "{one_line(newer.advice, 200)}". '
         "Withdraw the wrong one. If both hold, use `kb edit A --distinct-from B`."
     )
-    withdraw = command("archive", older.id, "--wrong")
+    withdraw = kb_command("archive", older.id, "--wrong")
     return Finding("contradiction", [older.id, newer.id], message, withdraw)
 
 
@@ -130,7 +129,7 @@ def findings_for(entry: Entry, settings: Settings, today: date, last_use: str) -
     """What a sweep has to say about one entry by itself."""
 
     def found(kind: str, message: str, verb: str, *options: str) -> Finding:
-        return Finding(kind, [entry.id], message, command(verb, entry.id, *options))
+        return Finding(kind, [entry.id], message, kb_command(verb, entry.id, *options))
 
     if entry.status == "fixed":
         yield Finding("fixed_not_archived", [entry.id], "Fixed, but not archived.", FIX_SAFE)
@@ -167,7 +166,7 @@ def files_gone(entry: Entry, moved_to: Mapping[str, Sequence[str]]) -> Finding:
         names.append(f"{old} (now {', '.join(new)})" if new else old)
         options += ["--remove-file", old, *(word for each in new for word in ("--file", each))]
     message = f"Names files that no longer exist: {', '.join(names)}."
-    return Finding("missing_files", [entry.id], message, command("edit", entry.id, *options))
+    return Finding("missing_files", [entry.id], message, kb_command("edit", entry.id, *options))
 
 
 def prevention_gone(entry: Entry, reference: str, lapse: str, moved_to: str) -> Finding:
@@ -181,7 +180,7 @@ def prevention_gone(entry: Entry, reference: str, lapse: str, moved_to: str) -> 
         is_last = entry.status != "active" and len(entry.prevented_by) == 1
         options += ["--status", "active"] if is_last else []
         message = f"Its prevention has gone: {lapse}. Put it back, or rely on the rule again."
-    return Finding("prevention_gone", [entry.id], message, command("edit", entry.id, *options))
+    return Finding("prevention_gone", [entry.id], message, kb_command("edit", entry.id, *options))
 
 
 def wants_automation(entry: Entry) -> bool:
@@ -198,9 +197,5 @@ def to_automate(entries: Iterable[Entry]) -> Iterator[Finding]:
             f'"{one_line(entry.name, 100)}" happened {entry.xN} times, and nothing stops it. '
             "Name the test or lint rule that does, or add a --guard."
         )
-        mend = command("edit", entry.id, "--prevented-by", "FILE::NAME")
+        mend = kb_command("edit", entry.id, "--prevented-by", "FILE::NAME")
         yield Finding(TO_AUTOMATE, [entry.id], message, mend)
-
-
-def command(*words: str) -> str:
-    return shlex.join(["kb", *words])

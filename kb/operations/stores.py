@@ -23,6 +23,7 @@ from kb.store.sync.sync import Sync, Synced, commit_hand_edits
 from kb.store.write import create
 from kb.store.write.obstacles import lasting_obstacle
 from kb.store.write.writer import writing
+from kb.text import kb_command
 from kb.workspace import Workspace
 
 _SYNC_ROUNDS = 100
@@ -106,7 +107,7 @@ def repair(workspace: Workspace) -> list[Health]:
             report.append(_repair_store(workspace, store))
     for store in workspace.stores.added:
         if not store.exists:
-            message = f"{store.path} is gone. Run `kb store remove {store.name}`."
+            message = f"{store.path} is gone. Run `{kb_command('store remove', store.name)}`."
             report.append(Health(store.name, False, message))
     return report
 

@@ -15,7 +15,6 @@ from kb.model.renames import renamed_patterns
 from kb.model.upkeep import (
     FIX_SAFE,
     Finding,
-    command,
     contradiction,
     files_gone,
     findings_for,
@@ -36,6 +35,7 @@ from kb.store.git.repository import Git
 from kb.store.places import Store
 from kb.store.preventions import Preventions
 from kb.store.write.transaction import Transaction
+from kb.text import kb_command
 from kb.workspace import Workspace
 
 
@@ -63,7 +63,7 @@ def _findings(workspace: Workspace, catalog: Catalog, used: dict[str, str]) -> I
     entries = {entry.id: entry for entry in catalog.entries()}
     for problem in catalog.problems():
         id_ = os.path.basename(problem.file).removesuffix(".md")
-        yield Finding("unreadable", [id_], str(problem), command("check", catalog.store.path))
+        yield Finding("unreadable", [id_], str(problem), kb_command("check", catalog.store.path))
     for entry in entries.values():
         whole = catalog.with_all_events(entry)
         yield from findings_for(whole, catalog.settings, today, used[entry.id])
@@ -81,7 +81,7 @@ def _findings(workspace: Workspace, catalog: Catalog, used: dict[str, str]) -> I
         if are_kept_apart(*(entries[id_] for id_ in pair)):
             continue
         message = "Likely duplicates. If they are not, use `kb edit A --distinct-from B`."
-        yield Finding("duplicate", list(pair), message, command("merge", *pair))
+        yield Finding("duplicate", list(pair), message, kb_command("merge", pair))
 
 
 def _missing_files(

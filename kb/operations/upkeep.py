@@ -22,7 +22,7 @@ from kb.operations.transactions import (
 from kb.store.catalog.usage import StoreUsage
 from kb.store.places import Store
 from kb.store.write.transaction import Transaction
-from kb.text import plural
+from kb.text import kb_command, plural
 from kb.workspace import Workspace
 
 IdsByStore = dict[Store, list[str]]
@@ -97,7 +97,9 @@ def merge(workspace: Workspace, keep: str, other: str, dry_run: bool) -> Updated
         raise KbError("The two differ in visibility or group.", "Align them with `kb edit`.")
     if kept.is_withdrawn != merged.is_withdrawn:
         id_ = kept.id if kept.is_withdrawn else merged.id
-        raise KbError(f"{id_} is withdrawn.", f"If its advice is right: kb restore {id_}")
+        raise KbError(
+            f"{id_} is withdrawn.", f"If its advice is right: {kb_command('restore', id_)}"
+        )
     if contradict(kept, merged):
         raise KbError(
             f'The rules contradict each other: "{kept.advice}" and "{merged.advice}".',

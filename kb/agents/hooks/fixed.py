@@ -10,9 +10,12 @@ from kb.agents.reference import defuse
 from kb.api import KnowledgeBase
 from kb.environment import Environment
 from kb.error_log import swallowing
+from kb.model.ids import handle_of, is_plain
+from kb.text import kb_command
 
 # How much of a step's words the fix must have. Blame needs better evidence than credit.
 _CREDIT, _BLAME = 0.5, 0.75
+_VERDICTS = (["--worked"], ["--better", "THE FIX"])
 
 
 def on_fixed(ids: list[str], database: Database, *, has_tools: bool) -> str:
@@ -64,8 +67,10 @@ def _capture_offer(failure: Failure, why: str, has_tools: bool) -> str:
 
 
 def _feedback_offer(failure: Failure, has_tools: bool) -> str:
-    feedback = f"kb feedback {failure.known}"
-    way = f'`{feedback} --worked`. If not: `{feedback} --better "FIX"`'
+    # This is outside the reference wrapper, so it holds no name that a stranger could have written.
+    name = failure.known if is_plain(failure.known) else handle_of(failure.known)
+    worked, better = (kb_command("feedback", name, *how) for how in _VERDICTS)
+    way = f"`{worked}`. If not: `{better}`"
     if has_tools:
-        way = f'call kb\'s feedback tool on "{failure.known}" with worked. If not, with better'
+        way = f'call kb\'s feedback tool on "{name}" with worked. If not, with better'
     return f"kb: the command that failed now passes. If the known fix did it: {way}."

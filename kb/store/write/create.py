@@ -22,6 +22,7 @@ from kb.store.places import Store, store_at
 from kb.store.write.journal import Journal
 from kb.store.write.obstacles import fitting_subject, setting_for
 from kb.store.write.writer import Writer, writing
+from kb.text import kb_command
 
 _FILES = (".gitattributes", "mistakes/.gitkeep", SETTINGS_FILE)  # the last makes it a store
 _BOILERPLATE = (".git", "readme", "license", "licence", ".ds_store")
@@ -91,7 +92,7 @@ def ensure_exists(store: Store) -> None:
     if store.kind not in ("personal", "private"):
         raise KbError(
             f"The store {store.name} is no longer at {store.path}.",
-            f"Run `kb store remove {store.name}`, and add it again.",
+            f"Run `{kb_command('store remove', store.name)}`, and add it again.",
         )
     os.makedirs(store.path, mode=0o700, exist_ok=True)
     with locked(store.path):
