@@ -76,6 +76,7 @@ class HookEvent:
         self.transcript = ""
         self.call_id = ""  # the client's id for the tool call, if it gives one
         self.prompt = ""
+        self.delegation: dict[str, object] = {}  # the input of a call that starts a subagent
         self.resumed = False  # the agent still has what kb told it earlier in this session
         self.step = Step(Call())  # its `subagent` is set at every moment
 
@@ -86,3 +87,4 @@ class Reply:
     def __init__(self, text: str = "", *, deny: bool = False) -> None:
         self.text = text
         self.deny = deny
+        self.new_input: dict[str, object] = {}  # for the call to be made with, in place of its own

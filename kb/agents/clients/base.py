@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from kb.agents.clients.payloads import file_holds, text_at
+from kb.agents.clients.payloads import file_holds, mapping_at, text_at
 from kb.agents.clients.shells import either, for_powershell, for_sh
 from kb.agents.clients.tools import step_of
 from kb.agents.messages import AFTER_TOOL, BEFORE_TOOL, FAILED, HookEvent, Remark, Reply, Step
@@ -38,6 +38,10 @@ class Client:
     events: Mapping[str, str]  # the client's name for each event that kb uses -> the moment
     tools = ""  # the matcher for tool events
     reading_tool = ""  # added to that matcher wherever a rule about the file could be heard
+    # Where no prompt hook runs for a subagent: the tool whose `prompt` is the subagent's task, and
+    # the key under which a hook gives that tool another input.
+    delegating_tool = ""
+    new_input_key = "updatedInput"
     mute_at: tuple[str, ...] = ()  # moments at which the client drops text for the model
     folder: str  # holds the client's settings, in a project and in the home folder
     folder_variable = ""  # the variable that moves the one in the home folder
@@ -77,6 +81,8 @@ class Client:
             event.step.session = session
             event.step.move_into(event.env.cwd)
             event.step.time = self.env.seconds()
+            if moment == BEFORE_TOOL and event.step.call.tool == self.delegating_tool:
+                event.delegation = mapping_at(arguments)
         event.step.subagent = text_at(payload, "agent_id", "agentId")
         if event.moment == AFTER_TOOL:
             self.read_result(payload, event.step)
@@ -93,7 +99,8 @@ class Client:
 
     def write(self, event: HookEvent, reply: Reply) -> Json:
         """The hook's output. It never approves a call: that would override the user."""
-        said = {"additionalContext": reply.text}
+        given = {"additionalContext": reply.text, self.new_input_key: reply.new_input}
+        said = {key: value for key, value in given.items() if value}
         if reply.deny:
             said = {"permissionDecision": "deny", "permissionDecisionReason": reply.text}
         return {"hookSpecificOutput": {"hookEventName": event.name, **said}}
@@ -178,6 +185,8 @@ class Client:
             return {}
         if self.reading_tool and (moment == BEFORE_TOOL or BEFORE_TOOL in self.mute_at):
             tools += f"|{self.reading_tool}"
+        if self.delegating_tool and moment == BEFORE_TOOL:
+            tools += f"|^{self.delegating_tool}$"
         return {"matcher": tools}
 
     def mcp_setting(self, program: str) -> Json:

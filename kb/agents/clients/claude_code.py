@@ -60,6 +60,7 @@ class ClaudeCode(Client):
     # Cursor renames each part between two bars, so the first and last are tools that it lacks.
     tools = "^(PowerShell|Bash|Edit|Write|mcp__.*__.*|MultiEdit|NotebookEdit)$"
     reading_tool = "^Read$"
+    delegating_tool = "Agent"
     folder = ".claude"
     folder_variable = "CLAUDE_CONFIG_DIR"
     transcripts = "projects/**/*.jsonl"

@@ -45,6 +45,8 @@ class GeminiCli(Client):
     events = EVENTS
     tools = "^(run_shell_command|replace|write_file|mcp_.*)$"
     reading_tool = "^read_file$"
+    delegating_tool = "invoke_agent"
+    new_input_key = "tool_input"
     mute_at = (messages.BEFORE_TOOL,)
     folder = ".gemini"
     transcripts = "tmp/*/chats/*.jsonl"

@@ -70,10 +70,15 @@ class Hearing:
             reply = once.with_gaps(reply, event)
         if client.mute_at and not reply.deny:
             reply = _hold_until_heard(reply, event, client)
+        if event.delegation and not reply.deny:
+            from kb.agents.hooks.prompt import with_shortlist
+
+            with error_log.swallowing(event.env, "a subagent's shortlist", Exception):
+                reply.new_input = with_shortlist(event, client)
         if event.moment == messages.START and (warning := _on_unsafe_lines(event.env)):
             reply = Reply(f"{reply.text}\nkb: Tell the user this. {warning}".strip())
             return client.for_the_user(warning) | client.write(event, reply)
-        return client.write(event, reply) if reply.text else None
+        return client.write(event, reply) if reply.text or reply.new_input else None
 
     def give_up(self) -> Json | None:
         """At the deadline: leave the work to a job, so that a later hook has less, and say so."""

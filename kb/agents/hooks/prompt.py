@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from kb.agents import reference
-from kb.agents.clients.payloads import users_words
+from kb.agents.clients.base import Client
+from kb.agents.clients.payloads import Json, text_at, users_words
 from kb.agents.hooks.rules import Told
 from kb.agents.hooks.tasks import begin_task
 from kb.agents.inbox.database import Database, Notes
-from kb.agents.messages import HookEvent
+from kb.agents.messages import SUBAGENT_START, HookEvent
 from kb.api import KnowledgeBase
 
 MAX_PROMPT = 20_000  # past this it is pasted material, not a task
@@ -33,6 +34,23 @@ def on_prompt(event: HookEvent) -> str:
             begin_task(notes, found.task)
         in_full = [rule for rule in found.in_full if told.add(rule["id"])]
         return _text(in_full, [rule for rule in found.lines if told.add(rule["id"], "prompt")])
+
+
+def with_shortlist(event: HookEvent, client: Client) -> Json:
+    """The input of a call that starts a subagent, with rules after its task; or {} if none apply.
+
+    The subagent has no id yet, and several may start at once. Only its task is sure to reach it.
+    """
+    task = text_at(event.delegation, "prompt")
+    with KnowledgeBase(event.env, wait=False) as base, base.one_look():
+        opening = base.opening()
+        briefed = (
+            (*opening.rules, *opening.spare) if SUBAGENT_START in client.events.values() else ()
+        )
+        told = [rule.entry.id for rule in briefed]
+        found = base.shortlist(users_words(task[:MAX_PROMPT]), told=told)
+    text = _text(found.in_full, found.lines)
+    return event.delegation | {"prompt": f"{task}\n\n{text}"} if text else {}
 
 
 def _text(in_full: list[dict[str, Any]], lines: list[dict[str, Any]]) -> str:

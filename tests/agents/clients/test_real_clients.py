@@ -40,7 +40,8 @@ def test_claude_code(claude, shop, home):
 
 def test_a_rule_arrives_as_claude_code_reads_its_file(claude, shop, home):
     kb("setup", "claude-code")
-    kb("capture", "The cart was empty", "--rule", "Give the cart a default", "--file", "check.py")
+    scoped = ("--file", "check.py", "--severity", "low")  # so that the brief leaves it out
+    kb("capture", "The cart was empty", "--rule", "Give the cart a default", *scoped)
     calls = [
         {"name": "Read", "input": {"file_path": str(shop / n)}} for n in ("app.py", "check.py")
     ]
@@ -65,23 +66,31 @@ def test_other_clients(client, set_up, claude, shop, home):
 ASKING_THE_USER = {"message_user", "request_user_input"}  # which Codex always offers
 TASK = "Tidy the test helpers"
 DELEGATION = {"description": "Delegate", "prompt": TASK}
+FOR_THE_TASK = "Keep helpers free of fixtures"  # low, so only a shortlist has it
 
 
-def assert_the_subagent_was_briefed(turns):
-    """Its conversation holds its task and the brief, and not the user's prompt."""
+@pytest.fixture
+def delegating(shop):
+    kb("capture", "Untidy test helpers", "--rule", FOR_THE_TASK, "--severity", "low")
+    return shop
+
+
+def assert_the_subagent_was_told(turns, *, briefs=1):
+    """Its conversation holds its task, the brief and its shortlist. Its parent's lacks the last."""
     texts = [turn["text"] for turn in turns if PROMPT not in turn["text"]]
     assert texts and TASK in texts[0]
-    assert texts[0].count("Commit the lock file") == 1
+    assert (texts[0].count("Commit the lock file"), texts[0].count(FOR_THE_TASK)) == (briefs, 1)
+    assert not any(FOR_THE_TASK in turn["text"] for turn in turns if PROMPT in turn["text"])
     assert error_log.read(Environment()) == []
     return texts
 
 
-def test_a_subagent_of_claude_code(claude, shop, home):
+def test_a_subagent_of_claude_code(claude, shop, delegating, home):
     kb("setup", "claude-code")
     given = {**DELEGATION, "subagent_type": "general-purpose", "run_in_background": False}
     calls = [bash(RAN), {"name": "Agent", "input": given}, bash(RAN)]
     turns = drive("drive_claude_code.py", claude, shop, home, PROMPT, json.dumps(calls))
-    assert "held this call back" in assert_the_subagent_was_briefed(turns)[1]
+    assert "held this call back" in assert_the_subagent_was_told(turns)[1]
     assert not (shop / "guarded-ran").exists()
 
 
@@ -90,6 +99,8 @@ TASK_TOOL = {
     "name": "task",
     "arguments": {**DELEGATION, "name": "tidy", "agent_type": "general-purpose", "mode": "sync"},
 }
+INVOKE = {"name": "invoke_agent", "arguments": {"agent_name": "generalist", "prompt": TASK}}
+OPENCODE_TASK = {"name": "task", "arguments": {**DELEGATION, "subagent_type": "general"}}
 # Codex does not wait for its subagent, so the parent stays until that has made a call too.
 UNTIL_BOTH_HAVE_CALLED = "mktemp call.XXXX; until [ $(ls call.* | wc -l) = 2 ]; do sleep 0.1; done"
 
@@ -100,14 +111,15 @@ UNTIL_BOTH_HAVE_CALLED = "mktemp call.XXXX; until [ $(ls call.* | wc -l) = 2 ]; 
         ("codex", "codex", [SPAWN, UNTIL_BOTH_HAVE_CALLED, UNTIL_BOTH_HAVE_CALLED]),
         ("copilot-cli", "copilot-cli", [TASK_TOOL]),
         ("copilot-cli", "claude-code", [TASK_TOOL]),
+        ("gemini-cli", "gemini-cli", [INVOKE]),
+        ("opencode", "opencode", [OPENCODE_TASK]),
     ],
 )
-def test_a_subagent_of_other_clients(client, set_up, calls, claude, shop, home):
+def test_a_subagent_of_other_clients(client, set_up, calls, claude, shop, delegating, home):
     kb("setup", set_up)
     program = claude.with_name(PROGRAMS[client])
-    assert_the_subagent_was_briefed(
-        drive("drive_other_clients.py", client, program, shop, home, PROMPT, json.dumps(calls))
-    )
+    turns = drive("drive_other_clients.py", client, program, shop, home, PROMPT, json.dumps(calls))
+    assert_the_subagent_was_told(turns, briefs=0 if client == "gemini-cli" else 1)
 
 
 @pytest.mark.parametrize("client", ["claude-code", "codex", "gemini-cli"])
