@@ -175,7 +175,7 @@ class KnowledgeBase:
         return operations.guards.cued(self._workspace, activity)
 
     def locate(self, reference: str) -> Located:
-        """The entry for an id, a unique prefix, a topic or STORE:ID, and the store that has it."""
+        """The entry for an id, a handle, a unique prefix, a topic or STORE:ID, and its store."""
         return self._workspace.locate(reference)
 
     def show(self, reference: str) -> Entry:

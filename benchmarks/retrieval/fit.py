@@ -24,7 +24,7 @@ from kb.search.semantic.model import Embedder
 
 INVENTED = ("preflight", "preflight-data")
 KINDS_WITH_A_RULE = ("direct", "paraphrase", "prompt", "command")
-# How much each store counts. By words, which is what hooks mostly go by, real projects count most.
+# How much each store counts. By words, which is the default, real projects count most.
 REAL_SHARE_BY_WORDS = 5.0
 SHARES = {"whole": 3.0} | {f"{n} entries": 8 / count for n, count in SAMPLES.items()}
 

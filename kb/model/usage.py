@@ -57,7 +57,10 @@ class Usage:
 
 
 def brief_key(id_: str) -> str:
-    """What a place in the brief is counted under. It keeps a rule, but is no evidence for it."""
+    """The key for a use that keeps a rule from graduating, but is no sign that a task needed it.
+
+    A place in the brief is such a use, and so is an agent's `kb show`.
+    """
     return f"brief:{id_}"
 
 

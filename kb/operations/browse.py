@@ -13,6 +13,7 @@ from kb.model.audience import audience_of
 from kb.model.entry import SEVERITIES, STATUSES, Entry
 from kb.model.proposal import needs_refining
 from kb.model.upkeep import hot_order
+from kb.model.usage import brief_key
 from kb.store.places import Store
 from kb.store.problem import Problem
 from kb.workspace import Workspace
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 def show(workspace: Workspace, reference: str) -> Entry:
     with workspace.one_look():
         entry, store = workspace.locate(reference)
+        if workspace.env.client and not workspace.env.is_automatic:  # an agent chose to open it
+            workspace.note_shown([(store.name, brief_key(entry.id))])
         catalog = next(each for each in workspace.catalogs() if each.store is store)
         return catalog.with_all_events(entry)
 

@@ -26,7 +26,7 @@ def _about(description: str, **limits: Any) -> Any:
     return Field(description=description, **limits)
 
 
-Id = Annotated[str, _about("An entry's id, a unique prefix of it, or its topic.")]
+Id = Annotated[str, _about("An entry's id or handle, a unique prefix of its id, or its topic.")]
 Limit = Annotated[int, _about("The most results to return.", ge=1, le=20)]
 Texts = list[str] | None
 Answers = Annotated[dict[str, Any] | str | None, _about("As the worksheet's schema describes.")]
@@ -65,7 +65,7 @@ class Tools:
         """Read one entry in full: its rule, cause, fix, failed approaches and latest history."""
 
         def entry(base: KnowledgeBase) -> dict[str, Any]:
-            found, store = base.locate(id)
+            found, store = base.show(id), base.locate(id).store
             record = entry_to_record(found)
             latest = record["history"][-10:]
             return {

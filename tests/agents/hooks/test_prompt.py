@@ -84,3 +84,32 @@ def test_being_listed_is_not_use(project, agent, clock):
     assert kb("stats", "--json").json["recurring"] == []
     kb("preflight", "The ledger lost cents")
     assert len(kb("stats", "--json").json["recurring"]) == 1
+
+
+def test_an_agent_that_opens_a_rule_keeps_it_from_graduating(project, clock, monkeypatch):
+    clock("2026-01-01")
+    id_ = capture("The ledger lost cents")
+    clock("2026-12-01")
+    for client, due in (("", [id_]), ("codex", [])):
+        monkeypatch.setenv("KB_CLIENT", client)
+        kb("show", id_)
+        assert kb("graduate", "--dry-run", "--json").json["ids"] == due
+
+
+def test_a_subagents_shortlist_goes_into_its_task_and_not_to_its_parent(project, agent):
+    capture("Pin the ledger's version")  # which its brief will have
+    write(project, cents={"rule": "Keep the ledger in cents", "severity": "low"})
+
+    def delegates(task):
+        given = {"prompt": task, "subagent_type": "Explore"}
+        payload = {"hook_event_name": "PreToolUse", "session_id": "one", "cwd": str(project)}
+        return agent.reply_to(payload | {"tool_name": "Agent", "tool_input": given})
+
+    assert delegates("Restyle the footer") == {}
+    for task in ("Restyle the ledger", "Test the ledger"):  # each subagent starts with nothing
+        said = delegates(task)["hookSpecificOutput"]
+        assert set(said) == {"hookEventName", "updatedInput"}
+        prompt = said["updatedInput"].pop("prompt")
+        assert prompt.startswith(f"{task}\n\n<kb-reference>") and named(prompt) == ["cents"]
+        assert said["updatedInput"] == {"subagent_type": "Explore"}
+    assert "cents" in named(agent.is_asked("Restyle the ledger"))
