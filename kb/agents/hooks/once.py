@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from kb.agents.inbox.database import Database, Notes, checksum
 from kb.agents.messages import HookEvent, Reply
-from kb.agents.reference import defuse
+from kb.agents.reference import wrap
 from kb.text import one_line
 
 _MOST_GAPS = 3
@@ -28,8 +28,9 @@ def with_gaps(reply: Reply, event: HookEvent) -> Reply:
     """Say what the answer lacks, if this agent has not heard it yet."""
     with Database.open_or_forget(event.env) as database:
         new = unheard(event.env.gaps, Notes(database, event.session), event)
-    lines = (f"kb: {defuse(one_line(gap, 300))}" for gap in new[-_MOST_GAPS:])
-    return Reply("\n".join(filter(None, (reply.text, *lines))), deny=reply.deny)
+    # A gap may name a file or quote its text, so it is reference material like any stored text.
+    lines = "\n".join(f"kb: {one_line(gap, 300)}" for gap in new[-_MOST_GAPS:])
+    return Reply("\n".join(filter(None, (reply.text, wrap(lines)))), deny=reply.deny)
 
 
 def unheard(gaps: list[str], notes: Notes, event: HookEvent) -> list[str]:
