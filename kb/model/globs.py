@@ -63,6 +63,12 @@ def glob_matches(pattern: str, text: str) -> bool:
     return pattern == text or (is_glob(pattern) and fnmatchcase(text, pattern))
 
 
+def longest_literal(patterns: list[str]) -> str:
+    """The longest run of plain text that any match of all these globs must hold."""
+    runs = (each.partition("[")[0].replace("?", "*").split("*") for each in patterns)
+    return max((run for some in runs for run in some), key=len, default="")
+
+
 def segments(path: str) -> list[str]:
     return [part for part in path.replace("\\", "/").split("/") if part not in ("", ".")]
 

@@ -90,6 +90,13 @@ class Call:
             self._changed = [*self.paths, *by_shell]
         return self._changed
 
+    @property
+    def all_text(self) -> str:
+        """All that a guard might look at, in lower case."""
+        words = (word for command in self.all_commands for word in command.words)
+        texts = (self.command or self.text, *words, *self.changed_paths, *self.in_home)
+        return "\n".join(texts).casefold()
+
     def is_by(self, tools: str) -> bool:
         """Whether a guard's `tool` names this call's tool."""
         name, wanted = self.tool.lower(), globs.alternatives(tools.lower())
@@ -194,8 +201,14 @@ def anchor(guard: Guard) -> str:
 
 
 def needed_texts(guard: Guard) -> list[str]:
-    """A call that holds none of these cannot fire the guard, and so need not load `regex`."""
-    return regexes.regex_literals(guard["regex"]) if "regex" in guard else [""]
+    """Texts of which a call's `all_text` must hold one, or else the guard is not worth trying."""
+    if "regex" in guard:
+        return regexes.regex_literals(guard["regex"])
+    if "command" in guard:
+        choices = [spellings.unvarying_words(words) for words in variants(guard["command"])]
+    else:
+        choices = [*map(globs.segments, globs.alternatives(guard.get("path", "")))]
+    return [globs.longest_literal(words).casefold() for words in choices] or [""]
 
 
 def probes(call: Call) -> set[str]:

@@ -126,6 +126,13 @@ def program_names(command: shell.Command) -> set[str]:
     return names
 
 
+def unvarying_words(wanted: list[str]) -> list[str]:
+    """Those of a guard's arguments that have one spelling, so that every match holds them."""
+    aliases = _SUBCOMMAND_ALIASES.get(_family(wanted[0]), {})
+    operands = (word for word in wanted[1:] if not word.startswith(("-", "+")))
+    return [_plain(word) for word in operands if word not in (*aliases, *aliases.values())]
+
+
 class _Option:
     __slots__ = ("level", "name", "operand", "value")
 

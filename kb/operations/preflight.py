@@ -92,7 +92,7 @@ def _with_origin(workspace: Workspace, hit: Hit) -> Hit:
 def _guard_hits(workspace: Workspace, command: str, paths: Sequence[str]) -> list[Hit]:
     calls = [Call(command=command)] if command else []
     calls += [Call(paths=paths)] if paths else []
-    hits = []
+    hits: list[Hit] = []
     for call in calls:
         for folder, part in parts_by_project(call, workspace.env).items():
             with _workspace_at(folder, workspace) as there, there.one_look():

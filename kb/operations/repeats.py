@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from kb.diagnose.diagnosis import diagnose
 from kb.model.audience import are_kept_apart, audience_of
 from kb.model.entry import Entry
+from kb.model.guard_edits import as_stored
 from kb.model.merge import may_be_one, merged_with, versions_of
 from kb.redact.personal import without_personal_data
 from kb.search.corpus import Corpus
@@ -55,7 +56,8 @@ def plain_repeat_in_a_sibling(
     for catalog in (each for each in workspace.catalogs() if each.store in siblings):
         for known in filter(None, map(catalog.get, repeated_ids(workspace, catalog, said, keys))):
             is_same_error = bool(said.error) and has_error(known, said.error)
-            whole = merged_with(known, said._replace(error="") if is_same_error else said)
+            again = said._replace(guards=as_stored(said.guards, known.guards))
+            whole = merged_with(known, again._replace(error="") if is_same_error else again)
             if whole == known and known.status == "active":
                 return Located(known, catalog.store)
     return None

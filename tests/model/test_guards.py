@@ -6,7 +6,16 @@ from hypothesis import strategies as st
 
 from kb.errors import InvalidData
 from kb.model import regexes
-from kb.model.guards import Call, action_of, anchor, clean_guard, failed_examples, fires, probes
+from kb.model.guards import (
+    Call,
+    action_of,
+    anchor,
+    clean_guard,
+    failed_examples,
+    fires,
+    needed_texts,
+    probes,
+)
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 
@@ -17,6 +26,7 @@ def stops(raw, call):
     call = Call(command=call) if isinstance(call, str) else call
     fired = fires(guard, call)
     assert not fired or anchor(guard) in probes(call)
+    assert not fired or any(text in call.all_text for text in needed_texts(guard))
     return fired
 
 

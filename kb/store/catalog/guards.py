@@ -48,7 +48,7 @@ def firing_guards(
 def _candidates(
     call: Call, stores: Stores, databases: Iterable[tuple[Store, sqlite3.Connection]]
 ) -> Iterator[GuardRow]:
-    anchors, said = json.dumps([*probes(call)]), (call.command or call.text).casefold()
+    anchors, said = json.dumps([*probes(call)]), call.all_text
     for store, database in databases:
         for (text,) in database.execute(_BY_ANCHOR, [anchors]).fetchall():
             row = json.loads(text)

@@ -24,7 +24,7 @@ _FOR_THE_BRIEF = re.compile(
 
 def guard_filter(call: guards.Call) -> Callable[[str], bool]:
     """A test of whether an entry's `Loader.source` may hold a guard that fires on the call."""
-    probes, said = guards.probes(call), (call.command or call.text).casefold()
+    probes, said = guards.probes(call), call.all_text
 
     def may_fire(raw: object) -> bool:
         guard = guards.spelt_out(raw)
