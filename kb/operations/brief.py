@@ -88,8 +88,7 @@ def write_brief(workspace: Workspace, path: str | os.PathLike[str]) -> bool:
             data = opened.read()
     # The file is the user's, so every byte outside the block stays, whatever its encoding.
     encoding = encoding_of(data).removesuffix("-sig")
-    # The file is everyone's, and is committed on this branch.
-    rules = [entry for entry in hot_list(workspace, None, siblings=False) if not entry.group]
+    rules = _for_everyone_here(workspace)
     try:
         text = with_block(data.decode(encoding, "surrogateescape"), rules)
     except InvalidData as error:
@@ -98,6 +97,24 @@ def write_brief(workspace: Workspace, path: str | os.PathLike[str]) -> bool:
     if updated != data:
         write_atomic(file, updated)
     return updated != data
+
+
+def _for_everyone_here(workspace: Workspace) -> list[Entry]:
+    """The hot list for a file that all who can read this repository will see.
+
+    It comes from one store, the one that a capture here would go to. A store that serves several
+    projects gives only this project's rules, unless the user has named it.
+    """
+    stores = workspace.stores
+    store = stores.destination()
+    is_taken_whole = store in (stores.selected, stores.nearest) or not stores.project.name
+    hot = (one for one in _hot(workspace, siblings=False) if one.catalog.store.path == store.path)
+    fit = [
+        rule.entry
+        for rule in _read(hot)
+        if not rule.entry.group and (is_taken_whole or stores.project.is_called(rule.entry.project))
+    ]
+    return fit[: workspace.settings().hot_list_budget]
 
 
 def upkeep_due(workspace: Workspace) -> Counter[str]:
