@@ -4,7 +4,15 @@ import sys
 from typing import Annotated
 
 from kb.cli import options as o
-from kb.cli.output import paint, point_to_refine, print_ids, print_json, warn, warn_if_overruled
+from kb.cli.output import (
+    paint,
+    point_to_refine,
+    print_ids,
+    print_json,
+    say,
+    warn,
+    warn_if_overruled,
+)
 from kb.exchange.summary import notes_in_brief, skips_in_brief
 from kb.operations.results import Imported
 from kb.text import plural
@@ -27,7 +35,13 @@ def import_(
     with o.open_base(store) as base:
         result = base.import_from(path, format=format_, everything=everything, dry_run=dry_run)
         print_json(result) if json else _print_import(result)
-        if result.commits and not json:
+        if json or not result.imported:
+            return
+        if dry_run:
+            say("Next: run it again without --dry-run.")
+        elif any(counts["drafts"] for counts in result.files.values()):
+            say("Drafts are searched, but are in no brief. Next: `kb refine` makes rules of them.")
+        else:
             point_to_refine(base.unrefined())
 
 
@@ -79,6 +93,8 @@ def export(
 def _print_import(result: Imported) -> None:
     for line in (*notes_in_brief(result.notes), *skips_in_brief(result.skipped)):
         warn(line)
+    for file, made in result.files.items():
+        say(f"{file}: {plural(made['rules'], 'rule')}, {plural(made['drafts'], 'draft')}")
     counts = [
         plural(len(result.imported), "entry", "entries"),
         f"{len(result.existing)} already here" if result.existing else "",

@@ -10,6 +10,7 @@ from kb.exchange.document import CSV_SUFFIXES, JSON_SUFFIXES, MARKDOWN_SUFFIXES,
 from kb.exchange.formats import claude_memory, mistake_learning, self_improving_agent
 from kb.exchange.formats.spreadsheet import find_header
 from kb.exchange.front_matter import split_note
+from kb.exchange.guides import is_rule_file
 from kb.exchange.json_rows import Row, foreign_rows, looks_like_json
 from kb.exchange.outline import BULLET
 
@@ -56,6 +57,8 @@ def _format_with_keys(keys: set[str]) -> str | None:
 
 
 def _markdown_format(document: Document) -> str:
+    if is_rule_file(document.path):
+        return "lessons"
     keys, body = split_note(document.text)
     lines = [line.text for line in body if not line.is_code]
     name, folders = document.path.name.lower(), document.folders

@@ -21,6 +21,7 @@ class Document(NamedTuple):
     path: Path  # as the user would write it
     text: str
     caveat: str = ""  # how a file that is not valid UTF-8 was read
+    is_named: bool = True  # by the user, and not just met in a search of the repository
 
     def at(self, line: int = 0) -> str:
         return f"{self.path}:{line}" if line else str(self.path)

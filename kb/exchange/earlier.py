@@ -1,45 +1,68 @@
-"""Lessons that an earlier kb imported under another id, because it drew another rule from them."""
+"""Lessons that kb imported before entries had a source, when it split and worded them otherwise."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
-from kb.exchange.headings import read_heading
+from kb.exchange.headings import without_mark
+from kb.exchange.labels import labelled_parts
+from kb.exchange.outline import BULLET, lines_of
 from kb.model.entry import Entry
 from kb.text import normalised
 
 
+class _Wording(NamedTuple):
+    id: str
+    words: set[str]  # the author's, without headings and labels
+    ending: str  # the last few of those, in order
+    all_text: str  # with the title, the rule and the headings
+    all_words: set[str]
+
+    def is_within(self, other: _Wording) -> bool:
+        return self.words <= other.all_words and self.ending in other.all_text
+
+
 def earlier_readings(stored: Iterable[Entry], lessons: Iterable[Entry]) -> dict[str, str]:
-    """For a lesson's id, that of the imported entry with the same title and words."""
-    by_title: dict[str, list[Entry]] = {}
+    """For each lesson whose words are already in entries of an earlier import, one entry's id.
+
+    The lesson may be one such entry, a bullet of one, or a section that was split into several.
+    """
+    by_format: dict[str, list[_Wording]] = {}
     for entry in stored:
-        if entry.is_imported:
-            by_title.setdefault(_title(entry), []).append(entry)
+        if not entry.source and (format := _format_of(entry)):
+            by_format.setdefault(format, []).append(_wording(entry))
     found = {}
     for lesson in lessons:
-        namesakes = by_title.get(_title(lesson), []) if by_title and _is_foreign(lesson) else []
-        if same := next((each for each in namesakes if _is_same(each, lesson)), None):
-            namesakes.remove(same)
-            found[lesson.id] = same.id
+        if earlier := by_format.get(_format_of(lesson)):
+            new = _wording(lesson)
+            alike = [old for old in earlier if new.is_within(old) or old.is_within(new)]
+            if alike and not new.words.difference(*(old.all_words for old in alike)):
+                found[lesson.id] = alike[0].id
     return found
 
 
-def _is_foreign(lesson: Entry) -> bool:
-    """Whether its id comes from its rule. kb's own records with different ids stay separate."""
-    source = lesson.extra.get("imported")
-    return not lesson.history and isinstance(source, dict) and source.get("from") != "kb"
+def _format_of(entry: Entry) -> str:
+    """Empty for kb's own records, whose ids do not depend on how they are read."""
+    imported = entry.extra.get("imported")
+    format = str(imported.get("from", "")) if isinstance(imported, dict) else ""
+    return "" if format == "kb" else "lessons" if format.startswith("lessons") else format
 
 
-def _title(entry: Entry) -> str:
-    return normalised(read_heading(entry.title).title)
+def _wording(entry: Entry) -> _Wording:
+    told = [entry.what, entry.cause, entry.fix, entry.prevention, *entry.sections.values()]
+    is_composed = entry.draft or (entry.fix and " → " in entry.rule)  # it repeats the rest
+    own = told if is_composed and any(told) else [entry.rule, *told]
+    words = " ".join(map(_bare_words, own)).split()
+    others = [entry.title, entry.rule, entry.error, entry.first_seen, entry.extra["imported"]]
+    others += [*entry.sections, *entry.failed_approaches, *entry.alternatives, *entry.files]
+    text = normalised(" ".join(map(str, (*others, *told, *entry.tags, *words))))
+    return _Wording(entry.id, set(words), " ".join(words[-3:]), text, set(text.split()))
 
 
-def _is_same(stored: Entry, lesson: Entry) -> bool:
-    titles = set(normalised(stored.title).split())
-    return _words(stored) - titles == _words(lesson) - titles
-
-
-def _words(entry: Entry) -> set[str]:
-    """Whichever parts they were filed under."""
-    texts = (entry.what, entry.cause, entry.fix, entry.prevention, entry.error, entry.rule)
-    return set(normalised(" ".join((*texts, *entry.sections.values()))).split())
+def _bare_words(text: str) -> str:
+    lines = (
+        line._replace(text=without_mark(BULLET.sub("", line.text, count=1))[1])
+        for line in lines_of(text)
+    )
+    return normalised(" ".join(part.text for part in labelled_parts(lines)))

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kb.exchange.document import CSV_SUFFIXES, JSON_SUFFIXES, MARKDOWN_SUFFIXES
+from kb.exchange.guides import RULE_FILE
 from kb.exchange.result import Skipped
 
 _KNOWN_PATH = re.compile(
@@ -27,7 +28,8 @@ _KNOWN_PATH = re.compile(
       | \.cursorrules
       | self-healing/(?:errors|fixes|project-contexts/\w++)\.jsonl
       | ultrathink-memories/[^/]++(?<=\.json)
-    )$""",
+      | RULE_FILE
+    )$""".replace("RULE_FILE", RULE_FILE),
     re.VERBOSE,
 )
 _OTHER_PEOPLES = {".git", ".kb", "node_modules", "vendor", "site-packages", "__pycache__", ".tox"}

@@ -1,4 +1,4 @@
-"""Where one free-form lesson ends and the next begins."""
+"""Where one free-form lesson ends and the next begins, going by labels and layout alone."""
 
 from __future__ import annotations
 
@@ -8,66 +8,64 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from kb.exchange import headings
-from kb.exchange.draft import date_in
-from kb.exchange.headings import Heading
-from kb.exchange.labels import is_story_key, key_of, label_of, labelled_parts, nearest_key
+from kb.exchange.labels import (
+    ADVICE_KEYS,
+    is_story_key,
+    key_of,
+    label_of,
+    labelled_parts,
+    nearest_key,
+)
+from kb.exchange.one_liners import TITLE_LENGTH, plain, sentences
 from kb.exchange.outline import Line, Section, blocks, is_bullet, text_of, without_bullet
 from kb.text import normalised
 
 Block = list[Line]
 
-_MAXIM = r"(?i)\b(always|never|must|should|do not|don.t|avoid|prefer)\b|必须|不要|禁止|必ず|반드시"
-_CONTINUES = r"(?i)(this|that|it|they|these|then|so|instead|also|but|otherwise|or|finally|i|we)\b"
-_PART = r"(option|step|method|approach|solution|fix|example|before|after|wrong|right|good|bad)\b"
-_CHOICE = rf"{_PART} (\d|[a-d]\b)"
-_SUPPORT = r"(recipe|steps|(worked |code )?examples?|verification|diagnosis)( (to|in|of) .*)?$"
-_WHOLE_THOUGHT = 8  # words; a step or a note on the heading is usually shorter
+_PART = (
+    r"(option|step|method|approach|solution|fix|example) (\d++|[a-d])\b.*|before|after|wrong|right"
+    r"|good|bad|(in)?correct|recipe|steps|(worked |code )?examples?|verification|diagnosis"
+)
 
 
-class Verdict(NamedTuple):
-    is_one: bool
-    is_guess: bool = False  # the other reading is possible too
+class Item(NamedTuple):
+    """A bullet or a paragraph, with all that belongs to it."""
+
+    lines: Block
+    lead: str = ""  # the words that introduce its list, such as "Never do these:"
+
+    @property
+    def is_listed(self) -> bool:
+        return is_bullet(self.lines) or bool(bold_lead(self.lines))
 
 
-def one_or_many(heading: Heading, body: list[Line], lists_problems: bool) -> Verdict:
-    """Whether a heading is one lesson's title, or the subject of lessons that stand alone."""
-    found = blocks(body)
-    if not found:
-        return Verdict(not headings.is_short_topic(heading.title))
-    if len(at_repeated_label(found)) > 1:
-        return Verdict(False)
-    if any(label_of(block[0]) for block in found) and has_story_labels(body):
-        return Verdict(True)
-    is_statement = headings.is_statement(heading.title)
-    is_topic = headings.is_short_topic(headings.without_remark(heading.title)) and not is_statement
-    items = [block for block in found if is_bullet(block) or bold_lead(block)]
-    prose = [block for block in found if not (is_bullet(block) or bold_lead(block))]
-    if not items or len(prose) > 2 or (prose and (len(items) < 2 or not is_bullet(items[0]))):
-        return Verdict(True)
-    texts = [text_of(without_bullet(item)) for item in items]
-    if all(re.match(_CHOICE, normalised(text)) for text in texts):
-        return Verdict(True)
-    if all(date_in(text[:14]) or date_in(text[-14:]) for text in texts):
-        return Verdict(False)
-    share = sum(map(_stands_alone, items)) / len(items)
-    if is_statement or any(re.match(_CONTINUES, text) for text in texts[1:] if not is_topic):
-        return Verdict(True, share > 0.5 and len(items) > 1)
-    is_numbered = re.match(r"\s*+1[.)]", items[0][0].text)
-    if is_numbered or headings.names_steps(heading.title):  # steps, unless worded as rules
-        are_rules = sum(bool(re.search(_MAXIM, t)) for t in texts) * 2 > len(texts)
-        is_many = are_rules or (share == 1 and not lists_problems and not prose)
-    elif prose or lists_problems or heading.is_listed:
-        is_many = len(items) > 1 and (share == 1 or (share > 0.5 and is_topic and len(items) > 2))
-    else:
-        is_many = is_topic or (share > 0.5 and len(items) > 1)
-    return Verdict(not is_many, len(items) > 1)
+def items_of(found: list[Block], is_top: bool = False) -> list[Item]:
+    """Each bullet with the words that introduce it, and each paragraph that does more than that.
+
+    One sentence before a list introduces it, unless it `is_top`, directly under the file's title.
+    """
+    items: list[Item] = []
+    lead = ""
+    for block, after in zip(found, [*found[1:], []], strict=False):
+        last = items[-1].lines if items else []
+        if last and bold_lead(last) and not is_bullet(last) and not _has_own_title(block):
+            items[-1] = Item(last + block)
+        elif is_bullet(block):
+            items.append(Item(block, lead))
+        else:
+            words = plain(text_of(line for line in block if not line.is_code))
+            end, title = sentences(words)[-1], bold_lead(block)
+            is_bold_line = title and words == plain(title[0])
+            introduces = is_bold_line or end.endswith((":", "：")) or headings.warns(end)
+            introduces = introduces or (words == end and len(end) < TITLE_LENGTH and not is_top)
+            is_lead = after and is_bullet(after) and introduces and (is_bold_line or not title)
+            lead = end if is_lead else ""
+            items += [] if lead == plain(text_of(block)) else [Item(block)]
+    return items
 
 
-def _stands_alone(item: Block) -> bool:
-    text = text_of(without_bullet(item))
-    if re.match(_CONTINUES, text):
-        return False
-    return bool(bold_lead(item) or re.search(_MAXIM, text)) or len(text.split()) >= _WHOLE_THOUGHT
+def _has_own_title(block: Block) -> bool:
+    return not is_bullet(block) and bool(bold_lead(block))
 
 
 def bold_lead(block: Block) -> re.Match[str] | None:
@@ -87,11 +85,16 @@ def story_key(line: Line) -> str | None:
     return key if is_story_key(key) else None
 
 
+def is_labelled(found: list[Block]) -> bool:
+    """Whether labels such as `Problem:` and `Fix:` tie these blocks together."""
+    lines = (line for block in found for line in (block[:1] if is_bullet(block) else block))
+    keys = set(filter(None, map(story_key, lines)))
+    return len(keys) > 1 or bool(keys & ADVICE_KEYS)
+
+
 def has_part_headings(section: Section, least: int = 1) -> bool:
     """Whether the subheadings are the parts of one lesson: Problem, Cause, Fix."""
     titles = [child.title for child in section.children]
-    if titles and all(re.match(_CHOICE, normalised(t)) for t in titles):
-        return least == 1
     keys = [key for key in map(nearest_key, titles) if is_story_key(key)]
     is_exact = any(is_story_key(key_of(title)) for title in titles)
     is_varied = len(set(keys)) >= max(min(2, len(titles)), least)
@@ -99,19 +102,39 @@ def has_part_headings(section: Section, least: int = 1) -> bool:
 
 
 def at_repeated_label(found: list[Block]) -> list[list[Line]]:
-    """Split `Mistake, Rule, Mistake, Rule` into lessons, wherever the first label returns."""
+    """Split `Mistake, Rule, Mistake, Rule` into lessons, wherever the first label returns.
+
+    If that label is the advice, as in `story, Rule, story, Rule`, each story starts a lesson.
+    """
     labels = [normalised(pair[0]) if (pair := label_of(block[0])) else "" for block in found]
     first = next(filter(None, labels), "")
+    ends_each = labels.count(first) > 1 and not labels[0] and key_of(first) in ADVICE_KEYS
     lessons: list[list[Line]] = []
     has_story = False
     for label, block in zip(labels, found, strict=True):
-        starts_anew = label == first or (is_bullet(block) and len(labelled_parts(block[:1])) > 1)
-        if not lessons or (label and starts_anew and has_story):
+        if label:
+            is_whole = is_bullet(block) and len(labelled_parts(block[:1])) > 1
+            starts_anew = label == first or is_whole
+        else:
+            starts_anew = ends_each and is_bullet(block) == is_bullet(found[0])
+        if not lessons or (starts_anew and has_story):
             lessons.append([])
             has_story = False
         lessons[-1] += block
         has_story = has_story or has_story_labels(block)
     return lessons
+
+
+def labelled_items(found: list[Block], has_introduction: bool) -> list[Item]:
+    """The labelled lessons, and the plain bullets or the introduction that stand among them."""
+    items: list[Item] = []
+    for lesson in map(blocks, at_repeated_label(found)):
+        marked = [n for n, block in enumerate(lesson) if label_of(block[0])] or [0]
+        start = marked[0] if is_bullet(lesson[0]) or (has_introduction and not items) else 0
+        end = marked[-1] + 1 if is_bullet(lesson[marked[-1]]) else len(lesson)
+        whole = Item([line for block in lesson[start:end] for line in block])
+        items += [*items_of(lesson[:start]), whole, *items_of(lesson[end:])]
+    return items
 
 
 def between_rulers(section: Section) -> list[list[Line]]:
@@ -127,9 +150,7 @@ def between_rulers(section: Section) -> list[list[Line]]:
 
 def with_parts_folded(section: Section) -> Section:
     """A lesson's Steps or Example become part of its text, beside subsections that are lessons."""
-    parts = [c for c in section.children if re.match(_SUPPORT, normalised(c.title))]
-    if not parts or not text_of(section.body):
-        return section
+    parts = [c for c in section.children if re.fullmatch(_PART, normalised(c.title))]
     folded = Section("", 0, 0, section.body, parts).whole()
     lines = {part.line for part in parts}
     others = [child for child in section.children if child.line not in lines]
@@ -155,9 +176,9 @@ def with_bold_headings(section: Section) -> Section:
 def _as_heading(line: Line) -> str:
     if line.is_code:
         return ""
-    bold = re.fullmatch(r"[^\w*\s-]{0,3} ?\*\*([^*]++)(?<![:：])\*\*", line.text)
-    if bold and not key_of(bold[1]) and not re.match(_PART, normalised(bold[1])):
-        return bold[1]
+    bold = re.fullmatch(r"([^\w*\s-]{0,3} ?)\*\*([^*]++)(?<![:：])\*\*", line.text)
+    if bold and not key_of(bold[2]) and not re.fullmatch(_PART, normalised(bold[2])):
+        return bold[1] + bold[2]  # a ❌ before it is part of what it says
     severity, title = headings.without_mark(line.text)
     is_title = severity and len(title) < 100 and not title.endswith(".") and line.text[0] != "-"
     return line.text if is_title and not is_bullet([line]) else ""

@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from kb.exchange.draft import date_in, severity_named
-from kb.exchange.one_liners import is_advice, plain
-from kb.exchange.quoted_errors import looks_like_error
+from kb.exchange.one_liners import plain
+from kb.exchange.record import date_in, severity_named
 from kb.text import normalised
 
 SEPARATORS = " -—–:：|·,_"
@@ -43,14 +42,11 @@ _DESCRIPTION = (
     r"\b(overview|commands|layout|stack|architecture|structure|installation|getting started"
     r"|quick start|usage|conventions|code style|license)$"
 )
-_STATEMENT = (
-    r"(?i)\b(is|are|was|were|has|have|had|does|did|will|wont|can|cannot|cant|not|no|isnt|arent"
-    r"|doesnt|didnt|dont|never|always|only|too|when|after|before|without|why|how|i|we|you|it"
-    r"|needs?|requires?|fails?|failing|failure|breaks?|broken?|crash(es)?|hangs?|stuck|missing"
-    r"|wrong|slow|invalid|unable|mismatch|bug)\b|\w \w{2,}[^e\W]ed\b|\w error$"
-    r"|失败|无法|不能|报错|不|ない|失敗|실패|않"
+_FORBIDS = (
+    r"\b(never|not|no|donts?|avoid\w*|forbidden|prohibited|banned|wrong|bad|incorrect"
+    r"|anti ?patterns?|nicht|nie|nunca|evitar|jamais|éviter)\b|нельзя|禁止|不要|금지"
 )
-_BLANK = r"(?i)yyyy-mm-dd|\[(date|datum|title)\]|\(template\)"
+_BLANK = r"(?i)(^\W*|[\[(])yyyy-mm-dd|\[(date|datum|title)\]|\(template\)"
 _NONE_YET = r"(?i:(none|nothing|no \w++)( \w++)? yet)"
 _NOUN = "lesson|rule|mistake|gotcha|pitfall|issue|problem|question|q"
 _NUMBER = (
@@ -112,9 +108,24 @@ def is_about_lessons(name: str) -> bool:
     return bool(re.search(_LESSONS, normalised(name)))
 
 
-def is_about_trouble(name: str) -> bool:
-    """Whether what follows is a list of problems, each with the steps that solve it."""
-    return bool(re.search(_TROUBLE, normalised(name)))
+def names_lessons(heading: Heading) -> bool:
+    """Whether it is a heading such as "Deployment gotchas", "Notes" or "What not to do"."""
+    is_short = len(heading.title.split()) <= 5 and not heading.is_listed
+    return is_generic(heading.title) or (is_short and is_about_lessons(heading.title))
+
+
+def forbids(words: str) -> bool:
+    return bool(re.search(_FORBIDS, normalised(words)) or re.search("[❌🚫⛔✗]", words))
+
+
+def warns(words: str) -> bool:
+    """Whether a list under these words may be of things not to do."""
+    return forbids(words) or bool(re.search(r"(?i)mistake|pitfall|trap|footgun|fehler", words))
+
+
+def as_quoted(written: str) -> str:
+    """A heading without its date and bare number. "Pitfall 3:" stays, since it says something."""
+    return re.sub(r"^\d[\d.]*+[.):、]? ", "", without_date(plain(written))).strip(SEPARATORS)
 
 
 def is_generic(title: str) -> bool:
@@ -131,10 +142,7 @@ def is_template(heading: str) -> bool:
 
 
 def is_placeholder(text: str) -> bool:
-    blank = re.search(_BLANK, text)
-    if blank and not is_advice(text[: blank.start()]):  # "Use YYYY-MM-DD" is a lesson
-        return True
-    return says_none_yet(text)
+    return bool(re.search(_BLANK, text)) or says_none_yet(text)
 
 
 def says_none_yet(text: str) -> bool:
@@ -151,19 +159,5 @@ def describes_a_project(title: str) -> bool:
     return bool(re.search(_DESCRIPTION, normalised(title)))
 
 
-def is_statement(title: str) -> bool:
-    """Whether a heading tells of one problem or gives advice, and does not just name a subject."""
-    is_sentence = title.endswith(("?", "？")) or re.search(_STATEMENT, normalised(title))
-    return bool(is_sentence) or is_advice(title) or looks_like_error(title)
-
-
-def names_steps(title: str) -> bool:
-    return normalised(title).split()[-1:] == ["steps"]
-
-
-def without_remark(title: str) -> str:
-    return re.sub(r" \([^()]*+\)$", "", title)
-
-
 def is_short_topic(title: str) -> bool:
-    return 0 < len(normalised(title).split()) <= 4 and len(title) <= 40 and not is_advice(title)
+    return 0 < len(normalised(title).split()) <= 4 and len(title) <= 40

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from kb.exchange.one_liners import is_advice
 from kb.exchange.outline import BULLET, Line, Section, text_of
 from kb.text import normalised
 
-# What was learnt is the rule only if nothing says what to do about it.
+ADVICE_KEYS = {"rule", "fix", "prevention"}
+# What was learnt is the whole rule only if nothing says what to do about it.
 _FINDINGS = """lesson, lesson learned, lessons learned, learning, what i learned, takeaway,
     key takeaway, key insight, insight, erkenntnis, lektion, leçon, lección, lição, урок, 教訓,
     学び, 教训, 经验, 교훈"""
@@ -132,9 +132,10 @@ def keys_for(parts: Sequence[Part]) -> list[str | None]:
         if name in _ACTION_NAMES and (has_finding or "error" not in told):
             keys[index] = "prevention"
         elif name in _FINDING_NAMES:
-            is_observation = "prevention" in told and not (is_advice(text) and name != "learning")
-            if has_action or is_observation:
+            if has_action or "prevention" in told:
                 keys[index] = "what" if "cause" in told else "cause"
+            elif "fix" in told:  # either may hold the advice, so the rule quotes both
+                keys[index] = "finding"
         elif name == "error" and not re.search(_PRINTED, text):
             keys[index] = "what"  # "Error: I forgot to..." is the mistake, and no tool's output
     return keys

@@ -89,7 +89,7 @@ def _with_hash_headings(lines: list[Line]) -> Iterator[Line]:
             line = line._replace(text=("# " if "=" in after.text else "## ") + line.text)
         elif summary := None if line.is_code else _SUMMARY.fullmatch(line.text):
             line = line._replace(text="###### " + re.sub(r"</?(b|strong)>", "", summary[1]))
-        if line.is_code or line.text.strip() not in ("<details>", "</details>"):
+        if line.is_code or not re.fullmatch(r" *+</?(details|rules?)>", line.text):
             yield line
 
 
@@ -139,20 +139,13 @@ def without_bullet(block: list[Line]) -> list[Line]:
     return [block[0]._replace(text=block[0].text[width:]), *rest]
 
 
-def items(text: str, *, whole_lists: bool = False) -> list[str]:
-    """The bullets or paragraphs of a text. One that ends in a colon leads into the next.
-
-    With `whole_lists`, it leads into all the bullets that follow.
-    """
+def items(text: str) -> list[str]:
+    """The bullets or paragraphs of a text. One that ends in a colon leads into the next."""
     found: list[str] = []
-    is_listing = False
     for block in blocks(lines_of(text)):
         item = text_of(without_bullet(block))
-        if is_listing := is_listing and is_bullet(block):
-            item = f"{found.pop()}\n- {item}"
-        elif found and found[-1].endswith(":") and len(found[-1]) < 200:
-            is_listing = whole_lists and is_bullet(block)
-            item = found.pop() + ("\n- " if is_listing else " ") + item
+        if found and found[-1].endswith(":") and len(found[-1]) < 200:
+            item = f"{found.pop()} {item}"
         found.append(item)
     return found
 

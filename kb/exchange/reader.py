@@ -20,7 +20,6 @@ from kb.exchange.document import (
     check_size,
     load,
 )
-from kb.exchange.draft import Draft, finish
 from kb.exchange.finder import find_files
 from kb.exchange.formats import (
     cachly,
@@ -37,11 +36,12 @@ from kb.exchange.formats import (
     spreadsheet,
     ultrathink,
 )
+from kb.exchange.record import Record, finish
 from kb.exchange.result import UNLESS_EVERYTHING, Lesson, Note, Reading, Skipped
 from kb.model.ids import digest
 from kb.text import normalised
 
-_READERS: dict[str, Callable[[list[Document]], Iterator[Draft | Lesson | Skipped | Note]]] = {
+_READERS: dict[str, Callable[[list[Document]], Iterator[Record | Lesson | Skipped | Note]]] = {
     "kb": own.read,
     "csv": spreadsheet.read,
     "ultrathink": ultrathink.read,
@@ -88,7 +88,7 @@ def read_lessons(
     for name, documents in found.items():
         reading.notes.extend(Note(d.at(), d.caveat) for d in documents if d.caveat)
         for item in _READERS[name](documents):
-            if isinstance(item, Draft):
+            if isinstance(item, Record):
                 item = _finished(item, name, everything, reading.notes)
             if isinstance(item, Lesson):
                 reading.lessons.append(item)
@@ -140,7 +140,8 @@ def _loaded(folder: Path, paths: list[Path], skipped: list[Skipped]) -> Iterator
     check_size(sum(path.stat().st_size for path in paths), folder)
     for path in paths:
         try:
-            yield load(path)
+            is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+            yield load(path)._replace(is_named=not is_hidden)
         except InvalidData as error:
             skipped.append(Skipped(str(path), f"{error.message} {error.hint}"))
 
@@ -158,16 +159,16 @@ def _by_format(
     return found
 
 
-def _finished(draft: Draft, format: str, everything: bool, notes: list[Note]) -> Lesson | Skipped:
-    if draft.left_out and not everything:
-        return Skipped(draft.source, draft.left_out + UNLESS_EVERYTHING)
-    record, problems = finish(draft, format)
+def _finished(given: Record, format: str, everything: bool, notes: list[Note]) -> Lesson | Skipped:
+    if given.left_out and not everything:
+        return Skipped(given.source, given.left_out + UNLESS_EVERYTHING)
+    record, problems = finish(given, format)
     if "title" not in record:
-        return Skipped(draft.source, "it has no text to make a title or a rule from")
-    notes += [Note(draft.source, problem) for problem in problems]
-    identity = draft.identity or normalised(record["rule"])
+        return Skipped(given.source, "it has no text to make a title or a rule from")
+    notes += [Note(given.source, problem) for problem in problems]
+    identity = given.identity or normalised(record["rule"])
     key = digest(_family(format), identity, normalised(record["title"]))
-    return Lesson(record, draft.source, format, key)
+    return Lesson(record, given.source, format, key)
 
 
 def _with_distinct_keys(reading: Reading) -> Reading:

@@ -13,15 +13,19 @@ from kb.exchange.reader import read_lessons
 from kb.exchange.result import Lesson
 from kb.exchange.sources import file_of, source_name
 from kb.model.entry import Entry
+from kb.model.events import union
 from kb.model.fields import entry_from_record, without_secrets
 from kb.model.ids import entry_id, windows_objection
+from kb.model.lifecycle import with_history
+from kb.model.merge import may_be_one
 from kb.operations import browse
 from kb.operations.fields import Filters
 from kb.operations.results import Imported
-from kb.operations.transactions import transaction_in
+from kb.operations.transactions import sharing_a_key, transaction_in, with_status
 from kb.progress import tracked
 from kb.redact import redact, redact_all
 from kb.store.places import Store
+from kb.store.write.transaction import Transaction
 from kb.workspace import Workspace
 
 Sourced = tuple[str, Entry]  # with where in the input it came from
@@ -44,7 +48,7 @@ def import_from(
     routed: dict[Store, dict[str, Sourced]] = {}
     for lesson in reading.lessons:
         try:
-            entry = _entry_for(lesson)
+            entry = _entry_for(lesson, workspace.project)
         except InvalidData as error:
             skipped.append(_redacted(source=lesson.source, reason=str(error)))
             continue
@@ -85,31 +89,64 @@ def export(workspace: Workspace, format: str, public: bool, filters: Filters) ->
 def _import_into(
     workspace: Workspace, store: Store, entries: list[Sourced], result: Imported
 ) -> None:
-    known = {id_.casefold() for id_ in workspace.catalog(store).ids()} if store.exists else set()
-    result.existing.extend(entry.id for _, entry in entries if entry.id.casefold() in known)
-    new = [(source, entry) for source, entry in entries if entry.id.casefold() not in known]
-    if new and known:
-        claimed = set(result.existing)
-        stored = (each for each in workspace.catalog(store).entries() if each.id not in claimed)
-        earlier = earlier_readings(stored, (entry for _, entry in new))
-        result.existing.extend(earlier.values())
-        new = [(source, entry) for source, entry in new if entry.id not in earlier]
-    if result.dry_run or not new:
-        result.imported.extend(entry.id for _, entry in new)
+    catalog = workspace.catalog(store)
+    known = {id_.casefold() for id_ in catalog.ids()} if store.exists else set()
+    stored = catalog.entries() if known else []
+    undone = {entry.id for entry in stored if entry.archive_reason == "undone"}
+    known -= {id_.casefold() for id_ in undone}
+    existing = {entry.id: entry.id for _, entry in entries if entry.id.casefold() in known}
+    standing = (entry for entry in stored if entry.id not in undone and entry.id not in existing)
+    existing |= earlier_readings(standing, (e for _, e in entries if e.id not in existing))
+    result.existing.extend(existing.values())
+    if not (new := [(source, entry) for source, entry in entries if entry.id not in existing]):
+        return
+    if result.dry_run:
+        for source, entry in new:
+            _count(result, source, entry)
         return
     with transaction_in(workspace, store) as transaction:
+        new = _kept_apart(transaction, new)
         for source, entry in tracked(new, "Importing", workspace.progress):
             try:
-                if not transaction.has(entry.id):  # another import may have come in between
+                if entry.id in undone:
+                    transaction.save(_imported_again(transaction, entry))
+                elif transaction.has(entry.id):  # another import has come in between
+                    continue
+                else:
                     transaction.save(entry)
-                    result.imported.append(entry.id)
+                _count(result, source, entry)
             except InvalidData as error:
                 result.skipped.append(_redacted(source=source, reason=str(error)))
         if commit := transaction.commit("import"):
             result.commits.append(commit)
 
 
-def _entry_for(lesson: Lesson) -> Entry:
+def _count(result: Imported, source: str, entry: Entry) -> None:
+    result.imported.append(entry.id)
+    counts = result.files.setdefault(redact(file_of(source)), {"rules": 0, "drafts": 0})
+    counts["drafts" if entry.draft else "rules"] += 1
+
+
+def _kept_apart(transaction: Transaction, new: list[Sourced]) -> list[Sourced]:
+    """The entries, each marked as distinct from those that have its title, rule or error."""
+    entries = {entry.id: entry for _, entry in new if not entry.history}
+    for group in sharing_a_key(transaction.catalog, list(entries.values())):
+        for place, member in enumerate(group):
+            if entry := entries.get(member.id):
+                others = (other for other in group[:place] if not other.is_withdrawn)
+                twins = [other.id for other in others if may_be_one(entry, other)]
+                entries[entry.id] = entry._replace(distinct_from=(*entry.distinct_from, *twins))
+    return [(source, entries.get(entry.id, entry)) for source, entry in new]
+
+
+def _imported_again(transaction: Transaction, entry: Entry) -> Entry:
+    """The entry as its file now has it, with the history of the import that was undone."""
+    before = transaction.get(entry.id)
+    entry = with_history(entry, union(before.history, entry.history))._replace(xN=entry.xN)
+    return with_status(transaction, entry, entry.status, entry.archive_reason)
+
+
+def _entry_for(lesson: Lesson, project: str) -> Entry:
     # Redacted before lists are split. An id that holds a secret is replaced below.
     given_id = {"id": lesson.record["id"]} if "id" in lesson.record else {}
     entry = entry_from_record(redact_all(lesson.record) | given_id)
@@ -120,6 +157,8 @@ def _entry_for(lesson: Lesson) -> Entry:
             first_seen=entry.first_seen or day,
             last_seen=entry.last_seen or day,
             error=entry.error and safe_excerpt(entry.error),
+            files=tuple(pattern for pattern in entry.files if pattern.strip("*/.")),
+            project=entry.project or (project if entry.project_only else ""),
             extra=entry.extra if day else {"imported": {"from": lesson.format}, **entry.extra},
         )
     entry = without_secrets(entry)

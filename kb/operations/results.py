@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -171,13 +172,25 @@ class Health(NamedTuple):
     message: str
 
 
-class Imported(NamedTuple):
+class _ImportedFields(NamedTuple):
     imported: list[str]
     existing: list[str]  # already in the store, and left as they are
     skipped: list[dict[str, str]]  # each with its "source" and "reason"
     notes: list[dict[str, str]]  # imported, but not quite as written: "source" and "message"
     commits: list[str]
     dry_run: bool
+
+
+class Imported(_ImportedFields):
+    """`files` has how many "rules" and "drafts" each file gave. It is not a field of the tuple."""
+
+    @cached_property
+    def files(self) -> dict[str, dict[str, int]]:
+        return {}
+
+    def as_dict(self) -> dict[str, Any]:
+        files = [{"file": file, **counts} for file, counts in self.files.items()]
+        return {**self._asdict(), "files": files}
 
 
 class Shortlist(NamedTuple):

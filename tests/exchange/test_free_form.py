@@ -7,15 +7,39 @@ from kb.exchange.reader import read_lessons
 from tests.exchange.reading import entries_in, saved
 
 PIN, CLEAN = "Pin the base image by digest.", "Always clean the build folder first."
-LAYOUTS = {
+PROSE = {
     "bullets under dates": f"# Lessons\n\n## 2026-03-30\n\n- {PIN}\n\n## 2026-03-31\n\n- {CLEAN}",
-    "bullets under topics": f"# Lessons\n\n## Docker / CI\n- {PIN}\n* {CLEAN}",
+    "bullets under a topic": f"# Lessons\n\n## Docker / CI\n- {PIN}\n* {CLEAN}",
+    "a long subject": f"## Images, layers and the build cache\n- {PIN}\n- {CLEAN}",
+    "a session": f"## 2026-03-01: Container work\n- {PIN}\n- {CLEAN}",
     "a numbered list": f"# Shop lessons\n\nRead this first.\n\n1. {PIN}\n2. {CLEAN}",
-    "bullets above headings": f"# Lessons\n\n- {PIN}\n\n## Stale files\n\n**Rule:** {CLEAN}",
+    "an introduction": f"## Containers\nFrom the May outage:\n\n- {PIN}\n- {CLEAN}",
+    "one sentence first": f"# Containers\nFrom the May outage.\n\n- {PIN}\n- {CLEAN}",
     "paragraphs": f"# Lessons\n\n{PIN}\n\n{CLEAN}",
+    "sections": f"## L1 - Drift\nIt moved.\n\n{PIN}\n\n## L2 - Stale\nIt broke. {CLEAN}",
     "dated bullets": f"- [2026-03-30] {PIN}\n- **2026-03-31**: {CLEAN}",
     "bold leads": f"## What bit us in May\n- **Image drift**: {PIN}\n- **Old files:** {CLEAN}",
-    "bold paragraphs": f"## Docker\n**Image drift**: {PIN}\n\n**Old files**: {CLEAN}",
+    "bold paragraphs": f"## Docker\n**Drift**: It moved.\n\n{PIN}\n\n**Old files**: {CLEAN}",
+    "bold subjects": f"**Images**\n- {PIN}\n\n**Builds**\n- {CLEAN}",
+    "rulers": f"# What I learned\nRead on.\n\n---\n\nTags move.\n\n{PIN}\n\n---\n{CLEAN}",
+    "a ruler first": f"# What I learned\n---\n{PIN}\n\n---\n{CLEAN}",
+    "tags around": f"<rule>\n- {PIN}\n- {CLEAN}\n</rule>",
+    "a table": f"| Tool | Note |\n|---|---|\n| Docker | {PIN} |\n| Make | {CLEAN} |",
+    "templates": f"""# Lessons
+<!--
+## Title
+**Rule:** what to do
+-->
+## Format
+- Date, mistake and rule
+## [YYYY-MM-DD] Title
+**Rule:** ...
+## Entries
+- {PIN}
+- {CLEAN}""",
+}
+LABELLED = {
+    "a story before each": f"# Lessons\nIt moved.\n\nRule: {PIN}\n\nIt broke.\n\nRule: {CLEAN}",
     "labels in bullets": f"""## 2026-03-30 — image drift
 - **Context**: The tag moved.
 - **Rule**: {PIN}
@@ -57,36 +81,72 @@ Old files shipped.
 | 2026-03-31 | Old files shipped | {CLEAN} |""",
     "other languages": f"## 이미지\n- **교훈**: {PIN}\n\n## 古い\n**ルール**：{CLEAN}",
     "underlined headings": f"Lessons\n===\n\nA\n----\nRule: {PIN}\n\nB\n----\nRule: {CLEAN}",
-    "advice in a story": f"## L1 - Drift\nRule: {PIN}\n\n## L2 - Stale\nIt broke. {CLEAN}",
-    "templates": f"""# Lessons
-<!--
-## Title
-**Rule:** what to do
--->
-## Format
-- Date, mistake and rule
-## [YYYY-MM-DD] Title
-**Rule:** ...
-## Entries
-- {PIN}
-- {CLEAN}""",
 }
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-def test_each_layout_gives_the_same_two_rules(layout):
-    assert [e.rule for e in entries_in(saved("lessons.md", LAYOUTS[layout]))] == [PIN, CLEAN]
+@pytest.mark.parametrize("layout", LABELLED)
+def test_labelled_lessons_keep_their_authors_rule(layout):
+    entries = entries_in(saved("lessons.md", LABELLED[layout]))
+    assert [(e.rule, e.draft) for e in entries] == [(PIN, False), (CLEAN, False)]
 
 
-@pytest.mark.parametrize("layout", ["bullets under dates", "dated bullets", "a table"])
-def test_dates_are_kept(layout):
-    entries = entries_in(saved("lessons.md", LAYOUTS[layout]))
+@pytest.mark.parametrize("layout", PROSE)
+def test_other_prose_becomes_a_draft_for_each_bullet_or_section(layout):
+    entries = entries_in(saved("lessons.md", PROSE[layout]))
+    for entry, text in zip(entries, (PIN, CLEAN), strict=True):
+        assert entry.draft and entry.rule.endswith(text) and entry.what.endswith(text)
+
+
+@pytest.mark.parametrize(
+    "text", [PROSE["bullets under dates"], PROSE["dated bullets"], LABELLED["a table"]]
+)
+def test_dates_are_kept(text):
+    entries = entries_in(saved("lessons.md", text))
     assert [entry.first_seen for entry in entries] == ["2026-03-30", "2026-03-31"]
 
 
-def test_a_format_name_overrules_the_guess():
+@pytest.mark.parametrize(
+    ("name", "text", "rule"),
+    [
+        ("a.md", "# Shop\n## What not to do\n- Reset it", "What not to do: Reset it"),
+        ("a.md", "# Shop\n## Off limits\n### Data\n- Reset it", "Off limits / Data: Reset it"),
+        ("a.md", "# Anti-patterns\n## Data\n1. Reset it", "Anti-patterns / Data: Reset it"),
+        ("a.md", "# Data\n- a\n# Off limits\n## Data\n- Reset it", "Off limits / Data: Reset it"),
+        ("a.md", "# Never\n## With no copy\n- Reset it", "Never / With no copy: Reset it"),
+        ("donts.md", "## Data\n- Reset it", "donts / Data: Reset it"),
+        ("a.md", "## Data\nYou may not:\n- Drop it\n- Reset it", "Data: You may not: Reset it"),
+        ("a.md", "# Notes\nHi. These are banned.\n- Reset it", "Notes: These are banned. Reset it"),
+        (
+            "a.md",
+            "## Data\n**Do**\n- Copy it\n\n❌ **Stop**\n- Reset it",
+            "Data / ❌ Stop: Reset it",
+        ),
+        ("a.md", "## Data\n- Never:\n  - drop it\n  - reset it", "Data: Never: drop it; reset it"),
+        ("a.md", "## Pitfall 2: Reset it\nIt hurts.", "Pitfall 2: Reset it: It hurts."),
+        ("a.md", "- **Pitfall:** Reset it", "Pitfall: Reset it"),
+        ("a.md", "| Don't | Do |\n|-|-|\n| Reset it | Copy it |", "Don't: Reset it → Copy it"),
+        ("a.md", "| Banned | Since |\n|-|-|\n| Reset it | May |", "Banned: Reset it; Since: May"),
+    ],
+)
+def test_the_words_that_forbid_something_stay_with_it(name, text, rule):
+    assert entries_in(saved(name, text))[-1].rule == rule
+
+
+def test_a_plain_bullet_among_labelled_ones_is_a_draft_of_its_own():
+    entries = entries_in(saved("lessons.md", f"- One\n- Rule: {PIN}\n- Two\n- Rule: {CLEAN}"))
+    assert [(e.rule, e.draft) for e in entries] == [
+        *(("One", True), (PIN, False), ("Two", True), (CLEAN, False))
+    ]
+
+
+def test_a_fix_with_no_problem_is_no_rule():
+    (entry,) = entries_in(saved("lessons.md", "- fix: delete the cache"))
+    assert (entry.rule, entry.draft) == ("fix: delete the cache", True)
+
+
+def test_a_format_name_says_what_one_lesson_is():
     path = saved(
-        "lessons.md", f"## Docker\n- {PIN}\n- {CLEAN}\n## The day we lost the cache\n- a\n- b"
+        "lessons.md", f"## Docker\n- {PIN}\n- {CLEAN}\n## The day we lost the cache\n1. a\n2. b"
     )
     counts = [
         len(entries_in(path, format=f)) for f in (None, "lessons-headings", "lessons-bullets")
@@ -94,11 +154,11 @@ def test_a_format_name_overrules_the_guess():
     assert counts == [3, 2, 4]
 
 
-def test_text_between_lessons_is_reported():
-    reading = read_lessons(
-        saved("lessons.md", "## Spring\n\nA hard month.\n\n### Drift\nRule: Pin."), Environment()
-    )
-    assert [s.source for s in reading.skipped] == ["lessons.md:3"]
+def test_only_the_files_introduction_is_left_out_and_it_is_reported():
+    text = "# Lessons\nRead on.\n## Spring\n\nA hard month.\n\n### Drift\nRule: Pin."
+    reading = read_lessons(saved("lessons.md", text), Environment())
+    assert [x.record["rule"] for x in reading.lessons] == ["Spring: A hard month.", "Pin."]
+    assert [skipped.source for skipped in reading.skipped] == ["lessons.md:2"]
 
 
 def test_a_rule_that_leads_into_a_list_or_code_is_completed():
@@ -106,18 +166,13 @@ def test_a_rule_that_leads_into_a_list_or_code_is_completed():
     text += "## Two\n**Fix:** Regenerate the client after each schema change:\n```sh\nmake api\n```"
     assert [entry.rule for entry in entries_in(saved("lessons.md", text))] == [
         "Before a release: run the tests; tag",
-        "Regenerate the client after each schema change: `make api`",
+        "Two → Regenerate the client after each schema change: `make api`",
     ]
-
-
-def test_a_heading_that_only_names_a_subject_is_no_rule():
-    (entry,) = entries_in(saved("lessons.md", "## Docker\n\nTags move under you."))
-    assert entry.rule == "Docker: Tags move under you."
 
 
 def test_a_long_rule_is_cut_at_a_sentence_and_kept_whole_elsewhere():
     text = "Check the lockfile before you merge a branch. " + "It matters a great deal " * 20
-    (entry,) = entries_in(saved("lessons.md", f"- {text}"))
+    (entry,) = entries_in(saved("lessons.md", f"- Rule: {text}"))
     assert entry.rule == "Check the lockfile before you merge a branch."
     assert entry.prevention == text.strip()
 
@@ -146,7 +201,7 @@ def test_a_preamble_alone_holds_no_record():
 def test_memory_kept_in_the_index_gives_only_its_lessons():
     text = f"# Memory\n\n## Stack\n- Next.js and Postgres\n\n## Gotchas\n- {PIN}\n- {CLEAN}"
     reading = read_lessons(saved("memory/MEMORY.md", text).parent, Environment())
-    assert [lesson.record["rule"] for lesson in reading.lessons] == [PIN, CLEAN]
+    assert [lesson.record["what"] for lesson in reading.lessons] == [PIN, CLEAN]
     assert [skipped.source for skipped in reading.skipped] == ["memory/MEMORY.md:4"]
 
 

@@ -25,7 +25,7 @@ def read(text):
 )
 def test_a_section_that_says_it_is_empty_gives_no_lesson(heading, note):
     found = read(f"# Lessons\n## {heading}\n{note}\n## Docker\n- {PIN}\n")
-    assert [entry.rule for entry in found] == [PIN]
+    assert [entry.what for entry in found] == [PIN]
 
 
 @pytest.mark.parametrize(
@@ -41,35 +41,8 @@ def test_a_lesson_that_resembles_a_placeholder_is_kept(lesson):
     assert len(read(f"# Lessons\n{lesson}\n")) == 1
 
 
-@pytest.mark.parametrize("arrow", ["→", "->", "=>"])
-@pytest.mark.parametrize("more", ["", " Cause: no lock."])
-def test_the_action_after_a_long_story_is_the_rule(arrow, more):
-    (entry,) = read(f"- 2026-03-02: {STORY}{more}\n  {arrow} Copy the log,\n  then read the copy.")
-    assert entry.title == "The nightly firing report came out blank for a week"
-    assert entry.rule == "Copy the log, then read the copy."
-    assert entry.what.startswith(STORY.removesuffix("."))
-
-
-@pytest.mark.parametrize(
-    ("text", "start"),
-    [
-        ("The log was cut. → Copy it first.", "The log was cut. → Copy it first."),
-        (f"Always copy the log. {STORY} → Nobody noticed.", "Always copy the log."),
-        (f"{STORY} → Nobody noticed.\n  Rule: Copy the log.", "Copy the log."),
-        (f"{STORY} The order is controller → log → mailer.", "The nightly firing report"),
-    ],
-)
-def test_other_arrows_leave_the_rule_alone(text, start):
-    (entry,) = read(f"- {text}")
-    assert entry.rule.startswith(start)
-
-
-def test_a_remark_after_a_subject_does_not_make_it_a_lesson():
-    (entry,) = read(f"# Lessons\n## Container images (read these every week)\n- {PIN}\n")
-    assert entry.rule == PIN
-
-
-@pytest.mark.parametrize("heading", ["Release steps", "Steps"])
-def test_bullets_under_a_heading_of_steps_stay_together(heading):
-    (entry,) = read(f"# Lessons\n## {heading}\n- Tag it\n- Build it\n- Upload it\n")
-    assert entry.what == "- Tag it\n- Build it\n- Upload it"
+def test_a_draft_quotes_its_opening_and_keeps_the_rest():
+    text = f"{STORY}\n\n**Cause:** No lock.\n\n```sh\ncp log copy\n```\n\nAlways read a copy."
+    (entry,) = read(f"## 2026-03-02: Blank report\n{text}")
+    assert entry.rule == "Blank report: The nightly firing report came out blank for a week."
+    assert (entry.title, entry.what, entry.draft) == ("Blank report", text, True)

@@ -9,7 +9,7 @@ from kb.exchange.reader import read_lessons
 from kb.model.entry import Entry
 from kb.model.marked_block import with_block
 from tests.exchange.reading import entries_in, saved
-from tests.support import kb
+from tests.support import kb, write_entry
 
 PIN, CLEAN = "Never pull an image by its tag.", "Always clean the build folder first."
 GUIDE = f"""# Kiln
@@ -53,11 +53,11 @@ def only(text, name="lessons.md"):
 
 @pytest.mark.parametrize("name", ["CLAUDE.md", "AGENTS.md", ".cursorrules", "renamed.md"])
 def test_a_guide_gives_only_its_lessons(name):
-    assert [entry.rule for entry in entries_in(saved(name, GUIDE))] == [CLEAN, PIN]
+    assert [e.what for e in entries_in(saved(name, GUIDE))] == [f"**Gotcha:** {CLEAN}", PIN]
     assert {s.reason for s in read(name, GUIDE).skipped} == {
         "outside the sections about mistakes (--everything takes it)"
     }
-    assert len(titles(name, GUIDE, everything=True)) == 6
+    assert len(titles(name, GUIDE, everything=True)) == 7
 
 
 def test_a_file_of_lessons_may_have_a_guides_headings():
@@ -68,34 +68,16 @@ def test_a_file_of_lessons_may_have_a_guides_headings():
 def test_the_block_that_kb_wrote_is_not_imported_again():
     text = with_block("# Kiln\n", [Entry(id="a", rule=CLEAN)]) + f"\n## Pitfalls\n- {PIN}"
     (lesson,) = read("AGENTS.md", text).lessons
-    assert (lesson.record["rule"], lesson.source) == (PIN, "AGENTS.md:12")
+    assert (lesson.record["what"], lesson.source) == (PIN, "AGENTS.md:12")
 
 
-SEPARATE = {
-    "a long subject": f"## Images, layers and the build cache\n- {PIN}\n- {CLEAN}",
-    "a numbered subject": f"## 3. Containers\n- {PIN}\n- {CLEAN}",
-    "a session": f"## 2026-03-01: Container work\n- {PIN}\n- {CLEAN}",
-    "numbered rules": f"## Containers\n1. {PIN}\n2. {CLEAN}",
-    "an introduction": f"## Containers\nFrom the May outage:\n\n- {PIN}\n- {CLEAN}",
-    "a kind of lesson": f"## Container pitfalls\n1. {PIN}\n2. {CLEAN}",
-    "rulers": f"# What I learned\nRead on.\n\n---\n\nTags move.\n\n{PIN}\n\n---\nRule: {CLEAN}",
-    "bold subjects": f"**Images**\n- {PIN}\n\n**Builds**\n- {CLEAN}",
-}
 TOGETHER = {
     "steps": "## Blank labels\n1. Turn the roll over\n2. Restart the printer",
     "steps in Chinese": "## 问题1:标签空白\n1、把纸翻过来\n2、重启打印机",
-    "checks under a problem": "# Troubleshooting\n## Blank labels\n- Turn the roll\n- Restart",
-    "a statement": f"## The image changed under us\n- {PIN}\n- {CLEAN}",
-    "a story": "## Images, layers and the build cache\n- The tag moved.\n- So we pin it.",
+    "a story": "## The image changed\nThe tag moved. It took a day.\n- We pin it.\n- We test it.",
     "options": "## Blank labels\n### Option 1\nTurn the roll.\n### Option 2\nRestart.",
     "a recipe": "## Blank labels\nThe roll is wrong.\n### Steps\n1. Turn it\n### Example\n- May",
-    "bold options": "## Blank labels\n\n**Option A**\nTurn it.\n\n**Option B**\nRestart.",
 }
-
-
-@pytest.mark.parametrize("layout", SEPARATE)
-def test_bullets_that_stand_alone_are_not_fused(layout):
-    assert [e.rule for e in entries_in(saved("lessons.md", SEPARATE[layout]))] == [PIN, CLEAN]
 
 
 @pytest.mark.parametrize("layout", TOGETHER)
@@ -103,49 +85,19 @@ def test_the_parts_of_one_lesson_are_not_split(layout):
     assert len(titles("notes.md", TOGETHER[layout])) == 1
 
 
-def test_steps_are_the_fix_and_the_rule_names_their_problem():
-    entry = only(TOGETHER["steps"])
-    assert entry.rule == "Blank labels → Turn the roll over; Restart the printer"
-    assert entry.fix == "1. Turn the roll over\n2. Restart the printer"
-
-
-@pytest.mark.parametrize(
-    ("text", "option", "counts"),
-    [
-        (SEPARATE["a long subject"], "lessons-headings", (2, 1)),
-        (TOGETHER["steps"], "lessons-bullets", (1, 2)),
-    ],
-)
-def test_a_guess_is_named_with_the_option_that_reverses_it(text, option, counts):
-    guessed, told = read("a.md", text), read("a.md", text, format=option)
-    (note,) = guessed.notes
-    assert note.source == "a.md:1" and f"--format {option}" in note.message
-    assert (len(guessed.lessons), len(told.lessons), told.notes) == (*counts, [])
-
-
-def test_dated_bullets_need_no_guess():
-    reading = read("a.md", f"## What we did\n- {PIN} (2026-02-03)\n- {CLEAN} (2026-02-04)")
-    assert [x.record["first_seen"] for x in reading.lessons] == ["2026-02-03", "2026-02-04"]
-    assert reading.notes == []
-
-
 @pytest.mark.parametrize(
     ("fix", "rule"),
     [
-        ("```sh\n# once\nkiln login  # a token\nkiln \\\n  push\n```", "`kiln login`, `kiln push`"),
-        ("Run:\n```console\n$ kiln login\nWelcome\n```", "Run: `kiln login`"),
+        ("```sh\nkiln login\nkiln \\\n  push\n```", "`kiln login`, `kiln push`"),
         (
-            "Like this:\n```py\n# Bad\nfire()\n# Good\nfire(cone=6)\n```",
-            "Like this: `fire(cone=6)`",
+            "So:\n```py\n# Bad\nfire()\n# Good\nfire(6)\n```",
+            "So: `# Bad`, `fire()`, `# Good`, `fire(6)`",
         ),
-        (
-            "Add the following:\n```yaml\n" + "key: value\n" * 20 + "```\n\nSet a cone for each.",
-            "Set a cone for each.",
-        ),
+        ("Add this:\n```yaml\n" + "key: value\n" * 20 + "```", "Add this: …"),
         ("Cone | Heat\n---|---\n6 | 1222\n\nLook the cone up.", "Look the cone up."),
     ],
 )
-def test_a_rule_is_no_mere_lead_in_or_table_header(fix, rule):
+def test_a_fix_is_quoted_after_its_problem_with_all_of_its_code_or_none(fix, rule):
     entry = only(f"## Cold kiln\n**Symptom:** It stays cold.\n\n**Fix:**\n\n{fix}")
     assert (entry.rule, entry.fix) == (f"Cold kiln → {rule}", fix)
 
@@ -168,12 +120,11 @@ Keep `ls | wc` output | {CLEAN}
 |---|---|
 | Docker | 27 |"""
     reading = read("lessons.md", text)
-    assert [x.record["title"] for x in reading.lessons] == [
-        "The tag moved",
-        "Keep `ls | wc` output",
+    assert [x.record["rule"] for x in reading.lessons] == [
+        PIN,
+        f"Don't: Keep `ls | wc` output → {CLEAN}",
+        "Containers: Tool: Docker; Version: 27",
     ]
-    assert [x.record["rule"].endswith((PIN, CLEAN)) for x in reading.lessons] == [True, True]
-    assert [skipped.source for skipped in reading.skipped] == ["lessons.md:12"]
 
 
 @pytest.mark.parametrize(
@@ -184,7 +135,7 @@ Keep `ls | wc` output | {CLEAN}
         "## 🔴 CRITICAL: The Tag Moved\nRule: {}",
         "## [P0] The Tag Moved\nRule: {}",
         "## Critical\n### The Tag Moved\nRule: {}",
-        "- **[CRITICAL]** **The Tag Moved**: {}",
+        "- **[CRITICAL]** **The Tag Moved**: Rule: {}",
     ],
 )
 def test_a_priority_is_the_severity_and_not_the_title(text):
@@ -212,6 +163,32 @@ def test_the_rule_is_the_action_and_the_observation_is_its_cause(name, text):
     assert (entry.rule, entry.cause) == (PIN, "Tags move.")
 
 
+@pytest.mark.parametrize("label", ["Learning", "Lesson", "Key insight"])
+def test_a_finding_and_a_fix_are_both_quoted(label):
+    entry = only(f"## Drift\n**{label}:** Tags move.\n**Fix:** {PIN}")
+    assert (entry.rule, entry.what, entry.fix) == (f"Tags move → {PIN}", "Tags move.", PIN)
+
+
+@pytest.mark.parametrize(
+    ("name", "scope", "files"),
+    [
+        (".claude/rules/ci/a.md", 'paths:\n  - "ci/**/*.{yml,sh}"', ("ci/**/*.{yml,sh}",)),
+        (".github/instructions/a.instructions.md", 'applyTo: "a/**,b/**"', ("a/**", "b/**")),
+        (".github/instructions/a.instructions.md", "applyTo: '**'", ()),
+        (".cursor/rules/a.mdc", "globs: *.{ts,tsx}, **/x.js", ("*.{ts,tsx}", "**/x.js")),
+        (".cursor/rules/a.mdc", "globs: *.ts\nalwaysApply: true", ()),
+        (".cursor/rules/a.mdc", "description: Builds\nglobs:\nseverity: high", ()),
+    ],
+)
+def test_a_clients_rule_file_is_imported_whole_with_its_scope(project, name, scope, files):
+    path = saved(name, f"---\n{scope}\n---\n# CI\n## Format\n- {PIN}\n## Pitfalls\n- Rule: {CLEAN}")
+    assert len(kb("import", ".", "--dry-run", "--json").json["imported"]) == 1
+    assert len(kb("import", path.parent, "--dry-run", "--json").json["imported"]) == 2
+    kb("import", path)
+    assert [tuple(entry["files"]) for entry in kb("list", "--json").json] == [files, files]
+    kb("check", "--strict")
+
+
 ERROR = "Error: the kiln has no cone"
 
 
@@ -224,12 +201,15 @@ ERROR = "Error: the kiln has no cone"
         ("a.csv", f"Error text,Fix steps\n{ERROR},Set one"),
         ("a.md", f"## `{ERROR}`\n**Fix:** Set one"),
         ("a.md", f"## No cone\n**Symptom:**\n```\n{ERROR}\n```\n**Fix:** Set one"),
-        ("TROUBLESHOOTING.md", f"<details>\n<summary>{ERROR}</summary>\n\n1. Set one\n</details>"),
+        (
+            "TROUBLESHOOTING.md",
+            f"<details>\n<summary>{ERROR}</summary>\n\nFix: Set one\n</details>",
+        ),
     ],
 )
 def test_a_quoted_error_is_the_error(name, text):
     entry = only(text, name)
-    assert (entry.error, entry.fix.removeprefix("1. ")) == (ERROR, "Set one")
+    assert (entry.error, entry.fix) == (ERROR, "Set one")
 
 
 @pytest.mark.parametrize("quoted", ["`KeyError`", "`raise ValueError('no such cone')`"])
@@ -249,7 +229,7 @@ def test_a_repository_gives_the_files_that_teams_keep():
     saved("repo/.git/HEAD", "")
     for name in found + others:
         saved(f"repo/{name}", f"## Gotchas\n- Never trust {name}")
-    rules = {entry.rule for entry in entries_in("repo")}
+    rules = {entry.what for entry in entries_in("repo")}
     assert rules == {f"Never trust {name}" for name in found}
 
 
@@ -297,10 +277,26 @@ def test_what_was_skipped_or_guessed_takes_a_line_each(store):
     assert len(kb("import", path, "--dry-run", "--json").json["skipped"]) == 400
 
 
-def test_a_lesson_that_the_release_read_differently_is_not_imported_twice(store):
-    old = {"id": "drift-1", "title": "Drift", "rule": "Tags move.", "sections": {"Action": PIN}}
-    kb("import", saved("old.jsonl", json.dumps(old | {"imported": {"from": "lessons"}})))
-    journal = "## Drift\n**Learning:** Tags move.\n**Action:** {}\n"
-    path = saved("bolt.md", journal.format(PIN) + journal.format(CLEAN))
-    result = kb("import", path, "--json").json
-    assert (result["existing"], len(result["imported"])) == (["drift-1"], 1)
+@pytest.mark.parametrize(
+    ("earlier", "text"),
+    [
+        (
+            [{"title": "Drift", "rule": "Tags move.", "sections": {"Action": PIN}}],
+            f"## Drift\n**Learning:** Tags move.\n**Action:** {PIN}",
+        ),
+        (
+            [{"title": "It moved", "rule": PIN, "what": f"- Tags move.\n- {PIN}"}],
+            f"## It moved\n- Tags move.\n- {PIN}",
+        ),
+        (
+            [{"title": "Tags move", "rule": "Tags move."}, {"title": "Pin", "rule": PIN}],
+            f"## Docker\n1. Tags move.\n2. {PIN}",
+        ),
+        ([{"title": "Image drift", "rule": PIN}], f"- **Critical**: **Image drift**: {PIN}"),
+    ],
+)
+def test_a_lesson_that_an_earlier_kb_read_differently_is_not_imported_twice(store, earlier, text):
+    for number, keys in enumerate(earlier):
+        write_entry(store, f"old-{number}", json.dumps(keys | {"imported": {"from": "lessons"}}))
+    result = kb("import", saved("a.md", f"{text}\n## Later\n{PIN} {CLEAN}"), "--json").json
+    assert result["existing"] and [id_[:5] for id_ in result["imported"]] == ["later"]

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.exchange.reading import SAMPLES, entries_in, saved
-from tests.support import commits, git, is_clean, kb, make_store, snapshot
+from tests.support import commits, git, ids, is_clean, kb, make_store, snapshot
 
 TEXTS = ("title", "rule", "what", "cause", "fix", "prevention", "error", "sections", "xN", "status")
 
@@ -23,6 +23,56 @@ def test_all_samples_make_one_commit_and_a_second_run_adds_nothing(base, store):
         assert [getattr(stored[entry.title], k) for k in TEXTS] == [
             getattr(entry, k) for k in TEXTS
         ]
+
+
+def test_the_summary_counts_each_files_rules_and_drafts_and_gives_the_next_step(project):
+    saved("lessons.md", "- Rule: Pin it\n- Tags move\n- Builds rot")
+    saved("docs/GOTCHAS.md", "Rule: Test it")
+    assert kb("import", ".", "--dry-run", "--json").json["files"] == [
+        {"file": "lessons.md", "rules": 1, "drafts": 2},
+        {"file": "docs/GOTCHAS.md", "rules": 1, "drafts": 0},
+    ]
+    assert kb("import", ".").out.splitlines() == [
+        "lessons.md: 1 rule, 2 drafts",
+        "docs/GOTCHAS.md: 1 rule, 0 drafts",
+        "Imported 4 entries.",
+        "Drafts are searched, but are in no brief. Next: `kb refine` makes rules of them.",
+    ]
+
+
+@pytest.mark.parametrize("branch", ["main", "topic"])
+def test_an_import_that_was_undone_can_be_made_again(project, branch):
+    git(project, "checkout", "-B", branch)
+    text = "## Drift\n**Count:** 3\n**Cause:** {}\n**Rule:** Pin it"
+    saved("GOTCHAS.md", "- Tags move")
+    saved("lessons.md", text.format("A typo"))
+    kb("import", ".")
+    kb("undo")
+    assert len(kb("import", saved("lessons.md", text.format("Tags")), "--json").json["imported"])
+    assert [(e["cause"], e["xN"]) for e in kb("list", "--json").json] == [("Tags", 3)]
+    kb("check", "--strict")
+    kb("undo")
+    assert ids("list") == []
+    kb("import", "lessons.md")
+    kb("archive", "--source", "lessons.md")
+    assert kb("import", "lessons.md", "--json").json["imported"] == []
+
+
+def test_records_with_a_title_rule_or_error_in_common_stay_apart_and_pass_the_check(project):
+    kb("capture", "Drift", "--rule", "Test it")
+    error = "**Error:** `OSError: the kiln has no cone`"
+    text = f"## Drift\nIt moved.\n## Drift\nRule: Pin it\n## Tags\nRule: Pin it\n{error}\n"
+    kb("import", saved("lessons.md", f"{text}## Cold\n{error}\nFix: Set one"))
+    kb("import", saved("in.csv", "title,project_only,source\nDrift,true,Slack"))
+    assert len(ids("list")) == 6 and len(ids("list", "--source", "in.csv")) == 1
+    kb("check", "--strict")
+
+
+def test_a_draft_answers_recall(store):
+    text = "## Cold kiln\nIt prints `OSError: the kiln has no cone`.\n\nSet a cone and fire again."
+    (id_,) = kb("import", saved("TROUBLESHOOTING.md", text), "--json").json["imported"]
+    assert ids("recall", "OSError: the kiln has no cone") == [id_]
+    assert "Set a cone" in kb("recall", "OSError: the kiln has no cone").out
 
 
 def test_a_large_import_is_committed_whole_from_one_pack(base, store, tmp_path):

@@ -1,1 +1,1 @@
-"""One module for each format. Its `read(documents)` yields a `Draft` or a `Skipped` per record."""
+"""One module for each format. Its `read(documents)` yields a `Record` or a `Skipped` per record."""

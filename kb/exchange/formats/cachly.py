@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kb.exchange.document import Document
-from kb.exchange.draft import Draft, take
 from kb.exchange.json_rows import Row, foreign_rows
 from kb.exchange.one_liners import title_from
+from kb.exchange.record import Record, take
 from kb.exchange.result import Skipped
 from kb.model.values import to_items, to_text
 from kb.text import normalised
@@ -15,12 +15,12 @@ from kb.text import normalised
 _SAME_KEYS = ("topic", "outcome", "severity", "commands", "tags", "depends_on", "author", "service")
 
 
-def read(documents: list[Document]) -> Iterator[Draft | Skipped]:
+def read(documents: list[Document]) -> Iterator[Record | Skipped]:
     for row in foreign_rows(documents):
-        yield _draft(row) if isinstance(row, Row) else row
+        yield _record(row) if isinstance(row, Row) else row
 
 
-def _draft(row: Row) -> Draft:
+def _record(row: Row) -> Record:
     # `confidence` and `recall_count` stay in the rest: cachly raises both on a mere read.
     rest = row.values
     fields = take(rest, **{key: key for key in _SAME_KEYS})
@@ -46,4 +46,4 @@ def _draft(row: Row) -> Draft:
     left_out = "limited to a group" if "group" in fields else ""
     if fields["visibility"] == "private":
         left_out = "private"
-    return Draft(row.source, fields, rest, topic, left_out)
+    return Record(row.source, fields, rest, topic, left_out)

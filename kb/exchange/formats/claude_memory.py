@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator
 
 from kb.exchange.document import Document
-from kb.exchange.draft import Draft
 from kb.exchange.formats import lessons
 from kb.exchange.front_matter import split_note
 from kb.exchange.labels import fields_of, labelled_parts
 from kb.exchange.outline import outline, text_of
-from kb.exchange.result import Note, Skipped
+from kb.exchange.record import Record
+from kb.exchange.result import Skipped
 from kb.model.values import to_text
 from kb.text import normalised
 
@@ -20,13 +20,13 @@ _ABOUT_LESSONS = r"(?i)lesson|learning|mistake|gotcha|pitfall|feedback"
 _LINK_TO_NOTE = r"(?m)^ {0,3}[-*] \**+\[[^\]\n]*+\]\([^)\n]*+(?<=\.md)\).*"
 
 
-def read(documents: list[Document]) -> Iterator[Draft | Skipped | Note]:
+def read(documents: list[Document]) -> Iterator[Record | Skipped]:
     for document in documents:
         if note_type(document):
             yield _note(document)
             continue
         found = list(lessons.read([document._replace(text=_without_index(document.text))]))
-        yield from (_loose_note(document, x) if isinstance(x, Draft) else x for x in found)
+        yield from (_loose_note(document, record) for record in found)
         if not found and len(documents) == 1:
             yield Skipped(document.at(), "only an index; import the folder that holds it")
 
@@ -48,7 +48,7 @@ def note_type(document: Document) -> str:
     return normalised(to_text(written)) or (prefix if prefix in NOTE_TYPES else "")
 
 
-def _note(document: Document) -> Draft:
+def _note(document: Document) -> Record:
     rest, body = split_note(document.text)
     root = outline(body)
     titled = len(root.children) == 1 and not text_of(root.body)
@@ -66,12 +66,12 @@ def _note(document: Document) -> Draft:
     if kind == "user":  # it describes a person, and so stays on this machine
         fields["visibility"] = "private"
     left_out = "" if kind == "feedback" else f"a {kind} note, not feedback"
-    return Draft(document.at(), fields, rest, name or document.path.stem, left_out)
+    return Record(document.at(1), fields, rest, name or document.path.stem, left_out)
 
 
-def _loose_note(document: Document, draft: Draft) -> Draft:
+def _loose_note(document: Document, record: Record) -> Record:
     """Memory kept as free text holds mostly facts about the project, with some lessons."""
-    about = f"{document.path.stem} {draft.rest.get('under', '')} {draft.fields.get('title', '')}"
-    if re.search(_ABOUT_LESSONS, about) or draft.fields.get("fix"):
-        return draft
-    return draft._replace(left_out=draft.left_out or "a memory that is not marked as a lesson")
+    about = f"{document.path.stem} {record.rest.get('under', '')} {record.fields.get('title', '')}"
+    if re.search(_ABOUT_LESSONS, about) or record.fields.get("fix"):
+        return record
+    return record._replace(left_out=record.left_out or "a memory that is not marked as a lesson")

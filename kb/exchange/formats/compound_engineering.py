@@ -5,26 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kb.exchange.document import Document
-from kb.exchange.draft import Draft, date_in, take
 from kb.exchange.front_matter import split_note
 from kb.exchange.headings import without_date
 from kb.exchange.labels import fields_of, heading_parts
 from kb.exchange.outline import Section, outline, text_of
+from kb.exchange.record import Prose, Record, date_in, take
 from kb.exchange.result import Skipped
 from kb.model.values import to_items, to_text
 
 _DIGESTS = ("critical-patterns", "readme", "index", "template", "_template")
 
 
-def read(documents: list[Document]) -> Iterator[Draft | Skipped]:
+def read(documents: list[Document]) -> Iterator[Record | Skipped]:
     for document in documents:
         if document.text.strip():
-            yield _draft(document)
+            yield _record(document)
         else:
             yield Skipped(document.at(), "the file is empty")
 
 
-def _draft(document: Document) -> Draft:
+def _record(document: Document) -> Record:
     rest, body = split_note(document.text)
     heading, note = _under_title(outline(body))
     fields = fields_of(heading_parts(note))
@@ -49,7 +49,9 @@ def _draft(document: Document) -> Draft:
         cause = to_text(rest.get("root_cause")).replace("_", " ")
         fields["cause"] = fields["sections"].pop(why[0]) if why else cause
     left_out = "a digest or an index, not one lesson" if name.lower() in _DIGESTS else ""
-    return Draft(document.at(), fields, rest, name, left_out)
+    text = "\n\n".join(filter(None, (text_of(note.whole()), "\n".join(unsaid))))
+    prose = Prose(to_text(title), text, is_section=True)
+    return Record(document.at(1), fields, rest, name, left_out, prose)
 
 
 def _under_title(root: Section) -> tuple[str, Section]:

@@ -9,7 +9,6 @@ import re
 from collections.abc import Iterator
 
 from kb.exchange.document import Document
-from kb.exchange.draft import Draft
 from kb.exchange.outline import (
     Section,
     blocks,
@@ -20,6 +19,7 @@ from kb.exchange.outline import (
     walk,
     without_bullet,
 )
+from kb.exchange.record import Record
 from kb.exchange.result import Skipped
 from kb.text import normalised, one_line
 
@@ -32,8 +32,8 @@ _STAMP = r"\([x×] ?(\d{1,9})(?:, ?([^()]{1,40}+))?\)"
 _SHIPPED = ("py-command", "ps-null-coalesce", "bash-wsl")
 
 
-def read(documents: list[Document]) -> Iterator[Draft | Skipped]:
-    drafts: dict[tuple[str, str], Draft] = {}
+def read(documents: list[Document]) -> Iterator[Record | Skipped]:
+    records: dict[tuple[str, str], Record] = {}
     details: dict[str, tuple[str, str]] = {}
     for document in documents:
         for section in walk(outline(lines_of(document.text))):
@@ -42,34 +42,34 @@ def read(documents: list[Document]) -> Iterator[Draft | Skipped]:
             for block in blocks(section.body):
                 source, text = document.at(block[0].number), text_of(without_bullet(block))
                 if entry := ENTRY.fullmatch(one_line(text)):
-                    _add(drafts, _draft(entry, source, document, section))
+                    _add(records, _record(entry, source, document, section))
                 elif named:
                     prose += block
                 elif is_bullet(block) and normalised(text) != "none yet":
                     yield Skipped(source, "not in the form `[SEVERITY] [id] trigger → fix`")
             if named and prose:
                 details[named[1]] = (document.at(section.line), text_of(prose))
-    for draft in drafts.values():
-        if draft.identity in details:
-            draft.fields["what"] = details.pop(draft.identity)[1]
-        yield draft
+    for record in records.values():
+        if record.identity in details:
+            record.fields["what"] = details.pop(record.identity)[1]
+        yield record
     for id_, (source, _) in details.items():
         yield Skipped(source, f"details of [{id_}], whose entry is in none of these files")
 
 
-def _add(drafts: dict[tuple[str, str], Draft], draft: Draft) -> None:
+def _add(records: dict[tuple[str, str], Record], record: Record) -> None:
     """An entry can be in two files. The archive knows its status, and the index its category."""
-    known = drafts.setdefault((draft.identity, normalised(draft.fields["title"])), draft)
-    known.fields["xN"] = max(known.fields["xN"], draft.fields["xN"])
-    known.fields["last_seen"] = max(known.fields["last_seen"], draft.fields["last_seen"])
-    known.fields["category"] = known.fields["category"] or draft.fields["category"]
-    if draft.fields["fix"] != known.fields["fix"]:
-        known.fields.setdefault("alternatives", []).append(draft.fields["fix"])
-    if draft.fields["status"] == "archived":
-        known.fields.update(status="archived", archive_reason=draft.fields["archive_reason"])
+    known = records.setdefault((record.identity, normalised(record.fields["title"])), record)
+    known.fields["xN"] = max(known.fields["xN"], record.fields["xN"])
+    known.fields["last_seen"] = max(known.fields["last_seen"], record.fields["last_seen"])
+    known.fields["category"] = known.fields["category"] or record.fields["category"]
+    if record.fields["fix"] != known.fields["fix"]:
+        known.fields.setdefault("alternatives", []).append(record.fields["fix"])
+    if record.fields["status"] == "archived":
+        known.fields.update(status="archived", archive_reason=record.fields["archive_reason"])
 
 
-def _draft(entry: re.Match[str], source: str, document: Document, section: Section) -> Draft:
+def _record(entry: re.Match[str], source: str, document: Document, section: Section) -> Record:
     stamps = re.findall(_STAMP, entry["text"])
     count, date = stamps[-1] if stamps else ("1", "")
     text = re.sub(r"(?:→|->) ?detail\b", "", re.sub(_STAMP, "", entry["text"]))
@@ -89,4 +89,4 @@ def _draft(entry: re.Match[str], source: str, document: Document, section: Secti
     id_ = entry["id"] or ""
     is_shipped = id_ in _SHIPPED and (count, date) == ("1", "2026-01-01")
     left_out = "an example that the skill ships with" if is_shipped else ""
-    return Draft(source, fields, {"id": id_} if id_ else {}, id_, left_out)
+    return Record(source, fields, {"id": id_} if id_ else {}, id_, left_out)

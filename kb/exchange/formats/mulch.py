@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from kb.exchange.document import Document
-from kb.exchange.draft import Draft, take
 from kb.exchange.json_rows import Row, foreign_rows
+from kb.exchange.record import Record, take
 from kb.exchange.result import Skipped
 from kb.model.values import to_items, to_list, to_text
 from kb.text import normalised
 
 
-def read(documents: list[Document]) -> Iterator[Draft | Skipped]:
+def read(documents: list[Document]) -> Iterator[Record | Skipped]:
     versions: dict[tuple[str, object], list[Row]] = {}
     for document in documents:
         for row in foreign_rows([document]):
@@ -34,14 +34,14 @@ def read(documents: list[Document]) -> Iterator[Draft | Skipped]:
                 yield Skipped(row.source, f"replaced by the newer version at {latest.source}")
             elif row.values.get("resolution") != latest.values.get("resolution"):
                 earlier_fixes.append(row.values.get("resolution"))
-        yield _draft(latest, domain, earlier_fixes)
+        yield _record(latest, domain, earlier_fixes)
 
 
 def _written_at(row: Row) -> list[str]:
     return [to_text(row.values.get(key)) for key in ("recorded_at", "archived_at")]
 
 
-def _draft(row: Row, domain: str, earlier_fixes: list[Any]) -> Draft:
+def _record(row: Row, domain: str, earlier_fixes: list[Any]) -> Record:
     rest = row.values
     kind = normalised(to_text(rest.get("type", "failure")))
     fields = take(rest, title="name") | take(rest, title="title")
@@ -58,4 +58,4 @@ def _draft(row: Row, domain: str, earlier_fixes: list[Any]) -> Draft:
     left_out = "" if kind == "failure" else f"a {kind} record, not a failure"
     if "auto-recorded" in to_list(fields.get("tags")) and "fix" not in fields:
         left_out = "an automatic notice with no resolution"
-    return Draft(row.source, fields, rest, to_text(rest.get("id")), left_out)
+    return Record(row.source, fields, rest, to_text(rest.get("id")), left_out)

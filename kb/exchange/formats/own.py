@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from kb.exchange.document import Document
-from kb.exchange.draft import READ_AS_ACTIVE, files_key, is_resolved
 from kb.exchange.json_rows import Row, json_rows
+from kb.exchange.record import READ_AS_ACTIVE, files_key, is_resolved
 from kb.exchange.result import Lesson, Note, Skipped
 from kb.model.fields import known_key
 from kb.model.ids import digest

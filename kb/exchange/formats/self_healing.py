@@ -8,9 +8,9 @@ from typing import Any
 
 from kb.diagnose.diagnosis import diagnose
 from kb.exchange.document import Document
-from kb.exchange.draft import Draft, take
 from kb.exchange.json_rows import Row, foreign_rows
-from kb.exchange.one_liners import rule_from, title_from
+from kb.exchange.one_liners import title_from
+from kb.exchange.record import Record, take
 from kb.exchange.result import Skipped
 from kb.model.values import to_list, to_text
 from kb.text import printable
@@ -22,18 +22,18 @@ _SPENT = {"session", "project", "project_hash", "original_error_ts", "ts", "type
 _SPENT |= {"fixed", "fix_command", "fix_description"}
 
 
-def read(documents: list[Document]) -> Iterator[Draft | Skipped]:
+def read(documents: list[Document]) -> Iterator[Record | Skipped]:
     failures: dict[tuple[str, ...], list[Row]] = {}
     for row in foreign_rows(documents):
         if isinstance(row, Skipped):
             yield row
         else:
             failures.setdefault(_failure_of(row.values), []).append(row)
-    recurrences: dict[tuple[str, ...], list[Draft]] = {}
+    recurrences: dict[tuple[str, ...], list[Record]] = {}
     for rows in failures.values():
-        draft = _draft(rows)
-        error, project = draft.fields["error"], draft.fields["project"]
-        recurrences.setdefault((error, project, draft.left_out), []).append(draft)
+        record = _record(rows)
+        error, project = record.fields["error"], record.fields["project"]
+        recurrences.setdefault((error, project, record.left_out), []).append(record)
     yield from map(_counted, recurrences.values())
 
 
@@ -44,7 +44,7 @@ def _failure_of(values: dict[str, Any]) -> tuple[str, ...]:
     return tuple(map(to_text, (values.get("project_hash"), values.get("command"), time, canned)))
 
 
-def _draft(rows: list[Row]) -> Draft:
+def _record(rows: list[Row]) -> Record:
     source = rows[0].source
     rows = sorted(rows, key=lambda row: "original_error_ts" not in row.values)
     rest = {key: value for row in rows for key, value in row.values.items()}  # the error row wins
@@ -62,7 +62,6 @@ def _draft(rows: list[Row]) -> Draft:
     title = title_from(re.sub(_LOCATION, "", stated))
     fields = take(rest, severity="severity", category="error_category", tech="framework") | {
         "title": title,
-        "rule": f"{title} → {rule_from(fix)}" if fix else "",  # an edit alone explains nothing
         "error": error,
         "fix": fix,
         "commands": [] if rest.get("tool") in ("Edit", "Write") else [command],
@@ -74,13 +73,13 @@ def _draft(rows: list[Row]) -> Draft:
     if "preloaded" in (rest.get("session"), rest.get("type")):
         left_out = "a canned example that every install has"
     rest = {key: relative(value) for key, value in rest.items() if key not in _SPENT}
-    return Draft(source, fields, rest, error, left_out)
+    return Record(source, fields, rest, error, left_out)
 
 
-def _counted(drafts: list[Draft]) -> Draft:
+def _counted(records: list[Record]) -> Record:
     """One error that came back: the latest fix stands, and the others become alternatives."""
-    drafts = sorted(drafts, key=lambda draft: to_text(draft.fields["first_seen"]))
-    first, last = drafts[0].fields, drafts[-1].fields
-    others = [draft.fields["fix"] for draft in drafts if draft.fields["fix"] != last["fix"]]
+    records = sorted(records, key=lambda record: to_text(record.fields["first_seen"]))
+    first, last = records[0].fields, records[-1].fields
+    others = [record.fields["fix"] for record in records if record.fields["fix"] != last["fix"]]
     span = {"first_seen": first["first_seen"], "last_seen": last["first_seen"]}
-    return drafts[-1]._replace(fields=last | span | {"xN": len(drafts), "alternatives": others})
+    return records[-1]._replace(fields=last | span | {"xN": len(records), "alternatives": others})

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from kb.exchange.document import Document
-from kb.exchange.draft import Draft, date_in
 from kb.exchange.formats.lessons import Context, lessons_in
 from kb.exchange.labels import Part, fields_of, heading_parts, key_of
 from kb.exchange.one_liners import plain
-from kb.exchange.outline import Section, items, lines_of, outline
+from kb.exchange.outline import Section, blocks, is_bullet, items, lines_of, outline
+from kb.exchange.record import Record, date_in
 from kb.text import normalised
 
 ENTRY = re.compile(r"\[?((ERR|LRN|FEAT)-\d[\d-]{5,9}-\w++)\]?[ :]*+(.*)", re.IGNORECASE)
@@ -23,13 +23,15 @@ _PREAMBLE = (
 )
 
 
-def read(documents: list[Document]) -> Iterator[Draft]:
+def read(documents: list[Document]) -> Iterator[Record]:
     for document in documents:
         root = outline(lines_of(document.text))
         entries = _take_entries(root)
-        yield from (_draft(document, section) for section in entries)
-        # Agents drift from the template, and go on in free form.
-        yield from lessons_in(root, Context(document, {}, has_preamble=True))
+        for top in (root, *(child for child in root.children if child.level == 1)):
+            top.body = [line for block in blocks(top.body) if is_bullet(block) for line in block]
+        yield from (_record(document, section) for section in entries)
+        # Agents drift from the template, and go on in free form below its preamble.
+        yield from lessons_in(root, Context(document))
 
 
 def _take_entries(section: Section) -> list[Section]:
@@ -61,7 +63,7 @@ def _is_part(title: str) -> bool:
     )
 
 
-def _draft(document: Document, section: Section) -> Draft:
+def _record(document: Document, section: Section) -> Record:
     heading = ENTRY.match(plain(section.title))
     assert heading
     id_, kind, name = heading[1], heading[2].upper(), heading[3]
@@ -98,7 +100,7 @@ def _draft(document: Document, section: Section) -> Draft:
     left_out = "a feature request" if kind == "FEAT" else ""
     if re.search("XXX$", id_):
         left_out = "a template"
-    return Draft(document.at(section.line), fields, rest, id_, left_out)
+    return Record(document.at(section.line), fields, rest, id_, left_out)
 
 
 def _facts(text: str) -> list[Part]:

@@ -7,22 +7,22 @@ from contextlib import suppress
 
 from kb.errors import InvalidData
 from kb.exchange.document import Document
-from kb.exchange.draft import Draft, take
 from kb.exchange.json_rows import Row, foreign_rows
+from kb.exchange.record import Record, take
 from kb.exchange.result import Skipped
 from kb.model.values import to_count
 
 
-def read(documents: list[Document]) -> Iterator[Draft | Skipped]:
+def read(documents: list[Document]) -> Iterator[Record | Skipped]:
     for row in foreign_rows(documents):
-        yield _draft(row) if isinstance(row, Row) else row
+        yield _record(row) if isinstance(row, Row) else row
 
 
-def _draft(row: Row) -> Draft:
+def _record(row: Row) -> Record:
     rest = row.values
     fields = take(rest, title="what", cause="why", rule="rule", what="task_context", tags="tags")
     fields |= take(rest, severity="severity", category="category", status="status")
     fields |= take(rest, author="agent", first_seen="timestamp", xN="recurrences")
     with suppress(InvalidData):  # a count that cannot be read is reported with the others
         fields["xN"] = to_count(fields.get("xN", 0)) + 1
-    return Draft(row.source, fields, rest)
+    return Record(row.source, fields, rest)

@@ -14,9 +14,9 @@ from typing import Any
 from kb.errors import InvalidData
 from kb.exchange.cells import read_cell
 from kb.exchange.document import Document
-from kb.exchange.draft import Draft
 from kb.exchange.formats.own import own_lesson
 from kb.exchange.labels import Part, column_label, is_story_key, key_of, keys_for
+from kb.exchange.record import Record
 from kb.exchange.result import Lesson, Skipped
 from kb.model.fields import known_key
 from kb.model.values import to_date
@@ -33,7 +33,7 @@ _SPREADSHEET_DAY_ZERO = date(1899, 12, 30)
 NumberedRow = tuple[int, list[str]]
 
 
-def read(documents: list[Document]) -> Iterator[Draft | Lesson | Skipped]:
+def read(documents: list[Document]) -> Iterator[Record | Lesson | Skipped]:
     for document in documents:
         separator, header_line, header = find_header(document.text)
         if not header:
@@ -94,7 +94,7 @@ def _keys_in_row(header: list[str], keys: list[str | None], cells: list[str]) ->
 
 def _record(
     source: str, header: list[str], keys: list[str | None], cells: list[str], day_first: bool | None
-) -> Draft | Lesson:
+) -> Record | Lesson:
     if "".join(cells[len(header) :]).strip():
         raise InvalidData("The row has more cells than the header.", "Quote cells with commas.")
     if len(cells) < len(header) and cells[-1].endswith("\n"):
@@ -113,7 +113,7 @@ def _record(
         value = read_cell(key or name.lower(), cell if is_own else cell.strip())
         if key in fields and is_story_key(key) and isinstance(value, str) and key != "title":
             fields[key] += f"\n\n{value}"
-        elif key is None or key in fields or (key == "id" and not is_own):
+        elif key is None or key in fields or (key in ("id", "source") and not is_own):
             rest[name] = value
         else:
             fields[key] = value
@@ -126,7 +126,7 @@ def _record(
         "sum",
         "grand total",
     )
-    return Draft(source, fields, rest, left_out="a row of totals" if is_total else "")
+    return Record(source, fields, rest, left_out="a row of totals" if is_total else "")
 
 
 def _is_day_first(keys: list[str | None], rows: list[NumberedRow]) -> bool | None:

@@ -13,10 +13,11 @@ from kb.exchange.outline import items
 from kb.exchange.quoted_errors import as_printed
 from kb.model import values
 from kb.model.fields import typed_fields
-from kb.redact import redact_all
+from kb.redact import redact, redact_all
 from kb.text import normalised, printable
 
-_TEXTS = ("title", "rule", "what", "cause", "fix", "prevention", "error")
+_TEXTS = ("title", "rule", "what", "cause", "fix", "prevention", "error", "finding")
+_LABELLED = ("cause", "fix", "prevention", "sections")
 _SEVERITIES = {
     "critical": ("urgent", "blocker", "highest", "p0"),
     "high": ("important", "p1", "高"),
@@ -45,7 +46,15 @@ _AFTER_A_PATH = r"(:\d[\d:-]{0,20}+|#L\d.*)?( \(.*| [-—–] .*)?$"
 _DATE = r"(?<!\d)20\d\d(?:[-/.][01]?\d[-/.][0-3]?\d|[01]\d[0-3]\d)(?!\d)"
 
 
-class Draft(NamedTuple):
+class Prose(NamedTuple):
+    """A lesson as it is written, for the draft that it becomes if no label marks its advice."""
+
+    heading: str
+    text: str
+    is_section: bool  # the heading is its own, and is not shared with other bullets
+
+
+class Record(NamedTuple):
     """A record as a format's module reads it. Values may be missing, or of any type."""
 
     source: str
@@ -53,6 +62,7 @@ class Draft(NamedTuple):
     rest: Mapping[str, Any] = {}  # what kb has no key for
     identity: str = ""  # the tool's own name for the record, if it has a lasting one
     left_out: str = ""  # why this is not a lesson, unless everything is asked for
+    prose: Prose | None = None
 
 
 def take(row: dict[str, Any], **keys: str) -> dict[str, Any]:
@@ -82,11 +92,11 @@ def is_resolved(status: Any) -> bool:
     return _first_word(status) in _RESOLVED
 
 
-def finish(draft: Draft, format: str) -> tuple[dict[str, Any], list[str]]:
+def finish(given: Record, format: str) -> tuple[dict[str, Any], list[str]]:
     """The record, and a message for each value that was not taken as it is written."""
     record: dict[str, Any] = {}
-    kept, problems = {"from": format, **draft.rest}, []
-    fields = dict(draft.fields)
+    kept, problems = {"from": format, **given.rest}, []
+    fields = dict(given.fields)
     if not fields.get("files") and (name := files_key(kept)):
         fields["files"] = kept.pop(name)
     if is_resolved(fields.get("status")):
@@ -106,34 +116,40 @@ def finish(draft: Draft, format: str) -> tuple[dict[str, Any], list[str]]:
             problems.append(f"{error.message} It is kept as imported.{key}.")
     if days := sorted(record[key] for key in ("first_seen", "last_seen") if record.get(key)):
         record |= {"first_seen": days[0], "last_seen": days[-1]}
-    record = _with_rule(_with_title(record))
+    record = _with_rule(record, given.prose)
     return {key: value for key, value in record.items() if value} | {"imported": kept}, problems
 
 
-def _with_title(record: dict[str, Any]) -> dict[str, Any]:
-    written = record.get("title", "")
-    title = one_liners.plain(written)
-    if len(title) > one_liners.RULE_LENGTH:
-        record = record | {"what": _joined(written, record.get("what", ""))}
-        title = ""
-    for key in ("what", "error", "rule", "prevention", "fix", "cause"):
-        title = title or one_liners.title_from(record.get(key, ""))
-    return record | {"title": title}
-
-
-def _with_rule(record: dict[str, Any]) -> dict[str, Any]:
-    title, written, prevention = (record.get(key, "") for key in ("title", "rule", "prevention"))
+def _with_rule(record: dict[str, Any], prose: Prose | None) -> dict[str, Any]:
+    """The record with a title and a one-line rule, both in its author's words."""
+    title, written, what = (record.get(key, "") for key in ("title", "rule", "what"))
+    if len(one_liners.plain(title)) > one_liners.RULE_LENGTH:
+        title, what = "", _joined(title, what)
+    texts = [what, *(record.get(key, "") for key in ("error", "rule", "prevention", "cause"))]
+    problem = one_liners.plain(title) or next(filter(None, map(one_liners.title_from, texts)), "")
+    finding = record.pop("finding", "")
+    rule = one_liners.opening(written) or one_liners.opening(record.get("prevention", ""))
     fix = "" if record.get("outcome") == "failure" else record.get("fix", "")
-    rule = (
-        one_liners.rule_from(written)
-        or one_liners.rule_from(prevention)
-        or one_liners.rule_from_fix(title, fix)
-        or ("" if one_liners.is_advice(title) else one_liners.advice_in(record.get("what", "")))
-        or one_liners.rule_from_title(title, record.get("what", ""))
-    )
-    if normalised(written) != normalised(rule) and written not in record.get("what", ""):
-        prevention = _joined(written, prevention)  # the rule had more to say than one line
-    return record | {"rule": rule, "prevention": prevention}
+    # A fix without its problem would read as an order that always holds.
+    if not rule and (finding or problem or not prose) and one_liners.opening(fix):
+        rule = one_liners.quote(one_liners.opening(finding) or problem, fix, " → ")
+    rule = rule or one_liners.opening(finding)
+    if not rule and (prose or not title):
+        if prose:  # its text holds these, with their labels
+            record = {key: value for key, value in record.items() if key not in _LABELLED}
+        return record | _draft_of(prose or Prose("", what or problem, is_section=False))
+    if normalised(written) not in (normalised(rule), "") and written not in what:
+        record["prevention"] = _joined(written, record.get("prevention", ""))  # it says more
+    record |= {"title": problem or one_liners.title_from(rule), "rule": rule or problem}
+    return record | {"what": _joined(what, finding)}
+
+
+def _draft_of(prose: Prose) -> dict[str, Any]:
+    """A draft's fields. Its text stays in one piece, and its rule quotes the start of that."""
+    heading, text = (printable(redact(words)) for words in (prose.heading, prose.text))
+    rule = one_liners.quote(heading, text) or one_liners.plain(text)[: one_liners.RULE_LENGTH]
+    title = one_liners.shorten(heading if prose.is_section else rule, one_liners.TITLE_LENGTH)
+    return {"title": title or rule, "rule": rule, "what": text, "draft": True}
 
 
 def _joined(*texts: str) -> str:
