@@ -37,6 +37,8 @@ Yes = Annotated[bool, option("--yes", "-y", help="Accept every proposal without 
 _HEADINGS = {
     actions.ADD: "New lesson",
     actions.WORKAROUND: "Workaround",
+    actions.RULE: "Rule from a draft",
+    actions.DROP: "Not a lesson",
     actions.SEEN: "Seen again",
     actions.REFINE: "Refine",
     actions.MERGE: "Merge",

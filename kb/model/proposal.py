@@ -11,6 +11,8 @@ ADD = "add"  # a new lesson; a sighting if it turns out to be known
 WORKAROUND = "workaround"  # the same, but `id` is the name that every clone gives it
 SEEN = "seen"  # a known lesson has come up again
 REFINE = "refine"  # a better rule, or a scope
+RULE = "rule"  # one of the rules that a draft holds
+DROP = "drop"  # a draft holds none
 MERGE = "merge"  # `id` says what `other` says
 CONTRADICTS = "contradicts"  # `id` says the opposite of `other`
 

@@ -12,14 +12,15 @@ from kb.model.advice import with_wording
 from kb.model.audience import are_kept_apart
 from kb.model.contradiction import contradict
 from kb.model.entry import Entry
-from kb.model.ids import digest, session_event_id
+from kb.model.ids import digest, entry_id, session_event_id
 from kb.model.merge import LISTS, distinct, may_be_one, same_wording
 from kb.model.proposal import Proposal
+from kb.model.upkeep import plan_merges
 from kb.operations import capture
 from kb.operations.fields import given_fields
 from kb.operations.repeats import repeated_ids
 from kb.operations.results import Accepted, Learnt
-from kb.operations.transactions import merge_into, transaction_in
+from kb.operations.transactions import merge_into, sharing_a_key, transaction_in, with_status
 from kb.search.similar import nearest_entries
 from kb.store.places import Store
 from kb.store.write.transaction import Transaction
@@ -27,6 +28,10 @@ from kb.workspace import Workspace
 
 _UNCONFIRMED = "unconfirmed"  # a folder of the store; docs/format.md describes it
 _WAITS_FOR_A_WITNESS = timedelta(days=90)
+_OF_THE_WHOLE_DRAFT = (
+    *("source", "files", "severity", "category", "tags", "project", "author", "visibility"),
+    *("group", "first_seen", "last_seen", "extra"),
+)
 
 
 def accept(
@@ -41,6 +46,7 @@ def accept(
             result.rejected.append({"answer": proposal.id, "reason": str(error)})
     for store, own in by_store.items():
         with transaction_in(workspace, store, dry_run=dry_run) as transaction:
+            others = len(result.accepted)
             for proposal in own:
                 try:
                     if accepted := _stage(workspace, transaction, proposal):
@@ -48,6 +54,7 @@ def accept(
                 except KbError as error:
                     name = proposal.fields.get("title") or proposal.id
                     result.rejected.append({"answer": name, "reason": str(error)})
+            _merge_same_rules(transaction, result.accepted[others:])
             summary = "" if result.accepted else "note a workaround that awaits a second session"
             result.commits.extend(filter(None, [transaction.commit(action, summary=summary)]))
     return result
@@ -75,8 +82,20 @@ def _stage(workspace: Workspace, transaction: Transaction, proposal: Proposal) -
     elif proposal.action == actions.SEEN:
         id_ = transaction.get(proposal.id).id
         entry = capture.count_once(transaction, id_, _event_ids(id_, proposal.sessions))
-    elif proposal.action == actions.REFINE:
-        transaction.save(entry := _refined(transaction.get(proposal.id), proposal))
+    elif proposal.action in (actions.REFINE, actions.RULE):
+        entry = transaction.get(proposal.id)
+        if created := proposal.action == actions.RULE and not entry.draft:
+            entry = _further_rule(transaction, proposal)
+        entry = _refined(entry, proposal)
+        if entry.project_only and not entry.project:
+            project = workspace.project_to_record()
+            entry = entry._replace(project=project, project_only=bool(project))
+        transaction.save(entry)
+    elif proposal.action == actions.DROP:
+        entry = transaction.get(proposal.id)
+        if not entry.draft:
+            raise KbError(f"{entry.id} has a rule, so it was not dropped.")
+        transaction.save(entry := with_status(transaction, entry, "archived", "not a lesson"))
     else:
         entry = _stage_pair(transaction, proposal)
     return Accepted(entry.id, created, entry.xN, proposal)
@@ -127,9 +146,11 @@ def _stage_pair(transaction: Transaction, proposal: Proposal) -> Entry:
     if not transaction.has(proposal.other):
         raise KbError(f"{proposal.other} is not in the same store as {proposal.id}.")
     one, other = transaction.get(proposal.id), transaction.get(proposal.other)
+    if one.draft or other.draft:  # import set them apart, and judged nothing by it
+        one, other = one._replace(distinct_from=()), other._replace(distinct_from=())
     if proposal.action == actions.CONTRADICTS:
         for entry in (one, other):
-            transaction.save(entry._replace(needs_review=True))
+            transaction.save(transaction.get(entry.id)._replace(needs_review=True))
     elif contradict(one, other, loosely=True):
         raise KbError(f"{one.id} and {other.id} may advise the opposite, so they stay apart.")
     elif not may_be_one(one, other) or are_kept_apart(one, other):
@@ -141,9 +162,33 @@ def _stage_pair(transaction: Transaction, proposal: Proposal) -> Entry:
     return transaction.get(one.id)
 
 
+def _further_rule(transaction: Transaction, proposal: Proposal) -> Entry:
+    """A new entry for a draft's second or later rule. The draft's text stays with its first."""
+    draft = transaction.catalog.get(proposal.id) or transaction.get(proposal.id)
+    if not (rule := given_fields(proposal.fields).get("rule")):
+        raise KbError(f"{draft.id} has its first rule, and this answer gives no other.")
+    if transaction.has(id_ := entry_id(rule, draft.id)):
+        return transaction.get(id_)
+    return Entry(id_, rule=rule, **{key: getattr(draft, key) for key in _OF_THE_WHOLE_DRAFT})
+
+
+def _merge_same_rules(transaction: Transaction, accepted: list[Accepted]) -> None:
+    """Entries that were given the very same rule are one mistake."""
+    ids = (each.id for each in accepted if each.proposal.action in (actions.REFINE, actions.RULE))
+    refined = {entry.id: entry for entry in map(transaction.get, ids) if not entry.merged_into}
+    groups = sharing_a_key(transaction.catalog, list(refined.values()))
+    members = {entry.id: transaction.get(entry.id) for group in groups for entry in group}
+    unmerged = {id_: entry for id_, entry in members.items() if not entry.merged_into}
+    for id_, survivor in plan_merges([[e.id for e in g] for g in groups], unmerged).items():
+        merge_into(transaction, survivor, id_)
+
+
 def _refined(entry: Entry, proposal: Proposal) -> Entry:
     """Lists only grow, and a text that is replaced stays under "Other versions"."""
-    for key, value in given_fields(proposal.fields).items():
+    fields = given_fields(proposal.fields)
+    if entry.draft and "rule" in fields:  # what it quoted is still in its text
+        entry = entry._replace(rule=fields["rule"], draft=False)
+    for key, value in fields.items():
         old = getattr(entry, key)
         if key in LISTS:
             entry = entry._replace(**{key: distinct((*old, *value))})  # type: ignore[arg-type]

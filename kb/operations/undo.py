@@ -21,7 +21,7 @@ from kb.store.write.transaction import Transaction
 from kb.store.write.writer import Writer
 from kb.workspace import Workspace
 
-_CREATING = ("capture", "import", "changes")
+_CREATING = ("capture", "import", "learn", "refine", "changes")
 _PICK = "Pick one from `kb log`"
 
 

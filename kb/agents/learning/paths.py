@@ -37,6 +37,13 @@ def names_in_manifests(env: Environment, paths: Iterable[str]) -> set[str]:
     return names
 
 
+def files_with(text: str, env: Environment) -> list[str]:
+    """The project's text files that hold this very text, without kb's own."""
+    git = Git(repository_root(env.cwd) or env.cwd, env)
+    options = ("--files-with-matches", "--fixed-strings", "--untracked", "-I")
+    return (git.ask("grep", *options, "-e", text, "--", ":!.kb") or "").splitlines()
+
+
 def listing(paths: list[str], about: str, room: int) -> str:
     """A line for each folder. If not all names fit, those that a text hints at are kept."""
     text = about.casefold()

@@ -6,18 +6,22 @@ from collections.abc import Sequence
 
 from kb.agents.inbox.inbox import Inbox
 from kb.agents.learning import answers
-from kb.agents.learning.paths import listing, project_paths
-from kb.agents.learning.worksheet import BATCH_CHARACTERS, TEXT, Worksheet, compose
+from kb.agents.learning.paths import files_with, listing, project_paths
+from kb.agents.learning.worksheet import BATCH_CHARACTERS, FLAG, TEXT, Worksheet, compose
+from kb.agents.reference import indented
 from kb.api import KnowledgeBase
 from kb.errors import InvalidData, KbError
 from kb.model.entry import Entry
+from kb.model.globs import covers
 from kb.model.ids import digest
-from kb.model.proposal import CONTRADICTS, MERGE, REFINE, Proposal, has_weak_rule
-from kb.text import one_line
+from kb.model.proposal import CONTRADICTS, DROP, MERGE, REFINE, RULE, Proposal, has_weak_rule
+from kb.text import one_line, plural
 
 ANSWERS = "entries"
 KEYS = {"id": TEXT, "rule": TEXT, **answers.SCOPE, "duplicate_of": TEXT, "contradicts": TEXT}
-_SHOWN = {"title": 200, "rule": 450, "what": 350, "cause": 250, "fix": 250, "error": 150}
+KEYS["drop"] = FLAG
+_TOLD = ("title", "rule", "what", "cause", "fix", "prevention")
+_ROOM_FOR_AN_ERROR = 300
 _ROOM_FOR_PATHS = 14_000
 _MOST_AT_ONCE = 40  # more would make the answers longer than a model will write
 
@@ -26,14 +30,17 @@ def worksheet(base: KnowledgeBase, inbox: Inbox, named: Sequence[str]) -> Worksh
     """For the entries that are named, or else a batch of this project's that need it."""
     with base.one_look():
         wanted = [_own(base, name) for name in named] or _unanswered(base, inbox.answered())
+        paths = project_paths(base.stores.env) if wanted else []
         texts: dict[str, str] = {}
         for entry in wanted:
-            is_full = sum(map(len, texts.values())) > BATCH_CHARACTERS * 0.6  # paths need room
-            if not named and (is_full or len(texts) == _MOST_AT_ONCE):
+            text = _describe(entry, base, paths)
+            size = len(text) + sum(map(len, texts.values()))
+            is_full = size > BATCH_CHARACTERS - _ROOM_FOR_PATHS or len(texts) == _MOST_AT_ONCE
+            if texts and is_full and not named:
                 break
-            texts[entry.id] = _describe(entry, base)
+            texts[entry.id] = text
     entries = "\n\n".join(texts.values())
-    files = listing(project_paths(base.stores.env) if texts else [], entries, _ROOM_FOR_PATHS)
+    files = listing(paths, entries, _ROOM_FOR_PATHS)
     return compose(
         "refine",
         f"## Entries\n\n{entries or 'There are none.'}\n\n{files}",
@@ -53,8 +60,12 @@ def proposal(
     if (id_ := answer.get("id", "")) not in sheet.items:
         raise InvalidData("It names no entry of the worksheet.")
     entry = base.locate(id_).entry
+    if answer.get("drop"):
+        if not entry.draft or answer.get("rule"):
+            raise InvalidData("Only a draft can be dropped, and then it is given no rule.")
+        return [Proposal(DROP, id_, evidence=(id_,), notes=(entry.rule,))]
     fields, notes = answers.checked_scope(answer, paths, sheet.commands)
-    if (rule := answer.get("rule")) and rule != entry.rule:
+    if (rule := answer.get("rule")) and (rule != entry.rule or entry.draft):
         if entry.advice != sheet.items[id_]:
             notes.append("Left the rule alone: it has changed since the worksheet was made.")
         elif has_weak_rule(Entry(rule=rule, error=entry.error)):
@@ -68,9 +79,18 @@ def proposal(
             notes.append(f"Left out {key}: the worksheet lists no entry {other}.")
         elif other != id_ and not pairs:
             pairs.append(Proposal(action, id_, other=other, evidence=(id_, other)))
+    if entry.draft and any(pair.action == MERGE for pair in pairs):
+        fields.pop("rule", None)  # the other entry's stands
+    elif entry.draft and "rule" not in fields and not pairs:
+        raise InvalidData(" ".join([*notes, "A draft needs a `rule`, or `drop`."]))
     if notes and not fields and not pairs:
         raise InvalidData(" ".join(notes))
-    refined = Proposal(REFINE, id_, fields, evidence=(id_,), notes=tuple(notes))
+    notes += [f"`{glob}` covers {_covered(glob, paths)}." for glob in fields.get("files", ())]
+    for code in fields.get("code", ()) if paths else ():
+        count = len(files_with(code, base.stores.env))
+        notes.append(f"`{code}` is in {plural(count, 'file') if count else 'no file'}.")
+    action = RULE if entry.draft and "rule" in fields else REFINE
+    refined = Proposal(action, id_, fields, evidence=(id_,), notes=tuple(notes))
     return [refined, *pairs] if fields else pairs
 
 
@@ -82,23 +102,37 @@ def _own(base: KnowledgeBase, name: str) -> Entry:
 
 
 def _unanswered(base: KnowledgeBase, answered: dict[str, str]) -> list[Entry]:
-    """One that a model has passed over would otherwise fill every batch."""
-    return [entry for entry in base.unrefined() if answered.get(entry.id) != _state_of(entry)]
+    """Those that a model has passed over would fill every batch. Drafts return, but come last."""
+    entries = base.unrefined()
+    passed = {entry.id for entry in entries if answered.get(entry.id) == _state_of(entry)}
+    wanted = (entry for entry in entries if entry.draft or entry.id not in passed)
+    return sorted(wanted, key=lambda entry: (entry.id in passed, not entry.draft))
 
 
-def _describe(entry: Entry, base: KnowledgeBase) -> str:
-    texts = {key: one_line(getattr(entry, key), limit) for key, limit in _SHOWN.items()}
+def _covered(glob: str, paths: list[str]) -> str:
+    count = sum(covers(glob, path) for path in paths)
+    return plural(count, "file") if count else "no file"
+
+
+def _describe(entry: Entry, base: KnowledgeBase, paths: list[str]) -> str:
+    """All that the entry says, since the advice may be anywhere in it. Only its error is cut."""
+    texts = {key: getattr(entry, key) for key in _TOLD}
     texts = {key: text for text, key in {t: k for k, t in texts.items()}.items()}  # each text once
-    texts |= {"notes": one_line(" ".join(entry.sections.values()), 200), "applies": entry.applies}
-    texts |= {key: one_line(", ".join(getattr(entry, key)), 200) for key in ("files", "tags")}
+    texts |= {
+        "notes": "\n".join(f"{name}: {text}" for name, text in entry.sections.items()),
+        "error": one_line(entry.error, _ROOM_FOR_AN_ERROR),
+        "applies": entry.applies,
+        "files": ", ".join(f"{glob} (covers {_covered(glob, paths)})" for glob in entry.files),
+        "tags": ", ".join(entry.tags),
+        "source": entry.source,
+    }
     lines = [
-        f"[{entry.id}]",
-        *(f"  {key}: {one_line(text)}" for key, text in texts.items() if text),
+        f"[{entry.id}]" + " draft" * entry.draft,
+        *(f"  {key}: {indented(text, len(text))}" for key, text in texts.items() if text),
     ]
     near = base.nearest(f"{entry.name}\n{entry.advice}", limit=2)
-    others = [
-        other for other in near if other.id != entry.id and other.id not in entry.distinct_from
-    ]
+    apart = (entry.id,) if entry.draft else (entry.id, *entry.distinct_from)
+    others = [other for other in near if other.id not in apart]
     return "\n".join([*lines, *(f"  near {o.id}: {one_line(o.advice, 140)}" for o in others[:1])])
 
 

@@ -76,3 +76,62 @@ def test_a_rule_that_someone_has_changed_meanwhile_stands(shop):
 def test_import_points_to_it(project):
     (project / "in.jsonl").write_text(json.dumps({"title": "Refunds were sent twice"}))
     assert "`kb refine`" in kb("import", "in.jsonl").out
+
+
+NOTES = f"""## Payments
+{"It was a long night, and the refunds kept on coming. " * 40}
+
+Send a key with each refund. Round only at the very end.
+## Progress
+- All 412 tests pass
+"""
+
+
+@pytest.fixture
+def drafts(shop):
+    (shop / "billing/refunds.py").write_text("gateway.refund(order)")
+    (shop / "lessons.md").write_text(f"---\npaths: [billing/, gone/]\n---\n{NOTES}")
+    return kb("import", "lessons.md", "--json").json["imported"]
+
+
+def test_a_draft_is_shown_whole_and_becomes_several_rules_or_none(drafts):
+    payments, progress = drafts
+    sheet = kb("refine", "--worksheet").out
+    assert f"[{payments}] draft" in sheet and "Round only at the very end." in sheet
+    assert "billing/ (covers 1 file), gone/ (covers no file)" in sheet
+    scope = {"files": ["*.py"], "code": ["gateway.refund(", "gateway.repay("], "project_only": True}
+    result = answer(
+        {"id": payments, "rule": RULE, **scope},
+        {"id": payments, "rule": "Round money only at the very end", "applies": "Totals"},
+        {"id": progress, "drop": True},
+        {"id": "tabs", "drop": True},
+    )
+    assert result["accepted"][0]["notes"] == [
+        "`*.py` covers 2 files.",
+        "`gateway.refund(` is in 1 file.",
+        "`gateway.repay(` is in no file.",
+    ]
+    assert len(result["rejected"]) == 1
+    made = {e["rule"]: e for e in kb("list", "--source", "lessons.md", "--json").json}
+    assert {rule: (e["files"], e["draft"], e["project"]) for rule, e in made.items()} == {
+        RULE: (["billing/", "gone/", "*.py"], False, "shop"),
+        "Round money only at the very end": (["billing/", "gone/"], False, ""),
+    }
+    kb("check", "--strict")
+    assert kb("import", "lessons.md", "--json").json["imported"] == []
+    kb("undo")
+    assert [e["draft"] for e in kb("list", "--source", "lessons.md", "--json").json] == [True, True]
+
+
+def test_a_draft_that_gets_no_rule_is_asked_about_again(drafts):
+    kb("refine", "--worksheet")
+    result = answer({"id": drafts[0], "applies": "Refunds"}, {"id": "twice", "rule": RULE})
+    assert "needs a `rule`" in result["rejected"][0]["reason"]
+    assert kb("refine", "--worksheet", "--json").json["items"] == 2
+
+
+def test_entries_that_are_given_one_rule_become_one(drafts):
+    kb("refine", "--worksheet")
+    answer({"id": drafts[0], "rule": RULE}, {"id": "twice", "rule": RULE})
+    assert show(drafts[0])["id"] == show("twice")["id"]
+    kb("check", "--strict")
