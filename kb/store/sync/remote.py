@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+import time
+from collections.abc import Iterable
 from contextlib import suppress
 
 from kb.errors import InvalidData, KbError
@@ -13,16 +15,19 @@ from kb.redact import redact
 from kb.store.format import yaml_io
 from kb.store.git.log import Message
 from kb.store.git.repository import Git, GitFailed
+from kb.store.sync.carry import Conflict, carry
 from kb.store.write.create import is_boilerplate
 from kb.store.write.recovery import moving_work_tree
 from kb.store.write.writer import Writer
 from kb.text import decode
 
 SAFE = "All your changes stay committed locally."
-_ANOTHER_CLONE_WON = (
+_MAY_BE_A_RACE = (
     "fetch first|non-fast-forward|cannot lock ref|failed to update ref|failed to lock"
     "|incorrect old value|reference already exists"
 )
+_TIPS_NOTED = 50
+_LOCK_WAIT_SECONDS = 2  # for another push that has locked the branch to end
 
 
 class Overtaken(KbError):
@@ -48,8 +53,85 @@ class Remote:
         return redact(self.git.config.get(f"remote.{self.name}.url", self.name))
 
     def tip(self, branch: str) -> str | None:
-        """A branch of the remote as last fetched."""
-        return self.git.commit_id(f"refs/remotes/{self.name}/{branch}")
+        """A branch of the remote as last fetched. It is noted, for `former_tips`."""
+        commit = self.git.commit_id(f"refs/remotes/{self.name}/{branch}")
+        noted = self.writer.journal.read("tips") or []
+        if commit and (row := [self.name, branch, commit]) not in noted:
+            self.writer.journal.write("tips", [*noted, row][-_TIPS_NOTED:])
+        return commit
+
+    def former_tips(self, branch: str) -> list[str]:
+        """The commits at which this clone has ever seen a branch of the remote.
+
+        The reflog knows of plain fetches too. The journal serves once that has expired, or has
+        gone with its branch.
+        """
+        noted = self.writer.journal.read("tips") or []
+        tips = [commit for *where, commit in noted if where == [self.name, branch]]
+        ref = f"refs/remotes/{self.name}/{branch}"
+        if self.tip(branch) and (logged := self.git.read("rev-list", "-g", ref, "--").split()):
+            # A clone logs nothing, so its tip shows only as what came before the first line.
+            tips += [*logged, self.git.commit_id(f"{ref}@{{1980-01-01}}") or logged[0]]
+        return list(dict.fromkeys(tips))
+
+    def commits(self, tip: str, without: Iterable[str], *options: str) -> list[str]:
+        """The commits of `tip` that none of the others has, oldest first."""
+        text = "".join(f"^{revision}\n" for revision in without)
+        walk = ("--ignore-missing", "--topo-order", "--reverse", *options, tip, "--stdin")
+        return self.git.change("rev-list", *walk, text=text).split()
+
+    def dropped(self, branch: str, *others: str) -> list[str]:
+        """HEAD's commits that a forced push has taken off a branch, and that `others` lack too."""
+        if not (tip := self.tip(branch)) or not (ahead := self.commits("HEAD", [tip, *others])):
+            return []
+        own = set(self.commits("HEAD", [tip, *others, *self.former_tips(branch)]))
+        dropped = [commit for commit in ahead if commit not in own]
+        if dropped and self._is_shallow():  # they may only be cut off from the tip
+            self.fetch("--unshallow")
+            return dropped if self._is_shallow() else self.dropped(branch, *others)
+        if not dropped:
+            self.writer.journal.write("url", self.url)
+        elif not self.git.ask("merge-base", tip, dropped[-1]):
+            # With nothing in common, this may be a store's new home, which lacks all of it yet.
+            has_moved = self.writer.journal.read("url") not in (None, self.url)
+            return [] if has_moved or not self.git.files_at(tip, [SETTINGS_FILE]) else dropped
+        return dropped
+
+    def follow_forced_push(self, branch: str, *others: str) -> None:
+        """If a branch was rewritten, go on from it with only the commits that were never pushed.
+
+        `others` are commits of the default branch, which are not this clone's work either.
+        """
+        if not (self.dropped(branch, *others) and (tip := self.tip(branch))):
+            return
+        self.check_is_store(tip)
+        old = self.git.read("rev-parse", "--short", "HEAD")
+        own = self.commits("HEAD", [tip, *others, *self.former_tips(branch)], "--no-merges")
+        try:
+            start, is_whole = carry(self.git, own, tip)
+        except Conflict as error:
+            raise self.cannot_follow(branch, own, error) from None
+        self.switch("--force-create", branch, start)
+        self.tell_of_forced_push(branch, old, is_whole)
+
+    def cannot_follow(self, branch: str, own: list[str], conflict: Conflict) -> KbError:
+        redo = " ".join(commit[:7] for commit in own)
+        return KbError(
+            f"{self.name}'s {branch} was rewritten, and your commits do not fit it: {conflict}",
+            f"{SAFE} Do not merge, which would undo a purge. In {self.git.root}, reset to "
+            f"{self.name}/{branch} and cherry-pick {redo}.",
+        )
+
+    def tell_of_forced_push(self, branch: str, old: str, is_whole: bool) -> None:
+        partly = "" if is_whole else ", and so are your changes to it"
+        self.writer.notify(
+            f"{self.name}'s {branch} was rewritten by a forced push. What that removed is gone "
+            f"here too{partly}. If it was an accident, the commit {old} still has everything."
+        )
+
+    def switch(self, how: str, branch: str, start: str) -> None:
+        with moving_work_tree(self.git, self.writer.journal, start):
+            self.git.change("switch", "--quiet", "--no-track", how, branch, start)
 
     def fetch(self, *options: str) -> None:
         # The refspec is spelled out, since a shallow clone follows one branch only.
@@ -89,19 +171,31 @@ class Remote:
                 ) from None
 
     def push(self, branch: str) -> None:
+        """Raises Overtaken only if the branch has really moved since it was fetched."""
         self._refuse_private()
+        expected = self.tip(branch)
         try:
             refspec = f"HEAD:refs/heads/{branch}"
             self.git.transfer("push", "--quiet", "--set-upstream", "--", self.name, refspec)
         except GitFailed as error:
-            if re.search(_ANOTHER_CLONE_WON, error.output):
+            if re.search(_MAY_BE_A_RACE, error.output) and self._has_moved(branch, expected, error):
                 raise Overtaken(
                     f"Others kept pushing to {self.name} first.", f"{SAFE} Sync again."
                 ) from None
+            is_declined = re.search("declined|protected|denied", error.output)
+            way = f"If {branch} is protected, use `kb sync --review`." if is_declined else ""
             raise KbError(
                 f"{self.url} did not take the push: {error.reason}",
-                f"{SAFE} If {branch} is protected, use `kb sync --review`.",
+                f"{SAFE} {way or 'Mend that, and sync again.'}",
             ) from None
+        self.tip(branch)
+
+    def _has_moved(self, branch: str, expected: str | None, refusal: GitFailed) -> bool:
+        self.fetch()
+        if self.tip(branch) == expected and ".lock" in refusal.output:
+            time.sleep(_LOCK_WAIT_SECONDS)
+            self.fetch()
+        return self.tip(branch) != expected
 
     def check_is_store(self, commit: str) -> None:
         """Refuse somebody's code repository, a newer format, and settings that cannot be read."""

@@ -3,24 +3,30 @@
 A squash leaves no trace of the commits that it took, and a reviewer may have corrected them. So
 each push carries a receipt, an empty file under reviews/. Once the default branch has ever held a
 receipt, all before it has landed, and the clone starts afresh from what the reviewers left.
+It also does so once its branch has been deleted unmerged, or the default branch has been purged.
 """
 
 from __future__ import annotations
 
-import os
 import re
-import shutil
-from contextlib import suppress
+import shlex
+from collections.abc import Sequence
 
 from kb.errors import KbError
 from kb.model.ids import random_id
 from kb.store.git.log import Message
 from kb.store.git.repository import Git, GitFailed
+from kb.store.sync.carry import Conflict, carry
 from kb.store.sync.remote import SAFE, Remote
-from kb.store.write.recovery import moving_work_tree
 
 PREFIX = "kb/"
 _RECEIPTS = "reviews/"
+_MOST_TIPS = 200  # that fit on a command line
+# The commits that hold work, which kb's own merges and receipts do not.
+_WORK = (
+    *("--invert-grep", "--extended-regexp"),
+    "--grep=(^kb| kb|^Kb-Change): (merge from |submit for review$)",
+)
 
 
 def sync_for_review(remote: Remote, default: str) -> tuple[str, bool]:
@@ -30,21 +36,29 @@ def sync_for_review(remote: Remote, default: str) -> tuple[str, bool]:
     if upstream is None:
         raise KbError(
             f"{remote.name} has no branch {default} yet.",
-            f"Push it once: git push -u {remote.name} {default}",
+            f"Push it once: {shlex.join(['git', 'push', '-u', remote.name, default])}",
         )
     remote.check_is_store(upstream)
     branch = git.branch() or default
+    earlier = [upstream, *remote.former_tips(default)]
     if branch == default:
+        remote.follow_forced_push(default)
         branch = _switch(remote, "HEAD")
         git.change("branch", "--force", default, upstream)  # its commits are on our branch now
-    elif landed := _landed(git, upstream):
-        branch = _start_afresh(remote, branch, landed, upstream)
+    else:
+        remote.follow_forced_push(branch, *earlier)
+        if purged := remote.dropped(default):
+            branch = _after_a_purge(remote, branch, default, earlier, purged)
+        elif landed := _landed(git, earlier):
+            branch = _after_landing(remote, branch, landed, earlier)
+        elif not remote.tip(branch) and (pushed := remote.former_tips(branch)):
+            branch = _after_rejection(remote, branch, [*earlier, *pushed])
     # A reviewer's commits on our branch stay off our first-parent line, which is what we carry.
     remote.merge(remote.tip(branch), "--no-ff")
     remote.merge(upstream)
     if git.ask("diff", "--quiet", upstream, "HEAD") is not None:
         return branch, False
-    if _own_commits(git, _last_receipt(git, upstream), upstream):
+    if _own_commits(remote, [upstream, *_last_receipt(git, upstream)]):
         receipt = {f"{_RECEIPTS}{random_id()}": ""}
         remote.writer.write(
             receipt, Message("sync", remote.writer.actor, summary="submit for review")
@@ -76,14 +90,17 @@ def _receipts(git: Git, *revisions: str) -> list[tuple[str, str]]:
     return found
 
 
-def _last_receipt(git: Git, upstream: str) -> str | None:
-    return next((commit for commit, _ in _receipts(git, "HEAD", f"^{upstream}")), None)
+def _last_receipt(git: Git, upstream: str) -> list[str]:
+    return [commit for commit, _ in _receipts(git, "HEAD", f"^{upstream}")[:1]]
 
 
-def _landed(git: Git, upstream: str) -> str | None:
-    """The last of our commits up to which the default branch has taken our changes."""
-    ever_held = {path for _, path in _receipts(git, upstream)}
-    ours = _receipts(git, "--first-parent", "HEAD", f"^{upstream}")
+def _landed(git: Git, defaults: Sequence[str]) -> str | None:
+    """The last of our commits up to which the default branch has taken our changes.
+
+    `defaults` are that branch's tip and then its former ones, since a purge may drop a receipt.
+    """
+    ever_held = {path for _, path in _receipts(git, "--ignore-missing", *defaults[:_MOST_TIPS])}
+    ours = _receipts(git, "--first-parent", "HEAD", f"^{defaults[0]}")
     if squashed := next((commit for commit, path in ours if path in ever_held), None):
         return squashed
     # After a merge commit, the default branch holds the very commit that we pushed.
@@ -92,81 +109,85 @@ def _landed(git: Git, upstream: str) -> str | None:
     return last_own[0] if pushed and last_own and not ours else None
 
 
-def _own_commits(git: Git, after: str | None, upstream: str) -> list[str]:
-    """Our commits after a given one, oldest first, leaving out merges and receipts."""
-    revisions = ("--first-parent", "HEAD", f"^{upstream}", *([f"^{after}"] if after else []))
-    receipts = {commit for commit, _ in _receipts(git, *revisions)}
-    commits = git.read("rev-list", "--reverse", "--no-merges", *revisions).split()
-    return [commit for commit in commits if commit not in receipts]
+def _own_commits(remote: Remote, settled: Sequence[str]) -> list[str]:
+    """Our commits that none of `settled` has, oldest first, leaving out merges and receipts."""
+    return remote.commits("HEAD", settled, "--first-parent", "--no-merges", *_WORK)
 
 
-def _start_afresh(remote: Remote, old: str, landed: str, upstream: str) -> str:
-    later = _own_commits(remote.git, landed, upstream)
+def _after_landing(remote: Remote, old: str, landed: str, defaults: list[str]) -> str:
+    """Start a fresh branch with the work that came later. Returns the branch to go on with."""
+    git, upstream = remote.git, defaults[0]
     try:
-        start, is_whole = _carry(remote, later, upstream) if later else (upstream, True)
-    except KbError:
-        fork = remote.git.read("merge-base", "HEAD", upstream)
-        [receipt] = (path for _, path in _receipts(remote.git, "-1", landed))
-        if receipt not in {path for _, path in _receipts(remote.git, fork)}:
-            raise
-        return old  # the user has merged what landed by hand, so plain merges will do
-    left_behind = _left_behind(remote.git, landed, upstream, later)
+        return _start_afresh(remote, old, [*defaults, landed])
+    except Conflict as error:
+        fork = git.read("merge-base", "HEAD", upstream)
+        [receipt] = (path for _, path in _receipts(git, "-1", landed))
+        if receipt in {path for _, path in _receipts(git, fork)}:
+            return old  # the user has merged what landed by hand, so plain merges will do
+        hint = f"{SAFE} Merge the default branch into {old} with git."
+        raise KbError(f"Could not start a fresh branch: {error}", hint) from None
+
+
+def _after_rejection(remote: Remote, old: str, settled: list[str]) -> str:
+    """Our branch was deleted unmerged, so what it held is not proposed again."""
+    try:
+        start, _ = carry(remote.git, _own_commits(remote, settled), settled[0])
+    except Conflict as error:
+        raise remote.cannot_follow(old, _own_commits(remote, settled), error) from None
+    remote.writer.notify(
+        f"{old} was deleted on {remote.name} and never merged, so kb does not push its changes "
+        "again. They stay on the local branch of that name."
+    )
+    return _switch(remote, start)
+
+
+def _after_a_purge(
+    remote: Remote, old: str, default: str, defaults: list[str], purged: list[str]
+) -> str:
+    """Our branch holds commits that the default one has lost, and must never be merged."""
+    git, pushed = remote.git, remote.tip(old)
+    remote.merge(pushed, "--no-ff")  # so that no commit of a reviewer's is lost with it
+    before = git.read("rev-parse", "--short", "HEAD")
+    settled = [*defaults, *filter(None, [_landed(git, defaults)])]
+    try:
+        branch = _start_afresh(remote, old, settled)
+    except Conflict as error:
+        raise remote.cannot_follow(default, _own_commits(remote, settled), error) from None
+    remote.tell_of_forced_push(default, before, True)
+    if git.commit_id(f"refs/heads/{default}") and not remote.commits(default, defaults):
+        git.change("branch", "--force", default, defaults[0])
+    if pushed and old.startswith(PREFIX) and set(remote.commits(pushed, defaults[:1])) & {*purged}:
+        try:
+            lease = f"--force-with-lease={old}:{pushed}"
+            git.transfer("push", "--quiet", lease, "--", remote.name, f":refs/heads/{old}")
+        except GitFailed as error:
+            cause = f"Delete {old} on {remote.name}: it holds what was removed."
+            remote.writer.notify(f"{cause} kb could not: {error.reason}")
+    return branch
+
+
+def _start_afresh(remote: Remote, old: str, settled: list[str]) -> str:
+    """Go on from the first of `settled`, with our commits that none of them has."""
+    later = _own_commits(remote, settled)
+    start, is_whole = carry(remote.git, later, settled[0])
+    # A reviewer's commits and merges by hand are neither carried nor provably elsewhere.
+    left_behind = [
+        each[:7] for each in remote.commits("HEAD", settled, *_WORK) if each not in later
+    ]
     branch = _switch(remote, start)
     if not is_whole:
-        remote.writer.notify(
-            f"Some changes were to entries that review removed. They stay on {old}."
-        )
+        remote.writer.notify(f"Some changes were to what has been removed. They stay on {old}.")
     elif left_behind:
         remote.writer.notify(
             f"Kept {old}: kb cannot tell that {', '.join(left_behind[:5])} reached the default "
-            f"branch. Cherry-pick what is missing, then run `git branch -D {old}`."
+            f"branch. Cherry-pick what is missing, then run `git branch -D {shlex.quote(old)}`."
         )
     elif old.startswith(PREFIX):
         remote.git.change("branch", "--delete", "--force", old)
     return branch
 
 
-def _left_behind(git: Git, landed: str, upstream: str, carried: list[str]) -> list[str]:
-    """The commits of this branch whose work is not provably elsewhere.
-
-    That leaves a reviewer's commits and merges by hand. kb's own merges and receipts hold no work.
-    """
-    own = "--grep=^(kb|Kb-Change): (merge from |submit for review$)"
-    options = ("--invert-grep", "--extended-regexp", own)
-    commits = git.read("rev-list", *options, "HEAD", f"^{upstream}", f"^{landed}").split()
-    return [commit[:7] for commit in commits if commit not in carried]
-
-
 def _switch(remote: Remote, start: str) -> str:
     branch = f"{PREFIX}{random_id()}"
-    with moving_work_tree(remote.git, remote.writer.journal, start):
-        remote.git.change("switch", "--quiet", "--no-track", "--create", branch, start)
+    remote.switch("--create", branch, start)
     return branch
-
-
-def _carry(remote: Remote, commits: list[str], onto: str) -> tuple[str, bool]:
-    """Replay commits in a scratch worktree, where a crash or a conflict disturbs nothing.
-
-    Returns the new tip, and whether all of their changes are in it.
-    """
-    git, folder = remote.git, os.path.join(remote.git.folders.common, "kb-carry")
-    shutil.rmtree(folder, ignore_errors=True)
-    git.change("worktree", "add", "--quiet", "--force", "--force", "--detach", folder, onto)
-    scratch, is_whole = Git(folder, git.env), True
-    try:
-        for commit in commits:
-            try:
-                scratch.change("cherry-pick", "--no-commit", commit)
-            except GitFailed as error:
-                unmerged = {p: s for p, s in scratch.uncommitted().items() if "U" in s or s == "AA"}
-                if set(unmerged.values()) != {"DU"}:  # anything but "deleted by review"
-                    hint = f"{SAFE} Merge the default branch into {git.branch()} with git."
-                    raise KbError(f"Could not start a fresh branch: {error.reason}", hint) from None
-                scratch.change("rm", "--quiet", "--force", paths=unmerged)
-                is_whole = False
-            if scratch.uncommitted():
-                scratch.change("commit", "--quiet", "--no-verify", f"--reuse-message={commit}")
-        return scratch.read("rev-parse", "HEAD"), is_whole
-    finally:
-        with suppress(GitFailed):
-            git.change("worktree", "remove", "--force", folder)

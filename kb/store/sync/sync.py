@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -55,16 +56,20 @@ class Sync:
             raise KbError(f"HEAD is detached in {store.path}.", "Switch to a branch first.")
         name = None if store.kind == "private" else remote_of(git, branch)
         if name is None:
-            how = f"To share it: git -C {store.path} remote add origin URL"
+            how = f"To share it: git -C {shlex.quote(store.path)} remote add origin URL"
             why = "It is never pushed." if store.kind == "private" else f"It has no remote. {how}"
             return Synced(store.name, "local", why)
         writer.require_all_committed()
         self._start = self._start or git.commit_id("HEAD")
         remote = Remote(writer, name)
+        default = git.default_branch(writer.settings.branch) or branch
+        for each in {branch, default}:
+            remote.tip(each)  # to note it, since the fetch may show that it was rewritten
         remote.fetch()
         if self._review or writer.settings.review or branch.startswith(review_branch.PREFIX):
-            result = self._for_review(remote, git.default_branch(writer.settings.branch) or branch)
+            result = self._for_review(remote, default)
         else:
+            remote.follow_forced_push(branch)
             remote.merge(remote.tip(branch))
             if pushed := remote.tip(branch) != git.commit_id("HEAD"):
                 remote.push(branch)

@@ -1,0 +1,191 @@
+"""Replay this clone's own commits on a branch that lacks the commits which came before them.
+
+Those were squashed, rejected or purged. A plain cherry-pick could bring their text back, because
+the merge driver keeps every event and both wordings. So what only they said is taken out again.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from typing import Any
+
+from kb.errors import InvalidData, KbError
+from kb.files import read_entry_text, write_atomic
+from kb.model.entry import Entry
+from kb.model.events import Event
+from kb.model.fields import changed_fields
+from kb.model.lifecycle import with_history
+from kb.model.pointers import links_of
+from kb.store.format.entry import parse_entry, render_entry
+from kb.store.format.events import parse_event, render_event
+from kb.store.git.repository import Git, GitFailed, literal
+from kb.text import decode
+
+_ENTRY_PATH = re.compile(r"mistakes/([^/]+)\.md|(?:events|history)/([^/]+)/.*")
+_AUTHOR = "--format=%an <%ae>%n%aI%n%B"
+
+
+class Conflict(KbError):
+    """A commit cannot be replayed. Nothing has changed."""
+
+
+def carry(git: Git, commits: list[str], onto: str) -> tuple[str, bool]:
+    """Replay commits of HEAD in a scratch worktree, where a crash or a conflict disturbs nothing.
+
+    Returns the new tip, and whether all of their changes are in it.
+    """
+    if not commits:
+        return onto, True
+    withdrawn, folder = _Withdrawn(git, commits, onto), os.path.join(git.folders.common, "kb-carry")
+    shutil.rmtree(folder, ignore_errors=True)
+    git.change("worktree", "add", "--quiet", "--force", "--force", "--detach", folder, onto)
+    try:
+        scratch = Git(folder, git.env)
+        were_whole = [_replay(scratch, commit, withdrawn) for commit in commits]
+        return scratch.read("rev-parse", "HEAD"), all(were_whole)
+    finally:
+        with suppress(GitFailed):
+            git.change("worktree", "remove", "--force", folder)
+
+
+def _replay(scratch: Git, commit: str, withdrawn: _Withdrawn) -> bool:
+    """Returns whether all of the commit's change was kept."""
+    unmerged = {}
+    try:
+        scratch.change("cherry-pick", "--no-commit", "--strategy-option=no-renames", commit)
+    except GitFailed as error:
+        unmerged = {p: s for p, s in scratch.uncommitted().items() if "U" in s or s == "AA"}
+        if set(unmerged.values()) != {"DU"}:  # anything but "deleted there"
+            raise Conflict(error.reason) from None
+        scratch.change("rm", "--quiet", "--force", paths=unmerged)
+    is_whole = not withdrawn.take_out_of(scratch, commit) and not unmerged
+    if scratch.names("diff", "--cached", "--name-only"):
+        author = scratch.read("show", "--no-patch", "--no-show-signature", _AUTHOR, commit)
+        name, date, message = author.split("\n", 2)
+        for id_ in withdrawn.ids:  # an id is made of its entry's title
+            message = re.sub(rf"(?<!\S){re.escape(id_)}(?!\S)", "a-removed-entry", message)
+        options = ("--quiet", "--no-verify", f"--author={name}", f"--date={date}", "--file=-")
+        scratch.change("commit", *options, text=message)
+    return is_whole
+
+
+class _Withdrawn:
+    """The entries and words that HEAD's other commits added, and that `onto` does not have."""
+
+    def __init__(self, git: Git, carried: list[str], onto: str) -> None:
+        self._git = git
+        left_out = set(git.read("rev-list", "HEAD", f"^{onto}", "--").split()) - set(carried)
+        added = _words_added(git, ["--no-walk"], left_out) if left_out else {}
+        present = git.names("ls-tree", "--name-only", onto, "--", "mistakes/")
+        self.ids = added.keys() - set(map(_id_of, present))
+        touched = added.keys() & _words_added(git, ["--no-walk"], carried).keys()
+        paths = [literal(path) for id_ in touched for path in _paths_of(id_)]
+        # A word that is anywhere in the history there has merely been edited away.
+        public = _words_added(git, ["--full-history"], [onto, "--", *paths]) if paths else {}
+        self._words = {id_: added[id_] - public.get(id_, set()) for id_ in touched}
+
+    def take_out_of(self, scratch: Git, commit: str) -> bool:
+        """Mend what a commit's replay has staged. Returns whether it had any of this."""
+        staged = scratch.names("diff", "--cached", "--name-only", "--no-renames", "--diff-filter=d")
+        before, dropped, mended = scratch.files_at("HEAD", staged), set(), []
+        for path in staged:
+            file = os.path.join(scratch.root, path)
+            try:
+                text = read_entry_text(file)
+                clean = self._cleaned(path, text, decode(before.get(path, b"")), commit)
+            except InvalidData:  # not one of kb's files, or not as kb writes them
+                continue
+            if clean is None:
+                dropped |= {p for p in staged if _id_of(p) == _id_of(path) != ""} | {path}
+            elif clean != text:
+                write_atomic(file, clean)
+                mended.append(path)
+        if mended:
+            scratch.change("add", paths=mended)
+        if dropped:
+            scratch.change("restore", "--source=HEAD", "--staged", "--worktree", paths=dropped)
+        return bool(dropped or mended)
+
+    def _cleaned(self, path: str, text: str, before: str, commit: str) -> str | None:
+        """A file without what was withdrawn, or None if its entry's change must go whole."""
+        id_ = _id_of(path)
+        if not id_:  # usage names entries
+            is_usage = path.startswith("usage/")
+            return None if is_usage and any(f'"{each}"' in text for each in self.ids) else text
+        if id_ in self.ids:
+            return None
+        words = self._inherited(id_, commit)
+        if path.startswith("history/"):
+            return None if words & _words(text) else text
+        if path.startswith("events/"):
+            event = parse_event(text.encode())
+            clean = _event_without(event, words)
+            return text if clean == event else render_event(clean)
+        entry = parse_entry(id_, text)
+        words = words.union(*(self._inherited(i, commit) for i in links_of(entry))) - _words(before)
+        theirs = parse_entry(id_, before) if before else Entry(id=id_)
+        cleaned = _entry_without(entry, theirs, words, self.ids)
+        return text if cleaned == entry else render_entry(cleaned, before)
+
+    def _inherited(self, id_: str, commit: str) -> set[str]:
+        """The withdrawn words that a commit found in an entry. Any others, its author typed."""
+        if not (words := self._words.get(id_)):
+            return set()
+        paths = map(literal, _paths_of(id_))
+        return words & _words(self._git.ask("grep", "-h", "-e", "", f"{commit}^", "--", *paths))
+
+
+def _entry_without(entry: Entry, theirs: Entry, words: set[str], ids: Collection[str]) -> Entry:
+    """An entry less the events, list items and texts that hold these words or are these ids."""
+    changes: dict[str, Any] = {}
+    for key, value in changed_fields(theirs, entry).items():
+        if key == "history":
+            changes[key] = tuple(_event_without(event, words) for event in value)
+        elif isinstance(value, tuple):
+            kept = (item for item in value if not (words & _words(item) or str(item) in ids))
+            changes[key] = tuple(kept)
+        elif words & _words(value):
+            changes[key] = getattr(theirs, key)
+    entry = entry._replace(**changes)
+    events = tuple(event for event in entry.history if event.id not in words)
+    return entry if events == entry.history else with_history(entry, events)
+
+
+def _event_without(event: Event, words: set[str]) -> Event:
+    details = {key: value for key, value in event.details.items() if not words & _words(value)}
+    return event._replace(details=details)
+
+
+def _words_added(git: Git, options: list[str], revisions: Iterable[str]) -> dict[str, set[str]]:
+    """For each entry, the words of the lines that some commits added to its files."""
+    patch = git.change(
+        *("-c", "core.quotePath=false", "log", "--stdin", "--root", "--format=", *options),
+        *("--patch", "--unified=0", "--no-prefix", "--no-renames", "--no-show-signature"),
+        *("--no-color", "--no-ext-diff", "--no-textconv"),
+        text="".join(f"{revision}\n" for revision in revisions),
+    )
+    found: dict[str, set[str]] = {}
+    for part in f"\n{patch}".split("\ndiff --git ")[1:]:
+        header, _, hunks = part.partition("\n@@")
+        if id_ := _id_of(header.rpartition("\n+++ ")[2].removesuffix("\t")):
+            lines = (line for line in hunks.split("\n") if line.startswith("+"))
+            found.setdefault(id_, set()).update(*map(_words, lines))
+    return found
+
+
+def _words(value: object) -> set[str]:
+    """Those of three characters or more. An escaped line break parts two words, too."""
+    return set(re.findall(r"\w{3,}", re.sub(r"\\[nrt]", " ", str(value))))
+
+
+def _id_of(path: str) -> str:
+    found = _ENTRY_PATH.fullmatch(path)
+    return found[1] or found[2] if found else ""
+
+
+def _paths_of(id_: str) -> list[str]:
+    return [f"mistakes/{id_}.md", f"events/{id_}", f"history/{id_}"]
