@@ -143,6 +143,10 @@ class Workspace:
 
     def catalog(self, store: Store, *, wait: bool | None = None, leave: bool = False) -> Catalog:
         """A store's catalog, up to date."""
+        if store.kind not in ("starter", "sibling") and store.may_need_rescue:
+            from kb.store.write.recovery import rescue_for_a_read  # only after a failed commit
+
+            rescue_for_a_read(store)
         catalog = self._open_catalogs.get(store.path) or self._kept.catalog(store)
         self._open_catalogs[store.path] = catalog
         try:

@@ -18,6 +18,7 @@ from kb.project import (
 )
 
 CLOCK_TICK = 0.012  # of the clock that dates files
+SPARES_FILE = "spares.json"  # in a queue's folder; see write/spares.py
 
 
 class Store:
@@ -82,6 +83,25 @@ class Store:
         if self.main_path == self.path:
             return self.state_dir
         return os.path.join(self.state_dir, "worktrees", folder_key(self.path))
+
+    def shows_copy(self, name: str) -> bool:
+        """Whether the kept copy of this entry file applies: it is new, or the entry is here."""
+        original = os.path.join(self.queue_dir, "originals", name)
+        is_new = not (os.path.exists(original) and os.path.getsize(original))
+        return is_new or os.path.lexists(self.file("mistakes", name))
+
+    @property
+    def may_need_rescue(self) -> bool:
+        """Whether uncommitted work may have been wiped here, or left by a removed worktree."""
+        if os.path.exists(os.path.join(self.queue_dir, SPARES_FILE)):
+            return True
+        linked = os.path.join(self.queue_dir, "worktrees")  # only the main checkout has one
+        if not (os.path.isdir(linked) and (root := self.root)):
+            return False
+        twins = (tree + self.path[len(root) :] for tree in other_worktrees(root))
+        gone = set(os.listdir(linked)) - {folder_key(t) for t in twins if os.path.isdir(t)}
+        kinds = (SPARES_FILE, "mistakes")
+        return any(os.path.exists(f"{linked}/{name}/{kind}") for name in gone for kind in kinds)
 
 
 def stamp(path: str) -> int:

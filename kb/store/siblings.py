@@ -1,21 +1,28 @@
-"""The entries that a repository's other worktrees have, and this one has not yet merged.
+"""The entries that this user's kb wrote in a repository's other worktrees, and this one lacks.
 
-Every hook in such a repository asks, so the answer is kept until one of the folders changes.
+A worktree may hold a stranger's pull request. So each write notes a checksum of the entry's files
+in local state, and an entry answers elsewhere only while its files still have that checksum.
 """
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
-import time
 import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 from kb.environment import Environment
+from kb.error_log import swallowing
+from kb.errors import InvalidData, KbError
+from kb.files import MAX_ENTRY_FILE_BYTES, list_folder, read_store_file, write_atomic, write_files
 from kb.project import git_folder, is_store, main_worktree
 from kb.resources import template_path
-from kb.store.places import CLOCK_TICK, Store, folder_key, is_entry_name, stamp
+from kb.store.places import Store, folder_key, is_entry_name, stamp
 
 _LONGEST_NAME = 60  # what an agent is shown of a store's name
+_ENTRY_FOLDERS = ("mistakes", "events", "history")
 
 
 class Sibling(Store):
@@ -45,13 +52,21 @@ class Siblings:
     def among(self, trees: dict[str, str]) -> list[Store]:
         """Given each other work tree's git folder, the stores that have something to add."""
         found: list[Store] = []
-        for tree, names in self._unmerged(trees).items():
-            if tree not in self._stores:
-                self._stores[tree] = Sibling(os.path.join(tree, self._inside), self._here)
-            store = self._stores[tree]
-            store.only = names
-            store.name = self._name(tree, trees[tree], [other.name for other in found])
-            found.append(store)
+        # A copy of a starter entry is a change to one that every worktree has.
+        known = _entry_names(self._here.path) | _entry_names(template_path("starter"))
+        for tree, folder in trees.items():
+            path = os.path.join(tree, self._inside)
+            # A copied repository still lists the original's worktrees, and a link leads anywhere.
+            if git_folder(tree) != folder or os.path.realpath(path) != path or not is_store(path):
+                continue
+            store = self._stores.setdefault(tree, Sibling(path, self._here))
+            new = (_entry_names(path) | _entry_names(store.queue_dir)) - known
+            own = sorted(name for name in new if _is_own(store, name.removesuffix(".md")))
+            if own and (names := self._never_removed(own, store, folder)):
+                store.only = names
+                store.name = self._name(tree, folder, [other.name for other in found])
+                found.append(store)
+                known.update(names)
         return found
 
     def _name(self, tree: str, folder: str, taken: list[str]) -> str:
@@ -61,56 +76,84 @@ class Siblings:
             return f"{name[: _LONGEST_NAME - 7]}~{zlib.crc32(os.fsencode(tree)) >> 8:06x}"
         return name
 
-    def _unmerged(self, trees: dict[str, str]) -> dict[str, list[str]]:
-        """For each work tree, the names of the files that neither this nor an earlier one has."""
-        folders = [f"{tree}/{self._inside}" for tree in (self._root, *trees)]
-        stamps = [[folder, stamp(folder), stamp(f"{folder}/mistakes")] for folder in folders]
-        if not any(mark for *_, mark in stamps[1:]):
-            return {}
-        cache = os.path.join(self._here.cache_dir, "siblings.json")
-        try:
-            with open(cache, "rb") as file:
-                saved = json.load(file)
-            if saved["stamps"] == stamps:
-                return {tree: saved["names"][tree] for tree in trees if tree in saved["names"]}
-        except (OSError, ValueError, LookupError, TypeError):
-            pass
-        time.sleep(CLOCK_TICK)  # a second change within one tick would leave the same stamp
-        names = self._compare(trees)
-        self._save(cache, json.dumps({"stamps": stamps, "names": names}))
-        return names
+    def _never_removed(self, names: list[str], store: Store, folder: str) -> list[str]:
+        """Those of a sibling's files that this branch has never had.
 
-    def _compare(self, trees: dict[str, str]) -> dict[str, list[str]]:
-        # A copy of a starter entry is a change to one that every worktree has.
-        known = _entry_names(self._mistakes(self._root))
-        known |= _entry_names(template_path("starter", "mistakes"))
-        unmerged = {}
-        for tree, folder in trees.items():
-            path = os.path.join(tree, self._inside)
-            # A copied repository still lists the original's worktrees, and a link leads anywhere.
-            is_ours = git_folder(tree) == folder and os.path.realpath(path) == path
-            if is_ours and is_store(path) and (new := _entry_names(self._mistakes(tree)) - known):
-                unmerged[tree] = sorted(new)
-                known |= new
-        return unmerged
+        Only git can tell, and a hook cannot afford to ask each time. So the answer is kept until
+        the names change or HEAD moves.
+        """
+        own = git_folder(self._root)
+        marks = [stamp(os.path.join(own, name)) for name in ("HEAD", "logs/HEAD", "reftable")]
+        question = [names, marks, stamp(self._here.file("mistakes"))]
+        cache = os.path.join(store.cache_dir, "never-removed.json")
+        with suppress(OSError, ValueError), open(cache, "rb") as file:
+            asked, answer = json.load(file)
+            if asked == question:
+                return list(answer)
+        from kb.store.git.repository import Git  # a cache miss
 
-    def _mistakes(self, tree: str) -> str:
-        return os.path.join(tree, self._inside, "mistakes")
-
-    def _save(self, cache: str, text: str) -> None:
-        from kb.error_log import swallowing  # a cache miss
-        from kb.files import write_atomic
-
-        with swallowing(self._env, "remember the other worktrees", OSError):
-            os.makedirs(os.path.dirname(cache), mode=0o700, exist_ok=True)
-            write_atomic(cache, text)
+        is_main = os.path.basename(folder) == ".git"
+        their_head = "main-worktree" if is_main else f"worktrees/{os.path.basename(folder)}"
+        paths = {f"{self._inside}/mistakes/{name}".replace(os.sep, "/"): name for name in names}
+        answer = []
+        with swallowing(self._env, "ask what this branch has removed", KbError, OSError):
+            had = Git(self._root, self._env).once_held(paths, f"{their_head}/HEAD")
+            answer = [name for path, name in paths.items() if path not in had]
+            os.makedirs(self._here.cache_dir, mode=0o700, exist_ok=True)
+            write_atomic(cache, json.dumps([question, answer]))
+        return answer
 
 
-def _entry_names(folder: str) -> set[str]:
+@contextmanager
+def noting_own_writes(store: Store, paths: Iterable[str]) -> Iterator[None]:
+    """Surround kb's changes to these paths. A change to a stranger's entry does not adopt it."""
+    parts = (path.split("/") for path in paths if store.kind == "project")
+    ids = {part[1].removesuffix(".md") for part in parts if part[0] in _ENTRY_FOLDERS}
+    own = [id_ for id_ in ids if _is_own(store, id_)]
     try:
-        return set() if os.path.islink(folder) else set(filter(is_entry_name, os.listdir(folder)))
-    except OSError:  # it has no store, or a sandbox hides it
-        return set()
+        yield
+    finally:
+        with swallowing(store.env, "note what was written", OSError, InvalidData):
+            sums = {id_: _checksum(store, id_) for id_ in own}
+            changed = [id_ for id_ in own if sums[id_] != _noted_checksum(store, id_)]
+            write_files({_note_of(store, id_): sums[id_] for id_ in changed})
+
+
+def was_written_here(store: Store, id_: str) -> bool:
+    """Whether this user's kb made this entry in any worktree of a project's store."""
+    return os.path.exists(_note_of(store, id_))
+
+
+def _is_own(store: Store, id_: str) -> bool:
+    """Whether kb wrote all the files that an entry has in this work tree, if it has any."""
+    with suppress(OSError, InvalidData):
+        return _checksum(store, id_) in ("", _noted_checksum(store, id_))
+    return False
+
+
+def _checksum(store: Store, id_: str) -> str:
+    """Of an entry's file and its events, which can add rules too. "" if it has no file at all."""
+    paths = [f"mistakes/{id_}.md"] * os.path.lexists(store.file("mistakes", f"{id_}.md"))
+    for folder in ("events", "history"):
+        paths += [f"{folder}/{id_}/{name}" for name in list_folder(store.file(folder, id_))]
+    files = [(path, read_store_file(store.file(path), MAX_ENTRY_FILE_BYTES)) for path in paths]
+    return hashlib.sha256(repr(files).encode()).hexdigest() if files else ""
+
+
+def _noted_checksum(store: Store, id_: str) -> str:
+    with suppress(OSError), open(_note_of(store, id_), encoding="ascii", errors="replace") as file:
+        return file.read()
+    return ""
+
+
+def _note_of(store: Store, id_: str) -> str:
+    return os.path.join(store.state_dir, "written", id_)
+
+
+def _entry_names(top: str) -> set[str]:
+    with suppress(OSError):  # a sandbox may hide another worktree
+        return set(filter(is_entry_name, list_folder(os.path.join(top, "mistakes"))))
+    return set()
 
 
 def _branch(folder: str) -> str:

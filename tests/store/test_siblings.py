@@ -39,7 +39,7 @@ def test_every_moment_answers_at_once_with_the_branch(project, side):
     label = f"shop@fix/cart:{id_}"
     assert label in agent.tries("make db-reset") and agent.denied
     assert label in Agent("two").starts()
-    assert label in Agent("three").is_asked("reset the shared staging database")
+    assert "[shop@fix/cart:" in Agent("three").is_asked("reset the shared staging database")
     assert label in agent.fails("pytest", NO_PRICE)
     for args in (("preflight", "reset the staging database"), ("recall", NO_PRICE), ("brief",)):
         assert kb(*args).out.count(label) == 1

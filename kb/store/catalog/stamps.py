@@ -25,7 +25,8 @@ def entry_stamps(store: Store, names: list[str] | None = None) -> dict[str, int]
     ids = names and [name.removesuffix(".md") for name in names]
     stamps = _scan(files, names)
     for name, kept in _scan(copies, names).items():
-        stamps[name] = hash((stamps.get(name, 0), kept))
+        if store.shows_copy(name):
+            stamps[name] = hash((stamps.get(name, 0), kept))
     for folder in event_folders:
         # These files never change, so the stamp of their folder covers them.
         for id_, events in _scan(folder, ids).items():

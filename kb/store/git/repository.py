@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import getpass
 import os
+import posixpath
 import shutil
 import subprocess
 import sys
@@ -23,6 +24,7 @@ from kb.text import one_line
 INSIDE_GIT = "KB_INSIDE_GIT"  # set for git's hooks: the repository whose store is locked
 _TIMEOUT_SECONDS = 120
 _LONGEST_TIMEOUT_SECONDS = 86_400
+_TIPS_REMEMBERED = 200  # how far back in a branch's reflog to look
 # By default git leaves new objects, refs and the index for the system to flush.
 _FLUSH = {"core.fsync": "added,reference"}
 # Inside a git hook, these would aim kb's commands at another repository, index or date.
@@ -218,6 +220,25 @@ class Git:
                 found[path] = output[at : at + int(size)]
                 at += int(size) + 1
         return found
+
+    def once_held(self, paths: Iterable[str], other: str) -> set[str]:
+        """Those of the paths that this branch has, or has removed since it parted from `other`.
+
+        That covers a commit that deletes the file, and a reset that drops the one that added it.
+        """
+        paths = set(paths)
+        if not self.commit_id("HEAD"):
+            return set()
+        # One folder stands for many paths, which could be too many for a command line.
+        wanted = map(literal, paths if len(paths) < 50 else {posixpath.dirname(p) for p in paths})
+        limit = ("--", *wanted)
+        walk = ("--ignore-missing", "--full-history", "-m", "HEAD", f"^{other}", *limit)
+        held = {path for _, path in self.changed_paths("%H", "AD", *walk)}
+        branch = self.branch()
+        log = ("--walk-reflogs", f"--max-count={_TIPS_REMEMBERED}", f"refs/heads/{branch}", "--")
+        tips = {"HEAD", *(self.read("rev-list", *log).split() if branch else ())}
+        found = self.ask("grep", "-z", "--no-color", "--name-only", "-e", "", *tips, *limit) or ""
+        return paths & (held | {row.partition(":")[2] for row in found.split("\0")})
 
     def work_trees(self) -> list[str]:
         rows = self.read("worktree", "list", "--porcelain").split("\n")

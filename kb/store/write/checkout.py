@@ -58,13 +58,21 @@ class Checkout:
         return self.git.operation_in_progress() if self.git else None
 
     @property
-    def is_on_a_branch(self) -> bool:
-        """Whether what is written now stays: no abort or checkout will take it away."""
-        return not self.git or (bool(self.branch) and not self.operation)
+    def writes_are_final(self) -> bool:
+        """Whether a change can go into the work tree for good, and take waiting work along.
+
+        If not, it is kept in local state: an abort or a checkout could take it away, or nobody
+        has asked for it.
+        """
+        is_on_a_branch = not self.git or (bool(self.branch) and not self.operation)
+        return is_on_a_branch and not self.is_unasked_among_code
 
     @property
     def is_unasked_among_code(self) -> bool:
-        """Whether counts must wait for a real change, lest they clutter a project's own log."""
+        """Whether this is a hook or a background job on a developer's branch.
+
+        The Writer then leaves the work tree and the log alone, whatever it is given.
+        """
         return self.store.kind == "project" and self.store.env.is_automatic
 
     def require_git(self) -> Git:

@@ -1,4 +1,4 @@
-"""Clean up after a writer that was killed, or a worktree that is gone.
+"""Clean up after a writer that was killed, files that git wiped, or a worktree that is gone.
 
 This runs under the store's lock, so no other writer is alive.
 """
@@ -13,11 +13,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from kb.error_log import swallowing
-from kb.files import TEMPORARY_SUFFIX, list_folder, remove_if_present
+from kb.errors import KbError
+from kb.files import TEMPORARY_SUFFIX, Busy, list_folder, locked, remove_if_present
 from kb.progress import Notify
+from kb.store.format.kept_copies import other_files
 from kb.store.git.repository import Git
 from kb.store.places import Store, folder_key
 from kb.store.write.journal import Journal
+from kb.store.write.spares import Spares
 
 _HEARTBEAT_SLACK_SECONDS = 0.5
 _ORPHAN_WAIT_SECONDS = 30
@@ -31,11 +34,26 @@ def recover(store: Store, git: Git, journal: Journal, notify: Notify) -> None:
     if move := journal.read("move"):
         _roll_back(git, journal, notify, **move)
         journal.clear("move")
-    with swallowing(store.env, "take over a removed worktree's queue", OSError):
-        _adopt_orphans(store, git)
+    _rescue(store, git)
     if journal.read("uncommitted"):
         for path in glob.glob(f"**/.*{TEMPORARY_SUFFIX}", root_dir=store.path, recursive=True):
             remove_if_present(store.file(path))
+
+
+def rescue_for_a_read(store: Store) -> None:
+    """Have wiped work answer again. A writer that holds the lock has already seen to that."""
+    with (
+        swallowing(store.env, "rescue uncommitted work", KbError, OSError),
+        suppress(Busy),
+        locked(store.path, wait=0),
+    ):
+        _rescue(store, Git.of(store))
+
+
+def _rescue(store: Store, git: Git) -> None:
+    with swallowing(store.env, "rescue uncommitted work", OSError):
+        Spares(store).rescue(git)
+        _adopt_orphans(store, git)
 
 
 @contextmanager
@@ -124,6 +142,9 @@ def _adopt_orphans(store: Store, git: Git) -> None:
         living = {folder_key(path) for path in paths if os.path.isdir(path)}
         orphans += [os.path.join(linked, name) for name in names if name not in living]
     for orphan in orphans:
+        gone = Store(store.name, store.path, store.kind, store.env)
+        gone.queue_dir = orphan
+        Spares(gone).rescue(git, work_tree_is_gone=True)
         _move_queue(orphan, store.queue_dir)
 
 
@@ -133,6 +154,7 @@ def _move_queue(source: str, target: str) -> None:
         for id_ in list_folder(os.path.join(source, "events"))
         for name in list_folder(os.path.join(source, "events", id_))
     ]
+    names += [os.path.relpath(copy, source) for copy in other_files(source).values()]
     for name in list_folder(os.path.join(source, "mistakes")):
         if not os.path.exists(os.path.join(target, "mistakes", name)):  # else at the next write
             names += [f"originals/{name}", f"mistakes/{name}"]

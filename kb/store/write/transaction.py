@@ -147,9 +147,9 @@ class Transaction:
         flush = flush and not self.checkout.is_unasked_among_code
         if not (self._files or flush) or not isinstance(self.checkout, Writer):
             return None
-        taken = self._take_queue() if self.checkout.is_on_a_branch else []
+        taken = self._take_queue() if self.checkout.writes_are_final else []
         batch = None
-        if self.checkout.git and self.checkout.is_on_a_branch:
+        if self.checkout.git and self.checkout.writes_are_final:
             with swallowing(self.store.env, "take the queued usage", OSError):
                 # Among code a sync may be the last commit for a long time, so it leaves nothing.
                 again = flush and self.store.kind == "project"
@@ -233,7 +233,7 @@ class Transaction:
         if entry == loaded.folded and layout in ("", loaded.text):
             return False
         sealed_files: dict[str, str] = {}
-        if self.checkout.is_on_a_branch and (
+        if self.checkout.writes_are_final and (
             self._folds or len(entry.history) > _MOST_LINES_ON_A_BRANCH
         ):
             spare = _newest_with_a_file(entry, loaded)

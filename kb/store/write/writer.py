@@ -13,9 +13,11 @@ from kb.files import (
     MAX_ENTRY_FILE_BYTES,
     Busy,
     locked,
+    read_entry_text,
     read_store_file,
     refuse_links,
     remove_if_present,
+    remove_with_folder,
     write_files,
 )
 from kb.progress import Notify
@@ -26,9 +28,11 @@ from kb.store.git.driver import register_driver
 from kb.store.git.log import Message
 from kb.store.git.repository import INSIDE_GIT, Git, GitFailed, GitMissing
 from kb.store.places import Store
+from kb.store.siblings import noting_own_writes
 from kb.store.write.checkout import Checkout
 from kb.store.write.obstacles import explained
 from kb.store.write.recovery import recover
+from kb.store.write.spares import Spares
 
 _INDEX_LOCK_WAIT_SECONDS = 2
 _WORTH_A_PACK = 200  # files; git would unpack a pack of 100 or fewer
@@ -68,11 +72,13 @@ class Writer(Checkout):
             refuse_links(self.store.path, path)
         failure = self.commit_leftovers()
         paths, message = self._note_uncommitted([*files, *also, *remove], message)
-        if not self.is_on_a_branch:
+        if self.is_unasked_among_code:
+            self._keep_copies(files)
+            written()
+            return None
+        if not self.writes_are_final:
             files = self._keep_copies(files)
-        write_files({self.store.file(path): text for path, text in files.items()})
-        for path in remove:
-            remove_if_present(self.store.file(path))
+        self._change_files(files, remove)
         written()
         if not self.settings.commit:
             return None
@@ -82,18 +88,21 @@ class Writer(Checkout):
             if len(files) >= _WORTH_A_PACK:
                 self._pack(files.values())
             return self._commit(paths, message)
-        except GitMissing as error:
-            raise KbError(
-                f"Saved in {self.store.path}, but not committed: {error.message}",
-                "Install git; the next write commits it.",
-            ) from None
         except KbError as error:
+            self._keep_spares(files)
+            if isinstance(error, GitMissing):
+                raise KbError(
+                    f"Saved in {self.store.path}, but not committed: {error.message}",
+                    "Install git; the next write commits it.",
+                ) from None
             self.notify(f"Saved, but not committed: {explained(self, error, paths, message)}")
             return None
 
     def commit_leftovers(self) -> KbError | None:
         """Commit what an earlier write could not. Returns why that is still impossible."""
-        if self.is_on_a_branch:
+        if self.is_unasked_among_code:
+            return None
+        if self.writes_are_final:
             self._restore_kept_copies()
         earlier = self.journal.read("uncommitted")
         if not earlier or not self.settings.commit:
@@ -112,6 +121,7 @@ class Writer(Checkout):
         except KbError as error:
             return error
         self.journal.clear("uncommitted")
+        Spares(self.store).clear()
         return None
 
     def require_all_committed(self) -> None:
@@ -130,30 +140,53 @@ class Writer(Checkout):
             self.journal.write("uncommitted", {"paths": paths, "message": message})
         return paths, message
 
+    def _change_files(self, files: Mapping[str, str], remove: Sequence[str] = ()) -> None:
+        with noting_own_writes(self.store, [*files, *remove]):
+            write_files({self.store.file(path): text for path, text in files.items()})
+            for path in remove:
+                remove_if_present(self.store.file(path))
+
     def _keep_copies(self, files: Mapping[str, str]) -> Mapping[str, str]:
-        """Returns the files that the work tree should get too."""
-        kept_copies.keep_copies(self.store, files, also_written=not self.operation)
-        if self.operation:  # a changed file could stop it from going on
-            return {p: t for p, t in files.items() if not p.startswith(("mistakes/", "events/"))}
+        """Keep the files in local state. Returns those that the work tree should get too."""
+        inside = {path: text for path, text in files.items() if not path.startswith("../")}
+        originals = {path: kept_copies.text_or_none(self.store.file(path)) or "" for path in inside}
+        if self.operation or self.is_unasked_among_code:
+            kept_copies.keep_copies(self.store, inside, originals)
+            # A changed file could stop the merge or the like from going on.
+            return {path: text for path, text in files.items() if path not in inside}
+        for id_ in kept_copies.kept_ids(self.store):  # its file only repeats the earlier copy
+            originals.pop(f"mistakes/{id_}.md", None)
+        kept_copies.keep_copies(self.store, inside, originals)
         self.notify("HEAD is detached, so kb also keeps a copy for the next write on a branch.")
         return files
 
+    def _keep_spares(self, files: Mapping[str, str]) -> None:
+        if self.writes_are_final and self.settings.commit:
+            with swallowing(self.store.env, "keep spare copies", KbError, OSError):
+                Spares(self.store).add(files, self.git.commit_id("HEAD") if self.git else None)
+
     def _restore_kept_copies(self) -> None:
-        texts = {}
+        entries = {}
         for id_ in kept_copies.kept_ids(self.store):
-            with swallowing(
-                self.store.env, f"restore {id_}", InvalidData
-            ):  # the copy waits until it is mended
-                texts[id_] = kept_copies.text_with_kept_changes(self.store, id_)
-        if not texts:
+            # A copy that cannot be merged waits until it is mended.
+            with swallowing(self.store.env, f"restore {id_}", InvalidData):
+                entries[id_] = kept_copies.text_with_kept_changes(self.store, id_)
+        others = kept_copies.other_files(self.store.queue_dir)
+        files = {path: read_entry_text(copy) for path, copy in others.items()}
+        files |= {f"mistakes/{id_}.md": text for id_, text in entries.items()}
+        if not files:
             return
-        paths = [f"mistakes/{id_}.md" for id_ in texts]
-        if not set(paths) <= set((self.journal.read("uncommitted") or {}).get("paths", ())):
-            summary = "keep changes that were made off a branch"
-            self._note_uncommitted(paths, Message("sync", self.actor, summary=summary))
-        write_files(dict(zip(map(self.store.file, paths), texts.values(), strict=True)))
-        for id_ in texts:
+        for path in files:
+            refuse_links(self.store.path, path)
+        if not set(files) <= set((self.journal.read("uncommitted") or {}).get("paths", ())):
+            summary = "keep changes that were waiting"
+            self._note_uncommitted([*files], Message("sync", self.actor, summary=summary))
+        self._change_files(files)
+        self._keep_spares(files)
+        for id_ in entries:
             kept_copies.discard_copy(self.store, id_)
+        for copy in others.values():
+            remove_with_folder(copy)
 
     def _is_still_fit(self, path: str) -> bool:
         """A file that waited for its commit may have been deleted or edited since."""
@@ -190,10 +223,10 @@ class Writer(Checkout):
         if self.operation:
             raise KbError(f"a {self.operation} is in progress.")
         self._wait_for_index(git)
-        paths = [self.in_repository(path) for path in paths]
         text = message.text(self.settings.commit_subject)
         try:
-            is_made = commit_only(git, paths, text)
+            with noting_own_writes(self.store, paths):  # a hook may format them
+                is_made = commit_only(git, [self.in_repository(path) for path in paths], text)
         except OSError as error:
             raise KbError(f"{error}.") from None
         self.journal.clear("uncommitted")
