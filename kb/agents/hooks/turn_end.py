@@ -7,6 +7,7 @@ import re
 
 from kb.agents.clients import transcripts
 from kb.agents.clients.base import Client
+from kb.agents.hooks.before_tool import guards_on
 from kb.agents.hooks.failure import count_seen, known_fixes
 from kb.agents.hooks.tasks import end_task, note_mistakes
 from kb.agents.inbox import commands
@@ -15,7 +16,7 @@ from kb.agents.inbox.inbox import Inbox
 from kb.agents.messages import HookEvent, Step
 from kb.api import KnowledgeBase
 from kb.identity import name_to_record
-from kb.model.guards import OWN_TOOLS, guards_on
+from kb.model.guards import OWN_TOOLS
 
 # With these the agent records or settles a mistake itself, so kb does not count it again.
 _WRITES = ("capture", "edit", "feedback", "import", "archive", "graduate", "learn")
