@@ -297,43 +297,86 @@ def _is_settings_line(before: str, name: str, after: str) -> bool:
 
 
 def is_assigned_secret(name: str, kind: str, value: str, link: str, *, is_quoted: bool) -> bool:
+    """Whether the value that follows a secret's name is the secret itself.
+
+    `kind` is the name's, and `link` says how firmly the text between the two assigns the value.
+    `DB_PASSWORD=hunter2` gives a secret, and `password = read_password()` does not.
+    """
     value = value[:MAX_READ_CLOSELY]
-    if len(value) < SHORTEST[kind] or value[0].isspace() or is_placeholder(value):
+    if len(value) < SHORTEST[kind] or _only_refers_to_one(name, value, is_quoted=is_quoted):
         return False
-    if not is_quoted and (is_code(value) or is_code(value.rstrip(".:)]}"))):
-        return False
-    if _names_a_secret(value, name, is_quoted=is_quoted):
-        return False
-    is_setting = name.isupper() or name.startswith(("-", "x-", "X-"))
-    bare_name = name.lower().lstrip("-")
     if kind == _KEY:
-        is_hash = re.fullmatch(r"[\w-]*?[0-9a-f-]{16,}", value) and not is_setting
-        is_said = link != _HINTED and (is_setting or bare_name != "key")
-        is_opaque = not is_worded(value) and not re.search(r" |\\x", value)
-        return is_said and is_opaque and (not is_hash or bare_name.endswith("signature"))
-    if bare_name == "pwd" and (value.startswith("/") and is_worded(value)):
-        return False
+        return link != _HINTED and _is_secret_key(name, value)
+    if _bare(name) == "pwd" and value.startswith("/") and is_worded(value):
+        return False  # the working folder
     if link == _HINTED:
-        if re.fullmatch(r"[a-z]+(?:[-./][a-z\d]+)+|[a-z]+=.*", value):
-            return False  # the name of a resource, or the next setting
-        is_variable = kind == _PASSWORD and ("_" in name or is_quoted) and "_" not in value
-        is_odd = looks_chosen(value) if is_variable else looks_random(value)
-        # Alone, these words are followed by hashes and the names of tests more than by secrets.
-        is_common_word = bare_name in ("pass", "auth", "pw") and not name.startswith("-")
-        return len(value) >= (6 if kind == _PASSWORD else 12) and is_odd and not is_common_word
-    if " " in value:
-        return kind == _PASSWORD and not re.search(MESSAGE, value) and bare_name != "pass"
-    if bare_name in ("pass", "pw", "auth", "token") and not (is_setting and link == STATED):
+        return _is_hinted_secret(name, kind, value, is_quoted=is_quoted)
+    if " " in value:  # a passphrase, unless it reads as a message
+        return kind == _PASSWORD and not re.search(MESSAGE, value) and _bare(name) != "pass"
+    if _bare(name) in ("pass", "pw", "auth", "token") and not (
+        _is_setting(name) and link == STATED
+    ):
         # These words have other meanings: `--- PASS: TestLogin2`, `Unexpected token: 'else'`.
         is_given = is_quoted or link == STATED or (name.islower() and "_" not in value)
         return len(value) >= 6 and (looks_chosen(value) if is_given else looks_random(value))
-    if kind == _TOKEN and value.isdigit() and len(value) < 20 and not is_setting:
-        return False  # a count
-    if is_quoted or (link == STATED and (kind == _PASSWORD or is_setting)):
-        return True
     if kind == _PASSWORD:
-        return name.isupper() or (len(value) >= 6 and (looks_chosen(value) or value.isdigit()))
-    return len(value) >= 8 and looks_chosen(value)
+        return is_quoted or link == STATED or _is_spaced_password(name, value)
+    return _is_token(name, value, link, is_quoted=is_quoted)
+
+
+def _only_refers_to_one(name: str, value: str, *, is_quoted: bool) -> bool:
+    """Whether the value is a placeholder, code or a name: `$TOKEN`, `read()`, `db_password`."""
+    is_unquoted_code = not is_quoted and (is_code(value) or is_code(value.rstrip(".:)]}")))
+    return (
+        value[0].isspace()
+        or is_placeholder(value)
+        or is_unquoted_code
+        or _names_a_secret(value, name, is_quoted=is_quoted)
+    )
+
+
+def _is_secret_key(name: str, value: str) -> bool:
+    """Most keys only look something up, so the value must be opaque, and no mere hash."""
+    if is_worded(value) or re.search(r" |\\x", value):
+        return False
+    if _is_setting(name):
+        return True
+    is_hash = re.fullmatch(r"[\w-]*?[0-9a-f-]{16,}", value)
+    return _bare(name) != "key" and (not is_hash or _bare(name).endswith("signature"))
+
+
+def _is_hinted_secret(name: str, kind: str, value: str, *, is_quoted: bool) -> bool:
+    """With no sign between the two, as in `password is X`, the value must look like a secret."""
+    if re.fullmatch(r"[a-z]+(?:[-./][a-z\d]+)+|[a-z]+=.*", value):
+        return False  # the name of a resource, or the next setting
+    if name.lower() in ("pass", "auth", "pw"):
+        return False  # hashes and the names of tests follow these more often than secrets do
+    if kind != _PASSWORD:
+        return len(value) >= 12 and looks_random(value)
+    is_variable = ("_" in name or is_quoted) and "_" not in value
+    return len(value) >= 6 and (looks_chosen(value) if is_variable else looks_random(value))
+
+
+def _is_spaced_password(name: str, value: str) -> bool:
+    """In `password: word` the word may be a type or a variable, so it needs a digit or a symbol."""
+    return name.isupper() or (len(value) >= 6 and (looks_chosen(value) or value.isdigit()))
+
+
+def _is_token(name: str, value: str, link: str, *, is_quoted: bool) -> bool:
+    """Any literal is one, except a count such as `next_token: 123456`."""
+    if value.isdigit() and len(value) < 20 and not _is_setting(name):
+        return False
+    is_literal = is_quoted or (link == STATED and _is_setting(name))
+    return is_literal or (len(value) >= 8 and looks_chosen(value))
+
+
+def _is_setting(name: str) -> bool:
+    """Whether it is written as a variable, an option or a header is, and not as a name in code."""
+    return name.isupper() or name.startswith(("-", "x-", "X-"))
+
+
+def _bare(name: str) -> str:
+    return name.lower().lstrip("-")
 
 
 def _names_a_secret(value: str, name: str, *, is_quoted: bool) -> bool:
