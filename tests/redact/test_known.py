@@ -8,7 +8,7 @@ from kb.environment import Environment
 from kb.redact import redact
 from kb.redact.personal import without_personal_data
 from tests.agents.support import Agent, records
-from tests.support import capture, git, kb, snapshot
+from tests.support import capture, git, kb, snapshot, write_entry
 
 PHRASE = "purple monkey dishwasher"
 
@@ -103,3 +103,14 @@ def test_personal_data(text, masked, monkeypatch):
     monkeypatch.setenv("HOME", "/srv/people/ann")
     assert without_personal_data(text) == (masked or text)
     assert without_personal_data(masked or text) == (masked or text)
+
+
+def test_an_error_with_personal_data_is_recalled_exactly_whenever_it_was_stored(store):
+    error = "HTTP 409 Conflict: the order of {} in /home/{}/shop/orders.db is already refunded"
+    jane, omar = error.format("jane@example.com", "ann"), error.format("omar@example.org", "bo")
+    write_entry(store, "earlier", f"title: Double refund\nerror: '{jane}'")
+    for text in (jane, omar):
+        (hit,) = kb("recall", text, "--json").json["hits"]
+        assert (hit["id"], hit["match"]) == ("earlier", "exact")
+    assert capture("Refunded twice", "--error", omar) == "earlier"
+    assert "omar" not in git(store, "log", "-p")

@@ -22,6 +22,7 @@ from kb.model.pointers import links_of, survivors
 from kb.model.settings import Settings
 from kb.model.upkeep import hot_order, is_hot
 from kb.project import SETTINGS_FILE
+from kb.redact.personal import without_personal_data
 from kb.store.format.loading import Loaded, Loader, load_settings, with_pointers
 from kb.store.places import Store
 from kb.store.problem import Problem
@@ -179,7 +180,9 @@ def _diagnoses(entry: Entry) -> list[Diagnosis]:
     """Of the entry's error, and of any others that were seen with it."""
     if not (errors := versions_of(entry, "error")):
         return []
-    return [diagnose(error, entry.commands[0] if entry.commands else "") for error in errors]
+    command = entry.commands[0] if entry.commands else ""
+    # A query is masked, and an error that was written by hand or by an earlier kb may not be.
+    return [diagnose(without_personal_data(error), command) for error in errors]
 
 
 def store_problems(store: Store, names: Iterable[str]) -> tuple[Settings, list[Problem]]:
