@@ -29,6 +29,12 @@ class Project:
         """Whether a stored name means this project. It may date from before it had its remote."""
         return stored.casefold() in self._names
 
+    def fits(self, glob: str) -> bool:
+        """Whether one of its names is this one, or fits a glob such as `acme/*`."""
+        from fnmatch import fnmatchcase  # most hooks never ask
+
+        return any(fnmatchcase(name, glob.casefold()) for name in self._names)
+
     def passes(self, stored: str, wanted: str) -> bool:
         """Whether a stored name passes a `--project` filter that is given in this project."""
         is_named = wanted.casefold() in (stored.casefold(), short_name(stored).casefold())

@@ -3,16 +3,18 @@
 import os
 import re
 
+from kb.project import git_folder, is_repository
+
 _SECTION = r'\[\s*([\w.-]+)(?:\s+"(.*?)")?\s*\]'
 _URL = r"(?:[a-z][\w+.-]*://(?:.*@)?([^/]*)/|(?:[^/]*@)?([^/\\:]{2,}):)([^?#]*)"
 # What Azure DevOps and Bitbucket Server put into the path over only one of ssh and https.
 _PROTOCOL_PARTS = r"^(?:v3|scm)/(?=.+/)|(?<=/)_git/"
 
 
-def remote_urls(git_folder: str) -> dict[str, str]:
-    """The URL that each remote is fetched from, by the remote's name."""
+def remote_urls(folder: str) -> dict[str, str]:
+    """The URL that each remote is fetched from, by the remote's name. `folder` is git's own."""
     try:
-        with open(os.path.join(git_folder, "config"), encoding="utf-8", errors="replace") as file:
+        with open(os.path.join(folder, "config"), encoding="utf-8", errors="replace") as file:
             lines = file.read().splitlines()
     except OSError:
         return {}
@@ -50,6 +52,22 @@ def hosted_name(url: str) -> str:
     path = re.sub(_PROTOCOL_PARTS, "", path)
     host = (match[1] or match[2] or "").partition(":")[0]
     return path if "/" in path else f"{host}/{path}"
+
+
+def owners_of(root: str) -> set[str]:
+    """Where a repository is kept, such as `github.com/acme`; none if it has no remote.
+
+    For a remote on this machine it is the folder above.
+    """
+    owners = set()
+    for url in own_urls(remote_urls(git_folder(root) if is_repository(root) else root)):
+        if name := hosted_name(url):
+            host = re.sub(r"^(?:.*://)?(?:.*@)?(?:ssh\.|www\.)?([^:/]*).*", r"\1", url.lower())
+            owners.add(f"{host}/{name.partition('/')[0]}")
+        else:
+            path = os.path.join(root, url.removeprefix("file://"))
+            owners.add(os.path.dirname(os.path.normpath(path).removesuffix(os.sep + ".git")))
+    return owners
 
 
 def _value(text: str) -> str:

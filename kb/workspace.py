@@ -240,8 +240,10 @@ class Workspace:
         by_store: dict[str, dict[str, int]] = {}
         for store_name, id_ in shown:
             by_store.setdefault(store_name, {})[id_] = 1
-        for store in (catalog.store for catalog in self._open_catalogs.values()):
-            if store.name in by_store and store.kind != "starter":
+        for catalog in self._open_catalogs.values():
+            store = catalog.store
+            is_shown = store.name in by_store and store.kind != "starter"
+            if is_shown and self.stores.takes_unasked(store, catalog.settings.projects):
                 # A read still answers where nothing can be written.
                 with swallowing(self.env, "queue usage", OSError):
                     queue_usage(store, {"day": self.env.today(), "shown": by_store[store.name]})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from kb.errors import InvalidData, KbError
@@ -36,6 +36,7 @@ class Settings(NamedTuple):
     recheck_after_days: int = 5
     stale_after_days: int = 10
     commit_subject: str = subjects.DEFAULT
+    projects: Sequence[str] | None = None
 
 
 def setting_name(written: object) -> str:
@@ -60,6 +61,8 @@ def _read(key: str, value: object) -> Any:
         return _branch(values.to_text(value).strip())
     if key == "commit_subject":
         return subjects.check_template(values.to_text(value).strip())
+    if key == "projects":
+        return values.to_list(value)
     if key == "fold":
         return values.to_choice(value, ("write", "sweep"), "value")
     if key == "learn":

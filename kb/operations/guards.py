@@ -49,6 +49,7 @@ def observe(
         raise UsageError(f"{kind!r} cannot be observed.", "Give seen, fired, worked or failed.")
     with workspace.reading_first(lambda update: update.named(reference.rpartition(":")[2])):
         entry, store = workspace.locate(reference)
+        settings = next(each.settings for each in workspace.catalogs() if each.store is store)
     now = workspace.env.now()
     event_id = session_event_id(entry.id, session, kind) if session else random_id()
     sealed = sealed_events(store, entry.id).events(first_day=timestamp(now - _LONGEST_SESSION)[:10])
@@ -57,7 +58,8 @@ def observe(
         return False
     regression = kind in OCCURRENCES and is_regression(entry)
     details = {**details, "auto": True, "regression": regression}
-    queue(workspace, Located(entry, store), kind, details, event_id)
+    if workspace.stores.takes_unasked(store, settings.projects):
+        queue(workspace, Located(entry, store), kind, details, event_id)
     return regression
 
 

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import re
+
 from kb.model.settings import Settings
 from kb.model.usage import TASK_CHARACTERS, Outcome
 from kb.redact import redact
+from kb.redact.personal import without_personal_data
+from kb.redact.values import is_worded
 from kb.search import similar
 from kb.search.terms import terms
 from kb.store.catalog.usage import StoreUsage
@@ -13,17 +17,20 @@ from kb.text import one_line
 from kb.workspace import Workspace
 
 _LOOKED_AT = 2000  # characters; a secret that is cut short might not be known for one
+_PLAIN_WORD = r"\W*(?:\w{,3}|[^\W\d]+(?:[-./'’][^\W\d]+)*)\W*"
 
 
 def task_to_record(workspace: Workspace, prompt: str) -> str:
-    """The start of the prompt if it will be shared, and else only its terms, in no order."""
-    task = one_line(redact(prompt[:_LOOKED_AT]), TASK_CHARACTERS)
-    return task if settings(workspace).share_tasks else " ".join(sorted(set(terms(task))))
+    """The prompt's first plain words if it will be shared, and else only its terms, in no order."""
+    task = without_personal_data(redact(prompt[:_LOOKED_AT]))
+    if _shares_tasks(workspace):
+        return one_line(" ".join(map(_if_plain, task.split())), TASK_CHARACTERS)
+    return " ".join(sorted(set(terms(one_line(task, TASK_CHARACTERS)))))
 
 
 def note_outcome(workspace: Workspace, id_: str, task: str, mistake: str) -> None:
     store = workspace.stores.destination()
-    if not settings(workspace).share_tasks:
+    if not _shares_tasks(workspace):
         keep_outcome(store, Outcome(id_, workspace.env.today(), task, mistake))
         return
     # An id tells its title, so one from another store is not for this store's readers.
@@ -47,6 +54,16 @@ def update_usage(workspace: Workspace) -> bool:
     for usage in usages:
         usage.update(similar.task_wording())
     return not any(usage.behind for usage in usages)
+
+
+def _shares_tasks(workspace: Workspace) -> bool:
+    stores, chosen = workspace.stores, settings(workspace)
+    return chosen.share_tasks and stores.takes_unasked(stores.destination(), chosen.projects)
+
+
+def _if_plain(word: str) -> str:
+    """Nobody wrote the prompt for the team to read, so numbers, keys and URLs are left out."""
+    return word if re.fullmatch(_PLAIN_WORD, word) and is_worded(word) else "…"
 
 
 def _usages(workspace: Workspace) -> list[StoreUsage]:

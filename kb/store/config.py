@@ -12,12 +12,14 @@ from functools import cached_property
 from kb.environment import Environment
 from kb.errors import KbError
 from kb.identity import Project, project_at
-from kb.project import PROJECT_FOLDER, other_worktrees, repository_root
+from kb.project import PROJECT_FOLDER, main_worktree, other_worktrees, repository_root
+from kb.remotes import owners_of
 from kb.resources import template_path
 from kb.store.places import Store, store_at, store_holding
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Any
 
     from kb.model.entry import Entry
@@ -187,6 +189,21 @@ class Stores:
         default = self.config["default"]
         chosen = routed or self.selected or self.nearest
         return chosen or (self.find(default) if default else self.personal)
+
+    def takes_unasked(self, store: Store, projects: Sequence[str] | None) -> bool:
+        """Whether kb may write to a store by itself, counts included, while working here.
+
+        A store that others read takes that only from its own projects. They are the `projects` of
+        its settings or, without that key, those with the same host and owner as its remote.
+        """
+        roots = (repository_root(self.env.cwd), store.root)
+        here, there = (root and main_worktree(root) for root in roots)
+        if store.kind in ("personal", "private") or (here and here == there):
+            return True
+        if projects is not None:
+            return any(map(self.project.fits, projects))
+        owners = owners_of(there) if there else set()
+        return not owners or bool(here and owners & owners_of(here))
 
     def find(self, name_or_path: str) -> Store:
         known = [*self._named, *filter(None, [self.nearest]), self.starter]

@@ -7,6 +7,10 @@ branch: $branch
 # The subject of kb's commits. {Change} starts with a capital.
 # commit_subject: "kb: {change}"
 
+# The projects, by name or glob, whose counts and workarounds kb may write here by itself.
+# Without this key, they are those whose remote has the same host and owner as this store's.
+# projects: [shop, "acme/*"]
+
 # commit: true                  # false: leave kb's files for your own commits
 # fold: write                   # sweep: keep events pending until `kb sweep --fix-safe`
 # review: false                 # true: `kb sync` proposes changes on a branch of its own

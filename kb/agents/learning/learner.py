@@ -143,6 +143,13 @@ def _learn_unasked(base: KnowledgeBase, notify: Notify) -> bool:
     env = base.stores.env
     with opened(env) as inbox:
         waiting = workarounds.waiting(inbox, base.project)
+        store = base.stores.destination()
+        if waiting and not base.stores.takes_unasked(store, base.settings().projects):
+            notify(
+                f"Kept {plural(len(waiting), 'workaround')} on this machine, since {store.name} "
+                "learns only from its own projects. `projects:` in its kb.yaml names them."
+            )
+            return False
         paths = project_paths(env, only_tracked=True) if waiting else []
         names = names_in_manifests(env, paths)
         proposals = (workarounds.unread_proposal(each, inbox, paths, names) for each in waiting)
