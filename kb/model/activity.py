@@ -37,7 +37,7 @@ class Activity:
     def keys(self) -> set[str]:
         """The keys of all the cues that it might meet."""
         keys = {f"path:{key}" for path in self.paths for key in globs.path_keys(path)}
-        keys |= {f"code:{word}" for word in words_of_code(self.code)}
+        keys |= {f"code:{word}" for word in ("", *words_of_code(self.code))}
         return keys | guards.probes(self.call)
 
     def meets(self, key: str, pattern: str) -> list[str]:

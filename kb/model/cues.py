@@ -24,8 +24,9 @@ def cues_of(entry: Entry) -> Iterator[Cue]:
     for pattern in entry.files:
         yield Cue(f"path:{globs.pattern_key(pattern)}", pattern)
     for snippet in map(str.strip, entry.code):
-        if len(snippet) >= SHORTEST_CODE and (words := sorted(words_of_code(snippet))):
-            yield Cue(f"code:{max(words, key=len)}", snippet)
+        if len(snippet) >= SHORTEST_CODE:
+            longest_word = max(sorted(words_of_code(snippet)), key=len, default="")
+            yield Cue(f"code:{longest_word}", snippet)
     # Beside an error and no other scope, `commands` only records what failed.
     for command in entry.commands if entry.has_scope or not entry.error else ():
         with suppress(InvalidData):  # a pipeline, or a whole script, is too particular to recur

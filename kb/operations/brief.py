@@ -18,7 +18,7 @@ from kb.model.upkeep import findings_for
 from kb.model.usage import brief_key
 from kb.operations.last_use import last_uses
 from kb.store.catalog.catalog import Catalog, HotRow
-from kb.store.catalog.cues import as_volunteered
+from kb.store.catalog.cues import as_volunteered, still_current
 from kb.store.preventions import Preventions
 from kb.text import encoding_of
 from kb.workspace import Workspace
@@ -56,17 +56,11 @@ def opening(workspace: Workspace) -> Opening:
     with workspace.reading_first(lambda update: update.most_pressing()):
         hot = _hot(workspace, siblings=True)
         wanted = _for_the_brief(hot, workspace)
-        scoped = (
-            rule
-            for one in hot
-            if one.waits and not one.origin
-            for rule in _read([one])
-            if as_volunteered(rule_of(rule.entry), one.catalog.store, workspace.stores)
-        )
-        fitting = within_budget(chain(_read(wanted), scoped), workspace.settings().hot_list_budget)
-    rules, spare = fitting[: len(wanted)], fitting[len(wanted) :]
+        rules = chain(_read(wanted), _for_spare_room(hot, workspace))
+        fitting = within_budget(rules, workspace.settings().hot_list_budget)
+    placed, spare = fitting[: len(wanted)], fitting[len(wanted) :]
     waiting = sum(one.waits for one in hot) - len(spare)
-    return Opening(rules, len(wanted) - len(rules), waiting, spare)
+    return Opening(placed, len(wanted) - len(placed), waiting, spare)
 
 
 def wanted_rules(workspace: Workspace) -> list[Rule]:
@@ -158,6 +152,18 @@ def _for_the_brief(hot: list[_Hot], workspace: Workspace) -> list[_Hot]:
     ]
     wanted.sort(key=lambda one: (not one.is_critical, not one.is_standing, bool(one.origin)))
     return wanted
+
+
+def _for_spare_room(hot: list[_Hot], workspace: Workspace) -> Iterator[Rule]:
+    """This project's scoped rules, but for those whose files have gone."""
+    own = [one for one in hot if one.waits and not one.origin]
+    offered = [
+        volunteered | {"line": rule}
+        for one in own[: workspace.settings().hot_list_budget]
+        for rule in _read([one])
+        if (volunteered := as_volunteered(rule_of(rule.entry), one.catalog.store, workspace.stores))
+    ]
+    yield from (each["line"] for each in still_current(offered, workspace.env.cwd))
 
 
 def _read(hot: Iterable[_Hot]) -> Iterator[Rule]:

@@ -18,7 +18,7 @@ from kb.operations.results import Shortlist
 from kb.search.preflight import rank
 from kb.search.terms import terms
 from kb.store.catalog.catalog import Catalog
-from kb.store.catalog.cues import as_volunteered
+from kb.store.catalog.cues import as_volunteered, still_current
 from kb.workspace import Workspace
 
 _FIRST_LINES = 8
@@ -26,6 +26,7 @@ _LATER_BEST = 4  # a later prompt adds only what is new among this many of its b
 _SESSION_LINES = 24
 _MOST_IN_FULL = 3
 _MOST_RANKED = 100
+_MOST_CANDIDATES = 2 * _FIRST_LINES  # some may be about files that have gone
 _FEWEST_WORDS = 2  # that bear on anything: "yes, go on" starts no task
 
 
@@ -35,19 +36,27 @@ def shortlist(workspace: Workspace, prompt: str, told: Collection[str], listed: 
     in_full, clear = _past_the_bar(workspace, prompt, told)
     workspace.note_shown((rule["store"], rule["id"]) for rule in in_full)
     ranked = list(islice(corpus.by_bm25f(prompt), _MOST_RANKED))
-    known, lines = {*told, *(rule["id"] for rule in in_full)}, list[dict[str, Any]]()
-    for place, (entry, catalog) in enumerate(ranked):
-        if listed + len(lines) >= (_SESSION_LINES if place < _LATER_BEST else _FIRST_LINES):
-            break
-        rule = entry.id not in known and _offered(entry, catalog, workspace)
-        if rule:
-            known.add(entry.id)  # two stores may have it
+    known = {*told, *(rule["id"] for rule in in_full)}
+    lines: list[dict[str, Any]] = []
+    for rule in _candidates(ranked, known, workspace):
+        if listed + len(lines) < (_SESSION_LINES if rule["place"] < _LATER_BEST else _FIRST_LINES):
             lines.append(rule)
     if listed >= _SESSION_LINES:  # a long session still gets what plainly bears on a new task
         lines = clear[:1]
     is_a_task = len(set(terms(prompt))) >= _FEWEST_WORDS
     task = task_to_record(workspace, prompt) if is_a_task else ""
     return Shortlist(in_full, lines, [entry.id for entry, _ in ranked if entry.files], task)
+
+
+def _candidates(
+    ranked: list[tuple[Entry, Catalog]], known: set[str], workspace: Workspace
+) -> list[dict[str, Any]]:
+    """The best of the ranked rules that are new to the agent, each with its `place` among all."""
+    by_id: dict[str, dict[str, Any]] = {}
+    for place, (entry, catalog) in enumerate(ranked):
+        if entry.id not in known and (rule := _offered(entry, catalog, workspace)):
+            by_id.setdefault(entry.id, rule | {"place": place})  # two stores may have it
+    return still_current(list(by_id.values())[:_MOST_CANDIDATES], workspace.env.cwd)
 
 
 def _past_the_bar(
@@ -70,10 +79,14 @@ def _past_the_bar(
     )
     called_for = {each.id for each in rank.triggered(corpus, prompt)}
     in_full, others = list[dict[str, Any]](), list[dict[str, Any]]()
-    for hit in hits:
-        if hit.id not in told and (rule := offered.get((hit.store, hit.id))):
-            is_in_full = hit.id in called_for or hit.store == workspace.stores.starter.name
-            (in_full if is_in_full else others).append(rule | {"why": hit.why})
+    new = [
+        rule | {"why": hit.why}
+        for hit in hits
+        if hit.id not in told and (rule := offered.get((hit.store, hit.id)))
+    ]
+    for rule in still_current(new, workspace.env.cwd):
+        is_in_full = rule["id"] in called_for or rule["store"] == workspace.stores.starter.name
+        (in_full if is_in_full else others).append(rule)
     return in_full[:_MOST_IN_FULL], others
 
 

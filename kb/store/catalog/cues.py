@@ -60,11 +60,16 @@ def as_volunteered(
     # Only the project that a rule is about can tell whether its files have gone.
     is_projects = store.kind in ("project", "sibling")
     is_about_here = is_projects or (rule["audience"]["project"] and not origin)
-    root = repository_root(stores.env.cwd)
-    if rule["files"] and is_about_here and root and not _has_any(rule["files"], root):
-        return None
-    return rule | {"store": store.name, "origin": origin}
+    files = rule["files"] if is_about_here else []
+    return rule | {"store": store.name, "origin": origin, "files": files}
 
 
-def _has_any(patterns: list[str], root: str) -> bool:
-    return any(not missing_files([pattern], root) for pattern in patterns)
+def still_current(rules: list[dict[str, Any]], cwd: str) -> list[dict[str, Any]]:
+    """Volunteered rules, without those whose `files` have all gone from the project.
+
+    They are judged together, since to find that a file has gone takes a walk of the project.
+    """
+    root = repository_root(cwd)
+    patterns = [pattern for rule in rules for pattern in rule["files"]]
+    gone = set(missing_files(patterns, root) if root else ())
+    return [rule for rule in rules if not rule["files"] or not gone.issuperset(rule["files"])]

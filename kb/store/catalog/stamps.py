@@ -9,7 +9,7 @@ from kb.project import SETTINGS_FILE
 from kb.store.places import Store, stamp
 
 # Raise the number when the tables or their rows change. Hooks go by this name alone.
-CATALOG_FILE = "catalog-7.sqlite"
+CATALOG_FILE = "catalog-8.sqlite"
 
 
 def entry_folders(store: Store) -> tuple[str, ...]:

@@ -85,6 +85,17 @@ def test_code_counts_only_when_it_is_new_and_is_code(shop):
     assert "Shown for: Refund.create( in app.py" in edits(agent, "app.py", "pass", call)
 
 
+def test_code_with_no_word_in_it_matches_too(project):
+    write(project, default={"rule": "Share no list between calls", "code": ["=[]):"]})
+    assert named(edits(Agent(), "app.py", "", "def add(items=[]):")) == ["default"]
+
+
+def test_a_tools_name_is_a_command(project):
+    write(project, mail={"rule": "Get approval first", "commands": ["mcp__mail__send_email"]})
+    assert before(Agent(), "mcp__mail__list") == ""
+    assert named(before(Agent(), "mcp__mail__send_email", to="all")) == ["mail"]
+
+
 def test_a_command_brings_its_rule_unless_a_guard_has(shop):
     command = "cd api && make replay-webhooks DAY=1"
     assert before(Agent(), "Bash", command="make test") == ""
