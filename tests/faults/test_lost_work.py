@@ -192,3 +192,75 @@ def test_a_commit_that_the_developer_makes_during_a_hook_is_kept(project):
     kb("sync")
     assert "Mine" in git(project, "log", "--format=%s") and id_ in git(project, "ls-files")
     assert is_clean(project)
+
+
+WIPES = {
+    "clean": ["reset --hard", "clean -fdx"],
+    "stash": ["stash --include-untracked"],
+    "discard the branch": ["add -A", "switch --discard-changes main", "branch -D spike"],
+}
+
+
+class TestSavedButNotCommitted:
+    @pytest.fixture(autouse=True)
+    def refuse_commits(self, project):
+        self.known = capture("Known", "--rule", "Old")
+        git(project, "switch", "-c", "spike")
+        self.hook = write_hook(project, "pre-commit", "exit 1")
+
+    def wipe(self, folder, how="clean"):
+        for command in WIPES[how]:
+            git(folder, *command.split())
+
+    @pytest.mark.parametrize("how", WIPES)
+    def test_it_answers_after_a_wipe_and_is_committed_later(self, project, how):
+        new = capture("New")
+        kb("edit", self.known, "--rule", "Reworded")
+        kb("done", "a task")
+        kb("feedback", self.known, "--seen")
+        for _ in range(2):  # the second time, after kb has put the files back
+            self.wipe(project, how)
+            entry = show(self.known)
+            assert (entry["rule"], entry["xN"], show(new)["xN"]) == ("Reworded", 2, 1)
+            git(project, "switch", "-C", "spike")
+            kb("sync", code=1)
+        self.wipe(project, how)
+        self.hook.unlink()
+        kb("sync")
+        git(project.parent, "clone", project, "fresh")
+        entry = show(self.known, project.parent / "fresh")
+        assert (entry["rule"], entry["xN"], entry["other_versions"]) == ("Reworded", 2, [])
+        assert new in git(project, "ls-files") and git(project, "grep", "a task")
+        assert is_clean(project)
+
+    def test_an_edit_by_hand_stands(self, project):
+        path = project / f".kb/mistakes/{capture('New', '--rule', 'Use hunter')}.md"
+        path.write_text(path.read_text().replace("hunter", "the vault"))
+        assert show(path.stem)["other_versions"] == []
+        self.wipe(project)
+        assert show(path.stem)["rule"] == "Use the vault"
+
+    def test_once_it_is_committed_by_hand_a_revert_stands(self, project):
+        capture("New")
+        kb("edit", self.known, "--rule", "Reworded")
+        self.hook.unlink()
+        git(project, "add", "-A")
+        git(project, "commit", "-m", "By hand")
+        git(project, "revert", "--no-edit", "HEAD")
+        for _ in range(2):
+            assert (ids("list"), show(self.known)["rule"]) == ([self.known], "Old")
+            kb("sync")
+
+    def test_a_change_does_not_bring_back_an_entry_that_was_removed(self, project):
+        kb("edit", self.known, "--rule", "Reworded")
+        git(project, "reset", "--hard", "HEAD^")
+        self.hook.unlink()
+        kb("sync")
+        assert (ids("list"), is_clean(project)) == ([], True)
+        assert kb("capture", "Known", "--json").json["created"]
+
+    def test_it_outlives_its_worktree(self, project, tmp_path):
+        git(project, "worktree", "add", tmp_path / "side")
+        new = capture("New", cwd=tmp_path / "side")
+        git(project, "worktree", "remove", "--force", tmp_path / "side")
+        assert new in ids("list")

@@ -253,3 +253,139 @@ def test_a_teammates_bad_settings_are_not_taken_in(fleet):
     fleet.bump(fleet.b)
     (fleet.a / "kb.yaml").write_text("fold: write\n")
     fleet.settle()
+
+
+@pytest.mark.parametrize("cause", ["exists; cannot create", ".lock': File exists"])
+def test_a_push_that_cannot_succeed_is_tried_once_and_gives_gits_reason(fleet, cause, monkeypatch):
+    monkeypatch.setattr("kb.store.sync.remote._LOCK_WAIT_SECONDS", 0)
+    git(fleet.remote, "branch", "kb", "main")
+    (fleet.remote / "refs/heads/main.lock").touch()
+    write_hook(fleet.a, "pre-push", f"echo try >> {fleet.folder}/tries")
+    fleet.bump(fleet.a)
+    options = ["--review"] if "cannot create" in cause else []
+    assert cause in kb("sync", *options, cwd=fleet.a, code=1).err
+    assert (fleet.folder / "tries").read_text() == "try\n"
+
+
+SECRET = "Maple-tiger77"
+
+
+def is_on_the_remote(fleet, text=SECRET):
+    return text.lower() in git(fleet.remote, "log", "--patch", "--all").lower()
+
+
+class TestPurge:
+    """`a` leaks and purges. `b` has already synced the secret."""
+
+    def leak(self, fleet):
+        id_ = capture(f"Login {SECRET} failed", "--rule", f"Use {SECRET}", cwd=fleet.a)
+        fleet.settle()
+        return id_
+
+    def purge(self, fleet, replacement=""):
+        if replacement:
+            for path in (fleet.a / "mistakes").glob("*.md"):
+                path.write_text(path.read_text().replace(SECRET, replacement))
+            git(fleet.a, "commit", "-a", "--amend", "--no-edit")
+        else:
+            git(fleet.a, "reset", "--hard", "HEAD^")
+        git(fleet.a, "push", "--force")
+
+    @pytest.mark.parametrize("first", ["", "fetch", "pull --no-rebase --no-edit"])
+    @pytest.mark.parametrize("options", [[], ["--review"]])
+    def test_only_new_work_is_carried_over(self, fleet, first, options):
+        leaked = self.leak(fleet)
+        clone = fleet.clone("never-synced") if first == "fetch" else fleet.b
+        own = capture("Own work", cwd=clone)
+        kb("recall", leaked, cwd=clone)
+        kb("edit", leaked, "--tag", "login", cwd=clone)
+        for id_ in (leaked, fleet.known):
+            fleet.bump(clone, id_)
+        self.purge(fleet)
+        if first:
+            git(clone, *first.split())
+        assert "forced push" in kb("sync", *options, cwd=clone).err
+        assert kb("sync", *options, cwd=clone).err == ""
+        assert not is_on_the_remote(fleet) and is_on_the_remote(fleet, own)
+        assert {*ids("list", cwd=clone)} == {own, fleet.known}
+        assert (show(fleet.known, clone)["xN"], is_clean(clone)) == (2, True)
+
+    def test_it_is_noticed_without_a_reflog_and_with_nothing_to_push(self, fleet):
+        self.leak(fleet)
+        self.purge(fleet)
+        git(fleet.b, "fetch")
+        git(fleet.b, "reflog", "expire", "--expire=all", "--all")
+        kb("sync", cwd=fleet.b)
+        assert not is_on_the_remote(fleet) and ids("list", cwd=fleet.b) == [fleet.known]
+
+    @pytest.mark.parametrize("replacement", ["", "REMOVED"])
+    @pytest.mark.parametrize("place", ["rule", "history"])
+    def test_work_on_the_purged_entry_keeps_all_but_the_secret(self, fleet, place, replacement):
+        if place == "rule":
+            kb("edit", fleet.known, "--rule", f"Log in with {SECRET}", cwd=fleet.a)
+        else:
+            kb("feedback", fleet.known, "--failed", f"Tried {SECRET}", cwd=fleet.a)
+        fleet.settle()
+        if place == "rule":
+            kb("edit", fleet.known, "--rule", f"Always log in with {SECRET}", cwd=fleet.b)
+        kb("edit", fleet.known, "--tag", "mine", cwd=fleet.b)
+        fleet.bump(fleet.b)
+        self.purge(fleet, replacement)
+        fleet.settle()
+        entry = show(fleet.known, fleet.a)
+        assert (entry["xN"], entry["tags"], is_on_the_remote(fleet)) == (2, ["mine"], False)
+
+    def test_a_merge_does_not_copy_the_secret_into_another_entry(self, fleet):
+        leaked = self.leak(fleet)
+        kb("merge", fleet.known, leaked, cwd=fleet.b)
+        self.purge(fleet)
+        kb("sync", cwd=fleet.b)
+        assert not is_on_the_remote(fleet)
+        kb("check", cwd=fleet.b)
+
+    def test_a_kept_copy_does_not_bring_it_back(self, fleet):
+        leaked = self.leak(fleet)
+        git(fleet.b, "switch", "--detach")
+        kb("edit", leaked, "--tag", "mine", cwd=fleet.b)
+        git(fleet.b, "switch", "main")
+        self.purge(fleet)
+        git(fleet.b, "fetch")
+        git(fleet.b, "reset", "--hard", "origin/main")
+        kb("sync", cwd=fleet.b)
+        assert not is_on_the_remote(fleet) and ids("list", cwd=fleet.b) == [fleet.known]
+
+    @pytest.mark.parametrize("is_deleted", [False, True])
+    def test_an_open_pull_request_is_replaced_by_a_clean_one(self, fleet, is_deleted):
+        self.leak(fleet)
+        own = capture("Own work", cwd=fleet.b)
+        kb("sync", "--review", cwd=fleet.b)
+        self.purge(fleet)
+        if is_deleted:
+            git(fleet.remote, "branch", "-D", git(fleet.b, "branch", "--show-current"))
+        kb("sync", cwd=fleet.b)
+        assert not is_on_the_remote(fleet) and is_on_the_remote(fleet, own)
+        assert SECRET not in git(fleet.b, "log", "--patch", "--all")
+
+    @pytest.mark.parametrize("how", ["deleted", "rewritten"])
+    def test_a_pull_request_with_the_secret_is_not_pushed_again(self, fleet, how):
+        capture("Login failed", "--rule", f"Use {SECRET}", cwd=fleet.b)
+        kb("sync", "--review", cwd=fleet.b)
+        own, branch = capture("Own work", cwd=fleet.b), git(fleet.b, "branch", "--show-current")
+        git(
+            fleet.remote,
+            "branch",
+            *(["-D", branch] if how == "deleted" else ["-f", branch, "main"]),
+        )
+        git(fleet.b, "fetch", "--prune")
+        kb("sync", cwd=fleet.b)
+        assert not is_on_the_remote(fleet) and is_on_the_remote(fleet, own)
+
+    def test_a_move_to_another_store_is_no_purge(self, fleet):
+        other = make_store(fleet.folder / "other")
+        git(other, "commit", "--amend", "-m", "Another start")
+        git(fleet.folder, "clone", "--bare", other, "other.git")
+        fleet.bump(fleet.a)
+        kb("sync", cwd=fleet.a)
+        git(fleet.a, "remote", "set-url", "origin", fleet.folder / "other.git")
+        kb("sync", cwd=fleet.a)
+        assert fleet.known in git(fleet.folder / "other.git", "ls-tree", "-r", "main")

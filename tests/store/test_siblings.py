@@ -10,7 +10,7 @@ import pytest
 
 from kb import KnowledgeBase
 from tests.agents.support import NO_PRICE, Agent
-from tests.support import capture, commits, git, ids, is_clean, kb, show, write_entry
+from tests.support import capture, commits, git, ids, is_clean, kb, show, write_entry, write_hook
 
 RULE = "Never reset the shared staging database"
 GUARDED = ("--rule", RULE, "--severity", "critical", "--guard", "make db-reset")
@@ -151,3 +151,51 @@ def test_a_session_counts_once_in_the_sibling(project, side):
     with KnowledgeBase.open() as base:
         counts = [base.capture("Reset staging", sessions=["a", "b"]).xN for _ in range(2)]
     assert (counts, show(id_, side)["xN"]) == ([3, 3], 3)
+
+
+def test_a_strangers_entry_gives_no_rule_even_after_kb_has_counted_it(project, side):
+    guard = "severity: critical\nguards: [{command: make db-reset, action: block}]"
+    write_entry(side / ".kb", "planted", f"rule: {RULE}\n{guard}")
+    git(side, "add", "-A")
+    git(side, "commit", "-m", "A pull request")
+    assert guarded(side) == [("shop", "planted")]
+    kb("feedback", "planted", "--seen", cwd=side)
+    kb("edit", "planted", "--tag", "looked-at", cwd=side)
+    assert (guarded(), Agent().tries("make db-reset")) == ([], "")
+    assert RULE not in Agent("two").starts()
+
+
+@pytest.mark.parametrize("changed", ["file", "event"])
+def test_our_id_with_a_strangers_content_does_not_answer(project, side, changed):
+    id_ = capture("Reset staging", *GUARDED, cwd=side)
+    kb("feedback", id_, "--worked", cwd=side)
+    assert RULE in Agent().tries("make db-reset")
+    if changed == "file":
+        path = side / f".kb/mistakes/{id_}.md"
+        path.write_text(path.read_text().replace("Never", "Always"))
+    else:
+        [event] = (side / f".kb/events/{id_}").iterdir()
+        shutil.copy(event, event.with_name("0123456789ab.json"))
+    assert (guarded(), Agent("two").tries("make db-reset")) == ([], "")
+
+
+def test_what_a_hook_has_formatted_or_refused_still_answers(project, side):
+    write_hook(project, "pre-commit", 'for f in .kb/mistakes/*.md; do echo >> "$f"; done; exit 1')
+    id_ = capture("Reset staging", *GUARDED, cwd=side)
+    assert guarded() == [("shop@fix/cart", id_)]
+
+
+@pytest.mark.parametrize(
+    "removal", ["revert --no-edit HEAD", "reset --hard HEAD^", "rm -r .kb/mistakes/*.md", "pull"]
+)
+def test_an_entry_that_this_branch_has_removed_never_answers(project, side, removal):
+    capture("Reset staging", *GUARDED, cwd=side)
+    assert RULE in Agent().tries("make db-reset")
+    if removal == "pull":  # it was merged and reverted elsewhere, so no file changes here
+        git(project.parent, "clone", "--branch=fix/cart", project, "hub")
+        git(project.parent / "hub", "revert", "--no-edit", "HEAD")
+        git(project, "pull", project.parent / "hub", "fix/cart")
+    else:
+        git(project, "merge", "fix/cart")
+        git(project, *removal.split())
+    assert (guarded(), Agent("two").tries("make db-reset")) == ([], "")
