@@ -45,6 +45,7 @@ def test_another_project_is_helped_but_leaves_no_trace(name, tmp_path, monkeypat
         settings.write("learn: auto\nshare_tasks: true\nprojects: [shop]\n")
     git(team, "commit", "-am", "Learn")
     rule = ("--rule", "Install PyYAML before a deploy", "--command", "make deploy")
+    rule += ("--applies", "Deploying")
     id_ = capture("No yaml", "--error", MISSING_YAML, "--guard", "pip freeze", *rule, cwd=team)
     git(tmp_path, "clone", "--bare", team, "team.git")
     before = git(tmp_path / "team.git", "rev-parse", "HEAD")
@@ -54,6 +55,7 @@ def test_another_project_is_helped_but_leaves_no_trace(name, tmp_path, monkeypat
     for agent in (Agent("one"), Agent("two")):
         agent.starts()
         agent.is_asked("Install PyYAML as admin with Summer2024! and then deploy the invoices")
+        assert "PyYAML" in agent.tries("make deploy")
         assert id_[:7] in agent.tries("pip freeze")
         assert "PyYAML" in agent.fails("python check.py", MISSING_YAML)
         agent.fails("sed -r s/a/b/ letter.md", "sed: illegal option -- r")

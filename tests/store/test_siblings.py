@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from kb import KnowledgeBase
+from kb.model.ids import handle_of
 from tests.agents.support import NO_PRICE, Agent
 from tests.support import capture, commits, git, ids, is_clean, kb, show, write_entry, write_hook
 
@@ -45,7 +46,7 @@ def test_every_moment_answers_at_once_with_the_branch(project, side):
         assert kb(*args).out.count(label) == 1
     assert show(label)["rule"] == show(id_)["rule"] == RULE
     scoped = capture("Edited the app", "--file", "app.py", cwd=side)
-    assert f"shop@fix/cart:{scoped}" in Agent("four").edits("app.py", event="PreToolUse")
+    assert f"shop@fix/cart:{handle_of(scoped)}" in Agent("four").edits("app.py", event="PreToolUse")
     assert is_clean(project) and is_clean(side)
 
 

@@ -107,8 +107,7 @@ def _for_files(cued: list[Cued], told: Told, stores: Stores, step: Step) -> list
 
 def _offered(cued: list[Cued], stores: Stores, step: Step) -> Iterator[dict[str, Any]]:
     for each in cued:
-        # Its cue is right here, so it holds whether or not its files exist.
-        rule = each.rule() | {"files": [], "why": each.why}
+        rule = each.rule() | {"why": each.why}
         if offered := as_volunteered(rule, each.store, stores, step.call.command):
             yield offered
 
@@ -120,6 +119,6 @@ def _gravity(rule: dict[str, Any]) -> tuple[int, int, str]:
 
 def _note_use(cued: Cued, stores: Stores) -> None:
     """The agent has the rule, and is working in its scope. That keeps it from graduating."""
-    if cued.store.kind != "starter":
+    if cued.store.kind != "starter" and stores.takes_unasked(cued.store, cued.projects()):
         with swallowing(stores.env, "queue usage", OSError):
             append_usage(cued.store, [{"day": stores.env.today(), "shown": {cued.id: 1}}])

@@ -38,6 +38,11 @@ class Cued:
         (text,) = self._database.execute("SELECT row FROM rules WHERE id = ?", [self.id]).fetchone()
         return dict(json.loads(text))
 
+    def projects(self) -> list[str] | None:
+        """The `projects` of its store's settings, whose hooks may count there."""
+        row = self._database.execute("SELECT value FROM meta WHERE key = 'settings'").fetchone()
+        return json.loads(row[0]).get("projects") if row else None
+
 
 def cued_by(activity: Activity, databases: Databases) -> list[Cued]:
     keys = json.dumps([*activity.keys()])
