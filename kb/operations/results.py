@@ -62,6 +62,12 @@ class Captured(_CapturedFields):
     gives_a_rule = True  # an entry that has only its error's words does not
     guards: tuple[dict[str, Any], ...] = ()  # the entry's, each with its `action` and `effect`
 
+    def __getattr__(self, name: str) -> Any:
+        """The JSON has the standing's keys beside the others, and so has this."""
+        if name not in Standing._fields:
+            raise AttributeError(name)
+        return getattr(self.standing, name)
+
     def as_dict(self) -> dict[str, Any]:
         lists = as_json({"key_lines": self.key_lines, "guards": self.guards})
         return {**self._asdict(), **as_json(self.standing), **lists}
