@@ -13,6 +13,7 @@ STATUSES = ("active", "fixed", "graduated", "archived")
 OUTCOMES = ("success", "failure", "partial")
 VISIBILITIES = ("team", "public", "private")
 SERVICE_KINDS = ("service", "system")
+NOT_WITHDRAWN = "not withdrawn: "  # starts a reason that would otherwise read as a withdrawal
 # "wrong", "bad advice" and "the fix was incorrect", but not "fixed the wrong port" or "not wrong".
 _WRONG = r"(?:wrong|incorrect|withdrawn|retracted|undone|mistaken|misleading|harmful)"
 _WITHDRAWING = (
@@ -144,6 +145,9 @@ def _quotes(title: str, line: str) -> bool:
 
 
 def is_withdrawal(reason: str) -> bool:
-    """Whether a reason for archiving says that the advice is wrong."""
+    """Whether a stored reason for archiving says that the advice is wrong.
+
+    kb writes "wrong: …". kb 0.1.0 also took other wordings for it, and stores still hold those.
+    """
     reason = reason.lower().strip(" .!")
-    return not reason.startswith("fixed") and bool(re.search(_WITHDRAWING, reason))
+    return not reason.startswith(("fixed", NOT_WITHDRAWN)) and bool(re.search(_WITHDRAWING, reason))

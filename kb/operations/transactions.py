@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from kb.diagnose.diagnosis import diagnose
 from kb.error_log import swallowing
 from kb.errors import KbError
-from kb.model.entry import Entry, is_withdrawal
+from kb.model.entry import NOT_WITHDRAWN, Entry, is_withdrawal
 from kb.model.events import STATUS_AFTER
 from kb.model.lifecycle import apply, settle
 from kb.model.merge import keys_of, merged_with
@@ -102,8 +102,11 @@ def with_status(transaction: Transaction, entry: Entry, status: str, reason: str
 
 
 def archive_reason(given: str, wrong: bool) -> str:
+    """The reason as it is stored. Only `wrong` withdraws the advice, whatever words are given."""
     reason = one_line(redact(to_text(given)))
-    return f"wrong: {reason}".removesuffix(": ") if wrong else reason
+    if wrong:
+        return f"wrong: {reason}".removesuffix(": ")
+    return NOT_WITHDRAWN + reason if is_withdrawal(reason) else reason
 
 
 def merge_into(transaction: Transaction, keep: str, other: str) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from kb.errors import KbError, UsageError
 from kb.model.contradiction import contradict
-from kb.model.entry import Entry
+from kb.model.entry import NOT_WITHDRAWN, Entry
 from kb.model.upkeep import depends_on, is_ready_to_graduate
 from kb.operations.browse import imported_from
 from kb.operations.last_use import last_uses
@@ -69,8 +69,10 @@ def archive(
         if not any(found.values()):
             raise KbError(f"No entry was imported from {source}.", "`kb show ID` gives a source.")
         chosen |= {store: [*chosen.get(store, ()), *ids] for store, ids in found.items()}
-    edit = _to_status("archived", archive_reason(reason, wrong))
-    return _edit_all(workspace, chosen, "archive", edit, dry_run)
+    reason = archive_reason(reason, wrong)
+    if reason.startswith(NOT_WITHDRAWN):
+        workspace.notify("Recall still serves archived advice. To withdraw it, add --wrong.")
+    return _edit_all(workspace, chosen, "archive", _to_status("archived", reason), dry_run)
 
 
 def restore(workspace: Workspace, references: Sequence[str], dry_run: bool) -> Changed:

@@ -177,7 +177,7 @@ def everything_served(base):
 
 @pytest.mark.parametrize(
     "words",
-    ["undo", "archive ID --wrong", "archive ID --reason incorrect", "feedback ID --wrong"],
+    ["undo", "archive ID --wrong", "archive ID --wrong --reason incorrect", "feedback ID --wrong"],
 )
 def test_withdrawn_advice_is_served_nowhere_until_it_is_restored(base, words):
     id_ = wrong_entry()
