@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from kb.model.contradiction import are_opposite, contradict
 from kb.model.entry import Entry
-from kb.model.events import in_force
+from kb.model.events import DEFAULT_CONFIDENCE, in_force
 from kb.model.merge import distinct, other_version, same_wording
 from kb.model.values import to_text
 
@@ -25,6 +25,17 @@ def with_wording(entry: Entry, key: str, text: str) -> Entry:
     versions = (*entry.other_versions, *([other_version(key, old)] if old else []))
     kept = distinct(version for version in versions if version != other_version(key, text))
     return entry._replace(**{key: text}, other_versions=kept)  # type: ignore[arg-type]
+
+
+def with_confidence_for_its_fix(entry: Entry, before: Entry) -> Entry:
+    """The entry with a new one's confidence if its fix was rewritten: the old fix earned the rest.
+
+    A confidence that was set in the same change stands.
+    """
+    is_rewritten = before.fix and not same_wording("fix", before.fix, entry.fix)
+    if is_rewritten and entry.confidence == before.confidence:
+        return entry._replace(confidence=DEFAULT_CONFIDENCE)
+    return entry
 
 
 def without_advice(entry: Entry) -> Entry:

@@ -138,7 +138,26 @@ def may_be_one(entry: Entry, other: Entry) -> bool:
     ) and not marked_distinct
 
 
-def id_seed(entry: Entry, key_line: str) -> str:
-    """What sets an id apart, besides the title: all that would stop two captures being one."""
+def are_namesakes(one: Entry, other: Entry) -> bool:
+    """Whether two entries with one title are different lessons of two projects.
+
+    "Deploy failed" in a shop and in a blog is one mistake only if they agree on something else, or
+    if one of them says nothing else.
+    """
+    projects = {one.project.casefold(), other.project.casefold()} - {""}
+    keys = ("topic", "rule", "error", *(() if one.rule and other.rule else ("cause", "fix")))
+    ours, theirs = (
+        {(key, key_value(key, text)) for key in keys for text in versions_of(entry, key)}
+        for entry in (one, other)
+    )
+    return len(projects) == 2 and bool(ours and theirs) and ours.isdisjoint(theirs)
+
+
+def id_seed(entry: Entry, key_line: str, project: str = "") -> str:
+    """What sets an id apart, besides the title: all that would stop two captures being one.
+
+    The project counts only where no error or topic says which mistake the title stands for.
+    """
     visibility = "" if entry.visibility == "team" else entry.visibility
-    return "\n".join((key_line, visibility, entry.group)).rstrip("\n")
+    project = "" if key_line or entry.topic else project.casefold()
+    return "\n".join((key_line, visibility, entry.group, project)).rstrip("\n")

@@ -87,6 +87,19 @@ def with_pointer(entry: Entry, merged: Entry) -> Entry:
     return with_history(grown, union(entry.history, brought))
 
 
+def without_other_ids(entry: Entry) -> Entry:
+    """The entry as it may leave the private store, where an id alone would tell another's title.
+
+    The events of entries that were merged into it become its own.
+    """
+    history = tuple(
+        event._replace(details={k: v for k, v in event.details.items() if k != "via"})
+        for event in in_force(entry.history)
+        if event.kind not in ("merged", "absorbed", "undone")
+    )
+    return entry._replace(distinct_from=(), history=history)
+
+
 def _items(entry: Entry) -> Iterator[tuple[str, str, Any]]:
     """(hash, key, value) for each thing that an entry says."""
     pairs = [(key, getattr(entry, key)) for key in _SINGLE if getattr(entry, key)]

@@ -11,7 +11,7 @@ from kb.model.contradiction import contradict
 from kb.model.entry import Entry
 from kb.model.events import CLOCK_SLACK, OCCURRENCES, in_force
 from kb.model.lifecycle import with_plausible_dates
-from kb.model.merge import may_be_one
+from kb.model.merge import are_namesakes, may_be_one, same_wording
 from kb.model.settings import Settings
 from kb.text import kb_command, one_line, plural
 
@@ -106,7 +106,9 @@ def plan_merges(groups: Iterable[list[str]], entries: Mapping[str, Entry]) -> di
 
 def _may_be_joined(one: Entry, other: Entry) -> bool:
     is_disputed = one.is_withdrawn or other.is_withdrawn or contradict(one, other)
-    return may_be_one(one, other) and not is_disputed and not are_kept_apart(one, other)
+    share_only_a_title = same_wording("title", one.name, other.name) and are_namesakes(one, other)
+    is_apart = share_only_a_title or are_kept_apart(one, other)
+    return may_be_one(one, other) and not is_disputed and not is_apart
 
 
 def contradiction(one: Entry, other: Entry) -> Finding:

@@ -12,7 +12,13 @@ from kb.diagnose.result import Diagnosis
 from kb.error_log import swallowing
 from kb.errors import KbError, UsageError
 from kb.limits import check_output
-from kb.model.advice import renews, rule_differs, with_wording, without_advice
+from kb.model.advice import (
+    renews,
+    rule_differs,
+    with_confidence_for_its_fix,
+    with_wording,
+    without_advice,
+)
 from kb.model.contradiction import contradict
 from kb.model.entry import Entry
 from kb.model.events import DEFAULT_IMPORTANCE, MAX_IMPORTANCE
@@ -24,6 +30,7 @@ from kb.model.merge import (
     distinct,
     id_seed,
     keys_of,
+    may_be_one,
     merged_with,
     outcomes_conflict,
     versions_of,
@@ -135,15 +142,22 @@ def stage(
     near: Sequence[str] = (),
 ) -> tuple[Entry, bool, bool]:
     """Add a capture to a transaction: the entry, whether it is new, and whether it regressed."""
-    usual_id = entry_id(report.draft.title, id_seed(report.draft, report.diagnosis.key_line))
-    repeated = repeated_ids(workspace, transaction.catalog, report.draft, report.keys, usual_id)
+    draft, catalog, key_line = report.draft, transaction.catalog, report.diagnosis.key_line
+    # Two clones that give two lessons one id would merge them, so a shared store adds the project.
+    project = "" if transaction.store.kind == "project" else draft.project or workspace.project
+    usual_id, bare_id = (entry_id(draft.title, id_seed(draft, key_line, p)) for p in (project, ""))
+    repeated = repeated_ids(workspace, catalog, draft, report.keys, distinct([usual_id, bare_id]))
     known = () if new or not repeated else transaction.get(repeated[0]).guards
     if guards := as_stored(report.draft.guards, known):
         given = {**report.given, "guards": guards}
         report = report._replace(draft=report.draft._replace(guards=guards), given=given)
     if new or not repeated:
         id_ = free_id(transaction, report.draft.title, "" if new else usual_id)
-        draft = report.draft._replace(id=id_, distinct_from=distinct([*repeated, *near]))
+        titled_alike = catalog.with_key("title", report.keys["title"])
+        namesakes = [other.id for other in titled_alike if may_be_one(draft, other)]
+        draft = report.draft._replace(
+            id=id_, distinct_from=distinct([*repeated, *near, *namesakes])
+        )
         event_ids = [session_event_id(id_, session) for session in report.sessions]
         return create(workspace, transaction, report._replace(draft=draft), event_ids), True, False
     id_ = repeated[0]
@@ -304,7 +318,7 @@ def _replace_advice(
     is_counted |= known.needs_review and draft.rule in versions_of(known, "rule")[1:]
     if known.is_withdrawn or not is_counted:
         entry = apply(entry, [transaction.event(entry, "seen", differs="rule", **report.details)])
-    transaction.save(entry)
+    transaction.save(with_confidence_for_its_fix(entry, known))
 
 
 def _standing(

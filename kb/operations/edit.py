@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from kb.errors import KbError, UsageError, as_usage_error
 from kb.limits import check_task
-from kb.model.advice import with_wording
+from kb.model.advice import with_confidence_for_its_fix, with_wording
 from kb.model.entry import Entry
 from kb.model.events import Tally
 from kb.model.fields import changed_fields
@@ -16,6 +16,7 @@ from kb.model.guard_edits import as_stored, edited_guards, refuse_faulty
 from kb.model.ids import random_id
 from kb.model.lifecycle import is_regression
 from kb.model.merge import distinct, versions_of
+from kb.model.pointers import without_other_ids
 from kb.model.reconcile import reconcile_content
 from kb.model.usage import TASK_CHARACTERS
 from kb.model.values import to_items, to_text
@@ -36,6 +37,7 @@ from kb.redact import redact
 from kb.store.format.entry import parse_entry
 from kb.store.format.loading import Loader
 from kb.store.format.usage import queue_usage
+from kb.store.places import Store
 from kb.store.write.transaction import Transaction
 from kb.text import kb_command, one_line
 from kb.workspace import Located, Workspace
@@ -66,6 +68,8 @@ def edit(
     changes = {key: getattr(Entry(), key) for key in cleared} | given_fields(fields)
     if changes.get("rule"):
         changes.setdefault("draft", False)
+    if reason := changes.get("archive_reason"):
+        changes["archive_reason"] = archive_reason(reason, wrong=False)
     remove, removed_guards = _guards_apart(remove)
     added, removed = given_lists(add, "add"), given_lists(remove, "remove")
     added_guards = added.pop("guards", ())
@@ -209,6 +213,8 @@ def _save(
     edited = edited._replace(guards=as_stored(edited.guards, current.guards))
     changed_guards = [guard for guard in edited.guards if guard not in current.guards]
     refuse_faulty(changed_guards, partial(is_machine_path, project_root(workspace.env.cwd)))
+    edited = with_confidence_for_its_fix(edited, current)
+    _refuse_private_ids(workspace, store, set(edited.distinct_from) - set(current.distinct_from))
     if edited.status != current.status:
         unchanged = edited._replace(status=current.status)
         edited = with_status(transaction, unchanged, edited.status, edited.archive_reason)
@@ -227,6 +233,21 @@ def _save(
     return Updated.of(transaction.get(edited.id), store, transaction.commit("edit"), changed)
 
 
+def _refuse_private_ids(workspace: Workspace, store: Store, ids: set[str]) -> None:
+    """An id tells its title, so a store that others read never names one of the user's own."""
+    personal, private = workspace.stores.personal, workspace.stores.private
+    unshared = [
+        each for each in (personal, private) if store not in (each, private) and each.exists
+    ]
+    for id_ in ids:
+        is_unshared = any(workspace.catalog(each).has_file(id_) for each in unshared)
+        if is_unshared and not workspace.catalog(store).has_file(id_):
+            raise KbError(
+                f"{id_} is not shared, and its id would show in {store.name}.",
+                "Give --distinct-from to that entry instead: a mark on either one is enough.",
+            )
+
+
 def _publish(workspace: Workspace, private: Transaction, entry: Entry) -> Updated:
     """Move a private entry to the store where a capture would go."""
     store = workspace.stores.destination(entry.visibility, entry.group)
@@ -235,7 +256,7 @@ def _publish(workspace: Workspace, private: Transaction, entry: Entry) -> Update
     with transaction_in(workspace, store) as shared:
         if shared.has(entry.id):
             raise KbError(f"{store.name} already has {entry.id}.", "Edit that entry instead.")
-        shared.save(entry._replace(distinct_from=()))  # those ids name private entries
+        shared.save(without_other_ids(entry))
         commit = shared.commit("publish")
     private.move_out(entry.id)
     return Updated.of(entry, store, commit, True)

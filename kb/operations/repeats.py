@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from kb.diagnose.diagnosis import diagnose
 from kb.model.audience import are_kept_apart, audience_of
 from kb.model.entry import Entry
 from kb.model.guard_edits import as_stored
-from kb.model.merge import may_be_one, merged_with, versions_of
+from kb.model.merge import are_namesakes, may_be_one, merged_with, versions_of
 from kb.redact.personal import without_personal_data
 from kb.search.corpus import Corpus
 from kb.search.similar import similar_entries
@@ -21,12 +21,12 @@ Keys = Mapping[str, str]  # as `keys_of` gives them
 
 
 def repeated_ids(
-    workspace: Workspace, catalog: Catalog, draft: Entry, keys: Keys, usual_id: str = ""
+    workspace: Workspace, catalog: Catalog, draft: Entry, keys: Keys, usual_ids: Iterable[str] = ()
 ) -> list[str]:
     """The entries of one store that a capture repeats, the one with the most in common first."""
     found = [entry for kind, value in keys.items() for entry in catalog.with_key(kind, value)]
     # An entry keeps its id when it is reworded or merged, and is still the same mistake.
-    found += filter(None, [catalog.get(catalog.survivors().get(usual_id, usual_id))])
+    found += filter(None, (catalog.get(catalog.survivors().get(id_, id_)) for id_ in usual_ids))
     found = [entry for entry in found if may_be_one(draft, entry)]
     found.sort(key=lambda entry: (entry.status != "active", bool(entry.distinct_from)))
     standing = [entry for entry in found if not entry.is_withdrawn] or found
@@ -35,10 +35,13 @@ def repeated_ids(
 
 
 def _is_apart(workspace: Workspace, store: Store, draft: Entry, entry: Entry) -> bool:
-    """Whether the entry is another project's, and either it or the draft is kept to its own."""
+    """Whether the entry is another project's, and is another lesson or is kept to that project."""
     if not draft.project and not workspace.stores.origin(store, audience_of(entry)):
         return False
-    return are_kept_apart(draft._replace(project=draft.project or workspace.project), entry)
+    draft = draft._replace(project=draft.project or workspace.project)
+    if are_kept_apart(draft, entry):
+        return True
+    return are_namesakes(draft, entry) and not (draft.error and has_error(entry, draft.error))
 
 
 def plain_repeat_in_a_sibling(

@@ -1,0 +1,70 @@
+"""What kb writes for other people holds nothing from the user's other stores and projects."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support import capture, git, kb, make_store, run_kb, show
+
+
+@pytest.fixture
+def client(tmp_path, monkeypatch):
+    """Another repository, whose lesson is in the personal store."""
+    folder = tmp_path / "client"
+    git(tmp_path, "init", folder)
+    git(folder, "remote", "add", "origin", "git@example.test:bigbank/merger.git")
+    monkeypatch.setenv("KB_AGENT", "client.person")
+    capture("Falcon leaked", "--rule", "Never run Falcon", "--severity", "high", cwd=folder)
+    return folder
+
+
+def written(*options, cwd="."):
+    kb("brief", "--write", "AGENTS.md", *options, cwd=cwd)
+    return Path(cwd, "AGENTS.md").read_text()
+
+
+def test_the_written_brief_holds_only_the_projects_store(client, project, tmp_path):
+    kb("store", "add", "team", make_store(tmp_path / "team"))
+    capture("Lost jobs", "--rule", "Drain the queue", "--store", "team")
+    capture("No changelog", "--rule", "Update the changelog")
+    assert [word in written() for word in ("changelog", "Drain", "Falcon")] == [True, False, False]
+    assert "Drain" in written("--store", "team")
+
+
+def test_a_store_of_many_projects_gives_the_written_brief_only_this_ones(client, tmp_path):
+    git(tmp_path, "init", "open")
+    capture("No changelog", "--rule", "Update the changelog", cwd=tmp_path / "open")
+    text = written(cwd=tmp_path / "open")
+    assert ("changelog" in text, "Falcon" in text) == (True, False)
+
+
+def test_the_report_holds_only_the_projects_store(client, project):
+    capture("No changelog")
+    page = run_kb("report", "--output", "-").out
+    assert [word in page for word in ("No changelog", "Falcon", "bigbank")] == [True, False, False]
+    assert "Falcon" in run_kb("report", "--output", "-", "--store", "personal").out
+
+
+@pytest.mark.parametrize("options", [(), ("--project", "bigbank/merger")])
+def test_the_public_report_names_no_person_or_repository(client, options):
+    for _ in range(2):
+        capture("Image moved", "--visibility", "public", "--context", "at BigBank", cwd=client)
+    page = run_kb("report", "--public", "--output", "-", *options, cwd=client).out.lower()
+    assert "image moved" in page
+    assert [word for word in ("bigbank", "client.person", "falcon") if word in page] == []
+
+
+@pytest.mark.parametrize("where", [("--visibility", "private"), ("--store", "personal")])
+def test_a_shared_entry_cannot_name_an_unshared_one(project, where):
+    shared, unshared = capture("Shared"), capture("Falcon", *where)
+    assert "is not shared" in kb("edit", shared, "--distinct-from", unshared, code=1).err
+    kb("edit", unshared, "--distinct-from", shared)
+    assert "falcon" not in git(project, "log", "-p").lower()
+
+
+def test_a_published_entry_does_not_name_the_private_ones_merged_into_it(project):
+    kept, other = (capture(title, "--visibility", "private") for title in ("Kept", "Other"))
+    kb("merge", kept, other)
+    kb("edit", kept, "--visibility", "team")
+    assert show(kept)["xN"] == 2
+    assert other not in git(project, "log", "-p")
