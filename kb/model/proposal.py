@@ -16,6 +16,8 @@ DROP = "drop"  # a draft holds none
 MERGE = "merge"  # `id` says what `other` says
 CONTRADICTS = "contradicts"  # `id` says the opposite of `other`
 
+HIDDEN = "…"  # for what is left out of a workaround that nobody has read
+
 _RULE_WORDS = range(3, 61)
 
 

@@ -106,7 +106,10 @@ def _stage_workaround(
 ) -> Accepted | None:
     """The first clone's wording stands. The others only count, so there is nothing to reconcile."""
     report = _report(proposal)
-    known = repeated_ids(workspace, transaction.catalog, report.draft, report.keys, proposal.id)
+    keys = report.keys
+    if actions.HIDDEN in report.draft.error:  # what is hidden may be all that tells it from another
+        keys.pop("error", None)
+    known = repeated_ids(workspace, transaction.catalog, report.draft, keys, proposal.id)
     name = digest(proposal.id, proposal.signature)
     marks = list_folder(transaction.store.file(_UNCONFIRMED))
     others = [mark.rpartition("-")[2] for mark in marks if name in mark]

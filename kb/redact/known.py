@@ -53,8 +53,9 @@ def places_of(values: frozenset[str], text: str) -> Iterator[Span]:
         start = text.find(value)
         while start >= 0:
             end = start + len(value)
-            is_inside = text[start - 1 : start].isalnum() and text[end : end + 1].isalnum()
-            if len(value) > _LONGEST_WORD or not is_inside:
+            is_after_an_option = text[max(start - 2, 0) : start].startswith("-")  # `-phunter2`
+            begins = is_after_an_option or not text[start - 1 : start].isalnum()
+            if len(value) > _LONGEST_WORD or (begins and not text[end : end + 1].isalnum()):
                 yield start, end
             start = text.find(value, end)
 
@@ -74,7 +75,11 @@ def _secrets_of(env: Environment) -> set[str]:
 
 def _is_secret(name: str, value: str) -> bool:
     kind = kind_of_name(name) if has_cue(name.lower(), NAME_CUES) else ""
-    return len(value) >= SHORTEST[kind] if kind else _is_opaque(value) and is_plainly_random(value)
+    if not kind:
+        return _is_opaque(value) and is_plainly_random(value)
+    # TOKEN_ISSUER=acme.example is about a secret, though its name does not say so.
+    may_be_words = re.search(r"(?i)(?:key|token|secret)$|pass|pw", name)
+    return len(value) >= SHORTEST[kind] and bool(may_be_words or not is_worded(value))
 
 
 def _is_opaque(value: str) -> bool:

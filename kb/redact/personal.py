@@ -42,7 +42,9 @@ def without_personal_data(text: str) -> str:
 
 def _without_address(match: re.Match[str]) -> str:
     """In `Jane Roe <jroe@example.com>` the name goes too, since the address shows it to be one."""
-    if match["user"] == "git" or re.fullmatch(_NOT_A_HOST, match["host"]):
+    earlier = match.string[max(match.start() - 100, 0) : match.start()]
+    is_a_login = match["user"] == "git" or re.search(r"\b(?:ssh|scp|rsync) [^\n@'\"]*\Z", earlier)
+    if is_a_login or re.fullmatch(_NOT_A_HOST, match["host"]):
         return match[0]
     before = match["name"] or ""
     is_a_name = any(word in match["user"].lower() for word in before.lower().split()[:-1])

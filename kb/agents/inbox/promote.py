@@ -5,12 +5,14 @@ from __future__ import annotations
 import sqlite3
 from collections.abc import Iterable
 from contextlib import suppress
+from copy import copy
 from typing import Any
 
 from kb.agents.inbox.failures import Failure
 from kb.agents.inbox.inbox import opened
 from kb.agents.inbox.workarounds import Workaround
 from kb.api import KnowledgeBase
+from kb.diagnose.diagnosis import diagnose
 from kb.error_log import swallowing
 from kb.errors import KbError
 from kb.model.advice import standing_fixes
@@ -34,11 +36,10 @@ def promote(
         ]
         known = fields_of(failure, others)
         if workaround := inbox.workarounds.for_pattern(failure.project, failure.pattern):
-            known = advice_of(workaround) | known
+            known = advice_of(impersonal(workaround)) | known
         given = {key: value for key, value in fields.items() if value not in (None, "", (), [])}
         sessions = [each.session for each in (failure, *others)]
-        title = title or without_personal_data(failure.summary)
-        result = base.capture(title, sessions=sessions, **known | given)
+        result = base.capture(title or _title_of(failure), sessions=sessions, **known | given)
         # The entry is made. Where a sandbox keeps the record open, its sessions still count once.
         with swallowing(base.stores.env, "close the inbox record", sqlite3.OperationalError):
             for each in (failure, *others):
@@ -78,8 +79,29 @@ def fields_of(failure: Failure, recurrences: Iterable[Failure] = ()) -> dict[str
 def advice_of(workaround: Workaround) -> dict[str, Any]:
     """What a workaround adds to its error. It may well be wrong in another project."""
     guards = [workaround.guard] if workaround.guard and workaround.is_confirmed else []
-    rule = without_personal_data(workaround.rule)
-    return {"rule": rule, "guards": guards, "project_only": bool(workaround.project)}
+    return {"rule": workaround.rule, "guards": guards, "project_only": bool(workaround.project)}
+
+
+def impersonal(workaround: Workaround) -> Workaround:
+    """A copy without personal data. It is masked before a rule cuts an address in half."""
+    masked = copy(workaround)
+    masked.sightings = [
+        {
+            **one,
+            "error": without_personal_data(one["error"]),
+            "failed": without_personal_data(one["failed"]),
+            "worked": without_personal_data(one["worked"]),
+            "dead_ends": list(map(without_personal_data, one["dead_ends"])),
+        }
+        for one in workaround.sightings
+    ]
+    masked.review()
+    return masked
+
+
+def _title_of(failure: Failure) -> str:
+    command, output = map(without_personal_data, (failure.command, failure.output))
+    return failure._replace(command=command, output=output, diagnosis=diagnose(output)).summary
 
 
 def _fix_of(failure: Failure) -> str:

@@ -14,9 +14,8 @@ from kb.diagnose.tables.names import ERRNO_CODES, WELL_KNOWN
 from kb.diagnose.technology import detect_technology
 from kb.diagnose.tokens import is_common, is_type
 from kb.model import shell
+from kb.model.proposal import HIDDEN
 from kb.redact.values import WORDS, is_worded
-
-HIDDEN = "…"
 
 # Words that tools use for subcommands. They may stand anywhere on a line; a word from the far
 # larger vocabulary of errors may only follow the program.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from kb.agents.inbox import commands, pairs, steps
 from kb.agents.inbox.failures import Failure
 from kb.agents.inbox.inbox import Inbox
-from kb.agents.inbox.promote import advice_of
+from kb.agents.inbox.promote import advice_of, impersonal
 from kb.agents.inbox.workarounds import REPAIR, Workaround
 from kb.agents.learning.allowed import Allowed
 from kb.diagnose.diagnosis import diagnose
@@ -32,13 +32,13 @@ def waiting(inbox: Inbox, project: str) -> list[Workaround]:
 
 def proposal(workaround: Workaround, inbox: Inbox) -> Proposal:
     """For someone to read, and so with its commands whole."""
-    failures = _failures_of(workaround, inbox)
+    workaround, failures = impersonal(workaround), _failures_of(workaround, inbox)
     example = workaround.example
     error = example["error"]
     for failure in failures:  # the rest of the output is kept only if recall needs it
         is_needed = failure.diagnosis.fingerprint not in ("", diagnose(error).fingerprint)
         if failure.id == example["failure"] and is_needed:
-            error = failure.output
+            error = without_personal_data(failure.output)
     return _proposal(workaround, workaround.key, error, failures)
 
 
@@ -60,23 +60,26 @@ def unread_proposal(
     error = allowed.error(example["error"])
     dead_ends = [steps.ran(line) for line in map(allowed.command, tried) if line != worked]
     masked = copy(workaround)
-    masked.guard = _allowed_guard(workaround.guard, failed, worked)
+    masked.guard = _allowed_guard(workaround, failed, worked)
     masked.sightings = [
         {**one, "failed": failed, "worked": worked, "error": error, "dead_ends": dead_ends}
         for one in workaround.sightings
     ]
     # Even a checksum of a hidden value would let a guess at it be tested.
     is_harmless = set(workaround.key.split()[1:]) <= set(re.split("[ /]", f"{failed} {worked}"))
-    key = workaround.key if is_harmless else f"{workaround.kind} {error}"
+    key = workaround.key if is_harmless else f"{workaround.kind} {pairs.shape(failed)} {error}"
     found = _proposal(masked, key, error, _failures_of(workaround, inbox))
     return found._replace(fields={**found.fields, "needs_review": True})
 
 
-def _allowed_guard(guard: Guard, failed: str, worked: str) -> Guard:
-    """Without one of its words a guard would fire on other commands, so then there is none."""
-    if not guard or not set(guard["command"].split()) <= commands.words_of(failed):
+def _allowed_guard(workaround: Workaround, failed: str, worked: str) -> Guard:
+    """The guard without its hidden words; none if one of those may be why the command failed."""
+    words, shown = workaround.guard.get("command", "").split(), commands.words_of(failed)
+    innocent = shown | commands.words_of(workaround.example["worked"])
+    if not words or words[0] not in shown or not innocent.issuperset(words):
         return {}
-    guard = {**guard, "quiet_on": [worked]}
+    command = " ".join(word for word in words if word in shown)
+    guard = {**workaround.guard, "command": command, "quiet_on": [worked]}
     return {} if failed_examples(guard) else guard
 
 
@@ -99,13 +102,13 @@ def _proposal(workaround: Workaround, key: str, error: str, failures: list[Failu
     dead_ends = distinct(
         [*([] if is_repair else [steps.ran(example["failed"])]), *workaround.dead_ends]
     )
-    headline = one_line(without_personal_data(example["error"]).partition("\n")[0], 80)
+    headline = one_line(example["error"].partition("\n")[0], 80)
     fix = f"Run `{example['worked']}`" + (", then try again." if is_repair else " instead.")
     fields = advice_of(workaround) | {
-        "title": without_personal_data(f"`{workaround.command}` failed: {headline}".rstrip(": ")),
-        "error": without_personal_data(error),
-        "fix": without_personal_data(fix),
-        "failed": [without_personal_data(end) for end in dead_ends[:4]],
+        "title": f"`{workaround.command}` failed: {headline}".removesuffix(": "),
+        "error": error,
+        "fix": fix,
+        "failed": dead_ends[:4],
         "guards": [workaround.guard] if workaround.guard else [],
         "project": workaround.project,
     }

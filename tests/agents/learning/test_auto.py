@@ -74,3 +74,38 @@ def test_without_the_setting_a_sync_learns_nothing(project):
     stumble("one"), stumble("two")
     kb("sync")
     assert ids("list") == []
+
+
+def twice(failed, error, worked):
+    for session in ("one", "two"):
+        Agent(session).fails(failed, error)
+        Agent(session).passes(worked)
+
+
+def test_a_teammate_can_use_what_was_learnt_though_its_values_stayed_behind(machine, tmp_path):
+    machine("first")
+    line, error = "ship deploy tangerine -t marmalade", "error: unknown option '--confirm'"
+    twice(f"{line} --confirm", f"sent to Ingrid\n{error}", f"{line} --yes")
+    kb("sync")
+    pushed = git(tmp_path / "team.git", "log", "-p")
+    assert not [word for word in ("tangerine", "marmalade", "Ingrid") if word in pushed]
+    machine("second")
+    assert "`ship deploy … -t … --yes`" in Agent("three").tries("ship deploy shop --confirm")
+    assert "This error is known" in Agent("four").fails("ship deploy --confirm", error)
+
+
+def test_a_remedy_that_is_all_in_its_values_waits_for_a_reader(machine):
+    machine("first")
+    twice("render a.md --with xetex", "error: unknown engine 'xetex'", "render a.md --with pdftex")
+    kb("sync")
+    assert ids("list") == []
+    assert "--with pdftex" in kb("learn").out
+
+
+def test_errors_that_differ_only_in_what_is_hidden_stay_two(machine):
+    machine("first")
+    for tool, module in (("lint", "tangerine"), ("seed", "marmalade")):
+        error = f"ModuleNotFoundError: No module named '{module}'"
+        twice(f"python -m {tool}.main", error, f"uv run python -m {tool}.main")
+    kb("sync")
+    assert len(ids("list")) == 2
