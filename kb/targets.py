@@ -7,13 +7,16 @@ tool call loads this, so it asks the file system only about the folders that the
 from __future__ import annotations
 
 import os
+from functools import cache
 
 from kb.environment import Environment
 from kb.model import shell
 from kb.model.guards import Call
 from kb.project import PROJECT_FOLDER, is_repository, is_store, main_worktree, project_root
+from kb.text import encodable
 
 _MOST_ARGUMENTS = 20  # of one command, that are tried as paths
+_LONGEST_PATH = 4096
 _ON_WHOLE_FOLDERS = ("rm", "mv", "cp")
 
 
@@ -45,27 +48,28 @@ class _Places:
 
     def __init__(self, env: Environment, cwd: str) -> None:
         self._cwd = cwd
-        self._home = os.path.realpath(env.home)
+        self._real = cache(os.path.realpath)
+        self._home = self._real(env.home)
         self._around: dict[str, list[str]] = {}
-        own = self._projects_around(os.path.realpath(env.cwd))
+        own = self._projects_around(self._real(env.cwd))
         self._asked_from = dict.fromkeys(own[:1], env.cwd)
         self.of_session = [env.cwd]
         # Claude Code's folder follows the agent's `cd`, and this variable stays behind.
         if started_in := env.get("CLAUDE_PROJECT_DIR"):
-            first = self._projects_around(os.path.realpath(started_in))[:1]
+            first = self._projects_around(self._real(started_in))[:1]
             self.of_session += [project for project in first if project not in own[:1]]
         if is_store(os.path.join(self._home, PROJECT_FOLDER)):
             self.of_session.append(self._home)
 
     def projects_of(self, command: shell.Command) -> list[str]:
         folder = self._absolute(command.works_in)
-        if projects := self._projects_around(os.path.realpath(folder)):
+        if projects := self._projects_around(self._real(folder)):
             return [self._folder_for(project) for project in projects]
         # From outside, `python shop/manage.py flush` is about the project that it names.
         named = (word.rpartition("=")[2] for word in command.words[:_MOST_ARGUMENTS])
         for path in (self._absolute(shell.joined(folder, word)) for word in named if word):
             if os.path.exists(path):
-                projects = projects + self._projects_around(os.path.realpath(path))
+                projects = projects + self._projects_around(self._real(path))
         return list(dict.fromkeys([*self.of_session, *map(self._folder_for, projects)]))
 
     def changed_by(self, command: shell.Command) -> list[str]:
@@ -81,10 +85,10 @@ class _Places:
         """A file's absolute path as it is spelt, and where the links in it lead."""
         spelt = self._absolute(path)
         folder, name = os.path.split(spelt)
-        in_real_folder = os.path.normpath(os.path.join(os.path.realpath(folder), name))
+        in_real_folder = os.path.normpath(os.path.join(self._real(folder), name))
         names = [in_real_folder]
         if through_link and os.path.islink(in_real_folder):
-            names.append(os.path.realpath(in_real_folder))
+            names.append(self._real(in_real_folder))
         # A guard may name a linked folder, but only within a project: those above never match.
         spelt = os.path.normpath(spelt)
         if spelt != in_real_folder and self._projects_around(os.path.dirname(spelt)):
@@ -105,12 +109,13 @@ class _Places:
         return [f"~/{_from(home, path)}" for path in paths if path.startswith(home)]
 
     def _absolute(self, path: str) -> str:
+        path = encodable(path[:_LONGEST_PATH]).replace("\0", "")  # or the system would refuse it
         if path.partition("/")[0] == "~":
             path = self._home + path[1:]
-        return os.path.join(self._cwd, path.replace("\0", ""))
+        return os.path.join(self._cwd, path)
 
     def _folder_for(self, project: str) -> str:
-        real = os.path.realpath(project)
+        real = self._real(project)
         return self._asked_from.get(real, real)
 
     def _projects_around(self, folder: str) -> list[str]:

@@ -32,6 +32,7 @@ class Step:
     def __init__(self, call: Call, replaced: str = "") -> None:
         self.call = call
         self.replaced = replaced  # the text that an edit takes out
+        self.manner = ""  # what else sets an edit apart, such as `replace_all` or a patch's context
         self.reads: list[str] = []  # the files that it only opens, which no guard minds
         self.id = ""  # in a transcript; the copy in a fork of that transcript has the same
         self.session = ""

@@ -10,7 +10,7 @@ import posixpath
 import re
 
 MAX_DEPTH = 20  # of `$( )` and `bash -c`; what lies deeper is read as flat text
-_LONGEST_PATH = 4096
+_LONGEST_FOLDER = 500  # a long script of `cd`s must not cost more with each one
 
 _SPECIAL = re.compile(r"""[ \t\r\n'"`\\$;&|()<>]""")
 _SPECIAL_IN_QUOTES = re.compile(r'["`\\$]')
@@ -165,7 +165,7 @@ def joined(folder: str, path: str) -> str:
 def _moved(folder: str, target: str) -> str:
     """The folder after a move. If a variable hides the target, the best guess is no move."""
     moved = joined(folder, target)
-    is_known = target and "$" not in moved and len(moved) <= _LONGEST_PATH
+    is_known = target and "$" not in moved and len(moved) <= _LONGEST_FOLDER
     return moved if is_known else folder
 
 

@@ -19,6 +19,7 @@ from kb.store.git.repository import Git
 from kb.store.places import Store
 from kb.store.write.transaction import Transaction
 from kb.store.write.writer import Writer
+from kb.text import kb_command
 from kb.workspace import Workspace
 
 _CREATING = ("capture", "import", "learn", "refine", "changes")
@@ -140,7 +141,8 @@ def _reverse(
     if before is None and message.action in _CREATING:
         entry = now if now.is_withdrawn else with_status(transaction, now, "archived", "undone")
         if now.xN > after.xN:
-            workspace.notify(f"{now.id} has been seen since. `kb restore {now.id}` brings it back.")
+            restoring = kb_command("restore", now.id)
+            workspace.notify(f"{now.id} has been seen since. `{restoring}` brings it back.")
     elif transaction.are_pending(now.id, [event.id for event in events]):
         for event in events:  # replay skips all that they say, so the file need not change
             transaction.record(now.id, "undone", event=event.id)

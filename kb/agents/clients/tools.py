@@ -49,11 +49,20 @@ def step_of(tool: str, raw_arguments: object) -> Step:
     edits = mappings_in(arguments.get("edits") or arguments.get("replacements")) or [arguments]
     written, replaced = ("\n".join(text_at(edit, *keys) for edit in edits) for keys in (_NEW, _OLD))
     paths = dict.fromkeys(filter(None, (text_at(each, *_PATH) for each in (arguments, *edits))))
-    return Step(Call(paths=paths, tool=tool, text=written), replaced)
+    step = Step(Call(paths=paths, tool=tool, text=written), replaced)
+    # Other text, such as a description, is reworded from one try to the next.
+    step.manner = str(sorted(item for item in arguments.items() if item[1] and _is_setting(*item)))
+    return step
+
+
+def _is_setting(key: str, value: object) -> bool:
+    return not isinstance(value, str) or key in ("cell_id", "edit_mode")
 
 
 def _patch_step(patch: str) -> Step:
     lines = patch.splitlines()
     paths = [line.partition(": ")[2].strip() for line in lines if line.startswith(_PATCH_HEADERS)]
     added, removed = ("\n".join(ln[1:] for ln in lines if ln.startswith(mark)) for mark in "+-")
-    return Step(Call(paths=paths, tool="Edit", text=added), removed)
+    step = Step(Call(paths=paths, tool="Edit", text=added), removed)
+    step.manner = patch
+    return step

@@ -50,9 +50,9 @@ def before_tool(step: Step, env: Environment) -> Reply:
     return reply
 
 
-def guards_on(call: Call, env: Environment) -> list[GuardRow]:
+def guards_on(step: Step, env: Environment) -> list[GuardRow]:
     with _Look(env) as look:
-        return look.firing(call)
+        return look.firing(step.call, step.cwd)
 
 
 class _Look(ExitStack):
@@ -65,7 +65,7 @@ class _Look(ExitStack):
         self.stores = self._opened.stores if self._opened else Stores(env)
         self._saved = self.enter_context(SavedCatalogs(self.stores))
 
-    def firing(self, call: Call, cwd: str = "") -> list[GuardRow]:
+    def firing(self, call: Call, cwd: str) -> list[GuardRow]:
         """The guards that fire in the projects that a call is about, each with its `folder`."""
         env, rows = self.stores.env, []
         parts = {} if call.tool.startswith(OWN_TOOLS) else parts_by_project(call, env, cwd)

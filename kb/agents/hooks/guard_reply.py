@@ -52,7 +52,7 @@ def decide(
         strongest.setdefault(f"{row['store']}:{row['id']}", row)
     call = step.call
     target = checksum(step.subagent, call.command.strip(), *call.paths)
-    very_call = digest(target, call.tool, call.text, step.replaced, step.cwd)
+    very_call = digest(target, call.tool, call.text, step.replaced, step.manner, step.cwd)
     actions = {}
     with Database.open_or_forget(env) as database:
         notes = Notes(database, step.session)
@@ -68,11 +68,11 @@ def decide(
         note_mistakes(notes, [strongest[name]["id"] for name in actions])
     if not actions:
         return "", ""
-    regressed = set()
-    for name, action in actions.items():
-        where = env.at(strongest[name].get("folder", env.cwd))  # its store may be out of reach here
-        if _count(name, action, step, where, base if where.cwd == env.cwd else None):
-            regressed.add(name)
+    regressed = {
+        name
+        for name, action in actions.items()
+        if count_fired(strongest[name], step.session, env, base, action=action)
+    }
     lines = [
         reference.rule_line(strongest[name]) + (reference.REGRESSION if name in regressed else "")
         for name in list(actions)[:MAX_SHOWN]
@@ -84,14 +84,16 @@ def _action(row: GuardRow) -> str:
     return action_of(row["guard"], row["severity"])
 
 
-def _count(
-    name: str, action: str, step: Step, env: Environment, opened: KnowledgeBase | None
+def count_fired(
+    row: GuardRow, session: str, env: Environment, opened: KnowledgeBase | None, **details: str
 ) -> bool:
-    """Count an entry as fired, and return whether that is a regression."""
+    """Count a guard's entry as fired, and return whether that is a regression."""
+    if row["folder"] != env.cwd:  # its store may be out of the session's reach
+        env, opened = env.at(row["folder"]), None
     with (
         swallowing(env, "guards", Exception),  # the rule matters more than the count
         nullcontext(opened) if opened else KnowledgeBase(env, wait=False) as base,
         base.one_look(),
     ):
-        return base.observe(name, "fired", session=step.session, action=action)
+        return base.observe(f"{row['store']}:{row['id']}", "fired", session=session, **details)
     return False

@@ -9,6 +9,7 @@ from kb.agents.clients import transcripts
 from kb.agents.clients.base import Client
 from kb.agents.hooks.before_tool import guards_on
 from kb.agents.hooks.failure import count_seen, known_fixes
+from kb.agents.hooks.guard_reply import count_fired
 from kb.agents.hooks.tasks import end_task, note_mistakes
 from kb.agents.inbox import commands
 from kb.agents.inbox.database import Database, Notes, checksum
@@ -45,9 +46,9 @@ def _catch_up(event: HookEvent, client: Client) -> list[str]:
     # A mistake that the agent went on to record has been counted by that.
     start = max((at + 1 for at, step in enumerate(steps) if _writes_to_kb(step)), default=0)
     fired = {
-        f"{row['store']}:{row['id']}"
+        (row["store"], row["id"]): row
         for step in steps[start:]
-        for row in guards_on(step.call, event.env)
+        for row in guards_on(step, event.env)
     }
     missed = {
         failure.id: failure
@@ -59,9 +60,9 @@ def _catch_up(event: HookEvent, client: Client) -> list[str]:
     if not fired and not missed:
         return mistakes
     with KnowledgeBase(event.env, wait=False) as base, base.one_look():
-        for name in sorted(fired):
-            base.observe(name, "fired", session=event.session)
-            mistakes.append(name.rpartition(":")[2])
+        for row in fired.values():
+            count_fired(row, event.session, event.env, base)
+            mistakes.append(row["id"])
         for failure in missed.values():
             for hit in known_fixes(base, failure):
                 count_seen(base, hit, event.session)

@@ -15,8 +15,9 @@ from kb.agents.inbox.failures import Failure, Pattern, as_timestamp, patterns_in
 from kb.agents.inbox.workarounds import Workaround
 from kb.agents.messages import FAILED, PASSED, Remark, Step
 from kb.environment import Environment
-from kb.errors import InvalidData, KbError
+from kb.errors import InvalidData, KbError, UsageError
 from kb.identity import name_to_record, project_at
+from kb.model.dead_guards import why_dead
 from kb.model.guards import clean_guard, fires
 from kb.progress import Notify
 from kb.redact import redact
@@ -131,13 +132,15 @@ def learn_workarounds(sessions: Sequence[Session], kept: inbox.Inbox) -> list[Wo
 
 def try_guard(paths: Sequence[str], words: str, env: Environment, notify: Notify) -> Trial:
     guard = clean_guard(words)
+    if dead := why_dead(guard):
+        raise UsageError(*dead)
     read, commands, matches = 0, 0, []
     for _, events in _conversations(paths, env, notify):
         read += 1
         for step in (event for event in events if isinstance(event, Step)):
             commands += bool(step.call.command)
             if fires(guard, step.call):
-                command = one_line(redact(step.call.command), 300)
+                command = one_line(redact(step.call.command or step.call.tool), 300)
                 when, project = as_timestamp(step.time), project_in(env, step.cwd)
                 matches.append({"time": when, "project": project, "command": command})
     return Trial(read, commands, sorted(matches, key=lambda match: match["time"]))

@@ -47,7 +47,7 @@ ABOUT_SHOP = {
     "shop": [
         *("(cd ../blog && make); git push -f", "cd ../blog; cd -; git push -f"),
         *("echo $(cd ../blog) > gen/a", "git -C ../blog log > gen/a", "cd $THERE; touch gen/a"),
-        *("cd ../notes && git push -f", "cd gen && touch a"),
+        *("cd ../notes && git push -f", "cd gen && touch a", "touch \ud800 gen/\0a"),
     ],
 }
 NOT_ABOUT_SHOP = {
@@ -118,6 +118,7 @@ def test_every_route_follows_the_call(above):
         ("mcp__db__query", {"sql": "DROP a"}, {"sql": "DROP b"}),
         ("Write", {"file_path": "a.sql", "content": "x"}, {"content": "y"}),
         ("Edit", {"file_path": "a.sql", "old_string": "a", "new_string": "x"}, {"old_string": "b"}),
+        ("Edit", {"file_path": "a.sql", "new_string": "x"}, {"replace_all": True}),
         ("Bash", {"command": "make clean"}, {"cwd": ".kb"}),
     ],
 )
