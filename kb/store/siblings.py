@@ -22,6 +22,7 @@ from kb.resources import template_path
 from kb.store.places import Store, folder_key, is_entry_name, stamp
 
 _LONGEST_NAME = 60  # what an agent is shown of a store's name
+_CLOCK_SLACK_SECONDS = 7 * 86_400  # by which a commit may seem older than the write that it holds
 _ENTRY_FOLDERS = ("mistakes", "events", "history")
 
 
@@ -119,9 +120,25 @@ def noting_own_writes(store: Store, paths: Iterable[str]) -> Iterator[None]:
             write_files({_note_of(store, id_): sums[id_] for id_ in changed})
 
 
-def was_written_here(store: Store, id_: str) -> bool:
-    """Whether this user's kb made this entry in any worktree of a project's store."""
-    return os.path.exists(_note_of(store, id_))
+def went_with_a_branch(id_: str, stores: list[Store], *, for_good: bool = False) -> bool:
+    """Whether kb wrote an entry in a project's store, on a branch that these stores now lack.
+
+    False for one that was removed on purpose, since the log then shows it. With `for_good`, no
+    other local branch may have it either.
+    """
+    tops = (top for store in stores for top in (store.path, store.queue_dir))
+    if any(os.path.lexists(os.path.join(top, "mistakes", f"{id_}.md")) for top in tops):
+        return False
+    for store in stores:
+        if store.kind == "project" and os.path.isfile(note := _note_of(store, id_)):
+            from kb.store.git.repository import Git, literal  # an entry is seldom missing
+
+            since = f"--max-age={int(os.path.getmtime(note)) - _CLOCK_SLACK_SECONDS}"
+            walk = ("-1", since, "--full-history", "HEAD", *["--branches"] * for_good)
+            path = literal(store.file("mistakes", f"{id_}.md"))
+            with swallowing(store.env, "look for a discarded entry", KbError):
+                return not Git.of(store).read("rev-list", "--ignore-missing", *walk, "--", path)
+    return False
 
 
 def _is_own(store: Store, id_: str) -> bool:

@@ -335,6 +335,17 @@ class TestPurge:
         entry = show(fleet.known, fleet.a)
         assert (entry["xN"], entry["tags"], is_on_the_remote(fleet)) == (2, ["mine"], False)
 
+    def test_usage_that_waits_does_not_name_the_purged_entry_later(self, fleet, clock):
+        leaked = self.leak(fleet)
+        for _ in range(2):  # the second is too late for today's batch
+            kb("done", "a task", "--mistake", leaked, cwd=fleet.b)
+            kb("preflight", f"login {SECRET} failed", cwd=fleet.b)
+        self.purge(fleet)
+        kb("sync", cwd=fleet.b)
+        clock("2040-01-01")
+        kb("sync", cwd=fleet.b)
+        assert not is_on_the_remote(fleet)
+
     def test_a_merge_does_not_copy_the_secret_into_another_entry(self, fleet):
         leaked = self.leak(fleet)
         kb("merge", fleet.known, leaked, cwd=fleet.b)

@@ -8,7 +8,7 @@ import pytest
 from kb import KnowledgeBase
 from kb.environment import Environment
 from tests.agents.support import Agent
-from tests.support import KB, capture, commits, git, ids, is_clean, kb, show
+from tests.support import KB, capture, commits, git, ids, is_clean, kb, show, write_hook
 
 
 @pytest.fixture
@@ -83,3 +83,60 @@ def test_feedback_that_somebody_gave_is_a_change(project):
     id_, before = capture("T"), commits(project)
     kb("feedback", id_, "--worked")
     assert commits(project) == before + 1
+
+
+def stumble(session):
+    Agent(session).fails(f"sed -r s/a/b/ {session}.txt", "sed: illegal option -- r")
+    Agent(session).passes(f"sed -E s/a/b/ {session}.txt")
+
+
+@pytest.mark.parametrize(("sessions", "folder"), [("a", "unconfirmed"), ("ab", "mistakes")])
+def test_what_a_background_job_learns_waits_for_the_next_change(project, sessions, folder):
+    with (project / ".kb/kb.yaml").open("a") as settings:
+        settings.write("learn: auto\n")
+    git(project, "commit", "-am", "Learn")
+    for session in sessions:
+        stumble(session)
+    before = git(project, "rev-parse", "HEAD")
+    subprocess.run([KB[0], "-m", "kb.jobs", "sync"], check=True)
+    assert (git(project, "rev-parse", "HEAD"), is_clean(project)) == (before, True)
+    assert len(ids("list")) == len(sessions) - 1
+    git(project, "clean", "-fdx")
+    capture("Asked for", "--topic", "asked")
+    added = git(project, "diff", "--name-only", before, "HEAD", "--", f".kb/{folder}").split()
+    assert len([path for path in added if "asked" not in path]) == 1
+
+
+def test_no_automatic_request_commits_among_code_whatever_it_writes(project, hook):
+    refusal = write_hook(project, "pre-commit", "exit 1")
+    known = capture("Left over")
+    refusal.unlink()
+    before = commits(project), git(project, "status", "--short")
+    new = hook.capture("Unasked").id
+    hook.edit(known, rule="Reworded")
+    hook.sync()
+    assert (commits(project), git(project, "status", "--short")) == before
+    git(project, "clean", "-fd")
+    kb("sync")
+    clone = fresh_clone(project)
+    assert (show(new, clone)["title"], show(known, clone)["rule"]) == ("Unasked", "Reworded")
+
+
+@pytest.mark.parametrize("fate", ["discarded", "reset", "reverted", "left"])
+def test_a_workaround_comes_back_if_its_entry_went_with_a_branch(project, fate):
+    git(project, "switch", "-c", "spike")
+    for session in "ab":
+        stumble(session)
+    kb("learn", "--yes")
+    commands = {
+        "discarded": ["switch main", "branch -D spike"],
+        "reset": ["reset --hard HEAD^"],
+        "reverted": ["revert --no-edit HEAD"],
+        "left": ["switch main"],
+    }
+    for command in commands[fate]:
+        git(project, *command.split())
+    told = ["sed -E" in text for text in (Agent().starts(), Agent("c").tries("sed -r s/c/d/ x"))]
+    assert told == [fate != "reverted"] * 2
+    kb("learn", "--yes")
+    assert len(ids("list")) == (fate in ("discarded", "reset"))

@@ -13,6 +13,7 @@ from kb.agents.inbox.workarounds import Workaround
 from kb.agents.messages import START, HookEvent
 from kb.api import KnowledgeBase
 from kb.model.brief import RULE_LENGTH, Opening, Rule
+from kb.store.config import Stores
 from kb.text import one_line, plural
 
 _MAX_WARNINGS = 2
@@ -40,7 +41,7 @@ def on_start(event: HookEvent, client: Client) -> str:
         base.note_briefed(rule.entry.id for rule in new if rule in opening.rules)
         lines = ["Rules from past mistakes:", *map(_rule_line, new)] if new else []
         known = Inbox(database).workarounds.of(base.project)
-        confirmed = [one for one in known if _is_news(one, opening)][:_MAX_WORKAROUNDS]
+        confirmed = [one for one in known if _is_news(one, opening, base.stores)][:_MAX_WORKAROUNDS]
         if news := [one for one in confirmed if told.add(one.id)]:
             lines += ["Workarounds learnt in this project:", *map(workaround_reply.line, news)]
         if new or (not event.resumed and (opening.waiting or opening.over_budget)):
@@ -63,11 +64,11 @@ def _on_corrections(event: HookEvent, client: Client) -> str:
     return f"kb: if the user corrects you in a way that outlasts this task, record it with {way}."
 
 
-def _is_news(workaround: Workaround, opening: Opening) -> bool:
+def _is_news(workaround: Workaround, opening: Opening, stores: Stores) -> bool:
     """One that waits for its error needs no place. Another clone may have made an entry of it."""
     is_general = bool(workaround.guard) or workaround.is_formatter
     is_a_rule = any(workaround.command in rule.entry.advice for rule in opening.rules)
-    return workaround_reply.is_for_all(workaround) and is_general and not is_a_rule
+    return is_general and not is_a_rule and workaround_reply.is_for_all(workaround, stores)
 
 
 def _rule_line(rule: Rule) -> str:

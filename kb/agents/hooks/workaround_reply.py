@@ -14,13 +14,17 @@ def before_command(step: Step, stores: Stores) -> str:
     with Database.open_or_forget(stores.env) as database:
         found = Workarounds(database).against(step, lambda: stores.project.name)
         notes = Notes(database, step.session)
-        new = [one for one in found if is_for_all(one) and claim(one, notes, step.subagent)]
+        new = [one for one in found if is_for_all(one, stores) and claim(one, notes, step.subagent)]
     return "\n".join(map(line, new[:2]))
 
 
-def is_for_all(workaround: Workaround) -> bool:
-    """Whether to tell it to an agent that has not met its error."""
-    return workaround.is_confirmed and not workaround.entry
+def is_for_all(workaround: Workaround, stores: Stores) -> bool:
+    """Whether to tell it to an agent that has not met its error: no entry here does so."""
+    if not workaround.is_confirmed or not workaround.entry:
+        return workaround.is_confirmed
+    from kb.store.siblings import went_with_a_branch  # most calls match no workaround
+
+    return went_with_a_branch(workaround.entry, stores.reading)
 
 
 def claim(workaround: Workaround, notes: Notes, subagent: str) -> bool:

@@ -16,6 +16,7 @@ from kb.errors import InvalidData, KbError
 from kb.model.proposal import Proposal
 from kb.operations.results import Learnt, as_json
 from kb.progress import Notify
+from kb.store.siblings import went_with_a_branch
 from kb.text import one_line, plural
 
 if TYPE_CHECKING:
@@ -100,6 +101,12 @@ class Learner:
                 read = scan.sessions_in(paths, self._env, self._notify, records=True)
                 scan.learn_workarounds(list(read), inbox)
             waiting = workarounds.waiting(inbox, self._base.project)
+            # Only a person is offered these again: their branch may have been rejected.
+            waiting += [
+                workaround
+                for workaround in inbox.workarounds.of(self._base.project)
+                if went_with_a_branch(workaround.entry, self._base.stores.reading, for_good=True)
+            ]
             if young := sum(not workaround.is_confirmed for workaround in waiting):
                 self._notify(
                     f"Not offered until a second session agrees: {plural(young, 'workaround')}."

@@ -11,7 +11,7 @@ from typing import Any
 from kb.errors import InvalidData
 from kb.files import flush_folder, list_folder, read_store_file, remove_if_present, write_atomic
 from kb.model.ids import random_id
-from kb.model.usage import Outcome, clean_usage_record, condense
+from kb.model.usage import Outcome, brief_key, clean_usage_record, condense
 from kb.store.format.events import parse_json
 from kb.store.format.usage_queue import QUEUE_FILE, append_usage
 from kb.store.places import Store
@@ -34,6 +34,21 @@ def queue_usage(store: Store, record: Mapping[str, Any]) -> None:
             records = _read_lines(claimed)
             append_usage(store, condense(records), flush=any("task" in each for each in records))
             os.unlink(claimed)
+
+
+def forget_usage(store: Store, ids: Iterable[str]) -> None:
+    """Take these entries out of the queue. An id is made of a title, which may have been purged."""
+    gone = {key for id_ in ids for key in (id_, brief_key(id_))}
+    if not gone:
+        return
+    with suppress(FileNotFoundError):
+        _claim(store)
+    for path in (path for path in _queue_files(store) if not path.endswith(QUEUE_FILE)):
+        records = [record for record in _read_lines(path) if record.get("mistake") not in gone]
+        for record in records:
+            for key in gone & record.get("shown", {}).keys():
+                del record["shown"][key]
+        write_atomic(path, "\n".join(map(json.dumps, records)))
 
 
 def queued_usage(store: Store, containing: bytes = b"") -> list[dict[str, Any]]:

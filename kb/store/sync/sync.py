@@ -8,13 +8,15 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from kb.error_log import swallowing
 from kb.errors import InvalidData, KbError
 from kb.files import MAX_ENTRY_FILE_BYTES, read_store_file
 from kb.model.differences import Difference, differences
 from kb.project import SETTINGS_FILE
 from kb.store.format.check import blocking, check_entry, check_record, lost_history
+from kb.store.format.usage import forget_usage
 from kb.store.git.log import Log, Message
-from kb.store.places import is_entry_name
+from kb.store.places import Store, is_entry_name
 from kb.store.problem import Problem
 from kb.store.sync import review as review_branch
 from kb.store.sync.remote import Remote, remote_of
@@ -75,7 +77,7 @@ class Sync:
                 remote.push(branch)
             message = f"Pushed to {name}." if pushed else f"Nothing to push to {name}."
             result = Synced(store.name, "synced", message, pushed, branch)
-        return result._replace(arrived=self._arrived(Log(store)))
+        return result._replace(arrived=self._arrived(store))
 
     @staticmethod
     def _for_review(remote: Remote, default: str) -> Synced:
@@ -88,11 +90,15 @@ class Sync:
         how = review_branch.how_to_open(remote.url, default, branch)
         return Synced(store, "review", f"Pushed {branch}. {how}", True, branch)
 
-    def _arrived(self, log: Log) -> list[Difference]:
+    def _arrived(self, store: Store) -> list[Difference]:
+        """What this sync has changed. Usage that waits for an entry which it removed is dropped."""
         if self._start is None:
             return []
+        log = Log(store)
         ids = sorted(log.changed_ids(self._start))
         before, after = log.entries_at(self._start, ids), log.entries_at("HEAD", ids)
+        with swallowing(store.env, "forget the usage of removed entries", OSError):
+            forget_usage(store, before.keys() - after.keys())
         return [found for id_ in ids for found in differences(before.get(id_), after.get(id_))]
 
 
