@@ -62,15 +62,15 @@ class _Places:
             self.of_session.append(self._home)
 
     def projects_of(self, command: shell.Command) -> list[str]:
-        folder = self._absolute(command.works_in)
-        if projects := self._projects_around(self._real(folder)):
-            return [self._folder_for(project) for project in projects]
-        # From outside, `python shop/manage.py flush` is about the project that it names.
-        named = (word.rpartition("=")[2] for word in command.words[:_MOST_ARGUMENTS])
-        for path in (self._absolute(shell.joined(folder, word)) for word in named if word):
-            if os.path.exists(path):
-                projects = projects + self._projects_around(self._real(path))
-        return list(dict.fromkeys([*self.of_session, *map(self._folder_for, projects)]))
+        """Where a command runs, and what it names, as in `python ../shop/manage.py flush`."""
+        runs_in = self._projects_around(self._real(self._absolute(command.works_in)))
+        folders = [*map(self._folder_for, runs_in)] or [*self.of_session]
+        for word in (each.rpartition("=")[2] for each in command.words[:_MOST_ARGUMENTS]):
+            if "/" in word or (word and not runs_in):
+                path = self._absolute(shell.joined(command.folder, word))
+                if os.path.exists(path):
+                    folders += map(self._folder_for, self._projects_around(self._real(path)))
+        return list(dict.fromkeys(folders))
 
     def changed_by(self, command: shell.Command) -> list[str]:
         """The names of the files that a command changes. `folder/*` stands for all in a folder."""

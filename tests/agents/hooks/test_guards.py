@@ -43,7 +43,12 @@ ABOUT_SHOP = {
         *("env -C shop git push -f", "pushd shop; pushd ../blog; popd; git push -f"),
         *("python shop/manage.py flush", "cp notes/a shop/gen/", "cd $HOME/../shop; git push -f"),
     ],
-    "blog": ["cd ../shop && git push -f", "echo > ../shop/gen/a", "tee $PWD/../shop/gen/a"],
+    "blog": [
+        "python ../shop/manage.py flush",
+        "cd ../shop && git push -f",
+        "echo > ../shop/gen/a",
+        "tee $PWD/../shop/gen/a",
+    ],
     "shop": [
         *("(cd ../blog && make); git push -f", "cd ../blog; cd -; git push -f"),
         *("echo $(cd ../blog) > gen/a", "git -C ../blog log > gen/a", "cd $THERE; touch gen/a"),
