@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Iterator
 
-from kb.diagnose.tables.names import ERRNO_CODES, WELL_KNOWN
+from kb.diagnose.tables.names import ALIASES, ERRNO_CODES, PORTS, WELL_KNOWN
 from kb.diagnose.technology import detect_technology
 from kb.diagnose.tokens import is_common, is_type
 from kb.model import shell
@@ -164,7 +164,8 @@ class Allowed:
     def _is_ordinary(self, word: str) -> bool:
         word = re.sub(r"n?['’]\w+$|(?::\d{1,4}){1,2}$", "", word)  # `isn't`, `app.py:3`
         is_short = re.fullmatch(r"\W{0,4}|[A-Za-z]{1,2}|\d{1,3}", word)
-        is_code = word in ERRNO_CODES or re.fullmatch(r"(?:E|TS|CS|SC)\d{3,4}", word)
+        is_public = word in ERRNO_CODES or word in PORTS or word in ALIASES
+        is_code = re.fullmatch(r"(?:E|TS|CS|SC)\d{3,4}", word)
         is_an_exception = (
             is_type(word) and word.endswith(("Error", "Exception")) and is_worded(word)
         )
@@ -172,6 +173,7 @@ class Allowed:
         is_a_phrase = len(re.findall(WORDS, word)) > 2 and not word.isupper()
         return bool(
             is_short
+            or is_public
             or is_code
             or is_an_exception
             or (self._is_wording(word) and not is_a_phrase)
