@@ -1,6 +1,7 @@
 """Every test gets a scratch home folder, and none sees the user's settings or secrets."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,7 @@ INHERITED = (
     "CURSOR_",
     "GEMINI_",
     "GITHUB_",
+    "PYTHONDONTWRITEBYTECODE",  # with it, each kb that a test starts would compile all of kb
     "NO_COLOR",
     "FORCE_COLOR",
     "EDITOR",
@@ -37,6 +39,10 @@ INHERITED = (
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """The scratch home. Tests start in an empty folder, with the starter pack off."""
+    return move_into_scratch_home(tmp_path, monkeypatch)
+
+
+def move_into_scratch_home(tmp_path, monkeypatch):
     for name in list(os.environ):
         if (name.startswith(INHERITED) or kind_of_name(name)) and not name.startswith("KB_TEST_"):
             monkeypatch.delenv(name)
@@ -54,12 +60,33 @@ def home(tmp_path, monkeypatch):
     return folder
 
 
+@pytest.fixture(scope="session")
+def templates(tmp_path_factory):
+    """A real `store` and `shop`, made once: a copy is twenty times quicker than `kb init`."""
+    folder = tmp_path_factory.mktemp("templates")
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        move_into_scratch_home(folder, monkeypatch)
+        make_store(folder / "store")
+        git(folder, "init", "-b", "main", "shop")
+        (folder / "shop/app.py").write_text("print('hello')\n")
+        git(folder / "shop", "add", ".")
+        git(folder / "shop", "commit", "-m", "Start")
+        make_store(folder / "shop/.kb")
+    return folder
+
+
+def work_in_a_copy(template, tmp_path, monkeypatch):
+    copy = tmp_path / template.name
+    shutil.copytree(template, copy, ignore=shutil.ignore_patterns("*.sample"))
+    git(copy, "update-index", "--refresh")  # the files have new inodes
+    monkeypatch.chdir(copy)
+    return copy
+
+
 @pytest.fixture
-def store(tmp_path, monkeypatch):
+def store(templates, tmp_path, monkeypatch):
     """A standalone store, which is also the working folder."""
-    path = make_store(tmp_path / "store")
-    monkeypatch.chdir(path)
-    return path
+    return work_in_a_copy(templates / "store", tmp_path, monkeypatch)
 
 
 @pytest.fixture
@@ -71,17 +98,9 @@ def base(store):
 
 
 @pytest.fixture
-def project(tmp_path, monkeypatch):
+def project(templates, tmp_path, monkeypatch):
     """A code repository named `shop` with a project store, which is also the working folder."""
-    path = tmp_path / "shop"
-    path.mkdir()
-    (path / "app.py").write_text("print('hello')\n")
-    git(path, "init", "-b", "main")
-    git(path, "add", ".")
-    git(path, "commit", "-m", "Start")
-    make_store(path / ".kb")
-    monkeypatch.chdir(path)
-    return path
+    return work_in_a_copy(templates / "shop", tmp_path, monkeypatch)
 
 
 @pytest.fixture
