@@ -162,7 +162,7 @@ class Allowed:
         return piece[0] if self._is_ordinary(word) else HIDDEN + piece[0][len(word) :][-1:]
 
     def _is_ordinary(self, word: str) -> bool:
-        word = re.sub(r"n?['’]\w+$|(?::\d{1,4}){1,2}$", "", word)  # `isn't`, `app.py:3`
+        word = re.sub(r"n?['’]\w+$", "", word)  # as in `isn't`
         is_short = re.fullmatch(r"\W{0,4}|[A-Za-z]{1,2}|\d{1,3}", word)
         is_public = word in ERRNO_CODES or word in PORTS or word in ALIASES
         is_code = re.fullmatch(r"(?:E|TS|CS|SC)\d{3,4}", word)
@@ -179,7 +179,7 @@ class Allowed:
             or (self._is_wording(word) and not is_a_phrase)
             or self._is_name(word.lower())
             or self._is_option(word)
-            or self._is_tracked(word)
+            or self._is_tracked(re.sub(r"(?::\d+){1,2}$", "", word))  # as in `app.py:3`
         )
 
 

@@ -45,6 +45,7 @@ def test_a_command(line, left):
         ("apps/web/cart.ts:3: TypeError: can't read a property (ENOENT)", None),
         ("error: the key master was refused", "error: the key … was refused"),
         ("error: 'open tangerine window' is not valid", "error: '…' is not valid"),
+        ("error: user:4821 was refused", "error: … was refused"),
         ("error: open-secret-window has expired", "error: … has expired"),
         ("HTTP 409: Ingrid Halvorsen, 555 123 4567, at 10.1.2.3", "HTTP 409: …, …, at …"),
     ],
