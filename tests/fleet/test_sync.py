@@ -346,6 +346,15 @@ class TestPurge:
         kb("sync", cwd=fleet.b)
         assert not is_on_the_remote(fleet)
 
+    def test_an_edit_of_the_purged_entry_does_not_pass_to_one_like_it(self, fleet):
+        leaked = self.leak(fleet)
+        kb("edit", leaked, "--tag", "mine", cwd=fleet.b)
+        text = (fleet.a / f"mistakes/{leaked}.md").read_text()
+        self.purge(fleet)
+        write_entry(fleet.a, "alike", text.replace(f"Use {SECRET}", "Ask").replace(SECRET, "again"))
+        fleet.settle()
+        assert show("alike", fleet.b)["tags"] == []
+
     def test_a_merge_does_not_copy_the_secret_into_another_entry(self, fleet):
         leaked = self.leak(fleet)
         kb("merge", fleet.known, leaked, cwd=fleet.b)

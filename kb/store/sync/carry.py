@@ -56,7 +56,8 @@ def _replay(scratch: Git, commit: str, withdrawn: _Withdrawn) -> bool:
     """Returns whether all of the commit's change was kept."""
     unmerged = {}
     try:
-        scratch.change("cherry-pick", "--no-commit", "--strategy-option=no-renames", commit)
+        # Entries look alike, so git would take a new one for a removed one under another name.
+        scratch.change("cherry-pick", "--no-commit", "--strategy-option=find-renames=100%", commit)
     except GitFailed as error:
         unmerged = {p: s for p, s in scratch.uncommitted().items() if "U" in s or s == "AA"}
         if set(unmerged.values()) != {"DU"}:  # anything but "deleted there"
