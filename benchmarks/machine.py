@@ -2,6 +2,7 @@
 
 In the model, each acknowledged change is a fact, and a clone, a pull request and the main branch
 are each a set of facts. Syncing and landing join sets. What a clone shows follows from its set.
+A purge takes one entry's facts out of the main branch, and out of each clone at its next sync.
 """
 
 import random
@@ -12,7 +13,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.scratch import LANDINGS, CommandFailed, Host, Member
+from benchmarks.scratch import LANDINGS, CommandFailed, Host, Member, git_hook
 from kb import KbError
 
 CLONES = ("ann", "bob", "cy")
@@ -22,8 +23,9 @@ REVIEWED = {"direct": (), "review": CLONES, "mixed": CLONES[1:]}
 MODES = tuple(REVIEWED)
 
 _CHANGES = {"capture": 4, "bump": 2, "fire": 2, "tag": 2, "reword": 1, "archive": 1, "undo": 2}
-_DIRECT_WEIGHTS = _CHANGES | {"sync": 4, "refused_sync": 2, "pull": 4, "push": 3}
-_REVIEWED_WEIGHTS = _CHANGES | {"sync": 8, "refused_sync": 3, "land": 7}
+_MISHAPS = {"leak": 2, "purge": 3, "fetch": 1, "discard": 2, "meddle": 1}
+_DIRECT_WEIGHTS = _CHANGES | _MISHAPS | {"sync": 6, "refused_sync": 2, "pull": 4, "push": 3}
+_REVIEWED_WEIGHTS = _CHANGES | _MISHAPS | {"sync": 10, "refused_sync": 3, "land": 9}
 _OCCURRENCES = ("create", "bump", "fire")
 _START = datetime(2025, 1, 1, tzinfo=UTC)
 
@@ -96,6 +98,7 @@ class Clone(Member):
         self.committed: set[Fact] = set()
         self.queued: set[Fact] = set()  # guard counts, which go with the next commit
         self.undoable: list[Fact] = []
+        self.has_missed_a_purge = False
         self.pull_request: tuple[str, set[Fact]] | None = None
 
     @property
@@ -121,6 +124,8 @@ class Machine:
         self.all_facts: list[Fact] = []
         self.main: set[Fact] = set()
         self.rewritten: set[Fact] = set()  # landed by squash, so their commits are not on main
+        self.secrets: dict[str, str] = {}  # by the entry that holds one
+        self.purged: set[str] = set()  # entries
         self.now = _START
         self.story: list[str] = []
         self.tally = Counter[str]()
@@ -167,7 +172,7 @@ class Machine:
         for name in self.clones:
             self.take(Step(name, "sync"))
         newcomer = Clone(self.host.home.with_name("newcomer"), str(self.host.remote))
-        self.check(newcomer, set(self.all_facts))
+        self.check(newcomer, self._unpurged(self.all_facts))
         for name, clone in self.clones.items():
             assert clone.entries() == newcomer.entries(), f"{name} shows other entries than main"
             tree = clone.in_store("rev-parse", "HEAD^{tree}")
@@ -198,7 +203,7 @@ class Machine:
         id_ = self._entry(clone, pick)
         if not id_ or clone.entries()[id_].status != "active":
             return None
-        with clone.open(clone.store) as base:
+        with clone.open(clone.store, cwd=clone.store) as base:  # only its own projects count
             base.observe(id_, "fired")
         self._record(clone, "fire", id_, status="active")
         return id_
@@ -250,13 +255,79 @@ class Machine:
         self._record(clone, "undo", last.entry, status=status, undoes=last)
         return f"its {last.kind} of {last.entry}: {result.note}"
 
+    # Mishaps
+
+    def leak(self, clone: Clone, _pick: int) -> str:
+        number = len(self.all_facts)
+        with clone.open(clone.store) as base:
+            id_ = base.capture(f"Login {number} failed", fix=f"Say maple{number}tiger", new=True).id
+        self.secrets[id_] = f"maple{number}tiger"
+        self._record(clone, "create", id_, status="active")
+        return id_
+
+    def purge(self, _clone: Clone, pick: int) -> str | None:
+        """Force a leak out of main. Review branches that have it are rewritten too, or deleted."""
+        leaked = [id_ for id_ in self.secrets if any(fact.entry == id_ for fact in self.main)]
+        if not leaked:
+            return None
+        id_, is_deleting = leaked[0], pick % 2 == 1
+        self.purged.add(id_)
+        self.host.purge(id_, "main" if is_deleting else "--branches")
+        deleted = self.host.branches_with(self.secrets[id_])
+        for branch in deleted:
+            self.host.git("branch", "-D", branch, cwd=self.host.remote)
+        self.main = self._unpurged(self.main)
+        for clone in self.clones.values():
+            clone.has_missed_a_purge = True
+            if clone.pull_request:
+                branch, facts = clone.pull_request
+                clone.pull_request = None if branch in deleted else (branch, self._unpurged(facts))
+        return f"{id_}, deleting {deleted}"
+
+    def fetch(self, clone: Clone, _pick: int) -> str:
+        clone.in_store("fetch", "--prune")
+        return "with plain git"
+
+    def discard(self, clone: Clone, pick: int) -> str:
+        """Capture on a branch, and throw that away. What kb could not commit there is kept."""
+        clone.in_store("switch", "--create", "spike")
+        if pick % 3 == 0 and not clone.queued:
+            with clone.open(clone.store) as base:
+                outcome = base.capture(f"Spike {len(self.story)}").id + ", committed"
+        else:
+            committed = set(clone.committed)
+            with git_hook(clone.store / ".git", "pre-commit", "exit 1"):
+                outcome = self.capture(clone, pick)
+            clone.committed, clone.queued = committed, clone.facts - committed
+        for command in ("reset --hard", "clean -fd", "switch -", "branch -D spike"):
+            clone.in_store(*command.split())
+        clone.undoable.clear()
+        return outcome
+
+    def meddle(self, clone: Clone, pick: int) -> str:
+        """Capture beside unfinished work, under a hook that stages everything."""
+        hook, notes = ("pre-commit", "post-commit")[pick % 2], clone.store / "notes.txt"
+        notes.write_text("unfinished")
+        with git_hook(clone.store / ".git", hook, "git add --all"):
+            outcome = self.capture(clone, pick)
+        status = clone.in_store("status", "--short")
+        assert status == "?? notes.txt", f"after the hook, git's status is {status!r}"
+        notes.unlink()
+        return f"{outcome} under {hook}"
+
     # Exchanges
 
     def sync(self, clone: Clone, _pick: int) -> str:
         is_reviewed = clone.name in REVIEWED[self.mode]
         clone.commit_queue()
-        clone.committed |= self.main  # this much happens even if the push is then refused
+        # This much happens even if the push is then refused.
+        clone.committed = self._unpurged(clone.committed) | self.main
+        if clone.has_missed_a_purge:
+            clone.has_missed_a_purge, clone.undoable = False, []
+            self.tally["sync after a purge"] += 1
         branch = clone.sync(review=is_reviewed and self.mode == "mixed")
+        for id_ in self.purged:
+            assert not (found := self.host.branches_with(self.secrets[id_])), f"{id_} is on {found}"
         if not is_reviewed:
             self.main |= clone.committed
         elif branch:
@@ -272,13 +343,17 @@ class Machine:
                     raise
         return "fails"
 
-    def pull(self, clone: Clone, pick: int) -> str:
+    def pull(self, clone: Clone, pick: int) -> str | None:
+        if clone.has_missed_a_purge:  # plain git would merge it back in
+            return None
         how = ("--no-rebase", "--rebase")[pick % 2]
         clone.in_store("pull", "--no-edit", how)
         clone.committed |= self.main
         return how
 
-    def push(self, clone: Clone, _pick: int) -> str:
+    def push(self, clone: Clone, _pick: int) -> str | None:
+        if clone.has_missed_a_purge:
+            return None
         try:
             clone.in_store("push")
         except CommandFailed as error:
@@ -302,6 +377,9 @@ class Machine:
         self.main |= facts
         clone.pull_request = None
         return f"{branch} by {how}, {'deleting' if delete else 'keeping'} the branch"
+
+    def _unpurged(self, facts: Collection[Fact]) -> set[Fact]:
+        return {fact for fact in facts if fact.entry not in self.purged}
 
     def _entry(self, clone: Clone, pick: int) -> str | None:
         """One of the clone's entries, by order of capture, since ids can be random."""

@@ -2,12 +2,13 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
@@ -51,11 +52,11 @@ class User:
         return json.loads(self.run(*KB, *arguments, "--json", cwd=cwd))
 
     @contextmanager
-    def open(self, store: Path) -> Iterator[KnowledgeBase]:
+    def open(self, store: Path, cwd: Path | None = None) -> Iterator[KnowledgeBase]:
         """Use kb inside this process, which saves starting Python. Not for several threads."""
         with (
             patch.dict(os.environ, self.env, clear=True),
-            KnowledgeBase.open(store, cwd=self.home, notify=lambda _message: None) as base,
+            KnowledgeBase.open(store, cwd=cwd or self.home, notify=lambda _message: None) as base,
         ):
             yield base
 
@@ -122,15 +123,21 @@ class Host(User):
         self._in_hub("push", "origin", "HEAD:refs/heads/main", *([f":{branch}"] if delete else []))
         return True
 
-    @contextmanager
-    def refusing_pushes(self) -> Iterator[None]:
-        hook = self.remote / "hooks" / "pre-receive"
-        hook.write_text("#!/bin/sh\necho 'service unavailable'\nexit 1\n")
-        hook.chmod(0o755)
-        try:
-            yield
-        finally:
-            hook.unlink()
+    def branches_with(self, text: str) -> list[str]:
+        """The branches that have ever held a text."""
+        branches = self.git("branch", "--format=%(refname:short)", cwd=self.remote).split()
+        return [b for b in branches if self.git("log", "--oneline", "-S", text, b, cwd=self.remote)]
+
+    def purge(self, entry: str, branches: str) -> None:
+        """Take an entry's files out of the whole history of `main`, or of `--branches`."""
+        stream = self.git("fast-export", "--no-data", branches, cwd=self.remote)
+        lines = (line for line in stream.split("\n") if not re.match(rf"[MD] .*/{entry}[./]", line))
+        command = ["git", "fast-import", "--quiet", "--force"]
+        text = "\n".join((*lines, ""))
+        subprocess.run(command, cwd=self.remote, env=self.env, input=text, text=True, check=True)
+
+    def refusing_pushes(self) -> AbstractContextManager[None]:
+        return git_hook(self.remote, "pre-receive", "echo 'service unavailable'; exit 1")
 
     @contextmanager
     def serving(self) -> Iterator[str]:
@@ -154,6 +161,17 @@ class Host(User):
 
     def _in_hub(self, *arguments: object) -> str:
         return self.git(*arguments, cwd=self._hub)
+
+
+@contextmanager
+def git_hook(git_folder: Path, name: str, script: str) -> Iterator[None]:
+    hook = git_folder / "hooks" / name
+    hook.write_text(f"#!/bin/sh\n{script}\n")
+    hook.chmod(0o755)
+    try:
+        yield
+    finally:
+        hook.unlink()
 
 
 def _git_identity(name: str) -> dict[str, str]:
