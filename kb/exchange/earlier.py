@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kb.exchange.headings import without_mark
 from kb.exchange.labels import labelled_parts
-from kb.exchange.outline import BULLET, lines_of
+from kb.exchange.outline import lines_of, without_bullet
 from kb.model.entry import Entry
 from kb.text import normalised
 
@@ -54,6 +54,8 @@ def _wording(entry: Entry) -> _Wording:
     is_composed = entry.draft or (entry.fix and " → " in entry.rule)  # it repeats the rest
     own = told if is_composed and any(told) else [entry.rule, *told]
     words = " ".join(map(_bare_words, own)).split()
+    if not entry.draft:  # two problems may have one fix
+        words = [*_bare_words(entry.title).split(), *words]
     others = [entry.title, entry.rule, entry.error, entry.first_seen, entry.extra["imported"]]
     others += [*entry.sections, *entry.failed_approaches, *entry.alternatives, *entry.files]
     text = normalised(" ".join(map(str, (*others, *told, *entry.tags, *words))))
@@ -62,7 +64,7 @@ def _wording(entry: Entry) -> _Wording:
 
 def _bare_words(text: str) -> str:
     lines = (
-        line._replace(text=without_mark(BULLET.sub("", line.text, count=1))[1])
+        line._replace(text=without_mark(without_bullet([line])[0].text)[1])
         for line in lines_of(text)
     )
     return normalised(" ".join(part.text for part in labelled_parts(lines)))

@@ -72,7 +72,8 @@ def bold_lead(block: Block) -> re.Match[str] | None:
     """The `**Title**:` that opens a bullet or a paragraph."""
     text = headings.without_date(without_bullet(block)[0].text)
     lead = re.match(r"\*\*([^*]{1,200}+)\*\*(?:(?<=[:.]\*\*)|[:：.]| [-—–]|$) *+", text)
-    return lead if lead and not nearest_key(lead[1]) else None
+    is_part = lead and (nearest_key(lead[1]) or re.fullmatch(_PART, normalised(lead[1])))
+    return None if is_part else lead
 
 
 def has_story_labels(lines: list[Line]) -> bool:

@@ -79,6 +79,10 @@ _A_FIX = (
     r"(solution|fix|workaround) \d\d?"
     r"|(current|temporary|permanent|recommended|actual|final|proper) (solution|fix|workaround)"
 )
+_A_FAILED_FIX = (
+    r"(solution|fix|workaround)s? (\d+ |that |which )?"
+    r"(attempt\w*|tried|failed|rejected|reverted|wrong|(did|does) ?no?t work)( \d+)?$"
+)
 _LEADING_NAMES = ("root cause", "problem", "solution", "prevention", "fix", "rule", "lesson")
 _BOLD_LABEL = r"(?:\*\*|__)([^*_:：\n]{1,60}+)(?:[:：] ?(?:\*\*|__)|(?:\*\*|__) ?(?:[:：]|$))"
 _PLAIN_LABEL = r"([^\W\d][^:：`*\n]{0,30}+)(?::(?=\s|$)|：)"
@@ -100,6 +104,8 @@ def key_of(label: str) -> str | None:
 def nearest_key(label: str) -> str | None:
     """Also `Problem Statement` or `Root cause of the crash`, but not `Lesson 2`."""
     bare = _bare(label.partition(":")[0])
+    if re.match(_A_FAILED_FIX, normalised(label[:200].partition(":")[0])):
+        return "failed_approaches"
     if re.fullmatch(_A_FIX, bare):
         return "fix"
     for name in _LEADING_NAMES:

@@ -134,13 +134,15 @@ def _with_rule(record: dict[str, Any], prose: Prose | None) -> dict[str, Any]:
     if not rule and (finding or problem or not prose) and one_liners.opening(fix):
         rule = one_liners.quote(one_liners.opening(finding) or problem, fix, " → ")
     rule = rule or one_liners.opening(finding)
-    if not rule and (prose or not title):
+    if not rule and (prose or (problem and not title)):
         if prose:  # its text holds these, with their labels
             record = {key: value for key, value in record.items() if key not in _LABELLED}
-        return record | _draft_of(prose or Prose("", what or problem, is_section=False))
+        return record | _draft_of(
+            prose or Prose("What happened", what or problem, is_section=False)
+        )
     if normalised(written) not in (normalised(rule), "") and written not in what:
         record["prevention"] = _joined(written, record.get("prevention", ""))  # it says more
-    record |= {"title": problem or one_liners.title_from(rule), "rule": rule or problem}
+    record |= {"title": problem or one_liners.title_from(finding or rule), "rule": rule or problem}
     return record | {"what": _joined(what, finding)}
 
 

@@ -289,9 +289,10 @@ def test_what_was_skipped_or_guessed_takes_a_line_each(store):
             f"## It moved\n- Tags move.\n- {PIN}",
         ),
         (
-            [{"title": "Tags move", "rule": "Tags move."}, {"title": "Pin", "rule": PIN}],
+            [{"title": "Tags move", "rule": "Tags move."}, {"title": PIN, "rule": PIN}],
             f"## Docker\n1. Tags move.\n2. {PIN}",
         ),
+        ([{"title": "Drift", "rule": "Drift", "what": PIN}], f"## Drift\n**Mistake:** {PIN}"),
         ([{"title": "Image drift", "rule": PIN}], f"- **Critical**: **Image drift**: {PIN}"),
     ],
 )

@@ -16,7 +16,7 @@ from kb.exchange.cells import read_cell
 from kb.exchange.document import Document
 from kb.exchange.formats.own import own_lesson
 from kb.exchange.labels import Part, column_label, is_story_key, key_of, keys_for
-from kb.exchange.record import Record
+from kb.exchange.record import Prose, Record
 from kb.exchange.result import Lesson, Skipped
 from kb.model.fields import known_key
 from kb.model.values import to_date
@@ -25,6 +25,7 @@ from kb.text import normalised
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 20
 _OWN_COLUMNS = {"id", "xN", "history"}  # together, the mark of kb's own export
+_TOLD = ("what", "cause", "fix", "prevention")
 _DATES = ("first_seen", "last_seen")
 _NUMBERS = ("xN", "confidence", "importance")
 _SLASHED_DATE = r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?!\d)"
@@ -126,7 +127,13 @@ def _record(
         "sum",
         "grand total",
     )
-    return Record(source, fields, rest, left_out="a row of totals" if is_total else "")
+    # A cell under "Mistake" is no advice. If the row has none, a draft quotes the column's name.
+    told = zip(header, keys, cells, strict=False)
+    text = "\n".join(
+        f"- {name}: {cell}" for name, key, cell in told if key in _TOLD and cell.strip()
+    )
+    prose = Prose("", text, is_section=False) if text and "title" not in fields else None
+    return Record(source, fields, rest, left_out="a row of totals" if is_total else "", prose=prose)
 
 
 def _is_day_first(keys: list[str | None], rows: list[NumberedRow]) -> bool | None:
