@@ -53,13 +53,13 @@ def _wording(entry: Entry) -> _Wording:
     told = [entry.what, entry.cause, entry.fix, entry.prevention, *entry.sections.values()]
     is_composed = entry.draft or (entry.fix and " → " in entry.rule)  # it repeats the rest
     own = told if is_composed and any(told) else [entry.rule, *told]
-    words = " ".join(map(_bare_words, own)).split()
-    if not entry.draft:  # two problems may have one fix
-        words = [*_bare_words(entry.title).split(), *words]
+    title = "" if entry.draft else entry.title  # two problems may have one fix
+    texts = list(filter(None, map(_bare_words, (title, *own)))) or [""]
+    words, ending = " ".join(texts).split(), " ".join(texts[-1].split()[-3:])
     others = [entry.title, entry.rule, entry.error, entry.first_seen, entry.extra["imported"]]
     others += [*entry.sections, *entry.failed_approaches, *entry.alternatives, *entry.files]
     text = normalised(" ".join(map(str, (*others, *told, *entry.tags, *words))))
-    return _Wording(entry.id, set(words), " ".join(words[-3:]), text, set(text.split()))
+    return _Wording(entry.id, set(words), ending, text, set(text.split()))
 
 
 def _bare_words(text: str) -> str:

@@ -82,9 +82,10 @@ def depends_on(entry: Entry, dependency: str) -> bool:
 def plan_merges(groups: Iterable[list[str]], entries: Mapping[str, Entry]) -> dict[str, str]:
     """Which entries to merge into which, given groups of ids with a key in common.
 
-    The oldest survives, so that every clone makes the same choice.
+    The oldest survives, so that every clone makes the same choice. Imported entries are left
+    alone: their authors wrote them apart, whatever title or error they share.
     """
-    sets = {id_: [entries[id_]] for id_ in entries}
+    sets = {id_: [entries[id_]] for id_ in entries if not entries[id_].source}
     for group in sorted(groups):
         heads: list[str] = []
         for id_ in filter(sets.__contains__, group):

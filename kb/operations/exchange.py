@@ -17,11 +17,10 @@ from kb.model.events import union
 from kb.model.fields import entry_from_record, without_secrets
 from kb.model.ids import entry_id, windows_objection
 from kb.model.lifecycle import with_history
-from kb.model.merge import may_be_one
 from kb.operations import browse
 from kb.operations.fields import Filters
 from kb.operations.results import Imported
-from kb.operations.transactions import sharing_a_key, transaction_in, with_status
+from kb.operations.transactions import transaction_in, with_status
 from kb.progress import tracked
 from kb.redact import redact, redact_all
 from kb.store.places import Store
@@ -105,7 +104,6 @@ def _import_into(
             _count(result, source, entry)
         return
     with transaction_in(workspace, store) as transaction:
-        new = _kept_apart(transaction, new)
         for source, entry in tracked(new, "Importing", workspace.progress):
             try:
                 if entry.id in undone:
@@ -125,18 +123,6 @@ def _count(result: Imported, source: str, entry: Entry) -> None:
     result.imported.append(entry.id)
     counts = result.files.setdefault(redact(file_of(source)), {"rules": 0, "drafts": 0})
     counts["drafts" if entry.draft else "rules"] += 1
-
-
-def _kept_apart(transaction: Transaction, new: list[Sourced]) -> list[Sourced]:
-    """The entries, each marked as distinct from those that have its title, rule or error."""
-    entries = {entry.id: entry for _, entry in new if not entry.history}
-    for group in sharing_a_key(transaction.catalog, list(entries.values())):
-        for place, member in enumerate(group):
-            if entry := entries.get(member.id):
-                others = (other for other in group[:place] if not other.is_withdrawn)
-                twins = [other.id for other in others if may_be_one(entry, other)]
-                entries[entry.id] = entry._replace(distinct_from=(*entry.distinct_from, *twins))
-    return [(source, entries.get(entry.id, entry)) for source, entry in new]
 
 
 def _imported_again(transaction: Transaction, entry: Entry) -> Entry:

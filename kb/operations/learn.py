@@ -20,7 +20,7 @@ from kb.operations import capture
 from kb.operations.fields import given_fields
 from kb.operations.repeats import repeated_ids
 from kb.operations.results import Accepted, Learnt
-from kb.operations.transactions import merge_into, sharing_a_key, transaction_in, with_status
+from kb.operations.transactions import merge_into, transaction_in, with_status
 from kb.search.similar import nearest_entries
 from kb.store.places import Store
 from kb.store.write.transaction import Transaction
@@ -149,11 +149,9 @@ def _stage_pair(transaction: Transaction, proposal: Proposal) -> Entry:
     if not transaction.has(proposal.other):
         raise KbError(f"{proposal.other} is not in the same store as {proposal.id}.")
     one, other = transaction.get(proposal.id), transaction.get(proposal.other)
-    if one.draft or other.draft:  # import set them apart, and judged nothing by it
-        one, other = one._replace(distinct_from=()), other._replace(distinct_from=())
     if proposal.action == actions.CONTRADICTS:
         for entry in (one, other):
-            transaction.save(transaction.get(entry.id)._replace(needs_review=True))
+            transaction.save(entry._replace(needs_review=True))
     elif contradict(one, other, loosely=True):
         raise KbError(f"{one.id} and {other.id} may advise the opposite, so they stay apart.")
     elif not may_be_one(one, other) or are_kept_apart(one, other):
@@ -179,11 +177,18 @@ def _merge_same_rules(transaction: Transaction, accepted: list[Accepted]) -> Non
     """Entries that were given the very same rule are one mistake."""
     ids = (each.id for each in accepted if each.proposal.action in (actions.REFINE, actions.RULE))
     refined = {entry.id: entry for entry in map(transaction.get, ids) if not entry.merged_into}
-    groups = sharing_a_key(transaction.catalog, list(refined.values()))
-    members = {entry.id: transaction.get(entry.id) for group in groups for entry in group}
-    unmerged = {id_: entry for id_, entry in members.items() if not entry.merged_into}
-    for id_, survivor in plan_merges([[e.id for e in g] for g in groups], unmerged).items():
-        merge_into(transaction, survivor, id_)
+    for entry in refined.values():
+        same = [e for e in refined.values() if same_wording("rule", e.advice, entry.advice)]
+        same += transaction.catalog.with_key("rule", entry.advice)
+        now = (transaction.get(each.id) for each in same)
+        # Unlike a title in common, this was said on purpose, so imported entries are merged too.
+        twins = {
+            each.id: each._replace(source="")
+            for each in now
+            if not each.merged_into and same_wording("rule", each.advice, entry.advice)
+        }
+        for id_, survivor in plan_merges([sorted(twins)], twins).items():
+            merge_into(transaction, survivor, id_)
 
 
 def _refined(entry: Entry, proposal: Proposal) -> Entry:

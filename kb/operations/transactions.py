@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
-from kb.diagnose.diagnosis import diagnose
 from kb.error_log import swallowing
 from kb.errors import KbError
 from kb.model.entry import NOT_WITHDRAWN, Entry, is_withdrawal
 from kb.model.events import STATUS_AFTER
 from kb.model.lifecycle import apply, settle
-from kb.model.merge import keys_of, merged_with
+from kb.model.merge import merged_with
 from kb.model.pointers import merge_details, with_pointer
 from kb.model.values import to_text
 from kb.redact import redact
-from kb.store.catalog.catalog import Catalog
 from kb.store.places import Store
 from kb.store.write.checkout import Checkout
 from kb.store.write.create import ensure_exists
@@ -122,20 +120,3 @@ def merge_into(transaction: Transaction, keep: str, other: str) -> bool:
     transaction.save(whole._replace(distinct_from=apart))
     transaction.save(merged._replace(merged_into=kept.id))
     return True
-
-
-def sharing_a_key(catalog: Catalog, entries: Sequence[Entry]) -> list[list[Entry]]:
-    """The groups that `kb check` would call one mistake once these entries are saved.
-
-    Each group has a title, rule, topic or error in common, and lists the stored entries first.
-    """
-    groups: dict[tuple[str, str], list[Entry]] = {}
-    ids = {entry.id for entry in entries}
-    for entry in entries:
-        command = entry.commands[0] if entry.commands else ""
-        fingerprint = diagnose(entry.error, command).fingerprint if entry.error else ""
-        for key in keys_of(entry, fingerprint).items():
-            if key not in groups:
-                groups[key] = [other for other in catalog.with_key(*key) if other.id not in ids]
-            groups[key].append(entry)
-    return [group for group in groups.values() if len(group) > 1]

@@ -131,8 +131,7 @@ def _describe(entry: Entry, base: KnowledgeBase, paths: list[str]) -> str:
         *(f"  {key}: {indented(text, len(text))}" for key, text in texts.items() if text),
     ]
     near = base.nearest(f"{entry.name}\n{entry.advice}", limit=2)
-    apart = (entry.id,) if entry.draft else (entry.id, *entry.distinct_from)
-    others = [other for other in near if other.id not in apart]
+    others = [other for other in near if other.id not in (entry.id, *entry.distinct_from)]
     return "\n".join([*lines, *(f"  near {o.id}: {one_line(o.advice, 140)}" for o in others[:1])])
 
 
