@@ -16,6 +16,7 @@ from kb.diagnose.shapes import (
     is_exit,
     is_sentence,
     is_wrapper,
+    speaker_of,
     trouble_words,
 )
 from kb.diagnose.statement import (
@@ -173,6 +174,7 @@ def weighed(lines: list[Line], shapes: list[Shape], at: int, shape: Shape) -> Ke
     details = _details(lines, shapes, at) if shape.claim >= Claim.TROUBLED and not wrapper else ()
     detail = "; ".join(shapes[below].message for below in details)
     statement, masked = read_error(shape.message, detail, shape.located, is_third_party(frame))
+    statement = statement._replace(speaker=speaker_of(lines[at].text))
     if shape.claim == Claim.PLAIN and statement.code and statement.code in shape.message[:12]:
         shape = shape._replace(claim=Claim.LOCATED)  # a linter's "F401 ..."
     says = specificity(statement)
@@ -187,7 +189,6 @@ def weighed(lines: list[Line], shapes: list[Shape], at: int, shape: Shape) -> Ke
     else:
         strength = shape.claim + _evidence(shape, statement, says) - 3 * wrapper
         strength += any(below.frame for below in shapes[at + 1 : at + 2])
-        strength += 2 * lines[at].text.lower().startswith(("caused by", "[cause]", "--->"))
         strength = max(strength, TELLING) if shape.claim >= Claim.TROUBLED else strength
     return KeyLine(at, shape, statement, masked, strength, details)
 

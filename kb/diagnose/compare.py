@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cache, lru_cache
-from itertools import product
+from itertools import chain, pairwise, product
 from typing import NamedTuple
 
 from kb.diagnose.conditions import ANYWHERE, LOOSE, condition_named
@@ -12,6 +12,7 @@ from kb.diagnose.statement import (
     ASSERTION,
     NOT_FOUND,
     TEST,
+    any_program_may_say,
     has_telling_type,
     is_known,
     named_subjects,
@@ -50,19 +51,35 @@ def compare(found: Diagnosis, stored: Diagnosis) -> Likeness:
         if (i and j) or TEST in (ours.condition, theirs.condition):
             continue
         same, similarity = compare_statements(ours, theirs, one_stack=one_stack)
-        is_headline = not (is_known(ours) or ours.subjects)
-        same = same and not (is_headline and _miss_other_things(found, stored))
+        same = same and not _causes_differ(ours, theirs)
+        is_wrapped = any(error.cause == ours.words for error in found.statements)
+        if same and not ours.subjects and (is_wrapped or not is_known(ours)):
+            same = not _miss_other_things(found, stored)
         best = max(best, Likeness(same, similarity * (SIDE_ERROR if i or j else 1)))
     return best
 
 
-def _compare_tests(*diagnoses: Diagnosis) -> Likeness:
+def _causes_differ(a: Statement, b: Statement) -> bool:
+    """Whether each of two headlines has a cause that says or names something that the other lacks.
+
+    What they share does not make up for that, since a tool prints its boilerplate for every cause.
+    """
+    sides = (a, b), (b, a)
+    names_other = all(set(one.cause_about) - set(other.cause_about) for one, other in sides)
+    unshared = (set(one.cause) - {*other.cause, *other.words} for one, other in sides)
+    return names_other or all(substance(tuple(words)) >= 1 for words in unshared)
+
+
+def _compare_tests(found: Diagnosis, stored: Diagnosis) -> Likeness:
     """A test can fail for many reasons, so names count only where neither output gives one."""
+    diagnoses = found, stored
     if not all(d.statements and d.statements[0].condition == TEST for d in diagnoses):
         return Likeness()
     ours, theirs = ({s.subjects for s in d.statements if s.condition == TEST} for d in diagnoses)
     shared = len(ours & theirs)
-    return Likeness(2 * shared > min(len(ours), len(theirs)), shared / len(ours | theirs))
+    one_cause = not _causes_differ(found.statements[0], stored.statements[0])
+    same = one_cause and 2 * shared > min(len(ours), len(theirs))
+    return Likeness(same, shared / len(ours | theirs))
 
 
 def _miss_other_things(*diagnoses: Diagnosis) -> bool:
@@ -91,6 +108,8 @@ def compare_statements(a: Statement, b: Statement, *, one_stack: bool) -> Likene
         is_translated = any(not "".join(s.words).isascii() for s in (a, b))
         is_close = wording >= SAME_WITH_CODE or is_translated
         return Likeness(is_close and not other_types, 0.5 + 0.5 * similarity)
+    if _is_cause_in(a, b) or _is_cause_in(b, a):
+        return Likeness(one_stack or _agreed(a, b) >= 3, similarity)
     agreed = _agreed(a, b)
     if a.code and a.code == b.code and agreed >= 2 and _opens_with_other(a, b):
         return Likeness(True, similarity)  # "404" and "404 Not Found"
@@ -120,6 +139,8 @@ def _conflict(a: Statement, b: Statement, wording: float) -> bool:
     """Whether something that identifies an error differs."""
     if a.code and b.code and a.code != b.code and not _codes_of_two_tools(a, b):
         return True
+    if a.speaker and b.speaker and a.speaker != b.speaker and any_program_may_say(a):
+        return True
     if NOT_FOUND in (a.condition, b.condition) and _swap_unknown_words(a, b):
         return True
     classed = [s for s in (a, b) if s.condition not in ("", NOT_FOUND)]
@@ -130,12 +151,55 @@ def _conflict(a: Statement, b: Statement, wording: float) -> bool:
         return True
     if len(loose) == 2 and a.condition != b.condition and (_NULL in a.words) != (_NULL in b.words):
         return True
-    if _details_differ(a, b):
+    if _figures_differ(a, b) or _details_differ(a, b) or _end_apart(a, b):
         return True
     ours, theirs = named_subjects(a), named_subjects(b)
     if ours and theirs:
         return not (ours <= theirs or theirs <= ours)
-    return not (_mentions(a, b.subjects) and _mentions(b, a.subjects))
+    mentioned = _mentions(a, b.subjects) and _mentions(b, a.subjects)
+    return not (mentioned or _is_cause_in(a, b) or _is_cause_in(b, a))
+
+
+def _figures_differ(a: Statement, b: Statement) -> bool:
+    """Whether both name options, or both give numbered codes, and none is the same."""
+    for mark in "" if is_known(a) else "-#":
+        ours, theirs = ({f.partition("=")[0] for f in s.figures if f[0] == mark} for s in (a, b))
+        if ours and theirs and ours.isdisjoint(theirs):
+            return True
+    return False
+
+
+def _clauses(statement: Statement) -> list[tuple[str, ...]]:
+    """The clauses that say something, in order."""
+    edges = pairwise((0, *statement.clauses, len(statement.words)))
+    return list(filter(substance, (statement.words[start:end] for start, end in edges)))
+
+
+def _end_apart(a: Statement, b: Statement) -> bool:
+    """Whether two chains share a clause, and then each goes on to a cause that the other lacks."""
+    ours, theirs = _clauses(a), _clauses(b)
+    shared = [
+        (i, j)
+        for (i, one), (j, other) in product(enumerate(ours, 1), enumerate(theirs, 1))
+        if _overlap(_weighted(one), _weighted(other)) >= SAME_DETAIL
+    ]
+    if not shared or (is_known(a) and a.condition == b.condition):
+        return False
+    i, j = max(shared, key=sum)
+    return all(substance(tuple(chain(*rest))) >= 1 for rest in (ours[i:], theirs[j:]))
+
+
+def _is_cause_in(cause: Statement, whole: Statement) -> bool:
+    """Whether one message is the end of the other's chain, and says enough to be known by it."""
+    alone = _clauses(cause)
+    needed = 3 if cause.condition else 1.5  # "permission denied" ends chains of every kind
+    is_end = len(alone) < len(_clauses(whole)) and _clauses(whole)[-len(alone) :] == alone
+    is_about_it = set(cause.subjects) <= set(whole.subjects)
+    return is_end and is_about_it and substance(cause.words) >= needed
+
+
+def _weighted(words: tuple[str, ...]) -> dict[str, float]:
+    return {word: weight(word) for word in words}
 
 
 def _swap_unknown_words(a: Statement, b: Statement) -> bool:
@@ -148,7 +212,7 @@ def _details_differ(a: Statement, b: Statement) -> bool:
     """Whether one headline stands over two causes. A known error is the same whatever follows."""
     if is_known(a) or min(substance(a.detail), substance(b.detail)) < 1:
         return False
-    return _overlap(*({word: weight(word) for word in s.detail} for s in (a, b))) < SAME_DETAIL
+    return _overlap(_weighted(a.detail), _weighted(b.detail)) < SAME_DETAIL
 
 
 def _codes_of_two_tools(a: Statement, b: Statement) -> bool:
@@ -173,7 +237,7 @@ def _same_by_table(a: Statement, b: Statement, one_stack: bool) -> bool:
 
 def _same_cause(a: Statement, b: Statement) -> bool:
     """Whether two chains such as "deploy: upload: quota exceeded" end in the same telling cause."""
-    ends = [{word: weight(word) for word in s.words[s.last_clause :]} for s in (a, b)]
+    ends = [_weighted(s.words[max(s.clauses, default=0) :]) for s in (a, b)]
     return min(substance(tuple(end)) for end in ends) >= 4 and _overlap(*ends) >= 0.85
 
 
@@ -190,7 +254,11 @@ def _opens_with_other(a: Statement, b: Statement) -> bool:
 
 
 def _opposed(a: Statement, b: Statement) -> bool:
+    """Whether two messages use opposite words, or one turns the other's "not" on a new word."""
     only_a, only_b = set(a.words).difference(b.words), set(b.words).difference(a.words)
+    ours, theirs = ({word for before, word in pairwise(s.words) if before == "not"} for s in (a, b))
+    if ours and theirs and ours.isdisjoint(theirs) and not (only_a and only_b):
+        return True
     return any(_opposites().get(word, frozenset()) & only_b for word in only_a)
 
 

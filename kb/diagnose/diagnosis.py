@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import zlib
 from collections.abc import Iterable
 from functools import lru_cache
@@ -10,7 +11,7 @@ from kb.diagnose.candidates import KeyLine
 from kb.diagnose.conditions import condition_named
 from kb.diagnose.excerpt import excerpt
 from kb.diagnose.key_lines import find_evidence
-from kb.diagnose.lines import find_locations, read_lines
+from kb.diagnose.lines import find_locations, read_lines, shortened
 from kb.diagnose.result import OWN, Diagnosis, Statement
 from kb.diagnose.shapes import Claim
 from kb.diagnose.statement import NOT_FOUND, has_telling_type, is_known, names_one_error
@@ -27,6 +28,7 @@ SEVERITY_OF_CATEGORY = {
     **dict.fromkeys(("type", "lint", "edit", "git"), "medium"),
     **dict.fromkeys(("permission", "config"), "low"),
 }
+_LOCAL_PACKAGE = r"""(?<!\S)(@?[\w./-]+)@"(?:file|link|workspace):"""
 _CRITICAL = ("segfault", "out_of_memory", "memory_corruption", "data_loss")
 
 
@@ -49,7 +51,7 @@ def diagnose(text: str, command: str = "") -> Diagnosis:
     locations = find_locations(lines, main.at)
     shown = dict.fromkeys(at for key in keys for at in (key.at, *key.details))
     return Diagnosis(
-        key_lines=tuple(lines[at].text[:MAX_SHOWN] for at in shown),
+        key_lines=tuple(shortened(lines[at].text, MAX_SHOWN) for at in shown),
         key_line=main.masked[:MAX_SHOWN],
         fingerprint=_fingerprint(keys),
         error_type=error.error_type,
@@ -60,7 +62,16 @@ def diagnose(text: str, command: str = "") -> Diagnosis:
         severity=severity_of(main, category) if stated else "",
         locations=tuple(f"{path}:{line}" for path, line in locations),
         files=tuple(dict.fromkeys(path for path, _ in locations)),
-        statements=tuple(key.statement for key in (*keys, *others)),
+        statements=tuple(_with_own(key.statement, text) for key in (*keys, *others)),
+    )
+
+
+def _with_own(error: Statement, text: str) -> Statement:
+    """A package that the output shows to come from the project's own folders is no subject."""
+    own = {name.lower() for name in re.findall(_LOCAL_PACKAGE, text)} if '@"' in text else ()
+    return error._replace(
+        subjects=tuple(OWN if name in own else name for name in error.subjects),
+        cause_about=tuple(name for name in error.cause_about if name not in own),
     )
 
 
@@ -74,7 +85,7 @@ def _fingerprint(keys: list[KeyLine]) -> str:
 
 
 def pattern_of(diagnosis: Diagnosis) -> str:
-    """A fingerprint of the main error alone, for telling that it is back. It merges no entries."""
+    """A fingerprint of the main error and its cause alone, for telling that it is back."""
     return diagnosis.fingerprint and _checksum(diagnosis.statements[:1])
 
 
@@ -91,7 +102,7 @@ def _identifies(key: KeyLine) -> bool:
     if key.shape.test or has_telling_type(error) or names_one_error(error.code):
         return True
     names_something = bool(key.shape.claim and (error.kept or error.subjects))
-    says = substance(error.words + error.detail)
+    says = substance(error.words + error.detail + error.cause)
     if error.condition == NOT_FOUND:
         return names_something or says >= 3  # "missing files" does not say which
     return says + is_known(error) + names_something >= 1.5
@@ -101,9 +112,9 @@ def _identity(error: Statement) -> str:
     # `KeyError: 'x'` says too little without its name, even though that is the project's own.
     says_little = substance(error.words) < 2 and not (error.subjects or is_known(error))
     needs_names = says_little or OWN in error.subjects
-    names = map(without_ids, error.names) if needs_names else error.kept
+    names = (*error.kept, *map(without_ids, error.names if needs_names else ()))
     parts = (error.error_type, error.code, *error.words, *error.detail, *error.subjects, *names)
-    return " ".join(parts)
+    return " ".join((error.speaker, *parts, *error.figures, *error.cause, *error.cause_about))
 
 
 def category_of(key: KeyLine, technology: str) -> str:

@@ -20,9 +20,11 @@ from kb.diagnose.candidates import (
     is_mild,
     weighed,
 )
+from kb.diagnose.causes import Causes
 from kb.diagnose.lines import Line
 from kb.diagnose.shapes import Claim, Shape, is_progress, is_wrapper, moves_on, shapes_of
 from kb.diagnose.statement import ASSERTION, is_known, named_subjects, specificity
+from kb.diagnose.tokens import substance
 
 MAX_KEY_LINES, MAX_OTHERS = 6, 6
 PEER_SHARE = 0.72  # of the main line's strength, for another line to count as an error too
@@ -55,10 +57,42 @@ def find_evidence(lines: list[Line]) -> Evidence:
     if main.shape.located:  # a compiler's later errors often follow from its first
         alike = [k for k in standing if k.shape.located and k.shape.claim == main.shape.claim]
         main = min(alike, key=lambda key: key.at, default=main)
+    causes = Causes(lines, shapes, {key.at: key for key in found})
+    main, peers = _led_by_the_cause(causes, main, peers)
     tests = [key for key in ranked if key.shape.test and not key.generic]
-    keys = _distinct([*_with_tests(main, tests), *peers])[:MAX_KEY_LINES]
+    keys = _distinct([*_with_tests(main, tests), *causes.of(main), *peers])[:MAX_KEY_LINES]
     others = [key for key in standing if _is_credible(key, main) and not is_mild(key.shape)]
-    return Evidence(keys, _distinct([*keys, *others])[len(keys) :][:MAX_OTHERS])
+    stated = _distinct([*keys, *others])[: len(keys) + MAX_OTHERS]
+    stated = [_with_cause(key, causes.of(key)) for key in stated]
+    return Evidence(stated[: len(keys)], stated[len(keys) :])
+
+
+def _led_by_the_cause(
+    causes: Causes, main: KeyLine, peers: list[KeyLine]
+) -> tuple[KeyLine, list[KeyLine]]:
+    """The main error and its peers, once the deepest linked cause that says enough has the lead.
+
+    Its wrappers stay peers where they name a subject, or where the cause could be anything's.
+    """
+    cause = next(filter(_stands_alone, reversed(causes.linked_to(main))), main)
+    error = cause.statement
+    if not named_subjects(error) and (error.condition or substance(error.words) < 2):
+        return cause, peers
+    wrappers = [key for key in peers if cause.at in (link.at for link in causes.linked_to(key))]
+    return cause, [key for key in peers if key not in wrappers or key.statement.subjects]
+
+
+def _stands_alone(cause: KeyLine) -> bool:
+    """Whether a cause is understood without its headline, as "Permission denied" is not."""
+    error = cause.statement
+    return is_known(error) or bool(named_subjects(error)) or specificity(error) >= 3
+
+
+def _with_cause(key: KeyLine, causes: list[KeyLine]) -> KeyLine:
+    errors = [cause.statement for cause in causes]
+    words = tuple(word for error in errors for word in error.words)
+    about = tuple(name for e in errors for name in (*sorted(named_subjects(e)), e.code) if name)
+    return key._replace(statement=key.statement._replace(cause=words, cause_about=about))
 
 
 def _in_code_if_any(lines: list[Line], keys: list[KeyLine]) -> list[KeyLine]:
@@ -92,6 +126,8 @@ def _with_passed_weakened(
         if key is None or key.shape.claim <= Claim.WARNED:
             continue
         ends_a_run = key.shape.test or (key.generic and is_wrapper(key.shape.message))
+        if failure is None and progress >= CARRIED_ON_IN_BUILD and not (ends_a_run or key.generic):
+            key_at[at] = key._replace(passed=True)  # the run went on until it was killed
         if ends_a_run or (failure is None and key.shape.claim >= Claim.PROGRAM):
             failure, moved_on, progress = at, False, 0
         elif failure is None or at in under_test:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from kb.diagnose.tables.names import THIRD_PARTY, VENDORED
@@ -12,6 +13,7 @@ from kb.diagnose.tables.names import THIRD_PARTY, VENDORED
 ERROR, WARNING, CHATTER = "error", "warning", "chatter"
 GAP = "[...]"  # stands for lines that an excerpt leaves out
 MAX_LINE = 1200  # no rule sees more of a line than this, which bounds the work of every pattern
+MAX_MARGIN = 200
 
 _LEVELS = {
     **dict.fromkeys(("error", "err", "err!", "fatal", "critical", "crit", "severe"), ERROR),
@@ -23,7 +25,8 @@ _LEVELS = {
 # What stands before a message: a time, a level, the name of a job, a progress bar, a border.
 _PREFIX = re.compile(
     r"""\s*(?:
-      (?:[A-Z],\ )?\[?(?:[A-Z][a-z]{2}\ +){0,2}(?:[\d/-]{1,10}[T\ ])?\d\d:\d\d:\d\d[\d.,]*
+      (?:[^\t]{1,200}\t){1,3}(?=\d{4}-\d\d-\d\d[T\ ]\d\d:) | 0\d[OE](?:\+|(?!\S))
+    | (?:[A-Z],\ )?\[?(?:[A-Z][a-z]{2}\ +){0,2}(?:[\d/-]{1,10}[T\ ])?\d\d:\d\d:\d\d[\d.,]*
         (?:Z|\ ?[+-]\d\d:?\d\d|\ [AP]M|\ UTC)?(?:\ \d{4}(?=\])|\ \#\d+)?\]?:?(?:\ -(?=\ ))?
     | .{0,40}?\d\d:\d\d:\d\d\b.{0,40}?\s(?=(?:WARN|WARNING|INFO|DEBUG)\s)
     | (?:npm|gyp|yarn)\ (?P<tool>ERR!|WARN|error|warn|notice|info|verb\w*)(?:\ stack)?(?!\S)
@@ -31,8 +34,9 @@ _PREFIX = re.compile(
     | (?P<upper>[A-Z]{3,8})(?:\[\w+\]|:[\w.]+:|\ +\d+\ ---|!|(?=\s)(?!\ \d{4}\ \())
     | (?P<letter>[EWIF])(?:\d{4}\ [\d:.]+\ +\d+\ \S+\]|/[\w.-]+\ ?(?:\(\ *\d+\))?:)
     | \[\ ?(?P<tag>[^\[\]]{1,60}?)\ *\](?::(?=\s))?
-    | (?P<mark>E(?=\ {2})|[✘✗×⨯❌‼]|╰─▶|\*\*(?=\ \())
+    | (?P<mark>E(?=\ {2})|[✘✗×⨯❌‼]|[╰├]─▶|\*\*(?=\ \())
     | \#\d+\ \d+\.\d+(?!\S) | \d+\.\d{3}(?=\ ) | \d+\#\d+:(?:\ \*\d+)?
+    | Step\ \#\d+(?:\ -\ "[^"]*")?:(?!\S) | (?:_bk;t=|section_(?:start|end):)\d{10,13}(?::\S+)?
     | [A-Za-z][\w.-]*\ +\|(?!\S) | (?!g?make)(?:[\w.-]+\ )?[\w./-]+\[(?:[a-z]+\.)?\d+\]:
     | [@\w/-]+:(?:build|test|lint|dev|start):(?!\S) | remote:(?!\S) | Message=(?=[A-Z])
     | \(node:\d+\) | =\ note:(?=\ \S+:\ )
@@ -68,21 +72,53 @@ class Line(NamedTuple):
     level: str  # what a logger called it, if one did
     number: int  # of the line in the text that it came from
     fenced: bool  # inside a Markdown code block
+    prefix: str = ""  # what was taken off before the text
 
 
 def read_lines(text: str) -> list[Line]:
     """The lines of clean text. One line of a structured log may give several."""
     lines = []
     fenced = False
-    for number, raw in enumerate(text.split("\n")):
+    for number, raw in enumerate(_without_margin(text.split("\n"))):
         if raw.lstrip().startswith(("```", "~~~")) and raw.count("```") < 2:
             fenced = not fenced
             raw = raw.strip().lstrip("`~") if " " in raw.strip() else ""
         for level, part in _unwrap(raw):
             stripped = _without_markdown(part.strip())
             indent = len(part.expandtabs(4)) - len(part.expandtabs(4).lstrip())
-            lines.append(Line(stripped[:MAX_LINE], indent, level, number, fenced))
+            prefix = raw[: -len(part.lstrip())] if raw.endswith(part.lstrip()) else ""
+            lines.append(Line(shortened(stripped, MAX_LINE), indent, level, number, fenced, prefix))
     return lines
+
+
+def shortened(text: str, limit: int) -> str:
+    """A long line's two ends, since a chain of errors ends with its cause."""
+    if len(text) <= limit:
+        return text
+    half = (limit - len(GAP)) // 2 - 1
+    start, end = text[:half], text[-half:]
+    return f"{start.rpartition(' ')[0] or start} {GAP} {end.partition(' ')[2] or end}"
+
+
+def _without_margin(rows: list[str]) -> list[str]:
+    """The rows without what an unfamiliar runner wrote before each, such as `apps/web build: `.
+
+    A program's own lines may start alike too. So the words that all rows start with are a margin
+    only up to a time among them, or if they also stand before an empty or an indented line.
+    """
+    written = {row for row in rows if row.strip() and row != GAP}
+    starts = (re.sub(r"\d+", "0", row[:MAX_MARGIN]).split() for row in written)
+    columns = zip(*starts, strict=False) if len(written) > 1 else ()
+    shared = [words[0] for words in takewhile(lambda words: len(set(words)) == 1, columns)]
+    # A level or a label belongs to the message.
+    shared = list(takewhile(lambda word: word.strip("[]#:").lower() not in _LEVELS, shared))
+    for count, last in reversed(list(enumerate(shared, 1))):
+        margin = re.compile(rf"(?:\s*\S+(?!\S)){{{count}}}\s?")
+        is_layout = any(not margin.sub("", row, count=1)[:1].strip() for row in written)
+        is_time = count > 1 and re.search(r"(?:^|[\[T])0:0:0", last)
+        if is_time or (is_layout and (len(written) > 2 or not last[-1].isalnum())):
+            return [row if row == GAP else margin.sub("", row, count=1) for row in rows]
+    return rows
 
 
 def _without_markdown(text: str) -> str:

@@ -13,7 +13,7 @@ from functools import lru_cache
 
 from kb.diagnose.cleaning import clean
 from kb.diagnose.diagnosis import MAX_SHOWN
-from kb.diagnose.lines import read_lines
+from kb.diagnose.lines import GAP, read_lines, shortened
 from kb.diagnose.result import Diagnosis
 from kb.diagnose.shapes import is_tolerated, is_wrapper, names_failed_test
 from kb.diagnose.statement import read_error
@@ -114,10 +114,9 @@ def _stored_lines(error: str) -> dict[str, str]:
 
 
 def _pieces(line: str) -> Iterator[str]:
-    """A stored line, masked. New output has a secret where it has none, and may go on longer."""
-    if len(line) >= MAX_SHOWN:
-        line = line[:MAX_SHOWN].rpartition(" ")[0]
-    return filter(None, map(_mask, line.split("[REDACTED]")))
+    """A stored line's masked parts, around its secrets and the middle of a long one."""
+    parts = shortened(line, MAX_SHOWN).replace("[REDACTED]", GAP).split(GAP)
+    return filter(None, map(_mask, parts))
 
 
 def _mask(line: str) -> str:
@@ -126,7 +125,7 @@ def _mask(line: str) -> str:
 
 def _unmasked(line: str) -> tuple[object, ...]:
     """What may differ under one mask: a status, a port's service, a retry, a test's verdict."""
-    line = line[:MAX_SHOWN]
+    line = shortened(line, MAX_SHOWN)
     error = read_error(line).statement
     return error.code, error.subjects, is_tolerated(line), names_failed_test(line)
 

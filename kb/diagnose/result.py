@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-VERSION = 9  # raise it whenever a rule or a table changes: cached diagnoses are then made afresh
+VERSION = 10  # raise it whenever a rule or a table changes: cached diagnoses are then made afresh
 
 OWN = "<own>"  # the subject of an error about something that only this project has
 
@@ -14,15 +14,19 @@ class Statement(NamedTuple):
     """One stated error, reduced to what tells it from others."""
 
     words: tuple[str, ...] = ()  # stems, in order
-    last_clause: int = 0  # where the words after the last colon start: often the root cause
+    clauses: tuple[int, ...] = ()  # where each clause after the first starts; the last is the cause
     asides: int = 0  # where the words after the first sentence start
     detail: tuple[str, ...] = ()  # the stems of the lines under it
     names: tuple[str, ...] = ()  # weak evidence when they agree
     kept: tuple[str, ...] = ()  # those that nothing shows to be the project's own
+    figures: tuple[str, ...] = ()  # versions, ports, codes and options, as they are written
     subjects: tuple[str, ...] = ()  # the package, command or service that it is about
     error_type: str = ""
     code: str = ""
     condition: str = ""  # a row of tables/conditions.py
+    speaker: str = ""  # the program that put its name before the message
+    cause: tuple[str, ...] = ()  # the stems of what the output gives as its cause
+    cause_about: tuple[str, ...] = ()  # the subjects and codes of that cause
 
 
 class Diagnosis(NamedTuple):

@@ -7,8 +7,9 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from kb.diagnose.lines import CHATTER, ERROR, GAP, WARNING, Line
+from kb.diagnose.tables.names import WELL_KNOWN
 from kb.diagnose.tables.words import ADVICE, TRAILERS, TROUBLE, word_set
-from kb.diagnose.tokens import is_type
+from kb.diagnose.tokens import is_common, is_type
 
 WRAP_WIDTH = 50  # a shorter line was not broken for lack of room
 
@@ -64,6 +65,9 @@ _SHELL = re.compile(
     r"(?:\S*/)?-?(?:(?:ba|z|da|k|a)?sh|\(eval\)|g?make(?:\[\d+\])?)(?::\d+)?: "
     r"(?:(?:-c: )?(?:line )?\d+: )?|\S+: (?:line )?\d+: "
 )
+_SIGNED = re.compile(
+    r"(?:[./][^\s:]*/|/)?([a-z][a-z+_-]*[a-z+])[\d.]*(?:\.exe|\.py)?(?: [a-z-]+)?: "
+)
 _LABEL = re.compile(
     r"""(?i)(?<![\w/.'"`-])(?:(?:fatal|parse|syntax|runtime)\ )?
     (?:(?P<error>error|fatal|panic|exception|failure|failed|thrown|^e|^err|caused\ by|cause\]?)
@@ -82,7 +86,9 @@ _PERSONAL = re.compile(
 )
 _LABELLED_START = re.compile(r"(?:\S+ )?\S+: ")
 _QUOTATION = r'`+([^`]+)`+|"([^"]+)"|“([^”]+)”'
-_NO_ERRORS = re.compile(r"(?i)\b(?:0|no|without) (?:errors?|fail\w+|problems?)\b|errors?[:=] ?0\b")
+_NO_ERRORS = re.compile(
+    r"(?i)(?<![\w.])(?:0|no|without) (?:errors?|fail\w+|problems?)\b|errors?[:=] ?0\b"
+)
 _WORDS = re.compile(r"(?<![^\s(\[])[A-Za-z']+(?![^\s:,.;!)\]])(?!\.\w)")
 _FUNCTION_WORDS = word_set("a an the this that it is are be to of you your if may can should")
 _LEAD_INS = ("caused by", "uncaught", "unhandled", "exception in thread", "[cause]")
@@ -189,6 +195,13 @@ def names_failed_test(text: str) -> bool:
 def is_tolerated(text: str) -> bool:
     """Whether the line itself says that the run goes on."""
     return bool(_TOLERATED.search(text))
+
+
+def speaker_of(text: str) -> str:
+    """The program that signs a line, as `tar` does in `/bin/tar: invalid option`; else ""."""
+    signed = _SIGNED.match(text)
+    is_program = signed and not (is_common(signed[1]) and signed[1] not in WELL_KNOWN)
+    return signed[1] if signed and is_program and not _SHELL.match(text) else ""
 
 
 def is_advice(text: str) -> bool:

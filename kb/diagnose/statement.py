@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 from kb.diagnose import subjects
@@ -30,11 +30,11 @@ from kb.diagnose.tokens import (
 )
 
 ASSERTION, TEST, NOT_FOUND = "assertion_failed", "test_failed", "not_found"  # conditions
-MAX_TOKENS = 70
 MASK = "<*>"  # one mask for all: an id may look like a name here and like a number there
 
 _SENTENCE = re.compile(r"[.?!;,] +\(?| \(| - |  +")
 _FULL_STOP = re.compile(r"[.!?] ")
+_LINK = re.compile(r"[:;.!] | - |\b(?:because|due to|caused by) ")
 # Patterns left as text are compiled only when a message needs them, which keeps start-up short.
 _RULE = (
     r"(?:\s\s(@?[a-z][\w/-]+)|\s\[((?:-W|SC|[a-z])[\w/=,+.-]+)\]|\s\(([a-z]+(?:[-/][a-z]+)+)\))$"
@@ -65,9 +65,10 @@ def read_error(
 ) -> Reading:
     """Read a message that has lost its line's prefixes and its position, and the lines under it."""
     headline, code = _without_rule(message, located)
+    advised = re.findall(r"(?i)\brun `(\w[^`]* [^`]*)`", headline)  # it names the tool at fault
     headline = _without_advice(headline)
     text = f"{headline.rstrip(':')}: {_without_advice(detail)}" if detail else headline
-    tokens = _plain_wording(list(islice(tokenise(text), MAX_TOKENS)))
+    tokens = _plain_wording(list(tokenise(text)))
     in_headline = sum(token.start < len(headline) for token in tokens)
     condition, slots = _condition(text, tokens, in_headline)
     tokens = subjects.with_names(text, tokens, slots)
@@ -80,19 +81,20 @@ def read_error(
     else:
         in_program = located or _is_telling(error_type)
         about = subjects.missing_things(tokens, in_program=in_program)
+        about = about or subjects.packages(text)
         if not (condition.name or in_program) and subjects.says_absent(tokens):
             condition = condition_named(NOT_FOUND)
     words = _words(tokens[:in_headline])
-    last_colon = text.rfind(": ", 0, words[-1].start) if words else 0
     names = (subjects.name_of(token) for token in tokens if token.kind in (NAME, PATH))
     codes = (token.text for token in tokens[:in_headline] if token.kind == CODE)
     statement = Statement(
         words=_stems(words),
-        last_clause=sum(token.start < last_colon for token in words),
+        clauses=_clause_starts(text, words),
         asides=_first_sentence(text, words),
         detail=_stems(_words(tokens[in_headline:], kinds=(WORD, CODE, TYPE))),
         names=tuple(dict.fromkeys(filter(None, names))),
-        kept=subjects.kept_names(tokens, slots, about),
+        kept=(*subjects.kept_names(tokens, slots, condition), *advised),
+        figures=() if slots and subjects.takes_any_name(condition) else subjects.figures(text),
         subjects=tuple(dict.fromkeys(about)),
         error_type=error_type,
         code=code or next(codes, "") or _status(headline),
@@ -114,6 +116,15 @@ def named_subjects(statement: Statement) -> set[str]:
 
 def is_known(statement: Statement) -> bool:
     return condition_named(statement.condition).reach != LOOSE
+
+
+def any_program_may_say(statement: Statement) -> bool:
+    """Whether the message means something else in each program, as "invalid configuration" does."""
+    if statement.condition == "unknown_option":
+        return True
+    is_marked = statement.error_type or statement.code or named_subjects(statement)
+    says = substance(statement.words + statement.detail)
+    return not (is_marked or is_known(statement) or statement.condition == TEST) and says < 4
 
 
 def has_telling_type(statement: Statement) -> bool:
@@ -200,6 +211,13 @@ def _first_sentence(message: str, words: list[Token]) -> int:
     return len(words)
 
 
+def _clause_starts(message: str, words: list[Token]) -> tuple[int, ...]:
+    """The positions of the words that open a new link in a chain such as "deploy: upload: full"."""
+    pairs = enumerate(pairwise(words), 1)
+    plain = re.sub(r"\([^()]*\)", lambda aside: "_" * len(aside[0]), message)
+    return tuple(at for at, (last, word) in pairs if _LINK.search(plain, last.start, word.start))
+
+
 def _stems(words: list[Token]) -> tuple[str, ...]:
     return tuple(stem(token.text.lower()) for token in words)
 
@@ -235,6 +253,4 @@ def _masked(message: str, tokens: list[Token]) -> str:
         if token.kind in (NAME, PATH, NUMBER, DATA):
             pieces += [message[done : token.start], MASK]
             done = token.end
-    end = tokens[-1].end if tokens else 0
-    unread = any(map(str.isalnum, message[end:]))  # past MAX_TOKENS, so not masked
-    return " ".join("".join([*pieces, message[done : end if unread else None]]).split())
+    return " ".join("".join([*pieces, message[done:]]).split())

@@ -8,24 +8,41 @@ from __future__ import annotations
 
 import re
 
-from kb.diagnose.conditions import KNOWN_SLOT, OWN_SLOT, SUBJECT_SLOT, Slots
+from kb.diagnose.conditions import KNOWN_SLOT, LOOSE, OWN_SLOT, SUBJECT_SLOT, Condition, Slots
 from kb.diagnose.result import OWN
 from kb.diagnose.tables.names import ALIASES, OWN_FILES, OWN_MODULES, PORTS, WELL_KNOWN
 from kb.diagnose.tables.words import OWN_KINDS, SHARED_KINDS
 from kb.diagnose.tokens import DATA, NAME, NUMBER, PATH, WORD, Token, is_common, without_ids
 
-_PORT = r"(?i)(?:port[ =:]{1,2}\"?|[a-z\d\]]:|`:`|', )(\d{2,5})\b(?![:.]\d)"
+_PORT = r"(?i)(?:port[ =:]{1,2}\"?|[a-z\d\]:]:|`:`|', )(\d{2,5})\b(?![:.]\d)"
+_EPHEMERAL = 32768  # the system picks a port from here on, anew for each connection
+# A path, a line of a file and a time, whose numbers look like ports.
+_NO_PORT = r"(?<!\S)[^\s/]*(?<!:)/(?!/)\S*|\.[a-z]{1,4}:\d{1,3}\b|(?<![.\d])\d+(?::\d+)+"
+_OPTION = r"""(?<![^\s'"`‘“(])--?[A-Za-z][\w+-]*(?:=[\w+.,-]{1,20}(?![\w/\\]))?"""
+_NUMBERED_VERSION = r"""(?x)
+      (?<![\w./\\-]) \d{1,3}\.\d{1,3}\.\d{1,3} (?![\d/\\]|\.\d)
+    | (?: [@^~]["']? | [=<>~!]=\ ? | [a-z][<>] | (?<![\w/\\])v | [A-Z]_ | \.so\.
+        | (?i:\b(?:version|release|python|node|java|jdk|ruby|php|go|sdk)\W{1,3}) )
+      \d{1,4}(?:\.\d+){0,2} \b(?!\.\d)"""
+_NUMBERED_CODE = r"""(?ix) (?:\b(?:code|errno|error|status|signal)[\ :=\#(]{1,3} | ^\w+:\ \()
+    (-?\d{1,6}|0x[\da-f]{1,8}) \b(?![.:-]\d)"""
+# `@scope/name`, `acme/widget` and `example.com/a/b`, but not `src/a.c` or `/tmp/a`.
+_PACKAGE_PATH = r"@?\w[\w.-]*(?:/[\w-]+)+(?:@\S+|:[\w.-]+)?$"
+_INSTALLED_PACKAGE = r"(?:node_modules|-packages)[/\\]((?:@[\w.-]+/)?[\w.-]+)"
 _VERSION = r"(?<=.)(?:[=<>~!@^ (,]|:(?!:)(?<!::)|(?<=\.so)\.|_(?=\d+\.\d))"
 _RELEASE = r"[\w.-]+(?: v|, Version=)\d|[\w.-]+(?::[A-Za-z][\w.-]*)+:v?\d+\."
+_PACKAGE = r"""(?x) (?<![^\s'"`(]) (?:
+      @?[A-Za-z][\w./-]* (?=(?:@"?[\^~<>=]*|[=<>~]=)v?\d(?!\d*(?:\.\d+){3}))
+    | (?:@[a-z][\w-]*|[a-z]+\.(?:com|org|io|in)/[\w-]+)/[\w-]+ )"""
 _ABSENT = r"""(?x:\b(?:
       missing | unmet | unsatisfied | require[sd]? | needs? | (?:to|please)\ install
     | no\ \S+\ (?:\S+\ )?found
     | (?:not|cannot)(?:\ be)?\ (?:found|find|locate|load|installed|installable|available)
 )\b)"""
+_ABOUT_OWN_THINGS = ("database", "git", "syntax")  # categories
 _NEGATIONS = {"cannot", "no", "not", "unknown", "unresolved", "undefined", "unavailable"}
 _BEFORE_A_NAME = ("find", "locate", "requires", "depends", "install")
 _BEFORE_A_PLACE = ("in", "at", "from", "on", "by", "to")
-_OFTEN_A_LIBRARY_S = ("type", "class")
 _GRAMMAR_ENDINGS = ("ed", "ing", "ion", "ble", "ly", "ous", "ive", "ent", "ents")
 _PRODUCTS = WELL_KNOWN - {"module", "exports", "process", "require", "global", "buffer", "main"}
 _INSTALLED_FILES = (".so", ".dll", ".dylib", ".control")  # the same thing in whichever folder
@@ -79,24 +96,53 @@ def name_of(token: Token) -> str:
     return text.replace("\\", "/").rstrip("/").rpartition("/")[2].partition(":")[0][:80]
 
 
-def kept_names(tokens: list[Token], slots: Slots, subjects: list[str]) -> tuple[str, ...]:
-    """The names that nothing shows to be the project's own, less what changes with each run."""
-    released = tuple(subject + mark for subject in subjects for mark in " :,@=")  # and a version
-    named = (at for at, token in enumerate(tokens) if token.kind in (NAME, PATH, DATA))
-    kept = (without_ids(name_of(tokens[at])) for at in named if not _is_own(tokens, at, slots))
-    return tuple(dict.fromkeys(name for name in kept if name and not name.startswith(released)))
+def takes_any_name(condition: Condition) -> bool:
+    """Whether the fix is the same whatever the message names: a table, a branch or a glob."""
+    is_null = condition.sub_category == "null_reference"
+    return condition.reach != LOOSE and (is_null or condition.category in _ABOUT_OWN_THINGS)
 
 
-def _is_own(tokens: list[Token], at: int, slots: Slots) -> bool:
-    token = tokens[at]
-    if at in slots:
-        return slots[at] != KNOWN_SLOT  # a subject is kept as that
-    if re.match(f"{_SYSTEM_FOLDERS}|https?://", token.text):
-        return False
-    if token.kind == PATH or name_of(token).endswith(OWN_FILES):
-        return _word_at(tokens, at - 1) in _BEFORE_A_PLACE or not says_absent(tokens)
-    kind = _word_at(tokens, at - 1)
-    return kind in OWN_KINDS and kind not in _OFTEN_A_LIBRARY_S and not _is_foreign_file(token)
+def kept_names(tokens: list[Token], slots: Slots, condition: Condition) -> tuple[str, ...]:
+    """The names that part two fingerprints, less what changes with each run."""
+    any_name = takes_any_name(condition)
+    kept = (
+        _kept_name(tokens, at)
+        for at, token in enumerate(tokens)
+        if token.kind in (NAME, PATH, DATA) and not (any_name and at in slots)
+    )
+    names = (without_ids(name.lower()) if len(name) > 1 else name for name in kept)  # `v` is no `V`
+    return tuple(dict.fromkeys(filter(None, names)))
+
+
+def _kept_name(tokens: list[Token], at: int) -> str:
+    """A name, an address or a package's path in full; a file's name; "" for an ordinary file."""
+    token, name = tokens[at], name_of(tokens[at])
+    if address := re.match(r"[a-z+]+://(?!/)(?:[^/@]*@)?([^/:?#]*)[^/]*([^?#]*)", token.text):
+        return address[1].strip("0123456789.") + re.sub(r"/\d+\b", "", address[2])
+    if token.kind != PATH and not name.partition(":")[0].endswith(OWN_FILES):
+        return token.text.removesuffix("()")
+    if re.match(_PACKAGE_PATH, token.text) and _subject(token.text) != OWN:
+        return token.text
+    if library := re.findall(_INSTALLED_PACKAGE, token.text):
+        return f"{library[-1]} {name}"
+    is_missing = says_absent(tokens) and _word_at(tokens, at - 1) not in _BEFORE_A_PLACE
+    return name if is_missing or name in _PRODUCTS or re.match(_SYSTEM_FOLDERS, token.text) else ""
+
+
+def figures(message: str) -> tuple[str, ...]:
+    """The options of a message, and its numbers that are the same in every run.
+
+    "bad --level in v2.1 (code 7) at db:5432" gives `--level`, `v2.1`, `#7` and `:5432`.
+    """
+    versions = (re.sub(r"^\D+", "", found) for found in re.findall(_NUMBERED_VERSION, message))
+    ports = re.findall(_PORT, re.sub(_NO_PORT, "", message))
+    found = (
+        *re.findall(_OPTION, message),
+        *(f"v{version}" for version in versions),
+        *(f"#{code}" for code in re.findall(_NUMBERED_CODE, message)),
+        *(f":{port}" for port in ports if int(port) < _EPHEMERAL),
+    )
+    return tuple(dict.fromkeys(found))
 
 
 def missing_things(tokens: list[Token], *, in_program: bool) -> list[str]:
@@ -156,12 +202,17 @@ def subjects_in_slots(tokens: list[Token], slots: Slots, *, in_library: bool) ->
         is_name = token.kind == NAME and token.text and not token.text.endswith(OWN_FILES)
         is_installed = token.text.endswith(_SHARED_FILES) or re.match(_SYSTEM_FOLDERS, token.text)
         if slot == SUBJECT_SLOT or (at in known and is_installed):
-            subjects.append(_subject(token.text))
+            subjects.append(_package_of(_subject(token.text)))
         elif slot != OWN_SLOT and in_library and is_name and known.get(at, OWN) == OWN:
             subjects.append(token.text.lower())
         elif at in known:
             subjects.append(known[at])
     return subjects
+
+
+def packages(message: str) -> list[str]:
+    """The names that only a package has: `react@18`, `numpy==2.1`, `@vue/cli`, `a.org/b/c`."""
+    return [name.lower() for name in re.findall(_PACKAGE, message)]
 
 
 def services(message: str) -> list[str]:
@@ -186,10 +237,10 @@ def _known(token: Token) -> str:
 def _subject(text: str) -> str:
     """A package, command or option without its version or value; OWN for the project's own."""
     name = text.lower().replace("\\", "/")
-    if name.startswith("--"):
-        return "--" + re.split("[-=]", name[2:])[0]  # --cov-report comes with --cov
+    if len(name) == 1:  # getopt names an option without its dash
+        return OWN if name in "./~#" else text
     if name.startswith("-"):
-        return name.partition("=")[0].rstrip("0123456789")
+        return name.partition("=")[0] if name[1:2] == "-" else text.partition("=")[0]
     if "node_modules/" in name:
         name = name.rpartition("node_modules/")[2].removeprefix(".bin/")
         name = name.removesuffix("/package.json")
@@ -200,11 +251,19 @@ def _subject(text: str) -> str:
     if not name or name.startswith((".", "/", "~", "@/", "#", "file:")) or name[1:3] == ":/":
         return OWN
     name = re.split(_VERSION, name, maxsplit=1)[0]
-    first = name.partition("/")[0]
     if name in WELL_KNOWN and name not in OWN_MODULES:
         return name
-    if first.partition(".")[0] in OWN_MODULES or name.endswith(OWN_FILES):
+    is_file = name.endswith(OWN_FILES) and not re.fullmatch(
+        r"(?!index)[\w-]+\.js", name
+    )  # chart.js
+    if is_file or re.split("[./]", name)[0] in OWN_MODULES:
         return OWN
+    return name
+
+
+def _package_of(name: str) -> str:
+    """What to install for an import or a header: `lodash` for `lodash/fp`."""
+    first = name.partition("/")[0]
     return name if "." in first or first.startswith("@") or name.endswith(".pm") else first
 
 

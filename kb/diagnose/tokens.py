@@ -26,7 +26,11 @@ _TOKEN = re.compile(
 _PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _NUMBERED_CODE = r"[A-Z]{1,7}-?\d{3,5}"
 # A UUID, a checksum or a generated name, and any run of digits too long to be a version.
-_IDS = r"[a-f\d]{8}-[a-f\d-]{27}|\b(?=[a-f]*\d)[a-f\d]{6,}\b|(?:[a-z]*\d+[a-z]+){2}\w*|\d{3,}"
+# Three digits after a letter belong to the name, as in `x264` and `cu118`.
+_IDS = (
+    r"[a-f\d]{8}-[a-f\d-]{27}|\b(?=[a-f]*\d)[a-f\d]{6,}\b|(?:[a-z]*\d+[a-z]+){2}\w*"
+    r"|\d{4,}|(?<![a-z])\d{3}"
+)
 _TYPE_ENDINGS = ("Error", "Exception", "Warning", "Fault", "Failure", "Interrupt", "Throwable")
 _EDGES = ".:!?*'’”»=|~^&+#•●→›–—"
 
@@ -51,7 +55,7 @@ def tokenise(message: str, offset: int = 0) -> Iterator[Token]:
         if match[0].isalpha() and match[0].isascii():  # as most are
             yield Token(_kind(match[0]), match[0], start, end)
         elif match["data"]:
-            yield Token(DATA, " ".join(re.findall(r"\b[a-z_]+\b", match["data"])), start, end)
+            yield Token(DATA, " ".join(re.findall(r"\b[A-Za-z_]+\b", match["data"])), start, end)
         elif match.lastgroup:
             yield from _quoted(match[match.lastgroup], start, end)
         elif max(match[0]) >= "\u3000":

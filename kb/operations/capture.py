@@ -153,8 +153,14 @@ def stage(
         report = report._replace(draft=report.draft._replace(guards=guards), given=given)
     if new or not repeated:
         id_ = free_id(transaction, report.draft.title, "" if new else usual_id)
-        titled_alike = catalog.with_key("title", report.keys["title"])
-        namesakes = [other.id for other in titled_alike if may_be_one(draft, other)]
+        # These were judged to be other mistakes, and a sweep would merge them by their keys.
+        keyed_alike = (
+            other
+            for kind, value in report.keys.items()
+            for other in catalog.with_key(kind, value)
+            if kind in ("title", "error")
+        )
+        namesakes = [other.id for other in keyed_alike if may_be_one(draft, other)]
         draft = report.draft._replace(
             id=id_, distinct_from=distinct([*repeated, *near, *namesakes])
         )

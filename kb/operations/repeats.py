@@ -12,6 +12,7 @@ from kb.model.guard_edits import as_stored
 from kb.model.merge import are_namesakes, may_be_one, merged_with, versions_of
 from kb.redact.personal import without_personal_data
 from kb.search.corpus import Corpus
+from kb.search.recall.programs import is_from_another_program
 from kb.search.similar import similar_entries
 from kb.store.catalog.catalog import Catalog
 from kb.store.places import Store
@@ -24,7 +25,12 @@ def repeated_ids(
     workspace: Workspace, catalog: Catalog, draft: Entry, keys: Keys, usual_ids: Iterable[str] = ()
 ) -> list[str]:
     """The entries of one store that a capture repeats, the one with the most in common first."""
-    found = [entry for kind, value in keys.items() for entry in catalog.with_key(kind, value)]
+    found = [
+        entry
+        for kind, value in keys.items()
+        for entry in catalog.with_key(kind, value)
+        if kind != "error" or not _is_another_programs(draft, entry)
+    ]
     # An entry keeps its id when it is reworded or merged, and is still the same mistake.
     found += filter(None, (catalog.get(catalog.survivors().get(id_, id_)) for id_ in usual_ids))
     found = [entry for entry in found if may_be_one(draft, entry)]
@@ -32,6 +38,11 @@ def repeated_ids(
     standing = [entry for entry in found if not entry.is_withdrawn] or found
     counts = Counter(e.id for e in standing if not _is_apart(workspace, catalog.store, draft, e))
     return [id_ for id_, _ in counts.most_common()]
+
+
+def _is_another_programs(draft: Entry, entry: Entry) -> bool:
+    command = draft.commands[0] if draft.commands else ""
+    return is_from_another_program(diagnose(draft.error, command), command, entry.commands)
 
 
 def _is_apart(workspace: Workspace, store: Store, draft: Entry, entry: Entry) -> bool:

@@ -282,8 +282,13 @@ def opened(env: Environment, *, in_memory: bool = False) -> Iterator[Inbox]:
 
 
 def _pattern(diagnosis: Diagnosis, command: str, tool: str) -> str:
-    work = [" ".join(work.words) for work in commands.work_of(command)]
-    return f"{VERSION}-{pattern_of(diagnosis) or checksum(diagnosis.key_line, tool, *work)}"
+    work = commands.work_of(command)
+    pattern = pattern_of(diagnosis)
+    if not pattern:
+        pattern = checksum(diagnosis.key_line, tool, *(" ".join(each.words) for each in work))
+    elif diagnosis.sub_category == "unknown_option" and not diagnosis.statements[0].speaker:
+        pattern = checksum(pattern, *(each.program for each in work))  # any program may say it
+    return f"{VERSION}-{pattern}"
 
 
 def _as_json(diagnosis: Diagnosis) -> str:

@@ -227,8 +227,10 @@ version_not_found dependency stack
     no matching version found for {}
 version_conflict dependency stack
     compatible versions for pod {} | compatible versions for gem {}
-    eresolve | conflicting dependencies | resolutionimpossible | conflicting peer dependency
-    version solving failed | cannot find compatible versions | cannot resolve dependency tree
+    conflicting dependencies | resolutionimpossible | version solving failed
+    cannot find compatible versions
+version_conflict/peer dependency loose
+    eresolve | conflicting peer dependency
 runtime_version dependency stack
     requires different python | unsupported engine | engine _ is incompatible | ebadengine
     unsupported class file major version | compiled by more recent version of java

@@ -124,21 +124,19 @@ ADVICE = (
 )
 
 # What a wrapper prints around the real error. Such a line counts only when there is nothing else.
-# One that gives an exit status or a count of failures needs no row.
+# Add no rows: an exit status, a count of failures and a headline over its cause are read by shape.
 TRAILERS = (
     *("failed to push some refs", "could not compile `", "error is not recoverable", "elifecycle"),
-    *("execution failed for task", "lifecycle script", "err_test_f", "configuring incomplete"),
-    *("could not read from remote repository", "metadata-generation-failed"),
-    *("error while generating package metadata", "test suite failed to run"),
+    *("err_test_f", "configuring incomplete", "could not read from remote repository"),
+    *("metadata-generation-failed", "error while generating package metadata"),
     *("jest encountered an unexpected", "jest failed to parse", "failed to import test module"),
     *("while importing test module", "error collecting", "compilation aborted"),
     *("compilation failed in require", "automatic merge failed", "module build fa"),
     *("a problem occurred", "an error occurred while loading", "rake aborted"),
     *("some files/attrs were not transferred", "waiting for unfinished jobs", "build stopped"),
-    *("validation error for", "validation errors for", "shutting down with", "building wheel for"),
-    *("build wheels for", "chefbuilderror", "could not resolve all ", "could not compile build"),
-    *("could not compile settings", "triggeruncaughtexception", "unhandled 'error' event"),
-    *("what went wrong", "could not create an instance of", "a failure occurred while executing"),
+    *("validation error for", "validation errors for", "building wheel for", "build wheels for"),
+    *("chefbuilderror", "could not resolve all ", "triggeruncaughtexception"),
+    *("unhandled 'error' event", "what went wrong", "could not create an instance of"),
     *("could not determine the dependencies of", "error waiting for container"),
-    *("there are test failures", "an ant buildexception", "failed at the "),
+    *("an ant buildexception", "failed at the "),
 )

@@ -20,12 +20,14 @@ from kb.search.corpus import WORDS
 from kb.search.document import BODY
 from kb.search.error_terms import diagnosis_terms, passages
 from kb.search.recall.own_names import OwnNames
+from kb.search.recall.programs import is_from_another_program
 from kb.search.recall.result import EXACT, MATCH_LEVELS, PATTERN, SIMILAR
 from kb.search.terms import prior, words
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry
     from kb.search.corpus import Corpus
+    from kb.search.recall.explain import Situation
     from kb.store.catalog.catalog import Catalog
 
 CANDIDATES = 15  # compared in full, whatever the size of the store
@@ -48,10 +50,11 @@ class Found(NamedTuple):
 
 
 def find_matches(
-    corpus: Corpus, text: str, diagnosis: Diagnosis, output: Output, own: OwnNames
+    corpus: Corpus, text: str, situation: Situation, output: Output, own: OwnNames
 ) -> list[Found]:
     """Each entry once, at the best level that it reaches."""
     corpus.update()
+    diagnosis = situation.diagnosis
     unasked = (
         *_by_quote(corpus, diagnosis, output),
         *_by_error(corpus, diagnosis, own),
@@ -62,6 +65,10 @@ def find_matches(
         *_exact(corpus, text.strip(), diagnosis),
         *(found for found in unasked if corpus.may_offer(found.catalog, found.entry)),
     ):
+        if not found.by_name and is_from_another_program(
+            diagnosis, situation.command, found.entry.commands
+        ):
+            found = found._replace(level=PATTERN, why="another program's error")
         key = found.catalog.store.path, found.entry.id
         if key not in best or MATCH_LEVELS.index(found.level) < MATCH_LEVELS.index(best[key].level):
             best[key] = found

@@ -18,7 +18,7 @@ from kb.search.recall.match import LONGEST_NAME, Found, find_matches
 from kb.search.recall.own_names import OwnNames
 from kb.search.recall.result import EXACT, MATCH_LEVELS, PATTERN, Recall, RecallHit
 from kb.store.catalog.usage import StoreUsage
-from kb.text import one_line
+from kb.text import kb_command, one_line
 
 if TYPE_CHECKING:
     from kb.identity import Project
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from kb.store.catalog.catalog import Catalog
 
 MAX_ALTERNATIVES = 5
-_SUGGESTED_LINES = 3  # of an error, in the command that would capture it
+_SUGGESTED_LINES = 6  # of an error, in the command that would capture it: a headline and its cause
 
 
 class _Scored(NamedTuple):
@@ -54,7 +54,7 @@ def recall(
     `root` is the project's folder.
     """
     situation = Situation(diagnose(text, command), command, project)
-    matches = find_matches(corpus, text, situation.diagnosis, Output(whole, text), OwnNames(root))
+    matches = find_matches(corpus, text, situation, Output(whole, text), OwnNames(root))
     ids = {found.entry.id for found in matches}
     usage = {each: _showings(corpus, each, ids) for each in {found.catalog for found in matches}}
     scored = [_scored(found, situation, usage[found.catalog], now.date()) for found in matches]
@@ -128,7 +128,7 @@ def _origin_of_fix(entry: Entry) -> tuple[str, str]:
 
 def _next_command(hits: list[RecallHit], situation: Situation, text: str) -> str:
     if hits and hits[0].match != PATTERN:
-        return shlex.join(["kb", "feedback", hits[0].id, "--worked"])
+        return kb_command("feedback", hits[0].id, "--worked")
     diagnosis = situation.diagnosis
     stated = diagnosis.key_lines[0] if diagnosis.key_lines else text[:LONGEST_NAME]
     words = ["kb", "capture", one_line(stated, 80).lstrip("- ") or "What went wrong"]

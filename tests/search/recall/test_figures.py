@@ -10,7 +10,7 @@ FIGURES = {
     "recall": (0.98, 1.0, 0.0),
     "recall-servers": (0.97, 1.0, 0.0),
     "recall-tooling": (0.94, 0.98, 0.0),
-    "recall-scripts": (0.96, 1.0, 0.02),
+    "recall-scripts": (0.96, 1.0, 0.0),
 }
 
 
