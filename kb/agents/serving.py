@@ -1,14 +1,13 @@
-"""Marks by which a session's command hooks know that its MCP server answers in their place.
+"""Marks that tell a session's command hooks that the plugin's MCP server answers in their place.
 
-A mark is named after the session and the client's process. It holds the server's process id, and
-the settings file that sends hooks to the server. The shell reads it, so that no Python starts.
-`kb hook` runs if there is no mark, if that process has gone, or if that file has gone or changed.
+A mark is a file, named after the session and the client's process, that holds the server's process
+id. The shell reads it, so that no Python starts. `kb hook` runs only if there is no mark, or if
+that process has gone.
 """
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 from contextlib import suppress
 
 from kb.environment import Environment
@@ -16,20 +15,17 @@ from kb.environment import Environment
 HOOK_TOOL = "hook"
 IS_SERVED = (
     'm="${XDG_STATE_HOME:-$HOME/.local/state}/kb/serving/$CLAUDE_CODE_SESSION_ID.$PPID"; '
-    '{ read -r p f <"$m" && kill -0 $p && [ -e "$f" ] && ! [ "$f" -nt "$m" ]; } 2>/dev/null'
+    '{ read -r p <"$m" && kill -0 $p; } 2>/dev/null'
 )
 
 
-def mark(env: Environment, session: str, find_settings: Callable[[], str]) -> None:
+def mark(env: Environment, session: str) -> None:
+    """Say that this process answers the session's hooks. Raises OSError if it cannot."""
     path = os.path.join(_folder(env), f"{session}.{os.getppid()}")
-    server, settings = _read(path)
-    with suppress(OSError):
-        if server == str(os.getpid()) and os.path.getmtime(settings) <= os.path.getmtime(path):
-            return
-    os.makedirs(_folder(env), exist_ok=True)
-    if session.replace("-", "").isalnum():
+    if session.replace("-", "").isalnum() and not _is_own(path):
+        os.makedirs(_folder(env), exist_ok=True)
         with open(path, "wb") as file:
-            file.write(os.fsencode(f"{os.getpid()} {find_settings()}\n"))
+            file.write(b"%d\n" % os.getpid())
 
 
 def unmark_session(env: Environment, session: str) -> None:
@@ -37,7 +33,7 @@ def unmark_session(env: Environment, session: str) -> None:
 
 
 def unmark_own(env: Environment) -> None:
-    _remove([path for path in marks(env) if _read(path)[0] == str(os.getpid())])
+    _remove([path for path in marks(env) if _is_own(path)])
 
 
 def marks(env: Environment) -> list[str]:
@@ -50,11 +46,10 @@ def _folder(env: Environment) -> str:
     return env.user_dir("STATE", "serving")
 
 
-def _read(path: str) -> tuple[str, str]:
+def _is_own(path: str) -> bool:
     with suppress(OSError), open(path, "rb") as file:
-        server, _, settings = os.fsdecode(file.read()).rstrip("\n").partition(" ")
-        return server, settings
-    return "", ""
+        return file.read() == b"%d\n" % os.getpid()
+    return False
 
 
 def _remove(paths: list[str]) -> None:

@@ -28,9 +28,6 @@ def setup(
     sync: Annotated[
         bool, option("--sync", help="Run `kb sync` as sessions start and end.")
     ] = False,
-    no_server: Annotated[
-        bool, option("--no-server", help="Run every hook as a command, not in the MCP server.")
-    ] = False,
     remove: Annotated[bool, option("--remove", help="Take out what setup added.")] = False,
     dry_run: DryRun = False,
     json: Json = False,
@@ -41,7 +38,7 @@ def setup(
     """
     env = Environment()
     adapter, project = client_named(client, env), None if user else project_root(env.cwd)
-    changes = plan(adapter, project, remove=remove, sync=sync, served=not no_server)
+    changes = plan(adapter, project, remove=remove, sync=sync)
     if not dry_run:
         apply(changes)
     if not remove and not shutil.which(program_for(project)):

@@ -127,10 +127,11 @@ class Agent:
 class Served(Agent):
     """The same session, with a real `kb mcp` that its hooks go through. A context manager."""
 
-    def __init__(self, *options, client="claude-code"):
+    def __init__(self, *options, client="claude-code", of_plugin=True):
         super().__init__()
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        self.process = subprocess.Popen([*KB, "mcp", *options], **pipes)
+        variables = os.environ | ({"CLAUDE_PLUGIN_ROOT": "plugin"} if of_plugin else {})
+        self.process = subprocess.Popen([*KB, "mcp", *options], env=variables, **pipes)
         about = {"name": client, "version": "1"}
         self.ask("initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo=about)
 

@@ -157,16 +157,13 @@ class Client:
         handler = {"type": "command", "command": command.both, "timeout": TIMEOUT_SECONDS}
         return {**self.matcher(event), "hooks": [handler]}
 
-    def server_hook(self, event: str, server: str) -> Json | None:
-        """The setting by which the client calls this MCP server at the event, if it can."""
+    def server_hook(self, event: str) -> Json | None:
+        """The handler by which the client calls the plugin's MCP server at the event, if it can."""
         return None
 
-    def server_hooks_file(self, project: str | None) -> str:
+    def local_settings_file(self, project: str | None) -> str:
+        """The settings that the team does not share, if the client keeps those apart."""
         return self.hooks_file(project)
-
-    def server_approval(self, project: str | None) -> bool | None:
-        """Whether the user lets the client start kb's server, or None if they will be asked."""
-        return True
 
     def hooks_switch(self, project: str | None) -> str:
         """The setting that has turned all hooks off, and where it is, if there is one."""

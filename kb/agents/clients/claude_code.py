@@ -19,7 +19,6 @@ from kb.agents.clients.payloads import (
 )
 from kb.agents.clients.tools import step_of
 from kb.agents.messages import FAILED, PASSED, Remark, Step
-from kb.project import main_worktree, project_root
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,7 +38,7 @@ EVENTS = {
     "SessionEnd": messages.END,
 }
 PLUGIN_IS_ON = rb'"kb@[^"]*"\s*:\s*true'
-CALLS_THE_SERVER = rb'"kb_route"'
+_PLUGIN_SERVER = "plugin:kb:kb"
 _SERVED = (messages.PROMPT, messages.BEFORE_TOOL, messages.AFTER_TOOL)
 _SENT = (
     *("hook_event_name", "session_id", "agent_id", "cwd", "prompt", "tool_name", "tool_input"),
@@ -131,49 +130,30 @@ class ClaudeCode(Client):
         return {"type": "stdio", **super().mcp_setting(program)}
 
     def hook_setting(self, event: str, command: Command) -> Json:
-        if self.events[event] in _SERVED:  # the command stands by, for when the server is down
+        if self.events[event] in _SERVED:  # the command stands by, while no plugin's server answers
             command = Command(command.plain, before=f"{serving.IS_SERVED} || ")
         return super().hook_setting(event, command)
 
-    def server_hook(self, event: str, server: str) -> Json | None:
+    def server_hook(self, event: str) -> Json | None:
         if self.events[event] not in _SERVED:  # at the start, the server is not up yet
             return None
-        sent = {key: f"${{{key}}}" for key in _SENT} | {"kb_route": server}
-        handler = {"type": "mcp_tool", "server": server, "tool": serving.HOOK_TOOL, "input": sent}
-        return {**self.matcher(event), "hooks": [handler | {"timeout": TIMEOUT_SECONDS}]}
+        sent = {key: f"${{{key}}}" for key in _SENT} | {"kb_route": _PLUGIN_SERVER}
+        call = {"server": _PLUGIN_SERVER, "tool": serving.HOOK_TOOL, "input": sent}
+        return {"type": "mcp_tool", **call, "timeout": TIMEOUT_SECONDS}
 
-    def server_hooks_file(self, project: str | None) -> str:
-        """Not a file that the team shares: without the server, each call would show an error."""
+    def local_settings_file(self, project: str | None) -> str:
         name = "settings.local.json" if project else "settings.json"
         return os.path.join(self.settings_folder(project), name)
 
-    def settings_that_call_the_server(self) -> str:
-        """In the server: the file whose hooks reach it, or "" if there is none now."""
-        root, plugin = project_root(self.env.cwd), self.env.get("CLAUDE_PLUGIN_ROOT")
-        files = [*map(self.server_hooks_file, (self.env.cwd, root, main_worktree(root), None))]
-        files = [os.path.join(plugin, "hooks", "hooks.json")] if plugin else files
-        return next((file for file in files if file_holds(file, CALLS_THE_SERVER)), "")
-
-    def server_approval(self, project: str | None) -> bool | None:
-        known = mapping_at(_load(self.mcp_file(None)), "projects", project or "")
-        places = [known, *map(_load, self._settings_files(project))]
-
-        def lists(key: str) -> bool:
-            return any("kb" in each[key] for each in places if isinstance(each.get(key), list))
-
-        if lists("disabledMcpServers") or (project and lists("disabledMcpjsonServers")):
-            return False
-        takes_all = any(each.get("enableAllProjectMcpServers") for each in places)
-        return True if not project or takes_all or lists("enabledMcpjsonServers") else None
-
     def hooks_switch(self, project: str | None) -> str:
-        for file in self._settings_files(project):
+        # The first file that has the setting decides.
+        for file in (self.local_settings_file(project), *map(self.hooks_file, (project, None))):
             if (is_off := _load(file).get("disableAllHooks")) is not None:
                 return f"`disableAllHooks` in {file}" if is_off else ""
         return ""
 
     def has_plugin(self, project: str | None) -> bool:
-        files = (self.server_hooks_file(project), self.hooks_file(project))
+        files = (self.local_settings_file(project), self.hooks_file(project))
         return any(file_holds(file, PLUGIN_IS_ON) for file in files)
 
     def plugin_folders(self) -> list[str]:
@@ -185,10 +165,6 @@ class ClaudeCode(Client):
             for copy in mappings_in(copies)
             if name.startswith("kb@")
         ]
-
-    def _settings_files(self, project: str | None) -> list[str]:
-        """The one whose word counts most comes first."""
-        return [self.server_hooks_file(project), self.hooks_file(project), self.hooks_file(None)]
 
 
 def _load(path: str) -> Json:

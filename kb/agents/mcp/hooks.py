@@ -22,8 +22,10 @@ async def answer_hook(session: Session, arguments: Mapping[str, Any]) -> str:
     def answer() -> object:
         with swallowing(Environment(), "mcp hook", Exception), session.lending() as own:
             id_ = str(payload.get("session_id", ""))
-            # If no mark can be written, this fails, and the command that stands by answers alone.
-            serving.mark(own, id_, ClaudeCode(own).settings_that_call_the_server)
+            # Only a plugin's hooks are sure to last as long as its server. If no mark can be
+            # written, this fails, and the command that stands by answers alone.
+            if own.get("CLAUDE_PLUGIN_ROOT"):
+                serving.mark(own, id_)
             env = session.for_hooks(id_, own)
             hearings.append(Hearing(ClaudeCode(env), payload, route="server"))
             if said := hearings[0].answer():

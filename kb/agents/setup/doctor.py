@@ -12,11 +12,9 @@ from typing import NamedTuple
 from kb import error_log
 from kb.agents.clients import all_clients
 from kb.agents.clients.base import Client
-from kb.agents.clients.claude_code import CALLS_THE_SERVER
-from kb.agents.clients.payloads import file_holds
 from kb.agents.clients.unsafe_lines import warnings_of_unsafe_lines
 from kb.agents.inbox import inbox
-from kb.agents.setup import install, settings
+from kb.agents.setup import install
 from kb.agents.setup.trial import fault_in
 from kb.agents.setup.wiring import Wiring
 from kb.api import KnowledgeBase
@@ -26,10 +24,6 @@ from kb.project import project_root
 from kb.text import plural
 
 OK, WARNING, PROBLEM = "ok", "warning", "problem"
-
-_COMMANDS = "Hooks run as commands."
-_SERVED = "Hooks go through the MCP server, and run as commands while it is down."
-_UNAPPROVED = "Hooks run as commands until you approve the MCP server, and then go through it."
 
 
 class Check(NamedTuple):
@@ -91,9 +85,7 @@ def _check_client(client: Client, scopes: Sequence[str | None]) -> Iterator[Chec
         except (KbError, OSError) as error:
             yield Check(name, PROBLEM, str(error))
     if any(map(client.has_plugin, scopes)):
-        wiring = Wiring(client, is_plugin=True)
-        route = _SERVED if wiring.server_hooks(settings.SERVER) else _COMMANDS
-        yield Check(f"{client.name} (plugin)", *_tried(wiring, project, route))
+        yield Check(f"{client.name} (plugin)", *_tried(Wiring(client, is_plugin=True), project))
 
 
 def _check_settings(
@@ -105,31 +97,17 @@ def _check_settings(
         return None
     wiring = Wiring(client, install.program_for(scope), "--sync" in text, is_users=not scope)
     again = f"Run `kb setup {client.name}{' --user' * wiring.is_users}{' --sync' * wiring.sync}`"
-    served = file_holds(client.server_hooks_file(scope), CALLS_THE_SERVER)
-    approval = client.server_approval(scope)
-    if served and approval is False:
-        cause = (
-            "The MCP server is turned off, so command hooks serve, but each call shows an error."
-        )
-        return PROBLEM, f"{cause} {again}."
-    changes = install.plan(client, scope, sync=wiring.sync, served=served)
+    changes = install.plan(client, scope, sync=wiring.sync)
     if behind := [change.path for change in changes if change.action != "unchanged"]:
         return PROBLEM, f"Missing or out of date: {', '.join(behind)}. {again}."
-    route = _COMMANDS
-    if served:
-        route = _SERVED if approval else _UNAPPROVED
-    elif obstacle := install.why_not_served(client, scope):
-        route += f" {obstacle}"
-    elif wiring.server_hooks(settings.SERVER):
-        route += f" {again} to have the MCP server answer them, which is quicker."
-    return _tried(wiring, project, route)
+    return _tried(wiring, project)
 
 
-def _tried(wiring: Wiring, project: str | None, route: str) -> tuple[str, str]:
+def _tried(wiring: Wiring, project: str | None) -> tuple[str, str]:
     if switch := wiring.client.hooks_switch(project):
         return PROBLEM, f"Hooks are turned off by {switch}."
     if not shutil.which(wiring.program):
         return PROBLEM, "Hooks run `kb`, which is not on the PATH. Add its folder."
     if fault := fault_in(wiring):
         return PROBLEM, fault
-    return OK, f"A trial guard held a command back, and the MCP server answered. {route}"
+    return OK, "A trial guard held a command back, and the MCP server answered."

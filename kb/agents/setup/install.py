@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shutil
 import sys
 from collections.abc import Callable, Iterator
@@ -11,17 +12,16 @@ from functools import partial
 from typing import NamedTuple
 
 from kb.agents.clients.base import Client
-from kb.agents.clients.payloads import Json
+from kb.agents.clients.payloads import file_holds
 from kb.agents.setup import settings
 from kb.agents.setup.wiring import Wiring
 from kb.errors import InvalidData, KbError
 from kb.files import write_atomic
-from kb.project import is_repository
 from kb.resources import read_template
-from kb.store.git.repository import Git, literal
 from kb.text import encoding_of
 
 _MARK = "Written by `kb setup`"
+_IGNORE_LINES = rf"# This machine's own\. {_MARK}\.\r?\nsettings\.local\.json\r?\n"
 
 Edits = list[tuple[str, Callable[[str], str]]]  # each a file, and what becomes of its text
 
@@ -41,24 +41,15 @@ class Change(NamedTuple):
 
 
 def plan(
-    client: Client,
-    project: str | None,
-    *,
-    remove: bool = False,
-    sync: bool = False,
-    served: bool = True,
+    client: Client, project: str | None, *, remove: bool = False, sync: bool = False
 ) -> list[Change]:
-    """Work out every change before making any, so that one bad file leaves all as they were.
-
-    With `served`, hooks go through the MCP server, unless something keeps them from it.
-    """
+    """Work out every change before making any, so that one bad file leaves all as they were."""
     wiring = Wiring(client, program_for(project), sync, is_users=not project)
     skill = read_template("skill", "SKILL.md")
     if client.script:
         edits: Edits = [(client.hooks_file(project), partial(_own_file, wiring.script(), remove))]
     else:
-        served = served and not remove and not why_not_served(client, project)
-        edits = _settings_edits(wiring, project, remove, served)
+        edits = _settings_edits(wiring, project, remove) + _leftovers(client, project)
     edits.append((skill_file(client, project), partial(_own_file, skill, remove)))
     changes: dict[str, Change] = {}  # a client may keep hooks and servers in one file
     for path, edit in edits:
@@ -67,24 +58,6 @@ def plan(
             change = changes.get(path) or Change(path, text := read_settings(path), text)
             changes[path] = change._replace(after=edit(change.after))
     return [change for change in changes.values() if change.before or change.after or remove]
-
-
-def why_not_served(client: Client, project: str | None) -> str:
-    """What keeps hooks from going through the MCP server, if anything."""
-    if client.server_approval(project) is False:
-        return "The MCP server is turned off in the client."
-    local = client.server_hooks_file(project)
-    is_own_file = local != client.hooks_file(project) and os.path.exists(local)
-    if (
-        project
-        and is_own_file
-        and is_repository(project)
-        and Git(project, client.env).names(
-            "ls-files", "--", literal(os.path.relpath(local, project))
-        )
-    ):
-        return f"git tracks {local}, where hooks through the MCP server would go."
-    return ""
 
 
 def apply(changes: list[Change]) -> None:
@@ -96,14 +69,12 @@ def apply(changes: list[Change]) -> None:
             write_atomic(os.path.realpath(change.path), change.after or _empty(change.path))
 
 
-def _settings_edits(wiring: Wiring, project: str | None, remove: bool, served: bool) -> Edits:
+def _settings_edits(wiring: Wiring, project: str | None, remove: bool) -> Edits:
     client, comments = wiring.client, wiring.client.takes_comments
-    shared, local = client.hooks_file(project), client.server_hooks_file(project)
-    server = settings.SERVER if served else ""
 
-    def with_hooks(hooks: dict[str, Json]) -> Callable[[str], str]:
-        preamble = client.hooks_preamble()
-        return lambda text: settings.with_hooks(text, client.name, hooks, preamble, comments)
+    def with_hooks(text: str) -> str:
+        hooks = {} if remove else wiring.hooks()
+        return settings.with_hooks(text, client.name, hooks, client.hooks_preamble(), comments)
 
     def with_server(text: str) -> str:
         setting = None if remove else client.mcp_setting(wiring.program)
@@ -111,20 +82,18 @@ def _settings_edits(wiring: Wiring, project: str | None, remove: bool, served: b
             return settings.with_toml_server(text, setting)
         return settings.with_json_server(text, setting, comments)
 
-    hooks = {} if remove else wiring.hooks(server if local == shared else "")
-    edits: Edits = [(shared, with_hooks(hooks)), (client.mcp_file(project), with_server)]
-    if local != shared:
-        ignoring = os.path.join(os.path.dirname(local), ".gitignore")
-        edits.append((local, with_hooks(wiring.server_hooks(server) if server else {})))
-        edits.append((ignoring, partial(_ignoring, os.path.basename(local), remove)))
+    return [(client.hooks_file(project), with_hooks), (client.mcp_file(project), with_server)]
+
+
+def _leftovers(client: Client, project: str | None) -> Edits:
+    """Edits that take out what kb 0.1.0 added: hooks in the local settings, and an ignore line."""
+    local, edits = client.local_settings_file(project), Edits()
+    ignoring = os.path.join(os.path.dirname(local), ".gitignore")
+    if local != client.hooks_file(project) and file_holds(local, rb'"kb_route"'):
+        edits.append((local, lambda text: settings.with_hooks(text, client.name, {}, {})))
+    if file_holds(ignoring, _IGNORE_LINES.encode()):
+        edits.append((ignoring, partial(re.sub, _IGNORE_LINES, "")))
     return edits
-
-
-def _ignoring(name: str, remove: bool, text: str) -> str:
-    lines = f"# This machine's own. {_MARK}.\n{name}\n"
-    if remove:
-        return text.replace(lines, "").replace(lines.replace("\n", "\r\n"), "")
-    return text if name in text.split() else lines + text
 
 
 def skill_file(client: Client, project: str | None) -> str:

@@ -17,7 +17,6 @@ from kb.files import write_atomic
 from kb.resources import read_template
 
 PLUGIN = "plugins/kb"
-PLUGIN_SERVER = "plugin:kb:kb"  # what Claude Code calls it
 # With no version, a client takes every commit for a new one, so that each mend arrives.
 _ABOUT = {
     "name": "kb",
@@ -44,7 +43,7 @@ def _settings(env: Environment) -> Iterator[tuple[str, object]]:
     yield ".claude-plugin/marketplace.json", {**market, "plugins": [listed]}
 
     yield f"{PLUGIN}/.claude-plugin/plugin.json", {**_ABOUT, "author": {"name": "kb"}}
-    yield f"{PLUGIN}/hooks/hooks.json", _hooks(_wiring("claude-code", env), PLUGIN_SERVER)
+    yield f"{PLUGIN}/hooks/hooks.json", _hooks(_wiring("claude-code", env))
     yield f"{PLUGIN}/.mcp.json", {"mcpServers": {"kb": {"command": "${CLAUDE_PLUGIN_ROOT}/serve"}}}
 
     for name, folder in _MANIFESTS.items():
@@ -64,8 +63,8 @@ def _wiring(name: str, env: Environment) -> Wiring:
     return Wiring(client_named(name, env), is_plugin=True)
 
 
-def _hooks(wiring: Wiring, server: str = "") -> dict[str, object]:
-    hooks = {event: [setting] for event, setting in wiring.hooks(server).items()}
+def _hooks(wiring: Wiring) -> dict[str, object]:
+    hooks = {event: [setting] for event, setting in wiring.hooks().items()}
     return {**wiring.client.hooks_preamble(), "hooks": hooks}
 
 

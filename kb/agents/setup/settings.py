@@ -121,26 +121,15 @@ def _put(parent: Json, key: str, value: object) -> None:
 
 
 def _set_server(servers: Any, server: Json | None) -> None:
+    """Add kb's server, or with None remove it. One that the user has adjusted is left as it is."""
     present = servers.get(SERVER)
     is_ours = isinstance(present, Mapping) and "mcp" in list(present.get("args") or ())
-    if present is None and server:
+    if server and present in (None, {"command": server["command"], "args": ["mcp"]}):
         servers[SERVER] = server
     elif is_ours and not server:
         del servers[SERVER]
-    elif server and is_ours:
-        _bring_up_to_date(present, server)
-    elif server:
+    elif server and not is_ours:
         raise InvalidData(f"It already has an MCP server called `{SERVER}` that is not kb's.")
-
-
-def _bring_up_to_date(present: Any, server: Json) -> None:
-    """Add what an older kb left out. What the user has changed stays."""
-    if missing := [
-        name for name in server.get("env_vars", ()) if name not in present.get("env_vars", ())
-    ]:
-        present["env_vars"] = [*present.get("env_vars", ()), *missing]
-    if present["args"] == ["mcp"] != server["args"]:
-        present["args"] = server["args"]
 
 
 def _commands_in(setting: object, client: str) -> list[str]:

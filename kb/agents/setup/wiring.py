@@ -34,19 +34,18 @@ class Wiring(NamedTuple):
                 commands[event] = [self.program, "hook", self.client.name, event, *flags]
         return commands
 
-    def hooks(self, server: str = "") -> dict[str, Json]:
-        """Each event's setting. With a `server`, that comes first, where the client can call it."""
-        hooks = {
-            event: self.client.hook_setting(event, self._command(event, shlex.join(words)))
-            for event, words in self.commands().items()
-        }
-        for event, setting in self.server_hooks(server).items() if server else ():
-            hooks[event]["hooks"][:0] = setting["hooks"]
-        return hooks
+    def hooks(self) -> dict[str, Json]:
+        """Each event's setting. A plugin's calls its MCP server too, where the client can.
 
-    def server_hooks(self, server: str) -> dict[str, Json]:
-        settings = {event: self.client.server_hook(event, server) for event in self.client.events}
-        return {event: setting for event, setting in settings.items() if setting}
+        Settings files never do: other clients read them, and Copilot CLI drops a whole file for one
+        hook of a type that it does not know.
+        """
+        hooks = {}
+        for event, words in self.commands().items():
+            hooks[event] = self.client.hook_setting(event, self._command(event, shlex.join(words)))
+            if self.is_plugin and (handler := self.client.server_hook(event)):
+                hooks[event]["hooks"].insert(0, handler)
+        return hooks
 
     def script(self) -> str:
         """For a client that loads code in place of settings."""

@@ -114,12 +114,13 @@ def test_all_arrives_once(client, also_set_up, install, session, shop, home, mon
     assert hook_errors(home) == []
 
 
-@pytest.mark.parametrize("way", ["plugin", "project", "user", "project and user"])
-def test_claude_code_starts_no_kb_for_a_tool_call(way, install, session, started, shop, home):
-    if way == "plugin":
-        install("claude-code")
-    for scope in {"project", "user"}.intersection(way.split()):
-        kb("setup", "claude-code", *["--user"] * (scope == "user"))
+@pytest.mark.parametrize("also_set_up", [False, True])
+def test_claude_code_starts_no_kb_for_a_tool_call(
+    also_set_up, install, session, started, shop, home
+):
+    install("claude-code")
+    if also_set_up:
+        kb("setup", "claude-code")
     large = {"name": "Write", "input": {"file_path": str(shop / "big"), "content": "x\n" * 200_000}}
     texts = session("claude-code", [*LOOP, large])
     assert_the_loop_closed(shop, texts)
@@ -128,25 +129,16 @@ def test_claude_code_starts_no_kb_for_a_tool_call(way, install, session, started
     assert hook_errors(home) == []
 
 
-@pytest.mark.parametrize(
-    "loss",
-    ["kill -9 $(cut -d' ' -f1 ~/.local/state/kb/serving/*); sleep 1", "git clean -fdX; sleep 5"],
-)
-def test_guards_hold_when_the_server_or_its_hooks_have_gone(loss, session, shop, home):
-    kb("setup", "claude-code")
-    texts = session("claude-code", [loss, RAN])
+def test_guards_hold_when_the_server_has_gone(install, session, shop):
+    install("claude-code")
+    texts = session("claude-code", ["kill -9 $(cat ~/.local/state/kb/serving/*); sleep 1", RAN])
     assert "held this call back" in texts[-1]
     assert not (shop / "guarded-ran").exists()
 
 
-def test_with_the_server_turned_down_command_hooks_serve(session, shop, home):
+def test_settings_need_no_server(session, shop, home):
     kb("setup", "claude-code")
-    local = shop / ".claude/settings.local.json"
-    local.write_text(json.dumps(json.loads(local.read_text()) | {"disabledMcpjsonServers": ["kb"]}))
-    assert "held this call back" in session("claude-code", [RAN])[-1]
-    assert hook_errors(home)
-    shutil.rmtree(home / ".claude/projects")
-    kb("setup", "claude-code")
+    (shop / ".claude/settings.local.json").write_text('{"disabledMcpjsonServers": ["kb"]}')
     assert "held this call back" in session("claude-code", [RAN])[-1]
     assert hook_errors(home) == []
 

@@ -124,23 +124,12 @@ def test_of_two_routes_only_the_first_speaks_and_a_repeat_is_a_repeat(project, s
 
 def test_the_standby_line_runs_kb_only_while_no_server_answers(project, monkeypatch):
     monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "one")
-    kb("setup", "claude-code")
-    local = project / ".claude/settings.local.json"
 
     def is_served():
         return subprocess.run(["/bin/sh", "-c", serving.IS_SERVED]).returncode == 0
 
     with Served() as served:
         assert not is_served()
-        served.tries("ls")
-        assert is_served()
-        local.unlink()  # as `git clean` does
-        assert not is_served()
-        local.write_text("{}")
-        os.utime(local, (time.time() + 2,) * 2)
-        served.tries("ls")  # a last call, before the client has noticed
-        assert not is_served()
-        kb("setup", "claude-code")
         served.tries("ls")
         assert is_served()
         Agent().starts("resume")
@@ -151,6 +140,9 @@ def test_the_standby_line_runs_kb_only_while_no_server_answers(project, monkeypa
     with Served() as served:
         served.tries("ls")
     assert serving.marks(Environment()) == []
+    capture("Wiped", "--guard", "shopctl wipe", "--guard-action", "block")
+    with Served(of_plugin=False) as served:  # called by settings, which may go while it runs
+        assert served.tries("shopctl wipe") and not is_served()
 
 
 def test_hooks_go_by_the_sessions_variables_and_not_the_servers(project, monkeypatch):

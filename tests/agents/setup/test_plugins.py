@@ -47,7 +47,7 @@ def run_hook(shell, wiring, moment, payload, transport=on_standard_input, **vari
 
 
 def run_setting(shell, setting, payload, transport, **variables):
-    handler = setting.get("hooks", [setting])[0]
+    handler = setting.get("hooks", [setting])[-1]
     keys = ("powershell", "commandWindows", "command") if shell == "pwsh" else ("bash", "command")
     line = next(handler[key] for key in keys if key in handler)
     line = line.replace("${extensionPath}", os.getcwd())

@@ -10,7 +10,7 @@ from kb.agents.clients import NAMES, client_named
 from kb.agents.setup.jsonc import without_comments
 from kb.environment import Environment
 from tests.agents.support import Agent
-from tests.support import git, kb, run_kb, snapshot
+from tests.support import ROOT, capture, kb, run_kb, snapshot
 
 THEIRS = {"type": "command", "command": "lint-it"}
 
@@ -224,45 +224,64 @@ def test_doctor_finds_the_switch_that_turns_hooks_off(client, file, text, switch
     assert switch in checks(1)[f"{client} (project)"]["message"]
 
 
-def test_an_older_set_up_gains_what_its_server_lacked():
-    write(".codex/config.toml", '[mcp_servers.kb]\ncommand = "my-kb"\nargs = ["mcp"]\n')
-    write(".cursor/mcp.json", '{"mcpServers": {"kb": {"command": "kb", "args": ["mcp"]}}}')
+def install_as(release, client):
+    """Put in place the settings that `kb setup` wrote in that release."""
+    for name, text in load(ROOT / f"tests/compatibility/settings-{release}.json")[client].items():
+        write(name, text)
+
+
+@pytest.mark.parametrize("client", ["claude-code", "codex", "cursor"])
+@pytest.mark.parametrize("release", ["5710481", "ac8c506"])
+def test_setup_turns_an_earlier_releases_settings_into_todays(release, client, home):
+    def settings():
+        files = snapshot(home).items()
+        return {path: json.loads(data) if path.suffix == ".json" else data for path, data in files}
+
+    kb("setup", client)
+    todays = settings()
+    kb("setup", client, "--remove")
+    install_as(release, client)
+    kb("setup", client)
+    assert settings() == todays
+
+
+@pytest.mark.parametrize("release", ["5710481", "ac8c506"])
+def test_an_earlier_releases_hook_line_still_guards(release, project):
+    capture("Wiped", "--guard", "shopctl wipe", "--guard-action", "block")
+    install_as(release, "claude-code")
+    line = hook_commands(Path(".claude/settings.json").read_text(), "claude-code")["PreToolUse"]
+    call = json.dumps({"tool_name": "Bash", "tool_input": {"command": "shopctl wipe"}})
+    assert '"deny"' in subprocess.check_output(line, shell=True, input=call, text=True)
+
+
+@pytest.mark.parametrize("options", [(), ("--remove",)])
+def test_old_server_hooks_go_and_the_users_own_local_settings_stay(options, project):
+    install_as("ac8c506", "claude-code")
+    local, ignoring = Path(".claude/settings.local.json"), Path(".claude/.gitignore")
+    settings = load(local) | {"model": "mine"}
+    settings["hooks"]["PreToolUse"][0]["hooks"].append(THEIRS)
+    write(local, json.dumps(settings))
+    write(ignoring, f"{ignoring.read_text()}notes/\n".replace("\n", "\r\n"))
+    assert "settings.local.json" in checks(1)["claude-code (project)"]["message"]
+    kb("setup", "claude-code", *options)
+    theirs = settings["hooks"]["PreToolUse"][0] | {"hooks": [THEIRS]}
+    assert load(local) == {"hooks": {"PreToolUse": [theirs]}, "model": "mine"}
+    assert ignoring.read_bytes() == b"notes/\r\n"
+
+
+@pytest.mark.parametrize("scope", [(), ("--user",)])
+def test_settings_have_only_command_hooks_and_local_ones_are_left_alone(scope, home):
+    write(".claude/settings.local.json", "{ // not even JSON")
+    files = kb("setup", "claude-code", *scope, "--json").json["files"]
+    assert len(files) == 3
+    assert not any("mcp_tool" in Path(file["path"]).read_text() for file in files)
+
+
+def test_a_server_that_the_user_adjusted_stays_as_it_is():
+    text = '[mcp_servers.kb]\ncommand = "my-kb"\nargs = ["mcp", "--store", "team"]\n'
+    write(".codex/config.toml", text)
     kb("setup", "codex")
-    kb("setup", "cursor")
-    server = tomllib.loads(Path(".codex/config.toml").read_text())["mcp_servers"]["kb"]
-    assert server["command"] == "my-kb"
-    assert {"KB_AGENT", "XDG_STATE_HOME", "XDG_DATA_HOME"} < set(server["env_vars"])
-    assert load(".cursor/mcp.json")["mcpServers"]["kb"]["args"][-1] == "${workspaceFolder}"
-
-
-def test_hooks_through_the_server_stay_on_this_machine_and_doctor_says_which_serve(project):
-    def route(code=0):
-        return checks(code)["claude-code (project)"]["message"]
-
-    def decide(key):
-        local.write_text(json.dumps(load(local) | {key: ["kb"]}))
-
-    local = Path(".claude/settings.local.json")
-    kb("setup", "claude-code", "--no-server")
-    assert ("Hooks run as commands." in route(), local.exists()) == (True, False)
-    kb("setup", "claude-code")
-    git(project, "add", ".")
-    assert "mcp_tool" not in git(project, "diff", "--cached")
-    assert "until you approve" in route()
-    decide("enabledMcpjsonServers")
-    assert "go through the MCP server" in route()
-    decide("disabledMcpjsonServers")
-    assert "each call shows an error" in route(1)
-    kb("setup", "claude-code")
-    assert ("turned off in the client" in route(), "hooks" in load(local)) == (True, False)
-
-
-def test_a_local_file_that_git_tracks_gets_no_server_hooks(project):
-    write(".claude/settings.local.json", "{}")
-    git(project, "add", ".")
-    kb("setup", "claude-code")
-    assert load(".claude/settings.local.json") == {}
-    assert "git tracks" in checks()["claude-code (project)"]["message"]
+    assert Path(".codex/config.toml").read_text() == text
 
 
 def test_doctors_advice_keeps_sync_on(project):
