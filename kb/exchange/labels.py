@@ -186,7 +186,9 @@ def labelled_parts(lines: Iterable[Line]) -> list[Part]:
         else:
             story = parts[-1]
     texts = (Part(label, _hanging(lines)) for label, lines in parts)
-    return [part for part in texts if part.text]
+    # A bold line with nothing after it is no label, but words of the story.
+    said = (p if p.text or nearest_key(p.label) else Part("", p.label) for p in texts)
+    return [part for part in said if part.text]
 
 
 def heading_parts(section: Section) -> list[Part]:

@@ -147,6 +147,11 @@ def test_a_plain_bullet_among_labelled_ones_is_a_draft_of_its_own():
     ]
 
 
+def test_a_bold_line_among_labels_is_kept():
+    (entry,) = entries_in(saved("lessons.md", f"## Drift\n**It cost a day**\n**Rule:** {PIN}"))
+    assert (entry.rule, entry.what) == (PIN, "It cost a day")
+
+
 def test_a_fix_with_no_problem_is_no_rule():
     (entry,) = entries_in(saved("lessons.md", "- fix: delete the cache"))
     assert (entry.rule, entry.draft) == ("fix: delete the cache", True)

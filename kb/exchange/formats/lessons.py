@@ -67,7 +67,9 @@ def read(documents: list[Document], unit: str = "") -> Iterator[Record]:
     for document in documents:
         keys, body = split_note(_without_own_block(document.text))
         root = outline(body)
-        records = list(lessons_in(root, Context(document, unit, is_guide(document, root))))
+        has_no_title = sum(section.level == 1 for section in root.children) > 1
+        title = document.path.stem if has_no_title else ""
+        records = list(lessons_in(root, Context(document, unit, is_guide(document, root), title)))
         globs = next((keys.pop(key) for key in _SCOPE_KEYS if keys.get(key)), None)
         for record in records:
             if globs and to_text(keys.get("always_apply")).lower() != "true":
@@ -82,7 +84,7 @@ def lessons_in(section: Section, context: Context) -> Iterator[Record]:
     is_group = is_file_title or headings.names_lessons(heading)
     is_own = not is_group or (bool(heading.title) and _is_one_story(section))
     title = heading.title if is_own and not headings.is_generic(heading.title) else ""
-    above, context = context, _at(section, heading, context, is_first)
+    context = _at(section, heading, context, is_first)
 
     if (is_own or not is_first) and context.unit != "bullets":
         if grouping.has_part_headings(section):
@@ -93,17 +95,12 @@ def lessons_in(section: Section, context: Context) -> Iterator[Record]:
     if not heading.is_listed:
         section = grouping.with_bold_headings(section)
     is_topic = headings.is_short_topic(title) and not heading.is_listed
-    within = context._replace(topic=title if is_topic else above.topic)
+    within = context._replace(topic=title if is_topic else context.topic)
     if title and _is_one_lesson(section, heading, context):
         fields = fields_of(labelled_parts(section.body))
         yield _record(context, section.line, text_of(section.body), fields, title)
     else:
         yield from _loose_lessons(section, within, is_top=is_first and not title)
-    if sum(child.level == 1 for child in section.children) > 1:  # so none is the file's title
-        first, *others = section.children
-        yield from lessons_in(first, within)
-        section = Section("", 0, 0, children=others)
-        within = within._replace(file_title=context.document.path.stem)
     for child in section.children:
         yield from lessons_in(child, within)
 
@@ -257,7 +254,9 @@ def _item(item: Item, context: Context) -> Record:
     if lead := bold_lead([first]):
         title = lead[1].strip(SEPARATORS + ".")
         first = first._replace(text=lead.string[lead.end() :])
-    fields = fields_of(labelled_parts([first, *others])) | ({"title": title} if title else {})
+    parts = [Part("", item.lead)] * bool(item.lead) + labelled_parts([first, *others])
+    parts = [Part("", p.text) if title and key_of(p.label) == "title" else p for p in parts]
+    fields = fields_of(parts) | ({"title": title} if title else {})
     return _record(context, first.number, "\n".join(filter(None, (item.lead, text))), fields)
 
 
