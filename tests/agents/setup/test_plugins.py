@@ -144,4 +144,4 @@ def test_doctor_tries_a_plugin_that_is_on(project, home):
     (home / ".claude").mkdir()
     (home / ".claude/settings.json").write_text('{"enabledPlugins": {"kb@kb-tools": true}}')
     (check,) = (c for c in kb("doctor", "--json").json["checks"] if "plugin" in c["name"])
-    assert (check["status"], "through the MCP server" in check["message"]) == ("ok", True)
+    assert (check["status"], "the MCP server answered" in check["message"]) == ("ok", True)
