@@ -11,6 +11,7 @@ from kb.agents.hooks.dispatch import main
 from kb.agents.inbox.database import Database
 from kb.agents.inbox.inbox import Inbox
 from kb.agents.inbox.scan import Findings, Trial, find_transcripts, mine, try_guard
+from kb.agents.mcp.server import serve
 from kb.agents.run import run as run_command
 from kb.cli.inbox import print_patterns
 from kb.cli.options import DryRun, Json, Store, Texts, argument, open_base, option
@@ -106,8 +107,6 @@ def mcp(
 
     Example: claude mcp add kb -- kb mcp
     """
-    from kb.agents.mcp.server import serve  # its SDK takes most of a second to load
-
     if sys.stdin.isatty():
         warn("Waiting for an MCP client on standard input. `kb setup CLIENT` connects one.")
     serve(store, folder)

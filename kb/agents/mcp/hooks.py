@@ -5,8 +5,6 @@ import threading
 from collections.abc import Mapping
 from typing import Any
 
-import anyio
-
 from kb.agents import serving
 from kb.agents.clients.claude_code import ClaudeCode, payload_from
 from kb.agents.hooks.dispatch import DEADLINE_SECONDS, LONG_DEADLINE_SECONDS, Hearing
@@ -15,11 +13,13 @@ from kb.environment import Environment
 from kb.error_log import swallowing
 
 
-async def answer_hook(session: Session, arguments: Mapping[str, Any]) -> str:
+def answer_hook(session: Session, arguments: Mapping[str, Any]) -> str:
     """What `kb hook` would print. Like that, it never fails, and never outlasts its deadline."""
     payload, hearings = payload_from(arguments), list[Hearing]()
 
-    def answer() -> object:
+    answers = list[object]()
+
+    def answer() -> None:
         with swallowing(Environment(), "mcp hook", Exception), session.lending() as own:
             id_ = str(payload.get("session_id", ""))
             # Only a plugin's hooks are sure to last as long as its server. If no mark can be
@@ -28,14 +28,16 @@ async def answer_hook(session: Session, arguments: Mapping[str, Any]) -> str:
                 serving.mark(own, id_)
             env = session.for_hooks(id_, own)
             hearings.append(Hearing(ClaudeCode(env), payload, route="server"))
-            if said := hearings[0].answer():
+            answers.append(hearings[0].answer())
+            if answers[0]:
                 # What it has just counted is read again now, while the model thinks.
                 here = Environment(payload.get("cwd"), env.variables)
-                threading.Thread(target=session.read_ahead, args=[here]).start()
-            return said
-        return None
+                threading.Thread(target=session.read_ahead, args=[here], daemon=False).start()
 
     is_guarding = payload.get("hook_event_name") == "PreToolUse"
-    with anyio.move_on_after(LONG_DEADLINE_SECONDS if is_guarding else DEADLINE_SECONDS):
-        return json.dumps(await anyio.to_thread.run_sync(answer, abandon_on_cancel=True) or {})
-    return json.dumps((hearings and hearings[0].give_up()) or {})
+    worker = threading.Thread(target=answer, daemon=True)
+    worker.start()
+    worker.join(LONG_DEADLINE_SECONDS if is_guarding else DEADLINE_SECONDS)
+    if worker.is_alive() and hearings and not answers:
+        return json.dumps(hearings[0].give_up() or {})
+    return json.dumps((answers and answers[0]) or {})

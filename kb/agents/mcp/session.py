@@ -29,7 +29,7 @@ class Session:
         self._folder = folder if os.path.isdir(folder) else ""
         self._noted: dict[str, Environment] = {}  # by session
         self._kept = Kept(wait=False, watch=True)
-        self._using_kept = threading.Lock()  # the SDK runs each call on a thread of its own
+        self._using_kept = threading.Lock()  # each request has a thread of its own
         self._writing = threading.Lock()
 
     def close(self) -> None:

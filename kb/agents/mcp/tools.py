@@ -1,33 +1,31 @@
 """KnowledgeBase as tools for a model."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal
-
-from mcp.server.mcpserver.exceptions import ToolError
-from pydantic import Field
 
 from kb.agents import reference
 from kb.agents.inbox.promote import promote
 from kb.agents.learning.learner import Learner
 from kb.agents.mcp.session import Session
 from kb.api import KnowledgeBase
-from kb.errors import KbError
 from kb.model.fields import entry_to_record
 from kb.operations.results import as_json
 from kb.text import printable
 
+READERS = ("preflight", "recall", "show", "who")
+WRITERS = ("capture", "feedback", "learn", "refine")
 _MAX_TEXT = 4000  # of any one value in an answer
 _MAX_ITEMS = 30
 
 
-def _about(description: str, **limits: Any) -> Any:
-    return Field(description=description, **limits)
+def _about(description: str, **limits: int) -> dict[str, object]:
+    """What a parameter's schema has besides its type."""
+    return {"description": description, **limits}
 
 
 Id = Annotated[str, _about("An entry's id or handle, a unique prefix of its id, or its topic.")]
-Limit = Annotated[int, _about("The most results to return.", ge=1, le=20)]
+Limit = Annotated[int, _about("The most results to return.", minimum=1, maximum=20)]
 Texts = list[str] | None
 Answers = Annotated[dict[str, Any] | str | None, _about("As the worksheet's schema describes.")]
 
@@ -163,8 +161,8 @@ class Tools:
         author: str = "",
         visibility: Literal["team", "public", "private"] | None = None,
         group: Annotated[str, _about("Show it only to users who list this group.")] = "",
-        importance: Annotated[int | None, _about("From 1 to 10.", ge=1, le=10)] = None,
-        minutes: Annotated[int, _about("The time that it cost.", ge=0)] = 0,
+        importance: Annotated[int | None, _about("From 1 to 10.", minimum=1, maximum=10)] = None,
+        minutes: Annotated[int, _about("The time that it cost.", minimum=0)] = 0,
         non_obvious: bool = False,
         gotcha: bool = False,
         needs_review: bool | None = None,
@@ -202,7 +200,7 @@ class Tools:
         self, kind: str, named: Sequence[str], answers: dict[str, Any] | str | None
     ) -> str:
         warnings: list[str] = []
-        with _readable_errors(), self._session.writing(warnings.append) as base:
+        with self._session.writing(warnings.append) as base:
             learner = Learner(base, kind, warnings.append)
             if answers:
                 return _as_text(learner.commit(learner.check(answers)), warnings)
@@ -211,21 +209,13 @@ class Tools:
 
     def _read(self, ask: Callable[[KnowledgeBase], object]) -> str:
         warnings: list[str] = []
-        with _readable_errors(), self._session.reading(warnings.append) as base:
+        with self._session.reading(warnings.append) as base:
             return _as_text(ask(base), warnings)
 
     def _write(self, change: Callable[[KnowledgeBase], object]) -> str:
         warnings: list[str] = []
-        with _readable_errors(), self._session.writing(warnings.append) as base:
+        with self._session.writing(warnings.append) as base:
             return _as_text(change(base), warnings)
-
-
-@contextmanager
-def _readable_errors() -> Iterator[None]:
-    try:
-        yield
-    except (KbError, OSError) as error:
-        raise ToolError(reference.defuse(str(error))) from None
 
 
 def _as_text(result: object, warnings: list[str]) -> str:

@@ -2,6 +2,9 @@
 
 import pytest
 
+from kb.agents.mcp.arguments import checked, schema_of
+from kb.agents.mcp.tools import Tools
+from kb.errors import UsageError
 from tests.agents.support import Served
 from tests.support import capture, show
 
@@ -21,7 +24,7 @@ def test_null_blank_and_a_string_for_a_list_are_taken(server):
     assert (entry["tags"], entry["files"]) == (["cron"], ["[a-z]*.py"])
     assert (entry["when"], entry["code"]) == (["nightly", "cron job"], [])
     assert (entry["severity"], entry["cause"], entry["topic"]) == ("high", "No lock\nSlow", "7")
-    assert entry["guards"] == [{"command": "crontab -r"}]
+    assert [guard["command"] for guard in entry["guards"]] == ["crontab -r"]
     assert server.call("preflight", task=None, files="job.py", limit=None)["hits"]
 
 
@@ -31,3 +34,37 @@ def test_a_null_takes_nothing_away_and_a_wrong_value_is_still_refused(server):
     assert show(id_)["fix"] == "Take a lock"
     assert "severity" in server.call("capture", title="T", severity="dire")
     assert "id" in server.call("show", id=None)
+
+
+SCHEMA = schema_of(Tools(None).capture)
+
+
+@pytest.mark.parametrize(
+    ("given", "taken"),
+    [
+        ({"minutes": "30", "importance": 5.0}, {"minutes": 30, "importance": 5}),
+        ({"new": "True", "standing": 0}, {"new": True, "standing": False}),
+        ({"guards": ["rm", {"path": "a"}, None]}, {"guards": ["rm", {"path": "a"}]}),
+        ({"key_lines": [12], "wait_for_previous": True}, {"key_lines": ["12"]}),
+    ],
+)
+def test_a_value_that_plainly_means_one_thing_is_taken(given, taken):
+    assert repr(checked(given, SCHEMA)) == repr(taken)
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"minutes": 2.5}, "`minutes` must be of type integer"),
+        ({"minutes": True}, "`minutes` must be of type integer"),
+        ({"minutes": -1}, "`minutes` must be at least 0"),
+        ({"importance": 11}, "`importance` must be at most 10"),
+        ({"new": "maybe"}, "`new` must be of type boolean"),
+        ({"title": {"a": 1}}, "`title` must be of type string"),
+        ({"guards": [True]}, "`guards` must be of type string or object"),
+        ({"outcome": "fine"}, "`outcome` must be one of success, failure, partial"),
+    ],
+)
+def test_any_other_is_refused_by_name(given, cause):
+    with pytest.raises(UsageError, match=cause):
+        checked(given, SCHEMA)
