@@ -400,12 +400,14 @@ class TestPurge:
         kb("sync", cwd=fleet.b)
         assert not is_on_the_remote(fleet) and is_on_the_remote(fleet, own)
 
-    def test_a_move_to_another_store_is_no_purge(self, fleet):
+    @pytest.mark.parametrize("new_home", ["another store", "an older copy"])
+    def test_a_move_is_no_purge(self, fleet, new_home):
         other = make_store(fleet.folder / "other")
         git(other, "commit", "--amend", "-m", "Another start")
-        git(fleet.folder, "clone", "--bare", other, "other.git")
-        fleet.bump(fleet.a)
-        kb("sync", cwd=fleet.a)
-        git(fleet.a, "remote", "set-url", "origin", fleet.folder / "other.git")
-        kb("sync", cwd=fleet.a)
-        assert fleet.known in git(fleet.folder / "other.git", "ls-tree", "-r", "main")
+        source = other if new_home == "another store" else fleet.remote
+        git(fleet.folder, "clone", "--bare", source, "new.git")
+        latest = capture("Latest", cwd=fleet.a)
+        fleet.settle()
+        git(fleet.b, "remote", "set-url", "origin", fleet.folder / "new.git")
+        kb("sync", cwd=fleet.b)
+        assert latest in git(fleet.folder / "new.git", "ls-tree", "-r", "main")

@@ -82,20 +82,24 @@ class Remote:
 
     def dropped(self, branch: str, *others: str) -> list[str]:
         """HEAD's commits that a forced push has taken off a branch, and that `others` lack too."""
-        if not (tip := self.tip(branch)) or not (ahead := self.commits("HEAD", [tip, *others])):
+        if not (tip := self.tip(branch)):
             return []
-        own = set(self.commits("HEAD", [tip, *others, *self.former_tips(branch)]))
+        ahead = self.commits("HEAD", [tip, *others])
+        own = set(self.commits("HEAD", [tip, *others, *self.former_tips(branch)]) if ahead else ())
         dropped = [commit for commit in ahead if commit not in own]
         if dropped and self._is_shallow():  # they may only be cut off from the tip
             self.fetch("--unshallow")
             return dropped if self._is_shallow() else self.dropped(branch, *others)
-        if not dropped:
+        if not dropped and self.writer.journal.read("url") != self.url:
             self.writer.journal.write("url", self.url)
-        elif not self.git.ask("merge-base", tip, dropped[-1]):
-            # With nothing in common, this may be a store's new home, which lacks all of it yet.
-            has_moved = self.writer.journal.read("url") not in (None, self.url)
-            return [] if has_moved or not self.git.files_at(tip, [SETTINGS_FILE]) else dropped
-        return dropped
+        return [] if not dropped or self._is_a_new_home(tip, dropped[-1]) else dropped
+
+    def _is_a_new_home(self, tip: str, lacked: str) -> bool:
+        """Whether the remote lacks a commit only because the store is moving there."""
+        fork = self.git.ask("merge-base", tip, lacked)
+        if self.writer.journal.read("url") not in (None, self.url):
+            return fork in (None, tip)  # another repository, or a copy that is behind
+        return not fork and not self.git.files_at(tip, [SETTINGS_FILE])
 
     def follow_forced_push(self, branch: str, *others: str) -> None:
         """If a branch was rewritten, go on from it with only the commits that were never pushed.

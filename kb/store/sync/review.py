@@ -71,7 +71,8 @@ def sync_for_review(remote: Remote, default: str) -> tuple[str, bool]:
 def how_to_open(url: str, default: str, branch: str) -> str:
     if found := re.search(r"github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$", url):
         return f"Open a pull request: https://github.com/{found[1]}/compare/{default}...{branch}?expand=1"
-    return f"Open a pull request for it: gh pr create --base {default} --head {branch}"
+    command = shlex.join(["gh", "pr", "create", "--base", default, "--head", branch])
+    return f"Open a pull request for it: {command}"
 
 
 def _receipts(git: Git, *revisions: str) -> list[tuple[str, str]]:

@@ -106,6 +106,7 @@ class Writer(Checkout):
             self._restore_kept_copies()
         earlier = self.journal.read("uncommitted")
         if not earlier or not self.settings.commit:
+            Spares(self.store).clear()  # the files are the user's to commit or discard
             return None
         if self.operation:
             return KbError(f"a {self.operation} is in progress.")
