@@ -1,4 +1,4 @@
-"""The `kb` program. Hooks go straight to the agents package: they cannot afford to load typer."""
+"""The `kb` program. An agent waits for its hooks and its server, so those do not load typer."""
 
 import gc
 import os
@@ -17,6 +17,11 @@ def main() -> None:
         from kb.agents.hooks.dispatch import main as run_hook
 
         code = run_hook(arguments[1:])
+    elif arguments == ["mcp"] and not sys.stdin.isatty():
+        from kb.agents.mcp.server import serve
+
+        serve()
+        code = 0
     else:
         from kb.cli.app import run
 

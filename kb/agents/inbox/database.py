@@ -42,7 +42,6 @@ _UPGRADES = (
     """,
     "CREATE TABLE calls (id PRIMARY KEY, session)",
 )
-_KEPT: dict[tuple[str, int], Database] = {}  # by path and inode
 
 
 def database_path(env: Environment) -> str:
@@ -54,11 +53,8 @@ class Database:
 
     def __init__(self, env: Environment, path: str = ":memory:") -> None:
         self.env = env
-        self.stays_open = False
         self.durable = path != ":memory:"
-        self.connection = sqlite3.connect(
-            path, timeout=WAIT_SECONDS, isolation_level="IMMEDIATE", check_same_thread=False
-        )
+        self.connection = sqlite3.connect(path, timeout=WAIT_SECONDS, isolation_level="IMMEDIATE")
         try:
             # Safe if the process is killed; a power cut may lose the latest writes.
             self.connection.execute("PRAGMA synchronous = OFF")
@@ -104,31 +100,16 @@ class Database:
     def open_or_forget(cls, env: Environment) -> Database:
         """For hooks, which go on without a memory if the database is locked or read-only."""
         try:
-            return cls._kept_open(env) if env.kept else cls.open(env)
+            return cls.open(env)
         except (OSError, sqlite3.Error) as error:
             error_log.log(env, "inbox", error)
             return cls(env)
-
-    @classmethod
-    def _kept_open(cls, env: Environment) -> Database:
-        """A server's requests take turns at one connection, for as long as the file is the same."""
-        path = database_path(env)
-        if not os.path.exists(path):
-            return cls.open(env)
-        if (key := (path, os.stat(path).st_ino)) not in _KEPT:
-            _KEPT[key] = cls.open(env)
-            _KEPT[key].stays_open = True
-        _KEPT[key].env = env
-        with _KEPT[key].connection as connection:
-            connection.execute("BEGIN IMMEDIATE")  # finds out now if it is locked
-        return _KEPT[key]
 
     def __enter__(self) -> Database:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if not self.stays_open:
-            self.connection.close()
+        self.connection.close()
         if self.durable and error and _is_damage(error):
             _set_aside(self.env, error)
 

@@ -13,31 +13,39 @@ from kb.environment import Environment
 from kb.error_log import swallowing
 
 
+def prepare_for_hooks() -> None:
+    """In the plugin's server, load what the first prompt needs while the client is starting."""
+
+    def load() -> None:
+        import kb.agents.hooks.prompt
+        import kb.operations.shortlist  # noqa: F401
+
+    if _is_the_plugins():
+        threading.Thread(target=load).start()
+
+
 def answer_hook(session: Session, arguments: Mapping[str, Any]) -> str:
     """What `kb hook` would print. Like that, it never fails, and never outlasts its deadline."""
-    payload, hearings = payload_from(arguments), list[Hearing]()
-
-    answers = list[object]()
+    payload, hearings, answers = payload_from(arguments), list[Hearing](), list[object]()
 
     def answer() -> None:
-        with swallowing(Environment(), "mcp hook", Exception), session.lending() as own:
+        with swallowing(Environment(), "mcp hook", Exception):
             id_ = str(payload.get("session_id", ""))
             # Only a plugin's hooks are sure to last as long as its server. If no mark can be
             # written, this fails, and the command that stands by answers alone.
-            if own.get("CLAUDE_PLUGIN_ROOT"):
-                serving.mark(own, id_)
-            env = session.for_hooks(id_, own)
-            hearings.append(Hearing(ClaudeCode(env), payload, route="server"))
+            if _is_the_plugins():
+                serving.mark(Environment(), id_)
+            hearings.append(Hearing(ClaudeCode(session.for_hooks(id_)), payload, route="server"))
             answers.append(hearings[0].answer())
-            if answers[0]:
-                # What it has just counted is read again now, while the model thinks.
-                here = Environment(payload.get("cwd"), env.variables)
-                threading.Thread(target=session.read_ahead, args=[here], daemon=False).start()
 
     is_guarding = payload.get("hook_event_name") == "PreToolUse"
     worker = threading.Thread(target=answer, daemon=True)
     worker.start()
     worker.join(LONG_DEADLINE_SECONDS if is_guarding else DEADLINE_SECONDS)
-    if worker.is_alive() and hearings and not answers:
+    if worker.is_alive() and hearings:
         return json.dumps(hearings[0].give_up() or {})
     return json.dumps((answers and answers[0]) or {})
+
+
+def _is_the_plugins() -> bool:
+    return bool(Environment().get("CLAUDE_PLUGIN_ROOT"))

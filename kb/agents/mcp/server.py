@@ -19,7 +19,7 @@ from kb.agents import reference, serving
 from kb.agents.clients import usual_name
 from kb.agents.clients.payloads import Json, mapping_at, text_at
 from kb.agents.mcp.arguments import checked, schema_of
-from kb.agents.mcp.hooks import answer_hook
+from kb.agents.mcp.hooks import answer_hook, prepare_for_hooks
 from kb.agents.mcp.session import Session
 from kb.agents.mcp.tools import READERS, WRITERS, Tools
 from kb.environment import Environment
@@ -134,14 +134,13 @@ def serve(store: str | None = None, folder: str = "") -> None:
     requests, output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    session = Session(store, folder)
-    server = Server(session, output)
+    server = Server(Session(store, folder), output)
+    prepare_for_hooks()
     try:
         for line in filter(bytes.strip, requests):
             server.receive(line)
     finally:
         serving.unmark_own(Environment())
-        session.close()
 
 
 def _result(**fields: Any) -> Json:

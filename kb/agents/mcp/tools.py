@@ -1,12 +1,13 @@
-"""KnowledgeBase as tools for a model."""
+"""KnowledgeBase as tools for a model.
+
+A client waits for the list of tools as a session starts, so each loads its code only when called.
+"""
 
 import json
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal
 
 from kb.agents import reference
-from kb.agents.inbox.promote import promote
-from kb.agents.learning.learner import Learner
 from kb.agents.mcp.session import Session
 from kb.api import KnowledgeBase
 from kb.model.fields import entry_to_record
@@ -179,6 +180,8 @@ class Tools:
         the right one."""
         fields = {k: v for k, v in locals().items() if k not in ("self", "title", "from_inbox")}
         if from_inbox:
+            from kb.agents.inbox.promote import promote
+
             return self._write(lambda base: promote(base, from_inbox, title, **fields))
         return self._write(lambda base: base.capture(title, **fields))
 
@@ -199,6 +202,8 @@ class Tools:
     def _work_on(
         self, kind: str, named: Sequence[str], answers: dict[str, Any] | str | None
     ) -> str:
+        from kb.agents.learning.learner import Learner
+
         warnings: list[str] = []
         with self._session.writing(warnings.append) as base:
             learner = Learner(base, kind, warnings.append)
