@@ -1,8 +1,11 @@
 """How long work tells its caller where it has got to, and what went amiss."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import TypeVar
+
+from kb.text import printable
 
 Notify = Callable[[str], None]
 # (label, total) -> a context that yields the function to call after each step
@@ -18,3 +21,8 @@ def tracked(items: Sequence[_Item], label: str, progress: Progress | None) -> It
         for item in items:
             yield item
             advance()
+
+
+def to_stderr(message: str) -> None:
+    """Where warnings go unless the caller names another place."""
+    print(f"kb: {printable(message)}", file=sys.stderr)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from kb.environment import Environment, can_write
 from kb.error_log import swallowing
@@ -17,7 +17,7 @@ from kb.model.entry import Entry
 from kb.model.ids import HANDLE_LENGTH, handle_of
 from kb.model.settings import NewerFormat, Settings
 from kb.model.values import to_text
-from kb.progress import Notify, Progress
+from kb.progress import Notify, Progress, to_stderr
 from kb.project import git_folder, repository_root
 from kb.redact import redact
 from kb.store.catalog.catalog import Catalog
@@ -57,17 +57,17 @@ class Workspace:
     def __init__(
         self,
         env: Environment,
-        selected: str | None,
+        selected: str | None = None,
         *,
-        wait: bool,
-        notify: Notify,
-        progress: Progress | None,
+        wait: bool = True,
+        notify: Notify | None = None,
+        progress: Progress | None = None,
     ) -> None:
         self.env = env
         self.stores = Stores(env, selected)
         self.project = redact(self.stores.project.name)
         self.wait = wait
-        self.notify = notify
+        self.notify = notify or (to_stderr if wait else env.gaps.append)
         self.progress = progress
         self._kept = env.kept or Kept(wait=wait, progress=progress)
         self.embedders = self._kept.embedders
@@ -81,6 +81,12 @@ class Workspace:
         """Whether an answer so far has lacked entries that were not yet read or indexed."""
         lacks_words = bool(self._open_corpus and self._open_corpus.lacks_words)
         return lacks_words or any(catalog.behind for catalog in self._open_catalogs.values())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_failure: object) -> None:
+        self.close()
 
     def close(self) -> None:
         if self.is_behind or (self._open_corpus and self._open_corpus.behind):

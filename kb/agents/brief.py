@@ -15,11 +15,13 @@ from kb.agents.inbox.failures import (
     without_routine,
 )
 from kb.agents.inbox.inbox import Inbox
-from kb.agents.inbox.promote import vetted
-from kb.api import KnowledgeBase
+from kb.agents.inbox.vetting import vetted
 from kb.model.audience import audience_of
 from kb.model.brief import Rule
+from kb.operations.brief import hot_list, opening_rules, upkeep_due
+from kb.operations.browse import holders
 from kb.text import one_line, plural
+from kb.workspace import Workspace
 
 _MAX_UNRESOLVED = 5
 _MAX_RESOLVED = 3
@@ -68,38 +70,42 @@ class Brief(NamedTuple):
         return kinds and f"Upkeep is due ({kinds}); `kb sweep` explains."
 
 
-def compose(base: KnowledgeBase, inbox: Inbox) -> Brief:
-    moment = base.stores.env.seconds()
-    recent = without_routine(recent_in(base.stores.project, inbox.failures(), moment))
+def compose(workspace: Workspace, inbox: Inbox) -> Brief:
+    moment = workspace.env.seconds()
+    recent = without_routine(recent_in(workspace.stores.project, inbox.failures(), moment))
     still_open = [p.failures[0] for p in patterns_in(r for r in recent if r.status == "open")]
     still_open.sort(key=lambda failure: failure.rank)
     fixed = [failure for failure in recent if failure.fixed_time]
     resolved = sorted((p.example for p in patterns_in(fixed)), key=lambda r: -r.fixed_time)
     weeks_ago = [(moment - failure.time) // (7 * DAY) for failure in recent]
     return Brief(
-        base.project,
-        *_rules(base),
-        unresolved=[_unresolved(failure, base, inbox) for failure in still_open[:_MAX_UNRESOLVED]],
+        workspace.project,
+        *_rules(workspace),
+        unresolved=[
+            _unresolved(failure, workspace, inbox) for failure in still_open[:_MAX_UNRESOLVED]
+        ],
         resolved=[
-            _item(failure) | {"fix": vetted(failure, base).fix}
+            _item(failure) | {"fix": vetted(failure, workspace).fix}
             for failure in resolved[:_MAX_RESOLVED]
         ],
         this_week=weeks_ago.count(0),
         last_week=weeks_ago.count(1),
         fix_rate=round(len(fixed) / len(recent), 2) if recent else None,
-        sweep=dict(base.upkeep_due()),
+        sweep=dict(upkeep_due(workspace)),
     )
 
 
-def _rules(base: KnowledgeBase) -> tuple[list[Item], list[Item]]:
+def _rules(workspace: Workspace) -> tuple[list[Item], list[Item]]:
     """This project's and the others'. A hook may send some that the hot list has no place for."""
-    entries = {entry.id: entry for entry in base.hot_list()}
-    entries |= {rule.entry.id: rule.entry for rule in base.opening().rules}
+    entries = {entry.id: entry for entry in hot_list(workspace)}
+    entries |= {rule.entry.id: rule.entry for rule in opening_rules(workspace).rules}
     own: list[Item] = []
     others: list[Item] = []
-    for id_, store in base.holders(entries).items():
-        rule = Rule(entries[id_], store.name, base.stores.origin(store, audience_of(entries[id_])))
-        (others if base.project and rule.origin else own).append(rule.as_dict())
+    for id_, store in holders(workspace, entries).items():
+        rule = Rule(
+            entries[id_], store.name, workspace.stores.origin(store, audience_of(entries[id_]))
+        )
+        (others if workspace.project and rule.origin else own).append(rule.as_dict())
     return own, others
 
 
@@ -107,13 +113,13 @@ def _item(failure: Failure) -> Item:
     return {"id": failure.id, "summary": failure.summary, "command": failure.command}
 
 
-def _unresolved(failure: Failure, base: KnowledgeBase, inbox: Inbox) -> Item:
-    fixes = [hit.fix for hit in known_fixes(base, failure) if hit.fix]
+def _unresolved(failure: Failure, workspace: Workspace, inbox: Inbox) -> Item:
+    fixes = [hit.fix for hit in known_fixes(workspace, failure) if hit.fix]
     earlier = inbox.earlier_fix(failure)
     return _item(failure) | {
         "severity": failure.severity,
         "locations": list(failure.diagnosis.locations),
-        "fix": fixes[0] if fixes else vetted(earlier, base).fix if earlier else "",
+        "fix": fixes[0] if fixes else vetted(earlier, workspace).fix if earlier else "",
     }
 
 

@@ -12,17 +12,18 @@ from kb.agents.inbox.database import Database
 from kb.agents.inbox.inbox import Inbox
 from kb.agents.inbox.scan import Findings, Trial, find_transcripts, mine, try_guard
 from kb.agents.mcp.server import serve
-from kb.agents.run import run as run_command
+from kb.agents.run import run
 from kb.cli.inbox import print_patterns
-from kb.cli.options import DryRun, Json, Store, Texts, argument, open_base, option
+from kb.cli.options import DryRun, Json, Store, Texts, argument, open_workspace, option
 from kb.cli.output import paint, print_json, say, warn, warn_if_overruled
 from kb.environment import Environment
+from kb.operations.brief import write_brief
 from kb.text import plural, printable
 
 _PATTERNS = 20
 
 
-def brief(
+def brief_command(
     write: Annotated[
         str, option(help="Keep the hot list in a block of this file instead.", metavar="FILE")
     ] = "",
@@ -33,21 +34,21 @@ def brief(
 
     Example: kb brief --write AGENTS.md
     """
-    with open_base(store) as base:
+    with open_workspace(store) as workspace:
         if write:
-            changed = base.write_brief(write)
+            changed = write_brief(workspace, write)
             message = f"Wrote the hot list to {write}." if changed else f"{write} is up to date."
             print_json({"file": write, "changed": changed}) if json else say(message)
             return
-        with Database.open_or_forget(base.stores.env) as database, base.one_look():
-            result = compose(base, Inbox(database))
+        with Database.open_or_forget(workspace.env) as database, workspace.one_look():
+            result = compose(workspace, Inbox(database))
     if json:
         print_json(result)
     else:
         say(result.text) if result.text else warn("There is nothing to brief an agent on.", "dim")
 
 
-def run(
+def run_command(
     command: Annotated[list[str], argument("The command and its arguments.", "-- COMMAND")],
     no_pause: Annotated[
         bool, option("--no-pause", help="Only warn where a guard would pause, as CI needs.")
@@ -61,15 +62,13 @@ def run(
     def tell(text: str) -> None:
         warn(printable(text).removeprefix("kb: "))
 
-    raise typer.Exit(
-        process.exit_like(run_command(command, Environment(), tell, pause=not no_pause))
-    )
+    raise typer.Exit(process.exit_like(run(command, Environment(), tell, pause=not no_pause)))
 
 
-run.context_settings = {"allow_interspersed_args": False}  # type: ignore[attr-defined]
+run_command.context_settings = {"allow_interspersed_args": False}  # type: ignore[attr-defined]
 
 
-def scan(
+def scan_command(
     transcripts: Annotated[
         Texts, argument("Files or folders. By default, your clients' own.", "[TRANSCRIPT]...")
     ] = None,
@@ -97,7 +96,7 @@ def scan(
         print_json(findings) if json else _print_findings(findings, dry_run)
 
 
-def mcp(
+def mcp_command(
     store: Store = None,
     folder: Annotated[
         str, option("--folder", help="The project, if the server is started elsewhere.")
@@ -112,7 +111,7 @@ def mcp(
     serve(store, folder)
 
 
-def hook(
+def hook_command(
     client: Annotated[str, argument("The client that sends the payload.", "CLIENT")],
     event: Annotated[str, argument("The event, if the payload does not name it.", "[EVENT]")] = "",
     sync: Annotated[bool, option("--sync", help="Sync as a session starts or ends.")] = False,

@@ -18,13 +18,13 @@ from kb.errors import KbError
 from kb.files import write_atomic
 from kb.redact import redact
 
-# Help panel -> command -> the module under kb.cli with a function, or a Typer, of that name.
+# Help panel -> command -> the module under kb.cli that has NAME_command, or the Typer NAME.
 COMMANDS = {
     "Everyday": {
-        "init": "stores",
+        "init": "setup",
         "capture": "capture",
-        "preflight": "ask",
-        "recall": "ask",
+        "preflight": "preflight",
+        "recall": "recall",
         "feedback": "edit",
         "done": "edit",
         "show": "browse",
@@ -35,16 +35,16 @@ COMMANDS = {
         ("sweep", "graduate", "archive", "restore", "merge", "stale"), "upkeep"
     ),
     "Team": {
-        "sync": "team",
-        "store": "stores",
-        "config": "stores",
+        "sync": "transfer",
+        "store": "setup",
+        "config": "setup",
         **dict.fromkeys(("log", "undo", "check", "diff", "merge-driver"), "team"),
     },
     "Agents": {
         "setup": "setup",
         "brief": "agents",
         "inbox": "inbox",
-        **dict.fromkeys(("learn", "refine"), "learn"),
+        **dict.fromkeys(("learn", "refine"), "transfer"),
         **dict.fromkeys(("run", "scan", "mcp", "hook"), "agents"),
         "doctor": "setup",
     },
@@ -126,7 +126,7 @@ def _version(wanted: bool) -> None:
 def _add(app: typer.Typer, name: str, module_name: str, panel: str) -> None:
     module = import_module(f"kb.cli.{module_name}")
     attribute = name.replace("-", "_")
-    command: Callable[..., None] = getattr(module, f"{attribute}_", None) or getattr(
+    command: Callable[..., None] = getattr(module, f"{attribute}_command", None) or getattr(
         module, attribute
     )
     if isinstance(command, typer.Typer):

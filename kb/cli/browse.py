@@ -9,6 +9,7 @@ from kb.model.fields import entry_to_record
 from kb.model.guards import action_of, describe
 from kb.model.history import event_to_line
 from kb.model.values import to_text
+from kb.operations.browse import list_entries, show
 from kb.text import one_line, plural
 
 if TYPE_CHECKING:
@@ -21,17 +22,17 @@ _LABELS = (
 _EVENTS_SHOWN = 10
 
 
-def show(id_: o.Id, store: o.Store = None, json: o.Json = False) -> None:
+def show_command(id_: o.Id, store: o.Store = None, json: o.Json = False) -> None:
     """Print one entry in full.
 
     Example: kb show deploy:web
     """
-    with o.open_base(store) as base:
-        found = base.locate(id_)._replace(entry=base.show(id_))
+    with o.open_workspace(store) as workspace:
+        found = workspace.locate(id_)._replace(entry=show(workspace, id_))
     print_json(entry_to_record(found.entry)) if json else _print_entry(found)
 
 
-def list_(
+def list_command(
     all_: Annotated[bool, o.option("--all", help="Every status, not only active.")] = False,
     status: o.StatusFilter = None,
     severity: o.SeverityFilter = None,
@@ -52,8 +53,9 @@ def list_(
     Example: kb list --severity high --tag deploy
     """
     warn_if_overruled("--all", all_, by="--status", when=bool(status))
-    with o.open_base(store) as base:
-        entries = base.entries(
+    with o.open_workspace(store) as workspace:
+        entries = list_entries(
+            workspace,
             status=status or (() if all_ else "active"),
             severity=severity or (),
             tags=tag or (),

@@ -4,11 +4,12 @@ from typing import Annotated, Any
 
 import typer
 
-from kb.cli import fields as f
-from kb.cli.options import Json, Store, argument, is_interactive, open_base, option
+from kb.cli import options as o
+from kb.cli.options import Json, Store, argument, is_interactive, open_workspace, option
 from kb.cli.output import paint, print_field, print_json, say
 from kb.errors import UsageError
 from kb.model.entry import SEVERITIES
+from kb.operations.capture import capture
 from kb.operations.results import Captured
 from kb.text import kb_command, normalised, one_line
 
@@ -22,49 +23,49 @@ _QUESTIONS = {
 }
 
 
-def capture(
+def capture_command(
     title: Annotated[str | None, argument("What went wrong, in one line.", "TITLE")] = None,
-    rule: f.Rule = None,
-    what: f.What = None,
-    cause: f.Cause = None,
-    fix: f.Fix = None,
-    prevention: f.Prevention = None,
-    prevented_by: f.PreventedBy = None,
-    error: f.Error = None,
-    error_file: f.ErrorFile = None,
-    key_line: f.KeyLine = None,
-    failed: f.Failed = None,
-    alternative: f.Alternative = None,
-    severity: f.Severity = None,
-    outcome: f.Outcome = None,
-    category: f.Category = None,
-    tag: f.Tag = None,
-    topic: f.Topic = None,
-    applies: f.Applies = None,
-    example_task: f.ExampleTask = None,
-    code: f.Code = None,
-    standing: f.Standing = None,
-    project_only: f.ProjectOnly = None,
-    when: f.When = None,
-    command: f.Command = None,
-    guard: f.Guard = None,
-    guard_path: f.GuardPath = None,
-    guard_regex: f.GuardRegex = None,
-    guard_action: f.GuardAction = None,
-    guard_tool: f.GuardTool = None,
-    fires_on: f.FiresOn = None,
-    quiet_on: f.QuietOn = None,
-    file: f.File = None,
-    depends_on: f.DependsOn = None,
-    project: f.Project = None,
-    tech: f.Tech = None,
-    domain: f.Domain = None,
-    service: f.Service = None,
-    service_kind: f.ServiceKind = None,
-    author: f.Author = None,
-    visibility: f.Visibility = None,
-    group: f.Group = None,
-    importance: f.Importance = None,
+    rule: o.Rule = None,
+    what: o.What = None,
+    cause: o.Cause = None,
+    fix: o.Fix = None,
+    prevention: o.Prevention = None,
+    prevented_by: o.PreventedBy = None,
+    error: o.Error = None,
+    error_file: o.ErrorFile = None,
+    key_line: o.KeyLine = None,
+    failed: o.Failed = None,
+    alternative: o.Alternative = None,
+    severity: o.Severity = None,
+    outcome: o.Outcome = None,
+    category: o.Category = None,
+    tag: o.Tag = None,
+    topic: o.Topic = None,
+    applies: o.Applies = None,
+    example_task: o.ExampleTask = None,
+    code: o.Code = None,
+    standing: o.Standing = None,
+    project_only: o.ProjectOnly = None,
+    when: o.When = None,
+    command: o.Command = None,
+    guard: o.Guard = None,
+    guard_path: o.GuardPath = None,
+    guard_regex: o.GuardRegex = None,
+    guard_action: o.GuardAction = None,
+    guard_tool: o.GuardTool = None,
+    fires_on: o.FiresOn = None,
+    quiet_on: o.QuietOn = None,
+    file: o.File = None,
+    depends_on: o.DependsOn = None,
+    project: o.Project = None,
+    tech: o.Tech = None,
+    domain: o.Domain = None,
+    service: o.Service = None,
+    service_kind: o.ServiceKind = None,
+    author: o.Author = None,
+    visibility: o.Visibility = None,
+    group: o.Group = None,
+    importance: o.Importance = None,
     minutes: Annotated[int, option(help="Time lost; over 30 adds one.", panel=_EFFORT, min=0)] = 0,
     non_obvious: Annotated[bool, option("--non-obvious", help="Adds one.", panel=_EFFORT)] = False,
     gotcha: Annotated[bool, option("--gotcha", help="Adds one.", panel=_EFFORT)] = False,
@@ -82,7 +83,7 @@ def capture(
 
     Example: kb capture "Patched a Fly machine over SSH" --rule "Change the image and deploy"
     """
-    guards = f.named_guards(guard, guard_path, guard_regex)
+    guards = o.named_guards(guard, guard_path, guard_regex)
     given: dict[str, Any] = {
         "rule": rule,
         "what": what,
@@ -90,7 +91,7 @@ def capture(
         "fix": fix,
         "prevention": prevention,
         "prevented_by": prevented_by,
-        "error": f.error_text(error, error_file),
+        "error": o.error_text(error, error_file),
         "key_lines": key_line,
         "failed": failed,
         "alternatives": alternative,
@@ -106,7 +107,7 @@ def capture(
         "project_only": project_only,
         "when": when,
         "commands": command,
-        "guards": f.whole_guards(guards, guard_action, guard_tool, fires_on, quiet_on),
+        "guards": o.whole_guards(guards, guard_action, guard_tool, fires_on, quiet_on),
         "files": file,
         "depends_on": depends_on,
         "project": project,
@@ -128,13 +129,13 @@ def capture(
     }
     if title is None and not from_:
         title = _interview(given)
-    with open_base(store) as base:
+    with open_workspace(store) as workspace:
         if from_:
             from kb.agents.inbox.promote import promote  # dispatched to the inbox
 
-            result = promote(base, from_, title, **given)
+            result = promote(workspace, from_, title, **given)
         else:
-            result = base.capture(title or "", **given)
+            result = capture(workspace, title or "", **given)
     print_json(result) if json else _print(result, title or "")
 
 

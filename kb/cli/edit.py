@@ -1,67 +1,79 @@
 """kb edit, kb feedback and kb done."""
 
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
 from typing import Annotated, Any
 
-from kb.cli import fields as f
-from kb.cli.editor import edit_in_editor
-from kb.cli.options import Id, Json, Store, Texts, argument, open_base, option
-from kb.cli.output import paint, print_json, say
+import typer
+
+from kb.cli import options as o
+from kb.cli.options import Id, Json, Store, Texts, argument, is_interactive, open_workspace, option
+from kb.cli.output import paint, print_json, say, warn
+from kb.errors import KbError, UsageError
+from kb.files import read_store_file
 from kb.model.guard_edits import edited_guards
+from kb.operations.edit import done, edit, edit_source, feedback, source_of
 from kb.operations.results import Updated
+from kb.store.problem import Problem
+from kb.text import decode
+from kb.workspace import Workspace
 
 _REMOVE = "Removing"
 
 
-def edit(
+def edit_command(
     id_: Id,
-    title: Annotated[f.Text, option(help="A new title. The id stays.")] = None,
-    status: Annotated[f.Text, option(help="active, fixed, graduated or archived.")] = None,
+    title: Annotated[o.Text, option(help="A new title. The id stays.")] = None,
+    status: Annotated[o.Text, option(help="active, fixed, graduated or archived.")] = None,
     review: Annotated[
         bool | None, option("--needs-review/--reviewed", help="Mark or clear.")
     ] = None,
-    first_seen: Annotated[f.Text, option(help="A date.")] = None,
-    last_seen: Annotated[f.Text, option(help="A date.")] = None,
+    first_seen: Annotated[o.Text, option(help="A date.")] = None,
+    last_seen: Annotated[o.Text, option(help="A date.")] = None,
     distinct_from: Annotated[Texts, option(help="An id that is no duplicate of this.")] = None,
-    rule: f.Rule = None,
-    what: f.What = None,
-    cause: f.Cause = None,
-    fix: f.Fix = None,
-    prevention: f.Prevention = None,
-    prevented_by: f.PreventedBy = None,
-    error: f.Error = None,
-    error_file: f.ErrorFile = None,
-    failed: f.Failed = None,
-    alternative: f.Alternative = None,
-    severity: f.Severity = None,
-    outcome: f.Outcome = None,
-    importance: f.Importance = None,
-    category: f.Category = None,
-    tag: f.Tag = None,
-    topic: f.Topic = None,
-    applies: f.Applies = None,
-    example_task: f.ExampleTask = None,
-    code: f.Code = None,
-    standing: f.Standing = None,
-    project_only: f.ProjectOnly = None,
-    when: f.When = None,
-    command: f.Command = None,
-    guard: f.Guard = None,
-    guard_path: f.GuardPath = None,
-    guard_regex: f.GuardRegex = None,
-    guard_action: f.GuardAction = None,
-    guard_tool: f.GuardTool = None,
-    fires_on: f.FiresOn = None,
-    quiet_on: f.QuietOn = None,
-    file: f.File = None,
-    depends_on: f.DependsOn = None,
-    project: f.Project = None,
-    tech: f.Tech = None,
-    domain: f.Domain = None,
-    service: f.Service = None,
-    service_kind: f.ServiceKind = None,
-    author: f.Author = None,
-    visibility: f.Visibility = None,
-    group: f.Group = None,
+    rule: o.Rule = None,
+    what: o.What = None,
+    cause: o.Cause = None,
+    fix: o.Fix = None,
+    prevention: o.Prevention = None,
+    prevented_by: o.PreventedBy = None,
+    error: o.Error = None,
+    error_file: o.ErrorFile = None,
+    failed: o.Failed = None,
+    alternative: o.Alternative = None,
+    severity: o.Severity = None,
+    outcome: o.Outcome = None,
+    importance: o.Importance = None,
+    category: o.Category = None,
+    tag: o.Tag = None,
+    topic: o.Topic = None,
+    applies: o.Applies = None,
+    example_task: o.ExampleTask = None,
+    code: o.Code = None,
+    standing: o.Standing = None,
+    project_only: o.ProjectOnly = None,
+    when: o.When = None,
+    command: o.Command = None,
+    guard: o.Guard = None,
+    guard_path: o.GuardPath = None,
+    guard_regex: o.GuardRegex = None,
+    guard_action: o.GuardAction = None,
+    guard_tool: o.GuardTool = None,
+    fires_on: o.FiresOn = None,
+    quiet_on: o.QuietOn = None,
+    file: o.File = None,
+    depends_on: o.DependsOn = None,
+    project: o.Project = None,
+    tech: o.Tech = None,
+    domain: o.Domain = None,
+    service: o.Service = None,
+    service_kind: o.ServiceKind = None,
+    author: o.Author = None,
+    visibility: o.Visibility = None,
+    group: o.Group = None,
     remove_tag: Annotated[Texts, option(help="Remove a tag.", panel=_REMOVE)] = None,
     remove_when: Annotated[Texts, option(help="Remove a phrase.", panel=_REMOVE)] = None,
     remove_file: Annotated[Texts, option(help="Remove a file.", panel=_REMOVE)] = None,
@@ -90,7 +102,7 @@ def edit(
         cause=cause,
         fix=fix,
         prevention=prevention,
-        error=f.error_text(error, error_file),
+        error=o.error_text(error, error_file),
         topic=topic,
         severity=severity,
         outcome=outcome,
@@ -129,28 +141,28 @@ def edit(
         code=remove_code,
         example_tasks=remove_example_task,
         prevented_by=remove_prevented_by,
-        guards=remove_guard and [f.guard_or_text(text) for text in remove_guard],
+        guards=remove_guard and [o.guard_or_text(text) for text in remove_guard],
     )
-    guards = f.named_guards(guard, guard_path, guard_regex)
+    guards = o.named_guards(guard, guard_path, guard_regex)
     settings = (guard_action, guard_tool, fires_on, quiet_on)
-    with open_base(store) as base:
+    with open_workspace(store) as workspace:
         if any(settings) and not guards:  # they are for the guards that it has
             guards = list(
-                edited_guards(base.locate(id_).entry.guards, (), remove.get("guards", ()))
+                edited_guards(workspace.locate(id_).entry.guards, (), remove.get("guards", ()))
             )
-        add |= _given(guards=f.whole_guards(guards, *settings))
+        add |= _given(guards=o.whole_guards(guards, *settings))
         if texts or add or remove:
-            result = base.edit(id_, add=add, remove=remove, **texts)
+            result = edit(workspace, id_, add=add, remove=remove, **texts)
         else:
-            result = edit_in_editor(base, id_)
+            result = _edit_in_editor(workspace, id_)
     print_json(result) if json else print_update("Edited", result)
 
 
-def feedback(
+def feedback_command(
     id_: Id,
     worked: Annotated[bool, option("--worked", help="The fix worked.")] = False,
-    failed: Annotated[f.Text, option(help="What was tried and did not work.")] = None,
-    better: Annotated[f.Text, option(help="A better fix. The old one is kept.")] = None,
+    failed: Annotated[o.Text, option(help="What was tried and did not work.")] = None,
+    better: Annotated[o.Text, option(help="A better fix. The old one is kept.")] = None,
     seen: Annotated[bool, option("--seen", help="The mistake happened again.")] = False,
     irrelevant: Annotated[bool, option("--irrelevant", help="It had no bearing.")] = False,
     wrong: Annotated[bool, option("--wrong", help="Withdraw the advice: never serve it.")] = False,
@@ -162,8 +174,9 @@ def feedback(
 
     Example: kb feedback deploy:web --worked
     """
-    with open_base(store) as base:
-        result = base.feedback(
+    with open_workspace(store) as workspace:
+        result = feedback(
+            workspace,
             id_,
             worked=worked,
             failed=failed,
@@ -176,7 +189,7 @@ def feedback(
     print_json(result) if json else print_update("Noted for", result)
 
 
-def done(
+def done_command(
     task: Annotated[list[str], argument("The task that ended.")],
     mistake: Annotated[str, option(help="The entry, if it went wrong.", metavar="ID")] = "",
     store: Store = None,
@@ -186,8 +199,8 @@ def done(
 
     Example: kb done "deploy to fly"
     """
-    with open_base(store) as base:
-        result = base.done(" ".join(task), mistake=mistake)
+    with open_workspace(store) as workspace:
+        result = done(workspace, " ".join(task), mistake=mistake)
     verdict = f"with the mistake {result.ids[0]}" if result.ids else "with no mistake"
     print_json(result) if json else say(f"Recorded, {verdict}.")
 
@@ -202,3 +215,38 @@ def print_update(verb: str, result: Updated) -> None:
 
 def _given(**options: Any) -> dict[str, Any]:
     return {key: value for key, value in options.items() if value is not None}
+
+
+def _edit_in_editor(workspace: Workspace, reference: str) -> Updated:
+    """Let the user edit the entry's file. The store sees only a version that is valid."""
+    env = workspace.env
+    editor = env.get("VISUAL") or env.get("EDITOR")
+    if not editor and not is_interactive():
+        raise UsageError("There is nothing to change.", "Give an option, or set EDITOR.")
+    original = source_of(workspace, reference)
+    descriptor, path = tempfile.mkstemp(prefix="kb-", suffix=".md")
+    with open(descriptor, "w", encoding="utf-8") as file:
+        file.write(original)
+    while True:
+        if subprocess.call(_editor_command(editor, path), shell=True):
+            raise KbError("The editor failed, so nothing was changed.", f"Its file is {path}.")
+        try:
+            result = edit_source(workspace, reference, original, decode(read_store_file(path)))
+        except KbError as error:
+            problem = str(Problem.of(path, error))
+            if is_interactive():
+                warn(problem)
+                if typer.confirm("Edit it again?", default=True):
+                    continue
+            raise KbError(
+                problem, "The entry is unchanged, and your text is in that file."
+            ) from None
+        os.unlink(path)
+        return result
+
+
+def _editor_command(editor: str, path: str) -> str:
+    """EDITOR is a shell command, as it is for git: it may have arguments."""
+    if sys.platform == "win32":  # cmd.exe knows no single quotes, and no path has a double one
+        return f'{editor or "notepad"} "{path}"'
+    return f"{editor or 'vi'} {shlex.quote(path)}"

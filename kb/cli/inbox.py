@@ -6,8 +6,8 @@ import typer
 
 from kb.agents.inbox.failures import Failure, Pattern, as_timestamp, patterns_in, without_routine
 from kb.agents.inbox.inbox import OLD_DAYS, opened
-from kb.agents.inbox.promote import vetted
-from kb.cli.options import Json, argument, is_interactive, open_base, option
+from kb.agents.inbox.vetting import vetted
+from kb.cli.options import Json, argument, is_interactive, open_workspace, option
 from kb.cli.output import paint, print_field, print_json, say, warn
 from kb.environment import Environment
 from kb.errors import UsageError
@@ -71,8 +71,8 @@ def show(id_: FailureId, json: Json = False) -> None:
 
     Example: kb inbox show 3f2a
     """
-    with opened(Environment()) as box, open_base(None) as base:
-        failure = vetted(box.get(id_), base)
+    with opened(Environment()) as box, open_workspace(None) as workspace:
+        failure = vetted(box.get(id_), workspace)
     if json:
         print_json(failure)
         return
@@ -155,12 +155,12 @@ def _print_details(failure: Failure, about: str) -> None:
 
 
 def _failures(everything: bool, project: str) -> list[Failure]:
-    with opened(Environment()) as box, open_base(None) as base, base.one_look():
+    with opened(Environment()) as box, open_workspace(None) as workspace, workspace.one_look():
         return [
-            vetted(failure, base)
+            vetted(failure, workspace)
             for failure in (box.failures() if everything else without_routine(box.failures()))
             if (everything or failure.status in _STYLES)
-            and (not project or base.stores.project.passes(failure.project, project))
+            and (not project or workspace.stores.project.passes(failure.project, project))
         ]
 
 

@@ -10,38 +10,42 @@ from typing import Annotated
 from kb.agents.brief import compose
 from kb.agents.inbox.database import Database
 from kb.agents.inbox.inbox import Inbox
-from kb.cli.figures import ROWS, print_stats, print_table
-from kb.cli.options import Json, ProjectFilter, Store, argument, open_base, option
+from kb.cli.options import Json, ProjectFilter, Store, argument, open_workspace, option
 from kb.cli.output import badge, paint, print_field, print_json, say, warn_if_overruled
 from kb.files import write_atomic
+from kb.insight.figures import Repeated, Share, Stats
 from kb.insight.people import Known
 from kb.insight.services import Service
+from kb.operations.insight import expertise, report, services, stats
 from kb.text import one_line, plural
 
 _KINDS = {"service": "Applications", "system": "Infrastructure"}
 
 Since = Annotated[str, option(help="From this date, or for a span: 7d, 2w.", panel="Filters")]
 
+_ROWS = 8  # of each list; --json has them all
+_AGENDA_ROWS = 5
 
-def stats(
+
+def stats_command(
     since: Since = "", project: ProjectFilter = "", store: Store = None, json: Json = False
 ) -> None:
     """Show what recurs most, what kb held back or helped with, and what to automate next.
 
     Example: kb stats --since 7d
     """
-    with open_base(store) as base, base.one_look():
-        result = base.stats(since=since, project=project)
+    with open_workspace(store) as workspace, workspace.one_look():
+        result = stats(workspace, since=since, project=project)
         if json:
             print_json(result.all_figures())
             return
-        with Database.open_or_forget(base.stores.env) as database:
-            brief = compose(base, Inbox(database))
-        is_about_here = not project or base.stores.project.passes(base.project, project)
-    print_stats(result, brief.this_week if is_about_here else 0)
+        with Database.open_or_forget(workspace.env) as database:
+            brief = compose(workspace, Inbox(database))
+        is_about_here = not project or workspace.stores.project.passes(workspace.project, project)
+    _print_stats(result, brief.this_week if is_about_here else 0)
 
 
-def report(
+def report_command(
     output: Annotated[
         str, option("--output", "-o", help="The file to write (kb-report.html), or - to print.")
     ] = "kb-report.html",
@@ -57,8 +61,8 @@ def report(
     Example: kb report --output site/index.html
     """
     warn_if_overruled("--json", json, by="--output -", when=output == "-")
-    with open_base(store) as base:
-        page = base.report(title=title, public=public, since=since, project=project)
+    with open_workspace(store) as workspace:
+        page = report(workspace, title=title, public=public, since=since, project=project)
     if output == "-":
         sys.stdout.buffer.write(page.encode())
         return
@@ -71,7 +75,7 @@ def report(
     print_json({"path": os.path.abspath(path)}) if json else say(f"Wrote {path}")
 
 
-def who(
+def who_command(
     topic: Annotated[list[str], argument("Words, a technology, a service or a file.", "TOPIC")],
     limit: Annotated[int, option(help="How many people (10).", min=1)] = 10,
     store: Store = None,
@@ -81,8 +85,8 @@ def who(
 
     Example: kb who postgres migrations
     """
-    with open_base(store) as base:
-        found = base.expertise(" ".join(topic), limit=limit)
+    with open_workspace(store) as workspace:
+        found = expertise(workspace, " ".join(topic), limit=limit)
     if json:
         print_json(found)
         return
@@ -102,7 +106,7 @@ def who(
         say("Nobody has recorded a mistake about that. Try fewer or broader words.")
 
 
-def services(
+def services_command(
     name: Annotated[str, argument("A service, or part of its name.", "[NAME]")] = "",
     store: Store = None,
     json: Json = False,
@@ -111,8 +115,8 @@ def services(
 
     Example: kb services mail-worker
     """
-    with open_base(store) as base:
-        found = base.services(name)
+    with open_workspace(store) as workspace:
+        found = services(workspace, name)
     if json:
         print_json({"services": found})
     elif not found and name:
@@ -125,7 +129,7 @@ def services(
     else:
         for kind, heading in _KINDS.items():
             rows = [_service_row(service) for service in found if service.kind == kind]
-            print_table(heading, rows, most=len(rows))
+            _print_table(heading, rows, most=len(rows))
 
 
 def _is_folder(path: str) -> bool:
@@ -145,16 +149,123 @@ def _service_row(service: Service) -> list[str]:
 def _print_service(service: Service) -> None:
     kind = "infrastructure" if service.kind == "system" else "application"
     print(paint(one_line(service.name), "bold"), paint(f"({kind})", "dim"))
-    print_field("People", one_line(", ".join(service.people[:ROWS])))
-    print_field("Files", one_line(", ".join(service.files[:ROWS])))
+    print_field("People", one_line(", ".join(service.people[:_ROWS])))
+    print_field("Files", one_line(", ".join(service.files[:_ROWS])))
     print_field("Needs", one_line(", ".join(service.depends_on)))
     fixes = {fix.id: fix.fix for fix in service.fixes}
-    for failure in service.failures[:ROWS]:
+    for failure in service.failures[:_ROWS]:
         facts = ", ".join(filter(None, (failure.id, failure.status, failure.last_seen)))
         print(f"\n{badge(failure.severity, failure.xN)}", one_line(failure.title, 200))
         print_field("Fix", one_line(fixes.get(failure.id, "none recorded"), 400), indent=4)
         print_field("Skip", "\n".join(map(one_line, failure.dead_ends)), indent=4)
         print(" " * 13, paint(one_line(facts), "dim"))
-    if len(service.failures) > ROWS:
-        print(paint(f"\nand {len(service.failures) - ROWS} more (--json has them all)", "dim"))
+    if len(service.failures) > _ROWS:
+        print(paint(f"\nand {len(service.failures) - _ROWS} more (--json has them all)", "dim"))
+    print()
+
+
+def _print_stats(stats: Stats, failed_commands: int) -> None:
+    """`failed_commands` is what `kb brief` calls this week's errors."""
+    _print_totals(stats)
+    if failed_commands:
+        note = (
+            f"`kb brief` counts {plural(failed_commands, 'error')} this week: commands that failed"
+            " in this project on this machine,\nrecorded or not, and its fix rate is theirs."
+            " Here only recorded mistakes count. See `kb inbox`."
+        )
+        print(paint(note, "dim"))
+    print()
+    _print_agenda(stats)
+    _print_breakdowns(stats)
+
+
+def _print_totals(stats: Stats) -> None:
+    extent = one_line(stats.agenda.extent)
+    if stats.mistakes:
+        statuses = ", ".join(f"{s.mistakes} {s.name}" for s in stats.by_status if s.mistakes)
+        print(paint(f"{plural(stats.mistakes, 'mistake')} {extent}".strip(), "bold"), end=" ")
+        print(f"({statuses}), {plural(stats.occurrences, 'occurrence')},", end=" ")
+        print(f"{stats.fix_rate or 0:.0%} with a fix.")
+    elif extent:
+        say(f"No mistake was recorded {extent}.")
+    else:
+        say("No mistakes recorded yet. `kb capture` records one; `kb import .` finds old lessons.")
+        return
+    print(f"Occurrences this week {stats.this_week}, last week {stats.last_week}.")
+
+
+def _print_agenda(stats: Stats) -> None:
+    agenda = stats.agenda
+    tables = {
+        "Recurs most": [
+            [f"{row.times} of {stats.occurrences}", _with_state(row)]
+            for row in agenda.most_repeated
+        ],
+        "Held back by guards": [
+            [", ".join(h.guarded) or h.rule, f"{h.paused} paused", f"{h.blocked} blocked"]
+            for h in stats.held_back
+        ],
+        "Helped with": [[row.title, row.summary] for row in agenda.helped],
+        "Automate next (no guard, and no --prevented-by)": [
+            [plural(row.times, "time") + (row.beyond and f", {row.beyond}"), row.title, row.id]
+            for row in agenda.automate_next
+        ],
+    }
+    for heading, rows in tables.items():
+        _print_table(heading, rows, _AGENDA_ROWS)
+
+
+def _with_state(row: Repeated) -> str:
+    said = ", ".join(filter(None, (row.beyond, row.state)))
+    return one_line(row.title, 80) + (said and f" ({said})")
+
+
+def _print_breakdowns(stats: Stats) -> None:
+    _print_table("Findings", [[f"- {finding}"] for finding in stats.findings])
+    for heading, shares in {
+        "category": stats.by_category,
+        "severity": stats.by_severity,
+        "technology": stats.by_technology,
+        "project": stats.by_project,
+        "agent": stats.by_agent,
+        "client": stats.by_client,
+    }.items():
+        if any(share.name and share.mistakes for share in shares):
+            _print_table(f"By {heading}", [_share_row(share, stats) for share in shares])
+    tables = {
+        "Project health": [
+            [p.name, p.health, f"{p.fix_rate:.0%} fixed", p.reason] for p in stats.projects
+        ],
+        "Shared across projects": [[p.name, ", ".join(p.projects)] for p in stats.shared_patterns],
+        "Shown, yet repeated": [[plural(r.repeats, "repeat"), r.rule] for r in stats.recurring],
+        "Regressions": [[r.last, plural(r.times, "time"), r.title] for r in stats.regressions],
+        "Graduation, fastest first": [
+            [
+                g.category or "(none)",
+                f"{g.graduated} of {g.mistakes}",
+                "" if g.median_days is None else f"median {g.median_days:g} days",
+            ]
+            for g in stats.graduation
+        ],
+    }
+    for heading, rows in tables.items():
+        _print_table(heading, rows)
+
+
+def _share_row(share: Share, stats: Stats) -> list[str]:
+    bar = "#" * -(-30 * share.occurrences // stats.occurrences)
+    counts = [plural(share.mistakes, "mistake"), plural(share.occurrences, "time")]
+    return [share.name or "(none)", *counts, bar]
+
+
+def _print_table(heading: str, rows: Sequence[Sequence[str]], most: int = _ROWS) -> None:
+    if not rows:
+        return
+    cells = [[*(one_line(cell, 60) for cell in row[:-1]), one_line(row[-1])] for row in rows[:most]]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    print(paint(heading, "bold"))
+    for row in cells:
+        print(" ", "  ".join(map(str.ljust, row, widths)).rstrip())
+    if len(rows) > most:
+        print(paint(f"  and {len(rows) - most} more (--json has them all)", "dim"))
     print()

@@ -1,14 +1,20 @@
 """Options that several commands share, and reading what they name."""
 
+import json
 import sys
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
 
-from kb.api import KnowledgeBase
 from kb.cli.output import progress, warn
+from kb.environment import Environment
+from kb.errors import UsageError, as_usage_error
 from kb.limits import MAX_OUTPUT_BYTES, check_output
+from kb.model.guard_edits import with_settings
+from kb.model.guards import clean_guard
 from kb.text import decode
+from kb.workspace import Workspace
 
 
 def option(*names: str, help: str, panel: str | None = None, **settings: Any) -> Any:
@@ -23,6 +29,7 @@ Json = Annotated[bool, option("--json", help="Print JSON.")]
 Store = Annotated[str | None, option("--store", help="Use this one store: a name or a path.")]
 DryRun = Annotated[bool, option("--dry-run", help="Show what would change, and change nothing.")]
 Id = Annotated[str, argument("An id, a unique prefix, a topic or STORE:ID.", "ID")]
+Limit = Annotated[int, option(help="Show at most this many (5).", min=1)]
 Texts = list[str] | None
 
 _FILTERS = "Filters"
@@ -38,8 +45,76 @@ Starter = Annotated[bool, option("--starter", help="Add the starter pack.", pane
 Private = Annotated[bool, option("--private", help="Add your private entries.", panel=_FILTERS)]
 
 
-def open_base(store: str | None) -> KnowledgeBase:
-    return KnowledgeBase.open(store, notify=warn, progress=progress)
+# `capture` and `edit` have an option for each of an entry's keys.
+Text = str | None
+_LESSON, _SCOPE, _LABELS, _WHO = "The lesson", "Where it applies", "Labels", "Who sees it"
+_GUARDS = "Guards"
+
+Rule = Annotated[Text, option(help="One line on what to do next time.", panel=_LESSON)]
+What = Annotated[Text, option(help="What happened.", panel=_LESSON)]
+Cause = Annotated[Text, option(help="The root cause.", panel=_LESSON)]
+Fix = Annotated[Text, option(help="The fix that worked.", panel=_LESSON)]
+Prevention = Annotated[Text, option(help="How to prevent it, in words.", panel=_LESSON)]
+PreventedBy = Annotated[
+    Texts,
+    option(help="The file, or FILE::NAME of the test or lint rule, that stops it.", panel=_LESSON),
+]
+Error = Annotated[Text, option(help="The error's text, or - for standard input.", panel=_LESSON)]
+ErrorFile = Annotated[Text, option(help="A file with the error, or -.", panel=_LESSON)]
+KeyLine = Annotated[
+    Texts,
+    option(help="Keep only this line of the error: 12, 12-14 or text. Repeatable.", panel=_LESSON),
+]
+Failed = Annotated[Texts, option(help="An approach that failed. Repeatable.", panel=_LESSON)]
+Alternative = Annotated[Texts, option(help="Another fix. Repeatable.", panel=_LESSON)]
+Severity = Annotated[Text, option(help="critical, high, medium or low.", panel=_LESSON)]
+Outcome = Annotated[Text, option(help="success, failure or partial.", panel=_LESSON)]
+Importance = Annotated[int | None, option(help="From 1 to 10.", panel=_LESSON)]
+
+Applies = Annotated[Text, option(help="The kind of work in which it could recur.", panel=_SCOPE)]
+ExampleTask = Annotated[Texts, option(help="Such a request, as typed. Repeatable.", panel=_SCOPE)]
+File = Annotated[
+    Texts, option("--file", "--files", help="A file or narrow glob. Repeatable.", panel=_SCOPE)
+]
+Command = Annotated[
+    Texts,
+    option("--command", "--commands", help="A command before which it matters.", panel=_SCOPE),
+]
+Code = Annotated[Texts, option(help="Code that is a warning sign. Repeatable.", panel=_SCOPE)]
+When = Annotated[Texts, option(help="A phrase that always brings the rule up.", panel=_SCOPE)]
+Standing = Annotated[
+    bool | None, option("--standing/--no-standing", help="It holds for all work.", panel=_SCOPE)
+]
+ProjectOnly = Annotated[
+    bool | None,
+    option("--project-only/--no-project-only", help="It is wrong elsewhere.", panel=_SCOPE),
+]
+
+Guard = Annotated[Texts, option(help="Guard a command with these words.", panel=_GUARDS)]
+GuardPath = Annotated[Texts, option(help="Guard changes to this file or glob.", panel=_GUARDS)]
+GuardRegex = Annotated[Texts, option(help="Guard a command line that matches.", panel=_GUARDS)]
+GuardAction = Annotated[Text, option(help="warn, pause or block.", panel=_GUARDS)]
+GuardTool = Annotated[Text, option(help="Only this tool, such as Edit.", panel=_GUARDS)]
+FiresOn = Annotated[Texts, option(help="An example that must fire a guard.", panel=_GUARDS)]
+QuietOn = Annotated[Texts, option(help="An example that must fire none.", panel=_GUARDS)]
+
+Category = Annotated[Text, option(help="Any word, such as deploy.", panel=_LABELS)]
+Tag = Annotated[Texts, option("--tag", "--tags", help="A tag. Repeatable.", panel=_LABELS)]
+Topic = Annotated[Text, option(help="A name to ask by, such as deploy:web.", panel=_LABELS)]
+DependsOn = Annotated[Texts, option(help="A prerequisite, such as node:>=20.", panel=_LABELS)]
+Project = Annotated[Text, option(help="By default, this repository's name.", panel=_LABELS)]
+Tech = Annotated[Text, option(help="The technology, such as react.", panel=_LABELS)]
+Domain = Annotated[Text, option(help="The area, such as auth.", panel=_LABELS)]
+Service = Annotated[Text, option(help="The service that failed.", panel=_LABELS)]
+ServiceKind = Annotated[Text, option(help="service, or system for infrastructure.", panel=_LABELS)]
+
+Author = Annotated[Text, option(help="By default KB_AGENT, else git's user.", panel=_WHO)]
+Visibility = Annotated[Text, option(help="team, public or private.", panel=_WHO)]
+Group = Annotated[Text, option(help="Show it only to users who list this group.", panel=_WHO)]
+
+
+def open_workspace(store: str | None) -> Workspace:
+    return Workspace(Environment(), store, notify=warn, progress=progress)
 
 
 def is_interactive() -> bool:
@@ -55,3 +130,37 @@ def read_input(path: str = "-") -> str:
             data = file.read(MAX_OUTPUT_BYTES + 1)
     check_output(len(data))
     return decode(data, errors="replace")
+
+
+def error_text(error: str | None, error_file: str | None) -> str | None:
+    if error and error_file:
+        raise UsageError("Both --error and --error-file are given.", "Keep one.")
+    return read_input(error_file or "-") if error_file or error == "-" else error
+
+
+def named_guards(commands: Texts, paths: Texts, regexes: Texts) -> list[Any]:
+    return [
+        *map(guard_or_text, commands or ()),
+        *({"path": path} for path in paths or ()),
+        *({"regex": regex} for regex in regexes or ()),
+    ]
+
+
+def guard_or_text(text: str) -> Any:
+    """A guard with several conditions is given as a JSON object."""
+    if not text.replace(" ", "").startswith('{"'):
+        return text
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        example = '{"path": "*.js", "regex": "eval"}'
+        raise UsageError(f"The guard is not valid JSON: {error}.", f"Write {example}.") from None
+
+
+def whole_guards(
+    guards: Sequence[Any], action: Text, tool: Text, fires_on: Texts, quiet_on: Texts
+) -> list[dict[str, Any]] | None:
+    settings = {key: value for key, value in (("action", action), ("tool", tool)) if value}
+    with as_usage_error():
+        cleaned = [clean_guard(guard) for guard in guards if guard != ""]
+        return with_settings(cleaned, settings, fires_on or (), quiet_on or ()) or None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import sys
 from collections.abc import Callable, Iterator, Sized
 from contextlib import contextmanager
@@ -95,3 +96,9 @@ def progress(label: str, total: int) -> Iterator[Callable[[], None]]:
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(escape(one_line(label)), total=total)
         yield lambda: bar.advance(task)
+
+
+def markdown_text(text: str, limit: int = 400) -> str:
+    """No markup, link or HTML, and no @mention or #reference that would notify someone."""
+    escaped = re.sub(r"[\\`*_\[\]<>|~&$]", r"\\\g<0>", one_line(text, limit))
+    return re.sub(r"[@#](?=\w)", r"\g<0>&#8203;", escaped)

@@ -1,6 +1,7 @@
-"""kb setup and doctor."""
+"""kb init, store, config, setup and doctor: setting kb up, and checking the result."""
 
 import difflib
+import json as json_text
 import os
 import shutil
 from typing import Annotated
@@ -11,18 +12,35 @@ from kb import error_log
 from kb.agents.clients import NAMES, client_named
 from kb.agents.setup.doctor import PROBLEM, examine
 from kb.agents.setup.install import Change, apply, plan, program_for
-from kb.cli.options import DryRun, Json, argument, option
+from kb.cli.options import DryRun, Json, Store, argument, open_workspace, option
 from kb.cli.output import paint, print_json, say, warn
 from kb.environment import Environment
+from kb.operations.results import StoreRow
+from kb.operations.stores import (
+    add_store,
+    configure,
+    init,
+    list_stores,
+    remove_store,
+    set_default_store,
+)
 from kb.project import project_root
 from kb.redact import redact
-from kb.text import printable
+from kb.store.config import CONFIG_KEYS
+from kb.text import plural, printable
 
 _STYLES = {"ok": "good", "warning": "warning", "problem": "error"}
 _ERRORS_SHOWN = 10
 
+Name = Annotated[str, argument("The store's name.")]
 
-def setup(
+store = typer.Typer(
+    no_args_is_help=True,
+    help="Add, list and remove the stores that kb reads.\n\nExample: kb store list",
+)
+
+
+def setup_command(
     client: Annotated[str, argument(f"One of {', '.join(NAMES)}.", "CLIENT")],
     user: Annotated[bool, option("--user", help="For all your projects, not just this.")] = False,
     sync: Annotated[
@@ -53,7 +71,7 @@ def setup(
         say(f"{adapter.after_setup} `kb doctor` checks the set-up.")
 
 
-def doctor(
+def doctor_command(
     clear: Annotated[bool, option("--clear", help="Forget the errors that kb logged.")] = False,
     json: Json = False,
 ) -> None:
@@ -93,3 +111,104 @@ def _print_change(change: "Change", project: str | None, dry_run: bool) -> None:
         for line in list(difference)[2:]:
             if not line.startswith("@@"):
                 say(f"  {redact(line)}")
+
+
+def init_command(
+    path: Annotated[str | None, argument("A folder for a standalone store.")] = None,
+    github: Annotated[bool, option("--github", help="Add workflows for pull requests.")] = False,
+    kb_url: Annotated[
+        str, option(help="The git URL that the workflows install kb from.", metavar="URL")
+    ] = "",
+    json: Json = False,
+) -> None:
+    """Make a store: .kb/ in this code repository, or a repository of its own at PATH.
+
+    Example: kb init ~/team-mistakes
+    """
+    result = init(Environment(), path, kb_url if github or kb_url else None, warn)
+    if json:
+        print_json(result)
+        return
+    lead = paint("Made", "good") if result.created else "There is already"
+    print(lead, f"a {result.kind} store at", paint(result.path, "bold"))
+    for written in result.workflows:
+        say(f"Wrote {written}")
+
+
+@store.command("add")
+def add(
+    name: Name,
+    url: Annotated[str, argument("A git URL to clone, or the path of a store.")],
+    group: Annotated[str, option(help="Send this group's captures to it.")] = "",
+    default: Annotated[bool, option("--default", help="Make it the default store.")] = False,
+    json: Json = False,
+) -> None:
+    """Read another store too. An empty repository becomes a new store.
+
+    Example: kb store add team git@github.com:acme/mistakes.git --default
+    """
+    with open_workspace(None) as workspace:
+        row = add_store(workspace, name, url, group=group, default=default)
+    print_json(row) if json else _print_row(row)
+
+
+@store.command("list")
+def list_(selected: Store = None, json: Json = False) -> None:
+    """List the stores in reach. A star marks where a capture made here would go.
+
+    Example: kb store list
+    """
+    with open_workspace(selected) as workspace:
+        rows = list_stores(workspace)
+    if json:
+        print_json(rows)
+        return
+    for row in rows:
+        _print_row(row)
+
+
+@store.command("default")
+def default_(name: Name, json: Json = False) -> None:
+    """Choose where captures go when no store is nearer.
+
+    Example: kb store default personal
+    """
+    with open_workspace(None) as workspace:
+        row = set_default_store(workspace, name)
+    print_json(row) if json else say(f"The default store is {row.name}.")
+
+
+@store.command("remove")
+def remove(name: Name, json: Json = False) -> None:
+    """Stop reading a store. Work that was never pushed is never deleted.
+
+    Example: kb store remove team
+    """
+    with open_workspace(None) as workspace:
+        outcome = remove_store(workspace, name)
+    print_json({"name": name, "message": outcome}) if json else say(f"Removed {name}. {outcome}")
+
+
+def config_command(
+    key: Annotated[str, argument(f"One of {', '.join(CONFIG_KEYS)}.")] = "",
+    value: Annotated[str | None, argument("The new value.")] = None,
+    json: Json = False,
+) -> None:
+    """Show or change your own settings. A team's are in its kb.yaml.
+
+    Example: kb config groups platform,payments
+    """
+    with open_workspace(None) as workspace:
+        settings = configure(workspace, key, value)
+    if json:
+        print_json(settings)
+        return
+    for name, setting in settings.items():
+        say(f"{name}: {json_text.dumps(setting, ensure_ascii=False)}")
+
+
+def _print_row(row: StoreRow) -> None:
+    facts = (row.kind, plural(row.entries, "entry", "entries"), row.group and f"group {row.group}")
+    print("*" if row.default else " ", paint(row.name, "bold"), end=" ")
+    say(f"({', '.join(filter(None, facts))})")
+    print("   ", paint(" <- ".join(filter(None, (row.path, row.remote))), "dim"))

@@ -1,54 +1,33 @@
-"""kb sync, log, undo, check, diff and merge-driver."""
+"""kb log, undo, check, diff and merge-driver."""
 
 from collections.abc import Sequence
-from itertools import groupby
-from typing import TYPE_CHECKING, Annotated, Literal
+from itertools import accumulate, groupby
+from typing import Annotated, Literal
 
 import typer
 
-from kb.cli import pull_request
-from kb.cli.options import DryRun, Json, Store, Texts, argument, open_base, option
-from kb.cli.output import paint, painter, print_ids, print_json, say, warn, warn_if_overruled
+from kb.cli.options import DryRun, Json, Store, Texts, argument, open_workspace, option
+from kb.cli.output import (
+    markdown_text,
+    paint,
+    painter,
+    print_ids,
+    print_json,
+    say,
+    warn_if_overruled,
+)
 from kb.model.differences import HEADINGS, Difference
+from kb.operations.review import check, diff, log
+from kb.operations.undo import undo
 from kb.store.git.driver import reconcile_files
-from kb.text import one_line, plural
+from kb.store.problem import Problem
+from kb.text import one_line, plural, printable
 
-if TYPE_CHECKING:
-    from kb.store.sync.sync import Synced
-
-_ARRIVALS_SHOWN = 20
-
-
-def sync(
-    review: Annotated[bool, option("--review", help="Propose changes on a branch.")] = False,
-    store: Store = None,
-    json: Json = False,
-) -> None:
-    """Commit what is waiting, take in the team's changes, and push yours.
-
-    Example: kb sync
-    """
-    from kb.agents.learning.learner import sync_and_learn  # git's merge driver must not pay for it
-
-    with open_base(store) as base:
-        results = sync_and_learn(base, warn, review=review)
-    if json:
-        print_json({"stores": results})
-    elif not results:
-        say("There is no store to sync. `kb store add NAME URL` adds a team's.")
-    print_synced(results, only_failures=json)
-    raise typer.Exit(int(any(result.status == "failed" for result in results)))
+_ROWS_PER_HEADING = 30
+_ROOM_BYTES = 60_000  # for all rows; a pull request's body holds 65,536 characters
 
 
-def print_synced(results: Sequence["Synced"], *, only_failures: bool = False) -> None:
-    for result in results:
-        if result.status == "failed":
-            warn(f"{result.store}: {result.message}", "error")
-        elif not only_failures:
-            _print_synced(result)
-
-
-def log(
+def log_command(
     id_: Annotated[str, argument("Only this entry's commits.", "ID")] = "",
     agent: Annotated[str, option(help="Only by this agent or person.")] = "",
     action: Annotated[str, option(help="Only this action, such as capture or manual.")] = "",
@@ -62,8 +41,10 @@ def log(
 
     Example: kb log --action capture --since 2026-11-01
     """
-    with open_base(store) as base:
-        rows = base.log(id_, agent=agent, action=action, since=since, until=until, limit=limit)
+    with open_workspace(store) as workspace:
+        rows = log(
+            workspace, id_, agent=agent, action=action, since=since, until=until, limit=limit
+        )
     if json:
         print_json(rows)
         return
@@ -78,7 +59,7 @@ def log(
     print(end="".join(lines))
 
 
-def undo(
+def undo_command(
     commit: Annotated[str, argument("From `kb log`. By default, this clone's last change.")] = "",
     dry_run: DryRun = False,
     store: Store = None,
@@ -88,8 +69,8 @@ def undo(
 
     Example: kb undo
     """
-    with open_base(store) as base:
-        result = base.undo(commit, dry_run=dry_run)
+    with open_workspace(store) as workspace:
+        result = undo(workspace, commit, dry_run=dry_run)
     if json:
         print_json(result)
         return
@@ -97,7 +78,7 @@ def undo(
     print_ids(result.ids)
 
 
-def check(
+def check_command(
     paths: Annotated[Texts, argument("Stores or files. By default, the nearest store.")] = None,
     base_: Annotated[str, option("--base", help="Judge lost History against this branch.")] = "",
     format_: Annotated[
@@ -112,15 +93,15 @@ def check(
     Example: kb check --base main --format github
     """
     warn_if_overruled("--format", format_ != "text", by="--json", when=json)
-    with open_base(store) as base:
-        problems = base.check(*paths or (), base=base_)
+    with open_workspace(store) as workspace:
+        problems = check(workspace, *paths or (), base=base_)
     errors = sum(problem.level == "error" for problem in problems)
     if json:
         print_json({"problems": problems})
     else:
         for problem in problems:
             if format_ == "github":
-                print(pull_request.annotation(problem))
+                print(_annotation(problem))
             else:
                 place = paint(f"{one_line(problem.file)}:{problem.line or 1}:", "bold")
                 print(place, paint(f"{problem.level}:", problem.level), one_line(problem.message))
@@ -129,7 +110,7 @@ def check(
     raise typer.Exit(int(bool(problems if strict else errors)))
 
 
-def diff(
+def diff_command(
     base_: Annotated[str, argument("The branch or commit to compare with.", "BASE")],
     format_: Annotated[
         Literal["text", "markdown"], option("--format", help="markdown suits a pull request.")
@@ -142,37 +123,57 @@ def diff(
     Example: kb diff main --format markdown
     """
     warn_if_overruled("--format", format_ != "text", by="--json", when=json)
-    with open_base(store) as base:
-        differences = base.diff(base_)
+    with open_workspace(store) as workspace:
+        differences = diff(workspace, base_)
     if json:
         print_json({"changes": differences})
     elif format_ == "markdown":
-        print(pull_request.differences_markdown(differences))
+        print(differences_markdown(differences))
     else:
         _print_differences(differences)
 
 
-def merge_driver(base: str, ours: str, theirs: str, path: str) -> None:
+def merge_driver_command(ancestor: str, ours: str, theirs: str, path: str) -> None:
     """Merge two versions of an entry. Only git runs this.
 
     Example: kb merge-driver %O %A %B %P
     """
-    reconcile_files(base, ours, theirs, path)
+    reconcile_files(ancestor, ours, theirs, path)
 
 
-def _print_synced(result: "Synced") -> None:
-    print(paint(f"{result.store}:", "bold"), one_line(result.message))
-    for found in result.arrived[:_ARRIVALS_SHOWN]:
-        lead = "new" if found.kind == "new" else "changed"
-        print(" ", paint(f"{lead:<7}", "good"), one_line(f"{found.id}: {found.message}", 200))
-    if (more := len(result.arrived) - _ARRIVALS_SHOWN) > 0:
-        say(f"  and {more} more; see `kb log`")
-
-
-def _print_differences(differences: Sequence["Difference"]) -> None:
+def _print_differences(differences: Sequence[Difference]) -> None:
     for kind, group in groupby(differences, key=lambda difference: difference.kind):
         print(paint(HEADINGS[kind], "bold"))
         for found in group:
             print(" ", paint(f"{one_line(found.id)}:", "dim"), one_line(found.message))
     if not differences:
         say("No entry changes.")
+
+
+def differences_markdown(differences: Sequence[Difference]) -> str:
+    lines = ["## Changes to the mistakes"] + ([] if differences else ["", "None."])
+    kinds = {difference.kind for difference in differences}
+    for kind, group in groupby(differences, key=lambda difference: difference.kind):
+        rows = [
+            f"- **{markdown_text(d.title, 100)}** ({markdown_text(d.id)}): "
+            f"{markdown_text(d.message)}"
+            for d in group
+        ]
+        sizes = accumulate(len(row.encode()) + 1 for row in rows[:_ROWS_PER_HEADING])
+        fitting = sum(size <= _ROOM_BYTES // len(kinds) for size in sizes)
+        lines += ["", f"### {HEADINGS[kind]}", "", *rows[:fitting]]
+        lines += [f"- and {len(rows) - fitting} more"] if rows[fitting:] else []
+    return "\n".join(lines)
+
+
+def _annotation(problem: Problem) -> str:
+    place = {"file": problem.file, "line": problem.line or 1, "title": f"kb {problem.kind}"}
+    properties = ",".join(
+        f"{key}={_escaped(str(value)).replace(':', '%3A').replace(',', '%2C')}"
+        for key, value in place.items()
+    )
+    return f"::{problem.level} {properties}::{_escaped(problem.message)}"
+
+
+def _escaped(text: str) -> str:
+    return printable(text).replace("%", "%25").replace("\n", "%0A")

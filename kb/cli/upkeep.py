@@ -3,17 +3,20 @@
 from typing import Annotated
 
 from kb.cli.edit import print_update
-from kb.cli.options import DryRun, Json, Store, Texts, argument, open_base, option
+from kb.cli.options import DryRun, Json, Store, Texts, argument, open_workspace, option
 from kb.cli.output import paint, point_to_refine, print_ids, print_json, say, warn_if_overruled
 from kb.errors import UsageError
 from kb.model.upkeep import TO_AUTOMATE
+from kb.operations.browse import unrefined
 from kb.operations.results import Changed, Sweep
+from kb.operations.sweep import sweep
+from kb.operations.upkeep import archive, graduate, merge, restore, stale
 from kb.text import plural
 
 Ids = Annotated[list[str], argument("Ids, unique prefixes, topics or STORE:ID.", "ID")]
 
 
-def sweep(
+def sweep_command(
     fix_safe: Annotated[
         bool,
         option("--fix-safe", help="Archive fixed entries, fold events, merge exact duplicates."),
@@ -27,14 +30,14 @@ def sweep(
 
     Example: kb sweep --fix-safe
     """
-    with open_base(store) as base:
-        result = base.sweep(fix_safe=fix_safe, dry_run=dry_run)
+    with open_workspace(store) as workspace:
+        result = sweep(workspace, fix_safe=fix_safe, dry_run=dry_run)
         print_json(result) if json else _print_sweep(result, quiet, dry_run)
         if not (json or quiet):
-            point_to_refine(base.unrefined())
+            point_to_refine(unrefined(workspace))
 
 
-def graduate(
+def graduate_command(
     ids: Annotated[Texts, argument("Graduate these, whatever their age.", "ID")] = None,
     days: Annotated[int | None, option(help="Days unseen and unshown (30).", min=0)] = None,
     dry_run: DryRun = False,
@@ -46,12 +49,12 @@ def graduate(
     Example: kb graduate --dry-run
     """
     warn_if_overruled("--days", days is not None, by="ids", when=bool(ids))
-    with open_base(store) as base:
-        result = base.graduate(*ids or (), days=days, dry_run=dry_run)
+    with open_workspace(store) as workspace:
+        result = graduate(workspace, *ids or (), days=days, dry_run=dry_run)
     print_json(result) if json else _print_changed("graduate", "Graduated", result)
 
 
-def archive(
+def archive_command(
     ids: Annotated[Texts, argument("Ids, unique prefixes, topics or STORE:ID.", "ID")] = None,
     source: Annotated[str, option(help="All that was imported from this file or folder.")] = "",
     reason: Annotated[str, option(help="Why. After `fixed`, its return is a regression.")] = "",
@@ -66,24 +69,26 @@ def archive(
     """
     if not (ids or source):
         raise UsageError("There is nothing to archive.", "Give an ID, or --source PATH.")
-    with open_base(store) as base:
-        result = base.archive(
-            *ids or (), source=source, reason=reason, wrong=wrong, dry_run=dry_run
+    with open_workspace(store) as workspace:
+        result = archive(
+            workspace, *ids or (), source=source, reason=reason, wrong=wrong, dry_run=dry_run
         )
     print_json(result) if json else _print_changed("archive", "Archived", result)
 
 
-def restore(ids: Ids, dry_run: DryRun = False, store: Store = None, json: Json = False) -> None:
+def restore_command(
+    ids: Ids, dry_run: DryRun = False, store: Store = None, json: Json = False
+) -> None:
     """Make entries active again.
 
     Example: kb restore deploy:web
     """
-    with open_base(store) as base:
-        result = base.restore(*ids, dry_run=dry_run)
+    with open_workspace(store) as workspace:
+        result = restore(workspace, *ids, dry_run=dry_run)
     print_json(result) if json else _print_changed("restore", "Restored", result)
 
 
-def merge(
+def merge_command(
     keep: Annotated[str, argument("The entry that stays.", "KEEP")],
     other: Annotated[str, argument("The entry that becomes a pointer to it.", "OTHER")],
     dry_run: DryRun = False,
@@ -94,13 +99,13 @@ def merge(
 
     Example: kb merge deploy:web deploy:api
     """
-    with open_base(store) as base:
-        result = base.merge(keep, other, dry_run=dry_run)
+    with open_workspace(store) as workspace:
+        result = merge(workspace, keep, other, dry_run=dry_run)
     verb = "Would merge into" if dry_run else "Merged into"
     print_json(result) if json else print_update(verb, result)
 
 
-def stale(
+def stale_command(
     dependency: Annotated[str, argument("A name from `depends_on`, with or without its version.")],
     dry_run: DryRun = False,
     store: Store = None,
@@ -110,8 +115,8 @@ def stale(
 
     Example: kb stale node
     """
-    with open_base(store) as base:
-        result = base.stale(dependency, dry_run=dry_run)
+    with open_workspace(store) as workspace:
+        result = stale(workspace, dependency, dry_run=dry_run)
     print_json(result) if json else _print_changed("mark", "Marked for review", result)
 
 

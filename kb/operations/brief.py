@@ -47,12 +47,16 @@ class _Hot(NamedTuple):
         return self.row.has_scope and not (self.is_critical or self.is_standing)
 
 
-def hot_list(workspace: Workspace, budget: int | None, *, siblings: bool = True) -> list[Entry]:
+def hot_list(
+    workspace: Workspace, budget: int | None = None, *, siblings: bool = True
+) -> list[Entry]:
+    """The active rules that hold here and are standing or not low, up to the budget."""
     budget = workspace.settings().hot_list_budget if budget is None else budget
     return [rule.entry for rule in _read(_hot(workspace, siblings=siblings)[:budget])]
 
 
-def opening(workspace: Workspace) -> Opening:
+def opening_rules(workspace: Workspace) -> Opening:
+    """The rules that a hook starts a session with: critical, standing or without a scope."""
     with workspace.reading_first(lambda update: update.most_pressing()):
         hot = _hot(workspace, siblings=True)
         wanted = _for_the_brief(hot, workspace)
@@ -69,12 +73,14 @@ def wanted_rules(workspace: Workspace) -> list[Rule]:
 
 
 def note_briefed(workspace: Workspace, ids: Iterable[str]) -> None:
+    """Queue that a session was given these rules at its start, so that they do not graduate."""
     catalogs = workspace.own_catalogs(siblings=True)
     held = ((each.store.name, id_) for id_ in ids for each in catalogs if each.has_file(id_))
     workspace.note_shown((name, brief_key(id_)) for name, id_ in held)
 
 
 def write_brief(workspace: Workspace, path: str | os.PathLike[str]) -> bool:
+    """Keep the hot list in a marked block of a file. Returns whether the file changed."""
     file = os.path.realpath(workspace.env.path(path))  # CLAUDE.md often links to AGENTS.md
     data = b""
     if os.path.exists(file):
@@ -112,7 +118,8 @@ def _for_everyone_here(workspace: Workspace) -> list[Entry]:
 
 
 def upkeep_due(workspace: Workspace) -> Counter[str]:
-    due = Counter(over_budget=opening(workspace).over_budget)
+    """How much a sweep would report, by kind, as far as is quick to tell."""
+    due = Counter(over_budget=opening_rules(workspace).over_budget)
     today = workspace.env.now().date()
     for catalog in workspace.own_catalogs():
         due["unreadable"] += len(catalog.problems())

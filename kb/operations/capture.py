@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 from kb.diagnose.diagnosis import diagnose
 from kb.diagnose.pointing import pointed_lines
@@ -37,7 +37,7 @@ from kb.model.merge import (
 )
 from kb.model.reversal import marks_of
 from kb.model.values import to_text
-from kb.operations.fields import given_fields
+from kb.operations.fields import EntryFields, given_fields
 from kb.operations.guards import queue
 from kb.operations.repeats import alike, has_error, plain_repeat_in_a_sibling, repeated_ids
 from kb.operations.results import Captured, Standing
@@ -79,13 +79,26 @@ class Report(NamedTuple):
 
 def capture(
     workspace: Workspace,
-    fields: Mapping[str, Any],
-    circumstances: Circumstances,
+    title: str,
     *,
-    new: bool,
-    replace: bool,
+    new: bool = False,
+    replace: bool = False,
+    key_lines: Sequence[str | int] | str | None = None,
+    context: str = "",
+    minutes: int = 0,
+    non_obvious: bool = False,
+    gotcha: bool = False,
+    sessions: Sequence[str] = (),
+    **fields: Unpack[EntryFields],
 ) -> Captured:
-    report = report_of(fields, circumstances)
+    """Record a mistake. `fields` are an entry's keys, such as rule, fix, error and tags.
+
+    With `replace`, the rule and the fix take the place of those of a known entry.
+    `key_lines` says which lines of `error` to keep: numbers, ranges such as "12-14", or text.
+    `sessions` names the agent sessions that made the mistake; each counts once.
+    """
+    circumstances = Circumstances(context, minutes, non_obvious, gotcha, sessions)
+    report = report_of(_pointed_at({"title": title, **fields}, key_lines), circumstances)
     root = project_root(workspace.env.cwd)
     refuse_faulty(as_stored(report.draft.guards), partial(is_machine_path, root))
     if replace and (new or not report.given.keys() & {"rule", "fix"}):
@@ -192,7 +205,7 @@ def _uncounted(transaction: Transaction, id_: str, event_ids: Sequence[str]) -> 
     return [event_id for event_id in distinct(event_ids) if event_id not in counted]
 
 
-def pointed_at(
+def _pointed_at(
     fields: Mapping[str, Any], key_lines: Sequence[str | int] | str | None
 ) -> Mapping[str, Any]:
     """The fields, with only these lines of the error."""

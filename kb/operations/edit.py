@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 from kb.errors import KbError, UsageError, as_usage_error
 from kb.limits import check_task
@@ -20,7 +20,7 @@ from kb.model.pointers import without_other_ids
 from kb.model.reconcile import reconcile_content
 from kb.model.usage import TASK_CHARACTERS
 from kb.model.values import to_items, to_text
-from kb.operations.fields import field_name, given_fields, given_lists
+from kb.operations.fields import EditFields, field_name, given_fields, given_lists
 from kb.operations.guards import queue
 from kb.operations.results import Changed, Updated
 from kb.operations.transactions import (
@@ -58,10 +58,12 @@ class Feedback(NamedTuple):
 def edit(
     workspace: Workspace,
     reference: str,
-    fields: Mapping[str, Any],
-    add: Lists | None,
-    remove: Lists | None,
+    *,
+    add: Mapping[str, Sequence[Any]] | None = None,
+    remove: Mapping[str, Sequence[Any]] | None = None,
+    **fields: Unpack[EditFields],
 ) -> Updated:
+    """Set fields, where "" clears one; `add` and `remove` change lists item by item."""
     if not isinstance(reference, str):
         raise UsageError("The id must be a string.", "`kb list` shows the ids.")
     cleared = [field_name(name) for name, value in fields.items() if value in ("", (), [])]
@@ -89,12 +91,14 @@ def edit(
         return _save(workspace, transaction, edited._replace(**lists))
 
 
-def source(workspace: Workspace, reference: str) -> str:
+def source_of(workspace: Workspace, reference: str) -> str:
+    """An entry's file, to be changed and handed to `edit_source`."""
     entry, store = workspace.locate(reference)
     return Loader(store).load(entry.id).text
 
 
 def edit_source(workspace: Workspace, reference: str, original: str, edited: str) -> Updated:
+    """Save an edited file. What happened to the entry since `original` is kept."""
     with transaction_on(workspace, reference) as (transaction, id_):
         before, after = parse_entry(id_, original), parse_entry(id_, edited)
         if after.history != before.history:
@@ -107,7 +111,23 @@ def edit_source(workspace: Workspace, reference: str, original: str, edited: str
         return _save(workspace, transaction, entry, layout=edited)
 
 
-def feedback(workspace: Workspace, reference: str, given: Feedback) -> Updated:
+def feedback(
+    workspace: Workspace,
+    reference: str,
+    *,
+    worked: bool = False,
+    failed: str | None = None,
+    better: str | None = None,
+    seen: bool = False,
+    irrelevant: bool = False,
+    wrong: bool = False,
+    context: str = "",
+) -> Updated:
+    """Say how an entry served: it worked, `failed` did not, there is a `better` fix, ...
+
+    `wrong` withdraws its advice, with `context` as the reason.
+    """
+    given = Feedback(worked, failed, better, seen, irrelevant, wrong, context)
     events = _events_for(given)
     located = workspace.locate(reference)
     # Another worktree's branch is not ours to commit on.
@@ -133,7 +153,8 @@ def feedback(workspace: Workspace, reference: str, given: Feedback) -> Updated:
     return Updated.of(entry, transaction.store, commit, changed, regression)
 
 
-def done(workspace: Workspace, task: str, mistake: str) -> Changed:
+def done(workspace: Workspace, task: str, *, mistake: str = "") -> Changed:
+    """Record that a task ended, and the mistake if it went wrong, for the track record."""
     check_task(task)
     if not task.strip():
         raise UsageError("The task is empty.", 'Describe it: kb done "deploy to fly".')

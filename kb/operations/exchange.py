@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from typing import Unpack
 
 from kb.diagnose.excerpt import safe_excerpt
 from kb.errors import InvalidData
@@ -17,7 +18,7 @@ from kb.model.events import union
 from kb.model.fields import entry_from_record, without_secrets
 from kb.model.ids import entry_id, windows_objection
 from kb.model.lifecycle import with_history
-from kb.operations import browse
+from kb.operations.browse import list_entries
 from kb.operations.fields import Filters
 from kb.operations.results import Imported
 from kb.operations.transactions import transaction_in, with_status
@@ -33,10 +34,12 @@ Sourced = tuple[str, Entry]  # with where in the input it came from
 def import_from(
     workspace: Workspace,
     path: str | os.PathLike[str],
-    format: str | None,
-    everything: bool,
-    dry_run: bool,
+    *,
+    format: str | None = None,
+    everything: bool = False,
+    dry_run: bool = False,
 ) -> Imported:
+    """Import a file or folder of lessons. A second run adds nothing."""
     # A relative path is kept where it can be, so that messages name files as the user did.
     if os.path.abspath(path) != os.path.normpath(os.path.join(workspace.env.cwd, path)):
         path = os.path.join(workspace.env.cwd, path)
@@ -70,10 +73,12 @@ def import_from(
     return result
 
 
-def export(workspace: Workspace, format: str, public: bool, filters: Filters) -> str:
-    if unknown := sorted(filters.keys() - Filters.__annotations__.keys()):
-        raise TypeError(f"export() has no filter {unknown[0]!r}")
-    entries = browse.entries(workspace, filters)
+def export(
+    workspace: Workspace, format: str = "jsonl", *, public: bool = False, **filters: Unpack[Filters]
+) -> str:
+    """Entries of every status as text. `filters` are those of a list."""
+    filters.setdefault("status", ())
+    entries = list_entries(workspace, **filters)
     if public:
         entries = [for_the_public(e) for e in entries if e.visibility == "public" and not e.draft]
     elif format.strip().lower() == "jsonl":  # with the pointers, so that old ids still answer

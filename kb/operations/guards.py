@@ -43,8 +43,9 @@ def _databases(workspace: Workspace) -> list[tuple[Store, Connection]]:
 
 
 def observe(
-    workspace: Workspace, reference: str, kind: str, session: str, details: dict[str, Any]
+    workspace: Workspace, reference: str, kind: str, *, session: str = "", **details: Any
 ) -> bool:
+    """Queue a seen, fired, worked or failed event, once per session. True for a regression."""
     if kind not in ("seen", "fired", "worked", "failed"):
         raise UsageError(f"{kind!r} cannot be observed.", "Give seen, fired, worked or failed.")
     with workspace.reading_first(lambda update: update.named(reference.rpartition(":")[2])):

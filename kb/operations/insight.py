@@ -23,24 +23,37 @@ from kb.workspace import Workspace
 _PROJECTS_LISTED = 20
 
 
-def stats(workspace: Workspace, since: str, project: str) -> Stats:
+def stats(workspace: Workspace, *, since: str = "", project: str = "") -> Stats:
+    """What repeats, where, and what kb did. `since` is a date, or a span such as 7d or 2w."""
     cases = _cases(workspace, workspace.own_catalogs())
     return statistics(cases, _view(workspace, cases, since, project))
 
 
-def expertise(workspace: Workspace, topic: str, limit: int) -> Expertise:
+def expertise(workspace: Workspace, topic: str, *, limit: int = 10) -> Expertise:
+    """Those people, and the entries about the topic that name nobody."""
     if not topic.strip():
         raise UsageError("The topic is empty.", "Give one, as in `kb who postgres`.")
     found = expertise_in(_cases(workspace, workspace.own_catalogs()), topic)
     return found._replace(people=found.people[:limit])
 
 
-def services(workspace: Workspace, name: str) -> list[Service]:
+def services(workspace: Workspace, name: str = "") -> list[Service]:
+    """Each service's failures, fixes, files, dependencies and people."""
     return service_map(_cases(workspace, workspace.own_catalogs()), name)
 
 
-def report(workspace: Workspace, title: str, public: bool, since: str, project: str) -> str:
-    """The page is for others, so it holds one store: the one that a capture here would go to."""
+def report(
+    workspace: Workspace,
+    *,
+    title: str = "Mistakes",
+    public: bool = False,
+    since: str = "",
+    project: str = "",
+) -> str:
+    """A self-contained HTML page. With `public`, it covers only the public entries.
+
+    The page is for others, so it holds one store: the one that a capture here would go to.
+    """
     with workspace.one_look():
         store = workspace.stores.destination()
         catalogs = [each for each in workspace.own_catalogs() if each.store.path == store.path]

@@ -35,8 +35,13 @@ _OF_THE_WHOLE_DRAFT = (
 
 
 def accept(
-    workspace: Workspace, proposals: Sequence[Proposal], action: str, dry_run: bool
+    workspace: Workspace,
+    proposals: Sequence[Proposal],
+    *,
+    action: str = "learn",
+    dry_run: bool = False,
 ) -> Learnt:
+    """Commit proposals, once for each store. One that cannot be taken loses no other."""
     result = Learnt([], [], [], dry_run)
     by_store: dict[Store, list[Proposal]] = {}
     for proposal in sorted(proposals, key=lambda each: each.action == actions.MERGE):
@@ -60,7 +65,8 @@ def accept(
     return result
 
 
-def nearest(workspace: Workspace, text: str, limit: int) -> list[Entry]:
+def nearest(workspace: Workspace, text: str, *, limit: int = 3) -> list[Entry]:
+    """The entries with most words in common with a text. None is counted as shown."""
     return nearest_entries(workspace.corpus(), text, limit)
 
 

@@ -28,15 +28,16 @@ def task_to_record(workspace: Workspace, prompt: str) -> str:
     return " ".join(sorted(set(terms(one_line(task, TASK_CHARACTERS)))))
 
 
-def note_outcome(workspace: Workspace, id_: str, task: str, mistake: str) -> None:
+def note_outcome(workspace: Workspace, task: str, *, id: str, mistake: str = "") -> None:
+    """Keep how a task ended, given the `task` that `weigh` returned. It makes no commit."""
     store = workspace.stores.destination()
     if not _shares_tasks(workspace):
-        keep_outcome(store, Outcome(id_, workspace.env.today(), task, mistake))
+        keep_outcome(store, Outcome(id, workspace.env.today(), task, mistake))
         return
     # An id tells its title, so one from another store is not for this store's readers.
     if mistake and not workspace.catalog(store).has_file(mistake):
         mistake = "elsewhere"
-    queue_usage(store, Outcome(id_, workspace.env.today(), task, mistake)._asdict())
+    queue_usage(store, Outcome(id, workspace.env.today(), task, mistake)._asdict())
 
 
 def track_record(workspace: Workspace, task: str) -> str:
@@ -57,7 +58,7 @@ def update_usage(workspace: Workspace) -> bool:
 
 
 def _shares_tasks(workspace: Workspace) -> bool:
-    stores, chosen = workspace.stores, settings(workspace)
+    stores, chosen = workspace.stores, destination_settings(workspace)
     return chosen.share_tasks and stores.takes_unasked(stores.destination(), chosen.projects)
 
 
@@ -71,7 +72,8 @@ def _usages(workspace: Workspace) -> list[StoreUsage]:
     return [StoreUsage(catalog, wait=workspace.wait) for catalog in own]
 
 
-def settings(workspace: Workspace) -> Settings:
+def destination_settings(workspace: Workspace) -> Settings:
+    """Those of the store that captures go to."""
     store = workspace.stores.destination()
     in_hand = (each.settings for each in workspace.catalogs() if each.store.path == store.path)
     return next(in_hand, Settings())

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING
 
 from kb.errors import KbError, UsageError
 from kb.limits import check_task
@@ -26,44 +26,46 @@ if TYPE_CHECKING:
     from kb.search.semantic.model import Embedder
 
 
-class Question(NamedTuple):
-    task: str
-    command: str
-    files: Sequence[str]
-    limit: int
-    always: Collection[str]  # the severities that `limit` never cuts
-
-
 def preflight(
     workspace: Workspace,
-    question: Question,
-    skip: Collection[str] = (),
-    added: Mapping[str, list[str]] | None = None,
+    task: str = "",
+    *,
+    command: str = "",
+    files: Sequence[str] = (),
+    limit: int = 5,
+    diff: str = "",
+    always: Collection[str] = (),
 ) -> Preflight:
-    """`added` has the lines that a branch adds to each file."""
-    text = to_text(f"{question.task}\n{question.command}".strip())
+    """The rules that bear on a task. `command` and `files` also check the guards.
+
+    `diff` names a branch, and adds the rules for the code that has changed since.
+    `limit` never cuts a rule whose severity is in `always`.
+    """
+    text = to_text(f"{task}\n{command}".strip())
     check_task(text)
-    if not text and not question.files and added is None:
+    if not text and not files and not diff:
         raise UsageError("There is no task.", 'Describe it: kb preflight "deploy to fly".')
-    paths = [from_project_root(to_text(path), workspace.env.cwd) for path in question.files]
-    activities = [Activity(paths, call=Call(question.command))] if paths or question.command else []
-    activities += [Activity([path], code_in(path, lines)) for path, lines in (added or {}).items()]
+    added = _added_code(workspace, diff) if diff else {}
+    paths = [from_project_root(to_text(path), workspace.env.cwd) for path in files]
+    activities = [Activity(paths, call=Call(command))] if paths or command else []
+    activities += [Activity([path], code_in(path, lines)) for path, lines in added.items()]
     with workspace.one_look():
         corpus = workspace.corpus()
         from_task = rank.for_task(corpus, text, workspace.project, _embedder(workspace))
         cued = [each for one in activities for each in rank.for_activity(corpus, one)]
         root = project_root(workspace.env.cwd)
-        files = [*map(to_text, question.files), *(f"{root}/{path}" for path in added or ())]
-        found = _guard_hits(workspace, question.command, files)
+        changed = [*map(to_text, files), *(f"{root}/{path}" for path in added)]
+        found = _guard_hits(workspace, command, changed)
         ranked = rank.worth_showing(corpus, from_task + cued, task=text, project=workspace.project)
         found += [_with_origin(workspace, hit) for hit in ranked]
         record = track_record(workspace, text)
-        hits = [hit for hit in _within_limit(found, question) if hit.id not in skip]
+        hits = _within_limit(found, limit, always)
     workspace.note_shown((hit.store, hit.id) for hit in hits)
     return Preflight(hits, record)
 
 
 def update_indexes(workspace: Workspace) -> bool:
+    """Do now what the next read would have to. False if, with `wait` off, some is left."""
     corpus = workspace.corpus()
     corpus.update()
     corpus.lacks_usage = not update_usage(workspace)
@@ -74,12 +76,18 @@ def update_indexes(workspace: Workspace) -> bool:
     return not workspace.is_behind
 
 
-def _within_limit(hits: Iterable[Hit], question: Question) -> list[Hit]:
+def _added_code(workspace: Workspace, base: str) -> dict[str, list[str]]:
+    from kb.operations.review import added_code  # only a diff pays for loading git
+
+    return added_code(workspace, base)
+
+
+def _within_limit(hits: Iterable[Hit], limit: int, always: Collection[str]) -> list[Hit]:
     by_id: dict[str, Hit] = {}
     for hit in hits:
         by_id.setdefault(hit.id, hit)
-    ranked, limit = list(by_id.values()), question.limit
-    return ranked[:limit] + [hit for hit in ranked[limit:] if hit.severity in question.always]
+    ranked = list(by_id.values())
+    return ranked[:limit] + [hit for hit in ranked[limit:] if hit.severity in always]
 
 
 def _with_origin(workspace: Workspace, hit: Hit) -> Hit:
@@ -114,7 +122,7 @@ def _workspace_at(folder: str, own: Workspace) -> AbstractContextManager[Workspa
         return nullcontext(own)
     env, selected = own.env.at(folder), own.stores.selected
     path = selected.path if selected else None
-    return closing(Workspace(env, path, wait=own.wait, notify=own.notify, progress=own.progress))
+    return Workspace(env, path, wait=own.wait, notify=own.notify, progress=own.progress)
 
 
 def _embedder(workspace: Workspace) -> Embedder | None:

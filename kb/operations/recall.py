@@ -10,7 +10,8 @@ from kb.search.recall.result import Recall
 from kb.workspace import Workspace
 
 
-def recall(workspace: Workspace, text: str, command: str, limit: int) -> Recall:
+def recall(workspace: Workspace, text: str, *, command: str = "", limit: int = 5) -> Recall:
+    """What is known about an error, given its raw output, a description or a topic."""
     if not text.strip():
         raise UsageError("There is no error text.", "Pipe it in: make 2>&1 | kb recall -")
     whole = to_text(text)

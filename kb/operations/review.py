@@ -24,14 +24,15 @@ from kb.workspace import Workspace
 
 def log(
     workspace: Workspace,
-    reference: str,
-    limit: int | None,
+    reference: str = "",
     *,
-    agent: str,
-    action: str,
-    since: str,
-    until: str,
+    agent: str = "",
+    action: str = "",
+    since: str = "",
+    until: str = "",
+    limit: int | None = None,
 ) -> list[LogRow]:
+    """The commits of the stores, or of one entry, newest first. The dates are inclusive."""
     with as_usage_error():
         wanted = Filter((), agent, action, to_date(since), to_date(until))
     if reference:
@@ -48,7 +49,11 @@ def log(
     return rows[:limit]
 
 
-def check(workspace: Workspace, paths: Sequence[str], base: str) -> list[Problem]:
+def check(workspace: Workspace, *paths: str, base: str = "") -> list[Problem]:
+    """Check the nearest store, or the given stores and files. Files are named from `cwd`.
+
+    Lost History and renames are judged against `base`, or else HEAD and the default branch.
+    """
     wanted = [os.path.realpath(workspace.env.path(path)) for path in paths]
     stores: dict[str, Store] = {}
     for path in wanted:
@@ -64,6 +69,7 @@ def check(workspace: Workspace, paths: Sequence[str], base: str) -> list[Problem
 
 
 def diff(workspace: Workspace, base: str) -> list[Difference]:
+    """What this branch, with its uncommitted edits, changes in the nearest store."""
     catalog = workspace.catalog(_store_under_review(workspace))
     commits = Log(catalog.store)
     fork = fork_point(commits.git, base)

@@ -30,7 +30,13 @@ _MOST_CANDIDATES = 2 * _FIRST_LINES  # some may be about files that have gone
 _FEWEST_WORDS = 2  # that bear on anything: "yes, go on" starts no task
 
 
-def shortlist(workspace: Workspace, prompt: str, told: Collection[str], listed: int) -> Shortlist:
+def shortlist(
+    workspace: Workspace, prompt: str, *, told: Collection[str] = (), listed: int = 0
+) -> Shortlist:
+    """The rules for a hook to give at a prompt, without those that the agent was `told`.
+
+    `listed` is how many lines its earlier shortlists had: the more, the fewer it gets now.
+    """
     prompt, corpus = to_text(prompt), workspace.corpus()
     check_task(prompt)
     in_full, clear = _past_the_bar(workspace, prompt, told)

@@ -40,7 +40,8 @@ def init(env: Environment, path: str | None, github_url: str | None, notify: Not
     return Initialised(store.name, store.path, store.kind, created, workflows)
 
 
-def sync(workspace: Workspace, review: bool) -> list[Synced]:
+def sync(workspace: Workspace, *, review: bool = False) -> list[Synced]:
+    """Commit, fetch, merge and push each store. One that fails has the status `failed`."""
     results = []
     for store in [catalog.store for catalog in workspace.own_catalogs()]:
         try:
@@ -51,6 +52,7 @@ def sync(workspace: Workspace, review: bool) -> list[Synced]:
 
 
 def list_stores(workspace: Workspace) -> list[StoreRow]:
+    """The stores in reach."""
     counts = {catalog.store.path: catalog.count() for catalog in workspace.catalogs()}
     destination = workspace.stores.destination()
     known = (*workspace.stores.reading, *workspace.stores.added, destination)
@@ -68,13 +70,17 @@ def list_stores(workspace: Workspace) -> list[StoreRow]:
     ]
 
 
-def add_store(workspace: Workspace, name: str, source: str, group: str, default: bool) -> StoreRow:
+def add_store(
+    workspace: Workspace, name: str, source: str, *, group: str = "", default: bool = False
+) -> StoreRow:
+    """Read another store too. With `group`, captures for that group go to it."""
     registry.add_store(name, source, workspace.env, group, workspace.notify)
     workspace.reopen()
     return set_default_store(workspace, name) if default else _row(workspace, name)
 
 
 def set_default_store(workspace: Workspace, name: str) -> StoreRow:
+    """Choose where captures go outside any project or standalone store."""
     default = "" if name == "personal" else _added(workspace, name).name
     with registry.changing_config(workspace.env) as config:
         config["default"] = default
@@ -83,12 +89,14 @@ def set_default_store(workspace: Workspace, name: str) -> StoreRow:
 
 
 def remove_store(workspace: Workspace, name: str) -> str:
+    """Stop reading a store. Returns what became of its folder."""
     outcome = registry.remove_store(_added(workspace, name))
     workspace.reopen()
     return outcome
 
 
-def configure(workspace: Workspace, key: str, value: str | None) -> dict[str, Any]:
+def configure(workspace: Workspace, key: str = "", value: str | None = None) -> dict[str, Any]:
+    """The user's config, or one key of it, after setting that if a value is given."""
     with as_usage_error():
         key = key and values.to_choice(key.replace("-", "_"), CONFIG_KEYS, "setting")
         keys = [key] if key else CONFIG_KEYS
@@ -100,6 +108,7 @@ def configure(workspace: Workspace, key: str, value: str | None) -> dict[str, An
 
 
 def repair(workspace: Workspace) -> list[Health]:
+    """Register the merge driver, finish interrupted work, and say how each store is."""
     hidden = workspace.hidden_store
     report = [Health("sparse checkout", False, str(hidden))] if hidden else []
     for store in workspace.stores.reading:

@@ -39,7 +39,8 @@ from kb.text import kb_command
 from kb.workspace import Workspace
 
 
-def sweep(workspace: Workspace, fix_safe: bool, dry_run: bool) -> Sweep:
+def sweep(workspace: Workspace, *, fix_safe: bool = False, dry_run: bool = False) -> Sweep:
+    """Report what needs tending. With `fix_safe`, first mend what needs no judgement."""
     result = Sweep([], [], [], [], [])
     if fix_safe:
         for catalog in workspace.own_catalogs():

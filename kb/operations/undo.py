@@ -32,8 +32,9 @@ class _Target(NamedTuple):
     is_undone: bool
 
 
-def undo(workspace: Workspace, revision: str, dry_run: bool) -> Changed:
-    target = _named(workspace, revision) if revision else _last(workspace, dry_run)
+def undo(workspace: Workspace, commit: str = "", *, dry_run: bool = False) -> Changed:
+    """Reverse one of kb's commits as a new one: by default, the last made in this clone."""
+    target = _named(workspace, commit) if commit else _last(workspace, dry_run)
     commit, message = target.change.commit, target.change.message
     name, ids, log = f"{commit[:7]} ({target.change.subject})", message.entries, Log(target.store)
     if target.is_undone:

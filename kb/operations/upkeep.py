@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 
 from kb.errors import KbError, UsageError
@@ -30,8 +31,9 @@ Edit = Callable[[Transaction, Entry], Entry]
 
 
 def graduate(
-    workspace: Workspace, references: Sequence[str], days: int | None, dry_run: bool
+    workspace: Workspace, *references: str, days: int | None = None, dry_run: bool = False
 ) -> Changed:
+    """Retire the named entries, or else those that nobody has seen or been shown lately."""
     if references:
         chosen = _by_store(workspace, references)
         if any(store.kind == "starter" for store in chosen):
@@ -54,12 +56,17 @@ def graduate(
 
 def archive(
     workspace: Workspace,
-    references: Sequence[str],
-    source: str,
-    reason: str,
-    wrong: bool,
-    dry_run: bool,
+    *references: str,
+    source: str | os.PathLike[str] = "",
+    reason: str = "",
+    wrong: bool = False,
+    dry_run: bool = False,
 ) -> Changed:
+    """Move entries to the archive. Recall still searches it, but for those that are `wrong`.
+
+    `source` names a file or a folder, and so all the entries that were imported from it.
+    """
+    source = os.fspath(source)
     chosen = _by_store(workspace, references)
     if source:
         found = {
@@ -75,12 +82,14 @@ def archive(
     return _edit_all(workspace, chosen, "archive", _to_status("archived", reason), dry_run)
 
 
-def restore(workspace: Workspace, references: Sequence[str], dry_run: bool) -> Changed:
+def restore(workspace: Workspace, *references: str, dry_run: bool = False) -> Changed:
+    """Make entries active again."""
     chosen = _by_store(workspace, references)
     return _edit_all(workspace, chosen, "restore", _to_status("active"), dry_run)
 
 
-def stale(workspace: Workspace, dependency: str, dry_run: bool) -> Changed:
+def stale(workspace: Workspace, dependency: str, *, dry_run: bool = False) -> Changed:
+    """Mark for review every entry that depends on something that has changed."""
     if not dependency.strip():
         raise UsageError("The dependency is empty.", "Name it: kb stale node.")
     chosen = {
@@ -90,7 +99,8 @@ def stale(workspace: Workspace, dependency: str, dry_run: bool) -> Changed:
     return _edit_all(workspace, chosen, "stale", _for_review, dry_run)
 
 
-def merge(workspace: Workspace, keep: str, other: str, dry_run: bool) -> Updated:
+def merge(workspace: Workspace, keep: str, other: str, *, dry_run: bool = False) -> Updated:
+    """Merge `other` into `keep`. The old id stays, as a pointer."""
     (kept, store), (merged, other_store) = workspace.locate(keep), workspace.locate(other)
     if store is not other_store or store.kind == "starter":
         where = f"{kept.id} is in {store.name} and {merged.id} is in {other_store.name}."

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 import yaml
 
-from kb.cli.pull_request import differences_markdown
+from kb.cli.team import differences_markdown
 from kb.model.differences import HEADINGS, Difference
 from tests.support import KB, ROOT, capture, git, ids, is_clean, kb, write_entry
 

@@ -30,7 +30,7 @@ def python_names():
     for name, method in inspect.getmembers(package.KnowledgeBase, callable):
         if not name.startswith("_"):
             yield f"python KnowledgeBase.{name}"
-            parameters = inspect.signature(method).parameters.keys() - {"self"}
+            parameters = inspect.signature(method).parameters.keys() - {"self", "workspace"}
             yield from (f"python KnowledgeBase.{name}({parameter})" for parameter in parameters)
 
 

@@ -22,8 +22,8 @@ from kb.targets import parts_by_project
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from kb.api import KnowledgeBase
     from kb.store.catalog.guards import GuardRow
+    from kb.workspace import Workspace
 
 _UNSURE = "Guards may be missing or out of date. `kb doctor` says why."
 _PRINTERS = ("cat", "head", "tail", "sed", "nl", "less", "bat")
@@ -36,7 +36,7 @@ def before_tool(step: Step, env: Environment) -> Reply:
         if rows := look.firing(step.call, step.cwd):
             from kb.agents.hooks.guard_reply import reply_to_guards  # it counts, through the API
 
-            reply = reply_to_guards(rows, step, env, look.base)
+            reply = reply_to_guards(rows, step, env, look.workspace)
         with swallowing(env, "cues", Exception):
             if not reply.deny and (cued := look.cued(_activity(step, env))):
                 from kb.agents.hooks.rules import rules_at_cues  # most calls meet no cue
@@ -56,11 +56,11 @@ def guards_on(step: Step, env: Environment) -> list[GuardRow]:
 
 
 class _Look(ExitStack):
-    """One look at the stores. Opening KnowledgeBase would take a hook from 2 times Python to 5."""
+    """One look at the stores. Opening Workspace would take a hook from 2 times Python to 5."""
 
     def __init__(self, env: Environment) -> None:
         super().__init__()
-        self.base: KnowledgeBase | None = None  # used only if what is saved will not do
+        self.workspace: Workspace | None = None  # used only if what is saved will not do
         self._opened = _knowledge_base(env) if env.kept else None
         self.stores = self._opened.stores if self._opened else Stores(env)
         self._saved = self.enter_context(SavedCatalogs(self.stores))
@@ -84,24 +84,30 @@ class _Look(ExitStack):
                 return firing_guards(call, stores, self._saved.databases)
         self._saved.close()
         with swallowing(env, "guards", Exception):
-            return [match.as_dict() for match in self._open(env).guards(call)]
+            from kb.operations.guards import guards  # a cache miss
+
+            return [match.as_dict() for match in guards(self._open(env), call)]
         env.gaps.append(_UNSURE)
         return firing_guards(call, stores, self._saved.databases)
 
     def cued(self, activity: Activity) -> list[Cued]:
-        return self.base.cued(activity) if self.base else cued_by(activity, self._saved.databases)
+        if not self.workspace:
+            return cued_by(activity, self._saved.databases)
+        from kb.operations.guards import cued  # a cache miss
 
-    def _open(self, env: Environment) -> KnowledgeBase:
-        base = self.enter_context(self._opened or _knowledge_base(env))
-        self.enter_context(base.one_look())
-        self.base = base
-        return base
+        return cued(self.workspace, activity)
+
+    def _open(self, env: Environment) -> Workspace:
+        workspace = self.enter_context(self._opened or _knowledge_base(env))
+        self.enter_context(workspace.one_look())
+        self.workspace = workspace
+        return workspace
 
 
-def _knowledge_base(env: Environment) -> KnowledgeBase:
-    from kb.api import KnowledgeBase  # a cache miss, or the server, which has it loaded
+def _knowledge_base(env: Environment) -> Workspace:
+    from kb.workspace import Workspace  # a cache miss, or the server, which has it loaded
 
-    return KnowledgeBase(env, wait=False)
+    return Workspace(env, wait=False)
 
 
 def _activity(step: Step, env: Environment) -> Activity:

@@ -14,15 +14,17 @@ from kb.agents.hooks.tasks import note_mistakes
 from kb.agents.inbox.database import Database, Notes
 from kb.agents.inbox.failures import Failure, as_timestamp
 from kb.agents.inbox.inbox import Inbox
-from kb.agents.inbox.promote import vetted
+from kb.agents.inbox.vetting import vetted
 from kb.agents.inbox.workarounds import DISMISSED
 from kb.agents.messages import Step
-from kb.api import KnowledgeBase
 from kb.environment import Environment
 from kb.errors import KbError
 from kb.identity import name_to_record
 from kb.model.audience import audience_of
+from kb.operations.guards import observe
+from kb.operations.recall import recall
 from kb.text import encodable, one_line
+from kb.workspace import Workspace
 
 if TYPE_CHECKING:
     from kb.search.recall.result import RecallHit
@@ -68,34 +70,36 @@ def report_failure(step: Step, env: Environment, *, repeat: bool = False) -> str
     return "\n".join(texts[key] for key in new)
 
 
-def known_fixes(base: KnowledgeBase, failure: Failure) -> list[RecallHit]:
+def known_fixes(workspace: Workspace, failure: Failure) -> list[RecallHit]:
     """Entries for this very error. Background from the same category would only be noise."""
     if not failure.output.strip():
         return []
-    hits = base.recall(failure.output, command=failure.command).hits
+    hits = recall(workspace, failure.output, command=failure.command).hits
     same = (hit for hit in hits if hit.match in ("exact", "similar"))
-    return [hit for hit in same if is_worth_telling(base, hit, failure)][:MAX_HITS]
+    return [hit for hit in same if is_worth_telling(workspace, hit, failure)][:MAX_HITS]
 
 
-def count_seen(base: KnowledgeBase, hit: RecallHit, session: str) -> bool:
+def count_seen(workspace: Workspace, hit: RecallHit, session: str) -> bool:
     """Count an exact match as a recurrence. Returns whether it is a regression."""
-    return hit.match == "exact" and base.observe(f"{hit.store}:{hit.id}", "seen", session=session)
+    return hit.match == "exact" and observe(
+        workspace, f"{hit.store}:{hit.id}", "seen", session=session
+    )
 
 
-def _origin(base: KnowledgeBase, store_name: str, id_: str) -> str:
+def _origin(workspace: Workspace, store_name: str, id_: str) -> str:
     """The other project that a hit is from, if any."""
-    entry, store = base.locate(f"{store_name}:{id_}")
-    return base.stores.origin(store, audience_of(entry))
+    entry, store = workspace.locate(f"{store_name}:{id_}")
+    return workspace.stores.origin(store, audience_of(entry))
 
 
 def _recall(failure: Failure, env: Environment) -> list[tuple[RecallHit, bool, str]]:
     """Each known fix, whether it is a regression, and its origin."""
     try:
-        with KnowledgeBase(env, wait=False) as base, base.one_look():
+        with Workspace(env, wait=False) as workspace, workspace.one_look():
             known = []
-            for hit in known_fixes(base, failure):
-                regressed = count_seen(base, hit, failure.session) or hit.regression
-                known.append((hit, regressed, _origin(base, hit.store, hit.id)))
+            for hit in known_fixes(workspace, failure):
+                regressed = count_seen(workspace, hit, failure.session) or hit.regression
+                known.append((hit, regressed, _origin(workspace, hit.store, hit.id)))
             return known
     except Exception as error:  # the inbox can still answer
         error_log.log(env, "recall", error)
@@ -106,12 +110,12 @@ def _stands(id_: str, env: Environment, earlier: Failure | None = None) -> bool:
     """Whether advice may be given that has become this entry, if any, or that followed it."""
     if not id_:
         return True
-    with KnowledgeBase(env, wait=False) as base:
+    with Workspace(env, wait=False) as workspace:
         with suppress(KbError):  # the entry may be in another project's store
-            entry, store = base.locate(id_)
-            if entry.is_withdrawn or not base.stores.is_for_here(store, audience_of(entry)):
+            entry, store = workspace.locate(id_)
+            if entry.is_withdrawn or not workspace.stores.is_for_here(store, audience_of(entry)):
                 return False
-        return not earlier or bool(vetted(earlier, base).steps)
+        return not earlier or bool(vetted(earlier, workspace).steps)
 
 
 def _describe(hit: RecallHit, regressed: bool, origin: str) -> str:

@@ -7,11 +7,12 @@ from kb.agents.inbox.database import Database, Notes
 from kb.agents.inbox.failures import Failure
 from kb.agents.inbox.inbox import Inbox
 from kb.agents.reference import defuse
-from kb.api import KnowledgeBase
 from kb.environment import Environment
 from kb.error_log import swallowing
 from kb.model.ids import handle_of, is_plain
+from kb.operations.guards import observe
 from kb.text import kb_command
+from kb.workspace import Workspace
 
 # How much of a step's words the fix must have. Blame needs better evidence than credit.
 _CREDIT, _BLAME = 0.5, 0.75
@@ -39,12 +40,12 @@ def judge_fix(failure: Failure, verdict: str, env: Environment) -> bool:
     taken, share = (failure.steps, _CREDIT) if verdict == "worked" else (failure.dead_ends, _BLAME)
     with (
         swallowing(env, "outcome", Exception),
-        KnowledgeBase(env, wait=False) as base,
-        base.one_look(),
+        Workspace(env, wait=False) as workspace,
+        workspace.one_look(),
     ):
-        entry = base.locate(failure.known).entry
+        entry = workspace.locate(failure.known).entry
         if steps.follow(taken, entry.fix or entry.rule, share=share):
-            base.observe(entry.id, verdict, session=failure.session)
+            observe(workspace, entry.id, verdict, session=failure.session)
             return True
     return False
 

@@ -9,11 +9,12 @@ from kb.agents import reference
 from kb.agents.hooks.tasks import note_mistakes
 from kb.agents.inbox.database import Database, Notes, checksum
 from kb.agents.messages import Reply, Step
-from kb.api import KnowledgeBase
 from kb.environment import Environment
 from kb.error_log import swallowing
 from kb.model.guards import ACTIONS, action_of
 from kb.model.ids import digest
+from kb.operations.guards import observe
+from kb.workspace import Workspace
 
 if TYPE_CHECKING:
     from kb.store.catalog.guards import GuardRow
@@ -29,10 +30,10 @@ _ADVICE = {
 
 
 def reply_to_guards(
-    rows: list[GuardRow], step: Step, env: Environment, base: KnowledgeBase | None
+    rows: list[GuardRow], step: Step, env: Environment, workspace: Workspace | None
 ) -> Reply:
-    """`base` is one that is open already."""
-    action, rules = decide(rows, step, env, base=base)
+    """`workspace` is one that is open already."""
+    action, rules = decide(rows, step, env, workspace=workspace)
     if not rules:
         return Reply()
     return Reply(reference.wrap(rules, _ADVICE[action]), deny=action != "warn")
@@ -44,7 +45,7 @@ def decide(
     env: Environment,
     *,
     may_pause: bool = True,
-    base: KnowledgeBase | None = None,
+    workspace: Workspace | None = None,
 ) -> tuple[str, str]:
     """The strongest action among the guards that fired, and their rules; or two empty texts."""
     strongest: dict[str, GuardRow] = {}
@@ -71,7 +72,7 @@ def decide(
     regressed = {
         name
         for name, action in actions.items()
-        if count_fired(strongest[name], step.session, env, base, action=action)
+        if count_fired(strongest[name], step.session, env, workspace, action=action)
     }
     lines = [
         reference.rule_line(strongest[name]) + (reference.REGRESSION if name in regressed else "")
@@ -85,15 +86,17 @@ def _action(row: GuardRow) -> str:
 
 
 def count_fired(
-    row: GuardRow, session: str, env: Environment, opened: KnowledgeBase | None, **details: str
+    row: GuardRow, session: str, env: Environment, opened: Workspace | None, **details: str
 ) -> bool:
     """Count a guard's entry as fired, and return whether that is a regression."""
     if row["folder"] != env.cwd:  # its store may be out of the session's reach
         env, opened = env.at(row["folder"]), None
     with (
         swallowing(env, "guards", Exception),  # the rule matters more than the count
-        nullcontext(opened) if opened else KnowledgeBase(env, wait=False) as base,
-        base.one_look(),
+        nullcontext(opened) if opened else Workspace(env, wait=False) as workspace,
+        workspace.one_look(),
     ):
-        return base.observe(f"{row['store']}:{row['id']}", "fired", session=session, **details)
+        return observe(
+            workspace, f"{row['store']}:{row['id']}", "fired", session=session, **details
+        )
     return False

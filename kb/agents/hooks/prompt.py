@@ -11,7 +11,9 @@ from kb.agents.hooks.rules import Told
 from kb.agents.hooks.tasks import begin_task
 from kb.agents.inbox.database import Database, Notes
 from kb.agents.messages import SUBAGENT_START, HookEvent
-from kb.api import KnowledgeBase
+from kb.operations.brief import opening_rules
+from kb.operations.shortlist import shortlist
+from kb.workspace import Workspace
 
 MAX_PROMPT = 20_000  # past this it is pasted material, not a task
 
@@ -22,12 +24,12 @@ def on_prompt(event: HookEvent) -> str:
         return ""
     with (
         Database.open_or_forget(event.env) as database,
-        KnowledgeBase(event.env, wait=False) as base,
-        base.one_look(),
+        Workspace(event.env, wait=False) as workspace,
+        workspace.one_look(),
     ):
         notes = Notes(database, event.session)
         told = Told(notes, event.step.subagent)
-        found = base.shortlist(prompt, told=told.rules(), listed=told.lines("prompt"))
+        found = shortlist(workspace, prompt, told=told.rules(), listed=told.lines("prompt"))
         if found.file_order:
             told.keep_file_order(found.file_order)
         if found.task and not event.step.subagent:
@@ -42,13 +44,13 @@ def with_shortlist(event: HookEvent, client: Client) -> Json:
     The subagent has no id yet, and several may start at once. Only its task is sure to reach it.
     """
     task = text_at(event.delegation, "prompt")
-    with KnowledgeBase(event.env, wait=False) as base, base.one_look():
-        opening = base.opening()
+    with Workspace(event.env, wait=False) as workspace, workspace.one_look():
+        opening = opening_rules(workspace)
         briefed = (
             (*opening.rules, *opening.spare) if SUBAGENT_START in client.events.values() else ()
         )
         told = [rule.entry.id for rule in briefed]
-        found = base.shortlist(users_words(task[:MAX_PROMPT]), told=told)
+        found = shortlist(workspace, users_words(task[:MAX_PROMPT]), told=told)
     text = _text(found.in_full, found.lines)
     return event.delegation | {"prompt": f"{task}\n\n{text}"} if text else {}
 

@@ -11,10 +11,12 @@ from kb.agents.inbox.failures import recent_in, without_routine
 from kb.agents.inbox.inbox import Inbox
 from kb.agents.inbox.workarounds import Workaround
 from kb.agents.messages import START, HookEvent
-from kb.api import KnowledgeBase
 from kb.model.brief import RULE_LENGTH, Opening, Rule
+from kb.operations.brief import note_briefed, opening_rules
+from kb.operations.preflight import update_indexes
 from kb.store.config import Stores
 from kb.text import one_line, plural
+from kb.workspace import Workspace
 
 _MAX_WARNINGS = 2
 _MAX_WORKAROUNDS = 3
@@ -24,8 +26,8 @@ def on_start(event: HookEvent, client: Client) -> str:
     warnings: list[str] = []  # such as a store that a sparse checkout leaves out
     with (
         Database.open_or_forget(event.env) as database,
-        KnowledgeBase(event.env, wait=False, notify=warnings.append) as base,
-        base.one_look(),
+        Workspace(event.env, wait=False, notify=warnings.append) as workspace,
+        workspace.one_look(),
     ):
         notes = Notes(database, event.session)
         if event.moment == START:
@@ -34,18 +36,22 @@ def on_start(event: HookEvent, client: Client) -> str:
             whereabouts.note(notes, event.env)
             serving.unmark_session(event.env, event.session)  # its last server may have died
             database.forget_old_sessions()
-            base.update_indexes()  # a large build starts now, and is ready sooner for a prompt
-        opening = base.opening()
+            update_indexes(workspace)  # a large build starts now, and is ready sooner for a prompt
+        opening = opening_rules(workspace)
         told = Told(notes, event.step.subagent)
         new = [rule for rule in (*opening.rules, *opening.spare) if told.add(rule.entry.id)]
-        base.note_briefed(rule.entry.id for rule in new if rule in opening.rules)
+        note_briefed(workspace, [rule.entry.id for rule in new if rule in opening.rules])
         lines = ["Rules from past mistakes:", *map(_rule_line, new)] if new else []
-        known = Inbox(database).workarounds.of(base.project)
-        confirmed = [one for one in known if _is_news(one, opening, base.stores)][:_MAX_WORKAROUNDS]
+        known = Inbox(database).workarounds.of(workspace.project)
+        confirmed = [one for one in known if _is_news(one, opening, workspace.stores)][
+            :_MAX_WORKAROUNDS
+        ]
         if news := [one for one in confirmed if told.add(one.id)]:
             lines += ["Workarounds learnt in this project:", *map(workaround_reply.line, news)]
         if new or (not event.resumed and (opening.waiting or opening.over_budget)):
-            recent = recent_in(base.stores.project, Inbox(database).failures(), event.env.seconds())
+            recent = recent_in(
+                workspace.stores.project, Inbox(database).failures(), event.env.seconds()
+            )
             errors = {each.pattern for each in without_routine(recent) if each.status == "open"}
             lines += _left_out(opening, len(errors))
         once.unheard(warnings, notes, event)  # no later hook need repeat them

@@ -14,8 +14,8 @@ from kb.model.audience import audience_of
 
 if TYPE_CHECKING:
     from kb.agents.inbox.failures import Failure
-    from kb.api import KnowledgeBase
     from kb.search.recall.result import RecallHit
+    from kb.workspace import Workspace
 
 _ARRAY_METHOD = "(?:map|filter|forEach|reduce)"
 
@@ -74,15 +74,15 @@ TELLTALES = {
 }
 
 
-def is_worth_telling(base: KnowledgeBase, hit: RecallHit, failure: Failure) -> bool:
+def is_worth_telling(workspace: Workspace, hit: RecallHit, failure: Failure) -> bool:
     """Whether a hook may give a recalled fix. Of the user's own entries, it may give any."""
     telltale = TELLTALES.get(hit.id)
     if not telltale:
-        return hit.store != base.stores.starter.name
-    entry, store = base.locate(f"{hit.store}:{hit.id}")
+        return hit.store != workspace.stores.starter.name
+    entry, store = workspace.locate(f"{hit.store}:{hit.id}")
     # Feedback copies an entry into the user's store. That copy is no surer while its error stands.
     if re.search(telltale, entry.error) and not re.search(telltale, failure.output):
         return False
-    return base.stores.may_volunteer(
+    return workspace.stores.may_volunteer(
         store, audience_of(entry), command=failure.command, output=failure.output
     )

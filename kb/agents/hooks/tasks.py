@@ -6,9 +6,10 @@ import json
 from collections.abc import Iterable
 
 from kb.agents.inbox.database import Notes
-from kb.api import KnowledgeBase
 from kb.environment import Environment
 from kb.model.ids import random_id
+from kb.operations.outcomes import note_outcome
+from kb.workspace import Workspace
 
 
 def begin_task(notes: Notes, task: str) -> None:
@@ -27,5 +28,5 @@ def end_task(notes: Notes, env: Environment) -> None:
     mistake = kept.get("mistake", "")
     if "task" in kept and notes.add(f"outcome recorded {bool(mistake)}"):
         task = json.loads(kept["task"])
-        with KnowledgeBase(env, wait=False) as base:
-            base.note_outcome(task["task"], mistake=mistake, id=task["id"])
+        with Workspace(env, wait=False) as workspace:
+            note_outcome(workspace, task["task"], mistake=mistake, id=task["id"])

@@ -15,9 +15,9 @@ from kb.agents.inbox import commands
 from kb.agents.inbox.database import Database, Notes, checksum
 from kb.agents.inbox.inbox import Inbox
 from kb.agents.messages import HookEvent, Step
-from kb.api import KnowledgeBase
 from kb.identity import name_to_record
 from kb.model.guards import OWN_TOOLS
+from kb.workspace import Workspace
 
 # With these the agent records or settles a mistake itself, so kb does not count it again.
 _WRITES = ("capture", "edit", "feedback", "import", "archive", "graduate", "learn")
@@ -59,13 +59,13 @@ def _catch_up(event: HookEvent, client: Client) -> list[str]:
     mistakes = [id_ for output in captures for id_ in re.findall(_ENTRY_ID, output)[:1]]
     if not fired and not missed:
         return mistakes
-    with KnowledgeBase(event.env, wait=False) as base, base.one_look():
+    with Workspace(event.env, wait=False) as workspace, workspace.one_look():
         for row in fired.values():
-            count_fired(row, event.session, event.env, base)
+            count_fired(row, event.session, event.env, workspace)
             mistakes.append(row["id"])
         for failure in missed.values():
-            for hit in known_fixes(base, failure):
-                count_seen(base, hit, event.session)
+            for hit in known_fixes(workspace, failure):
+                count_seen(workspace, hit, event.session)
                 mistakes += [hit.id] if hit.match == "exact" else []
     return mistakes
 

@@ -1,33 +1,32 @@
-"""From a failure in the inbox to an entry, and whether advice that became one still stands."""
+"""From a failure in the inbox to an entry."""
 
 from __future__ import annotations
 
 import sqlite3
 from collections.abc import Iterable
-from contextlib import suppress
 from copy import copy
 from typing import Any
 
 from kb.agents.inbox.failures import Failure
 from kb.agents.inbox.inbox import opened
+from kb.agents.inbox.vetting import fix_of
 from kb.agents.inbox.workarounds import Workaround
-from kb.api import KnowledgeBase
 from kb.diagnose.diagnosis import diagnose
 from kb.error_log import swallowing
-from kb.errors import KbError
-from kb.model.advice import standing_fixes
-from kb.model.merge import distinct, versions_of
+from kb.model.merge import distinct
+from kb.operations.capture import capture
 from kb.operations.results import Captured
 from kb.redact.personal import without_personal_data
+from kb.workspace import Workspace
 
 _MOST_DEAD_ENDS = 5
 
 
 def promote(
-    base: KnowledgeBase, failure_id: str, title: str | None = None, **fields: Any
+    workspace: Workspace, failure_id: str, title: str | None = None, **fields: Any
 ) -> Captured:
     """Capture a failure, and its recurrences, as an entry. The fields that are given win."""
-    with opened(base.stores.env) as inbox:
+    with opened(workspace.env) as inbox:
         failure = inbox.get(failure_id)
         others = [
             other
@@ -39,23 +38,12 @@ def promote(
             known = advice_of(impersonal(workaround)) | known
         given = {key: value for key, value in fields.items() if value not in (None, "", (), [])}
         sessions = [each.session for each in (failure, *others)]
-        result = base.capture(title or _title_of(failure), sessions=sessions, **known | given)
+        result = capture(workspace, title or _title_of(failure), sessions=sessions, **known | given)
         # The entry is made. Where a sandbox keeps the record open, its sessions still count once.
-        with swallowing(base.stores.env, "close the inbox record", sqlite3.OperationalError):
+        with swallowing(workspace.env, "close the inbox record", sqlite3.OperationalError):
             for each in (failure, *others):
                 inbox.close(each, result.id)
     return result
-
-
-def vetted(failure: Failure, base: KnowledgeBase) -> Failure:
-    """The record without its steps, if they became or followed advice that no longer stands."""
-    for id_ in filter(None, (failure.entry, failure.known) if failure.steps else ()):
-        with suppress(KbError):  # the entry may be in another project's store
-            entry, fix = base.show(id_), _fix_of(failure)
-            is_dropped = fix in versions_of(entry, "fix") and fix not in standing_fixes(entry)
-            if entry.is_withdrawn or is_dropped:
-                return failure._replace(steps=())
-    return failure
 
 
 def fields_of(failure: Failure, recurrences: Iterable[Failure] = ()) -> dict[str, Any]:
@@ -65,7 +53,7 @@ def fields_of(failure: Failure, recurrences: Iterable[Failure] = ()) -> dict[str
     dead_ends = distinct(end for each in alike for end in each.dead_ends if end not in solved.steps)
     fields = {
         "error": failure.output,
-        "fix": _fix_of(solved),
+        "fix": fix_of(solved),
         "failed": [without_personal_data(end) for end in dead_ends[:_MOST_DEAD_ENDS]],
         "commands": [without_personal_data(failure.command)] if failure.command else [],
         "severity": failure.diagnosis.severity,
@@ -102,8 +90,3 @@ def impersonal(workaround: Workaround) -> Workaround:
 def _title_of(failure: Failure) -> str:
     command, output = map(without_personal_data, (failure.command, failure.output))
     return failure._replace(command=command, output=output, diagnosis=diagnose(output)).summary
-
-
-def _fix_of(failure: Failure) -> str:
-    steps = [without_personal_data(step) for step in failure.steps]
-    return steps[0] if len(steps) == 1 else "\n".join(f"- {step}" for step in steps)

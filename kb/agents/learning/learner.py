@@ -11,13 +11,16 @@ from kb.agents.inbox.inbox import Inbox, opened
 from kb.agents.learning import answers, lessons, models, refining, workarounds, worksheet
 from kb.agents.learning.paths import names_in_manifests, project_paths
 from kb.agents.learning.worksheet import Worksheet
-from kb.api import KnowledgeBase
 from kb.errors import InvalidData, KbError
 from kb.model.proposal import Proposal
+from kb.operations.learn import accept
+from kb.operations.outcomes import destination_settings
 from kb.operations.results import Learnt, as_json
+from kb.operations.stores import sync
 from kb.progress import Notify
 from kb.store.siblings import went_with_a_branch
 from kb.text import one_line, plural
+from kb.workspace import Workspace
 
 if TYPE_CHECKING:
     from kb.store.sync.sync import Synced
@@ -43,18 +46,18 @@ class Result(NamedTuple):
 
 
 class Learner:
-    def __init__(self, base: KnowledgeBase, kind: str, notify: Notify) -> None:
-        self._base, self._kind, self._notify = base, kind, notify
-        self._env = base.stores.env
+    def __init__(self, workspace: Workspace, kind: str, notify: Notify) -> None:
+        self._workspace, self._kind, self._notify = workspace, kind, notify
+        self._env = workspace.env
 
     def worksheet(self, named: Sequence[str]) -> Worksheet:
         with opened(self._env) as inbox:
             if self._kind == "learn":
-                sheet = lessons.worksheet(self._base, inbox, named, self._notify)
+                sheet = lessons.worksheet(self._workspace, inbox, named, self._notify)
             else:
-                sheet = refining.worksheet(self._base, inbox, named)
+                sheet = refining.worksheet(self._workspace, inbox, named)
         if sheet.covers:
-            worksheet.save(sheet, self._env, self._base.project)
+            worksheet.save(sheet, self._env, self._workspace.project)
         return sheet
 
     def check(self, given: str | Mapping[str, Any], sheet: Worksheet | None = None) -> Checked:
@@ -62,13 +65,13 @@ class Learner:
         reply = answers.parse(given) if isinstance(given, str) else given
         kind = lessons if self._kind == "learn" else refining
         listed = answers.listed(reply, kind.ANSWERS)
-        project = self._base.project
+        project = self._workspace.project
         sheet = sheet or worksheet.load(self._kind, reply.get("worksheet"), self._env, project)
         checked, paths = Checked([], [], sheet), project_paths(self._env)
-        with self._base.one_look():
+        with self._workspace.one_look():
             for number, answer in enumerate(listed, 1):
                 try:
-                    checked.proposals.extend(kind.proposal(answer, sheet, self._base, paths))
+                    checked.proposals.extend(kind.proposal(answer, sheet, self._workspace, paths))
                 except KbError as error:
                     checked.rejected.append({"answer": _name(number, answer), "reason": str(error)})
         return checked
@@ -84,7 +87,7 @@ class Learner:
         if dry_run:
             return Checked([], [], sheet)
         reply = models.ask(client, sheet, self._env)
-        kept = worksheet.keep_reply(reply, self._kind, self._env, self._base.project)
+        kept = worksheet.keep_reply(reply, self._kind, self._env, self._workspace.project)
         try:
             return self.check(reply, sheet)
         except InvalidData as error:
@@ -100,12 +103,14 @@ class Learner:
                 paths = scan.find_transcripts(transcripts, self._env)
                 read = scan.sessions_in(paths, self._env, self._notify, records=True)
                 scan.learn_workarounds(list(read), inbox)
-            waiting = workarounds.waiting(inbox, self._base.project)
+            waiting = workarounds.waiting(inbox, self._workspace.project)
             # Only a person is offered these again: their branch may have been rejected.
             waiting += [
                 workaround
-                for workaround in inbox.workarounds.of(self._base.project)
-                if went_with_a_branch(workaround.entry, self._base.stores.reading, for_good=True)
+                for workaround in inbox.workarounds.of(self._workspace.project)
+                if went_with_a_branch(
+                    workaround.entry, self._workspace.stores.reading, for_good=True
+                )
             ]
             if young := sum(not workaround.is_confirmed for workaround in waiting):
                 self._notify(
@@ -115,7 +120,7 @@ class Learner:
 
     def commit(self, checked: Checked, *, dry_run: bool = False) -> Result:
         """Commit once. In review mode, also propose the commit to the team."""
-        learnt = self._base.accept(checked.proposals, action=self._kind, dry_run=dry_run)
+        learnt = accept(self._workspace, checked.proposals, action=self._kind, dry_run=dry_run)
         learnt.rejected[:0] = checked.rejected
         sheet = checked.sheet
         if not dry_run:
@@ -123,16 +128,20 @@ class Learner:
                 _close_failures(learnt, inbox, sheet)
                 if sheet and (learnt.accepted or not learnt.rejected):  # else it was not answered
                     inbox.note_answered(sheet.covers)
-        is_proposed = learnt.commits and self._base.settings().review
-        return Result(learnt, sheet.left if sheet else 0, self._base.sync() if is_proposed else [])
+        is_proposed = learnt.commits and destination_settings(self._workspace).review
+        return Result(
+            learnt, sheet.left if sheet else 0, sync(self._workspace) if is_proposed else []
+        )
 
 
-def sync_and_learn(base: KnowledgeBase, notify: Notify, *, review: bool = False) -> list[Synced]:
+def sync_and_learn(workspace: Workspace, notify: Notify, *, review: bool = False) -> list[Synced]:
     """`kb sync`. With `learn: auto` it pulls first, so as to know what others have learnt."""
-    results = base.sync(review=review)
+    results = sync(workspace, review=review)
     for _ in range(_ROUNDS):
         try:
-            if base.settings().learn != "auto" or not _learn_unasked(base, notify):
+            if destination_settings(workspace).learn != "auto" or not _learn_unasked(
+                workspace, notify
+            ):
                 break
         except KbError as error:  # what the sync did must still be told
             notify(f"Learnt nothing: {error}")
@@ -140,18 +149,20 @@ def sync_and_learn(base: KnowledgeBase, notify: Notify, *, review: bool = False)
         before = {result.store: result for result in results}
         results = [
             result._replace(arrived=[*before.get(result.store, result).arrived, *result.arrived])
-            for result in base.sync(review=review)
+            for result in sync(workspace, review=review)
         ]
     return results
 
 
-def _learn_unasked(base: KnowledgeBase, notify: Notify) -> bool:
+def _learn_unasked(workspace: Workspace, notify: Notify) -> bool:
     """Whether there is a new commit. An unconfirmed workaround only leaves a mark for others."""
-    env = base.stores.env
+    env = workspace.env
     with opened(env) as inbox:
-        waiting = workarounds.waiting(inbox, base.project)
-        store = base.stores.destination()
-        if waiting and not base.stores.takes_unasked(store, base.settings().projects):
+        waiting = workarounds.waiting(inbox, workspace.project)
+        store = workspace.stores.destination()
+        if waiting and not workspace.stores.takes_unasked(
+            store, destination_settings(workspace).projects
+        ):
             notify(
                 f"Kept {plural(len(waiting), 'workaround')} on this machine, since {store.name} "
                 "learns only from its own projects. `projects:` in its kb.yaml names them."
@@ -160,7 +171,7 @@ def _learn_unasked(base: KnowledgeBase, notify: Notify) -> bool:
         paths = project_paths(env, only_tracked=True) if waiting else []
         names = names_in_manifests(env, paths)
         proposals = (workarounds.unread_proposal(each, inbox, paths, names) for each in waiting)
-        learnt = base.accept(list(filter(None, proposals)))
+        learnt = accept(workspace, list(filter(None, proposals)))
         _close_failures(learnt, inbox)
     for accepted in learnt.accepted:
         notify(f"Learnt {accepted.id} (x{accepted.xN}): {accepted.proposal.fields['rule']}")

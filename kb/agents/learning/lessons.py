@@ -13,14 +13,15 @@ from kb.agents.learning import answers, evidence
 from kb.agents.learning.evidence import Item
 from kb.agents.learning.paths import listing, project_paths
 from kb.agents.learning.worksheet import BATCH_CHARACTERS, TEXT, TEXTS, Worksheet, compose
-from kb.api import KnowledgeBase
 from kb.errors import InvalidData, KbError
 from kb.model.entry import Entry
 from kb.model.merge import distinct
 from kb.model.proposal import ADD, SEEN, Proposal, has_weak_rule
+from kb.operations.learn import nearest
 from kb.progress import Notify
 from kb.project import project_root
 from kb.text import one_line, plural
+from kb.workspace import Workspace
 
 ANSWERS = "lessons"
 _SEVERITIES = ("high", "medium", "low")  # a critical rule is in every brief: a person decides that
@@ -34,10 +35,12 @@ _MOST_KNOWN = 60
 _ROOM_FOR_PATHS = 2500
 
 
-def worksheet(base: KnowledgeBase, inbox: Inbox, named: Sequence[str], notify: Notify) -> Worksheet:
+def worksheet(
+    workspace: Workspace, inbox: Inbox, named: Sequence[str], notify: Notify
+) -> Worksheet:
     """For the transcripts that are named, or else a batch of this project's new ones."""
-    env, answered = base.stores.env, inbox.answered()
-    paths = scan.find_transcripts(named, env) if named else _unanswered(base, answered)
+    env, answered = workspace.env, inbox.answered()
+    paths = scan.find_transcripts(named, env) if named else _unanswered(workspace, answered)
     marks = {path: _mark_of(path) for path in paths}  # first, since a live session's file grows
     sessions, size = [], 0
     for session in scan.sessions_in(paths, env, notify, records=True):
@@ -51,12 +54,12 @@ def worksheet(base: KnowledgeBase, inbox: Inbox, named: Sequence[str], notify: N
     for each in inbox.failures():
         if each.status in ("captured", "dismissed"):
             failures.pop(each.id, None)
-        elif not named and each.project == base.project:
+        elif not named and each.project == workspace.project:
             failures.setdefault(each.id, each)
     items = [*evidence.said_in(sessions), *evidence.failed_in(failures.values(), sessions)]
     items = [item for item in items if named or answered.get(item.id) != _state_of(item)]
     items = items if named else list(_within_a_batch(items))
-    known = distinct(entry for item in items for entry in base.nearest(item.text, limit=2))
+    known = distinct(entry for item in items for entry in nearest(workspace, item.text, limit=2))
     root = os.path.join(project_root(env.cwd), "")
     lines = [item.line.replace(root, "") if root != os.sep else item.line for item in items]
     if known:
@@ -76,7 +79,7 @@ def worksheet(base: KnowledgeBase, inbox: Inbox, named: Sequence[str], notify: N
 
 
 def proposal(
-    raw: object, sheet: Worksheet, base: KnowledgeBase, paths: list[str]
+    raw: object, sheet: Worksheet, workspace: Workspace, paths: list[str]
 ) -> list[Proposal]:
     """Raises KbError if the answer cannot be taken."""
     answer = answers.typed(raw, KEYS)
@@ -90,7 +93,7 @@ def proposal(
     if same_as := answer.get("same_as"):
         if f"\n- {same_as}: " not in sheet.text:
             raise InvalidData(f"The worksheet lists no entry {same_as}.")
-        return [draft._replace(id=base.locate(same_as).entry.id, notes=tuple(notes))]
+        return [draft._replace(id=workspace.locate(same_as).entry.id, notes=tuple(notes))]
     fields = _advice(answer, items)
     scope, left_out = answers.checked_scope(answer, paths, sheet.commands)
     if scope.get("standing") and all(item.failures for item in items):
@@ -133,11 +136,11 @@ def _guard(words: str, items: list[Item], sheet: Worksheet) -> tuple[list[dict[s
     return [{"command": words, "action": "warn"}], f"The guard fits {len(fired)} of {past}."
 
 
-def _unanswered(base: KnowledgeBase, answered: dict[str, str]) -> list[str]:
+def _unanswered(workspace: Workspace, answered: dict[str, str]) -> list[str]:
     """This project's transcripts that are new or have grown, the latest first."""
-    env = base.stores.env
+    env = workspace.env
     paths = [p for p in transcripts.on_this_machine(env) if answered.get(p) != _mark_of(p)]
-    own = [p for p in paths if scan.is_of_project(p, env, base.project)]
+    own = [p for p in paths if scan.is_of_project(p, env, workspace.project)]
     return sorted(own, key=os.path.getmtime, reverse=True)
 
 

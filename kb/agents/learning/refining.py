@@ -9,13 +9,15 @@ from kb.agents.learning import answers
 from kb.agents.learning.paths import files_with, listing, project_paths
 from kb.agents.learning.worksheet import BATCH_CHARACTERS, FLAG, TEXT, Worksheet, compose
 from kb.agents.reference import indented
-from kb.api import KnowledgeBase
 from kb.errors import InvalidData, KbError
 from kb.model.entry import Entry
 from kb.model.globs import covers
 from kb.model.ids import digest
 from kb.model.proposal import CONTRADICTS, DROP, MERGE, REFINE, RULE, Proposal, has_weak_rule
+from kb.operations.browse import unrefined
+from kb.operations.learn import nearest
 from kb.text import one_line, plural
+from kb.workspace import Workspace
 
 ANSWERS = "entries"
 KEYS = {"id": TEXT, "rule": TEXT, **answers.SCOPE, "duplicate_of": TEXT, "contradicts": TEXT}
@@ -26,14 +28,16 @@ _ROOM_FOR_PATHS = 14_000
 _MOST_AT_ONCE = 40  # more would make the answers longer than a model will write
 
 
-def worksheet(base: KnowledgeBase, inbox: Inbox, named: Sequence[str]) -> Worksheet:
+def worksheet(workspace: Workspace, inbox: Inbox, named: Sequence[str]) -> Worksheet:
     """For the entries that are named, or else a batch of this project's that need it."""
-    with base.one_look():
-        wanted = [_own(base, name) for name in named] or _unanswered(base, inbox.answered())
-        paths = project_paths(base.stores.env) if wanted else []
+    with workspace.one_look():
+        wanted = [_own(workspace, name) for name in named] or _unanswered(
+            workspace, inbox.answered()
+        )
+        paths = project_paths(workspace.env) if wanted else []
         texts: dict[str, str] = {}
         for entry in wanted:
-            text = _describe(entry, base, paths)
+            text = _describe(entry, workspace, paths)
             size = len(text) + sum(map(len, texts.values()))
             is_full = size > BATCH_CHARACTERS - _ROOM_FOR_PATHS or len(texts) == _MOST_AT_ONCE
             if texts and is_full and not named:
@@ -53,13 +57,13 @@ def worksheet(base: KnowledgeBase, inbox: Inbox, named: Sequence[str]) -> Worksh
 
 
 def proposal(
-    raw: object, sheet: Worksheet, base: KnowledgeBase, paths: list[str]
+    raw: object, sheet: Worksheet, workspace: Workspace, paths: list[str]
 ) -> list[Proposal]:
     """Raises KbError if the answer cannot be taken."""
     answer = answers.typed(raw, KEYS)
     if (id_ := answer.get("id", "")) not in sheet.items:
         raise InvalidData("It names no entry of the worksheet.")
-    entry = base.locate(id_).entry
+    entry = workspace.locate(id_).entry
     if answer.get("drop"):
         if not entry.draft or answer.get("rule"):
             raise InvalidData("Only a draft can be dropped, and then it is given no rule.")
@@ -87,23 +91,23 @@ def proposal(
         raise InvalidData(" ".join(notes))
     notes += [f"`{glob}` covers {_covered(glob, paths)}." for glob in fields.get("files", ())]
     for code in fields.get("code", ()) if paths else ():
-        count = len(files_with(code, base.stores.env))
+        count = len(files_with(code, workspace.env))
         notes.append(f"`{code}` is in {plural(count, 'file') if count else 'no file'}.")
     action = RULE if entry.draft and "rule" in fields else REFINE
     refined = Proposal(action, id_, fields, evidence=(id_,), notes=tuple(notes))
     return [refined, *pairs] if fields else pairs
 
 
-def _own(base: KnowledgeBase, name: str) -> Entry:
-    entry, store = base.locate(name)
+def _own(workspace: Workspace, name: str) -> Entry:
+    entry, store = workspace.locate(name)
     if store.kind == "starter":
         raise KbError(f"{entry.id} is in the starter pack.", "`kb edit` makes your own copy.")
     return entry
 
 
-def _unanswered(base: KnowledgeBase, answered: dict[str, str]) -> list[Entry]:
+def _unanswered(workspace: Workspace, answered: dict[str, str]) -> list[Entry]:
     """Those that a model has passed over would fill every batch. Drafts return, but come last."""
-    entries = base.unrefined()
+    entries = unrefined(workspace)
     passed = {entry.id for entry in entries if answered.get(entry.id) == _state_of(entry)}
     wanted = (entry for entry in entries if entry.draft or entry.id not in passed)
     return sorted(wanted, key=lambda entry: (entry.id in passed, not entry.draft))
@@ -114,7 +118,7 @@ def _covered(glob: str, paths: list[str]) -> str:
     return plural(count, "file") if count else "no file"
 
 
-def _describe(entry: Entry, base: KnowledgeBase, paths: list[str]) -> str:
+def _describe(entry: Entry, workspace: Workspace, paths: list[str]) -> str:
     """All that the entry says, since the advice may be anywhere in it. Only its error is cut."""
     texts = {key: getattr(entry, key) for key in _TOLD}
     texts = {key: text for text, key in {t: k for k, t in texts.items()}.items()}  # each text once
@@ -130,7 +134,7 @@ def _describe(entry: Entry, base: KnowledgeBase, paths: list[str]) -> str:
         f"[{entry.id}]" + " draft" * entry.draft,
         *(f"  {key}: {indented(text, len(text))}" for key, text in texts.items() if text),
     ]
-    near = base.nearest(f"{entry.name}\n{entry.advice}", limit=2)
+    near = nearest(workspace, f"{entry.name}\n{entry.advice}", limit=2)
     others = [other for other in near if other.id not in (entry.id, *entry.distinct_from)]
     return "\n".join([*lines, *(f"  near {o.id}: {one_line(o.advice, 140)}" for o in others[:1])])
 

@@ -17,11 +17,12 @@ from kb.agents.inbox import inbox
 from kb.agents.setup import install
 from kb.agents.setup.trial import fault_in
 from kb.agents.setup.wiring import Wiring
-from kb.api import KnowledgeBase
 from kb.environment import Environment, can_write
 from kb.errors import KbError
+from kb.operations.stores import repair
 from kb.project import project_root
 from kb.text import plural
+from kb.workspace import Workspace
 
 OK, WARNING, PROBLEM = "ok", "warning", "problem"
 
@@ -47,10 +48,10 @@ def examine(env: Environment) -> list[Check]:
 
 def _check_stores(env: Environment) -> list[Check]:
     try:
-        with KnowledgeBase(env) as base:
+        with Workspace(env) as workspace:
             return [
                 Check(f"store {name}", OK if is_well else PROBLEM, message)
-                for name, is_well, message in base.repair()
+                for name, is_well, message in repair(workspace)
             ]
     except (KbError, OSError) as error:
         return [Check("stores", PROBLEM, str(error))]
