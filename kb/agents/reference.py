@@ -50,11 +50,6 @@ def wrap_whole(text: str) -> str:
     return body and _OPENING + body + _CLOSING
 
 
-def without_reference(prompt: str) -> str:
-    """A prompt without the text of kb's own that a client has put before it."""
-    return prompt.partition(_CLOSING)[2] if prompt.startswith(_OPENING) else prompt
-
-
 def source(entry: Mapping[str, Any]) -> str:
     return f"[{one_line(entry['store'], 60)}:{entry['id']}]"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from kb.agents import messages, reference
+from kb.agents import messages
 from kb.agents.clients import claude_code
 from kb.agents.clients.base import TIMEOUT_SECONDS, Client, Command, read_bare_output
 from kb.agents.clients.payloads import file_holds, mapping_at, text_at
@@ -50,9 +50,8 @@ class CopilotCli(Client):
     def read(self, payload: Json, name: str) -> HookEvent | None:
         event = super().read(payload, name)
         if event and event.step.subagent:
-            # From its start on, a subagent is a session of its own, whose prompt holds the brief.
+            # From its start on, a subagent is a session of its own.
             event.session = event.step.session = event.step.subagent
-            event.prompt = reference.without_reference(event.prompt)
         return event
 
     def read_result(self, payload: Json, step: Step) -> None:
