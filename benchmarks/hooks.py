@@ -1,6 +1,6 @@
 """Time whole hook processes beside `python -c pass`, with few guards and with many.
 
-    python benchmarks/hooks.py [--guards 100 10000] [--runs 60] [--siblings 0]
+    python benchmarks/hooks.py [--guards 100 1000] [--runs 60] [--siblings 0]
 
 Runs are interleaved, so that a busy machine slows the baseline as much as the hooks.
 """
@@ -114,7 +114,7 @@ def measure(folder, runs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--guards", type=int, nargs="+", default=[100, 10_000])
+    parser.add_argument("--guards", type=int, nargs="+", default=[100, 1000])
     parser.add_argument("--runs", type=int, default=60)
     parser.add_argument("--siblings", type=int, default=0)
     options = parser.parse_args()

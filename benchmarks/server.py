@@ -1,6 +1,6 @@
 """Time hooks through `kb mcp`, and the first guard of a fresh clone, beside `python -c pass`.
 
-python -m benchmarks.server [--sizes 1000 10000 100000] [--runs 41] [--guarded 10]
+python -m benchmarks.server [--sizes 1000 10000] [--runs 41] [--guarded 10]
 
 Runs are interleaved, so that a busy machine slows the baseline as much as kb. Linux only.
 """
@@ -9,7 +9,6 @@ import argparse
 import compileall
 import json
 import os
-import random
 import re
 import shutil
 import statistics
@@ -35,20 +34,10 @@ WIPE = {"rule": "Never wipe the shop", "severity": "critical", "xN": 9}
 WIPE["guards"] = [{"command": GUARDED, "action": "block"}]
 
 
-def entries(size: int) -> list[dict]:
-    """Python's library has sentences for about 20,000. More take each field from another."""
-    made, chance = records(size), random.Random(1)
-    keys = ("title", "rule", "cause", "fix", "error")
-    pool = made[1000:]
-    while len(made) < size:
-        made.append({key: text for key in keys if (text := chance.choice(pool).get(key))})
-    return made
-
-
 def make_project(user: User, folder: Path, size: int, guarded: int) -> None:
     (folder / ".kb/mistakes").mkdir(parents=True)
     (folder / ".kb/kb.yaml").write_text("format: 1\n")
-    for number, record in enumerate([*entries(size - 1), WIPE]):
+    for number, record in enumerate([*records(size - 1), WIPE]):
         record = {key: value for key, value in record.items() if key != "id"}
         if number % 100 < guarded and "guards" not in record:
             shape = GUARD_SHAPES[number % len(GUARD_SHAPES)]
@@ -156,8 +145,6 @@ def warm(client: Client, runs: int) -> None:
         "kb hook: before a tool": lambda _: client.command("PreToolUse", "c", **bash(COMMAND)),
     }
     compare(jobs, runs)
-    # An exact match is counted, which changes an entry. The server reads that again after it has
-    # answered, and a model is never so quick as to notice.
     numbers = count()
     known = bash("python job.py", error=f"Exit code 1\n{TRACE}")
     jobs = {
@@ -168,8 +155,7 @@ def warm(client: Client, runs: int) -> None:
             f"m{next(numbers)}", **bash("make", error=f"Exit code 1\n{errors[run % len(errors)]}")
         ),
     }
-    compare(jobs, runs, between=lambda: time.sleep(0.15))
-    compare({"the same, with no pause": jobs["server: a failure, of many kinds"]}, runs)
+    compare(jobs, runs)
     status = Path(f"/proc/{client.server.pid}/status").read_text()
     print(
         f"  the server's peak memory: {int(re.findall(r'VmHWM:.*?([0-9]+)', status)[0]) >> 10} MB"

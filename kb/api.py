@@ -81,7 +81,8 @@ class KnowledgeBase(Workspace):
         large index build: it answers from what there is and starts the build in the background.
         """
         selected = os.fspath(path) if path else None
-        return cls(Environment(cwd), selected, wait=wait, notify=notify, progress=progress)
+        env = Environment(cwd) if wait else Environment(cwd).in_a_hurry()
+        return cls(env, selected, notify=notify, progress=progress)
 
     @staticmethod
     def init(

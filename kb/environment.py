@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from kb.errors import UsageError
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from kb.kept import Kept
-
+_READING_SECONDS = 2.0  # half of what a hook has in all
 # What a user may set for kb, which a client that filters its server's variables must pass on.
 VARIABLES = (
     *(
@@ -51,8 +49,8 @@ NEW_REQUESTS: dict[str, Environment] = {}
 class Environment:
     """What is not given is the process's own. An `automatic` request is one that nobody made.
 
-    A server lends each request what it has `kept` open. `gaps` gathers what the answer lacks, and
-    the warnings of a request that does not wait, for a hook to pass on.
+    `gaps` gathers what the answer lacks, for a hook to pass on. `deadline` is when the request
+    stops filling caches and answers from what it has, on the clock of `time.monotonic`.
     """
 
     def __init__(
@@ -62,9 +60,8 @@ class Environment:
         *,
         automatic: bool = False,
         client: str = "",
-        kept: Kept | None = None,
     ) -> None:
-        self.kept = kept
+        self.deadline = float("inf")
         self.gaps: list[str] = []
         self._cwd = os.path.abspath(cwd) if cwd else ""
         self.variables = os.environ if variables is None else variables
@@ -89,15 +86,26 @@ class Environment:
         shown = (name for variable, name in _CLIENT_VARIABLES.items() if self.get(variable))
         return self.get("KB_CLIENT") or self._client or next(shown, "")
 
+    @property
+    def waits(self) -> bool:
+        """Whether the request takes as long as a complete answer needs. A hook's does not."""
+        return self.deadline == float("inf")
+
+    def in_a_hurry(self) -> Environment:
+        """The same request with a deadline, which leaves large work to a background job."""
+        other = self.at(self._cwd)
+        other.deadline = min(self.deadline, time.monotonic() + _READING_SECONDS)
+        return other
+
     def at(self, cwd: str) -> Environment:
         return self._like(cwd, self.is_automatic, self._client)
 
     def in_hook(self, client: str, cwd: str) -> Environment:
-        return self._like(cwd, True, client)
+        return self._like(cwd, True, client).in_a_hurry()
 
     def _like(self, cwd: str, automatic: bool, client: str) -> Environment:
-        other = Environment(cwd, self.variables, automatic=automatic, client=client, kept=self.kept)
-        other.gaps = self.gaps
+        other = Environment(cwd, self.variables, automatic=automatic, client=client)
+        other.gaps, other.deadline = self.gaps, self.deadline
         return other
 
     def get(self, name: str) -> str:

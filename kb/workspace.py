@@ -8,17 +8,18 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self
 
-from kb.environment import Environment, can_write
+from kb.background import remove_abandoned_caches
+from kb.environment import Environment
 from kb.error_log import swallowing
 from kb.errors import KbError, UsageError
 from kb.identity import name_to_record
-from kb.kept import Kept
 from kb.model.entry import Entry
 from kb.model.ids import HANDLE_LENGTH, handle_of
-from kb.model.settings import NewerFormat, Settings
+from kb.model.settings import Settings
 from kb.model.values import to_text
 from kb.progress import Notify, Progress, to_stderr
 from kb.project import git_folder, repository_root
+from kb.reading import bring_up_to_date, catalogs_in_reach, leave_to_a_job
 from kb.redact import redact
 from kb.store.catalog.catalog import Catalog
 from kb.store.config import Stores
@@ -30,16 +31,8 @@ from kb.text import one_line
 
 if TYPE_CHECKING:
     from kb.search.corpus import Corpus
-    from kb.store.catalog.update import Update
 
-_PROBLEMS_LISTED = 5
 _CANDIDATES_LISTED = 10
-_MEANWHILE = "Guards and critical rules hold, but other rules and known fixes may be missing"
-_STILL_READING = f"Entries are still being read in the background. {_MEANWHILE} until that ends."
-_NO_CACHE = (
-    f"There are too many entries to read without a cache. {_MEANWHILE}. "
-    "Tell the user to set XDG_CACHE_HOME to a folder that can be written."
-)
 
 
 class Located(NamedTuple):
@@ -52,25 +45,21 @@ class Located(NamedTuple):
 
 
 class Workspace:
-    """With `wait` off, a read answers from what is cached, and `close` starts the rest."""
+    """For a request with a deadline, a read may lack entries, and `close` has a job read them."""
 
     def __init__(
         self,
         env: Environment,
         selected: str | None = None,
         *,
-        wait: bool = True,
         notify: Notify | None = None,
         progress: Progress | None = None,
     ) -> None:
         self.env = env
         self.stores = Stores(env, selected)
         self.project = redact(self.stores.project.name)
-        self.wait = wait
-        self.notify = notify or (to_stderr if wait else env.gaps.append)
+        self.notify = notify or (to_stderr if env.waits else env.gaps.append)
         self.progress = progress
-        self._kept = env.kept or Kept(wait=wait, progress=progress)
-        self.embedders = self._kept.embedders
         self._said: set[str] = set()
         self._open_catalogs: dict[str, Catalog] = {}
         self._held_catalogs: list[Catalog] | None = None
@@ -89,21 +78,15 @@ class Workspace:
         self.close()
 
     def close(self) -> None:
+        catalogs = self._open_catalogs.values()
         if self.is_behind or (self._open_corpus and self._open_corpus.behind):
-            self._leave_the_rest()
-        if self._kept is not self.env.kept:
-            self._kept.close()
+            meanwhile = leave_to_a_job(self.stores, catalogs)
+            if self.is_behind:
+                self.env.gaps.append(meanwhile)
+        for catalog in catalogs:
+            catalog.close()
         self._open_catalogs, self._open_corpus = {}, None
-
-    def _leave_the_rest(self) -> None:
-        from kb.background import catch_up  # a cache miss
-
-        selected = self.stores.selected
-        folders = (catalog.store.cache_dir for catalog in self._open_catalogs.values())
-        if is_coming := all(map(can_write, folders)):
-            catch_up(self.env, selected.path if selected else "")
-        if self.is_behind:
-            self.env.gaps.append(_STILL_READING if is_coming else _NO_CACHE)
+        remove_abandoned_caches(self.env)
 
     def reopen(self) -> None:
         """Find the stores again, after the user's config has changed."""
@@ -124,70 +107,28 @@ class Workspace:
     @contextmanager
     def one_look(self) -> Iterator[None]:
         """Check the files once for several reads. In a large store that check is most of a read."""
-        with self._holding(self.catalogs()):
-            yield
-
-    @contextmanager
-    def reading_first(self, choose: Callable[[Update], list[str]]) -> Iterator[None]:
-        """One look, at which a catalog that is behind has read the entries that are chosen."""
-        catalogs = self.catalogs()
-        previews = {each: each.preview(choose) for each in catalogs if each.behind}
-        try:
-            with self._holding([previews.get(each, each) for each in catalogs]):
-                yield
-        finally:
-            for preview in previews.values():
-                preview.close()
-
-    @contextmanager
-    def _holding(self, catalogs: list[Catalog]) -> Iterator[None]:
-        outer, self._held_catalogs = self._held_catalogs, catalogs
+        outer, self._held_catalogs = self._held_catalogs, self.catalogs()
         try:
             yield
         finally:
             self._held_catalogs = outer
 
-    def catalog(self, store: Store, *, wait: bool | None = None, leave: bool = False) -> Catalog:
-        """A store's catalog, up to date."""
-        if store.kind not in ("starter", "sibling") and store.may_need_rescue:
-            from kb.store.write.recovery import rescue_for_a_read  # only after a failed commit
-
-            rescue_for_a_read(store)
-        catalog = self._open_catalogs.get(store.path) or self._kept.catalog(store)
-        self._open_catalogs[store.path] = catalog
-        try:
-            catalog.refresh(wait=wait, leave=leave)
-        except NewerFormat as error:
-            raise NewerFormat(f"{store.path}: {error.message}", error.hint) from None
-        # A dry run makes no store, and a sibling's problems are mended there.
-        problems = catalog.problems() if store.exists and store.kind != "sibling" else []
-        for problem in problems[:_PROBLEMS_LISTED]:
-            self.say_once(f"Skipped {store.path}/{problem}")
-        if (more := len(problems) - _PROBLEMS_LISTED) > 0:
-            self.say_once(f"Skipped {more} more files in {store.name}. `kb check` names them all.")
+    def catalog(self, store: Store, *, wait: bool = False) -> Catalog:
+        """A store's catalog, up to date. With `wait` it is whole even in a hook, for a write."""
+        if store.path not in self._open_catalogs:
+            self._open_catalogs[store.path] = Catalog(store, self.progress)
+        catalog = self._open_catalogs[store.path]
+        catalog.store = store  # as it is now: another worktree may have gained entries
+        bring_up_to_date(catalog, self.say_once, wait=wait)
         return catalog
 
     def catalogs(self) -> list[Catalog]:
-        """The catalogs of all the stores that are read, in order of priority.
-
-        Once one is left to a background job, so are all that follow it.
-        """
+        """The catalogs of all the stores that are read, in order of priority."""
         if self._held_catalogs is not None:
             return self._held_catalogs
         if self.hidden_store:
             self.say_once(str(self.hidden_store))
-        catalogs: list[Catalog] = []
-        for store in self.stores.reading:
-            own = (each for each in catalogs if each.store.kind != "sibling")
-            if store.kind == "starter" and not all(each.settings.starter for each in own):
-                continue
-            try:
-                catalogs.append(self.catalog(store, leave=any(each.behind for each in catalogs)))
-            except (NewerFormat, OSError) as error:
-                if store is (self.stores.selected or self.stores.nearest):
-                    raise
-                self.say_once(f"Left out the store {store.name}. {error}")
-        return catalogs
+        return catalogs_in_reach(self.stores, self.catalog, self.say_once)
 
     def own_catalogs(self, *, private: bool = False, siblings: bool = False) -> list[Catalog]:
         """Without the starter pack. The private store and other worktrees must be asked for."""
@@ -207,13 +148,8 @@ class Workspace:
 
         catalogs = self.catalogs()
         if self._open_corpus is None or self._open_corpus.catalogs != catalogs:
-            indexes = [self._kept.index(catalog) for catalog in catalogs]
             self._open_corpus = Corpus(
-                catalogs,
-                viewer=self.stores,
-                progress=self.progress,
-                wait=self.wait,
-                indexes=indexes,
+                catalogs, viewer=self.stores, progress=self.progress, wait=self.env.waits
             )
         return self._open_corpus
 

@@ -41,7 +41,7 @@ def run(
     step.session = env.get("KB_SESSION") or _todays_session(env)
     # A fault in kb must change neither whether the command runs nor its exit code.
     with swallowing(env, "run", Exception):
-        action, rules = decide(guards_on(step, env), step, env, may_pause=pause)
+        action, rules = decide(guards_on([step], env), step, env, may_pause=pause)
         if rules or (rules := before_command(step, Stores(env))):
             say(rules)
         if action in _GUARD_ADVICE:

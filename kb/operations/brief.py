@@ -57,7 +57,7 @@ def hot_list(
 
 def opening_rules(workspace: Workspace) -> Opening:
     """The rules that a hook starts a session with: critical, standing or without a scope."""
-    with workspace.reading_first(lambda update: update.most_pressing()):
+    with workspace.one_look():
         hot = _hot(workspace, siblings=True)
         wanted = _for_the_brief(hot, workspace)
         rules = chain(_read(wanted), _for_spare_room(hot, workspace))

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from datetime import timedelta
-from sqlite3 import Connection
 from typing import Any
 
 from kb.errors import InvalidData, UsageError
-from kb.model.activity import Activity
 from kb.model.entry import Entry
 from kb.model.events import OCCURRENCES, timestamp
 from kb.model.guards import Call
@@ -15,10 +13,8 @@ from kb.model.ids import random_id, session_event_id
 from kb.model.lifecycle import apply, is_regression
 from kb.operations.results import GuardMatch
 from kb.redact import redact
-from kb.store.catalog.cues import Cued, cued_by
 from kb.store.catalog.guards import firing_guards
 from kb.store.format.events import new_event, parse_event, queue_event, render_event, sealed_events
-from kb.store.places import Store
 from kb.text import one_line
 from kb.workspace import Located, Workspace
 
@@ -27,19 +23,10 @@ _LONGEST_SESSION = timedelta(days=7)
 
 def guards(workspace: Workspace, call: Call) -> list[GuardMatch]:
     told = len(workspace.env.gaps)
-    with workspace.reading_first(lambda update: update.guarding(call)):
-        rows = firing_guards(call, workspace.stores, _databases(workspace))
-    for gap in workspace.env.gaps[told:] if workspace.wait else ():
+    rows = firing_guards(call, workspace.stores, workspace.catalogs())
+    for gap in workspace.env.gaps[told:] if workspace.env.waits else ():
         workspace.say_once(gap)  # a hook tells its agent, and a command has to warn
     return [GuardMatch.of(row) for row in rows]
-
-
-def cued(workspace: Workspace, activity: Activity) -> list[Cued]:
-    return cued_by(activity, _databases(workspace))
-
-
-def _databases(workspace: Workspace) -> list[tuple[Store, Connection]]:
-    return [(catalog.store, catalog.connection) for catalog in workspace.catalogs()]
 
 
 def observe(
@@ -48,7 +35,7 @@ def observe(
     """Queue a seen, fired, worked or failed event, once per session. True for a regression."""
     if kind not in ("seen", "fired", "worked", "failed"):
         raise UsageError(f"{kind!r} cannot be observed.", "Give seen, fired, worked or failed.")
-    with workspace.reading_first(lambda update: update.named(reference.rpartition(":")[2])):
+    with workspace.one_look():
         entry, store = workspace.locate(reference)
         settings = next(each.settings for each in workspace.catalogs() if each.store is store)
     now = workspace.env.now()

@@ -69,7 +69,7 @@ def _if_plain(word: str) -> str:
 
 def _usages(workspace: Workspace) -> list[StoreUsage]:
     own = (each for each in workspace.catalogs() if each.store.kind != "starter")
-    return [StoreUsage(catalog, wait=workspace.wait) for catalog in own]
+    return [StoreUsage(catalog, wait=workspace.env.waits) for catalog in own]
 
 
 def destination_settings(workspace: Workspace) -> Settings:

@@ -69,7 +69,7 @@ def update_indexes(workspace: Workspace) -> bool:
     corpus = workspace.corpus()
     corpus.update()
     corpus.lacks_usage = not update_usage(workspace)
-    if workspace.wait and (embedder := _embedder(workspace)):
+    if workspace.env.waits and (embedder := _embedder(workspace)):
         from kb.search.semantic.meaning import embed_entries  # the optional extra
 
         embed_entries(corpus, embedder)
@@ -122,7 +122,7 @@ def _workspace_at(folder: str, own: Workspace) -> AbstractContextManager[Workspa
         return nullcontext(own)
     env, selected = own.env.at(folder), own.stores.selected
     path = selected.path if selected else None
-    return Workspace(env, path, wait=own.wait, notify=own.notify, progress=own.progress)
+    return Workspace(env, path, notify=own.notify, progress=own.progress)
 
 
 def _embedder(workspace: Workspace) -> Embedder | None:
@@ -131,11 +131,8 @@ def _embedder(workspace: Workspace) -> Embedder | None:
     from kb.search.semantic import load_embedder  # the optional extra
 
     folder = workspace.env.get("KB_SEMANTIC_MODEL") or workspace.stores.config["semantic_model"]
-    if folder not in workspace.embedders:
-        workspace.embedders[folder] = None
-        try:
-            vectors = workspace.env.user_dir("CACHE", "vectors")
-            workspace.embedders[folder] = load_embedder(folder or None, vectors)
-        except KbError as error:
-            workspace.say_once(f"Matching by words only. {error}")
-    return workspace.embedders[folder]
+    try:
+        return load_embedder(folder or None, workspace.env.user_dir("CACHE", "vectors"))
+    except KbError as error:
+        workspace.say_once(f"Matching by words only. {error}")
+        return None

@@ -7,6 +7,7 @@ import zlib
 from functools import cached_property
 
 from kb.environment import Environment
+from kb.files import write_atomic
 from kb.project import (
     PROJECT_FOLDER,
     SETTINGS_FILE,
@@ -19,6 +20,7 @@ from kb.project import (
 
 CLOCK_TICK = 0.012  # of the clock that dates files
 SPARES_FILE = "spares.json"  # in a queue's folder; see write/spares.py
+OWNER_FILE = "owner"  # in a cache's folder: the path of the folder that the cache is about
 
 
 class Store:
@@ -123,6 +125,12 @@ def folder_key(path: str) -> str:
     label = os.path.basename(path.removesuffix(os.sep + PROJECT_FOLDER))
     label = "".join(c for c in label[:30] if c.isascii() and (c.isalnum() or c in "-_"))
     return f"{label}-{zlib.crc32(data):08x}{zlib.crc32(data[::-1]):08x}"
+
+
+def make_cache_folder(folder: str, owner: str) -> None:
+    """Make a folder for a cache that is of use for as long as the folder `owner` exists."""
+    os.makedirs(folder, mode=0o700, exist_ok=True)
+    write_atomic(os.path.join(folder, OWNER_FILE), os.fsencode(owner))
 
 
 def store_at(folder: str, env: Environment) -> Store | None:

@@ -14,7 +14,7 @@ from tests.support import KB, capture, commits, git, ids, is_clean, kb, show, wr
 @pytest.fixture
 def hook(project):
     """The library, as a hook opens it."""
-    with KnowledgeBase(Environment().in_hook("codex", os.getcwd()), wait=False) as base:
+    with KnowledgeBase(Environment().in_hook("codex", os.getcwd())) as base:
         yield base
 
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-import sqlite3
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, contextmanager
 
 from kb.agents import reference
 from kb.agents.hooks import workaround_reply
@@ -14,100 +13,95 @@ from kb.error_log import swallowing
 from kb.model.activity import Activity, code_in
 from kb.model.guards import OWN_TOOLS, Call
 from kb.project import from_project_root
-from kb.store.catalog.cues import Cued, cued_by
+from kb.reading import bring_up_to_date, catalogs_in_reach, leave_to_a_job
+from kb.store.catalog.cues import cued_by
 from kb.store.catalog.guards import firing_guards
-from kb.store.catalog.saved import SavedCatalogs
+from kb.store.catalog.reader import Reader
 from kb.store.config import Stores
 from kb.targets import parts_by_project
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from kb.store.catalog.guards import GuardRow
-    from kb.workspace import Workspace
+    from kb.store.places import Store
 
 _UNSURE = "Guards may be missing or out of date. `kb doctor` says why."
 _PRINTERS = ("cat", "head", "tail", "sed", "nl", "less", "bat")
 
 
 def before_tool(step: Step, env: Environment) -> Reply:
-    reply, said = Reply(), []
-    with _Look(env) as look:
-        stores = look.stores
-        if rows := look.firing(step.call, step.cwd):
-            from kb.agents.hooks.guard_reply import reply_to_guards  # it counts, through the API
+    """The guards that fire on a call, the rules whose scope it meets, and any known workaround."""
+    reply, said, stores = Reply(), [], Stores(env)
+    with _catalogs_of(stores) as catalogs:
+        if rows := _firing(step, stores, catalogs):
+            from kb.agents.hooks.guard_reply import reply_to_guards  # most calls meet no guard
 
-            reply = reply_to_guards(rows, step, env, look.workspace)
+            reply = reply_to_guards(rows, step, env)
         with swallowing(env, "cues", Exception):
-            if not reply.deny and (cued := look.cued(_activity(step, env))):
+            databases = [(catalog.store, catalog.connection) for catalog in catalogs]
+            if not reply.deny and (cued := cued_by(_activity(step, env), databases)):
                 from kb.agents.hooks.rules import rules_at_cues  # most calls meet no cue
 
                 said.append(rules_at_cues(cued, step, stores, [row["id"] for row in rows]))
-        with swallowing(env, "workarounds", Exception):
-            if step.call.command and not rows:
-                said.append(workaround_reply.before_command(step, stores))
+    with swallowing(env, "workarounds", Exception):
+        if step.call.command and not rows:
+            said.append(workaround_reply.before_command(step, stores))
     if text := "\n".join(filter(None, said)):
         reply.text = "\n".join(filter(None, [reply.text, reference.wrap(text)]))
     return reply
 
 
-def guards_on(step: Step, env: Environment) -> list[GuardRow]:
-    with _Look(env) as look:
-        return look.firing(step.call, step.cwd)
+def guards_on(steps: list[Step], env: Environment) -> list[GuardRow]:
+    """The guards that fire on any of these calls. Nothing is counted or said."""
+    stores = Stores(env)
+    with _catalogs_of(stores) as catalogs:
+        return [row for step in steps for row in _firing(step, stores, catalogs)]
 
 
-class _Look(ExitStack):
-    """One look at the stores. Opening Workspace would take a hook from 2 times Python to 5."""
+def _firing(step: Step, stores: Stores, catalogs: list[Reader]) -> list[GuardRow]:
+    """The guards that fire in each project that a call is about, with that project's `folder`.
 
-    def __init__(self, env: Environment) -> None:
-        super().__init__()
-        self.workspace: Workspace | None = None  # used only if what is saved will not do
-        self._opened = _knowledge_base(env) if env.kept else None
-        self.stores = self._opened.stores if self._opened else Stores(env)
-        self._saved = self.enter_context(SavedCatalogs(self.stores))
-
-    def firing(self, call: Call, cwd: str) -> list[GuardRow]:
-        """The guards that fire in the projects that a call is about, each with its `folder`."""
-        env, rows = self.stores.env, []
-        parts = {} if call.tool.startswith(OWN_TOOLS) else parts_by_project(call, env, cwd)
-        for folder, part in parts.items():
-            with swallowing(env, "guards", Exception):  # one project's fault silences no other
-                look = self if folder == env.cwd else self.enter_context(_Look(env.at(folder)))
-                rows += [row | {"folder": folder} for row in look._firing_here(part)]
-                continue
-            env.gaps.append(_UNSURE)
-        return rows
-
-    def _firing_here(self, call: Call) -> list[GuardRow]:
-        stores, env = self.stores, self.stores.env
-        with suppress(sqlite3.Error):
-            if not env.kept and self._saved.are_fresh():
-                return firing_guards(call, stores, self._saved.databases)
-        self._saved.close()
-        with swallowing(env, "guards", Exception):
-            from kb.operations.guards import guards  # a cache miss
-
-            return [match.as_dict() for match in guards(self._open(env), call)]
+    `catalogs` are those of the session's own folder. `cd ../api && make` opens `../api`'s too.
+    """
+    env, call, rows = stores.env, step.call, []
+    parts = {} if call.tool.startswith(OWN_TOOLS) else parts_by_project(call, env, step.cwd)
+    for folder, part in parts.items():
+        with swallowing(env, "guards", Exception):  # one project's fault silences no other
+            is_here = folder == env.cwd
+            fired = firing_guards(part, stores, catalogs) if is_here else _at(folder, part, env)
+            rows += [row | {"folder": folder} for row in fired]
+            continue
         env.gaps.append(_UNSURE)
-        return firing_guards(call, stores, self._saved.databases)
-
-    def cued(self, activity: Activity) -> list[Cued]:
-        if not self.workspace:
-            return cued_by(activity, self._saved.databases)
-        from kb.operations.guards import cued  # a cache miss
-
-        return cued(self.workspace, activity)
-
-    def _open(self, env: Environment) -> Workspace:
-        workspace = self.enter_context(self._opened or _knowledge_base(env))
-        self.enter_context(workspace.one_look())
-        self.workspace = workspace
-        return workspace
+    return rows
 
 
-def _knowledge_base(env: Environment) -> Workspace:
-    from kb.workspace import Workspace  # a cache miss, or the server, which has it loaded
+def _at(folder: str, call: Call, env: Environment) -> list[GuardRow]:
+    """The guards that fire on a call in another project's folder."""
+    stores = Stores(env.at(folder))
+    with _catalogs_of(stores) as catalogs:
+        return firing_guards(call, stores, catalogs)
 
-    return Workspace(env, wait=False)
+
+@contextmanager
+def _catalogs_of(stores: Stores) -> Iterator[list[Reader]]:
+    """The catalogs in reach, up to date. One that cannot be updated keeps its old guards."""
+    gaps = stores.env.gaps
+
+    def read(store: Store) -> Reader:
+        catalog = stack.enter_context(closing(Reader(store)))
+        with swallowing(stores.env, "guards", Exception):
+            bring_up_to_date(catalog, gaps.append)
+            return catalog
+        gaps.append(_UNSURE)
+        return catalog
+
+    with ExitStack() as stack:
+        catalogs = catalogs_in_reach(stores, read, gaps.append)
+        yield catalogs
+    if any(catalog.behind for catalog in catalogs):
+        gaps.append(leave_to_a_job(stores, catalogs))
 
 
 def _activity(step: Step, env: Environment) -> Activity:

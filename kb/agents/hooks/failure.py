@@ -95,7 +95,7 @@ def _origin(workspace: Workspace, store_name: str, id_: str) -> str:
 def _recall(failure: Failure, env: Environment) -> list[tuple[RecallHit, bool, str]]:
     """Each known fix, whether it is a regression, and its origin."""
     try:
-        with Workspace(env, wait=False) as workspace, workspace.one_look():
+        with Workspace(env) as workspace, workspace.one_look():
             known = []
             for hit in known_fixes(workspace, failure):
                 regressed = count_seen(workspace, hit, failure.session) or hit.regression
@@ -110,7 +110,7 @@ def _stands(id_: str, env: Environment, earlier: Failure | None = None) -> bool:
     """Whether advice may be given that has become this entry, if any, or that followed it."""
     if not id_:
         return True
-    with Workspace(env, wait=False) as workspace:
+    with Workspace(env) as workspace:
         with suppress(KbError):  # the entry may be in another project's store
             entry, store = workspace.locate(id_)
             if entry.is_withdrawn or not workspace.stores.is_for_here(store, audience_of(entry)):

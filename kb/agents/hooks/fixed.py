@@ -40,7 +40,7 @@ def judge_fix(failure: Failure, verdict: str, env: Environment) -> bool:
     taken, share = (failure.steps, _CREDIT) if verdict == "worked" else (failure.dead_ends, _BLAME)
     with (
         swallowing(env, "outcome", Exception),
-        Workspace(env, wait=False) as workspace,
+        Workspace(env) as workspace,
         workspace.one_look(),
     ):
         entry = workspace.locate(failure.known).entry

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from kb.agents import reference
@@ -29,23 +28,15 @@ _ADVICE = {
 }
 
 
-def reply_to_guards(
-    rows: list[GuardRow], step: Step, env: Environment, workspace: Workspace | None
-) -> Reply:
-    """`workspace` is one that is open already."""
-    action, rules = decide(rows, step, env, workspace=workspace)
+def reply_to_guards(rows: list[GuardRow], step: Step, env: Environment) -> Reply:
+    action, rules = decide(rows, step, env)
     if not rules:
         return Reply()
     return Reply(reference.wrap(rules, _ADVICE[action]), deny=action != "warn")
 
 
 def decide(
-    rows: list[GuardRow],
-    step: Step,
-    env: Environment,
-    *,
-    may_pause: bool = True,
-    workspace: Workspace | None = None,
+    rows: list[GuardRow], step: Step, env: Environment, *, may_pause: bool = True
 ) -> tuple[str, str]:
     """The strongest action among the guards that fired, and their rules; or two empty texts."""
     strongest: dict[str, GuardRow] = {}
@@ -72,7 +63,7 @@ def decide(
     regressed = {
         name
         for name, action in actions.items()
-        if count_fired(strongest[name], step.session, env, workspace, action=action)
+        if count_fired(strongest[name], step.session, env, action=action)
     }
     lines = [
         reference.rule_line(strongest[name]) + (reference.REGRESSION if name in regressed else "")
@@ -85,16 +76,11 @@ def _action(row: GuardRow) -> str:
     return action_of(row["guard"], row["severity"])
 
 
-def count_fired(
-    row: GuardRow, session: str, env: Environment, opened: Workspace | None, **details: str
-) -> bool:
+def count_fired(row: GuardRow, session: str, env: Environment, **details: str) -> bool:
     """Count a guard's entry as fired, and return whether that is a regression."""
-    if row["folder"] != env.cwd:  # its store may be out of the session's reach
-        env, opened = env.at(row["folder"]), None
     with (
         swallowing(env, "guards", Exception),  # the rule matters more than the count
-        nullcontext(opened) if opened else Workspace(env, wait=False) as workspace,
-        workspace.one_look(),
+        Workspace(env.at(row["folder"])) as workspace,  # it may be out of the session's reach
     ):
         return observe(
             workspace, f"{row['store']}:{row['id']}", "fired", session=session, **details

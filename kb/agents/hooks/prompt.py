@@ -24,7 +24,7 @@ def on_prompt(event: HookEvent) -> str:
         return ""
     with (
         Database.open_or_forget(event.env) as database,
-        Workspace(event.env, wait=False) as workspace,
+        Workspace(event.env) as workspace,
         workspace.one_look(),
     ):
         notes = Notes(database, event.session)
@@ -44,7 +44,7 @@ def with_shortlist(event: HookEvent, client: Client) -> Json:
     The subagent has no id yet, and several may start at once. Only its task is sure to reach it.
     """
     task = text_at(event.delegation, "prompt")
-    with Workspace(event.env, wait=False) as workspace, workspace.one_look():
+    with Workspace(event.env) as workspace, workspace.one_look():
         opening = opening_rules(workspace)
         briefed = (
             (*opening.rules, *opening.spare) if SUBAGENT_START in client.events.values() else ()

@@ -26,7 +26,7 @@ def on_start(event: HookEvent, client: Client) -> str:
     warnings: list[str] = []  # such as a store that a sparse checkout leaves out
     with (
         Database.open_or_forget(event.env) as database,
-        Workspace(event.env, wait=False, notify=warnings.append) as workspace,
+        Workspace(event.env, notify=warnings.append) as workspace,
         workspace.one_look(),
     ):
         notes = Notes(database, event.session)

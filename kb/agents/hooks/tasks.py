@@ -28,5 +28,5 @@ def end_task(notes: Notes, env: Environment) -> None:
     mistake = kept.get("mistake", "")
     if "task" in kept and notes.add(f"outcome recorded {bool(mistake)}"):
         task = json.loads(kept["task"])
-        with Workspace(env, wait=False) as workspace:
+        with Workspace(env) as workspace:
             note_outcome(workspace, task["task"], mistake=mistake, id=task["id"])

@@ -45,11 +45,7 @@ def _catch_up(event: HookEvent, client: Client) -> list[str]:
         inbox.rotate()
     # A mistake that the agent went on to record has been counted by that.
     start = max((at + 1 for at, step in enumerate(steps) if _writes_to_kb(step)), default=0)
-    fired = {
-        (row["store"], row["id"]): row
-        for step in steps[start:]
-        for row in guards_on(step, event.env)
-    }
+    fired = {(row["store"], row["id"]): row for row in guards_on(steps[start:], event.env)}
     missed = {
         failure.id: failure
         for failure in failures[start:]
@@ -57,12 +53,12 @@ def _catch_up(event: HookEvent, client: Client) -> list[str]:
     }
     captures = (step.output for step in steps if _writes_to_kb(step, ("capture",)))
     mistakes = [id_ for output in captures for id_ in re.findall(_ENTRY_ID, output)[:1]]
-    if not fired and not missed:
+    for row in fired.values():
+        count_fired(row, event.session, event.env)
+        mistakes.append(row["id"])
+    if not missed:
         return mistakes
-    with Workspace(event.env, wait=False) as workspace, workspace.one_look():
-        for row in fired.values():
-            count_fired(row, event.session, event.env, workspace)
-            mistakes.append(row["id"])
+    with Workspace(event.env) as workspace, workspace.one_look():
         for failure in missed.values():
             for hit in known_fixes(workspace, failure):
                 count_seen(workspace, hit, event.session)

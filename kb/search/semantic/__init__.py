@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import zlib
 from collections.abc import Sequence
+from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,7 @@ _TOKENIZER_FILE = "tokenizer.json"
 _FOLDER_HINT = f"a folder with {_TOKENIZER_FILE} and {_MODEL_FILES[0]} from {REPOSITORY}"
 
 
+@cache  # loading takes most of a second, which a server should pay only once
 def load_embedder(model_folder: str | None, cache_dir: str) -> Embedder:
     """The model in `model_folder`, or else the one from Hugging Face, downloaded on first use."""
     needed = ["numpy", "onnxruntime", "tokenizers"]

@@ -3,13 +3,8 @@
 from __future__ import annotations
 
 import json
-import sqlite3
-from collections.abc import Callable
-from copy import copy
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-import kb
-from kb import error_log
 from kb.diagnose.result import VERSION as DIAGNOSIS_VERSION
 from kb.diagnose.result import Diagnosis
 from kb.model.entry import Entry
@@ -17,17 +12,10 @@ from kb.model.fields import entry_from_cache
 from kb.model.merge import key_value
 from kb.model.sealing import expanded, summary_of
 from kb.model.settings import Settings
-from kb.progress import Progress, tracked
-from kb.store.catalog.database import Database
-from kb.store.catalog.survey import Survey
+from kb.store.catalog.reader import Reader
 from kb.store.format.events import sealed_events
-from kb.store.places import Store
 from kb.store.problem import Problem
 
-if TYPE_CHECKING:
-    from kb.store.catalog.update import Update
-
-_VERSION = f"{kb.__version__} {DIAGNOSIS_VERSION}"
 _SURVIVES = "record IS NOT NULL AND survivor = id"
 
 
@@ -40,75 +28,27 @@ class HotRow(NamedTuple):
     prevented_by: list[str]
 
 
-class Catalog:
-    """With `wait` off, a refresh leaves large work undone and sets `behind`."""
-
-    def __init__(
-        self,
-        store: Store,
-        *,
-        wait: bool = True,
-        watch: bool = False,
-        progress: Progress | None = None,
-    ) -> None:
-        self.store = store
-        self.settings = Settings()
-        self._wait = self._waits_by_default = wait
-        self._leaves = False
-        self._progress = progress
-        self._database = Database(store, wait=10 if wait else 0.3)
-        self._meta: dict[str, Any] = {}
-        self._survey = Survey(watch=watch)
-        self._settled = ("", 0)  # the epoch and generation at which it last matched the files
-        self._undone: Update | None = None
+class Catalog(Reader):
+    """A `Reader` that also gives whole entries. Call `refresh` first, and `close` afterwards."""
 
     @property
-    def behind(self) -> bool:
-        return self._undone is not None
-
-    @property
-    def has_lost_its_file(self) -> bool:
-        return self._database.has_lost_its_file
+    def settings(self) -> Settings:
+        return Settings(**self.stated_settings)
 
     @property
     def cache_dir(self) -> str | None:
+        """The folder that holds the catalog, or None if it could only be kept in memory."""
         return self._database.folder
 
     @property
     def epoch(self) -> str:
+        """A name that is new each time the catalog is built from nothing."""
         return str(self._meta["epoch"])
 
     @property
     def generation(self) -> int:
+        """A number that rises whenever entries change, within one epoch."""
         return int(self._meta["generation"])
-
-    @property
-    def connection(self) -> sqlite3.Connection:
-        return self._database.connection
-
-    def close(self) -> None:
-        self._survey.close()
-        self._database.close()
-
-    def refresh(self, *, wait: bool | None = None, leave: bool = False) -> None:
-        """Catch up with the files, or `leave` them unparsed. Raises NewerFormat if it must not."""
-        self._leaves = leave
-        self._wait = self._waits_by_default if wait is None else wait
-        try:
-            self._refresh()
-        except sqlite3.DatabaseError as error:
-            self._rebuild(error)
-
-    def preview(self, choose: Callable[[Update], list[str]]) -> Catalog:
-        """A copy in memory of one that is `behind`, with the entries read that cannot wait."""
-        update, private = self._undone, copy(self)
-        assert update
-        private._database, private._survey = self._database.in_memory(), Survey(watch=False)
-        private._read_meta()
-        update.forget_unread(private._database)
-        update.write(choose(update), private._database, private.generation, {})
-        private._read_meta()
-        return private
 
     def get(self, id_: str) -> Entry | None:
         """The entry with this id, unless it was merged into another."""
@@ -125,11 +65,11 @@ class Catalog:
         return expanded(entry, sealed_events(self.store, entry.id))
 
     def count(self) -> int:
-        return int(self._query(f"SELECT count(*) FROM entries WHERE {_SURVIVES}")[0][0])
+        return int(self.query(f"SELECT count(*) FROM entries WHERE {_SURVIVES}")[0][0])
 
     def hot(self) -> list[HotRow]:
         """The entries that belong in the hot list."""
-        rows = self._query("SELECT * FROM hot")
+        rows = self.query("SELECT * FROM hot")
         return [
             HotRow(
                 (*order, id_),
@@ -147,21 +87,21 @@ class Catalog:
 
     def survivors(self) -> dict[str, str]:
         """For each entry that was merged into another, the id that now stands for it."""
-        return dict(self._query("SELECT id, survivor FROM entries WHERE survivor != id"))
+        return dict(self.query("SELECT id, survivor FROM entries WHERE survivor != id"))
 
     def ids(self, prefix: str = "") -> list[str]:
         """The ids of all files, merged and unreadable ones too."""
         sql = "SELECT id FROM files WHERE id >= ? AND id < ? ORDER BY id"
-        return [id_ for (id_,) in self._query(sql, prefix, prefix + "\U0010ffff")]
+        return [id_ for (id_,) in self.query(sql, prefix, prefix + "\U0010ffff")]
 
     def has_file(self, id_: str) -> bool:
-        return bool(self._query("SELECT 1 FROM files WHERE id = ?", id_))
+        return bool(self.query("SELECT 1 FROM files WHERE id = ?", id_))
 
     def unfolded_ids(self) -> list[str]:
-        return [id_ for (id_,) in self._query("SELECT id FROM entries WHERE unfolded ORDER BY id")]
+        return [id_ for (id_,) in self.query("SELECT id FROM entries WHERE unfolded ORDER BY id")]
 
     def diagnosis(self, id_: str) -> Diagnosis | None:
-        rows = self._query("SELECT diagnosis FROM entries WHERE id = ? AND diagnosis NOTNULL", id_)
+        rows = self.query("SELECT diagnosis FROM entries WHERE id = ? AND diagnosis NOTNULL", id_)
         return Diagnosis.from_dict(json.loads(rows[0][0])) if rows else None
 
     def with_key(self, kind: str, value: str) -> list[Entry]:
@@ -181,74 +121,23 @@ class Catalog:
         """Groups of ids that have a topic, title, rule or fingerprint in common."""
         sql = """SELECT json_group_array(id) FROM keys WHERE kind != 'probe'
             GROUP BY kind, value HAVING count(*) > 1"""
-        return [sorted(json.loads(ids)) for (ids,) in self._query(sql)]
+        return [sorted(json.loads(ids)) for (ids,) in self.query(sql)]
 
     def changes_since(self, generation: int) -> tuple[list[Entry], list[str]]:
         """The entries that changed after a generation, and the ids that went away."""
         newer = "rowid IN (SELECT rowid FROM entries WHERE generation > ?)"  # so it uses its index
         changed = self._select(f"{newer} AND {_SURVIVES}", generation)
         sql = f"SELECT id FROM entries WHERE generation > ? AND NOT ({_SURVIVES})"
-        return changed, [id_ for (id_,) in self._query(sql, generation)]
+        return changed, [id_ for (id_,) in self.query(sql, generation)]
 
     def problems(self) -> list[Problem]:
-        rows = self._query("SELECT file, line, message FROM problems ORDER BY file")
+        rows = self.query("SELECT file, line, message FROM problems ORDER BY file")
         return [Problem(*row) for row in rows]
 
     def _select(self, condition: str, *parameters: Any) -> list[Entry]:
-        rows = self._query(f"SELECT record FROM entries WHERE {condition} ORDER BY id", *parameters)
+        rows = self.query(f"SELECT record FROM entries WHERE {condition} ORDER BY id", *parameters)
         return [entry_from_cache(json.loads(record)) for (record,) in rows]
 
-    def _query(self, sql: str, *parameters: Any) -> list[Any]:
-        try:
-            return self._database.query(sql, *parameters)
-        except sqlite3.DatabaseError as error:
-            self._rebuild(error)
-            return self._database.query(sql, *parameters)
-
-    def _rebuild(self, cause: Exception) -> None:
-        error_log.log(self.store.env, f"read the catalog of {self.store.name}", cause)
-        self._database.start_over(cause)
-        self._refresh()
-
-    def _read_meta(self) -> None:
-        self._meta = dict(self._database.query("SELECT * FROM meta"))
-        self.settings = Settings(**json.loads(self._meta.get("settings", "{}")))
-
-    def _refresh(self) -> None:
-        self._undone = None
-        self._survey.look(self.store)
-        self._read_meta()
-        if self._meta.get("version", _VERSION) != _VERSION:
-            self._database.start_over()
-            self._read_meta()
-        if not self._is_current():
-            self._update()
-        if self._is_current():
-            self._survey.settle()
-            self._settled = (self.epoch, self.generation)
-        elif not self.behind:
-            self._refresh()  # another process wrote first, perhaps from a later look
-
-    def _is_current(self) -> bool:
-        return self._survey.marks.items() <= self._meta.items()
-
-    def _update(self) -> None:
-        from kb.store.catalog.update import Update  # only a miss needs YAML
-
-        update = Update(self.store, self._database, self._survey, self._suspects())
-        if update.unread and not self._wait and (self._leaves or not update.is_small):
-            self._undone, self.settings = update, update.settings()
-            return
-        unread = tracked(update.unread, f"Reading {self.store.name}", self._progress)
-        meta = {**self._survey.marks, "version": _VERSION}
-        update.write(unread, self._database, self.generation, meta)
-        self._read_meta()
-
-    def _suspects(self) -> set[str] | None:
-        """The ids whose files have been touched, or whose rows another process has written."""
-        epoch, generation = self._settled
-        has_new_settings = self._survey.marks["settings_file"] != self._meta.get("settings_file")
-        if self._survey.suspects is None or epoch != self.epoch or has_new_settings:
-            return None
-        rows = self._database.query("SELECT id FROM entries WHERE generation > ?", generation)
-        return self._survey.suspects | {id_ for (id_,) in rows}
+    def _matches(self, stamps: dict[str, int]) -> bool:
+        """Errors must also have been diagnosed by today's rules, which guards do not mind."""
+        return super()._matches(stamps) and self._meta["diagnosis"] == DIAGNOSIS_VERSION

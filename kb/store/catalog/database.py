@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import os
 import sqlite3
-from collections.abc import Callable, Sequence
 from contextlib import suppress
-from copy import copy
-from typing import Any
 
+import kb
 from kb import error_log
-from kb.error_log import swallowing
-from kb.files import Busy, remove_if_present
-from kb.store.catalog.stamps import CATALOG_FILE
-from kb.store.places import Store
+from kb.files import remove_if_present
+from kb.store.places import Store, make_cache_folder
 
-_SEEDING_SECONDS = 1.0
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any
+
+# Raise the number when the tables or their rows change. Hooks go by this name alone.
+CATALOG_FILE = f"catalog-20-{kb.__version__}.sqlite"
 _TABLES = """
     BEGIN IMMEDIATE;
     CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
-    CREATE TABLE IF NOT EXISTS files (id TEXT PRIMARY KEY, stamp, links, digest) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS files (id TEXT PRIMARY KEY, stamp, links) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS entries (
         id TEXT PRIMARY KEY, generation, survivor, status, unfolded, record, diagnosis
     );
@@ -31,7 +33,7 @@ _TABLES = """
         rank, count, importance, recency, id PRIMARY KEY, standing, has_scope, audience,
         prevented_by
     );
-    CREATE TABLE IF NOT EXISTS problems (id, file, line, message);
+    CREATE TABLE IF NOT EXISTS problems (id, text, file, line, message);
     CREATE INDEX IF NOT EXISTS files_linked ON files (id, links) WHERE links != '';
     CREATE INDEX IF NOT EXISTS entries_by_generation ON entries (generation);
     CREATE INDEX IF NOT EXISTS entries_merged ON entries (id, survivor) WHERE survivor != id;
@@ -49,20 +51,10 @@ _TABLES = """
 class Database:
     """`folder` becomes None once the cache proves unwritable and the data has moved to memory."""
 
-    def __init__(self, store: Store, wait: float) -> None:
+    def __init__(self, store: Store) -> None:
         self.folder: str | None = store.cache_dir
         self._store = store
-        self._path = os.path.join(store.cache_dir, CATALOG_FILE)
-        self._inode = 0
-        self._wait = wait
         self.connection = self._open()
-
-    @property
-    def has_lost_its_file(self) -> bool:
-        """It was deleted or replaced, or it was out of reach for a while and now is not."""
-        if self.folder:
-            return _inode(self._path) != self._inode
-        return os.access(self._path, os.W_OK)
 
     def query(self, sql: str, *parameters: Any) -> list[Any]:
         return self.connection.execute(sql, parameters).fetchall()
@@ -72,22 +64,17 @@ class Database:
             marks = ", ".join("?" * len(rows[0]))
             self.connection.executemany(f"INSERT OR REPLACE INTO {table} VALUES ({marks})", rows)
 
-    def write(self, change: Callable[[], None]) -> None:
-        """Make a change in one transaction, in memory if the file will not take it."""
+    def write(self, change: Callable[[], bool]) -> bool:
+        """Make a change in one transaction, in memory if need be, and return what it returns."""
         try:
-            self._transact(change)
+            return self._transact(change)
         except sqlite3.OperationalError as error:  # read-only, full, or held too long
             error_log.log(self._store.env, "save the catalog", error)
             self._move_to_memory()
-            self._transact(change)
-
-    def in_memory(self) -> Database:
-        """A copy, whose changes nobody else sees."""
-        private = copy(self)
-        private.connection, private.folder = _in_memory(self.connection), None
-        return private
+            return self._transact(change)
 
     def start_over(self, cause: Exception | None = None) -> None:
+        """Begin again with empty tables. If `cause` is only that the file is busy, use a copy."""
         if getattr(cause, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY:  # sound, and in use
             self._move_to_memory()
         else:
@@ -98,27 +85,27 @@ class Database:
         self.connection.close()
 
     def _move_to_memory(self) -> None:
-        memory = _in_memory(self.connection)
+        memory = _connect(":memory:", 0)
+        with suppress(sqlite3.Error):
+            memory.deserialize(self.connection.serialize())
+        memory.executescript(_TABLES)
         self.close()
         self.connection, self.folder = memory, None
 
-    def _transact(self, change: Callable[[], None]) -> None:
+    def _transact(self, change: Callable[[], bool]) -> bool:
         self.connection.execute("BEGIN IMMEDIATE")
         with self.connection:
-            change()
+            return change()
 
     def _open(self, discard: bool = False) -> sqlite3.Connection:
         if self.folder:
-            path = self._path
+            path = os.path.join(self.folder, CATALOG_FILE)
             try:
-                os.makedirs(self.folder, mode=0o700, exist_ok=True)
+                if not os.path.exists(path):
+                    make_cache_folder(self.folder, self._store.path)
                 for stale in (path, f"{path}-journal") if discard else ():
                     remove_if_present(stale)
-                if not discard and not os.path.exists(path):
-                    self._seed()
-                connection = _connect(path, self._wait)
-                self._inode = _inode(path)
-                return connection
+                return _connect(path, 10 if self._store.env.waits else 0.3)
             except (OSError, sqlite3.OperationalError) as error:
                 error_log.log(self._store.env, "open the catalog", error)
             except sqlite3.DatabaseError:
@@ -126,27 +113,6 @@ class Database:
                     return self._open(discard=True)
         self.folder = None
         return _connect(":memory:", 0)
-
-    def _seed(self) -> None:
-        from kb.store.catalog.seed import seed_cache  # a cache miss
-
-        with swallowing(self._store.env, "copy a worktree's catalog", OSError, sqlite3.Error, Busy):
-            seed_cache(self._store, max(self._wait, _SEEDING_SECONDS))
-
-
-def _inode(path: str) -> int:
-    try:
-        return os.stat(path).st_ino
-    except OSError:
-        return 0
-
-
-def _in_memory(connection: sqlite3.Connection) -> sqlite3.Connection:
-    memory = _connect(":memory:", 0)
-    with suppress(sqlite3.Error):
-        memory.deserialize(connection.serialize())
-    memory.executescript(_TABLES)
-    return memory
 
 
 def _connect(path: str, wait: float) -> sqlite3.Connection:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import json
-import sqlite3
 import time
 
 from kb.model.guards import Call, fires_within, probes
 from kb.model.regexes import REGEX_SECONDS
+from kb.store.catalog.reader import Reader
 from kb.store.config import Stores
-from kb.store.places import Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,10 +25,9 @@ _SECONDS_FOR_A_ROUND = 1.0
 _MOST_NAMED = 3
 
 
-def firing_guards(
-    call: Call, stores: Stores, databases: Iterable[tuple[Store, sqlite3.Connection]]
-) -> list[GuardRow]:
-    candidates = list(_candidates(call, stores, databases))
+def firing_guards(call: Call, stores: Stores, catalogs: Iterable[Reader]) -> list[GuardRow]:
+    """The guards that fire on a call. Any that were too slow to check are named in `env.gaps`."""
+    candidates = list(_candidates(call, stores, catalogs))
     fired: dict[int, bool] = {}
     for seconds in _TRIES:
         deadline = time.monotonic() + _SECONDS_FOR_A_ROUND
@@ -45,12 +43,11 @@ def firing_guards(
     return [row for at, row in enumerate(candidates) if fired.get(at)]
 
 
-def _candidates(
-    call: Call, stores: Stores, databases: Iterable[tuple[Store, sqlite3.Connection]]
-) -> Iterator[GuardRow]:
+def _candidates(call: Call, stores: Stores, catalogs: Iterable[Reader]) -> Iterator[GuardRow]:
     anchors, said = json.dumps([*probes(call)]), call.all_text
-    for store, database in databases:
-        for (text,) in database.execute(_BY_ANCHOR, [anchors]).fetchall():
+    for catalog in catalogs:
+        store = catalog.store
+        for (text,) in catalog.query(_BY_ANCHOR, anchors):
             row = json.loads(text)
             needs, audience = row.pop("needs"), row.pop("audience")
             if any(text in said for text in needs) and stores.is_for_here(store, audience):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from kb.diagnose.diagnosis import diagnose
@@ -15,11 +15,11 @@ from kb.model.audience import audience_of
 from kb.model.cues import cues_of, rule_of
 from kb.model.entry import Entry
 from kb.model.fields import entry_to_record
-from kb.model.ids import check_id, digest
+from kb.model.ids import check_id
 from kb.model.lifecycle import is_regression
 from kb.model.merge import key_value, keys_of, versions_of
 from kb.model.pointers import links_of, survivors
-from kb.model.settings import Settings
+from kb.model.settings import NewerFormat, Settings
 from kb.model.upkeep import hot_order, is_hot
 from kb.project import SETTINGS_FILE
 from kb.redact.personal import without_personal_data
@@ -44,19 +44,12 @@ class Rows(NamedTuple):
 
 
 class RowBuilder:
-    """`links` has the `links_of` of merged entries. `stamp_of` is None for a file that has gone."""
+    """`stamps` has each file's stamp by id, and `links` the `links_of` of merged entries."""
 
-    def __init__(
-        self,
-        loader: Loader,
-        stamp_of: Callable[[str], int | None],
-        links: dict[str, list[str]],
-        generation: int,
-    ) -> None:
+    def __init__(self, loader: Loader, stamps: dict[str, int], links: dict[str, list[str]]) -> None:
         self._loader = loader
-        self._stamp_of = stamp_of
+        self._stamps = stamps
         self._links = links
-        self._generation = generation
         self._read: dict[str, Entry | None] = {}
         self._loaded: dict[str, Loaded] = {}
         self._unfolded: dict[str, int] = {}
@@ -97,15 +90,13 @@ class RowBuilder:
 
     def _named_but_unknown(self) -> set[str]:
         named = {other for others in self._links.values() for other in others if other}
-        unknown = named - self._links.keys() - self._read.keys()
-        return {id_ for id_ in unknown if self._stamp_of(id_) is not None}
+        return (named & self._stamps.keys()) - self._links.keys() - self._read.keys()
 
     def _load(self, id_: str) -> None:
-        entry, problems, mark, source = None, [], self._stamp_of(id_), ""
+        entry, problems, mark = None, [], self._stamps.get(id_)
         self._links.pop(id_, None)
         try:
             if mark is not None:
-                source = self._loader.source(id_)
                 loaded = self._loaded[id_] = self._loader.load(check_id(id_))
                 entry, problems = loaded.entry, list(loaded.problems)
                 self._links[id_] = links_of(entry)
@@ -115,11 +106,9 @@ class RowBuilder:
         except (InvalidData, OSError) as error:
             problems = [Problem.of(f"mistakes/{id_}.md", error)]
         self._read[id_] = entry
-        self._rows.problems.extend((id_, *problem[:3]) for problem in problems)
+        self._rows.problems.extend((id_, str(problem), *problem[:3]) for problem in problems)
         if mark is not None:
-            # A file with a problem is always read again: the cause may lie outside its text.
-            sound = digest(source) if entry and not problems else None
-            self._rows.files.append((id_, mark, entry and "\n".join(self._links[id_]), sound))
+            self._rows.files.append((id_, mark, entry and "\n".join(self._links[id_])))
 
     def _add_survivor(self, entry: Entry, merged: list[Entry]) -> None:
         diagnoses = _diagnoses(entry)
@@ -168,7 +157,7 @@ class RowBuilder:
         }
         self._rows.entries.append(
             (
-                *(id_, self._generation, survivor, entry and entry.status),
+                *(id_, None, survivor, entry and entry.status),  # it gets a generation when saved
                 self._unfolded.get(id_, 0),
                 record and json.dumps(record),
                 json.dumps(diagnosis.as_dict()) if diagnosis else None,
@@ -191,5 +180,7 @@ def store_problems(store: Store, names: Iterable[str]) -> tuple[Settings, list[P
     problems = [Problem(f"mistakes/{name}", 0, "Rename it to end in .md.") for name in misnamed]
     try:
         return load_settings(store), problems
+    except NewerFormat as error:
+        raise NewerFormat(f"{store.path}: {error.message}", error.hint) from None
     except (InvalidData, OSError) as error:
         return Settings(), [Problem.of(SETTINGS_FILE, error), *problems]

@@ -1,68 +1,56 @@
-"""Notice changed files without reading them. Every hook runs this, so it imports almost nothing."""
+"""Notice changed files without reading them. Every hook runs this, so it imports almost nothing.
+
+A file's stamp is a number made of its size, times and inode, which any write changes.
+"""
 
 from __future__ import annotations
 
 import os
-import zlib
 
 from kb.project import SETTINGS_FILE
 from kb.store.places import Store, stamp
 
-# Raise the number when the tables or their rows change. Hooks go by this name alone.
-CATALOG_FILE = "catalog-8.sqlite"
 
+def take_stamps(store: Store) -> dict[str, int]:
+    """A stamp for each file in `mistakes/`, by name, and one for the store's settings.
 
-def entry_folders(store: Store) -> tuple[str, ...]:
-    """The files, their kept copies, and then the folders that have one for each entry's events."""
-    queued = (os.path.join(store.queue_dir, name) for name in ("mistakes", "events"))
-    return store.file("mistakes"), *queued, store.file("events"), store.file("history")
-
-
-def entry_stamps(store: Store, names: list[str] | None = None) -> dict[str, int]:
-    """For each entry's file name, a stamp of the file and of its pending and queued events."""
-    files, copies, *event_folders = entry_folders(store)
-    names = names or store.only
-    ids = names and [name.removesuffix(".md") for name in names]
-    stamps = _scan(files, names)
-    for name, kept in _scan(copies, names).items():
+    An entry's stamp also covers its events and any copy of it that waits for a commit, so a new
+    file in `events/fly-port/` changes the stamp of `fly-port.md`.
+    """
+    stamps = _stamps_in(store.file("mistakes"), store.only)
+    for name, copy in _stamps_in(os.path.join(store.queue_dir, "mistakes"), store.only).items():
         if store.shows_copy(name):
-            stamps[name] = hash((stamps.get(name, 0), kept))
-    for folder in event_folders:
-        # These files never change, so the stamp of their folder covers them.
-        for id_, events in _scan(folder, ids).items():
+            stamps[name] = hash((stamps.get(name, 0), copy))
+    queued = os.path.join(store.queue_dir, "events")
+    for folder in (queued, store.file("events"), store.file("history")):
+        for id_, mark in _stamps_in(folder).items():
             if (name := f"{id_}.md") in stamps:
-                stamps[name] = hash((stamps[name], events))
-    return stamps
+                events = sum(_stamps_in(os.path.join(folder, id_)).values())
+                stamps[name] = hash((stamps[name], mark, events))
+    # A folder that has become a link is reported along with the settings.
+    parts = (SETTINGS_FILE, "mistakes", "events")
+    return stamps | {SETTINGS_FILE: sum(stamp(store.file(part)) for part in parts)}
 
 
-def signature(count: int, total: int) -> str:
-    """Of all the entry stamps, given their sum: that can be kept up one file at a time."""
-    return f"{count} {total}"
-
-
-def folder_signature(store: Store) -> str:
-    """Changes when git, kb or most editors write an entry, but not for a write in place."""
-    kept = os.path.join(store.queue_dir, "mistakes")
-    paths = (store.file("mistakes"), store.file("events"), store.file(SETTINGS_FILE), kept)
-    marks = " ".join(str(stamp(path)) for path in paths)
-    return f"{marks} {zlib.crc32(os.fsencode('/'.join(store.only)))}" if store.only else marks
-
-
-def _scan(folder: str, only: list[str] | None) -> dict[str, int]:
+def _stamps_in(folder: str, only: list[str] | None = None) -> dict[str, int]:
+    """The stamps of a folder's files, or of `only` those. A link to a folder is not followed."""
     stamps: dict[str, int] = {}
     if not os.path.isdir(folder) or os.path.islink(folder):
         return stamps
     if only is not None:
         return {name: mark for name in only if (mark := stamp(os.path.join(folder, name)))}
-    # Through a descriptor the system need not walk the folder's path again for each file.
-    descriptor = os.open(folder, os.O_RDONLY) if os.scandir in os.supports_fd else None
+    descriptor = None
     try:
+        # Through a descriptor the system need not walk the folder's path again for each file.
+        descriptor = os.open(folder, os.O_RDONLY) if os.scandir in os.supports_fd else None
         for item in os.scandir(folder if descriptor is None else descriptor):
             try:
                 at = item.stat(follow_symlinks=False)
             except FileNotFoundError:
                 continue
             stamps[item.name] = hash((at.st_mtime_ns, at.st_ctime_ns, at.st_size, at.st_ino))
+    except FileNotFoundError:  # a writer has just folded these events
+        pass
     finally:
         if descriptor is not None:
             os.close(descriptor)

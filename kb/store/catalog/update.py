@@ -1,133 +1,103 @@
-"""What a catalog lacks of its store's files, and the rows that make up for it."""
+"""Bring a catalog up to date: parse the entries whose stamps changed, and replace their rows."""
 
 from __future__ import annotations
 
 import json
+import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from typing import Any
 
-from kb.model.guards import Call, probes
-from kb.model.ids import digest
-from kb.model.settings import Settings
+from kb.diagnose.result import VERSION as DIAGNOSIS_VERSION
+from kb.progress import Progress, tracked
 from kb.store.catalog.database import Database
 from kb.store.catalog.rows import RowBuilder, Rows, store_problems
-from kb.store.catalog.survey import Survey
-from kb.store.format import skim
 from kb.store.format.loading import Loader
-from kb.store.places import CLOCK_TICK, Store
+from kb.store.places import CLOCK_TICK, Store, is_entry_name
 
-# What a caller that must not wait will still parse.
-_INLINE_FILES = 200
-_INLINE_CHARACTERS = 1_000_000
-_BY_ANCHOR = "SELECT id FROM guards WHERE anchor IN (SELECT value FROM json_each(?))"
+# So much is read whatever the time, since it takes well under a second.
+_FEW_FILES = 200
+_FEW_CHARACTERS = 1_000_000
 _AMONG = "id IN (SELECT value FROM json_each(?))"
+# These may pass too many entries. A merge counts, since it gives one entry the guards of another.
+_MAY_GUARD = re.compile("guards|merged")
+_MAY_LEAD_THE_BRIEF = re.compile("critical|standing")
+_GUARDING = "SELECT id FROM guards UNION SELECT id FROM files WHERE links != ''"
 
 
-class Update:
-    """`unread` has the ids to parse, or to drop. `suspects` narrows the search for them."""
+def update(
+    store: Store, database: Database, stamps: dict[str, int], wait: bool, progress: Progress | None
+) -> bool:
+    """Take in the files that have these `stamps`. Returns whether some were left for lack of time.
 
-    def __init__(
-        self, store: Store, database: Database, survey: Survey, suspects: set[str] | None
-    ) -> None:
-        self._store, self._survey, self._is_whole = store, survey, suspects is None
-        self._database = database
-        self._loader = Loader(store)
-        sql = "SELECT id, stamp, digest FROM files"
-        if suspects is None:
-            self._stamps, known = survey.by_id(), database.query(sql)
-        else:
-            found = ((id_, survey.stamp_of(id_)) for id_ in suspects)
-            self._stamps = {id_: mark for id_, mark in found if mark is not None}
-            known = database.query(f"{sql} WHERE {_AMONG}", json.dumps([*suspects]))
-        known_stamps = {id_: mark for id_, mark, _ in known}
-        changed = {id_ for id_, _ in self._stamps.items() ^ known_stamps.items()}
-        if changed:  # a second write within one tick of the file clock would leave the same stamp
-            time.sleep(max(survey.looked_at + CLOCK_TICK - time.monotonic(), 0))
-        if len(changed) > _INLINE_FILES:
-            self._loader.expect_many()
-        # A checkout or a new worktree changes the stamps of many files that read as before.
-        self._same = {
-            id_
-            for id_, _, before in known
-            if id_ in changed and before and before == digest(self._loader.source(id_))
-        }
-        self.unread = sorted(changed - self._same)
+    Several processes may do this at once. Each row is saved with the stamp that its file had before
+    it was read, so whichever process writes last, the next look finds what is out of date.
+    """
+    settings, problems = store_problems(store, stamps)
+    if database.query(
+        "SELECT 1 FROM meta WHERE key = 'diagnosis' AND value != ?", DIAGNOSIS_VERSION
+    ):
+        database.start_over()
+    found = {_id_of(name): mark for name, mark in stamps.items() if is_entry_name(name)}
+    known = dict(database.query("SELECT id, stamp FROM files"))
+    changed = sorted({id_ for id_, _ in found.items() ^ known.items()})
+    if changed:  # a second write within one tick of the file clock would leave the same stamp
+        time.sleep(CLOCK_TICK)
 
-    @property
-    def is_small(self) -> bool:
-        count = len(self.unread)
-        return count <= _INLINE_FILES and len(self._affordable(self.unread)) == count
+    loader, links = Loader(store), _links(database)
+    ids: Iterable[str] = tracked(changed, f"Reading {store.name}", progress)
+    if not (wait or store.env.waits):
+        ids = _within_deadline(changed, loader, database, store.env.deadline)
+    read, rows = RowBuilder(loader, found, dict(links)).rows_for(ids)
+    rows.problems.extend(("", str(problem), *problem[:3]) for problem in problems)
 
-    def guarding(self, call: Call) -> list[str]:
-        """The unread entries that may have a guard for this call."""
-        may_hold_one = skim.guard_filter(call)
-        # A guard that it had may come from an entry that was merged into it, and not from its text.
-        had_one = {id_ for (id_,) in self._database.query(_BY_ANCHOR, json.dumps([*probes(call)]))}
-        return [i for i in self.unread if i in had_one or may_hold_one(self._loader.source(i))]
+    meta = {"diagnosis": DIAGNOSIS_VERSION, "settings": json.dumps(settings._asdict())}
 
-    def most_pressing(self) -> list[str]:
-        """The unread entries that are likeliest to be in the brief."""
-        ranked = sorted(self.unread, key=lambda id_: skim.brief_order(self._loader.source(id_)))
-        return self._affordable(ranked)
+    def save() -> bool:
+        if _links(database) != links:  # these rows lack a merge that another process has saved
+            return False
+        _replace_rows(database, read, rows, meta, sum(stamps.values()) - sum(found.values()))
+        return True
 
-    def named(self, id_: str) -> list[str]:
-        return [id_] if id_ in self.unread else []
+    is_saved = database.write(save)
+    return is_saved and not read.issuperset(changed)
 
-    def _affordable(self, ids: list[str]) -> list[str]:
-        """As many of these, the first before the last, as can be parsed without anyone noticing."""
-        room, taken = _INLINE_CHARACTERS, []
-        for id_ in ids[:_INLINE_FILES]:
-            if (size := len(self._loader.source(id_))) <= room:
-                room -= size
-                taken.append(id_)
-        return taken
 
-    def write(
-        self, ids: Iterable[str], database: Database, generation: int, meta: dict[str, Any]
-    ) -> None:
-        """Parse these entries into a database that is at this generation.
+def _within_deadline(
+    changed: list[str], loader: Loader, database: Database, deadline: float
+) -> Iterator[str]:
+    """The ids that a hook reads: all that bear on guards, and then others until the deadline.
 
-        It does nothing if another process writes meanwhile, perhaps from a later look.
-        """
-        builder = RowBuilder(self._loader, self._stamp_of, _links(database), generation + 1)
-        read, rows = builder.rows_for(ids)
-        names = self._survey.stamps if self._is_whole else ()
-        settings, problems = store_problems(self._store, names)
-        replaced = [*read]
-        if self._is_whole:
-            replaced.append("")  # the problems of the store itself
-            rows.problems.extend(("", *problem[:3]) for problem in problems)
-        meta = {
-            **meta,
-            "settings": json.dumps(settings._asdict()),
-            "files": len(self._survey.stamps),
-            "generation": generation + bool(read),
-        }
+    Critical and standing rules come first among the others, since the brief starts with them.
+    """
+    texts = {id_: loader.source(id_).lower() for id_ in changed}
+    if len(texts) <= _FEW_FILES and sum(map(len, texts.values())) <= _FEW_CHARACTERS:
+        yield from changed
+        return
+    guarding = {id_ for (id_,) in database.query(_GUARDING)}
+    briefed = {id_ for (id_,) in database.query("SELECT id FROM hot")}
+    first = {id_ for id_ in changed if id_ in guarding or _MAY_GUARD.search(texts[id_])}
+    others = [id_ for id_ in changed if id_ not in first]
+    others.sort(key=lambda id_: (not _MAY_LEAD_THE_BRIEF.search(texts[id_]), id_ not in briefed))
+    yield from first
+    yield from takewhile(lambda _: time.monotonic() < deadline, others)
 
-        def replace_rows() -> None:
-            sql = "SELECT value FROM meta WHERE key = 'generation'"
-            if database.query(sql) != [(generation,)]:
-                return
-            restamped = ((self._stamps[id_], id_) for id_ in sorted(self._same))
-            database.connection.executemany("UPDATE files SET stamp = ? WHERE id = ?", restamped)
-            for table, new_rows in zip(Rows._fields, rows, strict=True):
-                database.query(f"DELETE FROM {table} WHERE {_AMONG}", json.dumps(replaced))
-                database.insert(table, new_rows)
-            database.insert("meta", list(meta.items()))
 
-        database.write(replace_rows)
-
-    def settings(self) -> Settings:
-        return store_problems(self._store, ())[0]
-
-    def forget_unread(self, database: Database) -> None:
-        """Their guards and their places in the brief may have been taken away."""
-        for table in ("guards", "hot"):
-            database.query(f"DELETE FROM {table} WHERE {_AMONG}", json.dumps(self.unread))
-
-    def _stamp_of(self, id_: str) -> int | None:
-        return self._stamps.get(id_) if self._is_whole else self._survey.stamp_of(id_)
+def _replace_rows(
+    database: Database, ids: set[str], rows: Rows, meta: dict[str, Any], other_stamps: int
+) -> None:
+    """`other_stamps` is the sum of the stamps that are no entry's, such as that of the settings."""
+    replaced = json.dumps([*ids, ""])  # the problems of the store itself have no id
+    for table, new_rows in zip(Rows._fields, rows, strict=True):
+        database.query(f"DELETE FROM {table} WHERE {_AMONG}", replaced)
+        database.insert(table, new_rows)
+    [(generation,)] = database.query(
+        "SELECT value + ? FROM meta WHERE key = 'generation'", bool(ids)
+    )
+    database.query("UPDATE entries SET generation = ? WHERE generation ISNULL", generation)
+    total = other_stamps + sum(mark for (mark,) in database.query("SELECT stamp FROM files"))
+    database.insert("meta", [*meta.items(), ("generation", generation), ("stamps", str(total))])
 
 
 def _links(database: Database) -> dict[str, list[str]]:
@@ -137,3 +107,8 @@ def _links(database: Database) -> dict[str, list[str]]:
     named = json.dumps([other for others in links.values() for other in others])
     plain = database.query(f"SELECT id FROM files WHERE {_AMONG} AND links = ''", named)
     return links | {id_: [""] for (id_,) in plain}
+
+
+def _id_of(name: str) -> str:
+    """The id of a file. A name that is not UTF-8 gets one that `check_id` will refuse."""
+    return name[:-3].encode(errors="backslashreplace").decode()

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from kb.errors import InvalidData
-from kb.files import list_folder, read_entry_text, read_store_file, refuse_links
+from kb.files import read_entry_text, read_store_file, refuse_links
 from kb.model.entry import Entry
 from kb.model.events import Event
 from kb.model.fields import without_secrets
@@ -47,7 +47,6 @@ class Loader:
         self._queue_dir = store.queue_dir
         self._files = store.file("mistakes", "")
         self._event_folders = [store.file("events"), os.path.join(store.queue_dir, "events")]
-        self._with_events: set[str] | None = None
         self._kept = set(kept_copies.kept_ids(store))
 
     def load(self, id_: str) -> Loaded:
@@ -66,21 +65,14 @@ class Loader:
         )
 
     def source(self, id_: str) -> str:
-        """All that `load` goes by, unparsed, as far as it can be read."""
+        """The unparsed text of an entry and of its newer events, as far as it can be read."""
         parts = []
         with suppress(InvalidData, OSError):
             parts.append(self._text(id_))
-            if self._with_events is None or id_ in self._with_events:
-                for folder in self._event_folders:
-                    for name in event_names(folder, id_):
-                        parts += [name, read_entry_text(os.path.join(folder, name))]
-                parts += list_folder(self._store.file("history", id_))
-        return "\0".join(parts)
-
-    def expect_many(self) -> None:
-        """List once which entries have events outside their files, and spare asking for each."""
-        folders = (*self._event_folders, self._store.file("history"))
-        self._with_events = {id_ for folder in folders for id_ in list_folder(folder)}
+            for folder in self._event_folders:
+                names = event_names(folder, id_)
+                parts += [read_entry_text(os.path.join(folder, name)) for name in names]
+        return "\n".join(parts)
 
     def _text(self, id_: str) -> str:
         if id_ in self._kept:

@@ -1,11 +1,13 @@
-"""A new container or worktree: guards and the brief hold at once, and the rest is said aloud."""
+"""A new container or worktree: guards hold at once, and the rest is said aloud."""
 
 import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 
-from kb import KnowledgeBase, background, error_log
+from kb import background, environment, error_log
 from kb.agents.clients import client_named
 from kb.agents.hooks.dispatch import Hearing
 from kb.environment import Environment
@@ -19,8 +21,9 @@ BLOCK = "guards:\n  - command: shopctl wipe\n    action: block"
 
 @pytest.fixture
 def jobs(monkeypatch):
-    """The background jobs that were asked for. None runs, so the catalog stays as it is."""
+    """The background jobs that were asked for. None runs, and no hook has time to spare."""
     asked = []
+    monkeypatch.setattr(environment, "_READING_SECONDS", 0)  # as if the store were huge
     monkeypatch.setattr(background, "_start", lambda job, env, **_: asked.append(job))
     return asked
 
@@ -104,15 +107,34 @@ def test_an_entry_that_breaks_in_a_session_is_named_once(project, agent):
     assert ("wipe.md" in said, "early.md" in said, agent.tries("ls")) == (True, False, "")
 
 
-def test_the_first_brief_starts_as_it_will_later(large):
+def test_a_hook_that_has_the_time_reads_everything(large, agent, monkeypatch, jobs):
+    monkeypatch.setattr(environment, "_READING_SECONDS", 600)
+    assert "still being read" not in agent.tries("shopctl wipe") and agent.denied
+    assert jobs == []
+
+
+def test_one_that_runs_short_reads_critical_and_standing_rules_first(large, monkeypatch, parsed):
     write_entry(large, "x", "rule: Use pnpm\nseverity: low\nstanding: true")
-    write_entry(large, "y", "rule: Back up first\nseverity: high\nxN: 3")
+    write_entry(large, "y", "rule: Back up first\nseverity: critical")
     write_entry(large, "z", "rule: Old advice\nseverity: critical\nstatus: archived")
+    monkeypatch.setattr(environment, "_READING_SECONDS", 10)
+    monkeypatch.setattr("time.monotonic", lambda: len(parsed))  # a second for each entry
     cold = Agent("cold").starts()
-    kb("preflight", "warm up")
-    warm = Agent("warm").starts()
-    assert cold.splitlines()[:6] == warm.splitlines()[:6]
-    assert ("still being read" in cold, "still being read" in warm) == (True, False)
+    assert all(text in cold for text in ("Never wipe", "Use pnpm", "Back up", "still being read"))
+    assert "Old advice" not in cold and len(parsed) == 10
+
+
+def test_what_a_hook_saves_meanwhile_costs_the_job_nothing(large, agent, monkeypatch, parsed):
+    parse = loading.parse_entry
+
+    def parse_while_a_hook_runs(id_, text):
+        if id_ == "e5" and not agent.denied:
+            agent.tries("shopctl wipe")
+        return parse(id_, text)
+
+    monkeypatch.setattr(loading, "parse_entry", parse_while_a_hook_runs)
+    assert show("wipe")["xN"] == 2
+    assert agent.denied and parsed.count("e7") == 1
 
 
 def test_long_histories_count_as_large(project, agent, jobs, parsed):
@@ -123,20 +145,6 @@ def test_long_histories_count_as_large(project, agent, jobs, parsed):
     write_entry(project / ".kb", "wipe", WIPE + BLOCK)
     assert agent.tries("shopctl wipe") and agent.denied
     assert (set(parsed), set(jobs)) == ({"wipe"}, {"index"})
-
-
-def test_a_worktree_parses_only_what_differs(large, project, tmp_path, monkeypatch, jobs, parsed):
-    kb("preflight", "warm up")
-    git(project, "worktree", "add", tmp_path / "task")
-    monkeypatch.chdir(tmp_path / "task")
-    write_entry(tmp_path / "task/.kb", "e5", "rule: Rotate kafka certificates one at a time")
-    parsed.clear()
-    agent = Agent()
-    assert "still being read" not in agent.starts()
-    assert "one at a time" in Agent("two").is_asked("rotate kafka certificates")
-    assert (parsed, jobs) == (["e5"], [])
-    with KnowledgeBase.open(cwd=project) as base:
-        assert base.show("e5").rule == "Check thing5 first"
 
 
 def test_a_closed_home_folder_moves_the_cache(large, home, tmp_path, monkeypatch, agent):
@@ -185,8 +193,6 @@ def test_a_hook_that_runs_out_of_time_says_so_and_leaves_the_work_to_a_job(proje
     assert "ran out of time" in str(Hearing(gemini, call, "AfterTool").answer())
 
 
-def test_the_real_job_ends_the_wait(project, home):
-    for number in range(210):
-        write_entry(project / ".kb", f"e{number}", f"rule: Check thing{number} first")
-    background.catch_up(Environment(), wait=True)
+def test_the_real_job_ends_the_wait(large):
+    subprocess.run([sys.executable, "-m", "kb.jobs", "index"], check=True)
     assert "kb:" not in Agent().starts()

@@ -29,8 +29,7 @@ def served():
 
 @pytest.fixture
 def large(project):
-    """Enough entries to be watched."""
-    for number in range(110):
+    for number in range(5):
         write_entry(project / ".kb", f"e{number}", f"rule: Check thing{number} first")
     git(project, "add", ".")
     git(project, "commit", "-m", "Fill")
