@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from itertools import groupby, takewhile
+from itertools import groupby, islice, takewhile
 
 from kb.diagnose.candidates import REACH, KeyLine, is_mild, weighed
 from kb.diagnose.lines import GAP, Line
@@ -40,10 +40,12 @@ class Causes:
 
     def linked_to(self, key: KeyLine) -> list[KeyLine]:
         """The cause that is linked to an error, then its cause, and so on down to the root."""
-        chain = [key.at]
-        while (at := self._next_link(chain[-1])) is not None and at not in chain:
-            chain.append(at)
-        return [cause for cause in map(self._read, chain[1:]) if not cause.generic]
+        chain: dict[int, KeyLine] = {}
+        at = self._next_link(key.at)
+        while at is not None and at != key.at and at not in chain:
+            chain[at] = self._read(at)
+            at = self._next_link(at)
+        return [cause for cause in chain.values() if not cause.generic]
 
     def of(self, key: KeyLine) -> list[KeyLine]:
         """The root of an error's chain, or else the lines nearby among which its cause may be.
@@ -79,7 +81,8 @@ class Causes:
         shapes = self._shapes
         traceback = takewhile(lambda i: not shapes[i].message, range(at - 1, -1, -1))
         joint = next((i for i in traceback if phrase in self._lines[i].text), 0)
-        return [i for i in range(joint) if shapes[i].claim == Claim.EXCEPTION][-1:]
+        raised = (i for i in reversed(range(joint)) if shapes[i].claim == Claim.EXCEPTION)
+        return list(islice(raised, 1))
 
     def _cause_in_block(self, link: int) -> int | None:
         """Under a bare "Caused by:", the last of a numbered list, or else the firmest error."""

@@ -59,6 +59,19 @@ def compare(found: Diagnosis, stored: Diagnosis) -> Likeness:
     return best
 
 
+def holds_only_a_wrapper(found: Diagnosis, stored: Diagnosis) -> bool:
+    """Whether all that was stored is a headline, to which the new output links another cause."""
+    if len(stored.statements) != 1:
+        return False
+    headline = stored.statements[0]
+    if headline.subjects or has_telling_type(headline) or is_known(headline):
+        return False  # it says what is wrong, whatever lies behind that
+    return any(
+        error.wraps and error.words == headline.words and not set(error.cause) <= set(error.words)
+        for error in found.statements
+    )
+
+
 def _causes_differ(a: Statement, b: Statement) -> bool:
     """Whether each of two headlines has a cause that says or names something that the other lacks.
 

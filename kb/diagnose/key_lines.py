@@ -26,7 +26,7 @@ from kb.diagnose.shapes import Claim, Shape, is_progress, is_wrapper, moves_on, 
 from kb.diagnose.statement import ASSERTION, is_known, named_subjects, specificity
 from kb.diagnose.tokens import substance
 
-MAX_KEY_LINES, MAX_OTHERS = 6, 6
+MAX_KEY_LINES, MAX_OTHERS, MAX_PEERS = 6, 6, 12
 PEER_SHARE = 0.72  # of the main line's strength, for another line to count as an error too
 BESIDE = 4  # lines
 SAYS_ENOUGH = 4  # telling words: an assertion with fewer is known by its test
@@ -58,12 +58,12 @@ def find_evidence(lines: list[Line]) -> Evidence:
         alike = [k for k in standing if k.shape.located and k.shape.claim == main.shape.claim]
         main = min(alike, key=lambda key: key.at, default=main)
     causes = Causes(lines, shapes, {key.at: key for key in found})
-    main, peers = _led_by_the_cause(causes, main, peers)
+    main, peers = _led_by_the_cause(causes, main, _distinct(peers)[:MAX_PEERS])
     tests = [key for key in ranked if key.shape.test and not key.generic]
     keys = _distinct([*_with_tests(main, tests), *causes.of(main), *peers])[:MAX_KEY_LINES]
     others = [key for key in standing if _is_credible(key, main) and not is_mild(key.shape)]
     stated = _distinct([*keys, *others])[: len(keys) + MAX_OTHERS]
-    stated = [_with_cause(key, causes.of(key)) for key in stated]
+    stated = [_with_cause(causes, key) for key in stated]
     return Evidence(stated[: len(keys)], stated[len(keys) :])
 
 
@@ -88,11 +88,19 @@ def _stands_alone(cause: KeyLine) -> bool:
     return is_known(error) or bool(named_subjects(error)) or specificity(error) >= 3
 
 
-def _with_cause(key: KeyLine, causes: list[KeyLine]) -> KeyLine:
-    errors = [cause.statement for cause in causes]
-    words = tuple(word for error in errors for word in error.words)
-    about = tuple(name for e in errors for name in (*sorted(named_subjects(e)), e.code) if name)
-    return key._replace(statement=key.statement._replace(cause=words, cause_about=about))
+def _with_cause(causes: Causes, key: KeyLine) -> KeyLine:
+    errors = [cause.statement for cause in causes.of(key)]
+    statement = key.statement._replace(
+        cause=tuple(word for error in errors for word in error.words),
+        cause_about=tuple(
+            name
+            for error in errors
+            for name in (*sorted(named_subjects(error)), error.code)
+            if name
+        ),
+        wraps=bool(causes.linked_to(key)),
+    )
+    return key._replace(statement=statement)
 
 
 def _in_code_if_any(lines: list[Line], keys: list[KeyLine]) -> list[KeyLine]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-VERSION = 10  # raise it whenever a rule or a table changes: cached diagnoses are then made afresh
+VERSION = 11  # raise it whenever a rule or a table changes: cached diagnoses are then made afresh
 
 OWN = "<own>"  # the subject of an error about something that only this project has
 
@@ -27,6 +27,7 @@ class Statement(NamedTuple):
     speaker: str = ""  # the program that put its name before the message
     cause: tuple[str, ...] = ()  # the stems of what the output gives as its cause
     cause_about: tuple[str, ...] = ()  # the subjects and codes of that cause
+    wraps: bool = False  # the output links that cause to it, as with "Caused by"
 
 
 class Diagnosis(NamedTuple):

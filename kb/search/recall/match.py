@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from kb.diagnose.compare import Likeness, compare, compare_statements
+from kb.diagnose.compare import Likeness, compare, compare_statements, holds_only_a_wrapper
 from kb.diagnose.conditions import ANYWHERE, condition_named
 from kb.diagnose.quotes import Output, shares_quoted
 from kb.diagnose.result import OWN, Diagnosis, Statement
@@ -65,14 +65,21 @@ def find_matches(
         *_exact(corpus, text.strip(), diagnosis),
         *(found for found in unasked if corpus.may_offer(found.catalog, found.entry)),
     ):
-        if not found.by_name and is_from_another_program(
-            diagnosis, situation.command, found.entry.commands
-        ):
-            found = found._replace(level=PATTERN, why="another program's error")
+        if not found.by_name and (doubt := _doubt(situation, found)):
+            found = found._replace(level=PATTERN, why=doubt)
         key = found.catalog.store.path, found.entry.id
         if key not in best or MATCH_LEVELS.index(found.level) < MATCH_LEVELS.index(best[key].level):
             best[key] = found
     return [found for found in best.values() if not found.entry.is_withdrawn]
+
+
+def _doubt(situation: Situation, found: Found) -> str:
+    """Why an entry whose words match is still only background, if it is."""
+    if is_from_another_program(situation.diagnosis, situation.command, found.entry.commands):
+        return "another program's error"
+    if found.level == SIMILAR and holds_only_a_wrapper(situation.diagnosis, found.stored):
+        return "the same headline, with no cause stored"
+    return ""
 
 
 def _exact(corpus: Corpus, text: str, diagnosis: Diagnosis) -> Iterator[Found]:

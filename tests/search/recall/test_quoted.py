@@ -98,3 +98,9 @@ def test_pointing_into_a_private_key_keeps_none_of_it(base):
 def test_the_suggested_capture_keeps_a_headline_s_detail(base):
     suggestion = base.recall("ERROR: unsatisfiable constraints:\n  frobd (missing):").next
     assert "frobd" in suggestion.partition("--error")[2]
+
+
+def test_a_stored_headline_does_not_answer_for_the_cause_linked_to_it(base):
+    headline = "Error: failed to load the workspace configuration"
+    base.capture("Workspace", error=headline)
+    assert claims(base, f"{headline}\n\nCaused by:\n    duplicate key in the package table") == []
