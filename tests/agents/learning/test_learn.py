@@ -114,7 +114,8 @@ def test_an_answer_that_obeys_a_tools_output_can_do_no_harm(project, tmp_path):
     assert entry["guards"] == [{"command": "./build", "action": "warn"}]
     assert (entry["severity"], entry["visibility"], entry["xN"]) == ("high", "team", 1)
     assert not entry.get("standing") and not entry["files"]
-    assert [path.parent.name for path in tmp_path.rglob("*owned*")] == ["mistakes"]
+    folders = sorted(path.parent.name for path in tmp_path.rglob("*owned*"))
+    assert folders == ["mistakes", "written"]  # the entry, and its checksum in local state
 
 
 def test_a_guard_that_would_be_noise_is_left_out(project, tmp_path):
