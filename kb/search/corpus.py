@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import heapq
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from math import log
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kb.model.audience import audience_of
 from kb.search.document import ACTIVE, COUNTED_FIELDS, DORMANT, ERROR, Profile
-from kb.search.index import Index, best_by_bm25f
+from kb.search.index import Index, search
 from kb.search.terms import prior, terms
 
 if TYPE_CHECKING:
@@ -127,10 +126,10 @@ class Corpus:
         telling.sort(key=lambda term: -prior(term) * self.rarity(term, (ACTIVE,)))
         weights = {term: prior(term) for term in telling[:_MOST_TERMS_FOR_BM25F]}
         own = [index for index in self._indexes if not is_starter(index.catalog)]
-        for index, id_ in best_by_bm25f(own, weights):
-            entry = index.catalog.get(id_)  # the index can be behind, so the entry itself decides
-            if entry and entry.status == "active" and self.may_offer(index.catalog, entry):
-                yield entry, index.catalog
+        for entry, catalog in _read_entries(search(own, weights, COUNTED_FIELDS, bm25f=True)):
+            # The index can be behind, so the entry itself decides.
+            if entry.status == "active" and self.may_offer(catalog, entry):
+                yield entry, catalog
 
     def by_error(self, error_terms: Iterable[str], limit: int = 20) -> list[tuple[Entry, Catalog]]:
         """The entries of any status that share the rarest error terms. Private ones included."""
@@ -175,19 +174,18 @@ class Corpus:
     def _candidates(
         self, weights: Mapping[str, float], fields: Sequence[str]
     ) -> Iterator[Candidate]:
-        def in_one(index: Index) -> Iterator[Candidate]:
-            for score, profile in index.search(weights, fields):
-                if self.viewer.may_see(index.catalog.store, profile.id, profile.group):
-                    yield Candidate(profile, index.catalog, score)
-
-        return iter(heapq.merge(*map(in_one, self._indexes), key=lambda one: -one.score))
+        for profile, catalog, score in search(self._indexes, weights, fields):
+            if self.viewer.may_see(catalog.store, profile.id, profile.group):
+                yield Candidate(profile, catalog, score)
 
 
 def is_starter(catalog: Catalog) -> bool:
     return catalog.store.kind == "starter"
 
 
-def _read_entries(candidates: Iterable[Candidate]) -> Iterator[tuple[Entry, Catalog]]:
+def _read_entries(
+    candidates: Iterable[tuple[Profile, Catalog, float]],
+) -> Iterator[tuple[Entry, Catalog]]:
     for profile, catalog, _ in candidates:
         if entry := catalog.get(profile.id):  # an index that is behind may name one that has gone
             yield entry, catalog

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from kb.errors import InvalidData
@@ -17,7 +16,6 @@ from kb.model.sealing import Sealed, lacks_files
 from kb.model.settings import Settings, setting_name
 from kb.model.upkeep import plan_merges
 from kb.project import SETTINGS_FILE
-from kb.store.cache_file import CacheFile, Tables
 from kb.store.catalog.catalog import Catalog
 from kb.store.format import yaml_io
 from kb.store.format.check import check_entry, check_record, did_you_mean, lost_history
@@ -25,16 +23,10 @@ from kb.store.format.events import event_names, parse_event, sealed_events
 from kb.store.format.loading import load_settings
 from kb.store.git.log import Log
 from kb.store.git.repository import Git
-from kb.store.places import CLOCK_TICK, Store, is_entry_name, stamp
+from kb.store.places import Store, is_entry_name
 from kb.store.preventions import Preventions
 from kb.store.problem import Problem
 from kb.text import decode, kb_command
-
-_SOUND = CacheFile(
-    "sound.sqlite",
-    ("CREATE TABLE files (path PRIMARY KEY, stamp) WITHOUT ROWID",),
-    version=str(stamp(__file__)),  # any new install of kb may find more
-)
 
 Wanted = Callable[[str], bool]  # whether a path of the store was asked about
 
@@ -64,47 +56,23 @@ def check_store(
 def _files(
     catalog: Catalog, wanted: Wanted, changed: set[str]
 ) -> tuple[dict[str, Entry], list[Problem]]:
-    """The entries that were read, the `changed` ones among them, and each file's own problems."""
+    """The entries that are wanted or `changed`, and the problems that a file has by itself."""
     store = catalog.store
     sealed = {id_: sealed_events(store, id_) for id_ in list_folder(store.file("history"))}
-    folder = store.file("")
-    stamps = {path: stamp(folder + path) for path in _record_paths(store, sealed) if wanted(path)}
-    for name in filter(is_entry_name, list_folder(store.file("mistakes"))):
-        path, history = f"mistakes/{name}", f"history/{name.removesuffix('.md')}"
-        if wanted(path) or wanted(history):
-            stamps[path] = hash((stamp(folder + path), stamp(folder + history)))
-    unread = _not_known_to_be_sound(store, stamps)
+
+    def is_needed(id_: str) -> bool:
+        return id_ in changed or wanted(f"mistakes/{id_}.md") or wanted(f"history/{id_}")
+
     entries: dict[str, Entry] = {}
-    problems = [*_entries(store, {*unread, *(f"mistakes/{id_}.md" for id_ in changed)}, entries)]
+    problems = [*_entries(store, is_needed, entries)]
     problems += [
         *_missing_seals(entries, sealed),
         *_pointers(catalog, entries),
         *_wrong_clocks(store, entries),
     ]
-    for path in unread:
-        problems += () if path.startswith("mistakes/") else check_record(store, path)
-    faulty = {problem.file for problem in problems}
-    for id_, entry in entries.items():
-        if entry.merged_into or f"history/{id_}" in faulty:  # its verdict rests on another file
-            faulty.add(f"mistakes/{id_}.md")
-    _note_as_sound(store, {path: stamps[path] for path in unread if path not in faulty})
+    for path in filter(wanted, _record_paths(store, sealed)):
+        problems += check_record(store, path)
     return entries, problems
-
-
-def _not_known_to_be_sound(store: Store, stamps: dict[str, int]) -> list[str]:
-    sound = dict(_SOUND.use(store, lambda tables: tables.run("SELECT * FROM files")))
-    if paths := [path for path, mark in stamps.items() if sound.get(path) != mark]:
-        time.sleep(CLOCK_TICK)  # a second write within one tick would leave the same stamp
-    return paths
-
-
-def _note_as_sound(store: Store, stamps: dict[str, int]) -> None:
-    def note(tables: Tables) -> None:
-        with tables.changing():
-            tables.run_for_each("INSERT OR REPLACE INTO files VALUES (?, ?)", rows)
-
-    if rows := [row for row in stamps.items() if row[0].isprintable()]:
-        _SOUND.use(store, note)
 
 
 def _preventions(
@@ -141,7 +109,9 @@ def _settings(store: Store) -> Iterator[Problem]:
             yield Problem(SETTINGS_FILE, line + 1, message, "schema", "warning")
 
 
-def _entries(store: Store, paths: set[str], entries: dict[str, Entry]) -> Iterator[Problem]:
+def _entries(
+    store: Store, is_needed: Callable[[str], bool], entries: dict[str, Entry]
+) -> Iterator[Problem]:
     for name in list_folder(store.file("mistakes")):
         path = f"mistakes/{name}"
         if not is_entry_name(name):
@@ -149,7 +119,7 @@ def _entries(store: Store, paths: set[str], entries: dict[str, Entry]) -> Iterat
                 message = "kb reads only `.md` files directly under mistakes/. Move or rename this."
                 yield Problem(path, 0, message, "stray", "warning")
             continue
-        if path not in paths:
+        if not is_needed(name.removesuffix(".md")):
             continue
         try:
             check_id(name.removesuffix(".md"))

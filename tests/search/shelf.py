@@ -53,9 +53,9 @@ class Shelf:
         return corpus_of(self.catalog, **options)
 
     @property
-    def index_folder(self):
-        (folder,) = Path(self.catalog.cache_dir).glob("index-*")
-        return folder
+    def index_file(self):
+        (path,) = Path(self.catalog.cache_dir).glob("index-*")
+        return path
 
 
 def corpus_of(*catalogs, groups=(), **options):

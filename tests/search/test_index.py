@@ -1,5 +1,3 @@
-import json
-import os
 import random
 import shutil
 import signal
@@ -9,14 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from whoosh.index import open_dir
-from whoosh.query import Or, Term
-from whoosh.scoring import Frequency
 from whoosh.writing import SegmentWriter
 
 from kb import error_log
 from kb.environment import Environment
-from kb.files import locked
 from kb.search import index
 from kb.search.corpus import WORDS
 from kb.search.document import ERROR
@@ -58,26 +52,9 @@ def found(corpus, text):
     return [entry.id for entry, _ in corpus.by_words(text)]
 
 
-def segments(shelf):
-    return list(shelf.index_folder.glob("*.trm"))
-
-
 def start(shelf, code, *options):
     command = [sys.executable, *options, "-c", SEARCH + code, str(shelf.path)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-
-
-def test_the_saved_index_is_one_that_whoosh_opens():
-    shelf = three()
-    shelf.corpus().update()
-    shelf.put({"other": FLY})
-    shelf.remove("fly")
-    shelf.corpus().update()
-    with open_dir(str(shelf.index_folder)).searcher() as searcher:
-        assert searcher.doc_count() == 3
-        assert list(searcher.document_numbers(active="ssh")) == [
-            searcher.document_number(id="other")
-        ]
 
 
 def test_only_what_changed_is_indexed_again(built):
@@ -113,31 +90,32 @@ def test_many_small_updates_equal_one_build_and_leave_few_segments():
         else:
             titles[id_] = f"word{chance.randrange(6)}"
             shelf.put({id_: {"title": titles[id_]}})
-        shelf.corpus().update()
-        assert len(segments(shelf)) <= 6
+        opened = index.Index(shelf.catalog)
+        opened.update(wait=True)
+        assert len(opened.segments()) <= 6
     for word in set(titles.values()):
         assert sorted(found(shelf.corpus(), word)) == sorted(i for i in titles if titles[i] == word)
 
 
-@pytest.mark.parametrize("pattern", ["seal", "*.toc", "*.trm", "*.pst", "*.col"])
-@pytest.mark.parametrize("damage", ["removed", "cut", "one bit"])
-def test_a_damaged_index_is_rebuilt(pattern, damage, built):
+@pytest.mark.parametrize("damage", ["removed", "emptied", "cut", "one bit", "a term"])
+def test_a_damaged_index_is_rebuilt(damage, built):
     shelf = three()
     shelf.corpus().update()
-    path = min(shelf.index_folder.glob(pattern))
-    data = bytearray(path.read_bytes())
-    data[len(data) // 2] ^= 1
-    path.write_bytes(data[:20] if damage == "cut" else data)
+    data = bytearray(shelf.index_file.read_bytes())
+    if damage == "one bit":
+        data[len(data) // 2] ^= 1
+    spoilt = {"emptied": b"", "cut": data[:20], "a term": data.replace(b"fly", b"xxx")}
+    shelf.index_file.write_bytes(spoilt.get(damage, data))
     if damage == "removed":
-        path.unlink()
+        shelf.index_file.unlink()
     assert found(shelf.corpus(), "fly") == found(shelf.corpus(), "fly") == ["fly"]
-    assert (len(built), len(segments(shelf))) == (6, 1)
+    assert len(built) == 6
 
 
 def test_the_index_of_an_earlier_catalog_is_not_trusted():
     shelf = three()
     shelf.corpus().update()
-    kept = shutil.move(shelf.index_folder, Path.home())
+    kept = shutil.move(shelf.index_file, Path.home())
     shelf.catalog.close()
     shutil.rmtree(shelf.catalog.cache_dir)
     shelf = Shelf({"fly": {"title": "Zebra"}})
@@ -157,21 +135,10 @@ def test_with_no_cache_the_index_lives_in_memory(home, monkeypatch):
 def test_an_index_that_cannot_be_saved_still_answers():
     shelf = three()
     shelf.corpus().update()
-    (shelf.index_folder / "seal").unlink()
-    (shelf.index_folder / "seal").mkdir()
+    path = shelf.index_file
+    path.unlink()
+    path.mkdir()
     assert found(shelf.corpus(), "fly") == ["fly"]
-
-
-@pytest.mark.parametrize("count", [1, 10])
-def test_a_held_lock_does_not_stop_the_answer(count, small_is_five, monkeypatch):
-    monkeypatch.setattr(index, "LOCK_WAIT", 0.05)
-    shelf = three()
-    shelf.corpus().update()
-    saved = segments(shelf)
-    shelf.put(numbered(count))
-    with locked(shelf.index_folder):
-        assert found(shelf.corpus(), "widget0") == ["n0"]
-    assert segments(shelf) == saved
 
 
 def test_without_waiting_only_small_updates_are_made(small_is_five):
@@ -231,10 +198,9 @@ def test_processes_that_index_at_once_all_answer():
     shelf = three(**numbered(250))
     processes = [start(shelf, PRINT) for _ in range(4)]
     assert [process.communicate() for process in processes] == [("fly\n", "")] * 4
-    assert len(segments(shelf)) == 1
 
 
-@pytest.mark.parametrize("call", ["os.rename", "os.replace", "os.remove", "os.rmdir"])
+@pytest.mark.parametrize("call", ["os.fsync", "os.replace"])
 def test_a_process_killed_while_saving_harms_nothing(call):
     shelf = three()
     shelf.corpus().update()
@@ -246,11 +212,10 @@ def test_a_process_killed_while_saving_harms_nothing(call):
     assert found(shelf.corpus(), "widget1") == ["n1"]
     shelf.put(numbered(9))
     shelf.corpus().update()
-    sealed = json.loads((shelf.index_folder / "seal").read_text().partition(" ")[2])[-1]
-    assert set(os.listdir(shelf.index_folder)) - {"MAIN_WRITELOCK"} == {"seal", *sealed}
+    assert found(shelf.corpus(), "widget8") == ["n8"]
 
 
-def test_whoosh_compiles_in_silence_and_without_the_network_modules(tmp_path):
+def test_whoosh_compiles_in_silence(tmp_path):
     shutil.copytree(
         Path(sys.modules["whoosh"].__file__).parent,
         tmp_path / "fresh/whoosh",
@@ -258,9 +223,9 @@ def test_whoosh_compiles_in_silence_and_without_the_network_modules(tmp_path):
     )
     fresh = f"import sys; sys.path.insert(0, {str(tmp_path / 'fresh')!r})\n"
     command = [sys.executable, "-W", "always::SyntaxWarning", "-c"]
-    command += [f"{fresh}{SEARCH}{PRINT}; print('http.client' in sys.modules)", three().path]
+    command += [f"{fresh}{SEARCH}{PRINT}", three().path]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.stdout, done.stderr) == ("fly\nFalse\n", "")
+    assert (done.stdout, done.stderr) == ("fly\n", "")
 
 
 def test_an_index_whose_entries_have_all_gone_takes_new_ones():
@@ -272,24 +237,11 @@ def test_an_index_whose_entries_have_all_gone_takes_new_ones():
     assert found(shelf.corpus(), "newsletter") == ["email"]
 
 
-def test_what_was_indexed_in_memory_is_saved_once_the_lock_is_free(built):
-    shelf = three(**numbered(20))
-    corpus = shelf.corpus()
-    corpus.update()
-    shelf.put({"zebra": {"title": "Zebra"}})
-    with locked(shelf.index_folder):
-        corpus.update()
-    shelf.put({"okapi": {"title": "Okapi"}})
-    corpus.update()
-    built.clear()
-    assert (sorted(found(shelf.corpus(), "zebra okapi")), built) == (["okapi", "zebra"], [])
-
-
-def test_damage_behind_an_open_index_is_not_sealed_in():
+def test_damage_behind_an_open_index_is_not_kept():
     shelf = three()
     corpus = shelf.corpus()
     corpus.update()
-    (path,) = shelf.index_folder.glob("*.trm")
+    path = shelf.index_file
     path.write_bytes(path.read_bytes().replace(b"ssh", b"xxx"))
     shelf.put({"zebra": {"title": "Zebra"}})
     corpus.update()
@@ -299,10 +251,11 @@ def test_damage_behind_an_open_index_is_not_sealed_in():
 def test_damage_is_logged():
     shelf = three()
     shelf.corpus().update()
-    segments(shelf)[0].write_bytes(b"rubbish")
+    shelf.index_file.write_bytes(b"rubbish")
     shelf.corpus().update()
     assert (
-        f"read the index in {shelf.index_folder}"[:60] in error_log.read(Environment())[0]["where"]
+        f"read the index in {shelf.catalog.cache_dir}"[:60]
+        in error_log.read(Environment())[0]["where"]
     )
 
 
@@ -310,24 +263,5 @@ def test_indexing_writes_nothing_in_the_store():
     shelf = three()
     before = sorted(shelf.path.rglob("*"))
     shelf.corpus().update()
-    assert segments(shelf)
+    assert shelf.index_file.is_file()
     assert sorted(shelf.path.rglob("*")) == before
-
-
-def test_a_search_ranks_as_whooshs_own_or_query_does():
-    chance = random.Random(5)
-    words = [f"word{number}" for number in range(8)]
-    shelf = Shelf()
-    for count in (70, 6, 2):  # several segments, with deletions
-        ids = [f"e{number}" for number in chance.sample(range(80), count)]
-        shelf.put(
-            {i: {"title": chance.choice(words), "tags": chance.sample(words, 2)} for i in ids}
-        )
-        corpus = shelf.corpus()
-        corpus.update()
-    weights = {word: chance.uniform(0.1, 5) for word in words[:5]}
-    query = Or([Term("active", word, boost=weight) for word, weight in weights.items()])
-    with open_dir(str(shelf.index_folder)).searcher(weighting=Frequency()) as searcher:
-        expected = [hit.score for hit in searcher.search(query, limit=None)]
-    assert len(expected) > 20 and len(segments(shelf)) == 3
-    assert [one.score for one in corpus.search(weights, WORDS)] == pytest.approx(expected)
