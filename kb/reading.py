@@ -37,8 +37,8 @@ def catalogs_in_reach(
     """
     catalogs: list[Opened] = []
     for store in stores.reading:
-        own = (each.stated_settings for each in catalogs if each.store.kind != "sibling")
-        if store.kind == "starter" and not all(each.get("starter", True) for each in own):
+        own = (each.stated_settings for each in catalogs if not each.store.is_borrowed)
+        if store.is_built_in and not all(each.get("starter", True) for each in own):
             continue
         try:
             catalogs.append(read(store))
@@ -52,13 +52,13 @@ def catalogs_in_reach(
 def bring_up_to_date(catalog: Reader, warn: Callable[[str], None], *, wait: bool = False) -> None:
     """Refresh a catalog, and warn of the files that it had to skip."""
     store = catalog.store
-    if store.kind not in ("starter", "sibling") and store.may_need_rescue:
+    if store.is_writable and store.may_need_rescue:
         from kb.store.write.recovery import rescue_for_a_read  # only after a failed commit
 
         rescue_for_a_read(store)
     catalog.refresh(wait=wait)
     # A dry run makes no store, and a sibling's problems are mended there.
-    if store.exists and store.kind != "sibling":
+    if store.exists and not store.is_borrowed:
         problems = catalog.query("SELECT text FROM problems ORDER BY file")
         for (problem,) in problems[:_PROBLEMS_LISTED]:
             warn(f"Skipped {store.path}/{problem}")

@@ -132,11 +132,18 @@ class Workspace:
 
     def own_catalogs(self, *, private: bool = False, siblings: bool = False) -> list[Catalog]:
         """Without the starter pack. The private store and other worktrees must be asked for."""
-        left_out = ("starter", "" if private else "private", "" if siblings else "sibling")
+
+        def is_wanted(store: Store) -> bool:
+            return (
+                siblings
+                if store.is_borrowed
+                else store.is_writable and (private or store.is_shared)
+            )
+
         return [
             catalog
             for catalog in self.catalogs()
-            if catalog.store.kind not in left_out or catalog.store is self.stores.selected
+            if is_wanted(catalog.store) or catalog.store is self.stores.selected
         ]
 
     def settings(self) -> Settings:
@@ -184,7 +191,7 @@ class Workspace:
             by_store.setdefault(store_name, {})[id_] = 1
         for catalog in self._open_catalogs.values():
             store = catalog.store
-            is_shown = store.name in by_store and store.kind != "starter"
+            is_shown = store.name in by_store and not store.is_built_in
             if is_shown and self.stores.takes_unasked(store, catalog.settings.projects):
                 # A read still answers where nothing can be written.
                 with swallowing(self.env, "queue usage", OSError):
@@ -223,7 +230,7 @@ def _fitting(wanted: str, catalogs: list[Catalog]) -> list[tuple[Catalog, str]]:
             survivors = catalog.survivors()
             found += [(catalog, survivors.get(id_, id_)) for id_ in lookup(catalog)]
         if found:
-            own = [(catalog, id_) for catalog, id_ in found if catalog.store.kind != "starter"]
+            own = [(catalog, id_) for catalog, id_ in found if not catalog.store.is_built_in]
             return list(dict.fromkeys(own or found))
     return []
 
@@ -236,6 +243,6 @@ def _with_handle(handle: str, catalog: Catalog) -> list[str]:
 def _closest(wanted: str, catalogs: list[Catalog]) -> str:
     from rapidfuzz import fuzz, process  # 25 ms, for a lookup that has already failed
 
-    ids = [id_ for each in catalogs if each.store.kind != "private" for id_ in each.ids()]
+    ids = [id_ for each in catalogs if each.store.is_shared for id_ in each.ids()]
     close = process.extract(wanted[:200], ids, scorer=fuzz.partial_ratio, limit=3, score_cutoff=70)
     return " The closest are:" + "".join(f"\n  {id_}" for id_, *_ in close) + "\n" if close else ""

@@ -31,14 +31,14 @@ def source_name(path: str, store: Store, project: str) -> str:
     if root == os.path.realpath(env.home) or not (whole + os.sep).startswith(root + os.sep):
         return _ELSEWHERE + name
     within = whole[len(root) + 1 :].replace(os.sep, "/")
-    return within if store.kind == "project" else f"{project}/{within}".strip("/")
+    return within if store.lives_with_code else f"{project}/{within}".strip("/")
 
 
 def source_test(path: str, store: Store, project: str) -> Callable[[str], bool]:
     """Returns a test of whether a `source` is this file, or a file in this folder."""
     name = source_name(path, store, project)
     names = {name}
-    if store.kind != "project" or path.startswith(_ELSEWHERE):  # as `kb show` prints it
+    if not store.lives_with_code or path.startswith(_ELSEWHERE):  # as `kb show` prints it
         names.add(path)
     if name.startswith(_ELSEWHERE):
         names |= {_ELSEWHERE + f for _, _, files in os.walk(store.env.path(path)) for f in files}

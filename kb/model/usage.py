@@ -27,27 +27,16 @@ class Shown(NamedTuple):
 
 
 class Usage:
-    """Usage records, added up. A record is `{"day", "shown": {id: times}}` or an outcome."""
+    """How often, and between which days, each entry was shown."""
 
     def __init__(self) -> None:
         self.shown: dict[str, Shown] = {}
-        self.outcomes: list[Outcome] = []
-        self.clones: set[str] = set()
 
     def uses(self, id_: str) -> int:
         return self.shown[id_].times if id_ in self.shown else 0
 
     def last_used(self, id_: str) -> str:
         return self.shown[id_].last if id_ in self.shown else ""
-
-    def add(self, records: Iterable[Mapping[str, Any]], clone: str) -> None:
-        for record in records:
-            self.clones.add(clone)
-            day = record["day"]
-            if "task" in record:
-                self.outcomes.append(Outcome(*(record[key] for key in Outcome._fields)))
-            for id_, times in record.get("shown", {}).items():
-                self.add_shown(id_, Shown(times, day, day))
 
     def add_shown(self, id_: str, more: Shown) -> None:
         if known := self.shown.get(id_):
@@ -65,7 +54,7 @@ def brief_key(id_: str) -> str:
 
 
 def clean_usage_record(record: object) -> dict[str, Any]:
-    """Check a record that may come from any clone."""
+    """Check a record from any clone. It is `{"day", "shown": {id: times}}` or an outcome."""
     if not isinstance(record, dict) or not isinstance(record.get("shown", {}), dict):
         raise InvalidData("A usage record must be an object.", "Restore the file from git.")
     day = to_date(record.get("day"))

@@ -42,7 +42,7 @@ def observe(
     event_id = session_event_id(entry.id, session, kind) if session else random_id()
     sealed = sealed_events(store, entry.id).events(first_day=timestamp(now - _LONGEST_SESSION)[:10])
     is_counted = any(event.id == event_id for event in (*entry.history, *sealed))
-    if is_counted or store.kind == "starter":
+    if is_counted or store.is_built_in:
         return False
     regression = kind in OCCURRENCES and is_regression(entry)
     details = {**details, "auto": True, "regression": regression}

@@ -11,8 +11,7 @@ from kb.redact.personal import without_personal_data
 from kb.redact.values import is_worded
 from kb.search import similar
 from kb.search.terms import terms
-from kb.store.catalog.usage import StoreUsage
-from kb.store.format.usage import keep_outcome, kept_outcomes, queue_usage
+from kb.store.format.usage import keep_outcome, kept_outcomes, queue_usage, shared_outcomes
 from kb.text import one_line
 from kb.workspace import Workspace
 
@@ -43,18 +42,9 @@ def note_outcome(workspace: Workspace, task: str, *, id: str, mistake: str = "")
 def track_record(workspace: Workspace, task: str) -> str:
     kept = kept_outcomes(workspace.stores.destination())
     alike = similar.tasks_like(task, kept, as_terms=True)
-    for usage in _usages(workspace):
-        alike += usage.committed_like(task, similar.task_wording())
-        alike += similar.tasks_like(task, usage.queued(showings=False).outcomes)
+    for catalog in workspace.catalogs():
+        alike += similar.tasks_like(task, shared_outcomes(catalog.store))
     return similar.track_record(alike)
-
-
-def update_usage(workspace: Workspace) -> bool:
-    """Returns whether all of it has been read."""
-    usages = _usages(workspace)
-    for usage in usages:
-        usage.update(similar.task_wording())
-    return not any(usage.behind for usage in usages)
 
 
 def _shares_tasks(workspace: Workspace) -> bool:
@@ -65,11 +55,6 @@ def _shares_tasks(workspace: Workspace) -> bool:
 def _if_plain(word: str) -> str:
     """Nobody wrote the prompt for the team to read, so numbers, keys and URLs are left out."""
     return word if re.fullmatch(_PLAIN_WORD, word) and is_worded(word) else "…"
-
-
-def _usages(workspace: Workspace) -> list[StoreUsage]:
-    own = (each for each in workspace.catalogs() if each.store.kind != "starter")
-    return [StoreUsage(catalog, wait=workspace.env.waits) for catalog in own]
 
 
 def destination_settings(workspace: Workspace) -> Settings:

@@ -14,7 +14,7 @@ from kb.model.entry import SEVERITIES
 from kb.model.guards import Call, describe
 from kb.model.values import to_text
 from kb.operations.guards import guards
-from kb.operations.outcomes import track_record, update_usage
+from kb.operations.outcomes import track_record
 from kb.operations.results import Preflight
 from kb.project import from_project_root, project_root
 from kb.search.corpus import Hit
@@ -68,7 +68,6 @@ def update_indexes(workspace: Workspace) -> bool:
     """Do now what the next read would have to. False if, with `wait` off, some is left."""
     corpus = workspace.corpus()
     corpus.update()
-    corpus.lacks_usage = not update_usage(workspace)
     if workspace.env.waits and (embedder := _embedder(workspace)):
         from kb.search.semantic.meaning import embed_entries  # the optional extra
 

@@ -72,7 +72,7 @@ class Corpus:
 
     No search returns an entry that the `viewer` may not see. With `wait=False` nothing slow is ever
     done: answers come from what index there is, and `behind` says that someone should call `update`
-    on a corpus that may wait. `indexes` are those of the catalogs, if they are open already.
+    on a corpus that may wait.
     """
 
     def __init__(
@@ -82,20 +82,18 @@ class Corpus:
         viewer: Stores,
         progress: Progress | None = None,
         wait: bool = True,
-        indexes: Sequence[Index] = (),
     ) -> None:
         self.catalogs = list(catalogs)
         self.viewer = viewer
         self.progress = progress
         self.wait = wait
         self.lacks_vectors = False  # set by the semantic extra
-        self.lacks_usage = False  # set by whatever reads it
-        self.lacks_words = False
-        self._indexes = indexes or [Index(catalog, progress) for catalog in self.catalogs]
+        self.lacks_words = self.lacks_usage = False
+        self._indexes = [Index(catalog, progress) for catalog in self.catalogs]
 
     @property
     def behind(self) -> bool:
-        return self.lacks_words or self.lacks_vectors or self.lacks_usage
+        return self.lacks_words or self.lacks_vectors
 
     def update(self) -> None:
         """Bring the indexes up to date. This costs next to nothing when they are."""
@@ -125,7 +123,7 @@ class Corpus:
         telling = [term for term in known if prior(term) > _FILLER]
         telling.sort(key=lambda term: -prior(term) * self.rarity(term, (ACTIVE,)))
         weights = {term: prior(term) for term in telling[:_MOST_TERMS_FOR_BM25F]}
-        own = [index for index in self._indexes if not is_starter(index.catalog)]
+        own = [index for index in self._indexes if not index.catalog.store.is_built_in]
         for entry, catalog in _read_entries(search(own, weights, COUNTED_FIELDS, bm25f=True)):
             # The index can be behind, so the entry itself decides.
             if entry.status == "active" and self.may_offer(catalog, entry):
@@ -180,7 +178,7 @@ class Corpus:
 
 
 def is_starter(catalog: Catalog) -> bool:
-    return catalog.store.kind == "starter"
+    return catalog.store.is_built_in
 
 
 def _read_entries(

@@ -66,7 +66,7 @@ class Index:
         if self._generation >= generation:
             return True
         changed, removed = self.catalog.changes_since(self._generation)
-        is_small = len(changed) <= SMALL or self.catalog.store.kind == "starter"
+        is_small = len(changed) <= SMALL or self.catalog.store.is_built_in
         if not (wait or is_small):
             return False
         files = self._files_with(changed, removed, None if is_small else self._progress)
@@ -180,12 +180,17 @@ def search(
     indexes are searched as one, so that a term is equally rare in a store of any size.
     """
     segments = [(index.catalog, segment) for index in indexes for segment in index.segments()]
-    if not segments or not weights:
+    wanted = [
+        Term(field, _encode(term), weight)
+        for term, weight in weights.items()
+        for field in fields
+        if any(index.frequency(field, term) for index in indexes)
+    ]
+    if not wanted:
         return
     owners = [catalog for catalog, segment in segments for _ in range(segment.doc_count_all())]
     reader = MultiReader([segment for _, segment in segments])
     searcher = Searcher(reader, weighting=scoring.BM25F if bm25f else scoring.Frequency)
-    wanted = [Term(field, _encode(term), weights[term]) for term in weights for field in fields]
     for hit in searcher.search(Or(wanted), limit=None):
         yield Profile(*hit["profile"]), owners[hit.docnum], hit.score
 

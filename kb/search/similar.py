@@ -12,9 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from kb.model.audience import audience_of
 from kb.model.contradiction import contradict, subject_of
-from kb.search.corpus import Hit, is_starter
-from kb.search.terms import prior, rules_checksum, terms, words
-from kb.store.catalog.usage import Wording
+from kb.search.corpus import Hit
+from kb.search.terms import prior, terms, words
 from kb.text import plural
 
 if TYPE_CHECKING:
@@ -69,7 +68,8 @@ def nearest_entries(corpus: Corpus, text: str, limit: int) -> list[Entry]:
     scored = [
         (likeness(bag, _Gist.of(entry).both), entry)
         for entry, catalog in corpus.by_words(text[:_LONGEST_TEXT], _CANDIDATES)
-        if corpus.may_offer(catalog, entry) and not (is_starter(catalog) or entry.is_withdrawn)
+        if corpus.may_offer(catalog, entry)
+        and not (catalog.store.is_built_in or entry.is_withdrawn)
     ]
     scored.sort(key=lambda pair: -pair[0])
     return [entry for score, entry in scored[:limit] if score >= _NEAR]
@@ -126,10 +126,6 @@ def likely_duplicates(entries: Iterable[Entry]) -> list[tuple[str, str]]:
 
 def _are_distinct(one: Entry, other: Entry) -> bool:
     return one.id in other.distinct_from or other.id in one.distinct_from
-
-
-def task_wording() -> Wording:
-    return Wording(_task_bag, str(rules_checksum()), _SAME_TASK)
 
 
 def tasks_like(task: str, outcomes: Iterable[Outcome], *, as_terms: bool = False) -> list[Outcome]:

@@ -82,7 +82,7 @@ def _preventions(
     preventions = Preventions(store, project_at(store.env))
     for entry in entries:
         for reference, lapse in preventions.lapses(entry).items():
-            is_older = bases and entry.id not in changed and store.kind == "project"
+            is_older = bases and entry.id not in changed and store.lives_with_code
             if is_older:
                 git, path = Git.of(store), Prevention.of(reference).path
                 is_older = not any(git.names("diff", "--name-only", b, "--", path) for b in bases)
@@ -127,7 +127,7 @@ def _entries(
         except (InvalidData, OSError) as error:
             yield Problem.of(path, error)
             continue
-        is_shared = store.kind != "private"
+        is_shared = store.is_shared
         entry, problems = check_entry(path, data, shared=is_shared, root=store.root or "")
         entries.update({entry.id: entry} if entry else {})
         yield from problems

@@ -109,14 +109,14 @@ class Stores:
         """
         if group not in ("", *self.groups):
             return False
-        if store.kind != "starter":
+        if not store.is_built_in:
             return True
         return not any(os.path.exists(f"{folder}/{entry_id}.md") for folder in self._own_folders)
 
     @cached_property
     def _own_folders(self) -> list[str]:
         """Wherever the user's copy of a starter entry could be, now or later."""
-        own = (store for store in self._in_reach() if store.kind != "starter")
+        own = (store for store in self._in_reach() if not store.is_built_in)
         return [f"{folder}/mistakes" for store in own for folder in (store.path, store.queue_dir)]
 
     def may_list(self, store: Store, entry: Entry) -> bool:
@@ -126,9 +126,9 @@ class Stores:
     def origin(self, store: Store, audience: Audience) -> str:
         """The name of the other project that an entry comes from, or "" if it is from here."""
         is_nearest = self.nearest is not None and store.path == self.nearest.path
-        if store.kind == "sibling":
+        if store.is_borrowed:
             return ""
-        if is_nearest and (store.kind == "project" or not self.project.name):
+        if is_nearest and (store.lives_with_code or not self.project.name):
             return ""  # the project's own store, or one that is being tended from inside
         return "" if self.project.is_called(audience["project"]) else str(audience["project"])
 
@@ -148,7 +148,7 @@ class Stores:
         """
         if not self.is_for_here(store, audience):
             return False
-        return store.kind != "starter" or self._tech.includes(audience["tech"], command, output)
+        return not store.is_built_in or self._tech.includes(audience["tech"], command, output)
 
     @cached_property
     def _tech(self) -> TechInUse:
@@ -166,7 +166,7 @@ class Stores:
 
     def _unmerged(self) -> list[Store]:
         """The project's store in other worktrees, wherever it has entries that this one lacks."""
-        project = self.nearest if self.nearest and self.nearest.kind == "project" else None
+        project = self.nearest if self.nearest and self.nearest.lives_with_code else None
         root = None if self.selected else repository_root(project.path if project else self.env.cwd)
         trees = other_worktrees(root) if root else {}
         if not (root and trees and self.is_on("siblings")):
@@ -198,7 +198,7 @@ class Stores:
         """
         roots = (repository_root(self.env.cwd), store.root)
         here, there = (root and main_worktree(root) for root in roots)
-        if store.kind in ("personal", "private") or (here and here == there):
+        if store.is_made_on_demand or (here and here == there):
             return True
         if projects is not None:
             return any(map(self.project.fits, projects))

@@ -31,9 +31,20 @@ class Store:
     def __init__(self, name: str, path: str, kind: str, env: Environment, group: str = "") -> None:
         self.name = name
         self.path = os.path.realpath(path)
-        self.kind = kind
+        self.kind = kind  # for showing; code asks the properties below
         self.env = env
         self.group = group  # captures for this group are routed here
+        # It is a folder of a code repository, so kb shares its branches and never pushes it.
+        self.lives_with_code = kind == "project"
+        # kb makes it on the first write, as a repository of its own in the user's data folder.
+        self.is_made_on_demand = kind in ("personal", "private")
+        # Others may come to read it, so it takes no private entry.
+        self.is_shared = kind != "private"
+        # It ships with kb. Nobody here chose its entries, and a change goes to a copy.
+        self.is_built_in = kind == "starter"
+        # It belongs to another worktree, and shows only the entries that this one lacks.
+        self.is_borrowed = kind == "sibling"
+        self.is_writable = not (self.is_built_in or self.is_borrowed)
 
     def __repr__(self) -> str:
         return f"Store({self.name!r}, {self.path!r}, {self.kind!r})"
@@ -48,8 +59,7 @@ class Store:
     @property
     def root(self) -> str | None:
         """The top of the git work tree that holds the store."""
-        is_own_repository = self.kind in ("personal", "private")
-        return self.path if is_own_repository else repository_root(self.path)
+        return self.path if self.is_made_on_demand else repository_root(self.path)
 
     @property
     def cache_dir(self) -> str:
@@ -66,7 +76,7 @@ class Store:
     @cached_property
     def main_path(self) -> str:
         """The store's folder in the main checkout, which differs in a linked worktree."""
-        root = self.root if self.kind != "starter" else None
+        root = None if self.is_built_in else self.root
         return main_worktree(root) + self.path[len(root) :] if root else self.path
 
     @property

@@ -20,8 +20,8 @@ class Preventions:
     """For the entries of one store, as seen from one project. Each file is read once."""
 
     def __init__(self, store: Store, project: Project) -> None:
-        self._project = None if store.kind == "project" else project
-        self.root = store.root if store.kind == "project" else repository_root(store.env.cwd)
+        self._project = None if store.lives_with_code else project
+        self.root = store.root if store.lives_with_code else repository_root(store.env.cwd)
         self._texts: dict[str, str] = {}
 
     def can_judge(self, project: str) -> bool:

@@ -1,22 +1,16 @@
-"""What a store's past is cached in gives the answers that its files and commits would."""
+"""A store's past: its usage, its commits, and checking the files that pile up."""
 
 import json
-import os
-import random
 import shutil
 from contextlib import closing
 
 import pytest
 
-from kb import KnowledgeBase, jobs
 from kb.environment import Environment
-from kb.model.usage import Outcome, Shown
-from kb.search.similar import task_wording, tasks_like
+from kb.model.usage import Shown
 from kb.store import check
-from kb.store.catalog import usage
 from kb.store.catalog.catalog import Catalog
-from kb.store.catalog.usage import StoreUsage
-from kb.store.git.log import Log
+from kb.store.format import usage
 from kb.store.places import store_at
 from tests.support import capture, git, kb, write_entry
 
@@ -53,7 +47,7 @@ def spy_on(monkeypatch, owner, name):
 
 def test_showings_follow_the_batches_that_come_and_go(store, catalog):
     def shown():
-        return StoreUsage(catalog).showings({"x", "y"}).shown
+        return usage.showings(catalog.store, {"x", "y"}, {}).shown
 
     write_batch(store, "2026-01-02", x=2)
     assert shown() == {"x": Shown(2, "2026-01-02", "2026-01-02")}
@@ -65,11 +59,11 @@ def test_showings_follow_the_batches_that_come_and_go(store, catalog):
         "x": Shown(7, "2026-01-02", "2026-01-05"),
         "y": Shown(1, "2026-01-05", "2026-01-05"),
     }
-    assert StoreUsage(catalog).clones() == {"a", "b"}
+    assert usage.clones(catalog.store) == {"a", "b"}
     for path in others:
         path.unlink()
     assert shown() == {"x": Shown(2, "2026-01-02", "2026-01-02")}
-    assert StoreUsage(catalog).clones() == {"a"}
+    assert usage.clones(catalog.store) == {"a"}
 
 
 def test_an_outcome_leaves_with_its_batch(store):
@@ -89,113 +83,23 @@ def test_a_batch_from_a_wrong_clock_counts_once_its_day_has_come(store, clock):
     assert record("deploy to fly") == "1 similar task, no mistakes"
 
 
-def test_the_filed_terms_find_what_comparing_every_task_would(store, catalog):
-    chance, words = random.Random(1), "deploy fly api add fix kafka redis cache ci 12 login page"
-    tasks = {" ".join(chance.choices(words.split(), k=chance.randint(0, 9))) for _ in range(300)}
-    write_batch(store, "2026-01-01", tasks=tasks)
-    outcomes = [Outcome(task, "2026-01-01", task) for task in tasks]
-    for task in sorted(tasks)[::10]:
-        found = StoreUsage(catalog).committed_like(task, task_wording())
-        assert sorted(found) == sorted(tasks_like(task, outcomes))
-
-
-def test_tasks_are_filed_again_when_the_words_change(store, catalog):
-    write_batch(store, "2026-01-01", tasks=["deploy to fly"])
-    assert not StoreUsage(catalog).committed_like("kafka", task_wording())
-    all_alike = task_wording()._replace(weigh=lambda _task: {"same": 1.0}, version="other")
-    assert StoreUsage(catalog).committed_like("kafka", all_alike)
-
-
-def test_only_new_batches_are_read_and_an_unchanged_folder_is_not_listed(store, monkeypatch):
-    write_batch(store, "2026-01-01", tasks=["deploy to fly"])
-    record("deploy to fly")
-    listed = spy_on(monkeypatch, usage, "list_folder")
-    read = spy_on(monkeypatch, usage.usage_files, "read_batch")
-    record("deploy to fly")
-    assert (listed, read) == ([], [])
-    new = write_batch(store, "2026-01-02")
-    record("deploy to fly")
-    assert read == [new.name]
-
-
-def test_a_hook_leaves_a_backlog_of_usage_to_the_background(store, monkeypatch):
-    id_ = capture("No PyYAML", "--error", ERROR, "--fix", "Install it")
-    kb("recall", ERROR)
-    for clone in range(100):
-        write_batch(store, "2026-01-01", clone)
-    read = spy_on(monkeypatch, usage.usage_files, "read_batch")
-    started = []
-    monkeypatch.setattr("kb.background._start", lambda job, _env: started.append(job))
-    with KnowledgeBase(Environment(), wait=False) as base:
-        assert [hit.id for hit in base.recall(ERROR).hits] == [id_]
-    with KnowledgeBase(Environment(), wait=False) as base:
-        base.update_indexes()
-    assert (read, started) == ([], ["index", "index"])
-    jobs.index(Environment())
-    assert len(read) == 100
-
-
-def test_a_new_worktree_starts_from_what_another_has_read(store, tmp_path, monkeypatch):
-    write_batch(store, "2026-01-01", tasks=["deploy to fly"])
-    git(store, "add", ".")
-    git(store, "commit", "-m", "Usage")
-    git(store, "worktree", "add", tree := tmp_path / "tree")
-    write_batch(store, "2026-01-02", tasks=["deploy the api to fly"])
-    assert (record("deploy to fly"), len(commits := logged())) == (
-        "2 similar tasks, no mistakes",
-        2,
-    )
-    read = spy_on(monkeypatch, usage.usage_files, "read_batch")
-    spans = spy_on(monkeypatch, Log, "commits")
-    monkeypatch.chdir(tree)
-    assert (record("deploy to fly"), logged()) == ("1 similar task, no mistakes", commits)
-    assert (read, spans) == ([], [])
-
-
-@pytest.mark.parametrize("fault", ["damaged", "not a file", "of another version"])
-def test_a_fault_in_a_cache_changes_no_answer(store, catalog, monkeypatch, fault):
-    def answers():
-        return record("deploy to fly"), kb("log").out, kb("check").out
-
-    write_batch(store, "2026-01-01", tasks=["deploy to fly"])
-    before = answers()
-    for name in ("usage", "commits", "sound"):
-        path = os.path.join(catalog.store.cache_dir, f"{name}.sqlite")
-        if fault == "damaged":
-            with open(path, "r+b") as file:
-                file.write(b"rubbish" * 1000)
-        elif fault == "not a file":
-            os.unlink(path)
-            os.mkdir(path)
-        else:
-            monkeypatch.setattr("kb.__version__", "99")
-    assert answers() == answers() == before
-
-
-def test_check_reads_a_sound_batch_once_and_again_when_it_changes(store, monkeypatch):
+def test_check_names_a_batch_that_has_changed(store):
     write_batch(store, "2026-01-01")
     changing = write_batch(store, "2026-01-02")
     kb("check")
-    read = spy_on(monkeypatch, check, "check_record")
-    kb("check")
-    assert read == []
     for text, kind in [(json.dumps([{"task": f"use {TOKEN}"}]), "secret"), ("[", "unreadable")]:
         changing.write_text(text)
         for _ in range(2):
             [problem] = kb("check", "--json", code=1).json["problems"]
             assert (store / problem["file"], problem["kind"]) == (changing, kind)
-    assert set(read) == {f"usage/{changing.name}"}
 
 
-def test_check_reads_a_sound_entry_again_when_it_or_what_it_points_to_changes(store, monkeypatch):
+def test_check_reads_a_sound_entry_again_when_it_or_what_it_points_to_changes(store):
     kept = write_entry(store, "kept", "title: Kept")
     write_entry(store, "pointer", "title: Old\nmerged_into: kept")
     git(store, "add", ".")
     git(store, "commit", "-m", "By hand")
     kb("check", "--strict")
-    names = spy_on(monkeypatch, check, "check_id")
-    kb("check", "--strict")
-    assert names == ["pointer"]
     write_entry(store, "kept", f"title: Use {TOKEN}")
     git(store, "commit", "-am", "A secret")
     assert "secret" in kb("check", code=1).out
@@ -250,14 +154,6 @@ def test_log_keeps_gits_order_through_merges_wrong_clocks_and_rewrites(store, mo
     assert_as_git()
 
 
-def test_log_asks_git_only_about_new_commits(store, monkeypatch):
-    logged()
-    start, spans = git(store, "rev-parse", "HEAD"), spy_on(monkeypatch, Log, "commits")
-    id_ = capture("T")
-    assert logged("-n", "1") == logged(id_) == [head := git(store, "rev-parse", "HEAD")]
-    assert spans == [[head, f"^{start}"]]
-
-
 def test_log_grows_when_a_shallow_clone_is_deepened(store, tmp_path):
     capture("T")
     url = f"file://{store.as_posix()}"
@@ -267,17 +163,14 @@ def test_log_grows_when_a_shallow_clone_is_deepened(store, tmp_path):
     assert logged(cwd=clone) == logged()
 
 
-def test_no_secret_from_a_commit_message_is_cached(store, catalog):
+def test_log_shows_no_secret_from_a_commit_message(store):
     write_entry(store, "a", "title: A")
     git(store, "add", ".")
     git(store, "commit", "-m", f"Use {TOKEN}\n\nReally, {TOKEN}")
-    logged()
-    with open(os.path.join(catalog.store.cache_dir, "commits.sqlite"), "rb") as file:
-        assert TOKEN.encode() not in file.read()
+    assert kb("log", "--json").json[0]["subject"] == "Use [REDACTED]"
 
 
-def test_undo_finds_its_commit_behind_many_of_other_clones(store, tmp_path, monkeypatch):
-    monkeypatch.setattr("kb.store.git.commits._FIRST_PAGE", 1)
+def test_undo_finds_its_commit_behind_many_of_other_clones(store, tmp_path):
     id_ = capture("Mine")
     shutil.copytree(store, other := tmp_path / "other")
     for title in ("One", "Two", "Three"):

@@ -100,7 +100,7 @@ def proposal(
 
 def _own(workspace: Workspace, name: str) -> Entry:
     entry, store = workspace.locate(name)
-    if store.kind == "starter":
+    if store.is_built_in:
         raise KbError(f"{entry.id} is in the starter pack.", "`kb edit` makes your own copy.")
     return entry
 

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from datetime import date
 from typing import Any
 
+from kb.error_log import swallowing
 from kb.errors import InvalidData
 from kb.files import flush_folder, list_folder, read_store_file, remove_if_present, write_atomic
+from kb.model.events import latest_plausible
 from kb.model.ids import random_id
-from kb.model.usage import Outcome, brief_key, clean_usage_record, condense
+from kb.model.usage import Outcome, Shown, Usage, brief_key, clean_usage_record, condense
 from kb.store.format.events import parse_json
 from kb.store.format.usage_queue import QUEUE_FILE, append_usage
 from kb.store.places import Store
@@ -51,8 +54,61 @@ def forget_usage(store: Store, ids: Iterable[str]) -> None:
         write_atomic(path, "\n".join(map(json.dumps, records)))
 
 
-def queued_usage(store: Store, containing: bytes = b"") -> list[dict[str, Any]]:
-    return [record for path in _queue_files(store) for record in _read_lines(path, containing)]
+def showings(
+    store: Store, ids: Collection[str], survivors: Mapping[str, str], *, days: int | None = None
+) -> Usage:
+    """How often and when these entries were shown, by any clone.
+
+    `survivors` says which entry each merged one became, since its showings count for that one. With
+    `days`, only the batches of so many days are read, so an old store costs no more than a new one.
+    """
+    counted_for = {id_: id_ for id_ in ids}
+    counted_for |= {old: new for old, new in survivors.items() if new in ids}
+    usage = Usage()
+    for record in _records(store, counted_for, days):
+        for id_, times in record.get("shown", {}).items():
+            if times and id_ in counted_for:
+                usage.add_shown(counted_for[id_], Shown(times, record["day"], record["day"]))
+    return usage
+
+
+def shared_outcomes(store: Store) -> list[Outcome]:
+    """How the tasks ended that were recorded for the whole team."""
+    return [Outcome(**record) for record in _records(store, ['"task"']) if "task" in record]
+
+
+def clones(store: Store) -> set[str]:
+    """The names of the clones whose usage this one can see, its own included."""
+    names = {name.removesuffix(".json").rpartition("-")[2] for name in _batch_names(store)}
+    return names | {known_clone_id(store)} if _queue_files(store) else names
+
+
+def _records(
+    store: Store, words: Iterable[str], days: int | None = None
+) -> Iterator[dict[str, Any]]:
+    """The records of this clone's queue, and of each batch that has one of the words."""
+    wanted = [word.encode(errors="replace") for word in words]
+    for name in _batch_names(store, days) if wanted else ():
+        with suppress(InvalidData, OSError):  # `kb check` names a broken batch
+            data = read_store_file(store.file("usage", name), MAX_BATCH_BYTES)
+            if any(word in data for word in wanted):
+                yield from parse_batch(data)
+    last_day = _last_plausible_day(store)
+    with swallowing(store.env, "read queued usage", OSError):
+        for path in _queue_files(store):
+            yield from (record for record in _read_lines(path) if record["day"] <= last_day)
+
+
+def _batch_names(store: Store, days: int | None = None) -> list[str]:
+    """A batch's name starts with the day on which it was made. A future day is a wrong clock's."""
+    today, last_day = store.env.now().date(), _last_plausible_day(store)
+    first_day = "" if days is None else str(date.fromordinal(max(today.toordinal() - days, 1)))
+    names = (name for name in list_folder(store.file("usage")) if name.endswith(".json"))
+    return [name for name in names if name >= first_day and not last_day < name[:10] < "9999"]
+
+
+def _last_plausible_day(store: Store) -> str:
+    return latest_plausible(store.env.now())[:10]
 
 
 def keep_outcome(store: Store, outcome: Outcome) -> None:
@@ -96,19 +152,11 @@ def batch_written(store: Store, path: str, sources: Iterable[str]) -> None:
         remove_if_present(source)
 
 
-def read_batch(store: Store, name: str) -> list[dict[str, Any]]:
-    return parse_batch(read_store_file(store.file("usage", name), MAX_BATCH_BYTES))
-
-
 def parse_batch(data: bytes) -> list[dict[str, Any]]:
     records = parse_json(data)
     if not isinstance(records, list):
         raise InvalidData("A usage batch must be a list.", "Restore it from git.")
     return [clean_usage_record(record) for record in records]
-
-
-def clone_of_batch(name: str) -> str:
-    return name.removesuffix(".json").rpartition("-")[2]
 
 
 def known_clone_id(store: Store) -> str:
@@ -140,10 +188,10 @@ def _claim(store: Store) -> str:
     return claimed
 
 
-def _read_lines(path: str, containing: bytes = b"") -> list[dict[str, Any]]:
+def _read_lines(path: str) -> list[dict[str, Any]]:
     records = []
     with suppress(FileNotFoundError), open(path, "rb") as file:
-        for line in (line for line in file if containing in line and line.strip()):
+        for line in filter(bytes.strip, file):
             with suppress(ValueError):
                 record = json.loads(line)
                 records += [record] if isinstance(record, dict) and "day" in record else []

@@ -48,7 +48,7 @@ class Checkout:
     def on_default_branch(self) -> bool:
         """False in any doubt, and where changes wait for review wherever they are made."""
         if not self.git:
-            return self.store.kind != "project"
+            return not self.store.lives_with_code
         default = self.git.default_branch(self.settings.branch)
         return bool(self.branch) and self.branch == default and not self.settings.review
 
@@ -73,7 +73,7 @@ class Checkout:
 
         The Writer then leaves the work tree and the log alone, whatever it is given.
         """
-        return self.store.kind == "project" and self.store.env.is_automatic
+        return self.store.lives_with_code and self.store.env.is_automatic
 
     def require_git(self) -> Git:
         if self.git is None:

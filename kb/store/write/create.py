@@ -89,7 +89,7 @@ def ensure_exists(store: Store) -> None:
     """Make the personal or private store on its first write. Its writer starts the repository."""
     if store.exists:
         return
-    if store.kind not in ("personal", "private"):
+    if not store.is_made_on_demand:
         raise KbError(
             f"The store {store.name} is no longer at {store.path}.",
             f"Run `{kb_command('store remove', store.name)}`, and add it again.",

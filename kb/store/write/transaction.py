@@ -152,7 +152,7 @@ class Transaction:
         if self.checkout.git and self.checkout.writes_are_final:
             with swallowing(self.store.env, "take the queued usage", OSError):
                 # Among code a sync may be the last commit for a long time, so it leaves nothing.
-                again = flush and self.store.kind == "project"
+                again = flush and self.store.lives_with_code
                 batch = usage_files.take_batch(self.store, self.store.env.today(), again=again)
         if batch:
             self._files[batch[0]] = batch[1]
@@ -261,7 +261,7 @@ class Transaction:
         return loaded._replace(sealed=sealed, pending=pending, queued=queued)
 
     def _refuse_private(self, entry: Entry) -> None:
-        if entry.visibility == "private" and self.store.kind != "private":
+        if entry.visibility == "private" and self.store.is_shared:
             raise KbError(
                 f"{entry.id} cannot be private in {self.store.name}, a store that is shared.",
                 "Record it with `kb capture --visibility private`, and archive or delete this one.",

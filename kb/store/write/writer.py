@@ -40,7 +40,7 @@ _WORTH_A_PACK = 200  # files; git would unpack a pack of 100 or fewer
 
 @contextmanager
 def writing(store: Store, notify: Notify, wait: float = 180) -> Iterator[Writer]:
-    if store.kind == "starter":
+    if store.is_built_in:
         raise KbError("The starter pack is read-only.", "Choose another store.")
     if store.root and store.env.get(INSIDE_GIT) == store.root:
         raise Busy(store.path)  # a git hook of kb's own commit: waiting would never end
@@ -198,14 +198,14 @@ class Writer(Checkout):
             data = read_store_file(self.store.file(path), MAX_ENTRY_FILE_BYTES)
         except (InvalidData, OSError):
             return False
-        faults = blocking(check_entry(path, data, shared=self.store.kind != "private")[1])
+        faults = blocking(check_entry(path, data, shared=self.store.is_shared)[1])
         if faults:
             self.notify(f"Not committed: {faults[0]}")
         return not faults
 
     def _open_repository(self) -> Git:
         store = self.store
-        if store.kind in ("personal", "private") and not os.path.isdir(store.file(".git/objects")):
+        if store.is_made_on_demand and not os.path.isdir(store.file(".git/objects")):
             branch = self.settings.branch or "main"
             Git.of(store).read("init", "--quiet", f"--initial-branch={branch}")
         git = super()._open_repository()
@@ -234,7 +234,7 @@ class Writer(Checkout):
         if not is_made:
             return None
         commit = git.read("rev-parse", "--short=12", "HEAD")
-        if self.store.kind == "project":
+        if self.store.lives_with_code:
             subject = text.partition("\n")[0]
             self.notify(f"Committed {commit[:7]} on {self.branch or 'HEAD'}: {subject}")
         return commit
