@@ -4,13 +4,21 @@ from typing import Annotated, Any
 
 import typer
 
-from kb.cli import options as o
-from kb.cli.options import Json, Store, argument, is_interactive, open_workspace, option
+from kb.cli.options import (
+    Json,
+    Store,
+    Texts,
+    argument,
+    fields_from,
+    is_interactive,
+    open_workspace,
+    option,
+    with_field_options,
+)
 from kb.cli.output import paint, print_field, print_json, say
 from kb.errors import UsageError
 from kb.model.entry import SEVERITIES
-from kb.operations.capture import capture
-from kb.operations.results import Captured
+from kb.operations.capture import Captured, capture
 from kb.text import kb_command, normalised, one_line
 
 _EFFORT = "Importance"
@@ -23,49 +31,17 @@ _QUESTIONS = {
 }
 
 
+@with_field_options
 def capture_command(
     title: Annotated[str | None, argument("What went wrong, in one line.", "TITLE")] = None,
-    rule: o.Rule = None,
-    what: o.What = None,
-    cause: o.Cause = None,
-    fix: o.Fix = None,
-    prevention: o.Prevention = None,
-    prevented_by: o.PreventedBy = None,
-    error: o.Error = None,
-    error_file: o.ErrorFile = None,
-    key_line: o.KeyLine = None,
-    failed: o.Failed = None,
-    alternative: o.Alternative = None,
-    severity: o.Severity = None,
-    outcome: o.Outcome = None,
-    category: o.Category = None,
-    tag: o.Tag = None,
-    topic: o.Topic = None,
-    applies: o.Applies = None,
-    example_task: o.ExampleTask = None,
-    code: o.Code = None,
-    standing: o.Standing = None,
-    project_only: o.ProjectOnly = None,
-    when: o.When = None,
-    command: o.Command = None,
-    guard: o.Guard = None,
-    guard_path: o.GuardPath = None,
-    guard_regex: o.GuardRegex = None,
-    guard_action: o.GuardAction = None,
-    guard_tool: o.GuardTool = None,
-    fires_on: o.FiresOn = None,
-    quiet_on: o.QuietOn = None,
-    file: o.File = None,
-    depends_on: o.DependsOn = None,
-    project: o.Project = None,
-    tech: o.Tech = None,
-    domain: o.Domain = None,
-    service: o.Service = None,
-    service_kind: o.ServiceKind = None,
-    author: o.Author = None,
-    visibility: o.Visibility = None,
-    group: o.Group = None,
-    importance: o.Importance = None,
+    *,
+    key_line: Annotated[
+        Texts,
+        option(
+            help="Keep only this line of the error: 12, 12-14 or text. Repeatable.",
+            panel="The lesson",
+        ),
+    ] = None,
     minutes: Annotated[int, option(help="Time lost; over 30 adds one.", panel=_EFFORT, min=0)] = 0,
     non_obvious: Annotated[bool, option("--non-obvious", help="Adds one.", panel=_EFFORT)] = False,
     gotcha: Annotated[bool, option("--gotcha", help="Adds one.", panel=_EFFORT)] = False,
@@ -78,47 +54,14 @@ def capture_command(
     from_: Annotated[str, option("--from", help="Start from an inbox record.", metavar="ID")] = "",
     store: Store = None,
     json: Json = False,
+    **options: Any,
 ) -> None:
     """Record a mistake. Recording it again raises its count.
 
     Example: kb capture "Patched a Fly machine over SSH" --rule "Change the image and deploy"
     """
-    guards = o.named_guards(guard, guard_path, guard_regex)
-    given: dict[str, Any] = {
-        "rule": rule,
-        "what": what,
-        "cause": cause,
-        "fix": fix,
-        "prevention": prevention,
-        "prevented_by": prevented_by,
-        "error": o.error_text(error, error_file),
+    given: dict[str, Any] = fields_from(options) | {
         "key_lines": key_line,
-        "failed": failed,
-        "alternatives": alternative,
-        "severity": severity,
-        "outcome": outcome,
-        "category": category,
-        "tags": tag,
-        "topic": topic,
-        "applies": applies,
-        "example_tasks": example_task,
-        "code": code,
-        "standing": standing,
-        "project_only": project_only,
-        "when": when,
-        "commands": command,
-        "guards": o.whole_guards(guards, guard_action, guard_tool, fires_on, quiet_on),
-        "files": file,
-        "depends_on": depends_on,
-        "project": project,
-        "tech": tech,
-        "domain": domain,
-        "service": service,
-        "service_kind": service_kind,
-        "author": author,
-        "group": group,
-        "visibility": visibility,
-        "importance": importance,
         "needs_review": needs_review or None,
         "minutes": minutes,
         "non_obvious": non_obvious,
@@ -145,10 +88,10 @@ def _interview(given: dict[str, Any]) -> str:
         raise UsageError("There is no title.", 'Say what went wrong: kb capture "TITLE".')
     title: str = typer.prompt("What went wrong")
     for key, question in _QUESTIONS.items():
-        given[key] = given[key] or typer.prompt(
+        given[key] = given.get(key) or typer.prompt(
             f"{question} (Enter to skip)", "", show_default=False
         )
-    while not given["severity"]:
+    while not given.get("severity"):
         answer = typer.prompt(f"Severity ({', '.join(SEVERITIES)})", "medium").strip().lower()
         given["severity"] = next((s for s in SEVERITIES if answer and s.startswith(answer)), None)
     return title
@@ -164,24 +107,18 @@ def _print(result: Captured, title: str) -> None:
         say(f'That is "{one_line(result.title, 200)}".')
         print(paint("If yours is another mistake: `kb undo`, then capture with --new.", "dim"))
     print_field("Key lines", "\n".join(one_line(line, 200) for line in result.key_lines))
-    if not result.gives_a_rule:
-        adding = kb_command("edit", result.id, "--rule", "WHAT TO DO")
-        say(f"It has no rule, so only recall shows it. Add one: {adding}")
     if result.regression:
         print(paint("Regression:", "error"), "this was thought solved. It is active again.")
     for guard in result.guards:
         say(f"Guard: {one_line(guard['effect'])}")
-    standing = result.standing
-    if standing.withdrawn:
-        say(f"Its advice was withdrawn, and stays so. If it is right after all:\n  {standing.next}")
-    if standing.differing_rule:
-        verb = "contradicts" if result.id in standing.contradicts else "differs from"
+    if result.withdrawn:
+        say(f"Its advice was withdrawn, and stays so. If it is right after all:\n  {result.next}")
+    if result.differing_rule:
+        verb = "contradicts" if result.id in result.contradicts else "differs from"
         print(paint(f"Your rule {verb} the stored one,", "warning"), "so it is marked for review.")
-        say(f"  Stored: {one_line(standing.rule)}\n  Yours:  {one_line(standing.differing_rule)}")
-        say(
-            f"The stored rule stands. To replace it, capture with --replace, or:\n  {standing.next}"
-        )
-    for id_ in standing.contradicts:
+        say(f"  Stored: {one_line(result.rule)}\n  Yours:  {one_line(result.differing_rule)}")
+        say(f"The stored rule stands. To replace it, capture with --replace, or:\n  {result.next}")
+    for id_ in result.contradicts:
         if id_ != result.id:
             print(paint("Contradiction:", "warning"), end=" ")
             say(f"{id_} says the opposite. If it is wrong: {kb_command('archive', id_, '--wrong')}")

@@ -5,18 +5,31 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
 
-from kb.cli import options as o
-from kb.cli.options import Id, Json, Store, Texts, argument, is_interactive, open_workspace, option
+from kb.cli.options import (
+    Id,
+    Json,
+    Store,
+    Text,
+    Texts,
+    argument,
+    fields_from,
+    guard_or_text,
+    is_interactive,
+    open_workspace,
+    option,
+    with_field_options,
+)
 from kb.cli.output import paint, print_json, say, warn
 from kb.errors import KbError, UsageError
 from kb.files import read_store_file
 from kb.model.guard_edits import edited_guards
 from kb.operations.edit import done, edit, edit_source, feedback, source_of
-from kb.operations.results import Updated
+from kb.operations.transactions import Updated
 from kb.store.problem import Problem
 from kb.text import decode
 from kb.workspace import Workspace
@@ -24,56 +37,18 @@ from kb.workspace import Workspace
 _REMOVE = "Removing"
 
 
+@with_field_options
 def edit_command(
     id_: Id,
-    title: Annotated[o.Text, option(help="A new title. The id stays.")] = None,
-    status: Annotated[o.Text, option(help="active, fixed, graduated or archived.")] = None,
+    *,
+    title: Annotated[Text, option(help="A new title. The id stays.")] = None,
+    status: Annotated[Text, option(help="active, fixed, graduated or archived.")] = None,
     review: Annotated[
         bool | None, option("--needs-review/--reviewed", help="Mark or clear.")
     ] = None,
-    first_seen: Annotated[o.Text, option(help="A date.")] = None,
-    last_seen: Annotated[o.Text, option(help="A date.")] = None,
+    first_seen: Annotated[Text, option(help="A date.")] = None,
+    last_seen: Annotated[Text, option(help="A date.")] = None,
     distinct_from: Annotated[Texts, option(help="An id that is no duplicate of this.")] = None,
-    rule: o.Rule = None,
-    what: o.What = None,
-    cause: o.Cause = None,
-    fix: o.Fix = None,
-    prevention: o.Prevention = None,
-    prevented_by: o.PreventedBy = None,
-    error: o.Error = None,
-    error_file: o.ErrorFile = None,
-    failed: o.Failed = None,
-    alternative: o.Alternative = None,
-    severity: o.Severity = None,
-    outcome: o.Outcome = None,
-    importance: o.Importance = None,
-    category: o.Category = None,
-    tag: o.Tag = None,
-    topic: o.Topic = None,
-    applies: o.Applies = None,
-    example_task: o.ExampleTask = None,
-    code: o.Code = None,
-    standing: o.Standing = None,
-    project_only: o.ProjectOnly = None,
-    when: o.When = None,
-    command: o.Command = None,
-    guard: o.Guard = None,
-    guard_path: o.GuardPath = None,
-    guard_regex: o.GuardRegex = None,
-    guard_action: o.GuardAction = None,
-    guard_tool: o.GuardTool = None,
-    fires_on: o.FiresOn = None,
-    quiet_on: o.QuietOn = None,
-    file: o.File = None,
-    depends_on: o.DependsOn = None,
-    project: o.Project = None,
-    tech: o.Tech = None,
-    domain: o.Domain = None,
-    service: o.Service = None,
-    service_kind: o.ServiceKind = None,
-    author: o.Author = None,
-    visibility: o.Visibility = None,
-    group: o.Group = None,
     remove_tag: Annotated[Texts, option(help="Remove a tag.", panel=_REMOVE)] = None,
     remove_when: Annotated[Texts, option(help="Remove a phrase.", panel=_REMOVE)] = None,
     remove_file: Annotated[Texts, option(help="Remove a file.", panel=_REMOVE)] = None,
@@ -86,53 +61,20 @@ def edit_command(
     ] = None,
     store: Store = None,
     json: Json = False,
+    **options: Any,
 ) -> None:
     """Change an entry with options or, given none, in $EDITOR. Repeatable options add to a list.
 
     Example: kb edit deploy:web --severity high --tag fly
     """
-    texts = _given(
-        title=title,
-        status=status,
-        needs_review=review,
-        rule=rule,
-        what=what,
-        first_seen=first_seen,
-        last_seen=last_seen,
-        cause=cause,
-        fix=fix,
-        prevention=prevention,
-        error=o.error_text(error, error_file),
-        topic=topic,
-        severity=severity,
-        outcome=outcome,
-        importance=importance,
-        tech=tech,
-        category=category,
-        project=project,
-        domain=domain,
-        service=service,
-        service_kind=service_kind,
-        author=author,
-        visibility=visibility,
-        group=group,
-        applies=applies,
-        standing=standing,
-        project_only=project_only,
-    )
-    add = _given(
-        failed=failed,
-        alternatives=alternative,
-        tags=tag,
-        example_tasks=example_task,
-        code=code,
-        when=when,
-        files=file,
-        commands=command,
-        depends_on=depends_on,
-        distinct_from=distinct_from,
-        prevented_by=prevented_by,
-    )
+    options |= {
+        "title": title,
+        "status": status,
+        "needs_review": review,
+        "first_seen": first_seen,
+        "last_seen": last_seen,
+        "distinct_from": distinct_from,
+    }
     remove = _given(
         tags=remove_tag,
         when=remove_when,
@@ -141,17 +83,17 @@ def edit_command(
         code=remove_code,
         example_tasks=remove_example_task,
         prevented_by=remove_prevented_by,
-        guards=remove_guard and [o.guard_or_text(text) for text in remove_guard],
+        guards=remove_guard and [guard_or_text(text) for text in remove_guard],
     )
-    guards = o.named_guards(guard, guard_path, guard_regex)
-    settings = (guard_action, guard_tool, fires_on, quiet_on)
     with open_workspace(store) as workspace:
-        if any(settings) and not guards:  # they are for the guards that it has
-            guards = list(
-                edited_guards(workspace.locate(id_).entry.guards, (), remove.get("guards", ()))
-            )
-        add |= _given(guards=o.whole_guards(guards, *settings))
-        if texts or add or remove:
+
+        def remaining_guards() -> Sequence[Any]:
+            return edited_guards(workspace.locate(id_).entry.guards, (), remove.get("guards", ()))
+
+        fields = fields_from(options, remaining_guards)
+        add = {key: value for key, value in fields.items() if isinstance(value, list)}
+        texts = {key: value for key, value in fields.items() if key not in add}
+        if fields or remove:
             result = edit(workspace, id_, add=add, remove=remove, **texts)
         else:
             result = _edit_in_editor(workspace, id_)
@@ -161,8 +103,8 @@ def edit_command(
 def feedback_command(
     id_: Id,
     worked: Annotated[bool, option("--worked", help="The fix worked.")] = False,
-    failed: Annotated[o.Text, option(help="What was tried and did not work.")] = None,
-    better: Annotated[o.Text, option(help="A better fix. The old one is kept.")] = None,
+    failed: Annotated[Text, option(help="What was tried and did not work.")] = None,
+    better: Annotated[Text, option(help="A better fix. The old one is kept.")] = None,
     seen: Annotated[bool, option("--seen", help="The mistake happened again.")] = False,
     irrelevant: Annotated[bool, option("--irrelevant", help="It had no bearing.")] = False,
     wrong: Annotated[bool, option("--wrong", help="Withdraw the advice: never serve it.")] = False,

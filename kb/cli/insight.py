@@ -37,7 +37,7 @@ def stats_command(
     with open_workspace(store) as workspace, workspace.one_look():
         result = stats(workspace, since=since, project=project)
         if json:
-            print_json(result.all_figures())
+            print_json(result)
             return
         with Database.open_or_forget(workspace.env) as database:
             brief = compose(workspace, Inbox(database))
@@ -180,7 +180,7 @@ def _print_stats(stats: Stats, failed_commands: int) -> None:
 
 
 def _print_totals(stats: Stats) -> None:
-    extent = one_line(stats.agenda.extent)
+    extent = one_line(stats.extent)
     if stats.mistakes:
         statuses = ", ".join(f"{s.mistakes} {s.name}" for s in stats.by_status if s.mistakes)
         print(paint(f"{plural(stats.mistakes, 'mistake')} {extent}".strip(), "bold"), end=" ")
@@ -195,20 +195,18 @@ def _print_totals(stats: Stats) -> None:
 
 
 def _print_agenda(stats: Stats) -> None:
-    agenda = stats.agenda
     tables = {
         "Recurs most": [
-            [f"{row.times} of {stats.occurrences}", _with_state(row)]
-            for row in agenda.most_repeated
+            [f"{row.times} of {stats.occurrences}", _with_state(row)] for row in stats.most_repeated
         ],
         "Held back by guards": [
             [", ".join(h.guarded) or h.rule, f"{h.paused} paused", f"{h.blocked} blocked"]
             for h in stats.held_back
         ],
-        "Helped with": [[row.title, row.summary] for row in agenda.helped],
+        "Helped with": [[row.title, row.summary] for row in stats.helped],
         "Automate next (no guard, and no --prevented-by)": [
             [plural(row.times, "time") + (row.beyond and f", {row.beyond}"), row.title, row.id]
-            for row in agenda.automate_next
+            for row in stats.automate_next
         ],
     }
     for heading, rows in tables.items():

@@ -1,8 +1,9 @@
 """Options that several commands share, and reading what they name."""
 
+import inspect
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
 import typer
@@ -45,72 +46,117 @@ Starter = Annotated[bool, option("--starter", help="Add the starter pack.", pane
 Private = Annotated[bool, option("--private", help="Add your private entries.", panel=_FILTERS)]
 
 
-# `capture` and `edit` have an option for each of an entry's keys.
 Text = str | None
 _LESSON, _SCOPE, _LABELS, _WHO = "The lesson", "Where it applies", "Labels", "Who sees it"
 _GUARDS = "Guards"
+# The options that `capture` and `edit` share. Most have the name of the field that they set.
+_FIELD_OPTIONS = {
+    "rule": Annotated[Text, option(help="One line on what to do next time.", panel=_LESSON)],
+    "what": Annotated[Text, option(help="What happened.", panel=_LESSON)],
+    "cause": Annotated[Text, option(help="The root cause.", panel=_LESSON)],
+    "fix": Annotated[Text, option(help="The fix that worked.", panel=_LESSON)],
+    "prevention": Annotated[Text, option(help="How to prevent it, in words.", panel=_LESSON)],
+    "prevented_by": Annotated[
+        Texts,
+        option(
+            help="The file, or FILE::NAME of the test or lint rule, that stops it.", panel=_LESSON
+        ),
+    ],
+    "error": Annotated[
+        Text, option(help="The error's text, or - for standard input.", panel=_LESSON)
+    ],
+    "error_file": Annotated[Text, option(help="A file with the error, or -.", panel=_LESSON)],
+    "failed": Annotated[Texts, option(help="An approach that failed. Repeatable.", panel=_LESSON)],
+    "alternatives": Annotated[
+        Texts, option("--alternative", help="Another fix. Repeatable.", panel=_LESSON)
+    ],
+    "severity": Annotated[Text, option(help="critical, high, medium or low.", panel=_LESSON)],
+    "outcome": Annotated[Text, option(help="success, failure or partial.", panel=_LESSON)],
+    "importance": Annotated[int | None, option(help="From 1 to 10.", panel=_LESSON)],
+    "applies": Annotated[
+        Text, option(help="The kind of work in which it could recur.", panel=_SCOPE)
+    ],
+    "example_tasks": Annotated[
+        Texts, option("--example-task", help="Such a request, as typed. Repeatable.", panel=_SCOPE)
+    ],
+    "files": Annotated[
+        Texts, option("--file", "--files", help="A file or narrow glob. Repeatable.", panel=_SCOPE)
+    ],
+    "commands": Annotated[
+        Texts,
+        option("--command", "--commands", help="A command before which it matters.", panel=_SCOPE),
+    ],
+    "code": Annotated[Texts, option(help="Code that is a warning sign. Repeatable.", panel=_SCOPE)],
+    "when": Annotated[Texts, option(help="A phrase that always brings the rule up.", panel=_SCOPE)],
+    "standing": Annotated[
+        bool | None, option("--standing/--no-standing", help="It holds for all work.", panel=_SCOPE)
+    ],
+    "project_only": Annotated[
+        bool | None,
+        option("--project-only/--no-project-only", help="It is wrong elsewhere.", panel=_SCOPE),
+    ],
+    "guard": Annotated[Texts, option(help="Guard a command with these words.", panel=_GUARDS)],
+    "guard_path": Annotated[
+        Texts, option(help="Guard changes to this file or glob.", panel=_GUARDS)
+    ],
+    "guard_regex": Annotated[
+        Texts, option(help="Guard a command line that matches.", panel=_GUARDS)
+    ],
+    "guard_action": Annotated[Text, option(help="warn, pause or block.", panel=_GUARDS)],
+    "guard_tool": Annotated[Text, option(help="Only this tool, such as Edit.", panel=_GUARDS)],
+    "fires_on": Annotated[Texts, option(help="An example that must fire a guard.", panel=_GUARDS)],
+    "quiet_on": Annotated[Texts, option(help="An example that must fire none.", panel=_GUARDS)],
+    "category": Annotated[Text, option(help="Any word, such as deploy.", panel=_LABELS)],
+    "tags": Annotated[Texts, option("--tag", "--tags", help="A tag. Repeatable.", panel=_LABELS)],
+    "topic": Annotated[Text, option(help="A name to ask by, such as deploy:web.", panel=_LABELS)],
+    "depends_on": Annotated[
+        Texts, option(help="A prerequisite, such as node:>=20.", panel=_LABELS)
+    ],
+    "project": Annotated[Text, option(help="By default, this repository's name.", panel=_LABELS)],
+    "tech": Annotated[Text, option(help="The technology, such as react.", panel=_LABELS)],
+    "domain": Annotated[Text, option(help="The area, such as auth.", panel=_LABELS)],
+    "service": Annotated[Text, option(help="The service that failed.", panel=_LABELS)],
+    "service_kind": Annotated[
+        Text, option(help="service, or system for infrastructure.", panel=_LABELS)
+    ],
+    "author": Annotated[Text, option(help="By default KB_AGENT, else git's user.", panel=_WHO)],
+    "visibility": Annotated[Text, option(help="team, public or private.", panel=_WHO)],
+    "group": Annotated[Text, option(help="Show it only to users who list this group.", panel=_WHO)],
+}
+_GUARD_SETTINGS = ("guard_action", "guard_tool", "fires_on", "quiet_on")
 
-Rule = Annotated[Text, option(help="One line on what to do next time.", panel=_LESSON)]
-What = Annotated[Text, option(help="What happened.", panel=_LESSON)]
-Cause = Annotated[Text, option(help="The root cause.", panel=_LESSON)]
-Fix = Annotated[Text, option(help="The fix that worked.", panel=_LESSON)]
-Prevention = Annotated[Text, option(help="How to prevent it, in words.", panel=_LESSON)]
-PreventedBy = Annotated[
-    Texts,
-    option(help="The file, or FILE::NAME of the test or lint rule, that stops it.", panel=_LESSON),
-]
-Error = Annotated[Text, option(help="The error's text, or - for standard input.", panel=_LESSON)]
-ErrorFile = Annotated[Text, option(help="A file with the error, or -.", panel=_LESSON)]
-KeyLine = Annotated[
-    Texts,
-    option(help="Keep only this line of the error: 12, 12-14 or text. Repeatable.", panel=_LESSON),
-]
-Failed = Annotated[Texts, option(help="An approach that failed. Repeatable.", panel=_LESSON)]
-Alternative = Annotated[Texts, option(help="Another fix. Repeatable.", panel=_LESSON)]
-Severity = Annotated[Text, option(help="critical, high, medium or low.", panel=_LESSON)]
-Outcome = Annotated[Text, option(help="success, failure or partial.", panel=_LESSON)]
-Importance = Annotated[int | None, option(help="From 1 to 10.", panel=_LESSON)]
 
-Applies = Annotated[Text, option(help="The kind of work in which it could recur.", panel=_SCOPE)]
-ExampleTask = Annotated[Texts, option(help="Such a request, as typed. Repeatable.", panel=_SCOPE)]
-File = Annotated[
-    Texts, option("--file", "--files", help="A file or narrow glob. Repeatable.", panel=_SCOPE)
-]
-Command = Annotated[
-    Texts,
-    option("--command", "--commands", help="A command before which it matters.", panel=_SCOPE),
-]
-Code = Annotated[Texts, option(help="Code that is a warning sign. Repeatable.", panel=_SCOPE)]
-When = Annotated[Texts, option(help="A phrase that always brings the rule up.", panel=_SCOPE)]
-Standing = Annotated[
-    bool | None, option("--standing/--no-standing", help="It holds for all work.", panel=_SCOPE)
-]
-ProjectOnly = Annotated[
-    bool | None,
-    option("--project-only/--no-project-only", help="It is wrong elsewhere.", panel=_SCOPE),
-]
+def with_field_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command an option for each field of an entry. They arrive in its `**options`."""
+    *own, _options = inspect.signature(command).parameters.values()
+    shared = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=option)
+        for name, option in _FIELD_OPTIONS.items()
+    ]
+    in_order = sorted([*shared, *own], key=lambda parameter: parameter.kind)  # arguments first
+    command.__signature__ = inspect.Signature(in_order)  # type: ignore[attr-defined]
+    return command
 
-Guard = Annotated[Texts, option(help="Guard a command with these words.", panel=_GUARDS)]
-GuardPath = Annotated[Texts, option(help="Guard changes to this file or glob.", panel=_GUARDS)]
-GuardRegex = Annotated[Texts, option(help="Guard a command line that matches.", panel=_GUARDS)]
-GuardAction = Annotated[Text, option(help="warn, pause or block.", panel=_GUARDS)]
-GuardTool = Annotated[Text, option(help="Only this tool, such as Edit.", panel=_GUARDS)]
-FiresOn = Annotated[Texts, option(help="An example that must fire a guard.", panel=_GUARDS)]
-QuietOn = Annotated[Texts, option(help="An example that must fire none.", panel=_GUARDS)]
 
-Category = Annotated[Text, option(help="Any word, such as deploy.", panel=_LABELS)]
-Tag = Annotated[Texts, option("--tag", "--tags", help="A tag. Repeatable.", panel=_LABELS)]
-Topic = Annotated[Text, option(help="A name to ask by, such as deploy:web.", panel=_LABELS)]
-DependsOn = Annotated[Texts, option(help="A prerequisite, such as node:>=20.", panel=_LABELS)]
-Project = Annotated[Text, option(help="By default, this repository's name.", panel=_LABELS)]
-Tech = Annotated[Text, option(help="The technology, such as react.", panel=_LABELS)]
-Domain = Annotated[Text, option(help="The area, such as auth.", panel=_LABELS)]
-Service = Annotated[Text, option(help="The service that failed.", panel=_LABELS)]
-ServiceKind = Annotated[Text, option(help="service, or system for infrastructure.", panel=_LABELS)]
+def fields_from(
+    options: Mapping[str, Any], stored_guards: Callable[[], Sequence[Any]] = tuple
+) -> dict[str, Any]:
+    """The fields that options give, with the error read and the guards put together.
 
-Author = Annotated[Text, option(help="By default KB_AGENT, else git's user.", panel=_WHO)]
-Visibility = Annotated[Text, option(help="team, public or private.", panel=_WHO)]
-Group = Annotated[Text, option(help="Show it only to users who list this group.", panel=_WHO)]
+    If no guard is named, options such as --guard-action are for the `stored_guards`.
+    """
+    fields = dict(options)
+    fields["error"] = _error_text(fields["error"], fields.pop("error_file"))
+    guards: Sequence[Any] = [
+        *map(guard_or_text, fields.pop("guard") or ()),
+        *({"path": path} for path in fields.pop("guard_path") or ()),
+        *({"regex": regex} for regex in fields.pop("guard_regex") or ()),
+    ]
+    settings = [fields.pop(name) for name in _GUARD_SETTINGS]
+    if any(settings) and not guards:
+        guards = stored_guards()
+    fields["guards"] = _whole_guards(guards, *settings)
+    return {key: value for key, value in fields.items() if value is not None}
 
 
 def open_workspace(store: str | None) -> Workspace:
@@ -132,18 +178,10 @@ def read_input(path: str = "-") -> str:
     return decode(data, errors="replace")
 
 
-def error_text(error: str | None, error_file: str | None) -> str | None:
+def _error_text(error: str | None, error_file: str | None) -> str | None:
     if error and error_file:
         raise UsageError("Both --error and --error-file are given.", "Keep one.")
     return read_input(error_file or "-") if error_file or error == "-" else error
-
-
-def named_guards(commands: Texts, paths: Texts, regexes: Texts) -> list[Any]:
-    return [
-        *map(guard_or_text, commands or ()),
-        *({"path": path} for path in paths or ()),
-        *({"regex": regex} for regex in regexes or ()),
-    ]
 
 
 def guard_or_text(text: str) -> Any:
@@ -157,7 +195,7 @@ def guard_or_text(text: str) -> Any:
         raise UsageError(f"The guard is not valid JSON: {error}.", f"Write {example}.") from None
 
 
-def whole_guards(
+def _whole_guards(
     guards: Sequence[Any], action: Text, tool: Text, fires_on: Texts, quiet_on: Texts
 ) -> list[dict[str, Any]] | None:
     settings = {key: value for key, value in (("action", action), ("tool", tool)) if value}

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import TextIO
 
 from kb.environment import Environment
-from kb.operations.results import as_json
+from kb.model.values import as_json
 from kb.text import one_line, plural, printable
 
 _STYLES = {

@@ -15,8 +15,8 @@ from kb.agents.setup.install import Change, apply, plan, program_for
 from kb.cli.options import DryRun, Json, Store, argument, open_workspace, option
 from kb.cli.output import paint, print_json, say, warn
 from kb.environment import Environment
-from kb.operations.results import StoreRow
 from kb.operations.stores import (
+    StoreRow,
     add_store,
     configure,
     init,

@@ -41,8 +41,7 @@ from kb.exchange.summary import notes_in_brief, skips_in_brief
 from kb.model import proposal as actions
 from kb.model.proposal import Proposal
 from kb.operations.browse import unrefined
-from kb.operations.exchange import export, import_from
-from kb.operations.results import Imported
+from kb.operations.exchange import Imported, export, import_from
 from kb.store.sync.sync import Synced
 from kb.text import one_line, plural
 
@@ -95,7 +94,7 @@ def import_command(
             return
         if dry_run:
             say("Next: run it again without --dry-run.")
-        elif any(counts["drafts"] for counts in result.files.values()):
+        elif any(counts["drafts"] for counts in result.files):
             say("Drafts are searched, but are in no brief. Next: `kb refine` makes rules of them.")
         else:
             point_to_refine(unrefined(workspace))
@@ -148,8 +147,8 @@ def export_command(
 def _print_import(result: Imported) -> None:
     for line in (*notes_in_brief(result.notes), *skips_in_brief(result.skipped)):
         warn(line)
-    for file, made in result.files.items():
-        say(f"{file}: {plural(made['rules'], 'rule')}, {plural(made['drafts'], 'draft')}")
+    for made in result.files:
+        say(f"{made['file']}: {plural(made['rules'], 'rule')}, {plural(made['drafts'], 'draft')}")
     counts = [
         plural(len(result.imported), "entry", "entries"),
         f"{len(result.existing)} already here" if result.existing else "",

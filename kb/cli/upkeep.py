@@ -8,8 +8,8 @@ from kb.cli.output import paint, point_to_refine, print_ids, print_json, say, wa
 from kb.errors import UsageError
 from kb.model.upkeep import TO_AUTOMATE
 from kb.operations.browse import unrefined
-from kb.operations.results import Changed, Sweep
-from kb.operations.sweep import sweep
+from kb.operations.sweep import Sweep, sweep
+from kb.operations.transactions import Changed
 from kb.operations.upkeep import archive, graduate, merge, restore, stale
 from kb.text import plural
 

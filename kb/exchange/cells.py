@@ -6,15 +6,13 @@ import json
 import re
 from typing import Any
 
+from kb.model.fields import Kind, keys_of_kind
 from kb.model.values import to_list, to_text
 from kb.text import INVISIBLE
 
-_COMMA_LISTS = ("tags", "files", "depends_on", "distinct_from")
-_LINE_LISTS = (
-    *("when", "commands", "alternatives", "other_versions", "example_tasks", "code"),
-    "prevented_by",
-)
-_STRUCTURED = ("guards", "failed_approaches", "history", "sections", "extra")
+_COMMA_LISTS = keys_of_kind(Kind.WORDS)
+_LINE_LISTS = keys_of_kind(Kind.LINES)
+_STRUCTURED = (*keys_of_kind(Kind.RECORDS, Kind.NESTED), "extra")
 # A spreadsheet runs a cell that starts like this. Apostrophes count, so that escaping reverses.
 _FORMULA = r"'*+(?:[\t\r\n]|\s*+[-=+@＝＋－＠])"
 

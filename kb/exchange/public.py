@@ -3,20 +3,12 @@
 from __future__ import annotations
 
 from kb.model.entry import Entry
-
-# What is named here is published, so that a key added later stays in until someone decides.
-_PUBLISHED = (
-    *("id", "title", "rule", "severity", "category", "tags", "topic", "when", "outcome"),
-    *("tech", "domain", "service", "service_kind", "depends_on", "visibility", "guards"),
-    *("what", "cause", "fix", "alternatives", "failed_approaches", "prevention", "error"),
-    *("applies", "example_tasks", "files", "commands", "code", "standing", "project_only"),
-    *("status", "needs_review", "xN", "confidence", "importance", "first_seen", "last_seen"),
-)
+from kb.model.fields import FIELDS
 
 
 def for_the_public(entry: Entry) -> Entry:
     return Entry(
-        **{key: getattr(entry, key) for key in _PUBLISHED},
+        **{key: getattr(entry, key) for key, field in FIELDS.items() if field.is_published},
         archive_reason=_bare_reason(entry),
         sections={name: text for name, text in entry.sections.items() if name != "History"},
     )

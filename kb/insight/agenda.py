@@ -6,26 +6,16 @@ from collections import Counter
 from collections.abc import Sequence
 
 from kb.insight.cases import Case
-from kb.insight.figures import Agenda, Held, Helped, Repeated
-from kb.insight.view import View
+from kb.insight.figures import Held, Helped, Repeated
 from kb.model.events import Event
-from kb.model.upkeep import wants_automation
 from kb.model.values import to_list
 
 
-def agenda(cases: Sequence[Case], view: View) -> Agenda:
-    """`cases` are already narrowed to the view."""
-    repeated = sorted(
+def repeated_cases(cases: Sequence[Case]) -> list[Case]:
+    """The mistakes that have happened again, the most frequent first."""
+    return sorted(
         (case for case in cases if case.repeats),
         key=lambda case: (-case.times, -case.entry.xN, case.entry.rank, case.entry.id),
-    )
-    return Agenda(
-        since=view.since,
-        project=view.project,
-        repeats=sum(case.repeats for case in repeated),
-        most_repeated=[_repeated(case) for case in repeated],
-        helped=_helped(cases),
-        automate_next=[_repeated(case) for case in repeated if wants_automation(case.entry)],
     )
 
 
@@ -41,7 +31,7 @@ def held_back(cases: Sequence[Case]) -> list[Held]:
     return sorted(found, key=lambda held: (-held.paused - held.blocked, held.id))
 
 
-def _helped(cases: Sequence[Case]) -> list[Helped]:
+def helped(cases: Sequence[Case]) -> list[Helped]:
     found = []
     for case in cases:
         deeds = Counter(map(_deed, case.events))
@@ -58,7 +48,7 @@ def _deed(event: Event) -> str:
     return "recalled" if event.kind == "seen" and event.details.get("auto") else event.kind
 
 
-def _repeated(case: Case) -> Repeated:
+def as_repeated(case: Case) -> Repeated:
     entry = case.entry
     stopped_by = "prevention" if entry.prevented_by else "guard" if entry.guards else ""
     last = max(occurrence.day for occurrence in case.occurrences)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from kb.text import plural
 
@@ -108,21 +107,9 @@ class Repeated(NamedTuple):
         return stopped if self.status == "active" else self.status
 
 
-class Agenda(NamedTuple):
-    since: str = ""
-    project: str = ""
-    repeats: int = 0
-    most_repeated: Sequence[Repeated] = ()
-    helped: Sequence[Helped] = ()
-    automate_next: Sequence[Repeated] = ()
+class Stats(NamedTuple):
+    """All the figures of `kb stats` and of the report."""
 
-    @property
-    def extent(self) -> str:
-        """Words to follow a count, such as " in shop since 2026-06-01"."""
-        return (self.project and f" in {self.project}") + (self.since and f" since {self.since}")
-
-
-class _StatsFields(NamedTuple):
     today: str
     mistakes: int
     occurrences: int
@@ -143,13 +130,15 @@ class _StatsFields(NamedTuple):
     graduation: list[Graduation]
     held_back: list[Held]
     findings: list[str]
+    since: str  # with `project`, what the figures are narrowed to
+    project: str
+    repeats: int
+    most_repeated: list[Repeated]
+    helped: list[Helped]
+    automate_next: list[Repeated]
+    by_client: list[Share]
 
-
-class Stats(_StatsFields):
-    """The later figures are not among the tuple's fields, because programs unpack those."""
-
-    agenda = Agenda()
-    by_client: Sequence[Share] = ()
-
-    def all_figures(self) -> dict[str, Any]:
-        return self._asdict() | self.agenda._asdict() | {"by_client": self.by_client}
+    @property
+    def extent(self) -> str:
+        """Words to follow a count, such as " in shop since 2026-06-01"."""
+        return (self.project and f" in {self.project}") + (self.since and f" since {self.since}")

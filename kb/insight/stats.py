@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 from statistics import median
 
-from kb.insight.agenda import agenda, held_back
+from kb.insight.agenda import as_repeated, held_back, helped, repeated_cases
 from kb.insight.cases import Case, Occurrence, days_between
 from kb.insight.figures import (
     Graduation,
@@ -24,6 +24,7 @@ from kb.insight.projects import project_health, weeks_ago
 from kb.insight.view import View
 from kb.model.entry import SEVERITIES, STATUSES
 from kb.model.events import added_by
+from kb.model.upkeep import wants_automation
 
 WEEKS = 12
 
@@ -36,6 +37,7 @@ def statistics(everything: Sequence[Case], view: View) -> Stats:
     ids = {case.entry.id for case in at_any_time if case.occurrences}
     weeks = _weeks(at_any_time, view.today)
     by_project = _shares(cases, lambda _, occurrence: occurrence.project)
+    repeated = repeated_cases(in_view)
     stats = Stats(
         today=view.today,
         mistakes=len(cases),
@@ -57,9 +59,14 @@ def statistics(everything: Sequence[Case], view: View) -> Stats:
         graduation=_graduation([case for case in everything if case.entry.id in ids], view.since),
         held_back=held_back(in_view),
         findings=[],
+        since=view.since,
+        project=view.project,
+        repeats=sum(case.repeats for case in repeated),
+        most_repeated=[as_repeated(case) for case in repeated],
+        helped=helped(in_view),
+        automate_next=[as_repeated(case) for case in repeated if wants_automation(case.entry)],
+        by_client=_shares(cases, lambda _, occurrence: occurrence.client),
     )
-    stats.by_client = _shares(cases, lambda _, occurrence: occurrence.client)
-    stats.agenda = agenda(in_view, view)
     unanswered = [case for case in cases if case.entry.status == "active" and not case.is_answered]
     stats.findings.extend(findings(stats, len(unanswered)))
     return stats

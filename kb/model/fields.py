@@ -1,10 +1,11 @@
-"""An entry as a flat record: the one place where keys get their types."""
+"""The table of an entry's fields, FIELDS, and an entry as a flat record of them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any
+from enum import Enum
+from typing import Any, NamedTuple
 
 from kb.errors import InvalidData
 from kb.model import values
@@ -21,8 +22,6 @@ _KEY_SET = frozenset(KEYS)
 SCOPE_FLAGS = ("standing", "project_only")
 # Older stores may use these names for something of their own, which must go on being kept.
 _LATER_KEYS = (*SCOPE_FLAGS, "prevented_by", "draft", "source")
-_FIXED_FORM = ("id", "severity", "status", "outcome", "visibility", "first_seen", "last_seen")
-_FREE_TEXT_KEYS = tuple(key for key in KEYS if key not in (*_FIXED_FORM, "history"))
 _SPELLINGS = {key.lower(): key for key in KEYS} | {
     "command": "commands",
     "tag": "tags",
@@ -30,6 +29,31 @@ _SPELLINGS = {key.lower(): key for key in KEYS} | {
     "what_happened": "what",
     "alternative_fixes": "alternatives",
 }
+
+
+class Kind(Enum):
+    """What a field holds. It decides how two values merge, and how a spreadsheet shows one."""
+
+    PROSE = "a text, whose other wordings a merge keeps"
+    LABEL = "a short text, of which a merge keeps one"
+    TEXT = "a text that has a rule of its own for merging"
+    FIXED = "an id, a date, a number or one of a few words, which has no room for a secret"
+    FLAG = "true or false"
+    WORDS = "a list that may be written on one line, with commas"
+    LINES = "a list whose items may hold commas"
+    RECORDS = "a list of mappings"
+    NESTED = "the events, or texts by heading"
+
+
+class Field(NamedTuple):
+    kind: Kind
+    read: Callable[[Any], Any] = values.to_text  # gives a written value its type, or raises
+    is_published: bool = False  # by `--public`; a new field stays in until someone decides
+
+
+def keys_of_kind(*kinds: Kind) -> tuple[str, ...]:
+    """In the order of the file: `keys_of_kind(Kind.RECORDS)` is guards and failed_approaches."""
+    return tuple(key for key in KEYS if FIELDS[key].kind in kinds)
 
 
 def known_key(written: object) -> str | None:
@@ -59,7 +83,7 @@ def typed_fields(record: Mapping[str, Any]) -> dict[str, Any]:
             given.setdefault("extra", {})[str(written)] = value
         elif value is not None and value != "":
             try:
-                given[key] = _READERS.get(key, values.to_text)(value)
+                given[key] = FIELDS[key].read(value)
             except InvalidData as error:
                 cause = error.message if key in error.message else f"{key}: {error.message}"
                 raise InvalidData(cause, error.hint, key=str(written)) from None
@@ -126,7 +150,7 @@ def without_secrets(entry: Entry) -> Entry:
 
 def _fits(key: str, value: object) -> bool:
     with suppress(InvalidData):
-        _READERS[key](value)
+        FIELDS[key].read(value)
         return True
     return False
 
@@ -171,26 +195,70 @@ def _whole_items(value: object) -> tuple[str, ...]:
     return values.to_list(value, commas=False)
 
 
-_READERS: dict[str, Callable[[Any], Any]] = {
-    "id": lambda value: check_id(values.to_text(value)),
-    "severity": values.to_severity,
-    "status": lambda value: values.to_choice(value, STATUSES, "status"),
-    "outcome": lambda value: values.to_choice(value, OUTCOMES, "outcome"),
-    "visibility": lambda value: values.to_choice(value, VISIBILITIES, "visibility"),
-    "service_kind": lambda value: values.to_choice(value, SERVICE_KINDS, "service_kind"),
-    "group": lambda value: values.to_text(value).strip().casefold(),
-    **dict.fromkeys(("needs_review", "draft", *SCOPE_FLAGS), values.to_flag),
-    "xN": lambda value: max(values.to_count(value), 1),
-    "confidence": lambda value: round(max(values.to_fraction(value), MIN_CONFIDENCE), 2),
-    "importance": _importance,
-    "failed_approaches": _dead_ends,
-    "guards": _guards,
-    "prevented_by": to_references,
-    "source": _source,
-    "history": lambda value: union(map(event_from_record, values.to_items(value))),
-    "sections": _sections,
-    **dict.fromkeys(("first_seen", "last_seen"), values.to_date),
-    **dict.fromkeys(("tags", "files", "depends_on", "distinct_from"), values.to_list),
-    **dict.fromkeys(("when", "commands", "alternatives", "other_versions"), _whole_items),
-    **dict.fromkeys(("example_tasks", "code"), _whole_items),
+def _confidence(value: object) -> float:
+    return round(max(values.to_fraction(value), MIN_CONFIDENCE), 2)
+
+
+def _one_of(choices: tuple[str, ...], key: str) -> Callable[[object], str]:
+    return lambda value: values.to_choice(value, choices, key)
+
+
+# A row for each field of Entry but `extra`, which holds the keys that are not here.
+FIELDS = {
+    "id": Field(Kind.FIXED, lambda value: check_id(values.to_text(value)), is_published=True),
+    "title": Field(Kind.PROSE, is_published=True),
+    "rule": Field(Kind.PROSE, is_published=True),
+    "severity": Field(Kind.FIXED, values.to_severity, is_published=True),
+    "category": Field(Kind.LABEL, is_published=True),
+    "tags": Field(Kind.WORDS, values.to_list, is_published=True),
+    "topic": Field(Kind.LABEL, is_published=True),
+    "when": Field(Kind.LINES, _whole_items, is_published=True),
+    "outcome": Field(Kind.FIXED, _one_of(OUTCOMES, "outcome"), is_published=True),
+    "project": Field(Kind.LABEL),
+    "author": Field(Kind.LABEL),
+    "tech": Field(Kind.LABEL, is_published=True),
+    "domain": Field(Kind.LABEL, is_published=True),
+    "service": Field(Kind.LABEL, is_published=True),
+    "service_kind": Field(Kind.LABEL, _one_of(SERVICE_KINDS, "service_kind"), is_published=True),
+    "files": Field(Kind.WORDS, values.to_list, is_published=True),
+    "commands": Field(Kind.LINES, _whole_items, is_published=True),
+    "depends_on": Field(Kind.WORDS, values.to_list, is_published=True),
+    "group": Field(Kind.TEXT, lambda value: values.to_text(value).strip().casefold()),
+    "visibility": Field(Kind.FIXED, _one_of(VISIBILITIES, "visibility"), is_published=True),
+    "guards": Field(Kind.RECORDS, _guards, is_published=True),
+    "failed_approaches": Field(Kind.RECORDS, _dead_ends, is_published=True),
+    "distinct_from": Field(Kind.WORDS, values.to_list),
+    "needs_review": Field(Kind.FLAG, values.to_flag, is_published=True),
+    "merged_into": Field(Kind.TEXT),
+    "status": Field(Kind.FIXED, _one_of(STATUSES, "status"), is_published=True),
+    "archive_reason": Field(Kind.TEXT),
+    "xN": Field(Kind.FIXED, lambda value: max(values.to_count(value), 1), is_published=True),
+    "confidence": Field(Kind.FIXED, _confidence, is_published=True),
+    "importance": Field(Kind.FIXED, _importance, is_published=True),
+    "first_seen": Field(Kind.FIXED, values.to_date, is_published=True),
+    "last_seen": Field(Kind.FIXED, values.to_date, is_published=True),
+    "what": Field(Kind.PROSE, is_published=True),
+    "cause": Field(Kind.PROSE, is_published=True),
+    "fix": Field(Kind.TEXT, is_published=True),
+    "alternatives": Field(Kind.LINES, _whole_items, is_published=True),
+    "prevention": Field(Kind.PROSE, is_published=True),
+    "error": Field(Kind.TEXT, is_published=True),
+    "other_versions": Field(Kind.LINES, _whole_items),
+    "history": Field(
+        Kind.NESTED, lambda value: union(map(event_from_record, values.to_items(value)))
+    ),
+    "sections": Field(Kind.NESTED, _sections),
+    "applies": Field(Kind.PROSE, is_published=True),
+    "example_tasks": Field(Kind.LINES, _whole_items, is_published=True),
+    "code": Field(Kind.LINES, _whole_items, is_published=True),
+    "standing": Field(Kind.FLAG, values.to_flag, is_published=True),
+    "project_only": Field(Kind.FLAG, values.to_flag, is_published=True),
+    "prevented_by": Field(Kind.LINES, to_references),
+    "draft": Field(Kind.FLAG, values.to_flag),
+    "source": Field(Kind.TEXT, _source),
 }
+PROSE = keys_of_kind(Kind.PROSE)
+LABELS = keys_of_kind(Kind.LABEL)
+LISTS = keys_of_kind(Kind.WORDS, Kind.LINES, Kind.RECORDS)
+FLAGS = keys_of_kind(Kind.FLAG)
+_FREE_TEXT_KEYS = (*PROSE, *LABELS, *LISTS, *keys_of_kind(Kind.TEXT), "sections")

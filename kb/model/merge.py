@@ -10,16 +10,10 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from kb.model.entry import DeadEnd, Entry
+from kb.model.fields import LABELS, LISTS, PROSE
 from kb.text import normalised
 
 Item = TypeVar("Item")
-
-LISTS = (
-    *("tags", "when", "files", "commands", "depends_on", "guards", "failed_approaches"),
-    *("distinct_from", "alternatives", "other_versions", "example_tasks", "code", "prevented_by"),
-)
-PROSE = ("title", "rule", "what", "cause", "prevention", "applies")
-LABELS = ("category", "topic", "project", "author", "tech", "domain", "service", "service_kind")
 
 
 def distinct(items: Iterable[Item]) -> tuple[Item, ...]:

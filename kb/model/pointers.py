@@ -14,10 +14,10 @@ from typing import Any
 
 from kb.model.entry import Entry
 from kb.model.events import OCCURRENCES, Event, in_force, union
-from kb.model.fields import SCOPE_FLAGS
+from kb.model.fields import LABELS, LISTS, PROSE, SCOPE_FLAGS
 from kb.model.ids import digest
 from kb.model.lifecycle import reopened, with_history
-from kb.model.merge import LABELS, LISTS, PROSE, merged_with
+from kb.model.merge import merged_with
 
 _SINGLE = (*PROSE, *LABELS, "fix", "error", "outcome", "severity", "needs_review", *SCOPE_FLAGS)
 _MAPPINGS = ("sections", "extra")

@@ -11,9 +11,9 @@ from typing import Any
 from kb.model.advice import renews, rule_differs, without_advice
 from kb.model.entry import SEVERITIES, Entry, is_withdrawal
 from kb.model.events import OCCURRENCES, in_force, union
-from kb.model.fields import SCOPE_FLAGS
+from kb.model.fields import FLAGS, LABELS, LISTS, PROSE
 from kb.model.lifecycle import reopened, with_history
-from kb.model.merge import LABELS, LISTS, PROSE, distinct, earliest, other_version, same_wording
+from kb.model.merge import distinct, earliest, other_version, same_wording
 from kb.model.values import to_text
 
 _TEXTS = (*PROSE, "fix", "error", "outcome", "group", "source", *LABELS)
@@ -23,7 +23,7 @@ _FROM_THE_CAPTURE = ("project", "author", "source")
 _PRECEDENCE: dict[str, tuple[object, ...]] = {
     "severity": SEVERITIES,
     "visibility": ("private", "team", "public"),
-    **dict.fromkeys(("needs_review", "draft", *SCOPE_FLAGS), (True, False)),
+    **dict.fromkeys(FLAGS, (True, False)),
 }
 _STATUS_PRECEDENCE = ("active", "fixed", "archived", "graduated")
 

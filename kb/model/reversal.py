@@ -13,8 +13,8 @@ from typing import Any
 
 from kb.model.entry import SEVERITIES, Entry
 from kb.model.events import OCCURRENCES, STATUS_AFTER, Event, Tally, in_force
-from kb.model.fields import changed_fields
-from kb.model.merge import LISTS, distinct, with_better_fix
+from kb.model.fields import LISTS, changed_fields
+from kb.model.merge import distinct, with_better_fix
 from kb.text import normalised
 
 _REPLAYED = ("history", *Tally._fields)

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime
+from typing import Any
 
 from kb.errors import InvalidData
 from kb.model.entry import SEVERITIES
@@ -187,3 +188,14 @@ def _is_filler(word: str) -> bool:
 
 def _quoted(value: object) -> str:
     return repr(one_line(to_text(value), 60))
+
+
+def as_json(value: Any) -> Any:
+    """Any result, or collection of results, as plain JSON values."""
+    if hasattr(value, "as_dict"):
+        return value.as_dict()
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {key: as_json(item) for key, item in value.items()}
+    return [as_json(item) for item in value] if isinstance(value, list | tuple) else value

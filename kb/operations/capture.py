@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NamedTuple
 
 from kb.diagnose.diagnosis import diagnose
 from kb.diagnose.pointing import pointed_lines
@@ -37,10 +37,9 @@ from kb.model.merge import (
 )
 from kb.model.reversal import marks_of
 from kb.model.values import to_text
-from kb.operations.fields import EntryFields, given_fields
+from kb.operations.fields import given_fields
 from kb.operations.guards import queue
 from kb.operations.repeats import alike, has_error, plain_repeat_in_a_sibling, repeated_ids
-from kb.operations.results import Captured, Standing
 from kb.operations.transactions import transaction_in, with_status
 from kb.project import project_root
 from kb.project_files import is_machine_path
@@ -51,6 +50,27 @@ from kb.workspace import Located, Workspace
 
 _FROM_HISTORY = ("status", "xN", "confidence", "first_seen", "last_seen")
 _LONG_MINUTES = 30
+
+
+class Captured(NamedTuple):
+    """The entry that a capture made or counted, and how the given advice stands beside it."""
+
+    id: str
+    created: bool
+    xN: int
+    similar: list[str]
+    regression: bool
+    needs_review: bool
+    store: str
+    commit: str | None
+    title: str  # the entry's, which for a recurrence may not be the one given
+    rule: str = ""  # the entry's, unless it is withdrawn
+    differing_rule: str = ""  # the one given, if the entry has kept another
+    contradicts: tuple[str, ...] = ()  # the ids of entries that advise the opposite
+    withdrawn: bool = False
+    next: str = ""  # the command that makes the given advice stand, if it does not
+    key_lines: tuple[str, ...] = ()  # those of the given error that kb knows it by
+    guards: tuple[dict[str, Any], ...] = ()  # the entry's, each with its `action` and `effect`
 
 
 class Circumstances(NamedTuple):
@@ -77,8 +97,19 @@ class Report(NamedTuple):
         return keys_of(self.draft, self.diagnosis.fingerprint)
 
 
+class _Recurrence(NamedTuple):
+    """A capture of a mistake that has an entry already."""
+
+    known: Entry
+    draft: Entry
+    said: dict[str, Any]  # the fields that the caller set, but for a title that is the entry's
+    details: dict[str, Any]  # of its `seen` event
+    is_counted: bool  # a hook has counted it in this session, so it needs no event
+
+
 def capture(
     workspace: Workspace,
+    /,
     title: str,
     *,
     new: bool = False,
@@ -89,7 +120,7 @@ def capture(
     non_obvious: bool = False,
     gotcha: bool = False,
     sessions: Sequence[str] = (),
-    **fields: Unpack[EntryFields],
+    **fields: Any,
 ) -> Captured:
     """Record a mistake. `fields` are an entry's keys, such as rule, fix, error and tags.
 
@@ -128,22 +159,18 @@ def capture(
         joining = kb_command("config", ["groups", entry.group])
         workspace.notify(f"You will see it after `{joining}`.")
     workspace.warn_of_lapses(entry, store)
-    captured = Captured(
-        id=entry.id,
+    if not entry.gives_a_rule:
+        adding = kb_command("edit", entry.id, "--rule", "WHAT TO DO")
+        workspace.notify(f"It has no rule, so only recall shows it. Add one: {adding}")
+    result = _result_for(Located(entry, store))._replace(
         created=created,
-        xN=entry.xN,
         similar=[id_ for id_ in distinct(similar) if id_ not in (entry.id, *opposite)],
         regression=regression,
-        needs_review=entry.needs_review,
-        store=store.name,
         commit=commit,
-        title=entry.name,
+        contradicts=tuple(opposite),
+        key_lines=report.diagnosis.key_lines,
     )
-    captured.standing = _standing(workspace, Located(entry, store), draft, opposite)
-    captured.key_lines = report.diagnosis.key_lines
-    captured.gives_a_rule = entry.gives_a_rule
-    captured.guards = effects_of(entry)
-    return captured
+    return _with_verdict(workspace, result, Located(entry, store), draft)
 
 
 def stage(
@@ -154,36 +181,56 @@ def stage(
     replace: bool = False,
     near: Sequence[str] = (),
 ) -> tuple[Entry, bool, bool]:
-    """Add a capture to a transaction: the entry, whether it is new, and whether it regressed."""
-    draft, catalog, key_line = report.draft, transaction.catalog, report.diagnosis.key_line
-    # Two clones that give two lessons one id would merge them, so a shared store adds the project.
+    """Add a capture to a transaction, as a recurrence of a known entry or else as a new one.
+
+    Returns the entry, whether it is new, and whether a mistake that was thought solved is back.
+    With `new` the entry is always a new one, marked as distinct from those that are `near`.
+    """
+    ids = _usual_ids(workspace, transaction, report)
+    matches = repeated_ids(workspace, transaction.catalog, report.draft, report.keys, ids)
+    if matches and not new:
+        known = transaction.get(matches[0])
+        report = _with_stored_guards(report, known.guards)
+        return _recur(workspace, transaction, known, report, replace), False, is_regression(known)
+    report = _with_stored_guards(report, ())
+    id_ = free_id(transaction, report.draft.title, "" if new else ids[0])
+    others = distinct([*matches, *near, *_namesakes(transaction, report)])
+    report = report._replace(draft=report.draft._replace(id=id_, distinct_from=others))
+    return create(workspace, transaction, report, _event_ids(id_, report)), True, False
+
+
+def _usual_ids(workspace: Workspace, transaction: Transaction, report: Report) -> Sequence[str]:
+    """The id that any clone would give this mistake, and then that id without the project.
+
+    Two clones that give two lessons one id would merge them, so a shared store adds the project.
+    """
+    draft, key_line = report.draft, report.diagnosis.key_line
     project = "" if transaction.store.kind == "project" else draft.project or workspace.project
-    usual_id, bare_id = (entry_id(draft.title, id_seed(draft, key_line, p)) for p in (project, ""))
-    repeated = repeated_ids(workspace, catalog, draft, report.keys, distinct([usual_id, bare_id]))
-    known = () if new or not repeated else transaction.get(repeated[0]).guards
-    if guards := as_stored(report.draft.guards, known):
-        given = {**report.given, "guards": guards}
-        report = report._replace(draft=report.draft._replace(guards=guards), given=given)
-    if new or not repeated:
-        id_ = free_id(transaction, report.draft.title, "" if new else usual_id)
-        # These were judged to be other mistakes, and a sweep would merge them by their keys.
-        keyed_alike = (
-            other
-            for kind, value in report.keys.items()
-            for other in catalog.with_key(kind, value)
-            if kind in ("title", "error")
-        )
-        namesakes = [other.id for other in keyed_alike if may_be_one(draft, other)]
-        draft = report.draft._replace(
-            id=id_, distinct_from=distinct([*repeated, *near, *namesakes])
-        )
-        event_ids = [session_event_id(id_, session) for session in report.sessions]
-        return create(workspace, transaction, report._replace(draft=draft), event_ids), True, False
-    id_ = repeated[0]
-    report.details["regression"] = regression = is_regression(transaction.get(id_))
-    event_ids = [session_event_id(id_, session) for session in report.sessions]
-    _recur(workspace, transaction, id_, report, replace, event_ids)
-    return count_once(transaction, id_, event_ids[1:]), False, regression
+    return distinct(entry_id(draft.title, id_seed(draft, key_line, name)) for name in (project, ""))
+
+
+def _with_stored_guards(report: Report, known: Sequence[dict[str, Any]]) -> Report:
+    """The report with its guards as they will be written, beside those that the entry has."""
+    if not (guards := as_stored(report.draft.guards, known)):
+        return report
+    given = {**report.given, "guards": guards}
+    return report._replace(draft=report.draft._replace(guards=guards), given=given)
+
+
+def _namesakes(transaction: Transaction, report: Report) -> list[str]:
+    """The ids of other mistakes with this title or error. Unmarked, a sweep would merge them."""
+    return [
+        other.id
+        for kind, value in report.keys.items()
+        if kind in ("title", "error")
+        for other in transaction.catalog.with_key(kind, value)
+        if may_be_one(report.draft, other)
+    ]
+
+
+def _event_ids(id_: str, report: Report) -> list[str]:
+    """One for each session that made the mistake. A hook gives that sighting the same id."""
+    return [session_event_id(id_, session) for session in report.sessions]
 
 
 def free_id(transaction: Transaction, title: str, usual_id: str) -> str:
@@ -235,26 +282,14 @@ def report_of(fields: Mapping[str, Any], circumstances: Circumstances) -> Report
 
 
 def _count_in_a_sibling(workspace: Workspace, located: Located, report: Report) -> Captured:
-    """Lest both branches bring an entry for one mistake."""
+    """Count it in another worktree's entry, so that the two branches do not each bring one."""
     entry, store = located
     counted = {event.id for event in entry.history}
-    for event_id in [session_event_id(entry.id, session) for session in report.sessions] or [""]:
+    for event_id in _event_ids(entry.id, report) or [""]:
         if event_id not in counted:
             entry = queue(workspace, Located(entry, store), "seen", report.details, event_id)
     workspace.notify(f"Counted in {store.name}. `--new` makes an entry on this branch too.")
-    captured = Captured(
-        id=entry.id,
-        created=False,
-        xN=entry.xN,
-        similar=[],
-        regression=False,
-        needs_review=entry.needs_review,
-        store=store.name,
-        commit=None,
-        title=entry.name,
-    )
-    captured.standing, captured.guards = Standing(entry.advice), effects_of(entry)
-    return captured
+    return _result_for(Located(entry, store))
 
 
 def create(
@@ -278,80 +313,116 @@ def create(
 
 
 def _recur(
-    workspace: Workspace,
-    transaction: Transaction,
-    id_: str,
-    report: Report,
-    replace: bool,
-    event_ids: Sequence[str],
-) -> None:
-    known, draft = transaction.get(id_), report.draft
-    is_counted = bool(event_ids) and not _uncounted(transaction, id_, event_ids[:1])
-    report.details["event_id"] = "" if is_counted else "".join(event_ids[:1])
-    gave = {k: v for k, v in report.given.items() if (k, v) != ("title", known.title)}
-    report.details["gave"] = marks_of(gave)
-    if replace or (known.is_withdrawn and renews(known, draft)):
-        if known.is_withdrawn:
-            workspace.notify(f"{id_} was withdrawn. It is active again, with only this advice.")
-        _replace_advice(transaction, known, report, is_counted and not known.is_withdrawn)
-        return
+    workspace: Workspace, transaction: Transaction, known: Entry, report: Report, replace: bool
+) -> Entry:
+    """Count a known mistake again, once for each session, and return its entry.
+
+    What the capture says is added to the entry. It takes the place of the entry's advice only with
+    `replace`, or if that advice was withdrawn and this is different.
+    """
+    event_ids = _event_ids(known.id, report)
+    first = "".join(_uncounted(transaction, known.id, event_ids[:1]))
+    said = {k: value for k, value in report.given.items() if (k, value) != ("title", known.title)}
+    details = {"regression": is_regression(known), "event_id": first, "gave": marks_of(said)}
+    is_counted = bool(event_ids) and not first
+    again = _Recurrence(known, report.draft, said, report.details | details, is_counted)
+    if replace or (known.is_withdrawn and renews(known, report.draft)):
+        _replace_advice(workspace, transaction, again)
+    else:
+        _add_to_advice(workspace, transaction, again)
+    return count_once(transaction, known.id, event_ids[1:])
+
+
+def _add_to_advice(workspace: Workspace, transaction: Transaction, again: _Recurrence) -> None:
+    """Record a sighting that carries what is new, such as a tag or a dead end.
+
+    The stored rule stands. A capture that gives another rule still counts, but it marks the entry
+    for review, and is no evidence for the stored rule.
+    """
+    known, draft, said, details, is_counted = again
     if outcomes_conflict(known, draft):
         workspace.notify(
-            f"The outcome {draft.outcome} contradicts what {id_} says. Both are kept, and it "
-            f"is marked for review: {kb_command('show', id_)}"
+            f"The outcome {draft.outcome} contradicts what {known.id} says. Both are kept, and it "
+            f"is marked for review: {kb_command('show', known.id)}"
         )
-    # What only a pending event has added is said again, since that event may yet be undone.
-    folded = transaction.get_folded(known.id)
-    if draft.error and has_error(known, draft.error):
-        gave["error"] = known.error
-    adds = {
-        k: plain(v) for k, v in gave.items() if not v == getattr(known, k) == getattr(folded, k)
-    }
-    if draft.outcome:
-        adds["outcome"] = draft.outcome
-    differs = known.is_withdrawn or rule_differs(known, draft)
-    if differs:  # it counts, but is no evidence for the stored rule
-        adds |= {"rule": draft.advice, "needs_review": True}
-        report.details["gave"] = marks_of(gave | {"rule": draft.advice, "needs_review": True})
+    if draft.error and has_error(known, draft.error):  # the same, but for paths and times
+        said = said | {"error": known.error}
+    news = _news(said, known, transaction.get_folded(known.id))
+    if known.is_withdrawn or rule_differs(known, draft):
+        dispute = {"rule": draft.advice, "needs_review": True}
+        news |= dispute
+        details = {"differs": "rule", **details, "gave": marks_of(said | dispute)}
     if is_counted:  # by a hook, which knew nothing of what this capture adds
-        added = Entry(**{"severity": "low", **typed_fields(adds)})
-        transaction.save(merged_with(known, added))
+        transaction.save(merged_with(known, Entry(**{"severity": "low", **typed_fields(news)})))
     else:
-        transaction.record(id_, "seen", adds=adds, differs=differs and "rule", **report.details)
+        transaction.record(known.id, "seen", adds=news, **details)
 
 
-def _replace_advice(
-    transaction: Transaction, known: Entry, report: Report, is_counted: bool
-) -> None:
-    """This edits the entry's file on any branch, so that every reader finds the new advice."""
-    entry = known
-    draft = report.draft._replace(severity=report.given.get("severity", known.severity))
+def _news(said: Mapping[str, Any], known: Entry, in_file: Entry) -> dict[str, Any]:
+    """The fields that tell the entry something new, as JSON values. An outcome always does.
+
+    What only a pending event has added is not yet `in_file`, and may be undone, so it is news too.
+    """
+    return {
+        key: plain(value)
+        for key, value in said.items()
+        if key == "outcome" or value != getattr(known, key) or value != getattr(in_file, key)
+    }
+
+
+def _replace_advice(workspace: Workspace, transaction: Transaction, again: _Recurrence) -> None:
+    """Make the capture's rule and fix those of the entry, which is active again if withdrawn.
+
+    This edits the entry's file on any branch, so that every reader finds the new advice.
+    """
+    entry = known = again.known
+    draft = again.draft._replace(severity=again.said.get("severity", known.severity))
     if known.is_withdrawn:
+        workspace.notify(f"{known.id} was withdrawn. It is active again, with only this advice.")
         entry = with_wording(without_advice(known), "title", draft.title)
         entry = with_status(transaction, entry, "active")
     for key in ("rule", "fix"):
         if text := getattr(draft, key):
             entry = with_wording(entry, key, text)
     entry = merged_with(entry._replace(needs_review=False), draft)
-    # A capture that was told that its rule differs has been counted already.
-    is_counted |= known.needs_review and draft.rule in versions_of(known, "rule")[1:]
-    if known.is_withdrawn or not is_counted:
-        entry = apply(entry, [transaction.event(entry, "seen", differs="rule", **report.details)])
+    # Someone who was told that their rule differs, and now insists, has been counted already.
+    is_insisting = known.needs_review and draft.rule in versions_of(known, "rule")[1:]
+    if known.is_withdrawn or not (again.is_counted or is_insisting):
+        entry = apply(entry, [transaction.event(entry, "seen", differs="rule", **again.details)])
     transaction.save(with_confidence_for_its_fix(entry, known))
 
 
-def _standing(
-    workspace: Workspace, located: Located, draft: Entry, opposite: list[str]
-) -> Standing:
+def _result_for(located: Located) -> Captured:
+    """The result of a plain recurrence that made no commit."""
+    entry, store = located
+    return Captured(
+        id=entry.id,
+        created=False,
+        xN=entry.xN,
+        similar=[],
+        regression=False,
+        needs_review=entry.needs_review,
+        store=store.name,
+        commit=None,
+        title=entry.name,
+        rule=entry.advice,
+        guards=effects_of(entry),
+    )
+
+
+def _with_verdict(
+    workspace: Workspace, result: Captured, located: Located, draft: Entry
+) -> Captured:
+    """The result, saying whether the given advice stands and, if not, which command makes it."""
     entry, store = located
     is_selected = workspace.stores.selected is not None
     name = entry.id if is_selected else f"{store.name}:{entry.id}"
     where = ("--store", store.path) if is_selected else ()
     if entry.is_withdrawn:
-        restoring = kb_command("restore", name, *where)
-        return Standing(contradicts=tuple(opposite), withdrawn=True, next=restoring)
-    contradicted = (entry.id, *opposite) if contradict(entry, draft) else tuple(opposite)
+        return result._replace(rule="", withdrawn=True, next=kb_command("restore", name, *where))
+    if contradict(entry, draft):
+        result = result._replace(contradicts=(entry.id, *result.contradicts))
     if not rule_differs(entry, draft):
-        return Standing(entry.advice, contradicts=contradicted)
+        return result
     replacing = kb_command("edit", name, *where, "--rule", draft.advice, "--reviewed")
-    return Standing(entry.advice, draft.advice, contradicted, next=replacing)
+    return result._replace(differing_rule=draft.advice, next=replacing)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple, Unpack
+from typing import Any
 
 from kb.errors import KbError, UsageError, as_usage_error
 from kb.limits import check_task
@@ -20,10 +20,11 @@ from kb.model.pointers import without_other_ids
 from kb.model.reconcile import reconcile_content
 from kb.model.usage import TASK_CHARACTERS
 from kb.model.values import to_items, to_text
-from kb.operations.fields import EditFields, field_name, given_fields, given_lists
+from kb.operations.fields import field_name, given_fields, given_lists
 from kb.operations.guards import queue
-from kb.operations.results import Changed, Updated
 from kb.operations.transactions import (
+    Changed,
+    Updated,
     archive_reason,
     save_change,
     transaction_in,
@@ -45,23 +46,14 @@ from kb.workspace import Located, Workspace
 Lists = Mapping[str, Sequence[Any]]
 
 
-class Feedback(NamedTuple):
-    worked: bool
-    failed: str | None
-    better: str | None
-    seen: bool
-    irrelevant: bool
-    wrong: bool
-    context: str
-
-
 def edit(
     workspace: Workspace,
+    /,
     reference: str,
     *,
     add: Mapping[str, Sequence[Any]] | None = None,
     remove: Mapping[str, Sequence[Any]] | None = None,
-    **fields: Unpack[EditFields],
+    **fields: Any,
 ) -> Updated:
     """Set fields, where "" clears one; `add` and `remove` change lists item by item."""
     if not isinstance(reference, str):
@@ -127,27 +119,31 @@ def feedback(
 
     `wrong` withdraws its advice, with `context` as the reason.
     """
-    given = Feedback(worked, failed, better, seen, irrelevant, wrong, context)
-    events = _events_for(given)
+    events = _events_for(seen, failed, better, worked, irrelevant)
+    if wrong and (worked or better):
+        raise UsageError("Advice that is wrong is withdrawn whole.", "Leave out worked and better.")
+    if not events and not wrong:
+        options = "--worked, --failed TEXT, --better FIX, --seen, --irrelevant or --wrong"
+        raise UsageError("There is no feedback.", f"Give {options}.")
     located = workspace.locate(reference)
     # Another worktree's branch is not ours to commit on.
-    if not given.wrong and (workspace.env.is_automatic or located.store.kind == "sibling"):
-        return _queue_feedback(workspace, located, events, to_text(given.context))
+    if not wrong and (workspace.env.is_automatic or located.store.kind == "sibling"):
+        return _queue_feedback(workspace, located, events, to_text(context))
     with transaction_on(workspace, reference) as (transaction, id_):
-        regression = given.seen and is_regression(transaction.get(id_))
+        regression = seen and is_regression(transaction.get(id_))
         if regression:
             events["seen"]["regression"] = True
         for kind, details in events.items():
-            transaction.record(id_, kind, context=to_text(given.context), **details)
+            transaction.record(id_, kind, context=to_text(context), **details)
         entry = transaction.get(id_)
-        if given.wrong and not entry.is_withdrawn:
-            reason = archive_reason(given.context, wrong=True)
+        if wrong and not entry.is_withdrawn:
+            reason = archive_reason(context, wrong=True)
             before, entry = entry, with_status(transaction, entry, "archived", reason)
             save_change(workspace, transaction, before, entry)
-        kinds = ", ".join([*events, "wrong"] if given.wrong else events)
+        kinds = ", ".join([*events, "wrong"] if wrong else events)
         changed = transaction.has_changes
         commit = transaction.commit("feedback", summary=f"feedback {id_} ({kinds})")
-    if entry.is_withdrawn and not given.wrong:
+    if entry.is_withdrawn and not wrong:
         restore = kb_command("restore", id_)
         workspace.notify(f"{id_} stays withdrawn. If its advice is right: {restore}")
     return Updated.of(entry, transaction.store, commit, changed, regression)
@@ -200,27 +196,20 @@ def _guards_apart(remove: Lists | None) -> tuple[Lists | None, list[Any]]:
     return others, [name for key in keys for name in to_items(remove[key] or ())]
 
 
-def _events_for(given: Feedback) -> dict[str, dict[str, Any]]:
+def _events_for(
+    seen: bool, failed: str | None, better: str | None, worked: bool, irrelevant: bool
+) -> dict[str, dict[str, Any]]:
     """The details of each event to record, by its kind."""
-    if any(text is not None and not text.strip() for text in (given.failed, given.better)):
+    if any(text is not None and not text.strip() for text in (failed, better)):
         raise UsageError("The feedback's text is empty.", "Say what was tried.")
-    if given.wrong and (given.worked or given.better):
-        raise UsageError("Advice that is wrong is withdrawn whole.", "Leave out worked and better.")
-    events: dict[str, dict[str, Any]] = {}
-    if given.seen:
-        events["seen"] = {}
-    if given.failed:
-        events["failed"] = {"tried": to_text(given.failed).strip()}
-    if given.better:
-        events["bettered"] = {"fix": to_text(given.better).strip()}
-    if given.worked:
-        events["worked"] = {}
-    if given.irrelevant:
-        events["irrelevant"] = {}
-    if not events and not given.wrong:
-        options = "--worked, --failed TEXT, --better FIX, --seen, --irrelevant or --wrong"
-        raise UsageError("There is no feedback.", f"Give {options}.")
-    return events
+    possible: list[tuple[object, str, dict[str, Any]]] = [
+        (seen, "seen", {}),
+        (failed, "failed", {"tried": to_text(failed).strip()}),
+        (better, "bettered", {"fix": to_text(better).strip()}),
+        (worked, "worked", {}),
+        (irrelevant, "irrelevant", {}),
+    ]
+    return {kind: details for is_given, kind, details in possible if is_given}
 
 
 def _save(

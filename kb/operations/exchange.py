@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import Unpack
+from typing import Any, NamedTuple
 
 from kb.diagnose.excerpt import safe_excerpt
 from kb.errors import InvalidData
@@ -19,8 +19,6 @@ from kb.model.fields import entry_from_record, without_secrets
 from kb.model.ids import entry_id, windows_objection
 from kb.model.lifecycle import with_history
 from kb.operations.browse import list_entries
-from kb.operations.fields import Filters
-from kb.operations.results import Imported
 from kb.operations.transactions import transaction_in, with_status
 from kb.progress import tracked
 from kb.redact import redact, redact_all
@@ -29,6 +27,18 @@ from kb.store.write.transaction import Transaction
 from kb.workspace import Workspace
 
 Sourced = tuple[str, Entry]  # with where in the input it came from
+
+
+class Imported(NamedTuple):
+    """What an import brought in, and what it left out."""
+
+    imported: list[str]
+    existing: list[str]  # already in the store, and left as they are
+    skipped: list[dict[str, str]]  # each with its "source" and "reason"
+    notes: list[dict[str, str]]  # imported, but not quite as written: "source" and "message"
+    commits: list[str]
+    dry_run: bool
+    files: list[dict[str, Any]]  # each "file", with how many "rules" and "drafts" it gave
 
 
 def import_from(
@@ -46,7 +56,7 @@ def import_from(
     reading = read_lessons(path, workspace.env, format=format, everything=everything)
     skipped = [_redacted(**each._asdict()) for each in reading.skipped]
     notes = [_redacted(**each._asdict()) for each in reading.notes]
-    result = Imported([], [], skipped, notes, [], dry_run)
+    result = Imported([], [], skipped, notes, [], dry_run, [])
     routed: dict[Store, dict[str, Sourced]] = {}
     for lesson in reading.lessons:
         try:
@@ -74,7 +84,7 @@ def import_from(
 
 
 def export(
-    workspace: Workspace, format: str = "jsonl", *, public: bool = False, **filters: Unpack[Filters]
+    workspace: Workspace, /, format: str = "jsonl", *, public: bool = False, **filters: Any
 ) -> str:
     """Entries of every status as text. `filters` are those of a list."""
     filters.setdefault("status", ())
@@ -126,7 +136,10 @@ def _import_into(
 
 def _count(result: Imported, source: str, entry: Entry) -> None:
     result.imported.append(entry.id)
-    counts = result.files.setdefault(redact(file_of(source)), {"rules": 0, "drafts": 0})
+    file = redact(file_of(source))
+    counts = next((each for each in reversed(result.files) if each["file"] == file), None)
+    if counts is None:
+        result.files.append(counts := {"file": file, "rules": 0, "drafts": 0})
     counts["drafts" if entry.draft else "rules"] += 1
 
 

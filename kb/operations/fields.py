@@ -2,87 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict
+from collections.abc import Mapping
+from typing import Any
 
 from kb.diagnose.excerpt import safe_excerpt
 from kb.errors import UsageError, as_usage_error
-from kb.model.fields import SCOPE_FLAGS, known_key, typed_fields
-from kb.model.merge import LISTS
+from kb.model.fields import LISTS, SCOPE_FLAGS, known_key, typed_fields
 from kb.model.prevention import to_references
 from kb.model.values import to_flag, to_items, to_list, to_text
 from kb.redact import redact_all
 from kb.redact.personal import without_personal_data
-
-Texts = Sequence[str] | str | None
-
-
-class EntryFields(TypedDict, total=False):
-    """docs/format.md describes each. None is the same as leaving one out."""
-
-    rule: str | None
-    what: str | None
-    cause: str | None
-    fix: str | None
-    alternatives: Texts
-    prevention: str | None
-    prevented_by: Texts
-    error: str | None
-    failed: Sequence[str | Mapping[str, str]] | str | None
-    severity: str | None
-    outcome: str | None
-    importance: int | None
-    needs_review: bool | None
-    category: str | None
-    tags: Texts
-    topic: str | None
-    when: Texts
-    commands: Texts
-    guards: Sequence[str | Mapping[str, Any]] | str | None
-    applies: str | None
-    example_tasks: Texts
-    files: Texts
-    code: Texts
-    standing: bool | None
-    project_only: bool | None
-    depends_on: Texts
-    project: str | None
-    tech: str | None
-    domain: str | None
-    service: str | None
-    service_kind: str | None
-    author: str | None
-    visibility: str | None
-    group: str | None
-
-
-class EditFields(EntryFields, total=False):
-    """With those that a capture leaves to kb."""
-
-    title: str | None
-    draft: bool | None
-    status: str | None
-    archive_reason: str | None
-    distinct_from: Texts
-    xN: int | None
-    confidence: float | None
-    first_seen: str | None
-    last_seen: str | None
-
-
-class Filters(TypedDict, total=False):
-    """An entry must pass them all. No `status` means any."""
-
-    status: Sequence[str] | str
-    severity: Sequence[str] | str
-    tags: Sequence[str] | str
-    category: str
-    project: str
-    author: str
-    source: str
-    starter: bool
-    private: bool
-
 
 _SPELLINGS = {
     "failed": "failed_approaches",

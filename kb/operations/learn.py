@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import timedelta
+from typing import Any, NamedTuple
 
 from kb.errors import KbError
 from kb.files import list_folder
@@ -12,14 +13,14 @@ from kb.model.advice import with_wording
 from kb.model.audience import are_kept_apart
 from kb.model.contradiction import contradict
 from kb.model.entry import Entry
+from kb.model.fields import LISTS
 from kb.model.ids import digest, entry_id, session_event_id
-from kb.model.merge import LISTS, distinct, may_be_one, same_wording
+from kb.model.merge import distinct, may_be_one, same_wording
 from kb.model.proposal import Proposal
 from kb.model.upkeep import plan_merges
 from kb.operations import capture
 from kb.operations.fields import given_fields
 from kb.operations.repeats import repeated_ids
-from kb.operations.results import Accepted, Learnt
 from kb.operations.transactions import merge_into, transaction_in, with_status
 from kb.search.similar import nearest_entries
 from kb.store.places import Store
@@ -32,6 +33,23 @@ _OF_THE_WHOLE_DRAFT = (
     *("source", "files", "severity", "category", "tags", "project", "author", "visibility"),
     *("group", "first_seen", "last_seen", "extra"),
 )
+
+
+class Accepted(NamedTuple):
+    id: str
+    created: bool
+    xN: int
+    proposal: Proposal
+
+    def as_dict(self) -> dict[str, Any]:
+        return self.proposal.as_dict() | {"id": self.id, "created": self.created, "xN": self.xN}
+
+
+class Learnt(NamedTuple):
+    accepted: list[Accepted]
+    rejected: list[dict[str, str]]  # each with its "answer" and "reason"
+    commits: list[str]
+    dry_run: bool
 
 
 def accept(

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from typing import NamedTuple
 
 from kb.errors import KbError, as_usage_error
 from kb.model.differences import HEADINGS, Difference, differences
 from kb.model.values import to_date
-from kb.operations.results import LogRow
 from kb.project import ancestors, repository_root
 from kb.store.catalog.catalog import Catalog
 from kb.store.check import Wanted, check_store
@@ -20,6 +20,17 @@ from kb.store.git.repository import Git
 from kb.store.places import Store, store_holding
 from kb.store.problem import Problem
 from kb.workspace import Workspace
+
+
+class LogRow(NamedTuple):
+    commit: str
+    time: str
+    agent: str
+    author: str
+    action: str
+    entries: list[str]
+    subject: str
+    store: str
 
 
 def log(

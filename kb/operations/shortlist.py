@@ -7,14 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from kb.limits import check_task
 from kb.model.cues import rule_of
 from kb.model.entry import Entry
 from kb.model.values import to_text
 from kb.operations.outcomes import task_to_record
-from kb.operations.results import Shortlist
 from kb.search.preflight import rank
 from kb.search.terms import terms
 from kb.store.catalog.catalog import Catalog
@@ -28,6 +27,15 @@ _MOST_IN_FULL = 3
 _MOST_RANKED = 100
 _MOST_CANDIDATES = 2 * _FIRST_LINES  # some may be about files that have gone
 _FEWEST_WORDS = 2  # that bear on anything: "yes, go on" starts no task
+
+
+class Shortlist(NamedTuple):
+    """What a prompt brings up. Each rule has id, handle, title, rule, store and origin."""
+
+    in_full: list[dict[str, Any]]  # called for by a `when` phrase, or by a starter rule's gate
+    lines: list[dict[str, Any]]  # rules that may apply, best first
+    file_order: list[str]  # the ids of the rules with `files`, the best for the prompt first
+    task: str  # what may be kept of the prompt for `note_outcome`, if it starts a task
 
 
 def shortlist(

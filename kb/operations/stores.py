@@ -5,12 +5,12 @@ from __future__ import annotations
 import time
 from contextlib import suppress
 from random import uniform
-from typing import Any
+from typing import Any, NamedTuple
 
 from kb.environment import Environment
 from kb.errors import KbError, as_usage_error
 from kb.model import values
-from kb.operations.results import Health, Initialised, StoreRow
+from kb.operations.results import Initialised
 from kb.operations.transactions import transaction_in
 from kb.progress import Notify
 from kb.redact import redact
@@ -28,6 +28,22 @@ from kb.workspace import Workspace
 
 _SYNC_ROUNDS = 100
 _LONGEST_PAUSE_SECONDS = 4.0
+
+
+class StoreRow(NamedTuple):
+    name: str
+    kind: str
+    path: str
+    remote: str
+    group: str
+    entries: int
+    default: bool  # whether a capture made here goes to it
+
+
+class Health(NamedTuple):
+    store: str
+    ok: bool
+    message: str
 
 
 def init(env: Environment, path: str | None, github_url: str | None, notify: Notify) -> Initialised:

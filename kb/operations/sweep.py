@@ -6,6 +6,7 @@ import os
 import sys
 from collections import ChainMap
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from kb.model.audience import are_kept_apart
 from kb.model.brief import over_budget
@@ -24,7 +25,6 @@ from kb.model.upkeep import (
 )
 from kb.operations.brief import wanted_rules
 from kb.operations.last_use import last_uses
-from kb.operations.results import Sweep
 from kb.operations.transactions import merge_into, transaction_in, with_status
 from kb.project import repository_root
 from kb.project_files import missing_files
@@ -37,6 +37,16 @@ from kb.store.preventions import Preventions
 from kb.store.write.transaction import Transaction
 from kb.text import kb_command
 from kb.workspace import Workspace
+
+
+class Sweep(NamedTuple):
+    """What is wrong and, after `fix_safe`, what was mended (or in a dry run, would be)."""
+
+    findings: list[Finding]
+    archived: list[str]
+    folded: list[str]
+    joined: list[list[str]]  # [the id that went, the id that it was merged into]
+    commits: list[str]
 
 
 def sweep(workspace: Workspace, *, fix_safe: bool = False, dry_run: bool = False) -> Sweep:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from kb.error_log import swallowing
 from kb.errors import KbError
@@ -23,6 +24,36 @@ from kb.text import one_line
 from kb.workspace import Workspace
 
 _EVENT_FOR_STATUS = {status: kind for kind, status in STATUS_AFTER.items()}
+
+
+class Updated(NamedTuple):
+    """One entry after a change. `changed` is false when there was nothing to do."""
+
+    id: str
+    changed: bool
+    status: str
+    xN: int
+    confidence: float
+    importance: int
+    regression: bool
+    store: str
+    commit: str | None
+
+    @classmethod
+    def of(
+        cls, entry: Entry, store: Store, commit: str | None, changed: bool, regression: bool = False
+    ) -> Updated:
+        figures = (entry.status, entry.xN, entry.confidence, entry.importance)
+        return cls(entry.id, changed, *figures, regression, store.name, commit)
+
+
+class Changed(NamedTuple):
+    """The entries that a command changed, or with `dry_run` would change. One commit a store."""
+
+    ids: list[str]
+    commits: list[str]
+    dry_run: bool = False
+    note: str = ""
 
 
 @contextmanager

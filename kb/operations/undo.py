@@ -11,8 +11,7 @@ from kb.model.entry import Entry
 from kb.model.events import in_force
 from kb.model.lifecycle import apply
 from kb.model.reversal import reverse
-from kb.operations.results import Changed
-from kb.operations.transactions import transaction_in, with_status
+from kb.operations.transactions import Changed, transaction_in, with_status
 from kb.store.git.commits import Change, Commits
 from kb.store.git.log import Log, Message, parse_message
 from kb.store.git.repository import Git

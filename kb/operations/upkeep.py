@@ -11,8 +11,9 @@ from kb.model.entry import NOT_WITHDRAWN, Entry
 from kb.model.upkeep import depends_on, is_ready_to_graduate
 from kb.operations.browse import imported_from
 from kb.operations.last_use import last_uses
-from kb.operations.results import Changed, Updated
 from kb.operations.transactions import (
+    Changed,
+    Updated,
     archive_reason,
     merge_into,
     save_change,

@@ -1,6 +1,6 @@
 """The manual promises that a Python result has the attributes of its command's JSON."""
 
-from kb.operations.results import as_json
+from kb.model.values import as_json
 
 ERROR = "ModuleNotFoundError: No module named 'yaml'"
 

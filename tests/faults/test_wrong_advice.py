@@ -263,9 +263,3 @@ def test_a_fix_that_failed_word_for_word_is_only_a_dead_end(base):
 def test_an_edit_with_a_wrong_type_is_a_usage_error(base, arguments):
     with pytest.raises(UsageError):
         base.edit(base.capture("Known").id, **arguments)
-
-
-def test_a_capture_still_unpacks_into_its_nine_released_fields(base):
-    id_, created, count, _, _, _, _, _, title = result = base.capture("T", rule="Do this.")
-    assert (id_, created, count, title) == (result.id, True, 1, "T")
-    assert result.standing.rule == "Do this."

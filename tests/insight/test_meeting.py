@@ -12,10 +12,10 @@ def counts(rows):
 
 
 def test_it_leads_with_what_recurs_what_kb_did_and_what_to_automate(team):
-    agenda = team.stats().agenda
-    assert counts(agenda.most_repeated) == [("pool", 5), ("force", 4), ("locks", 2)]
-    assert [(row.id, *row[2:]) for row in agenda.helped] == [("locks", 1, 0, 0), ("force", 0, 0, 1)]
-    assert counts(agenda.automate_next) == [("pool", 5), ("locks", 2)]
+    stats = team.stats()
+    assert counts(stats.most_repeated) == [("pool", 5), ("force", 4), ("locks", 2)]
+    assert [(row.id, *row[2:]) for row in stats.helped] == [("locks", 1, 0, 0), ("force", 0, 0, 1)]
+    assert counts(stats.automate_next) == [("pool", 5), ("locks", 2)]
     swept = [found.ids[0] for found in team.sweep().findings if found.kind == "unprevented"]
     assert swept == ["pool", "locks"]
     out = kb("stats").out
@@ -34,10 +34,10 @@ def test_a_prevention_takes_a_mistake_off_the_list_while_it_holds(project):
 
 def test_since_counts_the_period_and_keeps_the_trend(team):
     stats, whole = team.stats(since="2026-06-24"), team.stats()
-    assert (stats.mistakes, stats.occurrences, stats.agenda.repeats) == (2, 3, 3)
-    assert [row[2:4] for row in stats.agenda.most_repeated] == [(2, 4), (1, 2)]
+    assert (stats.mistakes, stats.occurrences, stats.repeats) == (2, 3, 3)
+    assert [row[2:4] for row in stats.most_repeated] == [(2, 4), (1, 2)]
     assert [(held.paused, held.blocked) for held in stats.held_back] == [(0, 1)]
-    assert [row.id for row in stats.agenda.helped] == ["force"]
+    assert [row.id for row in stats.helped] == ["force"]
     assert (stats.weeks, stats.last_week, stats.graduation) == (whole.weeks, 2, [])
     assert [p.health for p in stats.projects] == [p.health for p in whole.projects]
     assert [p.occurrences for p in stats.projects] == [2, 0, 1, 0]
@@ -58,7 +58,7 @@ def test_a_fix_that_worked_counts_in_a_week_without_mistakes(team, clock):
 def test_project_counts_what_happened_there(team):
     stats = team.stats(project="ADMIN")
     assert (stats.mistakes, stats.occurrences, stats.this_week) == (2, 3, 1)
-    assert ([p.name for p in stats.projects], stats.agenda.helped) == (["admin"], [])
+    assert ([p.name for p in stats.projects], stats.helped) == (["admin"], [])
     assert [pattern.projects for pattern in stats.shared_patterns] == [["admin", "shop"]]
     both = kb("stats", "--project", "admin", "--since", "2026-06-20").out
     assert both.startswith("1 mistake in admin since 2026-06-20 (1 active), 1 occurrence")

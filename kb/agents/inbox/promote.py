@@ -14,8 +14,7 @@ from kb.agents.inbox.workarounds import Workaround
 from kb.diagnose.diagnosis import diagnose
 from kb.error_log import swallowing
 from kb.model.merge import distinct
-from kb.operations.capture import capture
-from kb.operations.results import Captured
+from kb.operations.capture import Captured, capture
 from kb.redact.personal import without_personal_data
 from kb.workspace import Workspace
 

@@ -13,9 +13,9 @@ from kb.agents.learning.paths import names_in_manifests, project_paths
 from kb.agents.learning.worksheet import Worksheet
 from kb.errors import InvalidData, KbError
 from kb.model.proposal import Proposal
-from kb.operations.learn import accept
+from kb.model.values import as_json
+from kb.operations.learn import Learnt, accept
 from kb.operations.outcomes import destination_settings
-from kb.operations.results import Learnt, as_json
 from kb.operations.stores import sync
 from kb.progress import Notify
 from kb.store.siblings import went_with_a_branch

@@ -8,10 +8,10 @@ from contextvars import ContextVar
 
 from kb.agents.clients import NAMES, client_named
 from kb.agents.hooks import whereabouts
-from kb.api import KnowledgeBase
 from kb.environment import Environment
 from kb.errors import KbError
 from kb.progress import Notify
+from kb.workspace import Workspace
 
 _CALLERS_FOLDER = ContextVar("folder", default="")  # each request has its own
 
@@ -40,13 +40,13 @@ class Session:
         known = self._noted.get(session, own)
         return Environment(known.cwd, known.variables)
 
-    def reading(self, notify: Notify) -> KnowledgeBase:
-        return KnowledgeBase(self._environment(), self._store, notify=notify)
+    def reading(self, notify: Notify) -> Workspace:
+        return Workspace(self._environment(), self._store, notify=notify)
 
     @contextmanager
-    def writing(self, notify: Notify) -> Iterator[KnowledgeBase]:
-        with self._writing, self.reading(notify) as base:
-            yield base
+    def writing(self, notify: Notify) -> Iterator[Workspace]:
+        with self._writing, self.reading(notify) as workspace:
+            yield workspace
 
     def _environment(self) -> Environment:
         folder = _CALLERS_FOLDER.get() or self._folder or self._noted_folder()

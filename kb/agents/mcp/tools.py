@@ -1,4 +1,4 @@
-"""KnowledgeBase as tools for a model.
+"""kb's actions as tools for a model.
 
 A client waits for the list of tools as a session starts, so each loads its code only when called.
 """
@@ -9,10 +9,11 @@ from typing import Annotated, Any, Literal
 
 from kb.agents import reference
 from kb.agents.mcp.session import Session
-from kb.api import KnowledgeBase
 from kb.model.fields import entry_to_record
-from kb.operations.results import as_json
+from kb.model.values import as_json
+from kb.operations.browse import show
 from kb.text import printable
+from kb.workspace import Workspace
 
 READERS = ("preflight", "recall", "show", "who")
 WRITERS = ("capture", "feedback", "learn", "refine")
@@ -46,8 +47,12 @@ class Tools:
     ) -> str:
         """Get the rules from past mistakes that bear on a task. Call it before a deploy, a
         migration, a release or any other risky step. No hits is the normal answer."""
+        from kb.operations.preflight import preflight
+
         return self._read(
-            lambda base: base.preflight(task, command=command, files=files or (), limit=limit)
+            lambda workspace: preflight(
+                workspace, task, command=command, files=files or (), limit=limit
+            )
         )
 
     def recall(
@@ -58,13 +63,15 @@ class Tools:
     ) -> str:
         """Find out whether an error has been solved before. Call it before debugging. Each hit has
         a fix, dead ends to skip, and an action: apply, adapt (test it first) or investigate."""
-        return self._read(lambda base: base.recall(text, command=command, limit=limit))
+        from kb.operations.recall import recall
+
+        return self._read(lambda workspace: recall(workspace, text, command=command, limit=limit))
 
     def show(self, id: Id) -> str:
         """Read one entry in full: its rule, cause, fix, failed approaches and latest history."""
 
-        def entry(base: KnowledgeBase) -> dict[str, Any]:
-            found, store = base.show(id), base.locate(id).store
+        def entry(workspace: Workspace) -> dict[str, Any]:
+            found, store = show(workspace, id), workspace.locate(id).store
             record = entry_to_record(found)
             latest = record["history"][-10:]
             return {
@@ -78,7 +85,9 @@ class Tools:
 
     def who(self, topic: Annotated[str, _about("A subject, such as deploy or prisma.")]) -> str:
         """Find the people and agents who have the most experience of a subject."""
-        return self._read(lambda base: base.expertise(topic))
+        from kb.operations.insight import expertise
+
+        return self._read(lambda workspace: expertise(workspace, topic))
 
     def feedback(
         self,
@@ -92,8 +101,11 @@ class Tools:
         context: Annotated[str, _about("What you were doing.")] = "",
     ) -> str:
         """Report how an entry served you, which raises or lowers the confidence in it."""
+        from kb.operations.edit import feedback
+
         return self._write(
-            lambda base: base.feedback(
+            lambda workspace: feedback(
+                workspace,
                 id,
                 worked=worked,
                 failed=failed or None,
@@ -182,8 +194,10 @@ class Tools:
         if from_inbox:
             from kb.agents.inbox.promote import promote
 
-            return self._write(lambda base: promote(base, from_inbox, title, **fields))
-        return self._write(lambda base: base.capture(title, **fields))
+            return self._write(lambda workspace: promote(workspace, from_inbox, title, **fields))
+        from kb.operations.capture import capture
+
+        return self._write(lambda workspace: capture(workspace, title, **fields))
 
     def learn(self, answers: Answers = None) -> str:
         """Turn this project's past sessions into entries, when the user asks for that. Call it
@@ -205,22 +219,22 @@ class Tools:
         from kb.agents.learning.learner import Learner
 
         warnings: list[str] = []
-        with self._session.writing(warnings.append) as base:
-            learner = Learner(base, kind, warnings.append)
+        with self._session.writing(warnings.append) as workspace:
+            learner = Learner(workspace, kind, warnings.append)
             if answers:
                 return _as_text(learner.commit(learner.check(answers)), warnings)
             sheet = learner.worksheet(named)
         return sheet.text if sheet.items else "There is nothing new to ask about."
 
-    def _read(self, ask: Callable[[KnowledgeBase], object]) -> str:
+    def _read(self, ask: Callable[[Workspace], object]) -> str:
         warnings: list[str] = []
-        with self._session.reading(warnings.append) as base:
-            return _as_text(ask(base), warnings)
+        with self._session.reading(warnings.append) as workspace:
+            return _as_text(ask(workspace), warnings)
 
-    def _write(self, change: Callable[[KnowledgeBase], object]) -> str:
+    def _write(self, change: Callable[[Workspace], object]) -> str:
         warnings: list[str] = []
-        with self._session.writing(warnings.append) as base:
-            return _as_text(change(base), warnings)
+        with self._session.writing(warnings.append) as workspace:
+            return _as_text(change(workspace), warnings)
 
 
 def _as_text(result: object, warnings: list[str]) -> str:

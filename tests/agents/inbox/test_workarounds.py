@@ -195,7 +195,7 @@ def test_capturing_one_record_takes_along_its_recurrences():
 def test_an_error_message_is_not_a_rule(agent):
     agent.fails("python check.py", MISSING_YAML)
     captured = kb("capture", "--from", records()[0].id)
-    assert "no rule" in captured.out
+    assert "no rule" in captured.err
     assert (Agent("two").starts(), ids("preflight", "ModuleNotFoundError yaml module")) == ("", [])
     (id_,) = ids("recall", MISSING_YAML)
     kb("edit", id_, "--rule", "Install the requirements first")

@@ -6,7 +6,7 @@ import json
 import os
 import re
 
-from kb.cli.capture import capture
+from kb.cli.capture import capture_command
 from tests.agents.support import MISSING_YAML, NO_PRICE, records, write_session
 from tests.support import KB, commits, make_store, write_entry
 
@@ -38,7 +38,7 @@ def test_the_whole_loop(store, agent):
         assert read_only == {"preflight", "recall", "show", "who"}
         assert tools.keys() - read_only == {"capture", "feedback", "learn", "refine"}
         fields = {name.rstrip("s") for name in tools["capture"].input_schema["properties"]}
-        options = {name.rstrip("s") for name in inspect.signature(capture).parameters}
+        options = {name.rstrip("s") for name in inspect.signature(capture_command).parameters}
         in_guards = {"fires_on", "quiet_on", *(name for name in options if "guard_" in name)}
         assert options - fields - in_guards == {"error_file", "from_", "store", "json"}
 
