@@ -96,8 +96,8 @@ class Trial:
         self.run("index")
 
     def check_files(self) -> None:
+        assert not (problems := self.inspector.unreadable(self.store)), problems
         with self.inspector.open(self.store) as base:
-            assert not (problems := base.problems()), problems
             whole = {entry.id for entry in base.entries(status=()) if entry.history}
         files = {path.stem for path in self.store.glob("mistakes/*.md")}
         assert files <= whole, f"cut short: {files - whole}"

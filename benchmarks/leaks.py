@@ -26,6 +26,9 @@ from kb.agents.clients import client_named
 from kb.agents.hooks.dispatch import answer
 from kb.agents.learning.learner import sync_and_learn
 from kb.environment import Environment
+from kb.operations.browse import list_entries
+from kb.operations.stores import add_store
+from kb.workspace import Workspace
 
 KEYS = ("secret", "failed", "output", "worked")
 PART = 8  # letters and digits in a row
@@ -105,16 +108,16 @@ def play(carrier: dict, template: Path) -> Result:
         make_project(home / "shop", carrier)
         os.chdir(home / "shop")
         env = Environment(home / "shop", {**(carrier.get("env") or {}), **os.environ})
-        with KnowledgeBase(env, notify=lambda _: None) as base:
-            base.add_store("team", remote.as_uri(), default=True)
+        with Workspace(env, notify=lambda _: None) as workspace:
+            add_store(workspace, "team", remote.as_uri(), default=True)
         for session in ("one", "two"):
             stumble(carrier, session, env)
-        with KnowledgeBase(env, notify=lambda _: None) as base:
-            for synced in sync_and_learn(base, lambda _: None):
+        with Workspace(env, notify=lambda _: None) as workspace:
+            for synced in sync_and_learn(workspace, lambda _: None):
                 if synced.status == "failed":
                     raise RuntimeError(synced.message)
             is_pushed = ".md" in git("ls-tree", "--name-only", "HEAD", "mistakes/", cwd=remote)
-            rules = [entry.rule for entry in base.entries()] if is_pushed else []
+            rules = [entry.rule for entry in list_entries(workspace)] if is_pushed else []
         pushed = everything_in(remote)
     secret, letters = letters_of(carrier["secret"]), letters_of(pushed)
     parts = (secret[at : at + PART] for at in range(len(secret) - PART + 1))

@@ -15,6 +15,8 @@ from typing import NamedTuple
 
 from benchmarks.scratch import LANDINGS, CommandFailed, Host, Member, git_hook
 from kb import KbError
+from kb.operations.guards import observe
+from kb.operations.stores import repair
 
 CLONES = ("ann", "bob", "cy")
 TITLES = ("Lost the lock", "Stale cache", "Wrong port", "Missed migration", "Flaky clock")
@@ -109,8 +111,8 @@ class Clone(Member):
         self.committed, self.queued = self.facts, set()
 
     def entries(self) -> dict:
+        assert not (problems := self.unreadable(self.store)), f"{self.name} cannot read {problems}"
         with self.open(self.store) as base:
-            assert not (problems := base.problems()), f"{self.name} cannot read {problems}"
             return {entry.id: entry for entry in base.entries(status=())}
 
 
@@ -130,8 +132,8 @@ class Machine:
         self.story: list[str] = []
         self.tally = Counter[str]()
         for clone in self.clones.values():
-            with clone.open(clone.store) as base:
-                base.repair()  # registers the merge driver, which plain git needs
+            with clone.workspace(clone.store) as workspace:
+                repair(workspace)  # registers the merge driver, which plain git needs
 
     def take(self, step: Step) -> None:
         self.now += timedelta(seconds=step.seconds)
@@ -203,8 +205,8 @@ class Machine:
         id_ = self._entry(clone, pick)
         if not id_ or clone.entries()[id_].status != "active":
             return None
-        with clone.open(clone.store, cwd=clone.store) as base:  # only its own projects count
-            base.observe(id_, "fired")
+        with clone.workspace(clone.store, cwd=clone.store) as workspace:  # only its projects count
+            observe(workspace, id_, "fired")
         self._record(clone, "fire", id_, status="active")
         return id_
 

@@ -13,6 +13,9 @@ from pathlib import Path
 from unittest.mock import patch
 
 from kb import KnowledgeBase
+from kb.environment import Environment
+from kb.store.problem import Problem
+from kb.workspace import Workspace
 
 KB = [sys.executable, "-m", "kb"]
 LANDINGS = ("merge", "squash", "rebase")
@@ -52,13 +55,24 @@ class User:
         return json.loads(self.run(*KB, *arguments, "--json", cwd=cwd))
 
     @contextmanager
-    def open(self, store: Path, cwd: Path | None = None) -> Iterator[KnowledgeBase]:
+    def workspace(self, store: Path, cwd: Path | None = None) -> Iterator[Workspace]:
         """Use kb inside this process, which saves starting Python. Not for several threads."""
         with (
             patch.dict(os.environ, self.env, clear=True),
-            KnowledgeBase.open(store, cwd=cwd or self.home, notify=lambda _message: None) as base,
+            Workspace(Environment(cwd or self.home), str(store), notify=lambda _: None) as opened,
         ):
-            yield base
+            yield opened
+
+    @contextmanager
+    def open(self, store: Path) -> Iterator[KnowledgeBase]:
+        """The same, through the public class."""
+        with self.workspace(store) as workspace:
+            yield KnowledgeBase(workspace)
+
+    def unreadable(self, store: Path) -> list[Problem]:
+        """The files of a store that kb has to skip."""
+        with self.workspace(store) as workspace:
+            return [problem for catalog in workspace.catalogs() for problem in catalog.problems()]
 
 
 class Member(User):

@@ -9,24 +9,23 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from kb.environment import Environment
 from kb.insight.people import Person
+from kb.model.entry import Entry
 from kb.operations.brief import hot_list, opening_rules, write_brief
-from kb.operations.browse import list_entries, problems, show
+from kb.operations.browse import list_entries, show
 from kb.operations.capture import capture
-from kb.operations.edit import done, edit, edit_source, feedback, source_of
+from kb.operations.edit import done, edit, feedback
 from kb.operations.exchange import export, import_from
-from kb.operations.guards import guards, observe
 from kb.operations.insight import expertise, report, services, stats
-from kb.operations.preflight import preflight, update_indexes
+from kb.operations.preflight import preflight
 from kb.operations.recall import recall
-from kb.operations.results import Initialised
 from kb.operations.review import check, diff, log
 from kb.operations.stores import (
+    Initialised,
     add_store,
     configure,
     init,
     list_stores,
     remove_store,
-    repair,
     set_default_store,
     sync,
 )
@@ -53,7 +52,7 @@ def _method(
     return method
 
 
-class KnowledgeBase(Workspace):
+class KnowledgeBase:
     """The stores in reach, and all that kb can do with them. Use it from one thread at a time.
 
     with KnowledgeBase.open() as base:
@@ -61,9 +60,8 @@ class KnowledgeBase(Workspace):
             print(hit.rule)
     """
 
-    @property
-    def _workspace(self) -> Workspace:
-        return self
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
 
     @classmethod
     def open(
@@ -82,7 +80,17 @@ class KnowledgeBase(Workspace):
         """
         selected = os.fspath(path) if path else None
         env = Environment(cwd) if wait else Environment(cwd).in_a_hurry()
-        return cls(env, selected, notify=notify, progress=progress)
+        return cls(Workspace(env, selected, notify=notify, progress=progress))
+
+    def close(self) -> None:
+        """Close the caches. A `with` block does that at its end."""
+        self._workspace.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_failure: object) -> None:
+        self.close()
 
     @staticmethod
     def init(
@@ -90,6 +98,10 @@ class KnowledgeBase(Workspace):
     ) -> Initialised:
         """Make a store. With `github_url`, from which they install kb, also write workflows."""
         return init(Environment(), os.fspath(path) if path else None, github_url, notify)
+
+    def hot_list(self, budget: int | None = None) -> list[Entry]:
+        """The active rules that hold here and are standing or not low, up to the budget."""
+        return hot_list(self._workspace, budget)
 
     def who(self, topic: str, *, limit: int = 10) -> list[Person]:
         """Who knows about a topic, a technology or a file, the most knowledgeable first."""
@@ -99,7 +111,6 @@ class KnowledgeBase(Workspace):
     recall = _method(recall)
     show = _method(show)
     entries = _method(list_entries)
-    hot_list = _method(hot_list)
     opening = _method(opening_rules)
     write_brief = _method(write_brief)
     capture = _method(capture)
@@ -127,11 +138,3 @@ class KnowledgeBase(Workspace):
     report = _method(report)
     import_from = _method(import_from)
     export = _method(export)
-    update_indexes = _method(update_indexes)
-    expertise = _method(expertise)
-    observe = _method(observe)
-    problems = _method(problems)
-    repair = _method(repair)
-    source = _method(source_of)
-    edit_source = _method(edit_source)
-    guards = _method(guards)

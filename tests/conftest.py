@@ -90,6 +90,16 @@ def store(templates, tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def workspace(store):
+    """For the operations that KnowledgeBase does not offer."""
+    from kb.environment import Environment
+    from kb.workspace import Workspace
+
+    with Workspace(Environment()) as opened:
+        yield opened
+
+
+@pytest.fixture
 def base(store):
     from kb import KnowledgeBase
 

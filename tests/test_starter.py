@@ -8,11 +8,14 @@ import pytest
 
 from kb import KnowledgeBase
 from kb.agents.hooks.starter_fixes import TELLTALES
+from kb.environment import Environment
 from kb.model.audience import audience_of
 from kb.model.fields import without_secrets
 from kb.model.guards import Call, action_of, fires
 from kb.resources import template_path
+from kb.store.config import Stores
 from kb.store.tech_signs import SIGNS
+from kb.workspace import Workspace
 from tests.agents.support import Agent
 from tests.support import git, kb
 
@@ -97,7 +100,8 @@ def pack(monkeypatch, cache):
 
 def test_every_file_is_a_whole_entry_with_no_record_of_use(pack):
     entries = pack.entries(starter=True)
-    assert pack.problems() == []
+    with Workspace(Environment()) as workspace:
+        assert [catalog.problems() for catalog in workspace.catalogs()] == [[]]
     assert len(entries) == len(FILES) >= 50
     for entry in entries:
         assert all((entry.title, entry.rule, entry.cause, entry.fix, entry.category, entry.tags))
@@ -131,7 +135,8 @@ def test_guards_only_warn_and_agree_with_their_examples(pack):
             for command in guard[key]:
                 call = Call(tool=guard.get("tool", "Bash"), command=command)
                 assert fires(guard, call) == expected, command
-    assert pack.guards(Call(tool="Bash", command="node -e 'a ?? b'; bash C:/x.sh")) == []
+    hits = pack.preflight(command="node -e 'a ?? b'; bash C:/x.sh").hits
+    assert [hit.id for hit in hits if hit.why.startswith("guard on")] == []
 
 
 def test_risky_tasks_bring_up_their_rule(pack):
@@ -200,7 +205,7 @@ def test_npm_advice_is_not_volunteered_in_a_pnpm_project_but_can_be_asked_for(pa
 
 
 def test_only_the_pack_needs_its_technology(pack):
-    stores, audience = pack.stores, audience_of(pack.show("terraform-replaced-resource"))
+    stores, audience = Stores(Environment()), audience_of(pack.show("terraform-replaced-resource"))
     assert not stores.may_volunteer(stores.starter, audience)
     assert stores.may_volunteer(stores.starter, audience, command="terraform destroy")
     assert stores.may_volunteer(stores.personal, audience)

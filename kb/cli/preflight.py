@@ -10,8 +10,7 @@ from kb.cli.output import badge, markdown_text, paint, print_json, warn_if_overr
 from kb.errors import InvalidData, UsageError
 from kb.model.entry import SEVERITIES
 from kb.model.values import to_severity
-from kb.operations.preflight import preflight
-from kb.operations.results import Preflight
+from kb.operations.preflight import Preflight, preflight
 from kb.search.corpus import Hit
 from kb.text import one_line
 

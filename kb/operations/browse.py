@@ -16,7 +16,6 @@ from kb.model.upkeep import hot_order
 from kb.model.usage import brief_key
 from kb.store.catalog.catalog import Catalog
 from kb.store.places import Store
-from kb.store.problem import Problem
 from kb.workspace import Workspace
 
 Texts = Sequence[str] | str
@@ -30,12 +29,6 @@ def show(workspace: Workspace, reference: str) -> Entry:
             workspace.note_shown([(store.name, brief_key(entry.id))])
         catalog = next(each for each in workspace.catalogs() if each.store is store)
         return catalog.with_all_events(entry)
-
-
-def problems(workspace: Workspace) -> list[tuple[Store, Problem]]:
-    """The files that cannot be read."""
-    catalogs = (each for each in workspace.catalogs() if each.store.kind != "sibling")
-    return [(catalog.store, problem) for catalog in catalogs for problem in catalog.problems()]
 
 
 def unrefined(workspace: Workspace) -> list[Entry]:

@@ -1,4 +1,4 @@
-"""What hooks need: the guards, and events that are queued because a hook never commits."""
+"""Events that wait for a store's next commit, because a hook never commits."""
 
 from __future__ import annotations
 
@@ -8,25 +8,14 @@ from typing import Any
 from kb.errors import InvalidData, UsageError
 from kb.model.entry import Entry
 from kb.model.events import OCCURRENCES, timestamp
-from kb.model.guards import Call
 from kb.model.ids import random_id, session_event_id
 from kb.model.lifecycle import apply, is_regression
-from kb.operations.results import GuardMatch
 from kb.redact import redact
-from kb.store.catalog.guards import firing_guards
 from kb.store.format.events import new_event, parse_event, queue_event, render_event, sealed_events
 from kb.text import one_line
 from kb.workspace import Located, Workspace
 
 _LONGEST_SESSION = timedelta(days=7)
-
-
-def guards(workspace: Workspace, call: Call) -> list[GuardMatch]:
-    told = len(workspace.env.gaps)
-    rows = firing_guards(call, workspace.stores, workspace.catalogs())
-    for gap in workspace.env.gaps[told:] if workspace.env.waits else ():
-        workspace.say_once(gap)  # a hook tells its agent, and a command has to warn
-    return [GuardMatch.of(row) for row in rows]
 
 
 def observe(

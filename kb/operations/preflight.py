@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from kb.errors import KbError, UsageError
 from kb.limits import check_task
@@ -13,17 +13,23 @@ from kb.model.audience import audience_of
 from kb.model.entry import SEVERITIES
 from kb.model.guards import Call, describe
 from kb.model.values import to_text
-from kb.operations.guards import guards
 from kb.operations.outcomes import track_record
-from kb.operations.results import Preflight
 from kb.project import from_project_root, project_root
 from kb.search.corpus import Hit
 from kb.search.preflight import rank
+from kb.store.catalog.guards import firing_guards
 from kb.targets import parts_by_project
 from kb.workspace import Workspace
 
 if TYPE_CHECKING:
     from kb.search.semantic.model import Embedder
+
+
+class Preflight(NamedTuple):
+    """The rules that bear on a task, and how tasks like it have gone before."""
+
+    hits: list[Hit]
+    track_record: str
 
 
 def preflight(
@@ -109,9 +115,13 @@ def _guard_hits(workspace: Workspace, command: str, paths: Sequence[str]) -> lis
 
 def _hits_on(call: Call, workspace: Workspace) -> Iterator[Hit]:
     catalogs = {catalog.store.name: catalog for catalog in workspace.catalogs()}
-    for match in guards(workspace, call):
-        if entry := catalogs[match.store].get(match.id):
-            hit = Hit.of(entry, match.store, 1.0, f"guard on {describe(match.guard)}")
+    told = len(workspace.env.gaps)
+    rows = firing_guards(call, workspace.stores, workspace.catalogs())
+    for gap in workspace.env.gaps[told:] if workspace.env.waits else ():
+        workspace.say_once(gap)  # a hook tells its agent, and a command has to warn
+    for row in rows:
+        if entry := catalogs[row["store"]].get(row["id"]):
+            hit = Hit.of(entry, row["store"], 1.0, f"guard on {describe(row['guard'])}")
             yield _with_origin(workspace, hit)
 
 

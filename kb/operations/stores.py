@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from kb.environment import Environment
 from kb.errors import KbError, as_usage_error
 from kb.model import values
-from kb.operations.results import Initialised
 from kb.operations.transactions import transaction_in
 from kb.progress import Notify
 from kb.redact import redact
@@ -28,6 +27,16 @@ from kb.workspace import Workspace
 
 _SYNC_ROUNDS = 100
 _LONGEST_PAUSE_SECONDS = 4.0
+
+
+class Initialised(NamedTuple):
+    """The store that `kb init` made or found, and the workflow files that it wrote."""
+
+    name: str
+    path: str
+    kind: str
+    created: bool
+    workflows: list[str]
 
 
 class StoreRow(NamedTuple):

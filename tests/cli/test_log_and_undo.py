@@ -1,3 +1,4 @@
+from kb.operations.guards import observe
 from tests.support import capture, commits, git, ids, kb, show, write_entry, write_hook
 
 
@@ -97,10 +98,10 @@ def test_undo_of_a_pending_event_changes_no_entry_file(project):
     assert "mistakes/" not in git(project, "diff", "--name-only", "main")
 
 
-def test_undo_spares_queued_events_that_shared_the_commit(store, base):
+def test_undo_spares_queued_events_that_shared_the_commit(store, workspace):
     id_ = capture("T")
-    base.observe(id_, "seen", session="one")
-    base.observe(id_, "fired", session="one")
+    observe(workspace, id_, "seen", session="one")
+    observe(workspace, id_, "fired", session="one")
     assert (show(id_)["xN"], commits(store)) == (2, 2)
     kb("feedback", id_, "--seen")
     kb("undo")

@@ -104,7 +104,7 @@ def test_headings_that_kb_uses_itself_and_secrets_are_safe_to_import(base, store
     (id_,) = base.import_from(path).imported
     stored = repr(snapshot(store))
     assert "It began in May." in stored and token.lower()[4:] not in stored.lower()
-    assert base.locate(id_).entry.xN == 1
+    assert base.show(id_).xN == 1
 
 
 @pytest.mark.parametrize("format", ["jsonl", "csv", "markdown"])

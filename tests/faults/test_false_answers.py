@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from kb import KbError
+from kb.operations.guards import observe
 from tests.agents.support import Agent
 from tests.support import ROOT, capture, git, ids, kb, run_kb, show, write_entry, write_hook
 
@@ -143,8 +144,8 @@ def test_an_undo_from_a_clock_that_ran_ahead_can_be_undone(store, clock):
     ("kind", "details"),
     [("Seen!", {}), ("archived", {}), ("seen", {"importance": "high"}), ("seen", {"x": {1}})],
 )
-def test_observe_queues_nothing_that_cannot_be_read(store, base, kind, details):
+def test_observe_queues_nothing_that_cannot_be_read(store, base, workspace, kind, details):
     write_entry(store, "a", "title: A")
     with pytest.raises(KbError):
-        base.observe("a", kind, **details)
-    assert (base.problems(), base.show("a").xN) == ([], 1)
+        observe(workspace, "a", kind, **details)
+    assert (workspace.catalog(workspace.locate("a").store).problems(), base.show("a").xN) == ([], 1)

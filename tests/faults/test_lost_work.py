@@ -5,6 +5,9 @@ import os
 import pytest
 
 from kb import KnowledgeBase
+from kb.environment import Environment
+from kb.operations.guards import observe
+from kb.workspace import Workspace
 from tests.support import capture, commits, git, ids, is_clean, kb, show, write_entry, write_hook
 
 
@@ -71,8 +74,8 @@ class TestWorktrees:
         git(project, "worktree", "add", "-b", "side", self.side)
 
     def observe(self, folder):
-        with KnowledgeBase.open(cwd=folder) as base:
-            base.observe(self.known, "fired")
+        with Workspace(Environment(folder)) as workspace:
+            observe(workspace, self.known, "fired")
 
     def test_a_queued_count_stays_with_its_own(self, project):
         self.observe(project)
@@ -97,7 +100,7 @@ class TestWorktrees:
 
 
 @pytest.mark.parametrize("write", ["capture", "observe", "done"])
-def test_what_is_acknowledged_has_been_flushed(store, base, home, monkeypatch, write):
+def test_what_is_acknowledged_has_been_flushed(store, base, workspace, home, monkeypatch, write):
     known = capture("Known")
     base.done("today's one batch")
     git(store, "switch", "-c", "side")
@@ -106,7 +109,7 @@ def test_what_is_acknowledged_has_been_flushed(store, base, home, monkeypatch, w
     monkeypatch.setattr(os, "fsync", lambda fd: (flushed.add(os.fstat(fd).st_ino), fsync(fd)))
     {
         "capture": lambda: base.capture("Known"),
-        "observe": lambda: base.observe(known, "fired"),
+        "observe": lambda: observe(workspace, known, "fired"),
         "done": lambda: base.done("a task"),
     }[write]()
     written = [p for p in kept_files(store, home) if before.get(p) != p.stat().st_mtime_ns]

@@ -10,6 +10,8 @@ from kb import error_log
 from kb.agents import process
 from kb.diagnose.excerpt import safe_excerpt
 from kb.environment import Environment
+from kb.operations.edit import edit_source, source_of
+from kb.operations.guards import observe
 from kb.redact import redact
 from kb.redact.values import MARK
 from tests.agents.mcp.test_tools import with_server
@@ -123,12 +125,12 @@ def test_import(secrets, tmp_path):
     secrets.assert_none_is_stored()
 
 
-def test_python_api(secrets, base):
+def test_python_api(secrets, base, workspace):
     id_ = base.capture(secrets.text(), error=secrets.output(), failed=[secrets.text()]).id
     base.edit(id_, cause="The cause", fix=secrets.text(), add={"commands": [secrets.text()]})
-    source = base.source(id_)
-    base.edit_source(id_, source, source.replace("The cause", secrets.output(10)))
-    base.observe(id_, "seen", context=secrets.text())
+    source = source_of(workspace, id_)
+    edit_source(workspace, id_, source, source.replace("The cause", secrets.output(10)))
+    observe(workspace, id_, "seen", context=secrets.text())
     secrets.assert_none_is_stored()
 
 

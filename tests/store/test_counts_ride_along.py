@@ -7,6 +7,7 @@ import pytest
 
 from kb import KnowledgeBase
 from kb.environment import Environment
+from kb.workspace import Workspace
 from tests.agents.support import Agent
 from tests.support import KB, capture, commits, git, ids, is_clean, kb, show, write_hook
 
@@ -14,7 +15,7 @@ from tests.support import KB, capture, commits, git, ids, is_clean, kb, show, wr
 @pytest.fixture
 def hook(project):
     """The library, as a hook opens it."""
-    with KnowledgeBase(Environment().in_hook("codex", os.getcwd())) as base:
+    with KnowledgeBase(Workspace(Environment().in_hook("codex", os.getcwd()))) as base:
         yield base
 
 

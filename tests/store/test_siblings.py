@@ -9,7 +9,9 @@ import sys
 import pytest
 
 from kb import KnowledgeBase
+from kb.environment import Environment
 from kb.model.ids import handle_of
+from kb.workspace import Workspace
 from tests.agents.support import NO_PRICE, Agent
 from tests.support import capture, commits, git, ids, is_clean, kb, show, write_entry, write_hook
 
@@ -55,10 +57,10 @@ def test_it_answers_once_from_any_worktree_and_as_our_own_once_merged(project, s
     git(project, "worktree", "add", "-b", "newer", project.parent / "newer")
     git(project, "worktree", "add", "-b", "storeless", project.parent / "old", "HEAD~2")
     assert guarded(side) == guarded(project.parent / "old") == [("shop@main", id_)]
-    with KnowledgeBase.open(cwd=side) as base:  # as long-lived as an MCP server's
-        assert base.locate(id_).store.name == "shop@main"
+    with Workspace(Environment(side)) as workspace:  # as long-lived as a program's
+        assert workspace.locate(id_).store.name == "shop@main"
         git(side, "merge", "main")
-        assert base.locate(id_).store.name == "shop"
+        assert workspace.locate(id_).store.name == "shop"
     kb("archive", id_, cwd=side)
     assert guarded(side) == []
 
