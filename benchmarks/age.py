@@ -27,7 +27,6 @@ from typing import NamedTuple
 import kb
 from benchmarks.scratch import User
 from benchmarks.speed import PROMPT, TASK, TRACE, records, rows
-from kb.files import locked
 from kb.model.sealing import EVENTS_LEFT, EVENTS_PER_FILE
 
 PROGRAM = shutil.which("kb", path=os.path.dirname(sys.executable))
@@ -174,21 +173,6 @@ class Subject:
         self.user.git("reset", "--hard", "HEAD^", cwd=self.path)
         self.make_a_change()
 
-    def empty_the_cache(self) -> None:
-        shutil.rmtree(self.user.home / ".cache/kb/stores", ignore_errors=True)
-
-    def wait_for_the_background(self) -> None:
-        """A hook that meets a cold cache starts a job, which would slow the next command."""
-        time.sleep(1)
-        for folder in self.user.home.glob(".cache/kb/indexing/*"):
-            with locked(folder):
-                pass
-
-    def forget_usage(self) -> None:
-        """As when a pull brings a year of it to a clone whose entries are indexed."""
-        self.empty_the_cache()
-        self.user.kb("recall", "nothing like it", cwd=self.path)
-
 
 def _cpu_of_children() -> float:
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -204,10 +188,7 @@ class Case(NamedTuple):
         self.before(subject)
         payload = {"session_id": unique, "cwd": str(subject.path), **(self.given or {})}
         arguments = [word.replace("UNIQUE", unique) for word in self.arguments]
-        seconds = subject.seconds(arguments, json.dumps(payload))
-        if self.given and self.before in (Subject.empty_the_cache, Subject.forget_usage):
-            subject.wait_for_the_background()
-        return seconds
+        return subject.seconds(arguments, json.dumps(payload))
 
 
 def cases(ids: list[str]) -> dict[str, Case]:
@@ -215,23 +196,19 @@ def cases(ids: list[str]) -> dict[str, Case]:
     yesterday = f"{datetime.now(UTC) - timedelta(1):%F}"
     hook = ["hook", "claude-code"]
     failed = {"tool_name": "Bash", "tool_input": {"command": "python app.py"}, "error": TRACE}
-    failure = Case(hook, {"hook_event_name": "PostToolUseFailure", **failed})
-    prompt = Case(hook, {"hook_event_name": "UserPromptSubmit", "prompt": PROMPT})
-    start = Case(hook, {"hook_event_name": "SessionStart", "source": "startup"})
-    preflight, last_20 = Case(["preflight", TASK]), Case(["log", "--limit=20"])
     return {
-        "preflight": preflight,
+        "preflight": Case(["preflight", TASK]),
         "preflight, a long task": Case(["preflight", PROMPT[:300]]),
         "recall": Case(["recall", TRACE]),
-        "prompt hook": prompt,
-        "failure hook": failure,
-        "session-start hook": start,
+        "prompt hook": Case(hook, {"hook_event_name": "UserPromptSubmit", "prompt": PROMPT}),
+        "failure hook": Case(hook, {"hook_event_name": "PostToolUseFailure", **failed}),
+        "session-start hook": Case(hook, {"hook_event_name": "SessionStart", "source": "startup"}),
         "show": Case(["show", usual]),
         "show, the busiest entry": Case(["show", busiest]),
         "list": Case(["list"]),
         "brief": Case(["brief"]),
         "log": Case(["log"]),
-        "log --limit": last_20,
+        "log --limit": Case(["log", "--limit=20"]),
         "log ID": Case(["log", usual]),
         "log --since": Case(["log", f"--since={yesterday}"]),
         "log --agent --limit": Case(["log", "--agent=agent-7", "--limit=20"]),
@@ -246,17 +223,6 @@ def cases(ids: list[str]) -> dict[str, Case]:
         "undo": Case(["undo"], before=Subject.make_a_change),
         "sync, nothing new": Case(["sync"]),
         "sync, a merge and a push": Case(["sync"], before=Subject.diverge),
-        "new batch: preflight": preflight._replace(before=Subject.add_a_batch),
-        "new batch: failure hook": failure._replace(before=Subject.add_a_batch),
-        "new batch: log --limit": last_20._replace(before=Subject.add_a_batch),
-        "new batch: check": Case(["check"], before=Subject.add_a_batch),
-        "unread usage: failure hook": failure._replace(before=Subject.forget_usage),
-        "no cache: session-start hook": start._replace(before=Subject.empty_the_cache),
-        "no cache: prompt hook": prompt._replace(before=Subject.empty_the_cache),
-        "no cache: failure hook": failure._replace(before=Subject.empty_the_cache),
-        "no cache: preflight": preflight._replace(before=Subject.empty_the_cache),
-        "no cache: log --limit": last_20._replace(before=Subject.empty_the_cache),
-        "no cache: check": Case(["check"], before=Subject.empty_the_cache),
     }
 
 

@@ -68,7 +68,7 @@ class Workspace:
     @property
     def is_behind(self) -> bool:
         """Whether an answer so far has lacked entries that were not yet read or indexed."""
-        lacks_words = bool(self._open_corpus and self._open_corpus.lacks_words)
+        lacks_words = bool(self._open_corpus and self._open_corpus.behind)
         return lacks_words or any(catalog.behind for catalog in self._open_catalogs.values())
 
     def __enter__(self) -> Self:
@@ -79,10 +79,8 @@ class Workspace:
 
     def close(self) -> None:
         catalogs = self._open_catalogs.values()
-        if self.is_behind or (self._open_corpus and self._open_corpus.behind):
-            meanwhile = leave_to_a_job(self.stores, catalogs)
-            if self.is_behind:
-                self.env.gaps.append(meanwhile)
+        if self.is_behind:
+            self.env.gaps.append(leave_to_a_job(self.stores, catalogs))
         for catalog in catalogs:
             catalog.close()
         self._open_catalogs, self._open_corpus = {}, None
@@ -155,9 +153,7 @@ class Workspace:
 
         catalogs = self.catalogs()
         if self._open_corpus is None or self._open_corpus.catalogs != catalogs:
-            self._open_corpus = Corpus(
-                catalogs, viewer=self.stores, progress=self.progress, wait=self.env.waits
-            )
+            self._open_corpus = Corpus(catalogs, viewer=self.stores, progress=self.progress)
         return self._open_corpus
 
     @cached_property

@@ -125,7 +125,7 @@ def upkeep_due(workspace: Workspace) -> Counter[str]:
         due["unreadable"] += len(catalog.problems())
         if catalog.count() <= _QUICK_SWEEP_ENTRIES:
             entries = catalog.entries()
-            used = last_uses(workspace, catalog, entries, ask_git=False)
+            used = last_uses(workspace, catalog, entries, quick=True)
             for entry in entries:
                 found = findings_for(entry, catalog.settings, today, used[entry.id])
                 due.update(finding.kind for finding in found)

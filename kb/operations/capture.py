@@ -135,7 +135,7 @@ def capture(
     if replace and (new or not report.given.keys() & {"rule", "fix"}):
         raise UsageError("There is nothing to replace.", "Give --rule or --fix, without --new.")
     store = workspace.stores.destination(report.draft.visibility, report.draft.group)
-    if store.kind == "private":
+    if not store.is_shared:
         report = report._replace(draft=report.draft._replace(visibility="private"))
     draft, keys = report.draft, report.keys
     said = draft._replace(severity=report.given.get("severity", "low"))
@@ -205,7 +205,7 @@ def _usual_ids(workspace: Workspace, transaction: Transaction, report: Report) -
     Two clones that give two lessons one id would merge them, so a shared store adds the project.
     """
     draft, key_line = report.draft, report.diagnosis.key_line
-    project = "" if transaction.store.kind == "project" else draft.project or workspace.project
+    project = "" if transaction.store.lives_with_code else draft.project or workspace.project
     return distinct(entry_id(draft.title, id_seed(draft, key_line, name)) for name in (project, ""))
 
 

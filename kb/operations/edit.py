@@ -127,7 +127,7 @@ def feedback(
         raise UsageError("There is no feedback.", f"Give {options}.")
     located = workspace.locate(reference)
     # Another worktree's branch is not ours to commit on.
-    if not wrong and (workspace.env.is_automatic or located.store.kind == "sibling"):
+    if not wrong and (workspace.env.is_automatic or located.store.is_borrowed):
         return _queue_feedback(workspace, located, events, to_text(context))
     with transaction_on(workspace, reference) as (transaction, id_):
         regression = seen and is_regression(transaction.get(id_))
@@ -162,7 +162,8 @@ def done(workspace: Workspace, task: str, *, mistake: str = "") -> Changed:
     task = one_line(redact(to_text(task)), TASK_CHARACTERS)
     outcome = {"id": random_id(), "day": workspace.env.today(), "task": task, "mistake": id_}
     commit = None
-    if store.kind in ("project", "sibling") or (workspace.env.is_automatic and store.exists):
+    is_among_code = store.lives_with_code or store.is_borrowed
+    if is_among_code or (workspace.env.is_automatic and store.exists):
         queue_usage(store, outcome)  # it rides along with the next change
     else:
         with transaction_in(workspace, store) as transaction:
@@ -175,7 +176,7 @@ def _queue_feedback(
     workspace: Workspace, located: Located, events: dict[str, dict[str, Any]], context: str
 ) -> Updated:
     entry, store = located
-    if store.kind == "starter":  # only someone who means to should copy it into their store
+    if store.is_built_in:  # only someone who means to should copy it into their store
         return Updated.of(entry, store, None, changed=False)
     regression = "seen" in events and is_regression(entry)
     for kind, details in events.items():
@@ -228,7 +229,7 @@ def _save(
     if edited.status != current.status:
         unchanged = edited._replace(status=current.status)
         edited = with_status(transaction, unchanged, edited.status, edited.archive_reason)
-    if store.kind == "private" and edited.visibility != "private":
+    if not store.is_shared and edited.visibility != "private":
         return _publish(workspace, transaction, edited)
     routed = workspace.stores.destination(edited.visibility, edited.group)
     has_own_store = bool(edited.group) and routed.group == edited.group
@@ -261,7 +262,7 @@ def _refuse_private_ids(workspace: Workspace, store: Store, ids: set[str]) -> No
 def _publish(workspace: Workspace, private: Transaction, entry: Entry) -> Updated:
     """Move a private entry to the store where a capture would go."""
     store = workspace.stores.destination(entry.visibility, entry.group)
-    if store.kind == "private":
+    if not store.is_shared:
         raise UsageError("The private store holds only private entries.", "Leave out --store.")
     with transaction_in(workspace, store) as shared:
         if shared.has(entry.id):

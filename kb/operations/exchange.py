@@ -65,7 +65,7 @@ def import_from(
             skipped.append(_redacted(source=lesson.source, reason=str(error)))
             continue
         store = workspace.stores.destination(entry.visibility, entry.group)
-        if store.kind == "private":
+        if not store.is_shared:
             entry = entry._replace(visibility="private")
         if "history" not in lesson.record and not entry.source:  # what kb exported stays as it is
             file = file_of(lesson.source)

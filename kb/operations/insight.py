@@ -15,7 +15,7 @@ from kb.insight.services import Service, service_map
 from kb.insight.stats import statistics
 from kb.insight.view import View, first_day
 from kb.store.catalog.catalog import Catalog
-from kb.store.catalog.usage import StoreUsage
+from kb.store.format.usage import showings
 from kb.store.preventions import Preventions
 from kb.text import one_line
 from kb.workspace import Workspace
@@ -88,9 +88,9 @@ def _cases(workspace: Workspace, catalogs: Sequence[Catalog]) -> list[Case]:
     """The team's own entries of every status: neither private ones nor the starter pack."""
     cases = []
     for catalog in catalogs:
-        if catalog.store.kind in ("starter", "private"):
+        if catalog.store.is_built_in or not catalog.store.is_shared:
             continue
-        shown = StoreUsage(catalog).showings(set(catalog.ids())).shown
+        shown = showings(catalog.store, set(catalog.ids()), catalog.survivors()).shown
         preventions = Preventions(catalog.store, workspace.stores.project)
         for entry in map(catalog.with_all_events, catalog.entries()):
             if workspace.stores.may_list(catalog.store, entry):

@@ -15,7 +15,7 @@ from kb.model.upkeep import last_active, latest_day
 from kb.model.usage import brief_key
 from kb.project import repository_root
 from kb.store.catalog.catalog import Catalog
-from kb.store.catalog.usage import StoreUsage
+from kb.store.format.usage import showings
 from kb.store.places import Store
 from kb.text import decode
 from kb.workspace import Workspace
@@ -24,16 +24,19 @@ _AGENT_FILES = ("*.md", ".claude/*.md", ".github/*.md", ".cursor/rules/*", ".cur
 
 
 def last_uses(
-    workspace: Workspace, catalog: Catalog, entries: Sequence[Entry], *, ask_git: bool = True
+    workspace: Workspace, catalog: Catalog, entries: Sequence[Entry], *, quick: bool = False
 ) -> dict[str, str]:
     """For each entry, the last day on which it was met, shown or briefed, or came to this store.
 
-    Without git, a file's last change stands in for its arrival, which cannot have been later.
+    `quick` is for a hook. A file's last change then stands in for its arrival, which cannot have
+    been later, and usage is read only as far back as it could stop a sweep from naming the entry.
     """
     store, today = catalog.store, workspace.env.now().date()
     keys = {key for entry in entries for key in (entry.id, brief_key(entry.id))}
-    usage = StoreUsage(catalog).showings(keys)
-    arrivals = _arrivals(store) if ask_git else {}
+    settings = catalog.settings
+    longest_wait = max(settings.low_stale_after_days, settings.medium_quiet_after_days)
+    usage = showings(store, keys, catalog.survivors(), days=longest_wait if quick else None)
+    arrivals = {} if quick else _arrivals(store)
     written_out = _in_agent_files({store.root, repository_root(workspace.env.cwd)})
     days = {}
     for entry in entries:

@@ -92,7 +92,7 @@ def _store_for(workspace: Workspace, proposal: Proposal) -> Store:
     if proposal.action in (actions.ADD, actions.WORKAROUND):
         return workspace.stores.destination()
     store = workspace.locate(proposal.id).store
-    if store.kind == "starter":
+    if store.is_built_in:
         raise KbError(f"{proposal.id} is in the starter pack.", "`kb edit` makes your own copy.")
     return store
 

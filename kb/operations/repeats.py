@@ -62,8 +62,8 @@ def plain_repeat_in_a_sibling(
 
     A capture that says anything new stays on this branch, since the other may never be merged.
     """
-    siblings = [each for each in workspace.stores.reading if each.kind == "sibling"]
-    if store.kind != "project" or not siblings:
+    siblings = [each for each in workspace.stores.reading if each.is_borrowed]
+    if not store.lives_with_code or not siblings:
         return None
     if repeated_ids(workspace, workspace.catalog(store, wait=True), said, keys):
         return None

@@ -50,7 +50,7 @@ def log(
         entry, store = workspace.locate(reference)
         survivors = workspace.catalog(store).survivors()
         ids = [entry.id, *(id_ for id_, survivor in survivors.items() if survivor == entry.id)]
-        rows = [] if store.kind == "starter" else _log_of(store, wanted._replace(ids=ids), limit)
+        rows = [] if store.is_built_in else _log_of(store, wanted._replace(ids=ids), limit)
         return [row._replace(entries=[id_ for id_ in row.entries if id_ in ids]) for row in rows]
     stores = [catalog.store for catalog in workspace.own_catalogs() if catalog.store.root]
     by_time = len(stores) > 1  # within one store, git's order is truer than the clocks'
@@ -148,7 +148,7 @@ def _problems_in(store: Store, wanted: Wanted, base: str) -> list[Problem]:
 
 def _bases(catalog: Catalog, base: str) -> list[str]:
     """The commits against which lost History is judged."""
-    if catalog.store.root is None or catalog.store.kind == "starter":
+    if catalog.store.root is None or catalog.store.is_built_in:
         return []
     git = Git.of(catalog.store)
     if not (head := git.commit_id("HEAD")):

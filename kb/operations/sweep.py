@@ -100,7 +100,7 @@ def _missing_files(
 ) -> Iterator[Finding]:
     """Only the project that an entry is about can tell whether its files exist."""
     root = store.root
-    if store.kind != "project":
+    if not store.lives_with_code:
         root = repository_root(workspace.env.cwd)
         entries = [each for each in entries if workspace.stores.project.is_called(each.project)]
     if not root:
@@ -131,7 +131,7 @@ def _gone_preventions(
 
 def _fix_safely(transaction: Transaction, result: Sweep) -> None:
     transaction.fold_all()
-    catalog, is_private = transaction.catalog, transaction.store.kind == "private"
+    catalog, is_private = transaction.catalog, not transaction.store.is_shared
     entries = {
         entry.id: entry
         for entry in catalog.entries()

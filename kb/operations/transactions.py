@@ -61,9 +61,9 @@ def transaction_in(
     workspace: Workspace, store: Store, *, dry_run: bool = False, then_refresh: bool = True
 ) -> Iterator[Transaction]:
     """A dry run opens no writer. A caller that goes on to read needs no refresh."""
-    if store.kind == "sibling":
+    if store.is_borrowed:
         raise _belongs_elsewhere(store)
-    is_usual_store = store.kind != "private" and store is workspace.stores.destination()
+    is_usual_store = store.is_shared and store is workspace.stores.destination()
     if is_usual_store and workspace.hidden_store:
         raise workspace.hidden_store  # else it would go to a store that nobody meant
     if dry_run:
@@ -84,7 +84,7 @@ def transaction_on(workspace: Workspace, reference: str) -> Iterator[tuple[Trans
     """Hold the store that has an entry, and give its id. A starter entry is first copied."""
     entry, store = workspace.locate(reference)
     with transaction_in(workspace, writable(workspace, store)) as transaction:
-        if store.kind == "starter" and not transaction.has(entry.id):
+        if store.is_built_in and not transaction.has(entry.id):
             transaction.save(entry)
         yield transaction, transaction.get(entry.id).id
 
@@ -116,7 +116,7 @@ def _belongs_elsewhere(store: Store) -> KbError:
 
 def writable(workspace: Workspace, store: Store) -> Store:
     """Where a change to one of this store's entries goes."""
-    return workspace.stores.destination() if store.kind == "starter" else store
+    return workspace.stores.destination() if store.is_built_in else store
 
 
 def with_status(transaction: Transaction, entry: Entry, status: str, reason: str = "") -> Entry:

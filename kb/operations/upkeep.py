@@ -21,7 +21,7 @@ from kb.operations.transactions import (
     with_status,
     writable,
 )
-from kb.store.catalog.usage import StoreUsage
+from kb.store.format import usage
 from kb.store.places import Store
 from kb.store.write.transaction import Transaction
 from kb.text import kb_command, plural
@@ -37,14 +37,14 @@ def graduate(
     """Retire the named entries, or else those that nobody has seen or been shown lately."""
     if references:
         chosen = _by_store(workspace, references)
-        if any(store.kind == "starter" for store in chosen):
+        if any(store.is_built_in for store in chosen):
             raise KbError("Starter entries do not graduate.", "`kb archive ID` silences one.")
         return _edit_all(workspace, chosen, "graduate", _to_status("graduated"), dry_run)
     chosen, clones, today = {}, 0, workspace.env.now().date()
     for catalog in workspace.own_catalogs():
         entries = catalog.entries("active")
         used = last_uses(workspace, catalog, entries)
-        clones = max(clones, len(StoreUsage(catalog).clones()))
+        clones = max(clones, len(usage.clones(catalog.store)))
         quiet_days = catalog.settings.graduate_after_days if days is None else days
         chosen[catalog.store] = [
             entry.id
@@ -103,7 +103,7 @@ def stale(workspace: Workspace, dependency: str, *, dry_run: bool = False) -> Ch
 def merge(workspace: Workspace, keep: str, other: str, *, dry_run: bool = False) -> Updated:
     """Merge `other` into `keep`. The old id stays, as a pointer."""
     (kept, store), (merged, other_store) = workspace.locate(keep), workspace.locate(other)
-    if store is not other_store or store.kind == "starter":
+    if store is not other_store or store.is_built_in:
         where = f"{kept.id} is in {store.name} and {merged.id} is in {other_store.name}."
         raise KbError(where, "Only entries of one store of your own can be merged.")
     if (kept.visibility, kept.group) != (merged.visibility, merged.group):
@@ -150,7 +150,7 @@ def _edit_all(
     """One commit for each store. An entry of the starter pack is copied if it changes."""
     result = Changed([], [], dry_run)
     # Another worktree's entries are refused, so they come before anything has changed.
-    for store, ids in sorted(chosen.items(), key=lambda item: item[0].kind != "sibling"):
+    for store, ids in sorted(chosen.items(), key=lambda item: not item[0].is_borrowed):
         if not ids:
             continue
         source = workspace.catalog(store)

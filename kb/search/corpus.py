@@ -70,9 +70,8 @@ class Hit(NamedTuple):
 class Corpus:
     """Catalogs, in order of priority, and their indexes. Every search begins with `update`.
 
-    No search returns an entry that the `viewer` may not see. With `wait=False` nothing slow is ever
-    done: answers come from what index there is, and `behind` says that someone should call `update`
-    on a corpus that may wait.
+    No search returns an entry that the `viewer` may not see. A request with a deadline does no
+    large indexing: its answers come from what index there is, and `behind` then says so.
     """
 
     def __init__(
@@ -81,24 +80,18 @@ class Corpus:
         *,
         viewer: Stores,
         progress: Progress | None = None,
-        wait: bool = True,
     ) -> None:
         self.catalogs = list(catalogs)
         self.viewer = viewer
         self.progress = progress
-        self.wait = wait
-        self.lacks_vectors = False  # set by the semantic extra
-        self.lacks_words = self.lacks_usage = False
+        self.behind = False
+        self.wait, self.lacks_usage = viewer.env.waits, False
         self._indexes = [Index(catalog, progress) for catalog in self.catalogs]
-
-    @property
-    def behind(self) -> bool:
-        return self.lacks_words or self.lacks_vectors
 
     def update(self) -> None:
         """Bring the indexes up to date. This costs next to nothing when they are."""
-        current = [index.update(wait=self.wait) for index in self._indexes]
-        self.lacks_words = not all(current)
+        current = [index.update() for index in self._indexes]
+        self.behind = not all(current)
 
     def may_offer(self, catalog: Catalog, entry: Entry) -> bool:
         """Whether an entry may be shown to someone who did not ask for it by name."""

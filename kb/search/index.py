@@ -54,8 +54,8 @@ class Index:
         self._source = ""  # what the index was made from; see `_wanted_source`
         self._open({}, generation=-1)
 
-    def update(self, *, wait: bool) -> bool:
-        """Catch up with the catalog. Returns False if work is left that only `wait` allows."""
+    def update(self) -> bool:
+        """Catch up with the catalog. Returns False if that is too much work before a deadline."""
         # The generation is read first: a change that lands meanwhile is then only seen twice.
         source, generation = self._wanted_source(), self.catalog.generation
         if source != self._source:
@@ -67,7 +67,7 @@ class Index:
             return True
         changed, removed = self.catalog.changes_since(self._generation)
         is_small = len(changed) <= SMALL or self.catalog.store.is_built_in
-        if not (wait or is_small):
+        if not (is_small or self.catalog.store.env.waits):
             return False
         files = self._files_with(changed, removed, None if is_small else self._progress)
         self._open(files, generation)

@@ -131,8 +131,6 @@ def _are_distinct(one: Entry, other: Entry) -> bool:
 def tasks_like(task: str, outcomes: Iterable[Outcome], *, as_terms: bool = False) -> list[Outcome]:
     """The outcomes of the tasks like this one. With `as_terms`, only their terms were kept."""
     wanted = _task_bag(task)
-    if as_terms:
-        outcomes = (one for one in outcomes if not wanted.keys().isdisjoint(one.task.split()))
     weigh = _weights_of_terms if as_terms else _task_bag
     return [one for one in outcomes if likeness(wanted, weigh(one.task)) >= _SAME_TASK]
 

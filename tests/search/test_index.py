@@ -15,6 +15,8 @@ from kb.search import index
 from kb.search.corpus import WORDS
 from kb.search.document import ERROR
 from kb.search.error_terms import error_terms
+from kb.store.catalog.catalog import Catalog
+from kb.store.places import Store
 from tests.search.shelf import EMAIL, FLY, Shelf, corpus_of, numbered, shown, three
 
 SEARCH = """
@@ -50,6 +52,14 @@ def small_is_five(monkeypatch):
 
 def found(corpus, text):
     return [entry.id for entry, _ in corpus.by_words(text)]
+
+
+def in_a_hook(shelf):
+    """The shelf's corpus, for a request with a deadline."""
+    store = shelf.catalog.store
+    catalog = Catalog(Store(store.name, store.path, store.kind, Environment().in_a_hurry()))
+    catalog.refresh()
+    return corpus_of(catalog)
 
 
 def start(shelf, code, *options):
@@ -91,7 +101,7 @@ def test_many_small_updates_equal_one_build_and_leave_few_segments():
             titles[id_] = f"word{chance.randrange(6)}"
             shelf.put({id_: {"title": titles[id_]}})
         opened = index.Index(shelf.catalog)
-        opened.update(wait=True)
+        opened.update()
         assert len(opened.segments()) <= 6
     for word in set(titles.values()):
         assert sorted(found(shelf.corpus(), word)) == sorted(i for i in titles if titles[i] == word)
@@ -143,9 +153,10 @@ def test_an_index_that_cannot_be_saved_still_answers():
 
 def test_without_waiting_only_small_updates_are_made(small_is_five):
     shelf = three()
-    corpus = shelf.corpus(wait=False)
+    corpus = in_a_hook(shelf)
     assert (found(corpus, "fly"), corpus.behind) == (["fly"], False)
     shelf.put(numbered(6))
+    corpus = in_a_hook(shelf)
     assert (found(corpus, "fly widget0"), corpus.behind) == (["fly"], True)
     shelf.corpus().update()
     assert (found(corpus, "widget0"), corpus.behind) == (["n0"], False)
@@ -155,11 +166,11 @@ def test_an_index_that_is_behind_does_not_show_a_retired_rule(small_is_five):
     shelf = three()
     shelf.corpus().update()
     shelf.put({**numbered(6), "fly": FLY | {"status": "archived"}})
-    assert shown(shelf.corpus(wait=False), "deploy to fly") == []
+    assert shown(in_a_hook(shelf), "deploy to fly") == []
 
 
 def test_the_starter_pack_is_never_too_large_for_a_hook(small_is_five):
-    corpus = Shelf(numbered(10), kind="starter").corpus(wait=False)
+    corpus = in_a_hook(Shelf(numbered(10), kind="starter"))
     assert (found(corpus, "widget3"), corpus.behind) == (["n3"], False)
 
 

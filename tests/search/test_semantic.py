@@ -6,7 +6,7 @@ import pytest
 from kb.errors import KbError
 from kb.search import semantic
 from kb.search.semantic import load_embedder
-from tests.search.shelf import numbered, preflight, shown, three
+from tests.search.shelf import preflight, shown, three
 
 REFUND = {
     "title": "A shopper was refunded twice for one order",
@@ -88,13 +88,5 @@ def test_a_damaged_vector_cache_is_replaced(embedder, embedded, home):
     (cache,) = (home / "vectors").iterdir()
     cache.write_bytes(b"rubbish" * 1000)
     for _ in range(2):
-        assert embedder.embed_all(["one"])[0].shape == (1, 384)
+        assert embedder.embed_all(["one"]).shape == (1, 384)
     assert embedded == ["one", "one"]
-
-
-@pytest.mark.external
-def test_a_hook_embeds_little_and_answers_by_words_meanwhile(embedder, embedded):
-    corpus = three(**numbered(40), zebra=REFUND).corpus(wait=False)
-    assert shown(corpus, "issue refunds", embedder=embedder) == ["zebra"]
-    assert corpus.behind
-    assert sum("Widget" in text for text in embedded) <= 10

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from typing import TYPE_CHECKING, NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
     from kb.search.semantic.model import Embedder, Vectors
     from kb.store.catalog.catalog import Catalog
 
-_MOST_NEW_WITHOUT_WAITING = 10
 # The tenth closest entry shows how close a task is to things in general. A store too small to
 # have that many unrelated entries gets the usual figure.
 _CROWD_RANK = 10
@@ -38,16 +36,12 @@ class Meanings(NamedTuple):
     """The vectors of the entries of a corpus that may be shown unasked."""
 
     embedder: Embedder
-    states: list[tuple[str, int]]  # the epoch and generation of each catalog
     rows: dict[tuple[Catalog, str], int]
     vectors: Vectors
     routine: Vectors
 
     def compare(self, task: str) -> Comparison:
         return Comparison(self, self.embedder.embed(_spelt_out(task)))
-
-
-_remembered: WeakKeyDictionary[Corpus, Meanings] = WeakKeyDictionary()
 
 
 class Comparison:
@@ -74,30 +68,17 @@ class Comparison:
         return self._common._replace(closeness=0.0 if row is None else float(self._cosines[row]))
 
 
-def embed_entries(corpus: Corpus, embedder: Embedder) -> Meanings | None:
-    """Embed new and changed entries. Returns None if a corpus that must not wait has more."""
-    states = [(catalog.epoch, catalog.generation) for catalog in corpus.catalogs]
-    known = _remembered.get(corpus)
-    if known and known.embedder is embedder and known.states == states:
-        return known
+def embed_entries(corpus: Corpus, embedder: Embedder) -> Meanings:
+    """The vector of each entry that a task may bring up. Only a new or changed one is computed."""
     texts = {
         (catalog, entry.id): _text_of(entry)
         for catalog in corpus.catalogs
         for entry in catalog.entries("active")
         if corpus.may_offer(catalog, entry)
     }
-    vectors, complete = embedder.embed_all(
-        list(texts.values()),
-        most_new=None if corpus.wait else _MOST_NEW_WITHOUT_WAITING,
-        progress=corpus.progress,
-    )
-    routine, _ = embedder.embed_all(routine_tasks())
-    corpus.lacks_vectors = not complete
-    if not complete:
-        return None
+    vectors = embedder.embed_all(list(texts.values()), corpus.progress)
     rows = {key: row for row, key in enumerate(texts)}
-    _remembered[corpus] = Meanings(embedder, states, rows, vectors, routine)
-    return _remembered[corpus]
+    return Meanings(embedder, rows, vectors, embedder.embed_all(routine_tasks()))
 
 
 def _text_of(entry: Entry) -> str:

@@ -21,7 +21,7 @@ from kb.text import printable
 Vectors = NDArray[np.float32]
 _MOST_TOKENS = 256  # what the model was made for
 _LONGEST_TEXT = 2000
-_SAVE_EVERY = 200  # so that an interrupted first run is not lost
+_QUICKLY_DONE = 200  # texts, which need no progress bar
 
 _log = logging.getLogger(__name__)
 
@@ -50,28 +50,17 @@ class Embedder:
         mean: Vectors = states[0].mean(axis=0).astype(np.float32)
         return mean / np.linalg.norm(mean)
 
-    def embed_all(
-        self, texts: Sequence[str], *, most_new: int | None = None, progress: Progress | None = None
-    ) -> tuple[Vectors, bool]:
-        """A row for each text, cached by content, and whether all are there.
-
-        Texts beyond the first `most_new` uncached ones get a row of zeros.
-        """
+    def embed_all(self, texts: Sequence[str], progress: Progress | None = None) -> Vectors:
+        """A row for each text. Each is cached by its content, so it is computed only once."""
         keys = [hashlib.sha256(ascii(text).encode()).digest()[:16] for text in texts]
         known = self._cache.read(keys, size=4 * self.dimensions)
-        text_by_key = dict(zip(keys, texts, strict=True))
-        missing = [(key, text) for key, text in text_by_key.items() if key not in known]
-        fresh: dict[bytes, bytes] = {}
-        progress = progress if len(missing) > _SAVE_EVERY else None
-        for key, text in tracked(missing[:most_new], "Embedding entries", progress):
-            known[key] = fresh[key] = self.embed(text).tobytes()
-            if len(fresh) == _SAVE_EVERY:
-                self._cache.write(fresh)
-                fresh.clear()
-        self._cache.write(fresh)
-        zeros = bytes(4 * self.dimensions)
-        rows = np.frombuffer(b"".join(known.get(key, zeros) for key in keys), dtype=np.float32)
-        return rows.reshape(len(keys), self.dimensions), all(key in known for key in keys)
+        missing = [(key, text) for key, text in zip(keys, texts, strict=True) if key not in known]
+        progress = progress if len(missing) > _QUICKLY_DONE else None
+        for key, text in tracked(missing, "Embedding entries", progress):
+            known[key] = self.embed(text).tobytes()
+            self._cache.write(key, known[key])  # at once, so an interrupted first run is not lost
+        rows = np.frombuffer(b"".join(known[key] for key in keys), dtype=np.float32)
+        return rows.reshape(len(keys), self.dimensions)
 
 
 class _VectorCache:
@@ -95,14 +84,12 @@ class _VectorCache:
                 os.remove(self._path)
         return found
 
-    def write(self, vectors: dict[bytes, bytes]) -> None:
-        if not vectors:
-            return
+    def write(self, key: bytes, vector: bytes) -> None:
         try:
             with closing(self._connect()) as database, database:
-                database.executemany("REPLACE INTO vectors VALUES (?, ?)", vectors.items())
+                database.execute("REPLACE INTO vectors VALUES (?, ?)", (key, vector))
         except (OSError, sqlite3.Error) as error:
-            _log.warning("Cannot save the vectors in %s: %s", self._path, error)
+            _log.debug("Cannot save the vectors in %s: %s", self._path, error)
 
     def _connect(self) -> sqlite3.Connection:
         os.makedirs(os.path.dirname(self._path), exist_ok=True)
