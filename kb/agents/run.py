@@ -14,7 +14,7 @@ from kb.agents.hooks.failure import report_failure
 from kb.agents.hooks.guard_reply import decide
 from kb.agents.hooks.workaround_reply import before_command
 from kb.agents.inbox import fixes
-from kb.agents.inbox.database import Database, Notes
+from kb.agents.inbox.database import Database, Kind, Notes
 from kb.agents.messages import FAILED, Step
 from kb.environment import Environment
 from kb.error_log import swallowing
@@ -60,9 +60,9 @@ def run(
 def _todays_session(env: Environment) -> str:
     """Not the date alone, or all machines would be one session, and count once between them."""
     with Database.open_or_forget(env) as database:
-        notes, name = Notes(database, ""), f"run-{env.today()}"
-        notes.add(name, f"-{random_id()}" if database.durable else "")
-        return name + notes.under(name)[""]
+        notes, day = Notes(database, ""), env.today()
+        notes.add(Kind.RUN_SESSION, day, f"-{random_id()}" if database.durable else "")
+        return f"run-{day}{notes.get(Kind.RUN_SESSION, day)}"
 
 
 def _learn_from(step: Step, env: Environment, started: float) -> str:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
+
 from kb.agents.inbox import fixes
-from kb.agents.inbox.database import Database, Notes
+from kb.agents.inbox.database import Database, Kind, Notes
 from kb.agents.messages import FAILED, PASSED, UNKNOWN, Step
 from kb.environment import Environment
 from kb.identity import project_at
@@ -40,12 +42,11 @@ def _ends_a_job(step: Step, env: Environment) -> bool:
     from kb.redact import redact  # few calls start a job
 
     with Database.open_or_forget(env) as database:
-        notes, key = Notes(database, step.session), f"job {step.job} "
+        notes = Notes(database, step.session)
         if step.call.command:
-            notes.take(key)
-            notes.add(key + step.call.tool, redact(step.call.command))
-        elif step.outcome != UNKNOWN:
-            for tool, command in notes.take(key).items():
-                step.call = Call(command, tool=tool)
-                return True
+            notes.put(Kind.JOB, step.job, json.dumps([step.call.tool, redact(step.call.command)]))
+        elif step.outcome != UNKNOWN and (started := notes.take(Kind.JOB, step.job)):
+            tool, command = json.loads(started)
+            step.call = Call(command, tool=tool)
+            return True
     return False

@@ -15,7 +15,7 @@ from kb import error_log
 from kb.agents import messages
 from kb.agents.clients import client_named
 from kb.agents.hooks import once, whereabouts
-from kb.agents.inbox.database import Database, Notes, checksum
+from kb.agents.inbox.database import Database, Kind, Notes, checksum
 from kb.agents.messages import HookEvent, Reply
 from kb.environment import Environment
 from kb.errors import InvalidData, UsageError
@@ -161,10 +161,11 @@ def _hold_until_heard(reply: Reply, event: HookEvent, client: Client) -> Reply:
     with Database.open_or_forget(event.env) as database:
         notes = Notes(database, event.session)
         if must_hold:
-            notes.add(f"held {checksum(reply.text)}", reply.text)
+            notes.add(Kind.TEXT_HELD, checksum(reply.text), reply.text)
             return Reply()
-        held = list(notes.take("held ").values())[-2:]  # an older one is for a call long past
-    return Reply("\n".join(filter(None, [*held, reply.text])))
+        held = [notes.take(Kind.TEXT_HELD, key) for key in notes.all(Kind.TEXT_HELD)]
+    # Any older text is for a call long past.
+    return Reply("\n".join(filter(None, [*held[-2:], reply.text])))
 
 
 def _payload_in(data: bytes) -> Json:

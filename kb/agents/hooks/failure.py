@@ -11,7 +11,7 @@ from kb.agents.hooks import workaround_reply
 from kb.agents.hooks.fixed import judge_fix
 from kb.agents.hooks.starter_fixes import is_worth_telling
 from kb.agents.hooks.tasks import note_mistakes
-from kb.agents.inbox.database import Database, Notes
+from kb.agents.inbox.database import Database, Kind, Notes
 from kb.agents.inbox.failures import Failure, as_timestamp
 from kb.agents.inbox.inbox import Inbox
 from kb.agents.inbox.vetting import vetted
@@ -66,7 +66,9 @@ def report_failure(step: Step, env: Environment, *, repeat: bool = False) -> str
             earlier = inbox.earlier_fix(failure)
             if earlier and _stands(earlier.entry or earlier.known, env, earlier):
                 texts[earlier.id] = _describe_earlier(earlier)
-        new = [key for key in texts if notes.add(f"shown fix {step.subagent} {key}") or repeat]
+        new = [
+            key for key in texts if notes.add(Kind.FIX_SHOWN, key, agent=step.subagent) or repeat
+        ]
     return "\n".join(texts[key] for key in new)
 
 

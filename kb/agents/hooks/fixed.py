@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from kb.agents.inbox import steps
-from kb.agents.inbox.database import Database, Notes
+from kb.agents.inbox.database import Database, Kind, Notes
 from kb.agents.inbox.failures import Failure
 from kb.agents.inbox.inbox import Inbox
 from kb.agents.reference import defuse
@@ -30,14 +30,18 @@ def on_fixed(ids: list[str], database: Database, *, has_tools: bool) -> str:
     for failure in failures:
         why = _why_to_keep(failure, inbox)
         # Once for each error: an offer that was passed over would be passed over again.
-        if why and Notes(database, "").add(f"offer {failure.project} {failure.pattern}"):
+        if why and Notes(database, "").add(
+            Kind.CAPTURE_OFFERED, f"{failure.project} {failure.pattern}"
+        ):
             return _capture_offer(failure, why, has_tools)
     return ""
 
 
 def judge_fix(failure: Failure, verdict: str, env: Environment) -> bool:
     """Record that the known fix worked, or failed, if the agent plainly followed it."""
-    taken, share = (failure.steps, _CREDIT) if verdict == "worked" else (failure.dead_ends, _BLAME)
+    taken, share = (
+        (failure.fix_steps, _CREDIT) if verdict == "worked" else (failure.failed_steps, _BLAME)
+    )
     with (
         swallowing(env, "outcome", Exception),
         Workspace(env) as workspace,
@@ -52,8 +56,7 @@ def judge_fix(failure: Failure, verdict: str, env: Environment) -> bool:
 
 def _why_to_keep(failure: Failure, inbox: Inbox) -> str:
     sessions = len(inbox.recurrences(failure))
-    is_by_edits = failure.routine and not all(map(steps.command_of, failure.steps))
-    if is_by_edits or failure.known or failure.status != "fixed":
+    if failure.is_a_routine_edit or failure.known or failure.status != "fixed":
         return ""
     if sessions > 1:
         return f"has cost {sessions} sessions"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from kb.agents import reference
 from kb.agents.hooks.tasks import note_mistakes
-from kb.agents.inbox.database import Database, Notes, checksum
+from kb.agents.inbox.database import Database, Kind, Notes, checksum
 from kb.agents.messages import Reply, Step
 from kb.environment import Environment
 from kb.error_log import swallowing
@@ -54,7 +54,9 @@ def decide(
             if action == "pause" and not (may_pause and database.durable):
                 action = "warn"
             # A pause lets only the very same call through. A warning is given once for a file.
-            is_first = notes.add(f"guard {name} {very_call if action == 'pause' else target}")
+            is_first = notes.add(
+                Kind.GUARD_FIRED, f"{name} {very_call if action == 'pause' else target}"
+            )
             if is_first or action == "block" or (action == "warn" and step.call.command):
                 actions[name] = action
         note_mistakes(notes, [strongest[name]["id"] for name in actions])

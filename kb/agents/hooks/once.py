@@ -6,7 +6,7 @@ Nothing on disk says which of them a client really runs, so the first to arrive 
 
 from __future__ import annotations
 
-from kb.agents.inbox.database import Database, Notes, checksum
+from kb.agents.inbox.database import Database, Kind, Notes, checksum
 from kb.agents.messages import HookEvent, Reply
 from kb.agents.reference import wrap
 from kb.text import one_line
@@ -19,9 +19,9 @@ def is_first(event: HookEvent, client: str, route: str) -> bool:
     """An event that comes by the same route again has happened again."""
     call, step = event.step.call, event.step
     what = (event.moment, step.subagent, event.call_id, event.prompt, call.command, call.text)
-    key = f"heard {checksum(client, *what, *call.paths, *step.reads)}"
+    key = checksum(client, *what, *call.paths, *step.reads)
     with Database.open_or_forget(event.env) as database:
-        return Notes(database, event.session).claim(key, route, _SAME_EVENT_SECONDS)
+        return Notes(database, event.session).is_first_route(key, route, _SAME_EVENT_SECONDS)
 
 
 def with_gaps(reply: Reply, event: HookEvent) -> Reply:
@@ -34,4 +34,5 @@ def with_gaps(reply: Reply, event: HookEvent) -> Reply:
 
 
 def unheard(gaps: list[str], notes: Notes, event: HookEvent) -> list[str]:
-    return [gap for gap in gaps if notes.add(f"gap {event.step.subagent} {checksum(gap)}")]
+    agent = event.step.subagent
+    return [gap for gap in gaps if notes.add(Kind.GAP_TOLD, checksum(gap), agent=agent)]

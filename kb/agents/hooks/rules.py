@@ -6,7 +6,7 @@ import json
 from itertools import islice
 
 from kb.agents import reference
-from kb.agents.inbox.database import Database, Notes, checksum
+from kb.agents.inbox.database import Database, Kind, Notes, checksum
 from kb.agents.messages import Step
 from kb.error_log import swallowing
 from kb.store.catalog.cues import as_volunteered
@@ -36,27 +36,26 @@ class Told:
 
     def rules(self) -> dict[str, str]:
         """For each rule's id, where it was listed: at a "prompt", at a "file", or else ""."""
-        return self._notes.under(f"shown rule {self._subagent} ")
+        return self._notes.all(Kind.RULE_SHOWN, agent=self._subagent)
 
     def lines(self, listed_at: str) -> int:
         return list(self.rules().values()).count(listed_at)
 
     def add(self, id_: str, listed_at: str = "") -> bool:
         """Whether the rule is new to this agent. Of two hooks that race, only one is told so."""
-        return self._notes.add(f"shown rule {self._subagent} {id_}", listed_at)
+        return self._notes.add(Kind.RULE_SHOWN, id_, listed_at, agent=self._subagent)
 
-    def is_first(self, kind: str, name: str) -> bool:
-        """Whether something happens to this agent for the first time, such as a rule's "match"."""
-        return self._notes.add(f"shown {kind} {self._subagent} {name}")
+    def is_first(self, kind: Kind, name: str) -> bool:
+        """Whether something happens to this agent for the first time, such as RULE_MATCHED."""
+        return self._notes.add(kind, name, agent=self._subagent)
 
     def file_order(self) -> list[str]:
         """Ids, the best for its prompt first. A subagent that had no prompt takes its parent's."""
-        orders = self._notes.under("file order ")
-        return list(json.loads(orders.get(f"{self._subagent}.") or orders.get(".", "[]")))
+        own = self._notes.get(Kind.FILE_ORDER, agent=self._subagent)
+        return list(json.loads(own or self._notes.get(Kind.FILE_ORDER) or "[]"))
 
     def keep_file_order(self, ids: list[str]) -> None:
-        self._notes.take(f"file order {self._subagent}.")
-        self._notes.add(f"file order {self._subagent}.", json.dumps(ids))
+        self._notes.put(Kind.FILE_ORDER, value=json.dumps(ids), agent=self._subagent)
 
 
 def rules_at_cues(cued: list[Cued], step: Step, stores: Stores, guarded: Iterable[str]) -> str:
@@ -65,14 +64,14 @@ def rules_at_cues(cued: list[Cued], step: Step, stores: Stores, guarded: Iterabl
         told = Told(Notes(database, step.session), step.subagent)
         for id_ in guarded:
             told.add(id_)
-            told.is_first("match", id_)
+            told.is_first(Kind.RULE_MATCHED, id_)
         matches = _matches([each for each in cued if not each.is_file], told, stores, step)
         # With no memory, every call would repeat a file's rules.
         covering = [each for each in cued if each.is_file and database.durable]
         lines = _for_files(covering, told, stores, step)
         known = told.rules()
         for each in cued:
-            if each.id in known and told.is_first("use", each.id):
+            if each.id in known and told.is_first(Kind.RULE_USED, each.id):
                 _note_use(each, stores)
     form = reference.in_full if len(matches) <= _MOST_IN_FULL else reference.short_lines
     parts = (form(matches, "this step"), reference.short_lines(lines, "this file"))
@@ -85,7 +84,7 @@ def _matches(cued: list[Cued], told: Told, stores: Stores, step: Step) -> list[d
     One that was in the brief or a list speaks again, since the mistake is about to be made anyway.
     """
     offered = sorted(_offered(cued, stores, step), key=_gravity)
-    new = (rule for rule in offered if told.is_first("match", rule["id"]))
+    new = (rule for rule in offered if told.is_first(Kind.RULE_MATCHED, rule["id"]))
     rules = list(islice(new, _MOST_MATCHES))
     for rule in rules:
         told.add(rule["id"])
@@ -94,7 +93,9 @@ def _matches(cued: list[Cued], told: Told, stores: Stores, step: Step) -> list[d
 
 def _for_files(cued: list[Cued], told: Told, stores: Stores, step: Step) -> list[dict[str, Any]]:
     """At the first read of a file, a few new rules that cover it, the best for the prompt first."""
-    if not cued or not told.is_first("read", checksum(*sorted({each.why for each in cued}))):
+    if not cued or not told.is_first(
+        Kind.FILE_READ, checksum(*sorted({each.why for each in cued}))
+    ):
         return []
     places = {id_: place for place, id_ in enumerate(told.file_order())}
     offered = sorted(

@@ -6,10 +6,9 @@ from kb.agents import reference, serving
 from kb.agents.clients.base import Client
 from kb.agents.hooks import once, whereabouts, workaround_reply
 from kb.agents.hooks.rules import Told
-from kb.agents.inbox.database import Database, Notes
-from kb.agents.inbox.failures import recent_in, without_routine
-from kb.agents.inbox.inbox import Inbox
-from kb.agents.inbox.workarounds import Workaround
+from kb.agents.inbox.database import IN_CONTEXT, Database, Notes
+from kb.agents.inbox.failures import read_failures, recent_in, without_routine
+from kb.agents.inbox.workarounds import Workaround, Workarounds
 from kb.agents.messages import START, HookEvent
 from kb.model.brief import RULE_LENGTH, Opening, Rule
 from kb.operations.brief import note_briefed, opening_rules
@@ -32,7 +31,7 @@ def on_start(event: HookEvent, client: Client) -> str:
         notes = Notes(database, event.session)
         if event.moment == START:
             if not event.resumed:  # whatever was shown has left the model's context
-                notes.take("shown ")
+                notes.forget(*IN_CONTEXT)
             whereabouts.note(notes, event.env)
             serving.unmark_session(event.env, event.session)  # its last server may have died
             database.forget_old_sessions()
@@ -42,7 +41,7 @@ def on_start(event: HookEvent, client: Client) -> str:
         new = [rule for rule in (*opening.rules, *opening.spare) if told.add(rule.entry.id)]
         note_briefed(workspace, [rule.entry.id for rule in new if rule in opening.rules])
         lines = ["Rules from past mistakes:", *map(_rule_line, new)] if new else []
-        known = Inbox(database).workarounds.of(workspace.project)
+        known = Workarounds(database).of(workspace.project)
         confirmed = [one for one in known if _is_news(one, opening, workspace.stores)][
             :_MAX_WORKAROUNDS
         ]
@@ -50,7 +49,7 @@ def on_start(event: HookEvent, client: Client) -> str:
             lines += ["Workarounds learnt in this project:", *map(workaround_reply.line, news)]
         if new or (not event.resumed and (opening.waiting or opening.over_budget)):
             recent = recent_in(
-                workspace.stores.project, Inbox(database).failures(), event.env.seconds()
+                workspace.stores.project, read_failures(database), event.env.seconds()
             )
             errors = {each.pattern for each in without_routine(recent) if each.status == "open"}
             lines += _left_out(opening, len(errors))

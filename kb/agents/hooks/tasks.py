@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 
-from kb.agents.inbox.database import Notes
+from kb.agents.inbox.database import Kind, Notes
 from kb.environment import Environment
 from kb.model.ids import random_id
 from kb.operations.outcomes import note_outcome
@@ -13,20 +13,19 @@ from kb.workspace import Workspace
 
 
 def begin_task(notes: Notes, task: str) -> None:
-    notes.take("outcome ")
-    notes.add("outcome task", json.dumps({"id": random_id(), "task": task}))
+    notes.forget(Kind.TASK_MISTAKE, Kind.TASK_RECORDED)
+    notes.put(Kind.TASK, value=json.dumps({"id": random_id(), "task": task}))
 
 
 def note_mistakes(notes: Notes, ids: Iterable[str]) -> None:
     for id_ in ids:
-        notes.add("outcome mistake", id_)
+        notes.add(Kind.TASK_MISTAKE, value=id_)
 
 
 def end_task(notes: Notes, env: Environment) -> None:
     """Record the outcome so far. A later turn of the same task can only add its mistake."""
-    kept = notes.under("outcome ")
-    mistake = kept.get("mistake", "")
-    if "task" in kept and notes.add(f"outcome recorded {bool(mistake)}"):
-        task = json.loads(kept["task"])
+    kept, mistake = notes.get(Kind.TASK), notes.get(Kind.TASK_MISTAKE)
+    if kept and notes.add(Kind.TASK_RECORDED, str(bool(mistake))):
+        task = json.loads(kept)
         with Workspace(env) as workspace:
             note_outcome(workspace, task["task"], mistake=mistake, id=task["id"])

@@ -12,7 +12,7 @@ from kb.agents.hooks.failure import count_seen, known_fixes
 from kb.agents.hooks.guard_reply import count_fired
 from kb.agents.hooks.tasks import end_task, note_mistakes
 from kb.agents.inbox import commands
-from kb.agents.inbox.database import Database, Notes, checksum
+from kb.agents.inbox.database import Database, Kind, Notes, checksum
 from kb.agents.inbox.inbox import Inbox
 from kb.agents.messages import HookEvent, Step
 from kb.identity import name_to_record
@@ -67,12 +67,13 @@ def _catch_up(event: HookEvent, client: Client) -> list[str]:
 
 
 def _new_steps(notes: Notes, event: HookEvent, client: Client) -> list[Step]:
-    key = f"read {checksum(event.transcript)}"
-    offset = int(notes.take(key).get("", 0))
+    key = checksum(event.transcript)
+    offset = int(notes.get(Kind.TRANSCRIPT_OFFSET, key) or 0)
     steps, offset = transcripts.read_new(
         client, event.transcript, offset, session=event.session, cwd=event.env.cwd
     )
-    notes.add(key, str(offset))  # now, so that a part too big for the deadline is not met again
+    # Now, so that a part too big for the deadline is not met again.
+    notes.put(Kind.TRANSCRIPT_OFFSET, key, str(offset))
     return steps
 
 

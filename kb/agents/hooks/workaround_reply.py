@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kb.agents.inbox.database import Database, Notes
+from kb.agents.inbox.database import Database, Kind, Notes
 from kb.agents.inbox.workarounds import Workaround, Workarounds
 from kb.agents.messages import Step
 from kb.store.config import Stores
@@ -28,7 +28,7 @@ def is_for_all(workaround: Workaround, stores: Stores) -> bool:
 
 
 def claim(workaround: Workaround, notes: Notes, subagent: str) -> bool:
-    return notes.add(f"shown fix {subagent} {workaround.id}")
+    return notes.add(Kind.FIX_SHOWN, workaround.id, agent=subagent)
 
 
 def line(workaround: Workaround) -> str:

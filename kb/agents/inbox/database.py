@@ -6,8 +6,11 @@ does the locking.
 
 from __future__ import annotations
 
+import json
 import os
+import re
 import sqlite3
+from enum import StrEnum
 from zlib import crc32
 
 from kb import error_log
@@ -41,7 +44,17 @@ _UPGRADES = (
     CREATE TABLE answered (key PRIMARY KEY, mark)
     """,
     "CREATE TABLE calls (id PRIMARY KEY, session)",
+    """
+    CREATE TABLE session_notes (
+        session, kind, agent, key, value, time, PRIMARY KEY (session, kind, agent, key)
+    );
+    CREATE TABLE fix_steps (session, time, kind, command, file, removed, added, silences);
+    CREATE INDEX fix_steps_by_session ON fix_steps (session, time);
+    ALTER TABLE records ADD fix_steps DEFAULT '[]';
+    ALTER TABLE records ADD failed_steps DEFAULT '[]'
+    """,
 )
+_FIRST_WITH_TYPED_ROWS = 4
 
 
 def database_path(env: Environment) -> str:
@@ -70,6 +83,8 @@ class Database:
             for number, upgrade in enumerate(_UPGRADES[version:], version + 1):
                 for statement in (*upgrade.split(";"), f"PRAGMA user_version = {number}"):
                     self.connection.execute(statement)
+                if number == _FIRST_WITH_TYPED_ROWS and version:
+                    _convert_old_text(self.connection)
 
     @classmethod
     def open(cls, env: Environment) -> Database:
@@ -115,58 +130,111 @@ class Database:
 
     def forget_old_sessions(self) -> None:
         with self.connection:
-            for table in ("notes", "steps"):
+            for table in ("session_notes", "fix_steps"):
                 oldest = self.env.seconds() - KEEP_SESSIONS_SECONDS
                 self.connection.execute(f"DELETE FROM {table} WHERE time < ?", (oldest,))
 
 
+class Kind(StrEnum):
+    """What a note says. Each value is the prefix that such a note had before it had a kind."""
+
+    # What one agent has in its context. The key is the id of the rule or fix, or a file's checksum.
+    RULE_SHOWN = "shown rule"  # the value is where it was listed: "prompt", "file" or ""
+    FIX_SHOWN = "shown fix"
+    RULE_MATCHED = "shown match"  # by new code or a command
+    RULE_USED = "shown use"
+    FILE_READ = "shown read"
+    # More about one agent.
+    GAP_TOLD = "gap"  # something that an answer lacked, by its checksum
+    FILE_ORDER = "file order"  # the ids of rules, the best for its prompt first, as JSON
+    # About the whole session.
+    GUARD_FIRED = "guard"  # by entry and call
+    EVENT_HEARD = "heard"  # the routes by which an event has come
+    TEXT_HELD = "held"  # until the client can take it
+    JOB = "job"  # the tool and command that started it, as JSON
+    TASK = "outcome task"  # its id and text, as JSON
+    TASK_MISTAKE = "outcome mistake"  # the first entry whose mistake was made in it
+    TASK_RECORDED = "outcome recorded"  # by whether it had a mistake by then
+    TRANSCRIPT_OFFSET = "read"
+    WHEREABOUTS = "whereabouts"  # its folder and variables, as JSON
+    # About no session.
+    CAPTURE_OFFERED = "offer"  # by project and error
+    TOOL_CALL_FOLDER = "call"  # where one of kb's MCP tools is being called from
+    RUN_SESSION = "run"  # by day: the random end of the name of `kb run`'s session
+
+
+IN_CONTEXT = (Kind.RULE_SHOWN, Kind.FIX_SHOWN, Kind.RULE_MATCHED, Kind.RULE_USED, Kind.FILE_READ)
+
+
 class Notes:
-    """Small facts about one agent session, by key."""
+    """Small facts about one agent session. Each is a value under a kind and a key.
+
+    Some belong to one `agent`, which is a subagent's id, or "" for the main agent.
+    """
 
     def __init__(self, database: Database, session: str) -> None:
         self._db = database.connection
         self._env = database.env
         self._session = encodable(session)
 
-    def add(self, key: str, value: str = "") -> bool:
-        """Whether the key is new. Of two hooks that race to add it, only one is told so."""
-        with self._db:
-            row = (self._session, encodable(key), encodable(value), self._env.seconds())
-            return bool(
-                self._db.execute("INSERT OR IGNORE INTO notes VALUES (?,?,?,?)", row).rowcount
-            )
+    def add(self, kind: Kind, key: str = "", value: str = "", *, agent: str = "") -> bool:
+        """Keep a note unless its key has one, and return whether it was kept.
 
-    def claim(self, key: str, claimant: str, seconds: float) -> bool:
-        """Whether no other has claimed the key so lately. A claim turns each other away once."""
-        now = self._env.seconds()
+        Of two hooks that race to add the same note, only one gets True.
+        """
+        return self._write("INSERT OR IGNORE", kind, agent, key, value)
+
+    def put(self, kind: Kind, key: str = "", value: str = "", *, agent: str = "") -> None:
+        """Keep a note, in place of any that its key has."""
+        self._write("REPLACE", kind, agent, key, value)
+
+    def all(self, kind: Kind, *, agent: str = "") -> dict[str, str]:
+        """The values of one kind by their keys, oldest first."""
+        query = f"SELECT key, value {_OF_A_KIND} AND agent = ? ORDER BY rowid"
+        return dict(self._db.execute(query, (self._session, kind, encodable(agent))))
+
+    def get(self, kind: Kind, key: str = "", *, agent: str = "") -> str:
+        """A note's value, or "" if there is no such note."""
+        return self.all(kind, agent=agent).get(encodable(key), "")
+
+    def take(self, kind: Kind, key: str) -> str:
+        """A note's value, or "". The note is then forgotten."""
+        value = self.get(kind, key)
+        with self._db:
+            self._db.execute(
+                f"DELETE {_OF_A_KIND} AND key = ?", (self._session, kind, encodable(key))
+            )
+        return value
+
+    def forget(self, *kinds: Kind) -> None:
+        """Drop all notes of these kinds, for every agent of the session."""
+        with self._db:
+            self._db.executemany(f"DELETE {_OF_A_KIND}", [(self._session, kind) for kind in kinds])
+
+    def is_first_route(self, event: str, route: str, seconds: float) -> bool:
+        """Whether this route is the first to bring an event, within so many seconds.
+
+        If the plugin and then the settings bring one event, the answers are True and False. If a
+        route brings it a second time, it has happened again, and that route is the first.
+        """
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")
-            prefix = self._range(key.partition(" ")[0])
-            self._db.execute(f"DELETE {_UNDER} AND time < ?", (*prefix, now - seconds))
-            come = self.under(key).get("", "").split()
-            is_first = not come or claimant in come
-            row = (self._session, key, " ".join([claimant, *([] if is_first else come)]), now)
-            self._db.execute("INSERT OR REPLACE INTO notes VALUES (?,?,?,?)", row)
+            expired = (self._session, Kind.EVENT_HEARD, self._env.seconds() - seconds)
+            self._db.execute(f"DELETE {_OF_A_KIND} AND time < ?", expired)
+            earlier = self.get(Kind.EVENT_HEARD, event).split()
+            is_first = not earlier or route in earlier
+            self.put(Kind.EVENT_HEARD, event, " ".join([route] if is_first else [route, *earlier]))
         return is_first
 
-    def under(self, prefix: str) -> dict[str, str]:
-        """The notes whose keys start with the prefix, by the rest of their keys."""
-        rows = self._db.execute(f"SELECT key, value {_UNDER} ORDER BY rowid", self._range(prefix))
-        return {key.removeprefix(encodable(prefix)): value for key, value in rows}
-
-    def take(self, prefix: str) -> dict[str, str]:
-        """The same, and forget them."""
-        found = self.under(prefix)
-        if found:
-            with self._db:
-                self._db.execute(f"DELETE {_UNDER}", self._range(prefix))
-        return found
-
-    def _range(self, prefix: str) -> tuple[str, str, str]:
-        return self._session, encodable(prefix), encodable(prefix) + "\U0010ffff"
+    def _write(self, verb: str, *fields: str) -> bool:
+        row = (self._session, *map(encodable, fields), self._env.seconds())
+        with self._db:
+            return bool(
+                self._db.execute(f"{verb} INTO session_notes VALUES (?,?,?,?,?,?)", row).rowcount
+            )
 
 
-_UNDER = "FROM notes WHERE session = ? AND key BETWEEN ? AND ?"
+_OF_A_KIND = "FROM session_notes WHERE session = ? AND kind = ?"
 
 
 def checksum(*parts: str) -> str:
@@ -182,3 +250,44 @@ def _is_damage(error: BaseException) -> bool:
 def _set_aside(env: Environment, error: BaseException) -> None:
     error_log.log(env, "inbox", error)
     os.replace(database_path(env), database_path(env) + ".damaged")
+
+
+def _convert_old_text(db: sqlite3.Connection) -> None:
+    """Fill the typed rows from what kb 0.1.0 kept: steps in English, and notes under prefixes."""
+    for id_, *lists in db.execute("SELECT id, steps, dead_ends FROM records").fetchall():
+        typed = [json.dumps([_old_step(text) for text in json.loads(each)]) for each in lists]
+        db.execute("UPDATE records SET fix_steps = ?, failed_steps = ? WHERE id = ?", (*typed, id_))
+    columns = "rowid, session, time, kind, command, file, removed, added, silences"
+    for *start, text in db.execute("SELECT rowid, session, time, text FROM steps"):
+        row = (*start, *_old_step(text))
+        db.execute(f"INSERT INTO fix_steps ({columns}) VALUES (?,?,?,?,?,?,?,?,?)", row)
+    for rowid, text in db.execute("SELECT rowid, data FROM workarounds").fetchall():
+        data = json.loads(text)
+        for sighting in data["sightings"]:
+            lines = (_old_step(end)[1] for end in sighting["dead_ends"])
+            sighting["dead_commands"] = list(filter(None, lines))
+        db.execute("UPDATE workarounds SET data = ? WHERE rowid = ?", (json.dumps(data), rowid))
+    for session, key, *rest in db.execute("SELECT * FROM notes ORDER BY rowid"):
+        if old := re.fullmatch(f"(?s)({'|'.join(Kind)})[ -]?(.*)", key):
+            kind, agent, key = old[1], "", old[2]
+            if kind in (*IN_CONTEXT, Kind.GAP_TOLD):
+                agent, _, key = key.rpartition(" ")
+            elif kind == Kind.FILE_ORDER:
+                agent, key = key.removesuffix("."), ""
+            row = (session, kind, agent, key, *rest)
+            db.execute("INSERT OR IGNORE INTO session_notes VALUES (?,?,?,?,?,?)", row)
+    db.execute("DELETE FROM steps")
+    db.execute("DELETE FROM notes")
+
+
+def _old_step(text: str) -> tuple[object, ...]:
+    """The fields of a FixStep that prints as this text."""
+    plain = text.removesuffix(" (this only silences a check)")
+    if ran := re.fullmatch(r"(?s)Ran `(.*)`( instead)?", plain):
+        return f"ran{ran[2] or ''}", ran[1], "", "", "", plain != text
+    verb, _, rest = plain.partition(" ")
+    edit = re.fullmatch(
+        r"(?s)(.*?)(?:: (?:`(.*)` became|removed `(.*)`$|added) ?(?:`(.*)`)?)?", rest
+    )
+    file, before, removed, added = edit.groups("") if edit else (rest, "", "", "")
+    return verb.lower(), "", file, before or removed, added, plain != text

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from kb.agents.inbox.database import Database
+from kb.agents.inbox.steps import FixStep
 from kb.diagnose.failure import has_verdict
 from kb.diagnose.result import Diagnosis
 from kb.identity import Project
@@ -17,6 +20,7 @@ from kb.text import one_line
 DAY = 86400
 RECENT_DAYS = 30
 _SEVERAL_ATTEMPTS = 3
+_NOT_SHOWN = ("goal", "fix_steps", "failed_steps")
 # Errors of these kinds lie in the surroundings, even when a test is the one to report them.
 _SURROUNDINGS = ("dependency", "config", "network", "permission", "docker", "database", "memory")
 
@@ -41,9 +45,24 @@ class Failure(NamedTuple):
     attempts: int = 1  # how often this session has met this error
     entry: str = ""  # the entry that it was captured as
     known: str = ""  # the entry whose fix was shown when it failed
-    steps: tuple[str, ...] = ()  # the edits and commands between the last failure and the pass
-    dead_ends: tuple[str, ...] = ()  # the steps after which the error came back
+    fix_steps: tuple[FixStep, ...] = ()  # what was done between the last failure and the pass
+    failed_steps: tuple[FixStep, ...] = ()  # the steps after which the error came back
     routine: bool = False  # a red test, a compiler's finding or a missed edit
+
+    @property
+    def steps(self) -> tuple[str, ...]:
+        """The steps of its fix, in words."""
+        return tuple(map(str, self.fix_steps))
+
+    @property
+    def dead_ends(self) -> tuple[str, ...]:
+        """The steps that did not help, in words."""
+        return tuple(map(str, self.failed_steps))
+
+    @property
+    def is_a_routine_edit(self) -> bool:
+        """Whether an edit turned a test green, which says nothing about the next time it is red."""
+        return self.routine and not all(step.command for step in self.fix_steps)
 
     @property
     def is_costly(self) -> bool:
@@ -73,7 +92,7 @@ class Failure(NamedTuple):
     def as_dict(self) -> dict[str, Any]:
         times = ("time", "last_time", "fixed_time")
         return {
-            **{key: value for key, value in self._asdict().items() if key != "goal"},
+            **{key: value for key, value in self._asdict().items() if key not in _NOT_SHOWN},
             **{key: as_timestamp(getattr(self, key)) for key in times},
             "summary": self.summary,
             "steps": list(self.steps),
@@ -109,6 +128,21 @@ class Pattern(NamedTuple):
             "last_time": as_timestamp(self.failures[0].last_time),
             "records": [failure.id for failure in self.failures],
         }
+
+
+def read_failures(database: Database, clauses: str = "", *values: object) -> list[Failure]:
+    """The stored failures that the SQL clauses select, such as "WHERE status = ?"."""
+    query = f"SELECT {', '.join(Failure._fields)} FROM records {clauses}"
+    rows = database.connection.execute(query, values)
+    return [_failure(dict(zip(Failure._fields, row, strict=True))) for row in rows]
+
+
+def _failure(row: dict[str, Any]) -> Failure:
+    for key in ("fix_steps", "failed_steps"):
+        row[key] = tuple(map(FixStep._make, json.loads(row[key])))
+    row["diagnosis"] = Diagnosis.from_dict(json.loads(row["diagnosis"]))
+    row["routine"] = bool(row["routine"])
+    return Failure(**row)
 
 
 def is_routine(tool: str, command: str, diagnosis: Diagnosis, output: str) -> bool:

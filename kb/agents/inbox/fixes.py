@@ -11,6 +11,7 @@ import os
 
 from kb.agents.inbox import commands, steps
 from kb.agents.inbox.database import Database, checksum
+from kb.agents.inbox.steps import FixStep
 from kb.agents.inbox.workarounds import INSTEAD, REPAIR, Workarounds
 from kb.agents.messages import FAILED, PASSED, UNKNOWN, Step
 from kb.text import encodable
@@ -89,20 +90,21 @@ def note_pass(database: Database, step: Step, project_of: Callable[[], str]) -> 
 
 def note_step(database: Database, step: Step) -> None:
     """Keep a call that may turn out to be part of a fix, or a dead end."""
-    rows = [(encodable(step.session), step.time, text) for text in steps.describe(step)]
+    rows = [(encodable(step.session), step.time, *each) for each in steps.describe(step)]
     with database.connection:
-        database.connection.executemany("INSERT INTO steps VALUES (?, ?, ?)", rows)
+        database.connection.executemany("INSERT INTO fix_steps VALUES (?,?,?,?,?,?,?,?)", rows)
 
 
-def steps_since_error(database: Database, failure_id: str, until: float) -> dict[int, str]:
-    """What its session has done since a failure's error was last seen, by row."""
+def steps_since_error(database: Database, failure_id: str, until: float) -> list[FixStep]:
+    """What its session has done since a failure's error was last seen, oldest first."""
     rows = database.connection.execute(
-        """SELECT steps.rowid, text FROM records JOIN steps USING (session)
-        WHERE id = ? AND steps.rowid > last_step AND steps.time BETWEEN last_time AND ?
-        ORDER BY steps.time, steps.rowid""",
+        """SELECT kind, step.command, file, removed, added, silences
+        FROM records JOIN fix_steps AS step USING (session)
+        WHERE id = ? AND step.rowid > last_step AND step.time BETWEEN last_time AND ?
+        ORDER BY step.time, step.rowid""",
         (failure_id, until),
     )
-    return dict(rows.fetchall())
+    return list(map(FixStep._make, rows))
 
 
 def oldest_open_failure(database: Database, session: str) -> float | None:
@@ -115,15 +117,16 @@ def _is_worked_around(database: Database, failure_id: str, watch: Watch, step: S
     """See whether a call is the workaround for a failure. An edit ends the search."""
     if watch["left"] == _WORKED_AROUND:
         return False
-    done = steps_since_error(database, failure_id, step.time).values()
+    done = steps_since_error(database, failure_id, step.time)
     kind, failed = "", ""
-    if step.call.command and all(map(steps.command_of, done)):
+    if step.call.command and all(each.command for each in done):
         kind, failed = _pair(watch, step, after_a_change=bool(done))
     if kind == REPAIR:
         _close(database, failure_id, step, steps.describe(step))
     elif kind == INSTEAD:
         watch["left"] = _WORKED_AROUND
-        _close(database, failure_id, step, [steps.instead(step)], watch=json.dumps(watch))
+        instead = steps.ran(step.call.command, steps.RAN_INSTEAD)
+        _close(database, failure_id, step, [instead], watch=json.dumps(watch))
     else:
         watch["left"] = 0 if step.call.paths else watch["left"] - 1
         with database.connection as db:
@@ -154,25 +157,25 @@ def _mark_fixed(database: Database, failure_id: str, step: Step) -> bool:
     session, command, goals, routine = database.connection.execute(
         "SELECT session, command, goal, routine FROM records WHERE id = ?", (failure_id,)
     ).fetchone()
-    texts = []
+    done = []
     # What fixed another session's failure was not seen, and a retried edit teaches nothing.
     if command and session == encodable(step.session):
-        texts = list(steps_since_error(database, failure_id, step.time).values())
+        done = steps_since_error(database, failure_id, step.time)
         is_other_command = goal_of(step) in _split(goals)[1:]  # only the first one's text is kept
         if not is_other_command and commands.adds_to(steps.command_line(step), command):
-            texts += steps.describe(step, earlier=command)
-    texts = list(dict.fromkeys(texts))
-    if any(map(steps.is_silencing, texts)):
+            done += steps.describe(step, earlier=command)
+    done = list(dict.fromkeys(done))
+    if any(each.silences for each in done):
         return False
-    _close(database, failure_id, step, texts[-MAX_STEPS:])
-    if repair := _repair_among(texts, command, bool(routine)):
+    _close(database, failure_id, step, done[-MAX_STEPS:])
+    if repair := _repair_among(done, command, bool(routine)):
         _learn(database, failure_id, REPAIR, (command, repair), step)
     return True
 
 
-def _repair_among(texts: list[str], failed: str, routine: bool) -> str:
+def _repair_among(done: list[FixStep], failed: str, routine: bool) -> str:
     """The one command that must have done it: a formatter, or else the only step."""
-    lines = [steps.command_of(text) for text in texts]
+    lines: list[str] = [each.command for each in done]
     if not lines or not all(lines):
         return ""
     from kb.agents.inbox import pairs  # only when a failure ends
@@ -182,29 +185,30 @@ def _repair_among(texts: list[str], failed: str, routine: bool) -> str:
     return candidates[0] if is_sure and not commands.overrides(candidates[0], failed) else ""
 
 
-def _close(database: Database, id_: str, step: Step, texts: list[str], watch: str = "") -> None:
+def _close(database: Database, id_: str, step: Step, done: list[FixStep], watch: str = "") -> None:
     with database.connection as db:
         db.execute(
-            """UPDATE records SET fixed_time = ?, steps = ?, watch = ?,
+            """UPDATE records SET fixed_time = ?, fix_steps = ?, watch = ?,
             status = CASE status WHEN 'open' THEN 'fixed' ELSE status END WHERE id = ?""",
-            (step.time, json.dumps(texts), watch, id_),
+            (step.time, json.dumps(done), watch, id_),
         )
 
 
 def _learn(database: Database, id_: str, kind: str, pair: tuple[str, str], step: Step) -> None:
     from kb.agents.inbox import pairs  # only when something is learnt
 
-    session, project, pattern, diagnosis, output, dead_ends = database.connection.execute(
-        "SELECT session, project, pattern, diagnosis, output, dead_ends FROM records WHERE id = ?",
+    session, project, pattern, diagnosis, output, failed_steps = database.connection.execute(
+        """SELECT session, project, pattern, diagnosis, output, failed_steps
+        FROM records WHERE id = ?""",
         (id_,),
     ).fetchone()
     failed, worked = (commands.portable(line, step.cwd) for line in pair)
     error = steps.error_text(json.loads(diagnosis)["key_lines"], output)
-    ends = json.loads(dead_ends)
+    ends = list(map(FixStep._make, json.loads(failed_steps)))
     if kind == INSTEAD:
         key = pairs.key_of(failed, worked, error)
         # The command itself was wrong, so whatever else the agent did meanwhile was other work.
-        ends = [end for end in ends if pairs.concerns(steps.command_of(end), failed, error)]
+        ends = [end for end in ends if pairs.concerns(end.command, failed, error)]
     else:  # a formatter mends errors of many kinds
         key = pairs.shape(worked) if pairs.is_formatter(worked) else ""
     Workarounds(database).learn(
@@ -219,7 +223,8 @@ def _learn(database: Database, id_: str, kind: str, pair: tuple[str, str], step:
             "error": error,
             "failed": failed,
             "worked": worked,
-            "dead_ends": ends[-3:],
+            "dead_ends": [str(end) for end in ends[-3:]],
+            "dead_commands": [end.command for end in ends[-3:] if end.command],
         },
     )
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from kb.agents.inbox import commands, fixes, steps
 from kb.agents.inbox.database import Database, checksum, database_path
-from kb.agents.inbox.failures import DAY, Failure, is_in_the_code, is_routine
+from kb.agents.inbox.failures import DAY, Failure, is_in_the_code, is_routine, read_failures
 from kb.agents.inbox.workarounds import DISMISSED, Workarounds
 from kb.agents.messages import FAILED, PASSED, Step
 from kb.diagnose.diagnosis import diagnose, pattern_of
@@ -54,7 +54,7 @@ class Inbox:
         diagnosis = diagnose(output, command)
         pattern = _pattern(diagnosis, command, tool)
         same = "WHERE session = ? AND project = ? AND pattern = ?"
-        earlier = next(iter(self._select(same, session, project, pattern)), None)
+        earlier = next(iter(read_failures(self._database, same, session, project, pattern)), None)
         if earlier and not live and step.time <= max(earlier.last_time, earlier.fixed_time):
             return earlier
         goal = " ".join(sorted(fixes.goal_of(step))) or "none"
@@ -82,20 +82,20 @@ class Inbox:
 
     def _again(self, failure: Failure, step: Step, goal: str) -> Failure:
         """The error has come back, so what was done since it was last seen did not help."""
-        tried = list(fixes.steps_since_error(self._database, failure.id, step.time).values())
+        tried = fixes.steps_since_error(self._database, failure.id, step.time)
         if failure.fixed_time:  # it did help, until a new mistake
             tried = []
         elif commands.adds_to(line := steps.command_line(step), failure.command):
             tried += [] if failure.routine else [steps.ran(line)]
-        lines = [commands.portable(steps.command_of(text), step.cwd) for text in tried]
+        lines = [commands.portable(each.command, step.cwd) for each in tried]
         self.workarounds.note_return(failure.project, failure.pattern, lines, step.time)
         return failure._replace(
             status="open" if failure.status == "fixed" else failure.status,
             goal=",".join(distinct([*failure.goal.split(","), goal])),
             last_time=step.time,
             fixed_time=0,
-            steps=(),
-            dead_ends=distinct([*failure.dead_ends, *tried])[-fixes.MAX_STEPS :],
+            fix_steps=(),
+            failed_steps=tuple(dict.fromkeys([*failure.failed_steps, *tried]))[-fixes.MAX_STEPS :],
         )
 
     def _watch(self, failure: Failure, command: str) -> str:
@@ -114,7 +114,8 @@ class Inbox:
         with self._db:
             self._db.execute(
                 f"""REPLACE INTO records ({_COLUMNS}, watch, last_step)
-                VALUES ({_MARKS}, :watch, (SELECT coalesce(max(rowid), 0) FROM steps {before}))""",
+                VALUES ({_MARKS}, :watch,
+                (SELECT coalesce(max(rowid), 0) FROM fix_steps {before}))""",
                 _row(failure) | {"watch": watch},
             )
 
@@ -124,7 +125,7 @@ class Inbox:
             self.workarounds.refile(workaround, self._pattern_of_sighting)
         outdated = self._db.execute(
             """SELECT id, output, command, tool FROM records WHERE pattern NOT LIKE ?
-            ORDER BY session != ?, steps = '[]', last_time DESC LIMIT ?""",
+            ORDER BY session != ?, fix_steps = '[]', last_time DESC LIMIT ?""",
             (f"{VERSION}-%", encodable(session), _DIAGNOSED_AT_ONCE),
         ).fetchall()
         if not outdated:
@@ -188,13 +189,15 @@ class Inbox:
 
     def failures(self) -> list[Failure]:
         """Newest first."""
-        return self._select("ORDER BY last_time DESC")
+        return read_failures(self._database, "ORDER BY last_time DESC")
 
     def ids(self) -> set[str]:
         return {failure_id for (failure_id,) in self._db.execute("SELECT id FROM records")}
 
     def get(self, prefix: str) -> Failure:
-        found = self._select("WHERE substr(id, 1, length(?1)) = ?1", encodable(prefix))
+        found = read_failures(
+            self._database, "WHERE substr(id, 1, length(?1)) = ?1", encodable(prefix)
+        )
         if not prefix or not found:
             raise KbError(f"The inbox has no record {prefix!r}.", "`kb inbox --all` lists them.")
         if len(found) > 1:
@@ -208,16 +211,19 @@ class Inbox:
     def recurrences(self, failure: Failure) -> list[Failure]:
         """The project's failures with this error, itself among them, oldest first."""
         where = "WHERE pattern = ? AND project = ? AND (status != 'dismissed' OR id = ?)"
-        return self._select(f"{where} ORDER BY time", failure.pattern, failure.project, failure.id)
+        return read_failures(
+            self._database, f"{where} ORDER BY time", failure.pattern, failure.project, failure.id
+        )
 
     def earlier_fix(self, failure: Failure) -> Failure | None:
         """The last time that the same error was fixed by steps that would help again."""
-        where = "WHERE pattern = ? AND id != ? AND steps != '[]' AND status != 'dismissed'"
-        found = self._select(f"{where} ORDER BY fixed_time DESC", failure.pattern, failure.id)
+        where = "WHERE pattern = ? AND id != ? AND fix_steps != '[]' AND status != 'dismissed'"
+        found = read_failures(
+            self._database, f"{where} ORDER BY fixed_time DESC", failure.pattern, failure.id
+        )
         for earlier in found if failure.diagnosis.fingerprint else ():
-            # The edit that turned one test green says nothing about the next time it is red.
-            is_an_edit = earlier.routine and not all(map(steps.command_of, earlier.steps))
-            if not is_an_edit and not steps.is_detour(earlier.steps[0]):
+            # A workaround is told as one, and only for as long as it stands.
+            if not earlier.is_a_routine_edit and earlier.fix_steps[0].kind != steps.RAN_INSTEAD:
                 return earlier
         return None
 
@@ -255,16 +261,12 @@ class Inbox:
 
     def reset(self) -> int:
         with self._db:
-            self._db.execute("DELETE FROM steps")
+            self._db.execute("DELETE FROM fix_steps")
             self._db.execute("DELETE FROM calls")
             self._db.execute("DELETE FROM workarounds")
             count = self._db.execute("DELETE FROM records").rowcount
         self._db.execute("VACUUM")  # so that the output is gone from the file too
         return count
-
-    def _select(self, clauses: str, *values: object) -> list[Failure]:
-        rows = self._db.execute(f"SELECT {_COLUMNS} FROM records {clauses}", values)
-        return [_failure(dict(zip(Failure._fields, row, strict=True))) for row in rows]
 
 
 @contextmanager
@@ -296,13 +298,6 @@ def _as_json(diagnosis: Diagnosis) -> str:
     return json.dumps(diagnosis._replace(statements=()).as_dict())
 
 
-def _failure(row: dict[str, Any]) -> Failure:
-    row |= {key: tuple(json.loads(row[key])) for key in ("steps", "dead_ends")}
-    row["diagnosis"] = Diagnosis.from_dict(json.loads(row["diagnosis"]))
-    row["routine"] = bool(row["routine"])
-    return Failure(**row)
-
-
 def _row(failure: Failure) -> dict[str, Any]:
-    lists = {"steps": json.dumps(failure.steps), "dead_ends": json.dumps(failure.dead_ends)}
+    lists = {key: json.dumps(getattr(failure, key)) for key in ("fix_steps", "failed_steps")}
     return failure._asdict() | lists | {"diagnosis": _as_json(failure.diagnosis)}

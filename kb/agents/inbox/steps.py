@@ -1,8 +1,9 @@
-"""A tool call as a line of a fix, such as "Ran `make db`", and what such a line says."""
+"""The steps of a fix: what a tool call changed, kept short and without secrets."""
 
 from __future__ import annotations
 
 import re
+from collections import namedtuple
 
 from kb.agents.inbox import commands
 from kb.agents.messages import Step
@@ -12,48 +13,57 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
 
-_RAN = "Ran `"
-_INSTEAD = "` instead"
-_SILENCING = " (this only silences a check)"
+RAN, RAN_INSTEAD, WROTE, EDITED = "ran", "ran instead", "wrote", "edited"
 _SNIPPET = 100
 _MAX_REDACTED = 50_000
 
 
-def describe(step: Step, earlier: str = "") -> list[str]:
-    """The call as lines of a fix; none if it changed nothing. `earlier` is what had failed."""
+# Not typing.NamedTuple: a hook loads this module after every call, and `typing` is slow to load.
+class FixStep(
+    namedtuple(
+        "FixStep", "kind command file removed added silences", defaults=("", "", "", "", False)
+    )
+):
+    """One thing that an agent did while a failure was open. It prints as "Ran `make db`".
+
+    A step has a `command`, or else a `file`, with the text `removed` and `added` where that is
+    known. RAN_INSTEAD marks a workaround. `silences` says that it only turned a check off.
+    """
+
+    __slots__ = ()
+
+    def __str__(self) -> str:
+        if self.command:
+            text = f"Ran `{self.command}`" + (" instead" if self.kind == RAN_INSTEAD else "")
+        else:
+            text = f"{self.kind.capitalize()} {self.file}{self._change_in_words()}"
+        return text + " (this only silences a check)" * bool(self.silences)
+
+    def _change_in_words(self) -> str:
+        if self.removed and self.added:
+            return f": `{self.removed}` became `{self.added}`"
+        if self.added:
+            return f": added `{self.added}`"
+        return f": removed `{self.removed}`" if self.removed else ""
+
+
+def describe(step: Step, earlier: str = "") -> list[FixStep]:
+    """The call as steps of a fix; none if it changed nothing. `earlier` is what had failed."""
     call = step.call
     if call.command:
         if commands.only_reads(call.command):
             return []
-        return [ran(call.command) + _SILENCING * commands.silences(call.command, earlier)]
+        return [ran(call.command)._replace(silences=commands.silences(call.command, earlier))]
     names = [_short(commands.relative(path, step.cwd), 200) for path in call.paths]
     if call.tool == "Write":  # what the file held before is not known
-        return [f"Wrote {name}" for name in names]
-    change = _change(step) if len(names) == 1 and ".env" not in names[0] else ""
-    change += _SILENCING * commands.is_silencing_edit(call.text, step.replaced)
-    return [f"Edited {name}{change}" for name in names]
+        return [FixStep(WROTE, file=name) for name in names]
+    removed, added = _change(step) if len(names) == 1 and ".env" not in names[0] else ("", "")
+    silences = commands.is_silencing_edit(call.text, step.replaced)
+    return [FixStep(EDITED, "", name, removed, added, silences) for name in names]
 
 
-def ran(line: str) -> str:
-    return f"{_RAN}{_short(line, 200)}`"
-
-
-def instead(step: Step) -> str:
-    return ran(step.call.command).removesuffix("`") + _INSTEAD
-
-
-def command_of(text: str) -> str:
-    """The command in a line of a fix; "" for an edit."""
-    return text.removeprefix(_RAN).rpartition("`")[0] if text.startswith(_RAN) else ""
-
-
-def is_detour(text: str) -> bool:
-    """Whether the step is a workaround, which is told for as long as that stands."""
-    return text.endswith(_INSTEAD)
-
-
-def is_silencing(text: str) -> bool:
-    return text.endswith(_SILENCING)
+def ran(line: str, kind: str = RAN) -> FixStep:
+    return FixStep(kind, command=_short(line, 200))
 
 
 def command_line(step: Step) -> str:
@@ -65,16 +75,14 @@ def error_text(key_lines: Sequence[str], output: str) -> str:
     return "\n".join(key_lines or output.strip().splitlines()[-1:])[:600]
 
 
-def follow(texts: Iterable[str], fix: str, *, share: float) -> bool:
+def follow(taken: Iterable[FixStep], fix: str, *, share: float) -> bool:
     """Whether a step does what a stored fix says: the fix has this share of the step's words."""
     advised = _words(fix)
-    for text in texts:
-        line = command_of(text)
-        if not line:  # an edit: the file is named, or what was written is
-            name, _, change = text.partition(" ")[2].partition(": ")
-            parts = [_words(name.rpartition("/")[2]), *map(_words, change.split("`")[1::2][-1:])]
-        else:
-            parts = [_words(" ".join(work.words)) for work in commands.work_of(line)]
+    for step in taken:
+        if step.command:
+            parts = [_words(" ".join(work.words)) for work in commands.work_of(step.command)]
+        else:  # the fix names the file, or what was written
+            parts = [_words(step.file.rpartition("/")[2]), _words(step.added or step.removed)]
         if any(part and len(part & advised) >= share * len(part) for part in parts):
             return True
     return False
@@ -84,18 +92,15 @@ def _words(text: str) -> set[str]:
     return {word.rstrip(".") for word in re.findall(r"\w[\w.]+", text.lower())}
 
 
-def _change(step: Step) -> str:
+def _change(step: Step) -> tuple[str, str]:
+    """The lines that an edit removed, and those that it added."""
     old, new = (_redacted(text).splitlines() for text in (step.replaced, step.call.text))
     kept = set(old) & set(new)
     removed, added = (
         _short(" ".join(line for line in lines if line not in kept), _SNIPPET)
         for lines in (old, new)
     )
-    if removed and added:
-        return f": `{removed}` became `{added}`"
-    if added:
-        return f": added `{added}`"
-    return f": removed `{removed}`" if removed else ""
+    return removed, added
 
 
 def _redacted(text: str) -> str:

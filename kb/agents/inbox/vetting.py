@@ -20,7 +20,7 @@ def vetted(failure: Failure, workspace: Workspace) -> Failure:
             entry, fix = show(workspace, id_), fix_of(failure)
             is_dropped = fix in versions_of(entry, "fix") and fix not in standing_fixes(entry)
             if entry.is_withdrawn or is_dropped:
-                return failure._replace(steps=())
+                return failure._replace(fix_steps=())
     return failure
 
 

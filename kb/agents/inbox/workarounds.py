@@ -16,7 +16,7 @@ from kb.text import one_line
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
-    from typing import Any, TypedDict
+    from typing import Any, NotRequired, TypedDict
 
     class Sighting(TypedDict):
         """One session in which it worked. Secrets have been removed."""
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
         error: str
         failed: str
         worked: str
-        dead_ends: list[str]
+        dead_ends: list[str]  # what did not help, in words
+        dead_commands: NotRequired[list[str]]  # the commands among those
 
 
 INSTEAD = "instead"  # the other command takes the place of the one that failed

@@ -128,7 +128,7 @@ def _what_followed(failure: Failure, sessions: Sequence[Session]) -> list[str]:
         e for e in own if isinstance(e, Step) and e.time > failure.last_time and e.call.command
     )
     passed = [step for step in later if step.outcome == PASSED][:_WHAT_FOLLOWED]
-    return [steps.ran(commands.portable(step.call.command, step.cwd)) for step in passed]
+    return [str(steps.ran(commands.portable(step.call.command, step.cwd))) for step in passed]
 
 
 def _some(texts: Sequence[str]) -> str:

@@ -50,7 +50,7 @@ def unread_proposal(
     `paths` and `names` are the project's, as `Allowed` takes them.
     """
     example = workaround.example
-    tried = list(filter(None, map(steps.command_of, workaround.dead_ends)))
+    tried = distinct(line for one in workaround.sightings for line in one.get("dead_commands", ()))
     allowed = Allowed([example["failed"], example["worked"], *tried], paths, names)
     failed, worked = allowed.command(example["failed"]), allowed.command(example["worked"])
     # Nobody could follow "run `rm -rf …` and try again".
@@ -58,7 +58,7 @@ def unread_proposal(
     if failed == worked or (workaround.kind == REPAIR and is_a_riddle):
         return None
     error = allowed.error(example["error"])
-    dead_ends = [steps.ran(line) for line in map(allowed.command, tried) if line != worked]
+    dead_ends = [str(steps.ran(line)) for line in map(allowed.command, tried) if line != worked]
     masked = copy(workaround)
     masked.guard = _allowed_guard(workaround, failed, worked)
     masked.sightings = [
@@ -100,7 +100,7 @@ def _proposal(workaround: Workaround, key: str, error: str, failures: list[Failu
     is_repair = workaround.kind == REPAIR
     words, blamed = pairs.culprit(example["worked" if is_repair else "failed"], example["error"])
     dead_ends = distinct(
-        [*([] if is_repair else [steps.ran(example["failed"])]), *workaround.dead_ends]
+        [*([] if is_repair else [str(steps.ran(example["failed"]))]), *workaround.dead_ends]
     )
     headline = one_line(example["error"].partition("\n")[0], 80)
     fix = f"Run `{example['worked']}`" + (", then try again." if is_repair else " instead.")
