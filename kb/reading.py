@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     Opened = TypeVar("Opened", bound=Reader)
 
 _PROBLEMS_LISTED = 5
-_MEANWHILE = "Guards hold, but other rules and known fixes may be missing"
+_MEANWHILE = "Rules and known fixes may be missing"
 _STILL_READING = f"Entries are still being read in the background. {_MEANWHILE} until that ends."
 _NO_CACHE = (
     f"There are too many entries to read without a cache. {_MEANWHILE}. "

@@ -28,13 +28,14 @@ if TYPE_CHECKING:
     from kb.store.places import Store
 
 _UNSURE = "Guards may be missing or out of date. `kb doctor` says why."
+_UNREAD = "Some guards have not been read yet. Only those most like this call were checked."
 _PRINTERS = ("cat", "head", "tail", "sed", "nl", "less", "bat")
 
 
 def before_tool(step: Step, env: Environment) -> Reply:
     """The guards that fire on a call, the rules whose scope it meets, and any known workaround."""
     reply, said, stores = Reply(), [], Stores(env)
-    with _catalogs_of(stores) as catalogs:
+    with _catalogs_of(stores, [step.call]) as catalogs:
         if rows := _firing(step, stores, catalogs):
             from kb.agents.hooks.guard_reply import reply_to_guards  # most calls meet no guard
 
@@ -56,7 +57,7 @@ def before_tool(step: Step, env: Environment) -> Reply:
 def guards_on(steps: list[Step], env: Environment) -> list[GuardRow]:
     """The guards that fire on any of these calls. Nothing is counted or said."""
     stores = Stores(env)
-    with _catalogs_of(stores) as catalogs:
+    with _catalogs_of(stores, [step.call for step in steps]) as catalogs:
         return [row for step in steps for row in _firing(step, stores, catalogs)]
 
 
@@ -80,17 +81,18 @@ def _firing(step: Step, stores: Stores, catalogs: list[Reader]) -> list[GuardRow
 def _at(folder: str, call: Call, env: Environment) -> list[GuardRow]:
     """The guards that fire on a call in another project's folder."""
     stores = Stores(env.at(folder))
-    with _catalogs_of(stores) as catalogs:
+    with _catalogs_of(stores, [call]) as catalogs:
         return firing_guards(call, stores, catalogs)
 
 
 @contextmanager
-def _catalogs_of(stores: Stores) -> Iterator[list[Reader]]:
+def _catalogs_of(stores: Stores, calls: list[Call]) -> Iterator[list[Reader]]:
     """The catalogs in reach, up to date. One that cannot be updated keeps its old guards."""
     gaps = stores.env.gaps
+    text = " ".join(part for call in calls for part in (call.command, *call.paths, call.tool))
 
     def read(store: Store) -> Reader:
-        catalog = stack.enter_context(closing(Reader(store)))
+        catalog = stack.enter_context(closing(Reader(store, call=text)))
         with swallowing(stores.env, "guards", Exception):
             bring_up_to_date(catalog, gaps.append)
             return catalog
@@ -102,6 +104,8 @@ def _catalogs_of(stores: Stores) -> Iterator[list[Reader]]:
         yield catalogs
     if any(catalog.behind for catalog in catalogs):
         gaps.append(leave_to_a_job(stores, catalogs))
+    if any(catalog.lacks_guards for catalog in catalogs):
+        gaps.append(_UNREAD)
 
 
 def _activity(step: Step, env: Environment) -> Activity:

@@ -21,11 +21,18 @@ if TYPE_CHECKING:
 
 
 class Reader:
-    """Call `refresh` before reading, and `close` afterwards."""
+    """Call `refresh` before reading, and `close` afterwards.
 
-    def __init__(self, store: Store, progress: Progress | None = None) -> None:
+    `call` is the text of the tool call that is about to be checked, if any. When there is too much
+    to read, its guards come first.
+    """
+
+    def __init__(self, store: Store, progress: Progress | None = None, call: str = "") -> None:
         self.store = store
         self.behind = False  # whether the last refresh ran out of time and left entries unread
+        self.lacks_guards = False  # whether some of those may have guards
+        self._call = call
+        self._deadline = store.env.deadline
         self._progress = progress
         self._database = Database(store)
         self._meta: dict[str, Any] = {}
@@ -48,33 +55,45 @@ class Reader:
         A request with a deadline may leave some unread, unless `wait` is given. Raises NewerFormat
         if the store was written by a later kb.
         """
+        self._deadline = float("inf") if wait else self.store.env.deadline
         try:
-            self._catch_up(wait)
+            self._catch_up()
         except sqlite3.DatabaseError as error:
-            self._rebuild(error, wait)
+            self._rebuild(error)
 
     def query(self, sql: str, *parameters: Any) -> list[Any]:
         """The rows that a query finds. A damaged catalog is built again first."""
         try:
             return self._database.query(sql, *parameters)
         except sqlite3.DatabaseError as error:
-            self._rebuild(error, wait=not self.behind)
+            self._rebuild(error)
             return self._database.query(sql, *parameters)
 
-    def _rebuild(self, cause: Exception, wait: bool) -> None:
+    def _rebuild(self, cause: Exception) -> None:
         error_log.log(self.store.env, f"read the catalog of {self.store.name}", cause)
         self._database.start_over(cause)
-        self._catch_up(wait)
+        self._catch_up()
 
-    def _catch_up(self, wait: bool) -> None:
-        self.behind, stamps = False, take_stamps(self.store)
+    def _catch_up(self) -> None:
+        stamps, deadline = take_stamps(self.store), self._deadline
+        self.behind = self.lacks_guards = False
         if self._matches(stamps):
+            return
+        if deadline < float("inf") and self._has_the_guards(stamps):
+            self.behind = True  # an earlier hook read what it could, and the rest is a job's
             return
         from kb.store.catalog.update import update  # a cache miss
 
-        self.behind = update(self.store, self._database, stamps, wait, self._progress)
-        if not self._matches(stamps) and not self.behind:
-            self._catch_up(wait)  # another process wrote too, and may have seen newer files
+        is_behind = update(self.store, self._database, stamps, deadline, self._call, self._progress)
+        if self._matches(stamps):
+            return
+        if is_behind:
+            self.behind, self.lacks_guards = True, not self._has_the_guards(stamps)
+        else:
+            self._catch_up()  # another process wrote too, and may have seen newer files
+
+    def _has_the_guards(self, stamps: dict[str, int]) -> bool:
+        return self._meta.get("guards_read_at") == str(sum(stamps.values()))
 
     def _matches(self, stamps: dict[str, int]) -> bool:
         """Whether the catalog was made from the very files that have these stamps."""

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import re
 import time
-from collections.abc import Iterable, Iterator
-from itertools import takewhile
+from collections.abc import Iterator
+from math import inf
 from typing import Any
 
 from kb.diagnose.result import VERSION as DIAGNOSIS_VERSION
@@ -19,6 +19,9 @@ from kb.store.places import CLOCK_TICK, Store, is_entry_name
 # So much is read whatever the time, since it takes well under a second.
 _FEW_FILES = 200
 _FEW_CHARACTERS = 1_000_000
+_GRACE_SECONDS = 3.0  # past the deadline, for guards. The hook before a tool has 8 in all.
+_MOST_WORDS = 20  # of a call
+_OTHER_DIAGNOSES = "SELECT 1 FROM meta WHERE key = 'diagnosis' AND value != ?"
 _AMONG = "id IN (SELECT value FROM json_each(?))"
 # These may pass too many entries. A merge counts, since it gives one entry the guards of another.
 _MAY_GUARD = re.compile("guards|merged")
@@ -27,7 +30,12 @@ _GUARDING = "SELECT id FROM guards UNION SELECT id FROM files WHERE links != ''"
 
 
 def update(
-    store: Store, database: Database, stamps: dict[str, int], wait: bool, progress: Progress | None
+    store: Store,
+    database: Database,
+    stamps: dict[str, int],
+    deadline: float,
+    call: str,
+    progress: Progress | None,
 ) -> bool:
     """Take in the files that have these `stamps`. Returns whether some were left for lack of time.
 
@@ -35,9 +43,7 @@ def update(
     it was read, so whichever process writes last, the next look finds what is out of date.
     """
     settings, problems = store_problems(store, stamps)
-    if database.query(
-        "SELECT 1 FROM meta WHERE key = 'diagnosis' AND value != ?", DIAGNOSIS_VERSION
-    ):
+    if database.query(_OTHER_DIAGNOSES, DIAGNOSIS_VERSION):
         database.start_over()
     found = {_id_of(name): mark for name, mark in stamps.items() if is_entry_name(name)}
     known = dict(database.query("SELECT id, stamp FROM files"))
@@ -46,13 +52,20 @@ def update(
         time.sleep(CLOCK_TICK)
 
     loader, links = Loader(store), _links(database)
-    ids: Iterable[str] = tracked(changed, f"Reading {store.name}", progress)
-    if not (wait or store.env.waits):
-        ids = _within_deadline(changed, loader, database, store.env.deadline)
+    backlog = _Backlog(changed if deadline < inf else [], loader, database)
+    everything = tracked(changed, f"Reading {store.name}", progress)
+    ids = backlog.in_time(deadline, call) if backlog.is_large else everything
     read, rows = RowBuilder(loader, found, dict(links)).rows_for(ids)
     rows.problems.extend(("", str(problem), *problem[:3]) for problem in problems)
 
-    meta = {"diagnosis": DIAGNOSIS_VERSION, "settings": json.dumps(settings._asdict())}
+    is_behind = not read.issuperset(changed)
+    meta = {
+        "diagnosis": DIAGNOSIS_VERSION,
+        "settings": json.dumps(settings._asdict()),
+        "guards_read_at": str(sum(stamps.values()))
+        if is_behind and backlog.guarding <= read
+        else "",
+    }
 
     def save() -> bool:
         if _links(database) != links:  # these rows lack a merge that another process has saved
@@ -60,28 +73,40 @@ def update(
         _replace_rows(database, read, rows, meta, sum(stamps.values()) - sum(found.values()))
         return True
 
-    is_saved = database.write(save)
-    return is_saved and not read.issuperset(changed)
+    return database.write(save) and is_behind
 
 
-def _within_deadline(
-    changed: list[str], loader: Loader, database: Database, deadline: float
-) -> Iterator[str]:
-    """The ids that a hook reads: all that bear on guards, and then others until the deadline.
+class _Backlog:
+    """The changed entries, unparsed, from which a request with a deadline must choose."""
 
-    Critical and standing rules come first among the others, since the brief starts with them.
-    """
-    texts = {id_: loader.source(id_).lower() for id_ in changed}
-    if len(texts) <= _FEW_FILES and sum(map(len, texts.values())) <= _FEW_CHARACTERS:
-        yield from changed
-        return
-    guarding = {id_ for (id_,) in database.query(_GUARDING)}
-    briefed = {id_ for (id_,) in database.query("SELECT id FROM hot")}
-    first = {id_ for id_ in changed if id_ in guarding or _MAY_GUARD.search(texts[id_])}
-    others = [id_ for id_ in changed if id_ not in first]
-    others.sort(key=lambda id_: (not _MAY_LEAD_THE_BRIEF.search(texts[id_]), id_ not in briefed))
-    yield from first
-    yield from takewhile(lambda _: time.monotonic() < deadline, others)
+    def __init__(self, ids: list[str], loader: Loader, database: Database) -> None:
+        self._texts = texts = {id_: loader.source(id_).lower() for id_ in ids}
+        self._briefed = {id_ for (id_,) in database.query("SELECT id FROM hot")}
+        had_guards = {id_ for (id_,) in database.query(_GUARDING)}
+        self.guarding = {id_ for id_ in ids if id_ in had_guards or _MAY_GUARD.search(texts[id_])}
+        self.is_large = len(ids) > _FEW_FILES or sum(map(len, texts.values())) > _FEW_CHARACTERS
+
+    def in_time(self, deadline: float, call: str) -> Iterator[str]:
+        """Ids to read, the most needed first, for as long as there is time.
+
+        Before a `call` such as `shopctl wipe`, those are the entries with guards, starting with the
+        ones that hold its words. Otherwise they are the rules that the brief starts with.
+        """
+        texts, words = self._texts, re.findall(r"\w+", call.lower())[:_MOST_WORDS]
+
+        def likeness(id_: str) -> int:
+            return sum(len(word) for word in words if word in texts[id_])
+
+        def place(id_: str) -> tuple[bool, bool]:
+            return not _MAY_LEAD_THE_BRIEF.search(texts[id_]), id_ not in self._briefed
+
+        guarding = self.guarding if call else set()
+        for id_ in sorted(guarding, key=likeness, reverse=True):
+            if time.monotonic() < deadline + _GRACE_SECONDS:
+                yield id_
+        for id_ in sorted((id_ for id_ in texts if id_ not in guarding), key=place):
+            if time.monotonic() < deadline:
+                yield id_
 
 
 def _replace_rows(

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 from kb.errors import InvalidData
-from kb.files import read_entry_text, read_store_file, refuse_links
+from kb.files import list_folder, read_entry_text, read_store_file, refuse_links
 from kb.model.entry import Entry
 from kb.model.events import Event
 from kb.model.fields import without_secrets
@@ -69,10 +70,14 @@ class Loader:
         parts = []
         with suppress(InvalidData, OSError):
             parts.append(self._text(id_))
-            for folder in self._event_folders:
+            for folder in self._event_folders if id_ in self._with_events else ():
                 names = event_names(folder, id_)
                 parts += [read_entry_text(os.path.join(folder, name)) for name in names]
         return "\n".join(parts)
+
+    @cached_property
+    def _with_events(self) -> set[str]:
+        return {id_ for folder in self._event_folders for id_ in list_folder(folder)}
 
     def _text(self, id_: str) -> str:
         if id_ in self._kept:

@@ -11,6 +11,7 @@ from kb import background, environment, error_log
 from kb.agents.clients import client_named
 from kb.agents.hooks.dispatch import Hearing
 from kb.environment import Environment
+from kb.store.catalog import update
 from kb.store.format import loading
 from tests.agents.support import Agent
 from tests.support import git, kb, show, write_entry
@@ -24,6 +25,7 @@ def jobs(monkeypatch):
     """The background jobs that were asked for. None runs, and no hook has time to spare."""
     asked = []
     monkeypatch.setattr(environment, "_READING_SECONDS", 0)  # as if the store were huge
+    monkeypatch.setattr(update, "_GRACE_SECONDS", 600)
     monkeypatch.setattr(background, "_start", lambda job, env, **_: asked.append(job))
     return asked
 
@@ -124,6 +126,18 @@ def test_one_that_runs_short_reads_critical_and_standing_rules_first(large, monk
     assert "Old advice" not in cold and len(parsed) == 10
 
 
+def test_of_too_many_guards_those_like_the_call_are_read_and_the_lack_is_said(
+    large, agent, monkeypatch, parsed
+):
+    for number in range(210):
+        write_entry(large, f"e{number}", f"rule: R\nguards:\n  - shopctl thing{number}")
+    monkeypatch.setattr(update, "_GRACE_SECONDS", 3)
+    monkeypatch.setattr("time.monotonic", lambda: len(parsed))  # a second for each entry
+    said = agent.tries("shopctl wipe")
+    assert agent.denied and "Some guards have not been read" in said
+    assert len(parsed) == 3
+
+
 def test_what_a_hook_saves_meanwhile_costs_the_job_nothing(large, agent, monkeypatch, parsed):
     parse = loading.parse_entry
 
@@ -156,8 +170,10 @@ def test_a_closed_home_folder_moves_the_cache(large, home, tmp_path, monkeypatch
 
 
 def test_with_no_cache_at_all_guards_hold_and_the_way_out_is_named(
-    large, home, tmp_path, monkeypatch, agent, jobs
+    large, home, tmp_path, monkeypatch, agent, jobs, parsed
 ):
+    monkeypatch.setattr(environment, "_READING_SECONDS", 10)
+    monkeypatch.setattr("time.monotonic", lambda: len(parsed))  # a second for each entry
     (home / ".cache").touch()
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     (tmp_path / f"kb-cache-{os.getuid()}").mkdir(mode=0o755)  # others could have read it
