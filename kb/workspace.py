@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from kb.background import remove_abandoned_caches
 from kb.environment import Environment
@@ -21,6 +21,7 @@ from kb.progress import Notify, Progress, to_stderr
 from kb.project import git_folder, repository_root
 from kb.reading import bring_up_to_date, catalogs_in_reach, leave_to_a_job
 from kb.redact import redact
+from kb.search.corpus import Corpus
 from kb.store.catalog.catalog import Catalog
 from kb.store.config import Stores
 from kb.store.format.usage import queue_usage
@@ -28,9 +29,6 @@ from kb.store.places import Store
 from kb.store.preventions import Preventions
 from kb.store.problem import Problem
 from kb.text import one_line
-
-if TYPE_CHECKING:
-    from kb.search.corpus import Corpus
 
 _CANDIDATES_LISTED = 10
 
@@ -149,8 +147,6 @@ class Workspace:
         return next((catalog.settings for catalog in self.catalogs()), Settings())
 
     def corpus(self) -> Corpus:
-        from kb.search.corpus import Corpus  # Whoosh takes 50 ms, which only a search should pay
-
         catalogs = self.catalogs()
         if self._open_corpus is None or self._open_corpus.catalogs != catalogs:
             self._open_corpus = Corpus(catalogs, viewer=self.stores, progress=self.progress)

@@ -7,7 +7,7 @@ import typer
 
 from kb.cli.options import Json, Limit, Store, Texts, argument, open_workspace, option, read_input
 from kb.cli.output import badge, markdown_text, paint, print_json, warn_if_overruled
-from kb.errors import InvalidData, UsageError
+from kb.errors import as_usage_error
 from kb.model.entry import SEVERITIES
 from kb.model.values import to_severity
 from kb.operations.preflight import Preflight, preflight
@@ -36,10 +36,8 @@ def preflight_command(
 
     Example: kb preflight "deploy to fly"
     """
-    try:
+    with as_usage_error():
         failing = SEVERITIES[: SEVERITIES.index(to_severity(fail_on)) + 1] if fail_on else ()
-    except InvalidData as error:
-        raise UsageError(error.message, error.hint) from None
     text = read_input() if task == ["-"] else " ".join(task or ())
     warn_if_overruled("--format", format_ != "text", by="--json", when=json)
     with open_workspace(store) as workspace:

@@ -323,7 +323,7 @@ def _print_result(result: Result, kind: str, *, shown: bool) -> None:
         say(f"Added or changed {count}. `kb undo` takes that back.{_more(kind, result.left)}")
     else:
         say(f"Nothing was changed.{_more(kind, result.left)}")
-    print_synced(result.synced)
+    _print_syncs(result.synced)
 
 
 def _more(kind: str, left: int) -> str:
@@ -354,11 +354,11 @@ def sync_command(
         print_json({"stores": results})
     elif not results:
         say("There is no store to sync. `kb store add NAME URL` adds a team's.")
-    print_synced(results, only_failures=json)
+    _print_syncs(results, only_failures=json)
     raise typer.Exit(int(any(result.status == "failed" for result in results)))
 
 
-def print_synced(results: Sequence[Synced], *, only_failures: bool = False) -> None:
+def _print_syncs(results: Sequence[Synced], *, only_failures: bool = False) -> None:
     for result in results:
         if result.status == "failed":
             warn(f"{result.store}: {result.message}", "error")

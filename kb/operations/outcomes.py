@@ -28,7 +28,7 @@ def task_to_record(workspace: Workspace, prompt: str) -> str:
 
 
 def note_outcome(workspace: Workspace, task: str, *, id: str, mistake: str = "") -> None:
-    """Keep how a task ended, given the `task` that `weigh` returned. It makes no commit."""
+    """Keep how a task ended, given the text from `task_to_record`. It makes no commit."""
     store = workspace.stores.destination()
     if not _shares_tasks(workspace):
         keep_outcome(store, Outcome(id, workspace.env.today(), task, mistake))

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kb.model.audience import audience_of
 from kb.search.document import ACTIVE, COUNTED_FIELDS, DORMANT, ERROR, Profile
-from kb.search.index import Index, search
 from kb.search.terms import prior, terms
 
 if TYPE_CHECKING:
@@ -81,6 +80,9 @@ class Corpus:
         viewer: Stores,
         progress: Progress | None = None,
     ) -> None:
+        from kb.search.index import Index, search  # only a search pays for loading Whoosh
+
+        self._search_in = search
         self.catalogs = list(catalogs)
         self.viewer = viewer
         self.progress = progress
@@ -117,7 +119,8 @@ class Corpus:
         telling.sort(key=lambda term: -prior(term) * self.rarity(term, (ACTIVE,)))
         weights = {term: prior(term) for term in telling[:_MOST_TERMS_FOR_BM25F]}
         own = [index for index in self._indexes if not index.catalog.store.is_built_in]
-        for entry, catalog in _read_entries(search(own, weights, COUNTED_FIELDS, bm25f=True)):
+        found = self._search_in(own, weights, COUNTED_FIELDS, bm25f=True)
+        for entry, catalog in _read_entries(found):
             # The index can be behind, so the entry itself decides.
             if entry.status == "active" and self.may_offer(catalog, entry):
                 yield entry, catalog
@@ -165,7 +168,7 @@ class Corpus:
     def _candidates(
         self, weights: Mapping[str, float], fields: Sequence[str]
     ) -> Iterator[Candidate]:
-        for profile, catalog, score in search(self._indexes, weights, fields):
+        for profile, catalog, score in self._search_in(self._indexes, weights, fields):
             if self.viewer.may_see(catalog.store, profile.id, profile.group):
                 yield Candidate(profile, catalog, score)
 
