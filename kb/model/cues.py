@@ -35,6 +35,6 @@ def cues_of(entry: Entry) -> Iterator[Cue]:
 
 def rule_of(entry: Entry) -> dict[str, Any]:
     """What a hook needs in order to show a rule, as plain JSON."""
-    about = {key: getattr(entry, key) for key in ("id", "severity", "xN", "files")}
+    about = {key: getattr(entry, key) for key in ("id", "severity", "xN")}
     about |= {"handle": handle_of(entry.id), "audience": audience_of(entry)}
     return about | {"title": entry.name, "rule": entry.advice}

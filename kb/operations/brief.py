@@ -10,20 +10,22 @@ from typing import NamedTuple
 
 from kb.errors import InvalidData, KbError
 from kb.files import write_atomic
+from kb.model.audience import audience_of
 from kb.model.brief import Opening, Rule, within_budget
-from kb.model.cues import rule_of
 from kb.model.entry import SEVERITIES, Entry
 from kb.model.marked_block import with_block
 from kb.model.upkeep import findings_for
 from kb.model.usage import brief_key
 from kb.operations.last_use import last_uses
+from kb.project import repository_root
+from kb.project_files import missing_files
 from kb.store.catalog.catalog import Catalog, HotRow
-from kb.store.catalog.cues import as_volunteered, still_current
 from kb.store.preventions import Preventions
 from kb.text import encoding_of
 from kb.workspace import Workspace
 
 _QUICK_SWEEP_ENTRIES = 2000
+_MOST_FOR_SPARE_ROOM = 200
 
 
 class _Hot(NamedTuple):
@@ -161,16 +163,27 @@ def _for_the_brief(hot: list[_Hot], workspace: Workspace) -> list[_Hot]:
     return wanted
 
 
+def current_rules(found: Iterable[tuple[Entry, Catalog]], workspace: Workspace) -> list[Rule]:
+    """The entries as rules, without those whose `files` have all gone from this project.
+
+    They are judged together, since to find that a file has gone takes a walk of the project.
+    """
+    stores, files_of = workspace.stores, []
+    for entry, catalog in found:
+        origin = stores.origin(catalog.store, audience_of(entry))
+        # Only the project that a rule is about can tell whether its files have gone.
+        is_ours = catalog.store.kind in ("project", "sibling") or (entry.project and not origin)
+        files_of.append((Rule(entry, catalog.store.name, origin), entry.files if is_ours else ()))
+    root = repository_root(workspace.env.cwd)
+    gone = set(missing_files((f for _, files in files_of for f in files), root) if root else ())
+    return [rule for rule, files in files_of if not files or not gone.issuperset(files)]
+
+
 def _for_spare_room(hot: list[_Hot], workspace: Workspace) -> Iterator[Rule]:
-    """This project's scoped rules, but for those whose files have gone."""
-    own = [one for one in hot if one.waits and not one.origin]
-    offered = [
-        volunteered | {"line": rule}
-        for one in own[: workspace.settings().hot_list_budget]
-        for rule in _read([one])
-        if (volunteered := as_volunteered(rule_of(rule.entry), one.catalog.store, workspace.stores))
-    ]
-    yield from (each["line"] for each in still_current(offered, workspace.env.cwd))
+    """This project's scoped rules. They are read only if the others leave room."""
+    own = [one for one in hot if one.waits and not one.origin][:_MOST_FOR_SPARE_ROOM]
+    found = ((entry, one.catalog) for one in own if (entry := one.catalog.get(one.row.id)))
+    yield from current_rules(found, workspace)
 
 
 def _read(hot: Iterable[_Hot]) -> Iterator[Rule]:

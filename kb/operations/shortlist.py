@@ -13,11 +13,11 @@ from kb.limits import check_task
 from kb.model.cues import rule_of
 from kb.model.entry import Entry
 from kb.model.values import to_text
+from kb.operations.brief import current_rules
 from kb.operations.outcomes import task_to_record
 from kb.search.preflight import rank
 from kb.search.terms import terms
 from kb.store.catalog.catalog import Catalog
-from kb.store.catalog.cues import as_volunteered, still_current
 from kb.workspace import Workspace
 
 _FIRST_LINES = 8
@@ -47,62 +47,31 @@ def shortlist(
     """
     prompt, corpus = to_text(prompt), workspace.corpus()
     check_task(prompt)
-    in_full, clear = _past_the_bar(workspace, prompt, told)
+    found = rank.unasked(corpus, prompt, workspace.project)
+    passing = _new_rules([(entry, each.catalog) for each, entry in found], told, workspace)
+    whys = {each.id: each.why for each, _ in found if each.is_given_in_full}
+    in_full = [rule | {"why": whys[rule["id"]]} for rule in passing if rule["id"] in whys]
+    del in_full[_MOST_IN_FULL:]
     workspace.note_shown((rule["store"], rule["id"]) for rule in in_full)
     ranked = list(islice(corpus.by_bm25f(prompt), _MOST_RANKED))
-    known = {*told, *(rule["id"] for rule in in_full)}
+    best = {entry.id for entry, _ in ranked[:_LATER_BEST]}
     lines: list[dict[str, Any]] = []
-    for rule in _candidates(ranked, known, workspace):
-        if listed + len(lines) < (_SESSION_LINES if rule["place"] < _LATER_BEST else _FIRST_LINES):
+    for rule in _new_rules(ranked, {*told, *(rule["id"] for rule in in_full)}, workspace):
+        if listed + len(lines) < (_SESSION_LINES if rule["id"] in best else _FIRST_LINES):
             lines.append(rule)
     if listed >= _SESSION_LINES:  # a long session still gets what plainly bears on a new task
-        lines = clear[:1]
+        lines = [rule for rule in passing if rule["id"] not in whys][:1]
     is_a_task = len(set(terms(prompt))) >= _FEWEST_WORDS
     task = task_to_record(workspace, prompt) if is_a_task else ""
     return Shortlist(in_full, lines, [entry.id for entry, _ in ranked if entry.files], task)
 
 
-def _candidates(
-    ranked: list[tuple[Entry, Catalog]], known: set[str], workspace: Workspace
+def _new_rules(
+    found: list[tuple[Entry, Catalog]], told: Collection[str], workspace: Workspace
 ) -> list[dict[str, Any]]:
-    """The best of the ranked rules that are new to the agent, each with its `place` among all."""
-    by_id: dict[str, dict[str, Any]] = {}
-    for place, (entry, catalog) in enumerate(ranked):
-        if entry.id not in known and (rule := _offered(entry, catalog, workspace)):
-            by_id.setdefault(entry.id, rule | {"place": place})  # two stores may have it
-    return still_current(list(by_id.values())[:_MOST_CANDIDATES], workspace.env.cwd)
-
-
-def _past_the_bar(
-    workspace: Workspace, prompt: str, told: Collection[str]
-) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    """The new rules that a preflight would show: those to give in full, and the others.
-
-    The first are the starter pack's, and those with a `when` phrase that the prompt has.
-    """
-    corpus, project = workspace.corpus(), workspace.project
-    offered = {}
-
-    def may_volunteer(catalog: Catalog, entry: Entry) -> bool:
-        offered[catalog.store.name, entry.id] = rule = _offered(entry, catalog, workspace)
-        return rule is not None
-
-    prospects = rank.for_task(corpus, prompt, project, asked=False)
-    hits = rank.worth_showing(
-        corpus, prospects, task=prompt, project=project, may_volunteer=may_volunteer
-    )
-    called_for = {each.id for each in rank.triggered(corpus, prompt)}
-    in_full, others = list[dict[str, Any]](), list[dict[str, Any]]()
-    new = [
-        rule | {"why": hit.why}
-        for hit in hits
-        if hit.id not in told and (rule := offered.get((hit.store, hit.id)))
-    ]
-    for rule in still_current(new, workspace.env.cwd):
-        is_in_full = rule["id"] in called_for or rule["store"] == workspace.stores.starter.name
-        (in_full if is_in_full else others).append(rule)
-    return in_full[:_MOST_IN_FULL], others
-
-
-def _offered(entry: Entry, catalog: Catalog, workspace: Workspace) -> dict[str, Any] | None:
-    return as_volunteered(rule_of(entry), catalog.store, workspace.stores)
+    """The first few entries that the agent has not been told, each once, as a hook shows them."""
+    new = [(entry, catalog) for entry, catalog in found if entry.id not in told]
+    by_id: dict[str, dict[str, Any]] = {}  # two stores may have the same entry
+    for entry, store, origin in current_rules(new[:_MOST_CANDIDATES], workspace):
+        by_id.setdefault(entry.id, rule_of(entry) | {"store": store, "origin": origin})
+    return list(by_id.values())

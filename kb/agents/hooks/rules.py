@@ -9,7 +9,6 @@ from kb.agents import reference
 from kb.agents.inbox.database import Database, Kind, Notes, checksum
 from kb.agents.messages import Step
 from kb.error_log import swallowing
-from kb.store.catalog.cues import as_volunteered
 from kb.store.format.usage_queue import append_usage
 
 TYPE_CHECKING = False
@@ -108,9 +107,10 @@ def _for_files(cued: list[Cued], told: Told, stores: Stores, step: Step) -> list
 
 def _offered(cued: list[Cued], stores: Stores, step: Step) -> Iterator[dict[str, Any]]:
     for each in cued:
-        rule = each.rule() | {"why": each.why}
-        if offered := as_volunteered(rule, each.store, stores, step.call.command):
-            yield offered
+        rule, store = each.rule(), each.store
+        if stores.may_volunteer(store, rule["audience"], command=step.call.command):
+            origin = stores.origin(store, rule["audience"])
+            yield rule | {"store": store.name, "origin": origin, "why": each.why}
 
 
 def _gravity(rule: dict[str, Any]) -> tuple[int, int, str]:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from math import exp, log
 from typing import TYPE_CHECKING, NamedTuple
 
 from kb.identity import short_name
 from kb.model.activity import Activity
+from kb.model.audience import audience_of
 from kb.model.entry import Entry
 from kb.search.corpus import Corpus, Hit, is_starter
 from kb.search.document import WHEN
@@ -41,19 +42,26 @@ class Prospect(NamedTuple):
     odds: float
     why: str
 
+    @property
+    def is_given_in_full(self) -> bool:
+        """Whether a hook gives it with its reason, and not as a line of a shortlist."""
+        return self.odds >= _CERTAIN or is_starter(self.catalog)
+
 
 def for_task(
-    corpus: Corpus,
-    task: str,
-    project: str = "",
-    embedder: Embedder | None = None,
-    *,
-    asked: bool = True,
+    corpus: Corpus, task: str, project: str = "", embedder: Embedder | None = None
 ) -> list[Prospect]:
     """The rules that a task names, sets off with a `when` phrase, or shares words with."""
     corpus.update()
-    relevant = _relevant(corpus, without_name(task, short_name(project)), embedder, asked)
-    return [*_named(corpus, task), *triggered(corpus, task), *relevant]
+    relevant = _relevant(corpus, task, project, embedder, asked=True)
+    return [*_named(corpus, task), *_triggered(corpus, task), *relevant]
+
+
+def unasked(corpus: Corpus, prompt: str, project: str) -> list[tuple[Prospect, Entry]]:
+    """The rules that clear the bar at a prompt, where a starter rule's is higher."""
+    corpus.update()
+    relevant = _relevant(corpus, prompt, project, None, asked=False)
+    return _chosen(corpus, [*_triggered(corpus, prompt), *relevant], asked=False)
 
 
 def for_activity(corpus: Corpus, activity: Activity) -> list[Prospect]:
@@ -62,34 +70,35 @@ def for_activity(corpus: Corpus, activity: Activity) -> list[Prospect]:
     catalogs = {catalog.store: catalog for catalog in corpus.catalogs}
     cued = cued_by(activity, [(store, each.connection) for store, each in catalogs.items()])
     met = [Prospect(each.id, catalogs[each.store], _CERTAIN, each.why) for each in cued]
-    return [*triggered(corpus, activity.code), *met]
+    return [*_triggered(corpus, activity.code), *met]
 
 
 def worth_showing(
-    corpus: Corpus,
-    prospects: Iterable[Prospect],
-    *,
-    task: str = "",
-    project: str = "",
-    may_volunteer: Callable[[Catalog, Entry], bool] | None = None,
+    corpus: Corpus, prospects: Iterable[Prospect], *, task: str = "", project: str = ""
 ) -> list[Hit]:
-    """Best first. If nobody asked, `may_volunteer` has a veto, and starter rules need more."""
+    """Those that clear the bar, best first."""
+    return _ranked(_chosen(corpus, prospects, asked=True), project, phrase(task))
+
+
+def _chosen(
+    corpus: Corpus, prospects: Iterable[Prospect], *, asked: bool
+) -> list[tuple[Prospect, Entry]]:
     chosen: dict[tuple[str, str], tuple[Prospect, Entry]] = {}
     # A starter entry never raises the bar for one of the user's own.
     for prospect in sorted(prospects, key=lambda each: (is_starter(each.catalog), -each.odds)):
         shown = sum(other.odds < _CERTAIN for other, _ in chosen.values())
-        bar, critical_bar = _bars(prospect, shown, asked=may_volunteer is None)
+        bar, critical_bar = _bars(prospect, shown, asked=asked)
         relevance = _relevance(prospect.odds)
         entry = prospect.catalog.get(prospect.id) if relevance >= critical_bar else None
         if not entry or (relevance < bar and entry.severity != "critical"):
             continue
         # The index can be behind, so the entry itself decides.
         is_allowed = entry.status == "active" and corpus.may_offer(prospect.catalog, entry)
-        if may_volunteer:
-            is_allowed = is_allowed and may_volunteer(prospect.catalog, entry)
+        if is_allowed and not asked:
+            is_allowed = corpus.viewer.may_volunteer(prospect.catalog.store, audience_of(entry))
         if is_allowed or prospect.odds == _NAMED:
             chosen.setdefault((entry.id, entry.advice), (prospect, entry))  # two stores may have it
-    return _ranked(chosen.values(), project, phrase(task))
+    return list(chosen.values())
 
 
 def _bars(prospect: Prospect, shown: int, *, asked: bool) -> tuple[float, float]:
@@ -115,9 +124,9 @@ def without_name(task: str, project: str) -> str:
 
 
 def _relevant(
-    corpus: Corpus, task: str, embedder: Embedder | None, asked: bool
+    corpus: Corpus, task: str, project: str, embedder: Embedder | None, *, asked: bool
 ) -> Iterator[Prospect]:
-    meanings = None
+    task, meanings = without_name(task, short_name(project)), None
     if embedder:
         from kb.search.semantic.meaning import embed_entries  # the optional extra
 
@@ -143,7 +152,7 @@ def _named(corpus: Corpus, task: str) -> Iterator[Prospect]:
                 yield Prospect(entry.id, catalog, _NAMED, why)
 
 
-def triggered(corpus: Corpus, text: str) -> Iterator[Prospect]:
+def _triggered(corpus: Corpus, text: str) -> Iterator[Prospect]:
     """The rules with a `when` phrase that the text has."""
     said = phrase(text)
     for entry, catalog in corpus.by_keys(WHEN, said.split()):

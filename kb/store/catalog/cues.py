@@ -5,9 +5,6 @@ from __future__ import annotations
 import json
 
 from kb.model.activity import Activity
-from kb.project import repository_root
-from kb.project_files import missing_files
-from kb.store.config import Stores
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,7 +31,7 @@ class Cued:
         self._database = database
 
     def rule(self) -> dict[str, Any]:
-        """Its id, handle, title, rule, severity, xN, files and audience."""
+        """Its id, handle, title, rule, severity, xN and audience."""
         (text,) = self._database.execute("SELECT row FROM rules WHERE id = ?", [self.id]).fetchone()
         return dict(json.loads(text))
 
@@ -53,28 +50,3 @@ def cued_by(activity: Activity, databases: Databases) -> list[Cued]:
         for why in activity.meets(key, pattern)
         for id_ in json.loads(ids)
     ]
-
-
-def as_volunteered(
-    rule: dict[str, Any], store: Store, stores: Stores, command: str = ""
-) -> dict[str, Any] | None:
-    """The rule with its store and origin, or None if a hook must not bring it up."""
-    if not stores.may_volunteer(store, rule["audience"], command=command):
-        return None
-    origin = stores.origin(store, rule["audience"])
-    # Only the project that a rule is about can tell whether its files have gone.
-    is_projects = store.kind in ("project", "sibling")
-    is_about_here = is_projects or (rule["audience"]["project"] and not origin)
-    files = rule["files"] if is_about_here else []
-    return rule | {"store": store.name, "origin": origin, "files": files}
-
-
-def still_current(rules: list[dict[str, Any]], cwd: str) -> list[dict[str, Any]]:
-    """Volunteered rules, without those whose `files` have all gone from the project.
-
-    They are judged together, since to find that a file has gone takes a walk of the project.
-    """
-    root = repository_root(cwd)
-    patterns = [pattern for rule in rules for pattern in rule["files"]]
-    gone = set(missing_files(patterns, root) if root else ())
-    return [rule for rule in rules if not rule["files"] or not gone.issuperset(rule["files"])]
