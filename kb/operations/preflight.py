@@ -74,10 +74,6 @@ def update_indexes(workspace: Workspace) -> bool:
     """Do now what the next read would have to. False if, with `wait` off, some is left."""
     corpus = workspace.corpus()
     corpus.update()
-    if workspace.env.waits and (embedder := _embedder(workspace)):
-        from kb.search.semantic.meaning import embed_entries  # the optional extra
-
-        embed_entries(corpus, embedder)
     return not workspace.is_behind
 
 
