@@ -50,7 +50,7 @@ def report_failure(step: Step, env: Environment, *, repeat: bool = False) -> str
         inbox.rotate()
         known = _recall(failure._replace(output=encodable(step.output)), env)  # the inbox cuts it
         texts = {hit.id: _describe(hit, regressed, origin) for hit, regressed, origin in known}
-        workaround = inbox.workarounds.for_error(failure.project, failure.pattern, failure.command)
+        workaround = inbox.workarounds.for_error(failure)
         if known:
             inbox.update(failure, known=known[0][0].id)
         repeated = [hit.id for hit, *_ in known if hit.match == "exact" and hit.store != "starter"]

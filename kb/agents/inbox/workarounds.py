@@ -6,6 +6,7 @@ The hooks around every command ask this module, so it loads the rules only when 
 from __future__ import annotations
 
 import json
+import re
 
 from kb.agents.inbox import commands
 from kb.agents.inbox.database import Database, checksum
@@ -17,6 +18,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
     from typing import Any, NotRequired, TypedDict
+
+    from kb.agents.inbox.failures import Failure
 
     class Sighting(TypedDict):
         """One session in which it worked. Secrets have been removed."""
@@ -37,6 +40,7 @@ REPAIR = "repair"  # after the other command, the one that failed passes
 DISMISSED = "-"  # as its entry
 _MOST_SIGHTINGS = 50
 _MOST_KEPT = 500
+_PATH = r"(?<!\S)\S*/\S*\.\w+"  # of a file: `@scope/name` is a package, and tells errors apart
 _SHOWN = 160  # characters of a command
 
 
@@ -137,10 +141,15 @@ class Workarounds:
         known = self.of(project)
         return next((w for w in known if any(s["pattern"] == pattern for s in w.sightings)), None)
 
-    def for_error(self, project: str, pattern: str, command: str) -> Workaround | None:
-        """A formatter mends errors of many kinds, so for it the same command is enough."""
+    def for_error(self, failure: Failure) -> Workaround | None:
+        """The workaround for this very error, or else for the same message from the same program.
+
+        A formatter mends errors of many kinds, so for it the same command is enough.
+        """
         from kb.agents.inbox import pairs  # a failure has time for it
 
+        project, command = failure.project, failure.command
+        alike = (one for one in self.of(project) if _says_the_same(one, failure))
         formatters = (
             one
             for one in self.of(project)
@@ -148,7 +157,7 @@ class Workarounds:
             if pairs.shape(command) == pairs.shape(one.example["failed"])
             if not pairs.is_formatter(command)
         )
-        return self.for_pattern(project, pattern) or next(formatters, None)
+        return self.for_pattern(project, failure.pattern) or next(alike, next(formatters, None))
 
     def against(self, step: Step, project_of: Callable[[], str]) -> list[Workaround]:
         """Those that say that this command fails. Naming the project is the slow part."""
@@ -245,6 +254,24 @@ class Workarounds:
     def _select(self, clauses: str, *values: object) -> list[Workaround]:
         query = f"SELECT project, key, kind, entry, data FROM workarounds {clauses}"
         return [Workaround(*row) for row in self._db.execute(query, values)]
+
+
+def _says_the_same(workaround: Workaround, failure: Failure) -> bool:
+    """Whether both errors are one line from one program, and differ at most in paths.
+
+    With more lines, a shared headline could stand over different causes.
+    """
+    from kb.agents.inbox import pairs  # a failure has time for it
+
+    known, error = (
+        workaround.example["error"],
+        "\n".join(dict.fromkeys(failure.diagnosis.key_lines)),
+    )
+    if workaround.kind != INSTEAD or not failure.diagnosis.fingerprint or "\n" in known + error:
+        return False
+    ours, _ = pairs.culprit(failure.command, error)
+    theirs, _ = pairs.culprit(workaround.example["failed"], known)
+    return ours[:2] == theirs[:2] and re.sub(_PATH, "", known) == re.sub(_PATH, "", error)
 
 
 def _foretells(workaround: Workaround, step: Step) -> bool:

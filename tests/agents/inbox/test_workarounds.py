@@ -262,3 +262,13 @@ def test_other_work_between_two_failures_is_no_dead_end(agent):
     assert [line.strip() for line in told.splitlines() if "Did not work" in line] == [
         "Did not work: Ran `brew reinstall sed`"
     ]
+
+
+def test_it_is_told_for_the_same_message_about_another_path_but_not_another_name():
+    error = "fatal: pathspec '{}' did not match any files"
+    Agent("one").fails("git add web/cart.ts", error.format("web/cart.ts"))
+    Agent("one").passes("cd .. && git add web/cart.ts")
+    assert "cd .. &&" in Agent("two").fails("git add api/tax.ts", error.format("api/tax.ts"))
+    Agent("one").fails("pack ship --fast", "error: unexpected argument '--fast' found")
+    Agent("one").passes("pack ship --quick")
+    assert Agent("two").fails("pack ship --all", "error: unexpected argument '--all' found") == ""
