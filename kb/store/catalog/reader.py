@@ -30,7 +30,6 @@ class Reader:
     def __init__(self, store: Store, progress: Progress | None = None, call: str = "") -> None:
         self.store = store
         self.behind = False  # whether the last refresh ran out of time and left entries unread
-        self.lacks_guards = False  # whether some of those may have guards
         self._call = call
         self._deadline = store.env.deadline
         self._progress = progress
@@ -40,6 +39,11 @@ class Reader:
     @property
     def connection(self) -> sqlite3.Connection:
         return self._database.connection
+
+    @property
+    def lacks_guards(self) -> bool:
+        """Whether some of the entries that were left unread may have guards."""
+        return self.behind and bool(self._meta["lacks_guards"])
 
     @property
     def stated_settings(self) -> dict[str, Any]:
@@ -75,25 +79,20 @@ class Reader:
         self._catch_up()
 
     def _catch_up(self) -> None:
-        stamps, deadline = take_stamps(self.store), self._deadline
-        self.behind = self.lacks_guards = False
+        stamps, self.behind = take_stamps(self.store), False
         if self._matches(stamps):
             return
-        if deadline < float("inf") and self._has_the_guards(stamps):
-            self.behind = True  # an earlier hook read what it could, and the rest is a job's
+        # If a hook has read what it could of these very files, the rest is a job's, but for guards.
+        has_deadline = self._deadline < float("inf")
+        self.behind = has_deadline and self._meta.get("left_at") == str(sum(stamps.values()))
+        if self.behind and not (self._call and self.lacks_guards):
             return
         from kb.store.catalog.update import update  # a cache miss
 
-        is_behind = update(self.store, self._database, stamps, deadline, self._call, self._progress)
-        if self._matches(stamps):
-            return
-        if is_behind:
-            self.behind, self.lacks_guards = True, not self._has_the_guards(stamps)
-        else:
+        store, database = self.store, self._database
+        self.behind = update(store, database, stamps, self._deadline, self._call, self._progress)
+        if not self._matches(stamps) and not self.behind:
             self._catch_up()  # another process wrote too, and may have seen newer files
-
-    def _has_the_guards(self, stamps: dict[str, int]) -> bool:
-        return self._meta.get("guards_read_at") == str(sum(stamps.values()))
 
     def _matches(self, stamps: dict[str, int]) -> bool:
         """Whether the catalog was made from the very files that have these stamps."""

@@ -19,7 +19,8 @@ from kb.store.places import CLOCK_TICK, Store, is_entry_name
 # So much is read whatever the time, since it takes well under a second.
 _FEW_FILES = 200
 _FEW_CHARACTERS = 1_000_000
-_GRACE_SECONDS = 3.0  # past the deadline, for guards. The hook before a tool has 8 in all.
+_GRACE_SECONDS = 2.0  # past the deadline, for guards. The hook before a tool has 8 in all.
+_LIKELIEST = 20  # entries with guards, which are read however late it is
 _MOST_WORDS = 20  # of a call
 _OTHER_DIAGNOSES = "SELECT 1 FROM meta WHERE key = 'diagnosis' AND value != ?"
 _AMONG = "id IN (SELECT value FROM json_each(?))"
@@ -62,9 +63,8 @@ def update(
     meta = {
         "diagnosis": DIAGNOSIS_VERSION,
         "settings": json.dumps(settings._asdict()),
-        "guards_read_at": str(sum(stamps.values()))
-        if is_behind and backlog.guarding <= read
-        else "",
+        "left_at": str(sum(stamps.values())) if is_behind else "",
+        "lacks_guards": not backlog.guarding <= read,
     }
 
     def save() -> bool:
@@ -101,8 +101,8 @@ class _Backlog:
             return not _MAY_LEAD_THE_BRIEF.search(texts[id_]), id_ not in self._briefed
 
         guarding = self.guarding if call else set()
-        for id_ in sorted(guarding, key=likeness, reverse=True):
-            if time.monotonic() < deadline + _GRACE_SECONDS:
+        for number, id_ in enumerate(sorted(guarding, key=likeness, reverse=True)):
+            if number < _LIKELIEST or time.monotonic() < deadline + _GRACE_SECONDS:
                 yield id_
         for id_ in sorted((id_ for id_ in texts if id_ not in guarding), key=place):
             if time.monotonic() < deadline:

@@ -131,11 +131,10 @@ def test_of_too_many_guards_those_like_the_call_are_read_and_the_lack_is_said(
 ):
     for number in range(210):
         write_entry(large, f"e{number}", f"rule: R\nguards:\n  - shopctl thing{number}")
-    monkeypatch.setattr(update, "_GRACE_SECONDS", 3)
-    monkeypatch.setattr("time.monotonic", lambda: len(parsed))  # a second for each entry
+    monkeypatch.setattr(update, "_GRACE_SECONDS", 0)
     said = agent.tries("shopctl wipe")
     assert agent.denied and "Some guards have not been read" in said
-    assert len(parsed) == 3
+    assert len(parsed) < 30
 
 
 def test_what_a_hook_saves_meanwhile_costs_the_job_nothing(large, agent, monkeypatch, parsed):
@@ -149,6 +148,11 @@ def test_what_a_hook_saves_meanwhile_costs_the_job_nothing(large, agent, monkeyp
     monkeypatch.setattr(loading, "parse_entry", parse_while_a_hook_runs)
     assert show("wipe")["xN"] == 2
     assert agent.denied and parsed.count("e7") == 1
+
+
+def test_a_guard_holds_though_the_brief_has_used_up_its_time(large, agent, parsed):
+    assert "still being read" in agent.starts() and parsed == []
+    assert agent.tries("shopctl wipe") and agent.denied
 
 
 def test_long_histories_count_as_large(project, agent, jobs, parsed):
