@@ -26,7 +26,7 @@ from kb.diagnose.tables.words import FILLERS, MILD
 
 _LINK = re.compile(r"(?i)(?:\[?(?:caused by|(?:root )?cause|reason|because)\]?:|--->)\s*")
 _NUMBERED = re.compile(r"\d+: (?=\S+ )")
-_PROGRESS_OR_RULE = re.compile(r"[A-Z][a-z]+(?:ing|ed) |[-=_]{20}")
+_PROGRESS_OR_RULE = re.compile(r"[A-Z][a-z]+(?:ing|ed) |[-=_]{20}|.*━{10}")
 LONGEST_MESSAGE = 8  # lines between a headline and its link, not counting a stack trace
 MAX_NEARBY = 5  # lines that may each be the cause
 JUST_ABOVE = 3  # lines
@@ -57,7 +57,9 @@ class Causes:
         if key.shape.located or key.guessed or is_known(key.statement):
             return []
         nearby = map(self._read, self._below(key.at) or self._above(key))
-        return [cause for cause in nearby if specificity(cause.statement) >= 1][:MAX_NEARBY]
+        worded = {cause.statement.words: cause for cause in nearby}
+        worded.pop(key.statement.words, None)  # an error that is printed twice is not its own cause
+        return [each for each in worded.values() if specificity(each.statement) >= 1][:MAX_NEARBY]
 
     def _next_link(self, at: int) -> int | None:
         lines, shapes = self._lines, self._shapes
@@ -127,7 +129,7 @@ class Causes:
         if shape.frame or shape.prose or shape.test or shape.claim == Claim.WARNED:
             return True
         is_elsewhere = line.fenced != self._lines[headline].fenced or line.text == GAP
-        is_next_part = not shape.claim and _PROGRESS_OR_RULE.match(line.text)
+        is_next_part = is_mild(shape) and _PROGRESS_OR_RULE.match(line.text)
         return bool(is_elsewhere or is_next_part) or is_wrapper(line.text) or moves_on(line.text)
 
     def _may_be_cause(self, headline: int, at: int) -> bool:
@@ -141,7 +143,9 @@ class Causes:
         if is_complete and not (is_indented or shape.claim or title.message.endswith(":")):
             return False
         words = sum(word.rstrip(".,").isalpha() for word in shape.message.split())
-        return words >= (2 if is_mild(shape) else 1)
+        if is_mild(shape):  # far below, a line with no troubled word is just more output
+            return words >= 2 and at - headline <= LONGEST_MESSAGE
+        return words > 0
 
     def _above(self, key: KeyLine) -> list[int]:
         """A line that only says what could not be done may sum up the error just before it."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-VERSION = 11  # raise it whenever a rule or a table changes: cached diagnoses are then made afresh
+VERSION = 12  # raise it whenever a rule or a table changes: cached diagnoses are then made afresh
 
 OWN = "<own>"  # the subject of an error about something that only this project has
 

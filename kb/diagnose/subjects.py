@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 
-from kb.diagnose.conditions import KNOWN_SLOT, LOOSE, OWN_SLOT, SUBJECT_SLOT, Condition, Slots
+from kb.diagnose.conditions import KNOWN_SLOT, OWN_SLOT, SUBJECT_SLOT, Condition, Slots
 from kb.diagnose.result import OWN
 from kb.diagnose.tables.names import ALIASES, OWN_FILES, OWN_MODULES, PORTS, WELL_KNOWN
 from kb.diagnose.tables.words import OWN_KINDS, SHARED_KINDS
@@ -99,7 +99,7 @@ def name_of(token: Token) -> str:
 def takes_any_name(condition: Condition) -> bool:
     """Whether the fix is the same whatever the message names: a table, a branch or a glob."""
     is_null = condition.sub_category == "null_reference"
-    return condition.reach != LOOSE and (is_null or condition.category in _ABOUT_OWN_THINGS)
+    return is_null or condition.category in _ABOUT_OWN_THINGS
 
 
 def kept_names(tokens: list[Token], slots: Slots, condition: Condition) -> tuple[str, ...]:

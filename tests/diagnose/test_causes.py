@@ -64,3 +64,16 @@ def test_an_error_that_a_killed_run_survived_is_never_exact():
 )
 def test_a_chosen_name_does_not_decide_the_technology(place):
     assert diagnose(f"error: cannot seal {place} in build.gradle").technology == "gradle"
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "error: cannot seal the ledger volume",
+        "Checked 12 files. No fixes applied.",
+        "a.ts lint " + "━" * 20,
+    ],
+)
+def test_a_repeat_or_the_next_part_of_a_report_is_no_cause(rest):
+    error = "error: cannot seal the ledger volume"
+    assert diagnose(f"{error}\n\n{rest}").fingerprint == diagnose(error).fingerprint != ""
