@@ -9,7 +9,6 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from kb.environment import Environment
 from kb.insight.people import Person
-from kb.model.entry import Entry
 from kb.operations.brief import hot_list, opening_rules, write_brief
 from kb.operations.browse import list_entries, show
 from kb.operations.capture import capture
@@ -99,10 +98,6 @@ class KnowledgeBase:
         """Make a store. With `github_url`, from which they install kb, also write workflows."""
         return init(Environment(), os.fspath(path) if path else None, github_url, notify)
 
-    def hot_list(self, budget: int | None = None) -> list[Entry]:
-        """The active rules that hold here and are standing or not low, up to the budget."""
-        return hot_list(self._workspace, budget)
-
     def who(self, topic: str, *, limit: int = 10) -> list[Person]:
         """Who knows about a topic, a technology or a file, the most knowledgeable first."""
         return expertise(self._workspace, topic, limit=limit).people
@@ -111,6 +106,7 @@ class KnowledgeBase:
     recall = _method(recall)
     show = _method(show)
     entries = _method(list_entries)
+    hot_list = _method(hot_list)
     opening = _method(opening_rules)
     write_brief = _method(write_brief)
     capture = _method(capture)

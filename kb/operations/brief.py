@@ -49,12 +49,10 @@ class _Hot(NamedTuple):
         return self.row.has_scope and not (self.is_critical or self.is_standing)
 
 
-def hot_list(
-    workspace: Workspace, budget: int | None = None, *, siblings: bool = True
-) -> list[Entry]:
+def hot_list(workspace: Workspace, budget: int | None = None) -> list[Entry]:
     """The active rules that hold here and are standing or not low, up to the budget."""
     budget = workspace.settings().hot_list_budget if budget is None else budget
-    return [rule.entry for rule in _read(_hot(workspace, siblings=siblings)[:budget])]
+    return [rule.entry for rule in _read(_hot(workspace, siblings=True)[:budget])]
 
 
 def opening_rules(workspace: Workspace) -> Opening:

@@ -196,7 +196,7 @@ def stage(
     id_ = free_id(transaction, report.draft.title, "" if new else ids[0])
     others = distinct([*matches, *near, *_namesakes(transaction, report)])
     report = report._replace(draft=report.draft._replace(id=id_, distinct_from=others))
-    return create(workspace, transaction, report, _event_ids(id_, report)), True, False
+    return create(workspace, transaction, report, event_ids_for(id_, report.sessions)), True, False
 
 
 def _usual_ids(workspace: Workspace, transaction: Transaction, report: Report) -> Sequence[str]:
@@ -228,9 +228,9 @@ def _namesakes(transaction: Transaction, report: Report) -> list[str]:
     ]
 
 
-def _event_ids(id_: str, report: Report) -> list[str]:
+def event_ids_for(id_: str, sessions: Sequence[str]) -> list[str]:
     """One for each session that made the mistake. A hook gives that sighting the same id."""
-    return [session_event_id(id_, session) for session in report.sessions]
+    return [session_event_id(id_, session) for session in sessions]
 
 
 def free_id(transaction: Transaction, title: str, usual_id: str) -> str:
@@ -285,7 +285,7 @@ def _count_in_a_sibling(workspace: Workspace, located: Located, report: Report) 
     """Count it in another worktree's entry, so that the two branches do not each bring one."""
     entry, store = located
     counted = {event.id for event in entry.history}
-    for event_id in _event_ids(entry.id, report) or [""]:
+    for event_id in event_ids_for(entry.id, report.sessions) or [""]:
         if event_id not in counted:
             entry = queue(workspace, Located(entry, store), "seen", report.details, event_id)
     workspace.notify(f"Counted in {store.name}. `--new` makes an entry on this branch too.")
@@ -320,7 +320,7 @@ def _recur(
     What the capture says is added to the entry. It takes the place of the entry's advice only with
     `replace`, or if that advice was withdrawn and this is different.
     """
-    event_ids = _event_ids(known.id, report)
+    event_ids = event_ids_for(known.id, report.sessions)
     first = "".join(_uncounted(transaction, known.id, event_ids[:1]))
     said = {k: value for k, value in report.given.items() if (k, value) != ("title", known.title)}
     details = {"regression": is_regression(known), "event_id": first, "gave": marks_of(said)}

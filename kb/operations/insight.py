@@ -30,7 +30,7 @@ def stats(workspace: Workspace, *, since: str = "", project: str = "") -> Stats:
 
 
 def expertise(workspace: Workspace, topic: str, *, limit: int = 10) -> Expertise:
-    """Those people, and the entries about the topic that name nobody."""
+    """The people who know about a topic, best first, and the entries on it that have no author."""
     if not topic.strip():
         raise UsageError("The topic is empty.", "Give one, as in `kb who postgres`.")
     found = expertise_in(_cases(workspace, workspace.own_catalogs()), topic)

@@ -36,6 +36,8 @@ _OF_THE_WHOLE_DRAFT = (
 
 
 class Accepted(NamedTuple):
+    """A proposal that was taken, and the entry that it made or changed."""
+
     id: str
     created: bool
     xN: int
@@ -46,6 +48,8 @@ class Accepted(NamedTuple):
 
 
 class Learnt(NamedTuple):
+    """What became of a batch of proposals."""
+
     accepted: list[Accepted]
     rejected: list[dict[str, str]]  # each with its "answer" and "reason"
     commits: list[str]
@@ -105,7 +109,7 @@ def _stage(workspace: Workspace, transaction: Transaction, proposal: Proposal) -
         return _stage_workaround(workspace, transaction, proposal)
     elif proposal.action == actions.SEEN:
         id_ = transaction.get(proposal.id).id
-        entry = capture.count_once(transaction, id_, _event_ids(id_, proposal.sessions))
+        entry = capture.count_once(transaction, id_, capture.event_ids_for(id_, proposal.sessions))
     elif proposal.action in (actions.REFINE, actions.RULE):
         entry = transaction.get(proposal.id)
         if created := proposal.action == actions.RULE and not entry.draft:
@@ -137,14 +141,16 @@ def _stage_workaround(
     name = digest(proposal.id, proposal.signature)
     marks = list_folder(transaction.store.file(_UNCONFIRMED))
     others = [mark.rpartition("-")[2] for mark in marks if name in mark]
-    own = _event_ids(proposal.id, proposal.witnesses)
+    own = capture.event_ids_for(proposal.id, proposal.witnesses)
     if not known and len({*own, *others}) < 2:
         if new := [event_id for event_id in own if event_id not in others]:
             _leave_mark(workspace, transaction, f"{name}-{new[0]}", marks)
         return None
     id_ = known[0] if known else capture.free_id(transaction, report.draft.title, proposal.id)
     # Events are named after the workaround, so twins from two branches still count a session once.
-    sessions = dict(zip(_event_ids(proposal.id, proposal.sessions), proposal.sessions, strict=True))
+    sessions = dict(
+        zip(capture.event_ids_for(proposal.id, proposal.sessions), proposal.sessions, strict=True)
+    )
     event_ids = [*sessions, *others]
     if known:
         by_hooks = {event.id for event in transaction.get(id_).history}
@@ -233,7 +239,3 @@ def _refined(entry: Entry, proposal: Proposal) -> Entry:
 
 def _report(proposal: Proposal) -> capture.Report:
     return capture.report_of(proposal.fields, capture.Circumstances(sessions=proposal.sessions))
-
-
-def _event_ids(id_: str, sessions: Sequence[str]) -> list[str]:
-    return [session_event_id(id_, session) for session in sessions]
