@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
+from functools import cache
 from typing import Any, NamedTuple
 
 from kb.diagnose.diagnosis import diagnose
@@ -50,6 +51,7 @@ class RowBuilder:
         self._loader = loader
         self._stamps = stamps
         self._links = links
+        self._diagnose = cache(_diagnose)
         self._read: dict[str, Entry | None] = {}
         self._loaded: dict[str, Loaded] = {}
         self._unfolded: dict[str, int] = {}
@@ -101,6 +103,7 @@ class RowBuilder:
                 entry, problems = loaded.entry, list(loaded.problems)
                 self._links[id_] = links_of(entry)
                 self._unfolded[id_] = len(entry.history) - len(loaded.folded.history)
+                self._diagnoses(entry)  # slow, so done while a hook can still stop at its deadline
         except FileNotFoundError:  # git is replacing it: the next refresh sees the new one
             pass
         except (InvalidData, OSError) as error:
@@ -111,7 +114,7 @@ class RowBuilder:
             self._rows.files.append((id_, mark, entry and "\n".join(self._links[id_])))
 
     def _add_survivor(self, entry: Entry, merged: list[Entry]) -> None:
-        diagnoses = _diagnoses(entry)
+        diagnoses = self._diagnoses(entry)
         self._add_entry_row(entry.id, entry.id, entry, diagnoses[0] if entry.error else None)
         # What was merged into an entry, or seen along with it, still leads to it.
         keys = {pair for each in (entry, *merged) for pair in keys_of(each, "").items()}
@@ -164,14 +167,15 @@ class RowBuilder:
             )
         )
 
+    def _diagnoses(self, entry: Entry) -> list[Diagnosis]:
+        """Of the entry's error, and of any others that were seen with it."""
+        command = entry.commands[0] if entry.commands else ""
+        return [self._diagnose(error, command) for error in versions_of(entry, "error")]
 
-def _diagnoses(entry: Entry) -> list[Diagnosis]:
-    """Of the entry's error, and of any others that were seen with it."""
-    if not (errors := versions_of(entry, "error")):
-        return []
-    command = entry.commands[0] if entry.commands else ""
+
+def _diagnose(error: str, command: str) -> Diagnosis:
     # A query is masked, and an error that was written by hand or by an earlier kb may not be.
-    return [diagnose(without_personal_data(error), command) for error in errors]
+    return diagnose(without_personal_data(error), command)
 
 
 def store_problems(store: Store, names: Iterable[str]) -> tuple[Settings, list[Problem]]:
