@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
+from itertools import islice
 from typing import NamedTuple
 
 from kb.errors import KbError, as_usage_error
@@ -13,9 +14,8 @@ from kb.model.values import to_date
 from kb.project import ancestors, repository_root
 from kb.store.catalog.catalog import Catalog
 from kb.store.check import Wanted, check_store
-from kb.store.git.commits import Commits, Filter
 from kb.store.git.diff import added_lines, fork_point
-from kb.store.git.log import Log
+from kb.store.git.log import Commit, Log
 from kb.store.git.repository import Git
 from kb.store.places import Store, store_holding
 from kb.store.problem import Problem
@@ -45,19 +45,26 @@ def log(
 ) -> list[LogRow]:
     """The commits of the stores, or of one entry, newest first. The dates are inclusive."""
     with as_usage_error():
-        wanted = Filter((), agent, action, to_date(since), to_date(until))
+        first_day, last_day = to_date(since), to_date(until) or "9999"
+
+    def is_wanted(commit: Commit) -> bool:
+        return (
+            agent.casefold() in ("", commit.agent.casefold())
+            and action.casefold() in ("", commit.action)
+            and first_day <= commit.time[:10] <= last_day
+        )
+
     if reference:
         entry, store = workspace.locate(reference)
         survivors = workspace.catalog(store).survivors()
         ids = [entry.id, *(id_ for id_, survivor in survivors.items() if survivor == entry.id)]
-        rows = [] if store.is_built_in else _log_of(store, wanted._replace(ids=ids), limit)
-        return [row._replace(entries=[id_ for id_ in row.entries if id_ in ids]) for row in rows]
+        rows = _log_of(store, is_wanted, ids)
+        return [] if store.is_built_in else list(islice(rows, limit))
     stores = [catalog.store for catalog in workspace.own_catalogs() if catalog.store.root]
-    by_time = len(stores) > 1  # within one store, git's order is truer than the clocks'
-    rows = [row for store in stores for row in _log_of(store, wanted, limit, by_time)]
-    if by_time:
-        rows.sort(key=lambda row: row.time, reverse=True)
-    return rows[:limit]
+    rows = (row for store in stores for row in _log_of(store, is_wanted))
+    if len(stores) > 1:  # within one store, git's order is truer than the clocks'
+        return sorted(rows, key=lambda row: row.time, reverse=True)[:limit]
+    return list(islice(rows, limit))
 
 
 def check(workspace: Workspace, *paths: str, base: str = "") -> list[Problem]:
@@ -110,9 +117,19 @@ def added_code(workspace: Workspace, base: str) -> dict[str, list[str]]:
     return {path: added[path] for path in added if not os.path.join(root, path).startswith(stores)}
 
 
-def _log_of(store: Store, wanted: Filter, limit: int | None, by_time: bool = False) -> list[LogRow]:
-    rows = Commits(store).matching(wanted, limit, by_time=by_time)
-    return [LogRow._make((*row, store.name)) for row in rows]
+def _log_of(
+    store: Store, is_wanted: Callable[[Commit], bool], ids: Sequence[str] = ()
+) -> Iterator[LogRow]:
+    """Newest first. Given `ids`, only the commits that touched those, and naming no other entry."""
+    history = Log(store)
+    touched = history.entries_by_commit()
+    for each in filter(is_wanted, history.commits()):
+        entries = [id_ for id_ in touched.get(each.commit, ()) if not ids or id_ in ids]
+        if entries or not ids:
+            who = (each.agent, each.author)
+            yield LogRow(
+                each.commit, each.time, *who, each.action, entries, each.subject, store.name
+            )
 
 
 def _store_under_review(workspace: Workspace) -> Store:

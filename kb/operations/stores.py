@@ -137,7 +137,7 @@ def repair(workspace: Workspace) -> list[Health]:
     hidden = workspace.hidden_store
     report = [Health("sparse checkout", False, str(hidden))] if hidden else []
     for store in workspace.stores.reading:
-        if store.kind not in ("starter", "sibling"):
+        if store.is_writable:
             report.append(_repair_store(workspace, store))
     for store in workspace.stores.added:
         if not store.exists:
@@ -179,7 +179,7 @@ def _sync_store(workspace: Workspace, store: Store, review: bool) -> Synced:
 
 
 def _remote_url(store: Store) -> str:
-    if not store.exists or not store.root or store.kind == "starter":
+    if not store.exists or not store.root or store.is_built_in:
         return ""
     return Git.of(store).ask("config", "--local", "remote.origin.url") or ""
 

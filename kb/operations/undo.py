@@ -12,8 +12,7 @@ from kb.model.events import in_force
 from kb.model.lifecycle import apply
 from kb.model.reversal import reverse
 from kb.operations.transactions import Changed, transaction_in, with_status
-from kb.store.git.commits import Change, Commits
-from kb.store.git.log import Log, Message, parse_message
+from kb.store.git.log import Commit, Log, Message, parse_message
 from kb.store.git.repository import Git
 from kb.store.places import Store
 from kb.store.write.transaction import Transaction
@@ -27,14 +26,15 @@ _PICK = "Pick one from `kb log`"
 
 class _Target(NamedTuple):
     store: Store
-    change: Change
+    change: Commit
+    message: Message
     is_undone: bool
 
 
 def undo(workspace: Workspace, commit: str = "", *, dry_run: bool = False) -> Changed:
     """Reverse one of kb's commits as a new one: by default, the last made in this clone."""
     target = _named(workspace, commit) if commit else _last(workspace, dry_run)
-    commit, message = target.change.commit, target.change.message
+    commit, message = target.change.commit, target.message
     name, ids, log = f"{commit[:7]} ({target.change.subject})", message.entries, Log(target.store)
     if target.is_undone:
         return Changed([], [], dry_run, f"{name} is already undone.")
@@ -68,7 +68,7 @@ def _stores_with_a_log(workspace: Workspace) -> list[Store]:
 def _named(workspace: Workspace, revision: str) -> _Target:
     for store in _stores_with_a_log(workspace):
         if wanted := Git.of(store).commit_id(revision):
-            for target in _targets(store, Commits(store)):
+            for target in _targets(store):
                 if target.change.commit == wanted:
                     return target
             cause = f"{revision} is not a change that kb made to entries on this branch."
@@ -83,14 +83,14 @@ def _last(workspace: Workspace, dry_run: bool) -> _Target:
         if not _is_committed(workspace, store, dry_run):
             cause = f"The last change in {store.name} may not be committed."
             raise KbError(cause, f"{_PICK}, or use `kb archive` or `kb edit`.")
-        commits = Commits(store)
-        if not (made_here := commits.log.made_here()):
+        log = Log(store)
+        if not (made_here := log.made_here()):
             continue
-        for target in _targets(store, commits):
+        for target in _targets(store):
             change = target.change
-            is_own = change.fingerprint in made_here and change.message.action != "undo"
+            is_own = change.fingerprint in made_here and target.message.action != "undo"
             if is_own and not target.is_undone:
-                _refuse_if_overtaken(change, commits, made_here)
+                _refuse_if_overtaken(change, log, made_here)
                 latest.append(target)
                 break
     if not latest:
@@ -98,18 +98,18 @@ def _last(workspace: Workspace, dry_run: bool) -> _Target:
     return max(latest, key=lambda target: target.change.time)
 
 
-def _refuse_if_overtaken(last: Change, commits: Commits, made_here: Mapping[str, str]) -> None:
+def _refuse_if_overtaken(last: Commit, log: Log, made_here: Mapping[str, str]) -> None:
     """A squash takes this clone's later commits away, and leaves their changes."""
-    changed_since = set(commits.log.changed_ids(last.commit))
+    changed_since = set(log.changed_ids(last.commit))
     undone = set[str]()
     for later in takewhile(last.fingerprint.__ne__, made_here):
         if not (message := parse_message(made_here[later])):
             continue
         if message.undoes:
-            undone.add(commits.fingerprint_of(message.undoes))
+            undone.add(log.fingerprint_of(message.undoes))
         elif later in undone or changed_since.isdisjoint(message.entries):
             continue
-        elif not any(change.fingerprint == later for change in commits.changes()):
+        elif not any(change.fingerprint == later for change in log.commits()):
             fate = "was squashed, rewritten or made on another branch"
             cause = f"The last change, to {message.entries[0]}, {fate}."
             raise KbError(cause, f"{_PICK}, or use `kb archive` or `kb edit`.")
@@ -163,11 +163,12 @@ def _reverse(
     return entry != now
 
 
-def _targets(store: Store, commits: Commits) -> Iterator[_Target]:
+def _targets(store: Store) -> Iterator[_Target]:
     """The commits in which kb changed entries, newest first."""
-    undone = set[str]()
-    for change in commits.changes():
-        is_undone = change.fingerprint in undone
-        yield _Target(store, change, is_undone)
-        if change.message.undoes and not is_undone:  # an undo can itself be undone
-            undone.add(commits.fingerprint_of(change.message.undoes))
+    log, undone = Log(store), set[str]()
+    for change in log.commits():
+        if (message := change.message) and message.entries:
+            is_undone = change.fingerprint in undone
+            yield _Target(store, change, message, is_undone)
+            if message.undoes and not is_undone:  # an undo can itself be undone
+                undone.add(log.fingerprint_of(message.undoes))

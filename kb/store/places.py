@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import zlib
 from functools import cached_property
 
@@ -61,17 +62,17 @@ class Store:
         """The top of the git work tree that holds the store."""
         return self.path if self.is_made_on_demand else repository_root(self.path)
 
+    def in_repository(self, path: str) -> str:
+        """A path of the store as git names it: "mistakes" may become ".kb/mistakes"."""
+        return posixpath.normpath(f"{self._folder_in_repository}/{path}")
+
+    @cached_property
+    def _folder_in_repository(self) -> str:
+        return os.path.relpath(self.path, self.root or self.path).replace(os.sep, "/")
+
     @property
     def cache_dir(self) -> str:
         return self.env.user_dir("CACHE", "stores", folder_key(self.path))
-
-    def fullest_twin_cache(self, name: str) -> str | None:
-        """The largest file of this name in the caches of this store's other worktrees."""
-        if not (root := self.root if self.kind in ("project", "standalone") else None):
-            return None
-        twins = (tree + self.path[len(root) :] for tree in other_worktrees(root))
-        files = (os.path.join(Store("", twin, "", self.env).cache_dir, name) for twin in twins)
-        return max(filter(os.path.exists, files), key=os.path.getsize, default=None)
 
     @cached_property
     def main_path(self) -> str:

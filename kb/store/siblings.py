@@ -108,7 +108,7 @@ class Siblings:
 @contextmanager
 def noting_own_writes(store: Store, paths: Iterable[str]) -> Iterator[None]:
     """Surround kb's changes to these paths. A change to a stranger's entry does not adopt it."""
-    parts = (path.split("/") for path in paths if store.kind == "project")
+    parts = (path.split("/") for path in paths if store.lives_with_code)
     ids = {part[1].removesuffix(".md") for part in parts if part[0] in _ENTRY_FOLDERS}
     own = [id_ for id_ in ids if _is_own(store, id_)]
     try:
@@ -130,7 +130,7 @@ def went_with_a_branch(id_: str, stores: list[Store], *, for_good: bool = False)
     if any(os.path.lexists(os.path.join(top, "mistakes", f"{id_}.md")) for top in tops):
         return False
     for store in stores:
-        if store.kind == "project" and os.path.isfile(note := _note_of(store, id_)):
+        if store.lives_with_code and os.path.isfile(note := _note_of(store, id_)):
             from kb.store.git.repository import Git, literal  # an entry is seldom missing
 
             since = f"--max-age={int(os.path.getmtime(note)) - _CLOCK_SLACK_SECONDS}"

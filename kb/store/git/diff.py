@@ -1,6 +1,7 @@
 """Where a branch began, and the code that it adds."""
 
 import os
+from collections.abc import Iterator
 
 from kb.errors import KbError
 from kb.store.git.repository import Git
@@ -16,20 +17,24 @@ def added_lines(git: Git, commit: str) -> dict[str, list[str]]:
     """
     untracked = git.names("ls-files", "--others", "--exclude-standard")
     new = {path: _lines_of(os.path.join(git.root, path)) for path in untracked}
-    return _added_to_tracked_files(git, commit) | new
+    changed = git.names("diff", "--name-only", "--no-renames", commit, "--")
+    added = dict(lines_added_by(git, "diff", commit, "--"))
+    return {path: added.get(path, []) for path in changed} | new
 
 
-def _added_to_tracked_files(git: Git, commit: str) -> dict[str, list[str]]:
-    options = ("--no-ext-diff", "--no-textconv", "--no-color", "--no-renames", commit, "--")
-    paths = git.names("diff", "--name-only", *options)
-    added: dict[str, list[str]] = {path: [] for path in paths}
-    patch = git.read("-c", "core.quotePath=false", "diff", "--unified=0", "--no-prefix", *options)
+def lines_added_by(
+    git: Git, command: str, *arguments: str, text: str = ""
+) -> Iterator[tuple[str, list[str]]]:
+    """Each file in the patches of `git diff` or `git log`, with the lines that it gained."""
+    patch = git.read(
+        *("-c", "core.quotePath=false", command, "--patch", "--unified=0", "--no-prefix"),
+        *("--no-renames", "--no-color", "--no-ext-diff", "--no-textconv", *arguments),
+        text=text,
+    )
     for part in f"\n{patch}".split("\ndiff --git ")[1:]:
         header, _, hunks = part.partition("\n@@")
         path = header.rpartition("\n+++ ")[2].removesuffix("\t")
-        if path in added:
-            added[path] = [line[1:] for line in hunks.split("\n") if line.startswith("+")]
-    return added
+        yield path, [line[1:] for line in hunks.split("\n") if line.startswith("+")]
 
 
 def _lines_of(path: str) -> list[str]:

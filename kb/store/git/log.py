@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
@@ -25,7 +25,9 @@ from kb.store.format.events import parse_event
 from kb.store.format.loading import Loaded, with_pointers
 from kb.store.git.repository import Git, literal
 from kb.store.places import Store
-from kb.text import decode, one_line, plural
+from kb.text import decode, encodable, one_line, plural
+
+_WHOLE_BRANCH = ("--full-history", "--no-merges", "HEAD", "--")
 
 
 class Message(NamedTuple):
@@ -86,7 +88,6 @@ class Commit(NamedTuple):
     agent: str
     author: str  # git's
     action: str  # "manual" for a commit that kb did not make
-    entries: list[str]  # every entry whose file or events it touched
     subject: str
     message: Message | None
     fingerprint: str  # of its date and message, so it survives a rebase
@@ -95,29 +96,36 @@ class Commit(NamedTuple):
 class Log:
     def __init__(self, store: Store) -> None:
         self.git = Git.of(store)
-        relative = os.path.relpath(store.path, self.git.root).replace(os.sep, "/")
-        self.prefix = "" if relative == "." else f"{relative}/"
+        self._folder = store.in_repository(".")
+        self._prefix = "" if self._folder == "." else f"{self._folder}/"
 
-    def commits(self, span: Sequence[str]) -> list[Commit]:
-        """Those of a span of commits that touched the store. `Commits` keeps and orders them."""
-        walk = ("--full-history", "--no-merges", *span, "--")
-        # Git would take most of its time to name the files under usage/, so it is asked twice.
-        folders = (literal(self.prefix + name) for name in ("mistakes", "events", "history"))
-        paths: dict[str, list[str]] = {}
-        for id_, path in self.git.changed_paths("%H", "ADMT", *walk, *folders):
-            paths.setdefault(id_, []).append(path)
+    def commits(self) -> Iterator[Commit]:
+        """The commits of this branch that touched the store, newest first, without merges."""
+        if not self.git.commit_id("HEAD"):
+            return
         output = self.git.read(
             *("log", "-z", "--no-show-signature", "--no-follow", "--format=%H%n%aI%n%an%n%B"),
-            *(*walk, literal(self.prefix or ".")),
+            *("--date-order", *_WHOLE_BRANCH, literal(self._folder)),
         )
-        records = (record.split("\n", 3) for record in output.split("\0") if record)
-        return [self._commit(paths.get(fields[0], ()), *fields) for fields in records]
+        for record in filter(None, output.split("\0")):
+            yield _commit(*record.split("\n", 3))
+
+    def entries_by_commit(self) -> dict[str, list[str]]:
+        """For each commit that touched the file or the events of any entry, the ids of those."""
+        if not self.git.commit_id("HEAD"):
+            return {}
+        # Git would take most of its time to name the files under usage/, so those are left out.
+        folders = (literal(self._prefix + name) for name in ("mistakes", "events", "history"))
+        paths: dict[str, list[str]] = {}
+        for commit, path in self.git.changed_paths("%H", "ADMT", *_WHOLE_BRANCH, *folders):
+            paths.setdefault(commit, []).append(path)
+        return {commit: self._ids(touched) for commit, touched in paths.items()}
 
     def arrivals(self) -> dict[str, str]:
         """The day on which each committed entry's file last came onto this branch."""
         if not self.git.commit_id("HEAD"):
             return {}
-        folder = literal(f"{self.prefix}mistakes")
+        folder = literal(f"{self._prefix}mistakes")
         added = self.git.changed_paths("%aI", "A", "--first-parent", "-m", "--", folder)
         return {
             id_: timestamp(datetime.fromisoformat(time))[:10]
@@ -152,22 +160,22 @@ class Log:
 
     def changed_ids(self, commit: str) -> list[str]:
         """The entries that differ between a commit and the work tree."""
-        folder = literal(self.prefix or ".")
+        folder = literal(self._folder)
         paths = self.git.names("diff", "--name-only", "--no-renames", commit, "--", folder)
-        return self._ids([*paths, *self.git.uncommitted(self.prefix or ".")])
+        return self._ids([*paths, *self.git.uncommitted(self._folder)])
 
     def files_at(self, commit: str, paths: Iterable[str]) -> dict[str, bytes]:
-        found = self.git.files_at(commit, [self.prefix + path for path in paths])
-        return {path.removeprefix(self.prefix): data for path, data in found.items()}
+        found = self.git.files_at(commit, [self._prefix + path for path in paths])
+        return {path.removeprefix(self._prefix): data for path, data in found.items()}
 
     def paths_at(self, commit: str, folder: str, ids: Iterable[str]) -> list[str]:
         """The files that these entries had under events/ or history/."""
         wanted = set(ids)
         if not wanted or not self.git.commit_id(commit):  # as for the first commit's parent
             return []
-        tree = literal(f"{self.prefix}{folder}/")
+        tree = literal(f"{self._prefix}{folder}/")
         listed = self.git.names("ls-tree", "-r", "--name-only", commit, "--", tree)
-        paths = (path.removeprefix(self.prefix) for path in listed)
+        paths = (path.removeprefix(self._prefix) for path in listed)
         return [path for path in paths if path.split("/")[1] in wanted]
 
     def entries_at(
@@ -210,7 +218,7 @@ class Log:
         return {os.path.basename(path): redact(decode(data)) for path, data in files.items()}
 
     def _ids(self, paths: Iterable[str]) -> list[str]:
-        parts = (path.lstrip("\n").removeprefix(self.prefix).split("/") for path in paths)
+        parts = (path.lstrip("\n").removeprefix(self._prefix).split("/") for path in paths)
         ids = (
             part[1].removesuffix(".md") if part[0] == "mistakes" else part[1]
             for part in parts
@@ -219,19 +227,19 @@ class Log:
         )
         return list(dict.fromkeys(ids))
 
-    def _commit(self, paths: Iterable[str], id_: str, time: str, author: str, body: str) -> Commit:
-        message = parse_message(body)
-        return Commit(
-            commit=id_,
-            time=timestamp(datetime.fromisoformat(time)),
-            agent=(message and message.agent) or author,
-            author=author,
-            action=message.action if message else "manual",
-            entries=self._ids(paths),
-            subject=redact(body.partition("\n")[0]),
-            message=message,
-            fingerprint=_fingerprint(time, body),
-        )
+
+def _commit(id_: str, time: str, author: str, body: str) -> Commit:
+    message = parse_message(body)
+    return Commit(
+        commit=id_,
+        time=timestamp(datetime.fromisoformat(time)),
+        agent=encodable((message and message.agent) or author),
+        author=encodable(author),
+        action=encodable(message.action) if message else "manual",
+        subject=encodable(redact(body.partition("\n")[0])),
+        message=message,
+        fingerprint=_fingerprint(time, body),
+    )
 
 
 def _fingerprint(time: str, body: str) -> str:

@@ -104,13 +104,14 @@ class Git:
         other._variables = self._variables | variables
         return other
 
-    def read(self, *arguments: str) -> str:
-        return self._run(arguments).decode(errors="surrogateescape").removesuffix("\n")
+    def read(self, *arguments: str, text: str = "") -> str:
+        """What a command prints. `text` reaches it on standard input."""
+        return self._run(arguments, text).decode(errors="surrogateescape").removesuffix("\n")
 
-    def ask(self, *arguments: str) -> str | None:
+    def ask(self, *arguments: str, text: str = "") -> str | None:
         """The answer to a question, or None for "no" or "none". A failure is no answer."""
         try:
-            return self.read(*arguments)
+            return self.read(*arguments, text=text)
         except GitFailed as error:
             if error.means_no:
                 return None
@@ -145,13 +146,8 @@ class Git:
 
     def ignored(self, paths: Iterable[str]) -> dict[str, str]:
         """Those of the paths that git would not add, each with its rule, as FILE:LINE:PATTERN."""
-        try:
-            output = self._run(("check-ignore", "--verbose", "--stdin", "-z"), "\0".join(paths))
-        except GitFailed as error:
-            if error.means_no:
-                return {}
-            raise
-        fields = iter(output.decode(errors="replace").split("\0"))
+        output = self.ask("check-ignore", "--verbose", "--stdin", "-z", text="\0".join(paths))
+        fields = iter((output or "").split("\0"))
         rows = zip(fields, fields, fields, fields, strict=False)
         return {path: ":".join(rule) for *rule, path in rows if not rule[2].startswith("!")}
 

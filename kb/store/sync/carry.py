@@ -22,6 +22,7 @@ from kb.model.lifecycle import with_history
 from kb.model.pointers import links_of
 from kb.store.format.entry import parse_entry, render_entry
 from kb.store.format.events import parse_event, render_event
+from kb.store.git.diff import lines_added_by
 from kb.store.git.repository import Git, GitFailed, literal
 from kb.text import decode
 
@@ -163,17 +164,11 @@ def _event_without(event: Event, words: set[str]) -> Event:
 
 def _words_added(git: Git, options: list[str], revisions: Iterable[str]) -> dict[str, set[str]]:
     """For each entry, the words of the lines that some commits added to its files."""
-    patch = git.change(
-        *("-c", "core.quotePath=false", "log", "--stdin", "--root", "--format=", *options),
-        *("--patch", "--unified=0", "--no-prefix", "--no-renames", "--no-show-signature"),
-        *("--no-color", "--no-ext-diff", "--no-textconv"),
-        text="".join(f"{revision}\n" for revision in revisions),
-    )
+    arguments = ("--stdin", "--root", "--format=", "--no-show-signature", *options)
+    text = "".join(f"{revision}\n" for revision in revisions)
     found: dict[str, set[str]] = {}
-    for part in f"\n{patch}".split("\ndiff --git ")[1:]:
-        header, _, hunks = part.partition("\n@@")
-        if id_ := _id_of(header.rpartition("\n+++ ")[2].removesuffix("\t")):
-            lines = (line for line in hunks.split("\n") if line.startswith("+"))
+    for path, lines in lines_added_by(git, "log", *arguments, text=text):
+        if id_ := _id_of(path):
             found.setdefault(id_, set()).update(*map(_words, lines))
     return found
 

@@ -78,17 +78,9 @@ def how_to_open(url: str, default: str, branch: str) -> str:
 def _receipts(git: Git, *revisions: str) -> list[tuple[str, str]]:
     """(commit, path) for each receipt that these commits added, newest first."""
     # A merge is left out: the receipts that it brings in are other people's.
-    options = (
-        *("--no-merges", "--format=%H", "--name-only", "--no-renames"),
-        *("--diff-filter=A", "--no-show-signature"),
+    return git.changed_paths(
+        "%H", "A", "--full-history", "--no-merges", *revisions, "--", _RECEIPTS
     )
-    found, commit = [], ""
-    for line in git.read("log", "--full-history", *options, *revisions, "--", _RECEIPTS).split():
-        if line.startswith(_RECEIPTS):
-            found.append((commit, line))
-        else:
-            commit = line
-    return found
 
 
 def _last_receipt(git: Git, upstream: str) -> list[str]:

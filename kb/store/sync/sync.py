@@ -42,7 +42,7 @@ class Sync:
     def attempt(self, writer: Writer) -> Synced:
         """Raises Overtaken when another round is needed."""
         store, git = writer.store, writer.require_git()
-        if store.kind == "project":
+        if store.lives_with_code:
             if not (writer.is_unasked_among_code or writer.operation):
                 writer.require_all_committed()
             why = (
@@ -56,10 +56,10 @@ class Sync:
             )
         if branch is None:
             raise KbError(f"HEAD is detached in {store.path}.", "Switch to a branch first.")
-        name = None if store.kind == "private" else remote_of(git, branch)
+        name = remote_of(git, branch) if store.is_shared else None
         if name is None:
             how = f"To share it: git -C {shlex.quote(store.path)} remote add origin URL"
-            why = "It is never pushed." if store.kind == "private" else f"It has no remote. {how}"
+            why = f"It has no remote. {how}" if store.is_shared else "It is never pushed."
             return Synced(store.name, "local", why)
         writer.require_all_committed()
         self._start = self._start or git.commit_id("HEAD")
@@ -104,7 +104,7 @@ class Sync:
 
 def commit_hand_edits(writer: Writer) -> str | None:
     """Commit the edits that are fit to share, and name the others."""
-    here = writer.in_repository(".")
+    here = writer.store.in_repository(".")
     changed = [
         os.path.relpath(p, here).replace(os.sep, "/")
         for p in writer.require_git().uncommitted(here)
@@ -152,7 +152,7 @@ def _problems(writer: Writer, path: str, committed: bytes | None) -> list[Proble
         return [Problem.of(path, error)]
     if not path.endswith(".md"):  # the writer has already read kb.yaml
         return []
-    entry, problems = check_entry(path, data, shared=writer.store.kind != "private")
+    entry, problems = check_entry(path, data, shared=writer.store.is_shared)
     before = check_entry(path, committed)[0] if committed else None
     if before and entry:
         problems += lost_history(writer.store, before, entry)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import posixpath
 from functools import cached_property
 
 from kb.errors import InvalidData, KbError, UsageError
@@ -80,22 +78,14 @@ class Checkout:
             raise self._unusable or GitMissing()
         return self.git
 
-    def in_repository(self, path: str) -> str:
-        """A path of the store as git names it."""
-        return posixpath.normpath(f"{self._folder_in_repository}/{path}")
-
-    @cached_property
-    def _folder_in_repository(self) -> str:
-        return os.path.relpath(self.store.path, self.store.root).replace(os.sep, "/")
-
     @property
     def has_leftovers(self) -> bool:
         """Whether an earlier write may still be waiting for its commit."""
         earlier = self.journal.read("uncommitted")
         if not earlier or not self.git:
             return bool(earlier)
-        dirty = self.git.uncommitted(self.in_repository("."))
-        is_dirty = any(self.in_repository(path) in dirty for path in earlier["paths"])
+        dirty = self.git.uncommitted(self.store.in_repository("."))
+        is_dirty = any(self.store.in_repository(path) in dirty for path in earlier["paths"])
         return is_dirty or bool(kept_copies.kept_ids(self.store))
 
     def _read_settings(self) -> Settings:

@@ -162,4 +162,4 @@ def write_workflows(writer: Writer, source: str) -> list[str]:
         # These may lie outside the store, whose .gitattributes allows its LF line ends.
         writer.require_git().overrides["core.safecrlf"] = "false"
         writer.write(files, Message("init", writer.actor, summary="add the GitHub workflows"))
-    return [writer.in_repository(path) for path in files]
+    return [writer.store.in_repository(path) for path in files]

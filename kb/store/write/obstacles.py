@@ -54,7 +54,7 @@ def lasting_obstacle(
     checkout: Checkout, paths: Sequence[str] = _TRIAL_PATHS, message: Message = _TRIAL
 ) -> KbError | None:
     """What would stop every such commit, as far as can be told without making one."""
-    git, paths = checkout.require_git(), [checkout.in_repository(path) for path in paths]
+    git, paths = checkout.require_git(), [checkout.store.in_repository(path) for path in paths]
     found = _ignored(git, paths) or _unstorable(checkout, paths) or _refused(checkout, message)
     return found and KbError(
         found.message, f"{found.hint}, then run `kb sync`. {_opting_out(checkout)}"

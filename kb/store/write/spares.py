@@ -70,20 +70,17 @@ class Spares:
     def _committed(self, git: Git, head: str, paths: list[str]) -> dict[str, list[str]]:
         """The texts that commits on any branch have given these files since `head`."""
         span = ("--ignore-missing", "--full-history", "--branches", *([f"^{head}"] if head else []))
-        touched = git.changed_paths("%H", "AM", *span, "--", literal(self._in_repository("")))
-        wanted, texts = set(map(self._in_repository, paths)), dict[str, list[str]]()
+        touched = git.changed_paths("%H", "AM", *span, "--", literal(self._store.in_repository("")))
+        wanted, texts = set(map(self._store.in_repository, paths)), dict[str, list[str]]()
         for commit in {commit for commit, path in touched if path in wanted}:
             for path, text in self._texts_at(git, commit, paths).items():
                 texts.setdefault(path, []).append(text)
         return texts
 
     def _texts_at(self, git: Git, commit: str, paths: list[str]) -> dict[str, str]:
-        own = {self._in_repository(path): path for path in paths}
+        own = {self._store.in_repository(path): path for path in paths}
         found = git.files_at(commit, own) if commit else {}
         return {own[path]: decode(data, errors="replace") for path, data in found.items()}
-
-    def _in_repository(self, path: str) -> str:
-        return os.path.relpath(self._store.file(path), self._store.root).replace(os.sep, "/")
 
     def _read(self) -> dict[str, _Spare]:
         with suppress(OSError, ValueError), open(self._file, "rb") as file:

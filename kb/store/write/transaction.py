@@ -185,7 +185,7 @@ class Transaction:
     def _mended(self, loaded: Loaded) -> Entry:
         """The entry with any History that an uncommitted hand edit took out."""
         id_, git = loaded.folded.id, self.checkout.git
-        path = self.checkout.in_repository(f"mistakes/{id_}.md") if git else ""
+        path = self.store.in_repository(f"mistakes/{id_}.md") if git else ""
         if git and path in self._uncommitted:
             with suppress(InvalidData, KeyError):
                 committed = parse_entry(id_, decode(git.files_at("HEAD", [path])[path]))
@@ -195,7 +195,7 @@ class Transaction:
 
     @cached_property
     def _uncommitted(self) -> dict[str, str]:
-        return self.checkout.require_git().uncommitted(self.checkout.in_repository("mistakes"))
+        return self.checkout.require_git().uncommitted(self.store.in_repository("mistakes"))
 
     def _queue(self, id_: str, event: Event) -> None:
         if isinstance(self.checkout, Writer):

@@ -111,11 +111,11 @@ class Writer(Checkout):
         if self.operation:
             return KbError(f"a {self.operation} is in progress.")
         try:
-            dirty = self.require_git().uncommitted(self.in_repository("."))
+            dirty = self.require_git().uncommitted(self.store.in_repository("."))
             paths = [
                 path
                 for path in earlier["paths"]
-                if self.in_repository(path) in dirty and self._is_still_fit(path)
+                if self.store.in_repository(path) in dirty and self._is_still_fit(path)
             ]
             if paths:
                 self._commit(paths, Message(*earlier["message"]))
@@ -227,7 +227,7 @@ class Writer(Checkout):
         text = message.text(self.settings.commit_subject)
         try:
             with noting_own_writes(self.store, paths):  # a hook may format them
-                is_made = commit_only(git, [self.in_repository(path) for path in paths], text)
+                is_made = commit_only(git, [self.store.in_repository(path) for path in paths], text)
         except OSError as error:
             raise KbError(f"{error}.") from None
         self.journal.clear("uncommitted")
