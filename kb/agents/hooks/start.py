@@ -12,7 +12,6 @@ from kb.agents.inbox.workarounds import Workaround, Workarounds
 from kb.agents.messages import START, HookEvent
 from kb.model.brief import RULE_LENGTH, Opening, Rule
 from kb.operations.brief import note_briefed, opening_rules
-from kb.operations.preflight import update_indexes
 from kb.store.config import Stores
 from kb.text import one_line, plural
 from kb.workspace import Workspace
@@ -35,7 +34,7 @@ def on_start(event: HookEvent, client: Client) -> str:
             whereabouts.note(notes, event.env)
             serving.unmark_session(event.env, event.session)  # its last server may have died
             database.forget_old_sessions()
-            update_indexes(workspace)  # a large build starts now, and is ready sooner for a prompt
+            _index_new_entries(workspace)
         opening = opening_rules(workspace)
         told = Told(notes, event.step.subagent)
         new = [rule for rule in (*opening.rules, *opening.spare) if told.add(rule.entry.id)]
@@ -59,6 +58,16 @@ def on_start(event: HookEvent, client: Client) -> str:
         lines += [f"- {one_line(warning, 300)}" for warning in warnings[:_MAX_WARNINGS]]
     is_with_the_user = event.moment == START and not event.resumed
     return reference.wrap("\n".join(lines), _on_corrections(event, client) * is_with_the_user)
+
+
+def _index_new_entries(workspace: Workspace) -> None:
+    """After a clone or a pull, start on the index now, so that it is ready for the first prompt."""
+    if any(catalog.has_read_files for catalog in workspace.catalogs()):
+        from kb.operations.preflight import (
+            update_indexes,
+        )  # a cache miss; the brief needs no Whoosh
+
+        update_indexes(workspace)
 
 
 def _on_corrections(event: HookEvent, client: Client) -> str:

@@ -50,6 +50,11 @@ class Catalog(Reader):
         """A number that rises whenever entries change, within one epoch."""
         return int(self._meta["generation"])
 
+    @property
+    def has_read_files(self) -> bool:
+        """Whether it has had to take in new or changed files since it was opened."""
+        return self.connection.total_changes > 0
+
     def get(self, id_: str) -> Entry | None:
         """The entry with this id, unless it was merged into another."""
         found = self._select(f"id = ? AND {_SURVIVES}", id_)
