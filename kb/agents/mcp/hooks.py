@@ -14,14 +14,9 @@ from kb.error_log import swallowing
 
 
 def prepare_for_hooks() -> None:
-    """In the plugin's server, load what the first prompt needs while the client is starting."""
-
-    def load() -> None:
-        import kb.agents.hooks.prompt
-        import kb.operations.shortlist  # noqa: F401
-
+    """In the plugin's server, load what the first prompt needs while the client starts up."""
     if _is_the_plugins():
-        threading.Thread(target=load).start()
+        import kb.agents.hooks.prompt  # noqa: F401
 
 
 def answer_hook(session: Session, arguments: Mapping[str, Any]) -> str:

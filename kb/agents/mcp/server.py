@@ -78,6 +78,8 @@ class Server:
         if repr(id_) in self._awaited:
             self._awaited.discard(repr(id_))
             self._send(id_, response)
+        if method == "tools/list":  # the last thing that a client waits for as it connects
+            prepare_for_hooks()
 
     def _response_to(self, method: str, params: Json) -> Json:
         if method == "initialize":
@@ -135,7 +137,6 @@ def serve(store: str | None = None, folder: str = "") -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     server = Server(Session(store, folder), output)
-    prepare_for_hooks()
     try:
         for line in filter(bytes.strip, requests):
             server.receive(line)
