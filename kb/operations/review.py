@@ -23,6 +23,8 @@ from kb.workspace import Workspace
 
 
 class LogRow(NamedTuple):
+    """One commit of a store, as `kb log` shows it."""
+
     commit: str
     time: str
     agent: str

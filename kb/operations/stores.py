@@ -40,6 +40,8 @@ class Initialised(NamedTuple):
 
 
 class StoreRow(NamedTuple):
+    """One line of `kb store list`."""
+
     name: str
     kind: str
     path: str
@@ -50,12 +52,15 @@ class StoreRow(NamedTuple):
 
 
 class Health(NamedTuple):
+    """Whether a store can be read and written, with the reason if it cannot."""
+
     store: str
     ok: bool
     message: str
 
 
 def init(env: Environment, path: str | None, github_url: str | None, notify: Notify) -> Initialised:
+    """Make a store at `path`, or in this repository. With `github_url`, add its workflows."""
     source = None if github_url is None else create.pip_source(github_url)
     store, created = create.init_store(create.folder_for_store(env, path), env, notify)
     workflows = []
