@@ -47,7 +47,9 @@ class Activity:
         if key.startswith("code:"):
             is_new = _occurrences(pattern, self.code) > _occurrences(pattern, self.replaced)
             return [" in ".join([pattern, *self.paths[:1]])] if is_new else []
-        return [f"before {pattern}"] if guards.fires({"command": pattern}, self.call) else []
+        guard, said = {"command": pattern}, self.call.all_text
+        is_possible = any(text in said for text in guards.needed_texts(guard))  # a quick first test
+        return [f"before {pattern}"] if is_possible and guards.fires(guard, self.call) else []
 
 
 def code_in(path: str, lines: list[str]) -> str:
