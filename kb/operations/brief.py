@@ -170,7 +170,8 @@ def current_rules(found: Iterable[tuple[Entry, Catalog]], workspace: Workspace) 
     for entry, catalog in found:
         origin = stores.origin(catalog.store, audience_of(entry))
         # Only the project that a rule is about can tell whether its files have gone.
-        is_ours = catalog.store.kind in ("project", "sibling") or (entry.project and not origin)
+        is_among_code = catalog.store.lives_with_code or catalog.store.is_borrowed
+        is_ours = is_among_code or (entry.project and not origin)
         files_of.append((Rule(entry, catalog.store.name, origin), entry.files if is_ours else ()))
     root = repository_root(workspace.env.cwd)
     gone = set(missing_files((f for _, files in files_of for f in files), root) if root else ())

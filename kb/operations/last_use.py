@@ -28,8 +28,8 @@ def last_uses(
 ) -> dict[str, str]:
     """For each entry, the last day on which it was met, shown or briefed, or came to this store.
 
-    `quick` is for a hook. A file's last change then stands in for its arrival, which cannot have
-    been later, and usage is read only as far back as it could stop a sweep from naming the entry.
+    `quick` is for the brief. A file's last change then stands in for its arrival, which cannot
+    have been later, and usage is read only as far back as it could change a sweep's findings.
     """
     store, today = catalog.store, workspace.env.now().date()
     keys = {key for entry in entries for key in (entry.id, brief_key(entry.id))}

@@ -131,7 +131,7 @@ def _workspace_at(folder: str, own: Workspace) -> AbstractContextManager[Workspa
 
 
 def _embedder(workspace: Workspace) -> Embedder | None:
-    if not workspace.stores.is_on("semantic"):
+    if not (workspace.stores.is_on("semantic") and workspace.env.waits):  # loading takes a second
         return None
     from kb.search.semantic import load_embedder  # the optional extra
 
