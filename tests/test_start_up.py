@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support import ROOT, capture
+from tests.support import ROOT, capture, write_entry
 
 
 @pytest.mark.parametrize("command", ["preflight", "recall"])
@@ -18,6 +18,24 @@ def test_a_read_loads_nothing_that_only_writes_need(store, command):
     loaded = {row.rpartition("|")[2].strip() for row in report.splitlines()}
     assert "whoosh" in loaded
     assert not loaded & {"git", "yaml", "ruamel.yaml", "rich", "jinja2", "mcp"}
+
+
+def modules_loaded(*words, given):
+    line = [sys.executable, "-X", "importtime", "-m", "kb", *words]
+    report = subprocess.run(line, input=given, capture_output=True, text=True, check=True).stderr
+    return {row.rpartition("|")[2].strip() for row in report.splitlines()}
+
+
+def test_what_a_client_waits_for_at_its_start_loads_little(store):
+    heavy = {"typer", "git", "yaml", "whoosh", "jinja2", "pydantic", "kb.diagnose.diagnosis"}
+    capture("Rotate kafka certificates")
+    write_entry(store, "pulled", "rule: Drain the broker first")
+    start = '{"hook_event_name": "SessionStart"}'
+    assert "whoosh" in modules_loaded("hook", "claude-code", given=start)  # to index the new entry
+    assert not modules_loaded("hook", "claude-code", given=start) & heavy
+    server = modules_loaded("mcp", given='{"id": 1, "method": "tools/list"}')
+    assert "kb.agents.mcp.tools" in server
+    assert not server & heavy
 
 
 def test_only_the_environment_reads_the_process():
