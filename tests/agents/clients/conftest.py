@@ -19,7 +19,7 @@ def shop(project):
     fly = ("--rule", "Never patch a machine over SSH", "--severity", "low", "--when", "deploy")
     kb("capture", "Fly patch vanished", *fly)
     marker = ("--rule", "Leave the marker alone", "--guard", "touch warned", "--guard-action=warn")
-    kb("capture", "Marker touched", *marker)
+    kb("capture", "Marker touched", *marker, "--severity", "low")  # so that it is not in the brief
     kb("capture", "Guarded file", "--rule", "Ask first", "--severity", "high", "--guard", RAN)
     error = "ModuleNotFoundError: No module named 'shoplib'"
     kb("capture", "No shoplib", "--error", error, "--fix", "Install the vendored wheel")
