@@ -14,7 +14,7 @@ import warnings
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 from kb import __version__, error_log
@@ -100,14 +100,8 @@ class Index:
         """Answer from these files of Whoosh's, which reflect that generation of the catalog."""
         self._files, self._generation = files, generation
         self.reader = _whoosh_index(files).reader()
-        self.frequency = lru_cache(maxsize=10_000)(self._count_holders)
-
-    def _count_holders(self, field: str, term: str) -> int:
-        """How many entries hold the term."""
-        count = int(self.reader.doc_frequency(field, _encode(term)))
-        if count and self.size < self.reader.doc_count_all():  # Whoosh counted deleted ones too
-            return len(list(self.reader.postings(field, _encode(term)).all_ids()))
-        return count
+        # Not a method: a cycle through `self` would hold these megabytes in a server for long.
+        self.frequency = lru_cache(maxsize=10_000)(partial(_count_holders, self.reader))
 
     def _load(self) -> None:
         """Open the saved index if it is sound, of this catalog, and newer than the open one."""
@@ -165,6 +159,14 @@ class Index:
 
         diagnosis = self.catalog.diagnosis(entry.id) if entry.error else None
         return document_of(entry, error_terms(entry, diagnosis))
+
+
+def _count_holders(reader: Any, field: str, term: str) -> int:
+    """How many entries of an index hold the term."""
+    count = int(reader.doc_frequency(field, _encode(term)))
+    if count and reader.doc_count() < reader.doc_count_all():  # Whoosh counted deleted ones too
+        return len(list(reader.postings(field, _encode(term)).all_ids()))
+    return count
 
 
 def search(
