@@ -11,7 +11,7 @@ from kb.identity import short_name
 from kb.model.activity import Activity
 from kb.model.audience import audience_of
 from kb.model.entry import Entry
-from kb.search.corpus import Corpus, Hit, is_starter
+from kb.search.corpus import Corpus, Hit
 from kb.search.document import WHEN
 from kb.search.preflight.relevance import judge, odds_of
 from kb.search.terms import phrase, terms
@@ -45,7 +45,7 @@ class Prospect(NamedTuple):
     @property
     def is_given_in_full(self) -> bool:
         """Whether a hook gives it with its reason, and not as a line of a shortlist."""
-        return self.odds >= _CERTAIN or is_starter(self.catalog)
+        return self.odds >= _CERTAIN or self.catalog.store.is_built_in
 
 
 def for_task(
@@ -85,7 +85,9 @@ def _chosen(
 ) -> list[tuple[Prospect, Entry]]:
     chosen: dict[tuple[str, str], tuple[Prospect, Entry]] = {}
     # A starter entry never raises the bar for one of the user's own.
-    for prospect in sorted(prospects, key=lambda each: (is_starter(each.catalog), -each.odds)):
+    for prospect in sorted(
+        prospects, key=lambda each: (each.catalog.store.is_built_in, -each.odds)
+    ):
         shown = sum(other.odds < _CERTAIN for other, _ in chosen.values())
         bar, critical_bar = _bars(prospect, shown, asked=asked)
         relevance = _relevance(prospect.odds)
@@ -104,7 +106,7 @@ def _chosen(
 def _bars(prospect: Prospect, shown: int, *, asked: bool) -> tuple[float, float]:
     """The relevance that a rule needs after `shown` others, and what it needs if it is critical."""
     bar, discount = _BAR, _CRITICAL_DISCOUNT
-    if is_starter(prospect.catalog):
+    if prospect.catalog.store.is_built_in:
         bar, discount = (_ASKED_STARTER_BAR, discount) if asked else (_UNASKED_STARTER_BAR, 1.0)
     bar += _STEP * shown
     return min(bar, 1.0), min(bar * discount, 1.0)
@@ -132,7 +134,7 @@ def _relevant(
 
         meanings = embed_entries(corpus, embedder)
     for id_, catalog, evidence, why, shared in judge(corpus, task, meanings):
-        if is_starter(catalog) and not asked and shared < _LEAST_SHARED_WITH_STARTER:
+        if catalog.store.is_built_in and not asked and shared < _LEAST_SHARED_WITH_STARTER:
             continue
         odds = odds_of(evidence, has_meaning=meanings is not None)
         yield Prospect(id_, catalog, min(odds, _CERTAIN - 0.01), why)
@@ -166,7 +168,7 @@ def _ranked(chosen: Iterable[tuple[Prospect, Entry]], project: str, said: str) -
     ranked = []
     for prospect, entry in chosen:
         score = _relevance(prospect.odds) * _priority(entry, project, said)
-        order = (prospect.odds < _CERTAIN, is_starter(prospect.catalog), -score, entry.id)
+        order = (prospect.odds < _CERTAIN, prospect.catalog.store.is_built_in, -score, entry.id)
         ranked.append((order, Hit.of(entry, prospect.catalog.store.name, score, prospect.why)))
     return [hit for _, hit in sorted(ranked)]
 
