@@ -87,7 +87,6 @@ class Corpus:
         self.viewer = viewer
         self.progress = progress
         self.behind = False
-        self.wait, self.lacks_usage = viewer.env.waits, False
         self._indexes = [Index(catalog, progress) for catalog in self.catalogs]
 
     def update(self) -> None:
@@ -171,10 +170,6 @@ class Corpus:
         for profile, catalog, score in self._search_in(self._indexes, weights, fields):
             if self.viewer.may_see(catalog.store, profile.id, profile.group):
                 yield Candidate(profile, catalog, score)
-
-
-def is_starter(catalog: Catalog) -> bool:
-    return catalog.store.is_built_in
 
 
 def _read_entries(

@@ -83,6 +83,19 @@ def test_a_batch_from_a_wrong_clock_counts_once_its_day_has_come(store, clock):
     assert record("deploy to fly") == "1 similar task, no mistakes"
 
 
+def test_recall_and_the_brief_read_only_recent_usage(store, monkeypatch, clock):
+    clock("2030-06-01")
+    id_ = capture("No PyYAML", "--error", ERROR, "--fix", "Install it")
+    for day in ("2029-06-01", "2030-04-01", "2030-05-30"):
+        write_batch(store, day, **{id_: 1})
+    read = spy_on(monkeypatch, usage, "parse_batch")
+    assert id_ in kb("recall", ERROR).out
+    assert [json.loads(data)[0]["day"] for data in read] == ["2030-05-30"]
+    read.clear()
+    kb("brief")
+    assert [json.loads(data)[0]["day"] for data in read] == ["2030-04-01", "2030-05-30"]
+
+
 def test_check_names_a_batch_that_has_changed(store):
     write_batch(store, "2026-01-01")
     changing = write_batch(store, "2026-01-02")

@@ -17,7 +17,7 @@ from kb.search.recall.explain import Situation
 from kb.search.recall.match import LONGEST_NAME, Found, find_matches
 from kb.search.recall.own_names import OwnNames
 from kb.search.recall.result import EXACT, MATCH_LEVELS, PATTERN, Recall, RecallHit
-from kb.store.catalog.usage import StoreUsage
+from kb.store.format.usage import showings
 from kb.text import kb_command, one_line
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from kb.store.catalog.catalog import Catalog
 
 MAX_ALTERNATIVES = 5
+_RECENT_DAYS = 30  # of showings that count for the order; a hook cannot read years of them
 _SUGGESTED_LINES = 6  # of an error, in the command that would capture it: a headline and its cause
 
 
@@ -56,7 +57,7 @@ def recall(
     situation = Situation(diagnose(text, command), command, project)
     matches = find_matches(corpus, text, situation, Output(whole, text), OwnNames(root))
     ids = {found.entry.id for found in matches}
-    usage = {each: _showings(corpus, each, ids) for each in {found.catalog for found in matches}}
+    usage = {each: _recent_showings(each, ids) for each in {found.catalog for found in matches}}
     scored = [_scored(found, situation, usage[found.catalog], now.date()) for found in matches]
     hits = [
         _hit(one, situation, corpus.viewer.project) for one in sorted(scored, key=_order)[:limit]
@@ -64,11 +65,9 @@ def recall(
     return Recall(situation.diagnosis, hits, _next_command(hits, situation, text))
 
 
-def _showings(corpus: Corpus, catalog: Catalog, ids: set[str]) -> Usage:
-    usage = StoreUsage(catalog, wait=corpus.wait)
-    showings = usage.showings(ids)
-    corpus.lacks_usage |= usage.behind
-    return showings
+def _recent_showings(catalog: Catalog, ids: set[str]) -> Usage:
+    days = max(_RECENT_DAYS, catalog.settings.stale_after_days)
+    return showings(catalog.store, ids, catalog.survivors(), days=days)
 
 
 def _scored(found: Found, situation: Situation, usage: Usage, today: date) -> _Scored:
@@ -84,8 +83,12 @@ def _scored(found: Found, situation: Situation, usage: Usage, today: date) -> _S
 
 def _order(scored: _Scored) -> tuple[int, bool, float, str]:
     found = scored.found
-    is_starter = found.catalog.store.kind == "starter"
-    return MATCH_LEVELS.index(found.level), is_starter, -scored.score, found.entry.id
+    return (
+        MATCH_LEVELS.index(found.level),
+        found.catalog.store.is_built_in,
+        -scored.score,
+        found.entry.id,
+    )
 
 
 def _hit(scored: _Scored, situation: Situation, here: Project) -> RecallHit:
