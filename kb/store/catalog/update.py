@@ -20,13 +20,13 @@ from kb.store.places import CLOCK_TICK, Store, is_entry_name
 _FEW_FILES = 200
 _FEW_CHARACTERS = 1_000_000
 _GRACE_SECONDS = 2.0  # past the deadline, for guards. The hook before a tool has 8 in all.
-_LIKELIEST = 20  # entries with guards, which are read however late it is
+_LIKELIEST = 20  # of the most needed entries, which are read however late it is
 _MOST_WORDS = 20  # of a call
 _OTHER_DIAGNOSES = "SELECT 1 FROM meta WHERE key = 'diagnosis' AND value != ?"
 _AMONG = "id IN (SELECT value FROM json_each(?))"
 # These may pass too many entries. A merge counts, since it gives one entry the guards of another.
 _MAY_GUARD = re.compile("guards|merged")
-_MAY_LEAD_THE_BRIEF = re.compile("critical|standing")
+_MAY_LEAD_THE_BRIEF = re.compile(r"severity\W+critical|standing\W+(true|yes)")
 _GUARDING = "SELECT id FROM guards UNION SELECT id FROM files WHERE links != ''"
 
 
@@ -97,14 +97,15 @@ class _Backlog:
         def likeness(id_: str) -> int:
             return sum(len(word) for word in words if word in texts[id_])
 
-        def place(id_: str) -> tuple[bool, bool]:
-            return not _MAY_LEAD_THE_BRIEF.search(texts[id_]), id_ not in self._briefed
-
-        guarding = self.guarding if call else set()
-        for number, id_ in enumerate(sorted(guarding, key=likeness, reverse=True)):
-            if number < _LIKELIEST or time.monotonic() < deadline + _GRACE_SECONDS:
+        leading = [id_ for id_ in texts if _MAY_LEAD_THE_BRIEF.search(texts[id_])]
+        needed = sorted(self.guarding, key=likeness, reverse=True) if call else leading
+        last_moment = deadline + _GRACE_SECONDS if call else deadline
+        for number, id_ in enumerate(needed):
+            if number < _LIKELIEST or time.monotonic() < last_moment:
                 yield id_
-        for id_ in sorted((id_ for id_ in texts if id_ not in guarding), key=place):
+        # A rule that is in the brief, and has changed, may no longer belong there.
+        in_order = dict.fromkeys([*needed, *leading, *(self._briefed & texts.keys()), *texts])
+        for id_ in list(in_order)[len(needed) :]:
             if time.monotonic() < deadline:
                 yield id_
 

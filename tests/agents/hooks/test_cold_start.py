@@ -151,8 +151,10 @@ def test_what_a_hook_saves_meanwhile_costs_the_job_nothing(large, agent, monkeyp
 
 
 def test_a_guard_holds_though_the_brief_has_used_up_its_time(large, agent, parsed):
-    assert "still being read" in agent.starts() and parsed == []
-    assert agent.tries("shopctl wipe") and agent.denied
+    write_entry(large, "drop", "rule: Keep the tables\n" + BLOCK.replace("wipe", "drop"))
+    brief = agent.starts()
+    assert "Never wipe" in brief and "still being read" in brief and parsed == ["wipe"]
+    assert agent.tries("shopctl drop") and agent.denied
 
 
 def test_long_histories_count_as_large(project, agent, jobs, parsed):
