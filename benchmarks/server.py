@@ -172,7 +172,7 @@ if __name__ == "__main__":
     compileall.compile_dir(os.path.dirname(kb.__file__), quiet=1)  # as an install does
     for size in options.sizes:
         print(f"{size:,} entries and the starter pack")
-        with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             player = Client(User(Path(scratch, "home")), Path(scratch, "shop"))
             make_project(player.user, player.folder, size, options.guarded)
             cold(player)

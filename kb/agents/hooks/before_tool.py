@@ -41,8 +41,7 @@ def before_tool(step: Step, env: Environment) -> Reply:
 
             reply = reply_to_guards(rows, step, env)
         with swallowing(env, "cues", Exception):
-            databases = [(catalog.store, catalog.connection) for catalog in catalogs]
-            if not reply.deny and (cued := cued_by(_activity(step, env), databases)):
+            if not reply.deny and (cued := cued_by(_activity(step, env), catalogs)):
                 from kb.agents.hooks.rules import rules_at_cues  # most calls meet no cue
 
                 said.append(rules_at_cues(cued, step, stores, [row["id"] for row in rows]))

@@ -120,6 +120,8 @@ def _gravity(rule: dict[str, Any]) -> tuple[int, int, str]:
 
 def _note_use(cued: Cued, stores: Stores) -> None:
     """The agent has the rule, and is working in its scope. That keeps it from graduating."""
-    if not cued.store.is_built_in and stores.takes_unasked(cued.store, cued.projects()):
+    if not cued.store.is_built_in and stores.takes_unasked(
+        cued.store, cued.catalog.stated_settings.get("projects")
+    ):
         with swallowing(stores.env, "queue usage", OSError):
             append_usage(cued.store, [{"day": stores.env.today(), "shown": {cued.id: 1}}])

@@ -68,7 +68,7 @@ def for_activity(corpus: Corpus, activity: Activity) -> list[Prospect]:
     """The rules whose files, code, commands or `when` phrases it meets."""
     corpus.update()
     catalogs = {catalog.store: catalog for catalog in corpus.catalogs}
-    cued = cued_by(activity, [(store, each.connection) for store, each in catalogs.items()])
+    cued = cued_by(activity, catalogs.values())
     met = [Prospect(each.id, catalogs[each.store], _CERTAIN, each.why) for each in cued]
     return [*_triggered(corpus, activity.code), *met]
 

@@ -53,7 +53,7 @@ class Catalog(Reader):
     @property
     def has_read_files(self) -> bool:
         """Whether it has had to take in new or changed files since it was opened."""
-        return self.connection.total_changes > 0
+        return self._database.connection.total_changes > 0
 
     def get(self, id_: str) -> Entry | None:
         """The entry with this id, unless it was merged into another."""

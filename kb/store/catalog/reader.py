@@ -37,10 +37,6 @@ class Reader:
         self._meta: dict[str, Any] = {}
 
     @property
-    def connection(self) -> sqlite3.Connection:
-        return self._database.connection
-
-    @property
     def lacks_guards(self) -> bool:
         """Whether some of the entries that were left unread may have guards."""
         return self.behind and bool(self._meta["lacks_guards"])
