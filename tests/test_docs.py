@@ -78,4 +78,4 @@ def test_each_setting_is_documented_with_its_default():
     for name, default in Settings._field_defaults.items():
         value = str(default).lower()
         assert f"| `{name}` | {value}" in manual
-        assert f"{name}: {value}" in template.replace('"', "")
+        assert f"{name}: {'' if default is None else value}" in template.replace('"', "")

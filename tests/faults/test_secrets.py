@@ -85,8 +85,9 @@ def options_with(secrets):
 
 def test_capture_and_recurrence(secrets):
     title = f"Failed with {secrets.text()}"
+    topic = f"--topic={secrets.text()}"  # the projects differ, so the title alone would not do
     for _ in range(3):
-        id_ = capture(title, *options_with(secrets), f"--context={secrets.text()}")
+        id_ = capture(title, *options_with(secrets), topic, f"--context={secrets.text()}")
     kb("capture", "From a pipe", "--error-file", "-", stdin=secrets.output())
     assert show(id_)["xN"] == 3
     secrets.assert_none_is_stored()
