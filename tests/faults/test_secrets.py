@@ -88,8 +88,8 @@ def test_capture_and_recurrence(secrets):
     topic = f"--topic={secrets.text()}"  # the projects differ, so the title alone would not do
     for _ in range(3):
         id_ = capture(title, *options_with(secrets), topic, f"--context={secrets.text()}")
-    kb("capture", "From a pipe", "--error-file", "-", stdin=secrets.output())
     assert show(id_)["xN"] == 3
+    kb("capture", "From a pipe", "--error-file", "-", stdin=secrets.output())
     secrets.assert_none_is_stored()
 
 
