@@ -10,7 +10,8 @@ ROOT = Path(__file__).parent
 
 def version(root: Path = ROOT) -> str:
     """The release and the commit's time in UTC, such as 0.2.0.post20261231093000."""
-    release = re.findall(r'__version__ = "(.+?)"', (root / "kb/__init__.py").read_text("utf-8"))[0]
+    source = (root / "kb/core/__init__.py").read_text("utf-8")
+    release = re.findall(r'__version__ = "(.+?)"', source)[0]
     if not (root / ".git").exists():  # an archive of the source
         return str(release)
     time = "--date=format-local:%Y%m%d%H%M%S"

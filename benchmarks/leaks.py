@@ -20,15 +20,15 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
 
-import kb.agents.hooks.failure  # noqa: F401  (loaded once, before the processes part)
+import kb.hooks.failure  # noqa: F401  (loaded once, before the processes part)
 from kb import KnowledgeBase
-from kb.agents.clients import client_named
-from kb.agents.hooks.dispatch import answer
-from kb.agents.learning.learner import sync_and_learn
-from kb.environment import Environment
-from kb.operations.browse import list_entries
-from kb.operations.stores import add_store
-from kb.workspace import Workspace
+from kb.actions.browse import list_entries
+from kb.actions.stores import add_store
+from kb.actions.workspace import Workspace
+from kb.clients import client_named
+from kb.core.environment import Environment
+from kb.hooks.dispatch import answer
+from kb.learning.learner import sync_and_learn
 
 KEYS = ("secret", "failed", "output", "worked")
 PART = 8  # letters and digits in a row

@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 from benchmarks.scratch import LANDINGS, CommandFailed, Host, Member, git_hook
 from kb import KbError
-from kb.operations.guards import observe
-from kb.operations.stores import repair
+from kb.actions.guards import observe
+from kb.actions.stores import repair
 
 CLONES = ("ann", "bob", "cy")
 TITLES = ("Lost the lock", "Stale cache", "Wrong port", "Missed migration", "Flaky clock")

@@ -13,9 +13,9 @@ from pathlib import Path
 from unittest.mock import patch
 
 from kb import KnowledgeBase
-from kb.environment import Environment
+from kb.actions.workspace import Workspace
+from kb.core.environment import Environment
 from kb.store.problem import Problem
-from kb.workspace import Workspace
 
 KB = [sys.executable, "-m", "kb"]
 LANDINGS = ("merge", "squash", "rebase")

@@ -4,10 +4,10 @@ TYPE_CHECKING = False  # importing `typing` would cost every agent hook several 
 if TYPE_CHECKING:
     from kb.api import KnowledgeBase
 
-from kb.errors import KbError  # noqa: E402
+from kb.core import __version__  # noqa: E402
+from kb.core.errors import KbError  # noqa: E402
 
 __all__ = ["KbError", "KnowledgeBase", "__version__"]
-__version__ = "0.2.0"  # the release; hatch_version.py adds the commit's time for the package
 
 
 def __getattr__(name: str) -> object:

@@ -14,11 +14,11 @@ def main() -> None:
     gc.set_threshold(1_000_000)
     arguments = sys.argv[1:]
     if arguments[:1] == ["hook"] and "--help" not in arguments:
-        from kb.agents.hooks.dispatch import main as run_hook
+        from kb.hooks.dispatch import main as run_hook
 
         code = run_hook(arguments[1:])
     elif arguments == ["mcp"] and not sys.stdin.isatty():
-        from kb.agents.mcp.server import serve
+        from kb.mcp.server import serve
 
         serve()
         code = 0

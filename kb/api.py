@@ -7,18 +7,16 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
-from kb.environment import Environment
-from kb.insight.people import Person
-from kb.operations.brief import hot_list, opening_rules, write_brief
-from kb.operations.browse import list_entries, show
-from kb.operations.capture import capture
-from kb.operations.edit import done, edit, feedback
-from kb.operations.exchange import export, import_from
-from kb.operations.insight import expertise, report, services, stats
-from kb.operations.preflight import preflight
-from kb.operations.recall import recall
-from kb.operations.review import check, diff, log
-from kb.operations.stores import (
+from kb.actions.brief import hot_list, opening_rules, write_brief
+from kb.actions.browse import list_entries, show
+from kb.actions.capture import capture
+from kb.actions.edit import done, edit, feedback
+from kb.actions.exchange import export, import_from
+from kb.actions.insight import expertise, report, services, stats
+from kb.actions.preflight import preflight
+from kb.actions.recall import recall
+from kb.actions.review import check, diff, log
+from kb.actions.stores import (
     Initialised,
     add_store,
     configure,
@@ -28,11 +26,13 @@ from kb.operations.stores import (
     set_default_store,
     sync,
 )
-from kb.operations.sweep import sweep
-from kb.operations.undo import undo
-from kb.operations.upkeep import archive, graduate, merge, restore, stale
-from kb.progress import Notify, Progress, to_stderr
-from kb.workspace import Workspace
+from kb.actions.sweep import sweep
+from kb.actions.undo import undo
+from kb.actions.upkeep import archive, graduate, merge, restore, stale
+from kb.actions.workspace import Workspace
+from kb.core.environment import Environment
+from kb.core.progress import Notify, Progress, to_stderr
+from kb.insight.people import Person
 
 Path = str | os.PathLike[str]
 Arguments = ParamSpec("Arguments")

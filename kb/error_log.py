@@ -7,9 +7,9 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from kb.environment import Environment
-from kb.errors import KbError
-from kb.text import one_line
+from kb.core.environment import Environment
+from kb.core.errors import KbError
+from kb.core.text import one_line
 
 _MAX_BYTES = 100_000
 _KEYS = ("time", "where", "error", "at")

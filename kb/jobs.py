@@ -1,16 +1,16 @@
-"""Work that a hook cannot wait for. kb/background.py starts it, and nobody reads its output."""
+"""Work that a hook cannot wait for. `store/background.py` starts it; nobody reads its output."""
 
 import sys
 from contextlib import suppress
 
 from kb import error_log
-from kb.agents.learning.learner import sync_and_learn
-from kb.background import indexing_lock
-from kb.environment import Environment
-from kb.errors import KbError
-from kb.files import Busy, locked
-from kb.operations.preflight import update_indexes
-from kb.workspace import Workspace
+from kb.actions.preflight import update_indexes
+from kb.actions.workspace import Workspace
+from kb.core.environment import Environment
+from kb.core.errors import KbError
+from kb.core.files import Busy, locked
+from kb.learning.learner import sync_and_learn
+from kb.store.background import indexing_lock
 
 
 def index(env: Environment) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from kb.environment import NEW_REQUESTS
+from kb.core.environment import NEW_REQUESTS
 from kb.redact import known
 from kb.redact.names import kind_of_name
 from tests.support import git, make_store
@@ -92,8 +92,8 @@ def store(templates, tmp_path, monkeypatch):
 @pytest.fixture
 def workspace(store):
     """For the operations that KnowledgeBase does not offer."""
-    from kb.environment import Environment
-    from kb.workspace import Workspace
+    from kb.actions.workspace import Workspace
+    from kb.core.environment import Environment
 
     with Workspace(Environment()) as opened:
         yield opened

@@ -9,8 +9,8 @@ import textwrap
 import pytest
 
 from kb.cli.app import COMMANDS
+from kb.core.resources import read_template
 from kb.model.settings import Settings
-from kb.resources import read_template
 from tests.support import ROOT, git, kb, write_entry
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

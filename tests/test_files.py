@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from kb.files import write_files
+from kb.core.files import write_files
 
 
 @pytest.mark.parametrize("count", [3, 250])

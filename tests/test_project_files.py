@@ -1,8 +1,8 @@
 import pytest
 
+from kb.core.globs import covers
 from kb.model.fields import typed_fields
-from kb.model.globs import covers
-from kb.project_files import missing_files
+from kb.store.project_files import missing_files
 
 FILES = ["api/db/migrations/001.sql", "app/[id]/page.tsx", "src/a/b.py", ".github/ci.yml", "go.mod"]
 

@@ -34,7 +34,7 @@ def test_what_a_client_waits_for_at_its_start_loads_little(store):
     assert "whoosh" in modules_loaded("hook", "claude-code", given=start)  # to index the new entry
     assert not modules_loaded("hook", "claude-code", given=start) & heavy
     server = modules_loaded("mcp", given='{"id": 1, "method": "tools/list"}')
-    assert "kb.agents.mcp.tools" in server
+    assert "kb.mcp.tools" in server
     assert not server & heavy
 
 

@@ -7,15 +7,15 @@ from pathlib import Path
 import pytest
 
 from kb import KnowledgeBase
-from kb.agents.hooks.starter_fixes import TELLTALES
-from kb.environment import Environment
+from kb.actions.workspace import Workspace
+from kb.core.environment import Environment
+from kb.core.guards import Call, action_of, fires
+from kb.core.resources import template_path
+from kb.hooks.starter_fixes import TELLTALES
 from kb.model.audience import audience_of
 from kb.model.fields import without_secrets
-from kb.model.guards import Call, action_of, fires
-from kb.resources import template_path
 from kb.store.config import Stores
 from kb.store.tech_signs import SIGNS
-from kb.workspace import Workspace
 from tests.agents.support import Agent
 from tests.support import git, kb
 

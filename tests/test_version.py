@@ -10,8 +10,8 @@ from tests.support import ROOT, git
 
 
 def test_every_commit_has_a_higher_version(tmp_path, monkeypatch):
-    (tmp_path / "kb").mkdir()
-    shutil.copy(ROOT / "kb/__init__.py", tmp_path / "kb")
+    (tmp_path / "kb/core").mkdir(parents=True)
+    shutil.copy(ROOT / "kb/core/__init__.py", tmp_path / "kb/core")
     assert version(tmp_path) == kb.__version__
     git(tmp_path, "init")
     versions = []

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from padding import filler
 from score import Row, read_rows
 
-from kb.environment import Environment
+from kb.core.environment import Environment
 from kb.search.corpus import Corpus
 from kb.search.semantic import load_embedder
 from kb.store.catalog.catalog import Catalog

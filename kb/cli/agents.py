@@ -5,20 +5,20 @@ from typing import Annotated
 
 import typer
 
-from kb.agents import process
-from kb.agents.brief import compose
-from kb.agents.hooks.dispatch import main
-from kb.agents.inbox.database import Database
-from kb.agents.inbox.inbox import Inbox
-from kb.agents.inbox.scan import Findings, Trial, find_transcripts, mine, try_guard
-from kb.agents.mcp.server import serve
-from kb.agents.run import run
+from kb.actions.brief import write_brief
 from kb.cli.inbox import print_patterns
 from kb.cli.options import DryRun, Json, Store, Texts, argument, open_workspace, option
 from kb.cli.output import paint, print_json, say, warn, warn_if_overruled
-from kb.environment import Environment
-from kb.operations.brief import write_brief
-from kb.text import plural, printable
+from kb.core.environment import Environment
+from kb.core.text import plural, printable
+from kb.hooks import process
+from kb.hooks.brief import compose
+from kb.hooks.dispatch import main
+from kb.hooks.run import run
+from kb.learning.database import Database
+from kb.learning.inbox import Inbox
+from kb.learning.scan import Findings, Trial, find_transcripts, mine, try_guard
+from kb.mcp.server import serve
 
 _PATTERNS = 20
 

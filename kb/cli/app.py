@@ -11,11 +11,11 @@ from typing import Annotated
 
 import typer
 
-import kb
 from kb.cli.output import warn
-from kb.environment import Environment
-from kb.errors import KbError
-from kb.files import write_atomic
+from kb.core import __version__
+from kb.core.environment import Environment
+from kb.core.errors import KbError
+from kb.core.files import write_atomic
 from kb.redact import redact
 
 # Help panel -> command -> the module under kb.cli that has NAME_command, or the Typer NAME.
@@ -171,7 +171,7 @@ def _describe(error: OSError) -> str:
 
 def _report_bug(error: Exception) -> str:
     path = Environment().user_dir("STATE", "crash.log")
-    details = redact(f"kb {kb.__version__}, Python {sys.version}\n{traceback.format_exc()}")
+    details = redact(f"kb {__version__}, Python {sys.version}\n{traceback.format_exc()}")
     try:
         write_atomic(path, details.encode(errors="replace"))
     except OSError:

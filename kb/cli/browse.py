@@ -2,18 +2,18 @@
 
 from typing import TYPE_CHECKING, Annotated
 
+from kb.actions.browse import list_entries, show
 from kb.cli import options as o
 from kb.cli.output import badge, paint, print_field, print_json, say, warn_if_overruled
+from kb.core.guards import action_of, describe
+from kb.core.text import one_line, plural
 from kb.model.entry import Entry
 from kb.model.fields import entry_to_record
-from kb.model.guards import action_of, describe
 from kb.model.history import event_to_line
 from kb.model.values import to_text
-from kb.operations.browse import list_entries, show
-from kb.text import one_line, plural
 
 if TYPE_CHECKING:
-    from kb.workspace import Located
+    from kb.actions.workspace import Located
 
 _LABELS = (
     *("category", "tags", "topic", "when", "outcome", "project", "author", "tech", "domain"),

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+from kb.actions.capture import Captured, capture
 from kb.cli.options import (
     Json,
     Store,
@@ -16,10 +17,9 @@ from kb.cli.options import (
     with_field_options,
 )
 from kb.cli.output import paint, print_field, print_json, say
-from kb.errors import UsageError
+from kb.core.errors import UsageError
+from kb.core.text import kb_command, normalised, one_line
 from kb.model.entry import SEVERITIES
-from kb.operations.capture import Captured, capture
-from kb.text import kb_command, normalised, one_line
 
 _EFFORT = "Importance"
 _QUESTIONS = {
@@ -74,7 +74,7 @@ def capture_command(
         title = _interview(given)
     with open_workspace(store) as workspace:
         if from_:
-            from kb.agents.inbox.promote import promote  # dispatched to the inbox
+            from kb.learning.promote import promote  # dispatched to the inbox
 
             result = promote(workspace, from_, title, **given)
         else:

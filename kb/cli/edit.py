@@ -10,6 +10,9 @@ from typing import Annotated, Any
 
 import typer
 
+from kb.actions.edit import done, edit, edit_source, feedback, source_of
+from kb.actions.transactions import Updated
+from kb.actions.workspace import Workspace
 from kb.cli.options import (
     Id,
     Json,
@@ -25,14 +28,11 @@ from kb.cli.options import (
     with_field_options,
 )
 from kb.cli.output import paint, print_json, say, warn
-from kb.errors import KbError, UsageError
-from kb.files import read_store_file
+from kb.core.errors import KbError, UsageError
+from kb.core.files import read_store_file
+from kb.core.text import decode
 from kb.model.guard_edits import edited_guards
-from kb.operations.edit import done, edit, edit_source, feedback, source_of
-from kb.operations.transactions import Updated
 from kb.store.problem import Problem
-from kb.text import decode
-from kb.workspace import Workspace
 
 _REMOVE = "Removing"
 

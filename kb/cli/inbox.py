@@ -4,14 +4,14 @@ from typing import Annotated
 
 import typer
 
-from kb.agents.inbox.failures import Failure, Pattern, as_timestamp, patterns_in, without_routine
-from kb.agents.inbox.inbox import OLD_DAYS, opened
-from kb.agents.inbox.vetting import vetted
 from kb.cli.options import Json, argument, is_interactive, open_workspace, option
 from kb.cli.output import paint, print_field, print_json, say, warn
-from kb.environment import Environment
-from kb.errors import UsageError
-from kb.text import one_line, plural
+from kb.core.environment import Environment
+from kb.core.errors import UsageError
+from kb.core.text import one_line, plural
+from kb.learning.failures import Failure, Pattern, as_timestamp, patterns_in, without_routine
+from kb.learning.inbox import OLD_DAYS, opened
+from kb.learning.vetting import vetted
 
 inbox = typer.Typer()
 

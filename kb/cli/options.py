@@ -8,14 +8,14 @@ from typing import Annotated, Any
 
 import typer
 
+from kb.actions.workspace import Workspace
 from kb.cli.output import progress, warn
-from kb.environment import Environment
-from kb.errors import UsageError, as_usage_error
-from kb.limits import MAX_OUTPUT_BYTES, check_output
+from kb.core.environment import Environment
+from kb.core.errors import UsageError, as_usage_error
+from kb.core.guards import clean_guard
+from kb.core.limits import MAX_OUTPUT_BYTES, check_output
+from kb.core.text import decode
 from kb.model.guard_edits import with_settings
-from kb.model.guards import clean_guard
-from kb.text import decode
-from kb.workspace import Workspace
 
 
 def option(*names: str, help: str, panel: str | None = None, **settings: Any) -> Any:

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator, Sized
 from contextlib import contextmanager
 from typing import TextIO
 
-from kb.environment import Environment
+from kb.core.environment import Environment
+from kb.core.text import one_line, plural, printable
 from kb.model.values import as_json
-from kb.text import one_line, plural, printable
 
 _STYLES = {
     "bold": "1",

@@ -5,14 +5,14 @@ from typing import Annotated, Literal
 
 import typer
 
+from kb.actions.preflight import Preflight, preflight
 from kb.cli.options import Json, Limit, Store, Texts, argument, open_workspace, option, read_input
 from kb.cli.output import badge, markdown_text, paint, print_json, warn_if_overruled
-from kb.errors import as_usage_error
+from kb.core.errors import as_usage_error
+from kb.core.text import one_line
 from kb.model.entry import SEVERITIES
 from kb.model.values import to_severity
-from kb.operations.preflight import Preflight, preflight
 from kb.search.corpus import Hit
-from kb.text import one_line
 
 _RULE_MATCHED = 3
 

@@ -3,11 +3,11 @@
 import sys
 from typing import Annotated
 
+from kb.actions.recall import recall
 from kb.cli.options import Json, Limit, Store, Texts, argument, open_workspace, option, read_input
 from kb.cli.output import paint, print_field, print_json, say
-from kb.operations.recall import recall
+from kb.core.text import one_line
 from kb.search.recall.result import Recall, RecallHit
-from kb.text import one_line
 
 _BACKGROUND_SHOWN = 3
 _ADVICE = {

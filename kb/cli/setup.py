@@ -9,13 +9,7 @@ from typing import Annotated
 import typer
 
 from kb import error_log
-from kb.agents.clients import NAMES, client_named
-from kb.agents.setup.doctor import PROBLEM, examine
-from kb.agents.setup.install import Change, apply, plan, program_for
-from kb.cli.options import DryRun, Json, Store, argument, open_workspace, option
-from kb.cli.output import paint, print_json, say, warn
-from kb.environment import Environment
-from kb.operations.stores import (
+from kb.actions.stores import (
     StoreRow,
     add_store,
     configure,
@@ -24,10 +18,16 @@ from kb.operations.stores import (
     remove_store,
     set_default_store,
 )
-from kb.project import project_root
+from kb.cli.options import DryRun, Json, Store, argument, open_workspace, option
+from kb.cli.output import paint, print_json, say, warn
+from kb.clients import NAMES, client_named
+from kb.core.environment import Environment
+from kb.core.project import project_root
+from kb.core.text import plural, printable
 from kb.redact import redact
+from kb.setup.doctor import PROBLEM, examine
+from kb.setup.install import Change, apply, plan, program_for
 from kb.store.config import CONFIG_KEYS
-from kb.text import plural, printable
 
 _STYLES = {"ok": "good", "warning": "warning", "problem": "error"}
 _ERRORS_SHOWN = 10

@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from kb.actions.review import check, diff, log
+from kb.actions.undo import undo
 from kb.cli.options import DryRun, Json, Store, Texts, argument, open_workspace, option
 from kb.cli.output import (
     markdown_text,
@@ -16,12 +18,10 @@ from kb.cli.output import (
     say,
     warn_if_overruled,
 )
+from kb.core.text import one_line, plural, printable
 from kb.model.differences import HEADINGS, Difference
-from kb.operations.review import check, diff, log
-from kb.operations.undo import undo
 from kb.store.git.driver import reconcile_files
 from kb.store.problem import Problem
-from kb.text import one_line, plural, printable
 
 _ROWS_PER_HEADING = 30
 _ROOM_BYTES = 60_000  # for all rows; a pull request's body holds 65,536 characters

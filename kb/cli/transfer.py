@@ -6,7 +6,8 @@ from typing import Annotated, Any, NamedTuple
 
 import typer
 
-from kb.agents.learning.learner import Checked, Learner, Result, sync_and_learn
+from kb.actions.browse import unrefined
+from kb.actions.exchange import Imported, export, import_from
 from kb.cli.options import (
     AuthorFilter,
     CategoryFilter,
@@ -36,14 +37,13 @@ from kb.cli.output import (
     warn,
     warn_if_overruled,
 )
-from kb.errors import UsageError
+from kb.core.errors import UsageError
+from kb.core.text import one_line, plural
 from kb.exchange.summary import notes_in_brief, skips_in_brief
+from kb.learning.learner import Checked, Learner, Result, sync_and_learn
 from kb.model import proposal as actions
 from kb.model.proposal import Proposal
-from kb.operations.browse import unrefined
-from kb.operations.exchange import Imported, export, import_from
 from kb.store.sync.sync import Synced
-from kb.text import one_line, plural
 
 ShowSheet = Annotated[bool, option("--worksheet", help="Print the questions for a model.")]
 Answers = Annotated[

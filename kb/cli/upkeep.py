@@ -2,16 +2,16 @@
 
 from typing import Annotated
 
+from kb.actions.browse import unrefined
+from kb.actions.sweep import Sweep, sweep
+from kb.actions.transactions import Changed
+from kb.actions.upkeep import archive, graduate, merge, restore, stale
 from kb.cli.edit import print_update
 from kb.cli.options import DryRun, Json, Store, Texts, argument, open_workspace, option
 from kb.cli.output import paint, point_to_refine, print_ids, print_json, say, warn_if_overruled
-from kb.errors import UsageError
+from kb.core.errors import UsageError
+from kb.core.text import plural
 from kb.model.upkeep import TO_AUTOMATE
-from kb.operations.browse import unrefined
-from kb.operations.sweep import Sweep, sweep
-from kb.operations.transactions import Changed
-from kb.operations.upkeep import archive, graduate, merge, restore, stale
-from kb.text import plural
 
 Ids = Annotated[list[str], argument("Ids, unique prefixes, topics or STORE:ID.", "ID")]
 

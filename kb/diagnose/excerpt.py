@@ -9,10 +9,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from kb.core.limits import check_output
 from kb.diagnose.cleaning import clean
 from kb.diagnose.key_lines import find_evidence
 from kb.diagnose.lines import GAP, read_lines, unescape
-from kb.limits import check_output
 from kb.redact import redact, redact_private_keys
 
 SMALL = 100_000  # characters; a text this short is read whole

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from kb.core.errors import UsageError
 from kb.diagnose.cleaning import clean
-from kb.errors import UsageError
 from kb.redact import redact
 
 CONTEXT = 100  # lines on either side that may show a line to be part of a secret

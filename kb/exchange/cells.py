@@ -6,9 +6,9 @@ import json
 import re
 from typing import Any
 
+from kb.core.text import INVISIBLE
 from kb.model.fields import Kind, keys_of_kind
 from kb.model.values import to_list, to_text
-from kb.text import INVISIBLE
 
 _COMMA_LISTS = keys_of_kind(Kind.WORDS)
 _LINE_LISTS = keys_of_kind(Kind.LINES)

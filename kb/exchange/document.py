@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from kb.errors import InvalidData, KbError
-from kb.text import decode, encoding_of
+from kb.core.errors import InvalidData, KbError
+from kb.core.text import decode, encoding_of
 
 MAX_IMPORT_MB = 200
 _MAX_BYTES = MAX_IMPORT_MB * 1024 * 1024

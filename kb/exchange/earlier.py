@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from kb.core.text import normalised
 from kb.exchange.headings import without_mark
 from kb.exchange.labels import labelled_parts
 from kb.exchange.outline import lines_of, without_bullet
 from kb.model.entry import Entry
-from kb.text import normalised
 
 
 class _Wording(NamedTuple):

@@ -10,11 +10,11 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from kb.errors import UsageError
+from kb.core.errors import UsageError
+from kb.core.text import one_line, printable
 from kb.exchange.cells import write_cell
 from kb.model.entry import Entry
 from kb.model.fields import entry_to_record
-from kb.text import one_line, printable
 
 _FIRST_COLUMNS = ("id", "title", "rule", "severity", "status", "xN", "category", "tags", "fix")
 _COLUMNS = (*_FIRST_COLUMNS, *(key for key in Entry._fields if key not in _FIRST_COLUMNS))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from kb.errors import InvalidData
+from kb.core.errors import InvalidData
 from kb.exchange.json_rows import snake_keys
 from kb.exchange.outline import BULLET, Line, lines_of
 from kb.store.format.yaml_io import load_yaml

@@ -7,6 +7,7 @@ from bisect import bisect
 from dataclasses import replace
 from typing import NamedTuple
 
+from kb.core.text import normalised
 from kb.exchange import headings
 from kb.exchange.labels import (
     ADVICE_KEYS,
@@ -18,7 +19,6 @@ from kb.exchange.labels import (
 )
 from kb.exchange.one_liners import TITLE_LENGTH, plain, sentences
 from kb.exchange.outline import Line, Section, blocks, is_bullet, text_of, without_bullet
-from kb.text import normalised
 
 Block = list[Line]
 

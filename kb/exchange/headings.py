@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from kb.core.text import normalised
 from kb.exchange.one_liners import plain
 from kb.exchange.record import date_in, severity_named
-from kb.text import normalised
 
 SEPARATORS = " -—–:：|·,_"
 

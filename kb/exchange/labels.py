@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from kb.core.text import normalised
 from kb.exchange.outline import BULLET, Line, Section, text_of
-from kb.text import normalised
 
 ADVICE_KEYS = {"rule", "fix", "prevention"}
 # What was learnt is the whole rule only if nothing says what to do about it.

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
+from kb.core.text import one_line
 from kb.exchange.outline import BULLET, lines_of, text_of, unfenced
 from kb.exchange.tables import split_tables
 from kb.redact import redact
-from kb.text import one_line
 
 RULE_LENGTH = 240
 TITLE_LENGTH = 120

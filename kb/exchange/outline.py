@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kb.text import printable
+from kb.core.text import printable
 
 BULLET = re.compile(r"([ \t]*+)(?:(?:[-*+•–]|\d{1,3}[.)])[ \t]++|\d{1,3}、 ?)(?:\[[ xX]\] )?")
 _HEADING = re.compile(r" {0,3}(#{1,6}(?=\s)|#{2,6}+)(.*)")

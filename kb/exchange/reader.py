@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from kb.environment import Environment
-from kb.errors import InvalidData, KbError, UsageError
+from kb.core.environment import Environment
+from kb.core.errors import InvalidData, KbError, UsageError
+from kb.core.text import normalised
 from kb.exchange.detect import detect
 from kb.exchange.document import (
     CSV_SUFFIXES,
@@ -39,7 +40,6 @@ from kb.exchange.formats import (
 from kb.exchange.record import Record, finish
 from kb.exchange.result import UNLESS_EVERYTHING, Lesson, Note, Reading, Skipped
 from kb.model.ids import digest
-from kb.text import normalised
 
 _READERS: dict[str, Callable[[list[Document]], Iterator[Record | Lesson | Skipped | Note]]] = {
     "kb": own.read,

@@ -6,7 +6,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from kb.errors import InvalidData
+from kb.core.errors import InvalidData
+from kb.core.text import normalised, printable
 from kb.exchange import one_liners
 from kb.exchange.labels import key_of
 from kb.exchange.outline import items
@@ -14,7 +15,6 @@ from kb.exchange.quoted_errors import as_printed
 from kb.model import values
 from kb.model.fields import typed_fields
 from kb.redact import redact, redact_all
-from kb.text import normalised, printable
 
 _TEXTS = ("title", "rule", "what", "cause", "fix", "prevention", "error", "finding")
 _LABELLED = ("cause", "fix", "prevention", "sections")

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable
 
-from kb.project import repository_root
+from kb.core.project import repository_root
 from kb.store.places import Store
 
 _ELSEWHERE = ".../"

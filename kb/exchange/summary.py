@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from kb.core.text import plural
 from kb.exchange.result import UNLESS_EVERYTHING
-from kb.text import plural
 
 Item = Mapping[str, str]
 

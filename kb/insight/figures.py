@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from kb.text import plural
+from kb.core.text import plural
 
 
 class Share(NamedTuple):

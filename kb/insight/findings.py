@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import islice
 
+from kb.core.text import one_line, plural
 from kb.insight.figures import Stats
-from kb.text import one_line, plural
 
 _MOST = 6
 

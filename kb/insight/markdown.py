@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 
-from kb.text import one_line, printable
+from kb.core.text import one_line, printable
 
 _WEB_LINK = r"(?i)https?://|mailto:"
 _DEEPEST_EMPHASIS = 2

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from kb.core.text import normalised
 from kb.insight.cases import Case
 from kb.model.entry import Entry
 from kb.search.terms import terms
-from kb.text import normalised
 
 _CONTRIBUTIONS = ("captured", "worked", "bettered")
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from kb.core.text import plural
 from kb.insight.cases import Case, Occurrence, days_between
 from kb.insight.figures import Project
-from kb.text import plural
 
 RECENT_DAYS = 30
 _FEW_ANSWERED = 0.7

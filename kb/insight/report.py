@@ -11,14 +11,14 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from kb.core.guards import action_of, describe
+from kb.core.resources import read_template, template_path
+from kb.core.text import plural, printable
 from kb.insight.cases import Case
 from kb.insight.markdown import as_blocks, as_line
 from kb.insight.stats import category_of, statistics
 from kb.insight.view import View
 from kb.model.advice import standing_fixes
-from kb.model.guards import action_of, describe
-from kb.resources import read_template, template_path
-from kb.text import plural, printable
 
 _LATEST_EVENTS = 8
 _TEXTS = ("id", "severity", "status", "last_seen", "service", "author", "error")

@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from kb.core.text import normalised
 from kb.insight.cases import Case
 from kb.insight.people import people_behind
-from kb.text import normalised
 
 
 class Failure(NamedTuple):

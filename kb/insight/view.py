@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from kb.errors import InvalidData, UsageError
+from kb.core.errors import InvalidData, UsageError
 from kb.insight.cases import Case
 from kb.model.values import to_date
 

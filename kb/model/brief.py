@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from kb.core.text import kb_command, one_line, plural
 from kb.model.entry import Entry
 from kb.model.upkeep import Finding
-from kb.text import kb_command, one_line, plural
 
 ROOM = 3300  # characters for rules. The rest of a hook's message is for its frame and warnings.
 RULE_LENGTH = 400

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from kb.errors import InvalidData
-from kb.model import globs, guards
-from kb.model.activity import words_of_code
+from kb.core import globs, guards
+from kb.core.activity import words_of_code
+from kb.core.errors import InvalidData
 from kb.model.audience import audience_of
 from kb.model.entry import Entry
 from kb.model.ids import handle_of

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from kb.model import globs, guards
-from kb.model.guards import Call
+from kb.core import globs, guards
+from kb.core.guards import Call
 from kb.redact.values import MARK
 
 Fault = tuple[str, str]  # the cause, and the way out

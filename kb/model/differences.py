@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from kb.core.guards import action_of, describe
+from kb.core.text import one_line
 from kb.model.entry import Entry
 from kb.model.fields import changed_fields
-from kb.model.guards import action_of, describe
-from kb.text import one_line
 
 # What a reviewer should read first comes first.
 HEADINGS = {

@@ -7,11 +7,11 @@ from contextlib import suppress
 from enum import Enum
 from typing import Any, NamedTuple
 
-from kb.errors import InvalidData
+from kb.core.errors import InvalidData
+from kb.core.guards import clean_guard
 from kb.model import values
 from kb.model.entry import OUTCOMES, SERVICE_KINDS, STATUSES, VISIBILITIES, DeadEnd, Entry
 from kb.model.events import MAX_IMPORTANCE, MIN_CONFIDENCE, Event, replay, union
-from kb.model.guards import clean_guard
 from kb.model.history import event_from_record, event_to_record
 from kb.model.ids import check_id
 from kb.model.prevention import to_references

@@ -6,10 +6,8 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from kb.errors import UsageError
-from kb.model.dead_guards import why_dead
-from kb.model.entry import Entry
-from kb.model.guards import (
+from kb.core.errors import UsageError
+from kb.core.guards import (
     ACTIONS,
     CONDITIONS,
     EXAMPLES,
@@ -19,6 +17,8 @@ from kb.model.guards import (
     failed_examples,
     is_on_a_tool,
 )
+from kb.model.dead_guards import why_dead
+from kb.model.entry import Entry
 from kb.model.merge import distinct
 
 Guard = dict[str, Any]

@@ -12,11 +12,11 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
-from kb.errors import InvalidData
+from kb.core.errors import InvalidData
+from kb.core.text import INVISIBLE
 from kb.model.events import Event, timestamp
 from kb.model.ids import digest
 from kb.model.values import to_count, to_flag, to_fraction, to_text
-from kb.text import INVISIBLE
 
 _QUOTED = r'"(?:[^"\\]|\\.)*+"'
 _LINE = (

@@ -5,8 +5,8 @@ import os
 import re
 import unicodedata
 
-from kb.errors import InvalidData
-from kb.text import normalised
+from kb.core.errors import InvalidData
+from kb.core.text import normalised
 
 _SLUG_LENGTH = 48
 _SUFFIX_LENGTH = 8

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from kb.errors import InvalidData
+from kb.core.errors import InvalidData
+from kb.core.text import one_line
 from kb.model.entry import Entry
-from kb.text import one_line
 
 START = "<!-- kb:start -->"
 END = "<!-- kb:end -->"

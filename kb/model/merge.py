@@ -9,9 +9,9 @@ import re
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
+from kb.core.text import normalised
 from kb.model.entry import DeadEnd, Entry
 from kb.model.fields import LABELS, LISTS, PROSE
-from kb.text import normalised
 
 Item = TypeVar("Item")
 

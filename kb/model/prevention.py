@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
-from kb.errors import InvalidData
-from kb.model.globs import segments
+from kb.core.errors import InvalidData
+from kb.core.globs import segments
+from kb.core.text import one_line
 from kb.model.values import to_items
-from kb.text import one_line
 
 _HINT = "Give PATH or PATH::NAME, from the repository's root. Prose goes in `prevention`."
 _COMMENT = r"\s*(?:#+\s|#def |//|/\*|\*\s|--\s|<!--)"

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from posixpath import splitext
 
-from kb.model.globs import covers, is_glob, segments
+from kb.core.globs import covers, is_glob, segments
 
 _MOST_PROPOSALS = 5
 

@@ -11,11 +11,11 @@ import zlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from kb.core.text import normalised
 from kb.model.entry import SEVERITIES, Entry
 from kb.model.events import OCCURRENCES, STATUS_AFTER, Event, Tally, in_force
 from kb.model.fields import LISTS, changed_fields
 from kb.model.merge import distinct, with_better_fix
-from kb.text import normalised
 
 _REPLAYED = ("history", *Tally._fields)
 _OF_THE_LAST_EVENT = ("status", "archive_reason", "last_seen")

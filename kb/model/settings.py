@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from kb.errors import InvalidData, KbError
+from kb.core.errors import InvalidData, KbError
 from kb.model import subjects, values
 
 FORMAT = 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from kb.errors import InvalidData
+from kb.core.errors import InvalidData
 
 DEFAULT = "kb: {change}"
 _LONGEST_SUBJECT = 72  # the strictest limit that hooks commonly set

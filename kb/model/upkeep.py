@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
+from kb.core.text import kb_command, one_line, plural
 from kb.model.audience import are_kept_apart
 from kb.model.contradiction import contradict
 from kb.model.entry import Entry
@@ -13,7 +14,6 @@ from kb.model.events import CLOCK_SLACK, OCCURRENCES, in_force
 from kb.model.lifecycle import with_plausible_dates
 from kb.model.merge import are_namesakes, may_be_one, same_wording
 from kb.model.settings import Settings
-from kb.text import kb_command, one_line, plural
 
 FIX_SAFE = "kb sweep --fix-safe"
 TO_AUTOMATE = "unprevented"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from kb.errors import InvalidData
+from kb.core.errors import InvalidData
 from kb.model.values import to_count, to_date, to_text
 
 TASK_CHARACTERS = 300

@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime
 from typing import Any
 
-from kb.errors import InvalidData
+from kb.core.errors import InvalidData
+from kb.core.globs import split_list
+from kb.core.text import encodable, one_line
 from kb.model.entry import SEVERITIES
-from kb.model.globs import split_list
-from kb.text import encodable, one_line
 
 _SEVERITY_ALIASES = {"major": "high", "med": "medium", "minor": "low"}
 _TRUE = ("true", "yes", "y", "on", "1")

@@ -11,6 +11,7 @@ import re
 from bisect import bisect_left, bisect_right
 from functools import lru_cache
 
+from kb.core.text import INVISIBLE
 from kb.redact.known import known_values, places_of
 from kb.redact.names import STATED, assigned_secrets, is_assigned_secret, kind_of_name
 from kb.redact.shapes import (
@@ -22,7 +23,6 @@ from kb.redact.shapes import (
     url_passwords,
 )
 from kb.redact.values import MARK, NAME_CUES, Span, has_cue, marked
-from kb.text import INVISIBLE
 
 TYPE_CHECKING = False  # hooks run this module, and cannot afford `typing`
 if TYPE_CHECKING:

@@ -11,12 +11,12 @@ import os
 import re
 from contextlib import suppress
 
-from kb.environment import NEW_REQUESTS, Environment
-from kb.project import ancestors, main_worktree, repository_root
+from kb.core.environment import NEW_REQUESTS, Environment
+from kb.core.project import ancestors, main_worktree, repository_root
+from kb.core.text import decode
 from kb.redact.names import SHORTEST, is_plainly_random, kind_of_name
 from kb.redact.shapes import url_passwords
 from kb.redact.values import NAME_CUES, Span, has_cue, is_placeholder, is_worded
-from kb.text import decode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

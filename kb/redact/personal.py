@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from kb.environment import Environment
+from kb.core.environment import Environment
 from kb.redact.values import MARK
 
 _ADDRESS = (

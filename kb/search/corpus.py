@@ -12,8 +12,8 @@ from kb.search.document import ACTIVE, COUNTED_FIELDS, DORMANT, ERROR, Profile
 from kb.search.terms import prior, terms
 
 if TYPE_CHECKING:
+    from kb.core.progress import Progress
     from kb.model.entry import Entry
-    from kb.progress import Progress
     from kb.store.catalog.catalog import Catalog
     from kb.store.config import Stores
 

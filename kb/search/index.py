@@ -17,9 +17,10 @@ from contextlib import suppress
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
-from kb import __version__, error_log
-from kb.files import write_atomic
-from kb.progress import Progress, tracked
+from kb import error_log
+from kb.core import __version__
+from kb.core.files import write_atomic
+from kb.core.progress import Progress, tracked
 from kb.search.document import COUNTED_FIELDS, FIELDS, Document, Profile, document_of
 from kb.search.terms import rules_checksum
 

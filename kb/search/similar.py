@@ -10,11 +10,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING, NamedTuple
 
+from kb.core.text import plural
 from kb.model.audience import audience_of
 from kb.model.contradiction import contradict, subject_of
 from kb.search.corpus import Hit
 from kb.search.terms import prior, terms, words
-from kb.text import plural
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry

@@ -9,12 +9,12 @@ import json
 import os
 from functools import cached_property
 
-from kb.environment import Environment
-from kb.errors import KbError
-from kb.identity import Project, project_at
-from kb.project import PROJECT_FOLDER, main_worktree, other_worktrees, repository_root
-from kb.remotes import owners_of
-from kb.resources import template_path
+from kb.core.environment import Environment
+from kb.core.errors import KbError
+from kb.core.identity import Project, project_at
+from kb.core.project import PROJECT_FOLDER, main_worktree, other_worktrees, repository_root
+from kb.core.remotes import owners_of
+from kb.core.resources import template_path
 from kb.store.places import Store, store_at, store_holding
 
 TYPE_CHECKING = False

@@ -7,9 +7,9 @@ import posixpath
 import zlib
 from functools import cached_property
 
-from kb.environment import Environment
-from kb.files import write_atomic
-from kb.project import (
+from kb.core.environment import Environment
+from kb.core.files import write_atomic
+from kb.core.project import (
     PROJECT_FOLDER,
     SETTINGS_FILE,
     ancestors,

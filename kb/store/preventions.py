@@ -6,12 +6,12 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
-from kb.identity import Project
+from kb.core.identity import Project
+from kb.core.project import repository_root
+from kb.core.text import decode
 from kb.model.entry import Entry
 from kb.model.prevention import Prevention
-from kb.project import repository_root
 from kb.store.places import Store
-from kb.text import decode
 
 _MOST_BYTES = 5_000_000
 

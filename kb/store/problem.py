@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from kb.errors import KbError
+from kb.core.errors import KbError
 
 
 class Problem(NamedTuple):

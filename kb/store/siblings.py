@@ -13,12 +13,18 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from kb.environment import Environment
+from kb.core.environment import Environment
+from kb.core.errors import InvalidData, KbError
+from kb.core.files import (
+    MAX_ENTRY_FILE_BYTES,
+    list_folder,
+    read_store_file,
+    write_atomic,
+    write_files,
+)
+from kb.core.project import git_folder, is_store, main_worktree
+from kb.core.resources import template_path
 from kb.error_log import swallowing
-from kb.errors import InvalidData, KbError
-from kb.files import MAX_ENTRY_FILE_BYTES, list_folder, read_store_file, write_atomic, write_files
-from kb.project import git_folder, is_store, main_worktree
-from kb.resources import template_path
 from kb.store.places import Store, folder_key, is_entry_name, stamp
 
 _LONGEST_NAME = 60  # what an agent is shown of a store's name

@@ -8,9 +8,9 @@ import re
 from collections import deque
 from fnmatch import filter as matching
 
-from kb.environment import Environment
-from kb.model.shell import commands_run_by
-from kb.project import ancestors, repository_root
+from kb.core.environment import Environment
+from kb.core.project import ancestors, repository_root
+from kb.core.shell import commands_run_by
 from kb.store.tech_signs import MANIFESTS, NOT_THE_PROJECTS_OWN, SIGNS
 
 _MAX_DEPTH = 3  # apps/api/prisma, or infra/envs/prod

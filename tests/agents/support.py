@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
-from kb.agents.clients import client_named
-from kb.agents.hooks.dispatch import answer
-from kb.agents.inbox import inbox
-from kb.environment import Environment
+from kb.clients import client_named
+from kb.core.environment import Environment
+from kb.hooks.dispatch import answer
+from kb.learning import inbox
 from tests.support import KB
 
 _SECONDS = count(int(time.time()) - 86400)

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from kb.agents.clients import usual_name
+from kb.clients import usual_name
 from tests.agents.support import Agent
 from tests.support import KB, capture, git, kb, show
 

@@ -3,7 +3,7 @@
 import json
 import re
 
-from kb.text import INVISIBLE
+from kb.core.text import INVISIBLE
 from tests.support import git, run_kb, write_entry
 
 HOSTILE = "zebra \x1b[2J \x1b]0;title\x07 \x9b2J \u202e \r end"

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from kb.agents.inbox import commands
-from kb.agents.inbox.database import Database, Kind, Notes, checksum, database_path
-from kb.agents.inbox.steps import EDITED, RAN, RAN_INSTEAD, WROTE, FixStep
-from kb.agents.inbox.workarounds import Workarounds
-from kb.environment import Environment
+from kb.core.environment import Environment
+from kb.learning import commands
+from kb.learning.database import Database, Kind, Notes, checksum, database_path
+from kb.learning.steps import EDITED, RAN, RAN_INSTEAD, WROTE, FixStep
+from kb.learning.workarounds import Workarounds
 from tests.agents.support import Agent, records
 from tests.support import kb
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from kb.agents.inbox import inbox
-from kb.agents.inbox.database import database_path
-from kb.environment import Environment
+from kb.core.environment import Environment
+from kb.learning import inbox
+from kb.learning.database import database_path
 from tests.agents.support import Agent
 from tests.support import kb
 

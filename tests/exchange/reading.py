@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from kb.environment import Environment
+from kb.core.environment import Environment
 from kb.exchange.reader import read_lessons
 from kb.model.fields import entry_from_record
 

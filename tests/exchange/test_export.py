@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kb.errors import UsageError
+from kb.core.errors import UsageError
+from kb.core.text import printable
 from kb.exchange.export import export_entries
 from kb.model.entry import DeadEnd, Entry
 from kb.model.events import Event
-from kb.text import printable
 from tests.exchange.reading import entries_in, saved
 
 ENTRY = Entry(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kb.environment import Environment
+from kb.core.environment import Environment
 from kb.exchange.reader import read_lessons
 from tests.exchange.reading import entries_in, saved
 

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kb.environment import Environment
-from kb.errors import KbError, UsageError
+from kb.core.environment import Environment
+from kb.core.errors import KbError, UsageError
 from kb.exchange.reader import FORMATS, read_lessons
 from tests.exchange.reading import SAMPLES, entries_in, saved
 

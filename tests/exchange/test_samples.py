@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from kb.environment import Environment
+from kb.core.environment import Environment
 from kb.exchange.reader import read_lessons
 from kb.model.entry import DeadEnd
 from tests.exchange.reading import SAMPLES, entries_in, sample

@@ -2,8 +2,8 @@
 
 import pytest
 
-from kb.environment import Environment
-from kb.errors import InvalidData
+from kb.core.environment import Environment
+from kb.core.errors import InvalidData
 from kb.exchange.reader import read_lessons
 from tests.exchange.reading import entries_in, saved
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kb.environment import Environment
+from kb.core.environment import Environment
 from kb.exchange.reader import read_lessons
 from kb.model.entry import Entry
 from kb.model.marked_block import with_block

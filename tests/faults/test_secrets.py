@@ -7,11 +7,11 @@ import sys
 import pytest
 
 from kb import error_log
-from kb.agents import process
+from kb.actions.edit import edit_source, source_of
+from kb.actions.guards import observe
+from kb.core.environment import Environment
 from kb.diagnose.excerpt import safe_excerpt
-from kb.environment import Environment
-from kb.operations.edit import edit_source, source_of
-from kb.operations.guards import observe
+from kb.hooks import process
 from kb.redact import redact
 from kb.redact.values import MARK
 from tests.agents.mcp.test_tools import with_server

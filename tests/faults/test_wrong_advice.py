@@ -5,9 +5,9 @@ import shlex
 
 import pytest
 
-from kb.agents.mcp.session import Session
-from kb.agents.mcp.tools import Tools
-from kb.errors import UsageError
+from kb.core.errors import UsageError
+from kb.mcp.session import Session
+from kb.mcp.tools import Tools
 from kb.model.contradiction import are_opposite
 from kb.model.entry import is_withdrawal
 from tests.agents.support import MISSING_YAML, Agent, records

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kb.errors import InvalidData
+from kb.core.errors import InvalidData
 from kb.model.entry import Entry
 from kb.model.events import Event, replay, time_after, union
 from kb.model.fields import entry_from_record

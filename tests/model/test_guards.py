@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kb.errors import InvalidData
-from kb.model import regexes
-from kb.model.guards import (
+from kb.core import regexes
+from kb.core.errors import InvalidData
+from kb.core.guards import (
     Call,
     action_of,
     anchor,

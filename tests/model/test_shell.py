@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kb.model import shell
+from kb.core import shell
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 

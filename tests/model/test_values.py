@@ -1,9 +1,9 @@
 import pytest
 
-from kb.errors import InvalidData
+from kb.core.errors import InvalidData
+from kb.core.text import normalised, printable
 from kb.model.ids import entry_id
 from kb.model.values import to_count, to_date
-from kb.text import normalised, printable
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from kb.environment import Environment
+from kb.core.environment import Environment
 from kb.redact import redact
 from kb.redact.personal import without_personal_data
 from tests.agents.support import Agent, records

@@ -4,8 +4,8 @@ import json
 import os
 from pathlib import Path
 
-from kb.environment import Environment
-from kb.model.activity import Activity
+from kb.core.activity import Activity
+from kb.core.environment import Environment
 from kb.search.corpus import Corpus
 from kb.search.preflight import rank
 from kb.store.catalog.catalog import Catalog

@@ -10,7 +10,7 @@ import pytest
 from whoosh.writing import SegmentWriter
 
 from kb import error_log
-from kb.environment import Environment
+from kb.core.environment import Environment
 from kb.search import index
 from kb.search.corpus import WORDS
 from kb.search.document import ERROR
@@ -23,7 +23,7 @@ SEARCH = """
 import sys
 from kb.search.corpus import Corpus
 from kb.store.catalog.catalog import Catalog
-from kb.environment import Environment
+from kb.core.environment import Environment
 from kb.store.places import Store
 from kb.store.config import Stores
 catalog = Catalog(Store("team", sys.argv[1], "standalone", Environment()))

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from kb.errors import KbError
+from kb.core.errors import KbError
 from kb.search import semantic
 from kb.search.semantic import load_embedder
 from tests.search.shelf import preflight, shown, three

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kb.model import globs
+from kb.core import globs
 from kb.search.terms import aliases, intended_terms, phrase, prior, terms
 
 

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from kb.environment import Environment
+from kb.core.environment import Environment
 from kb.model.usage import Shown
 from kb.store import check
 from kb.store.catalog.catalog import Catalog

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from kb import KnowledgeBase
-from kb.environment import Environment
-from kb.workspace import Workspace
+from kb.actions.workspace import Workspace
+from kb.core.environment import Environment
 from tests.agents.support import Agent
 from tests.support import KB, capture, commits, git, ids, is_clean, kb, show, write_hook
 

@@ -9,9 +9,9 @@ import sys
 import pytest
 
 from kb import KnowledgeBase
-from kb.environment import Environment
+from kb.actions.workspace import Workspace
+from kb.core.environment import Environment
 from kb.model.ids import handle_of
-from kb.workspace import Workspace
 from tests.agents.support import NO_PRICE, Agent
 from tests.support import capture, commits, git, ids, is_clean, kb, show, write_entry, write_hook
 

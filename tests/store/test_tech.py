@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from kb.environment import Environment
+from kb.core.environment import Environment
 from kb.store.tech import TechInUse
 from kb.store.tech_signs import SIGNS
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from kb.core.text import normalised
 from kb.exchange.document import Document
 from kb.exchange.json_rows import Row, foreign_rows
 from kb.exchange.one_liners import title_from
 from kb.exchange.record import Record, take
 from kb.exchange.result import Skipped
 from kb.model.values import to_items, to_text
-from kb.text import normalised
 
 _SAME_KEYS = ("topic", "outcome", "severity", "commands", "tags", "depends_on", "author", "service")
 

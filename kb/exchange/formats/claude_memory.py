@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from kb.core.text import normalised
 from kb.exchange.document import Document
 from kb.exchange.formats import lessons
 from kb.exchange.front_matter import split_note
@@ -13,7 +14,6 @@ from kb.exchange.outline import outline, text_of
 from kb.exchange.record import Record
 from kb.exchange.result import Skipped
 from kb.model.values import to_text
-from kb.text import normalised
 
 NOTE_TYPES = ("feedback", "project", "user", "reference")
 _ABOUT_LESSONS = r"(?i)lesson|learning|mistake|gotcha|pitfall|feedback"

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from math import inf
 from typing import Any, NamedTuple
 
+from kb.core.text import normalised
 from kb.exchange import grouping, headings
 from kb.exchange.document import Document
 from kb.exchange.front_matter import split_note
@@ -33,7 +34,6 @@ from kb.exchange.record import Prose, Record, date_in
 from kb.exchange.tables import Table, split_tables
 from kb.model.marked_block import END, START
 from kb.model.values import to_text
-from kb.text import normalised
 
 _OUTSIDE = "outside the sections about mistakes"
 _INTRODUCTION = "the file's introduction"

@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from kb.core.text import normalised, one_line
 from kb.exchange.document import Document
 from kb.exchange.outline import (
     Section,
@@ -21,7 +22,6 @@ from kb.exchange.outline import (
 )
 from kb.exchange.record import Record
 from kb.exchange.result import Skipped
-from kb.text import normalised, one_line
 
 ENTRY = re.compile(
     r"\**+\[(?P<severity>high|med|medium|low|critical)\]\**+ *+(?P<fixed>\[fixed[^\]]*+\])? *+"

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from kb.core.text import normalised
 from kb.exchange.document import Document
 from kb.exchange.json_rows import Row, foreign_rows
 from kb.exchange.record import Record, take
 from kb.exchange.result import Skipped
 from kb.model.values import to_items, to_list, to_text
-from kb.text import normalised
 
 
 def read(documents: list[Document]) -> Iterator[Record | Skipped]:

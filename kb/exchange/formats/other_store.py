@@ -5,10 +5,10 @@ from __future__ import annotations
 from contextlib import closing
 from pathlib import Path
 
-from kb.environment import Environment
+from kb.core.environment import Environment
+from kb.core.project import is_store
 from kb.exchange.result import Lesson, Reading, Skipped
 from kb.model.fields import entry_to_record
-from kb.project import is_store
 from kb.store.catalog.catalog import Catalog
 from kb.store.places import Store, store_at
 

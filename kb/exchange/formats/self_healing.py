@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from kb.core.text import printable
 from kb.diagnose.diagnosis import diagnose
 from kb.exchange.document import Document
 from kb.exchange.json_rows import Row, foreign_rows
@@ -13,7 +14,6 @@ from kb.exchange.one_liners import title_from
 from kb.exchange.record import Record, take
 from kb.exchange.result import Skipped
 from kb.model.values import to_list, to_text
-from kb.text import printable
 
 _NO_FIX = ("(intermediate operations not recorded)", "(aradaki islemler kaydedilmedi)")
 _LOCATION = r"^\S++(?<=[\d):]) (?:- )?(?=error)"

@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from kb.core.text import normalised
 from kb.exchange.document import Document
 from kb.exchange.formats.lessons import Context, lessons_in
 from kb.exchange.labels import Part, fields_of, heading_parts, key_of
 from kb.exchange.one_liners import plain
 from kb.exchange.outline import Section, blocks, is_bullet, items, lines_of, outline
 from kb.exchange.record import Record, date_in
-from kb.text import normalised
 
 ENTRY = re.compile(r"\[?((ERR|LRN|FEAT)-\d[\d-]{5,9}-\w++)\]?[ :]*+(.*)", re.IGNORECASE)
 _DATES = ("first_seen", "last_seen")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 
-from kb.errors import InvalidData
+from kb.core.errors import InvalidData
 from kb.exchange.document import Document
 from kb.exchange.json_rows import Row, foreign_rows
 from kb.exchange.record import Record, take

@@ -11,7 +11,8 @@ from datetime import date, timedelta
 from itertools import islice
 from typing import Any
 
-from kb.errors import InvalidData
+from kb.core.errors import InvalidData
+from kb.core.text import normalised
 from kb.exchange.cells import read_cell
 from kb.exchange.document import Document
 from kb.exchange.formats.own import own_lesson
@@ -20,7 +21,6 @@ from kb.exchange.record import Prose, Record
 from kb.exchange.result import Lesson, Skipped
 from kb.model.fields import known_key
 from kb.model.values import to_date
-from kb.text import normalised
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 20

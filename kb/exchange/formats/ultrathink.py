@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from kb.core.text import normalised
 from kb.exchange.document import Document
 from kb.exchange.json_rows import Row, foreign_rows
 from kb.exchange.one_liners import opening, title_from
@@ -12,7 +13,6 @@ from kb.exchange.outline import items
 from kb.exchange.record import Record, date_in, take
 from kb.exchange.result import Skipped
 from kb.model.values import to_list, to_text
-from kb.text import normalised
 
 _LABEL = (
     r"(?im)^(error|context|symptom|root cause|failed attempts|solution|prevention"

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from math import exp, log
 from typing import TYPE_CHECKING, NamedTuple
 
-from kb.identity import short_name
-from kb.model.activity import Activity
+from kb.core.activity import Activity
+from kb.core.identity import short_name
 from kb.model.audience import audience_of
 from kb.model.entry import Entry
 from kb.search.corpus import Corpus, Hit

@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from kb.core import shell
+from kb.core.launchers import launched_by
 from kb.diagnose.result import Diagnosis
 from kb.diagnose.statement import any_program_may_say
-from kb.model import shell
-from kb.model.launchers import launched_by
 
 _PREPARING = ("cd", "echo", "export", "set", "source", ".")
 # These run programs that the command line does not name.

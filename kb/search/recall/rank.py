@@ -6,6 +6,7 @@ import shlex
 from datetime import date, datetime
 from typing import TYPE_CHECKING, NamedTuple
 
+from kb.core.text import kb_command, one_line
 from kb.diagnose.diagnosis import diagnose
 from kb.diagnose.quotes import Output
 from kb.model.advice import standing_fixes
@@ -18,10 +19,9 @@ from kb.search.recall.match import LONGEST_NAME, Found, find_matches
 from kb.search.recall.own_names import OwnNames
 from kb.search.recall.result import EXACT, MATCH_LEVELS, PATTERN, Recall, RecallHit
 from kb.store.format.usage import showings
-from kb.text import kb_command, one_line
 
 if TYPE_CHECKING:
-    from kb.identity import Project
+    from kb.core.identity import Project
     from kb.model.entry import Entry
     from kb.model.usage import Usage
     from kb.search.corpus import Corpus

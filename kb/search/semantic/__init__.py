@@ -12,8 +12,8 @@ from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from kb.errors import KbError
-from kb.text import one_line
+from kb.core.errors import KbError
+from kb.core.text import one_line
 
 if TYPE_CHECKING:
     from kb.search.semantic.model import Embedder

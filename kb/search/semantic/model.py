@@ -15,8 +15,8 @@ import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from kb.progress import Progress, tracked
-from kb.text import printable
+from kb.core.progress import Progress, tracked
+from kb.core.text import printable
 
 Vectors = NDArray[np.float32]
 _MOST_TOKENS = 256  # what the model was made for

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from kb.model.activity import Activity
+from kb.core.activity import Activity
 from kb.store.catalog.reader import Reader
 
 TYPE_CHECKING = False

@@ -6,9 +6,9 @@ import os
 import sqlite3
 from contextlib import suppress
 
-import kb
 from kb import error_log
-from kb.files import remove_if_present
+from kb.core import __version__
+from kb.core.files import remove_if_present
 from kb.store.places import Store, make_cache_folder
 
 TYPE_CHECKING = False
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 # Raise the number when the tables or their rows change. Hooks go by this name alone.
-CATALOG_FILE = f"catalog-20-{kb.__version__}.sqlite"
+CATALOG_FILE = f"catalog-20-{__version__}.sqlite"
 _TABLES = """
     BEGIN IMMEDIATE;
     CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;

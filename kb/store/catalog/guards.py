@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import time
 
-from kb.model.guards import Call, fires_within, probes
-from kb.model.regexes import REGEX_SECONDS
+from kb.core.guards import Call, fires_within, probes
+from kb.core.regexes import REGEX_SECONDS
 from kb.store.catalog.reader import Reader
 from kb.store.config import Stores
 

@@ -17,7 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from kb.progress import Progress
+    from kb.core.progress import Progress
 
 
 class Reader:

@@ -7,11 +7,12 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple
 
+from kb.core import guards
+from kb.core.errors import InvalidData
+from kb.core.project import SETTINGS_FILE
 from kb.diagnose.diagnosis import diagnose
 from kb.diagnose.quotes import probes_of
 from kb.diagnose.result import Diagnosis
-from kb.errors import InvalidData
-from kb.model import guards
 from kb.model.audience import audience_of
 from kb.model.cues import cues_of, rule_of
 from kb.model.entry import Entry
@@ -22,7 +23,6 @@ from kb.model.merge import key_value, keys_of, versions_of
 from kb.model.pointers import links_of, survivors
 from kb.model.settings import NewerFormat, Settings
 from kb.model.upkeep import hot_order, is_hot
-from kb.project import SETTINGS_FILE
 from kb.redact.personal import without_personal_data
 from kb.store.format.loading import Loaded, Loader, load_settings, with_pointers
 from kb.store.places import Store

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 
-from kb.project import SETTINGS_FILE
+from kb.core.project import SETTINGS_FILE
 from kb.store.places import Store, stamp
 
 

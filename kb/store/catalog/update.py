@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from math import inf
 from typing import Any
 
+from kb.core.progress import Progress, tracked
 from kb.diagnose.result import VERSION as DIAGNOSIS_VERSION
-from kb.progress import Progress, tracked
 from kb.store.catalog.database import Database
 from kb.store.catalog.rows import RowBuilder, Rows, store_problems
 from kb.store.format.loading import Loader

@@ -8,8 +8,9 @@ from contextlib import suppress
 from datetime import date
 from typing import Any
 
-from kb.errors import InvalidData
-from kb.files import MAX_ENTRY_FILE_BYTES, MAX_FILE_BYTES, check_size
+from kb.core.errors import InvalidData
+from kb.core.files import MAX_ENTRY_FILE_BYTES, MAX_FILE_BYTES, check_size
+from kb.core.text import printable
 from kb.model.entry import Entry
 from kb.model.events import DEFAULT_IMPORTANCE, MAX_IMPORTANCE, Event
 from kb.model.fields import KEYS, changed_fields, entry_from_record, known_key, plain
@@ -19,7 +20,6 @@ from kb.model.reconcile import reconcile_entries, reconcile_list
 from kb.model.sealing import aligned
 from kb.store.format import markdown, yaml_io
 from kb.store.format.markdown import Section
-from kb.text import printable
 
 HEADINGS = {
     "what": "What happened",

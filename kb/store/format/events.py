@@ -7,9 +7,10 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from kb.environment import Environment
-from kb.errors import InvalidData
-from kb.files import check_size, list_folder, read_entry_text, read_store_file, write_atomic
+from kb.core.environment import Environment
+from kb.core.errors import InvalidData
+from kb.core.files import check_size, list_folder, read_entry_text, read_store_file, write_atomic
+from kb.core.text import decode, one_line
 from kb.model.entry import Entry
 from kb.model.events import Event, time_after
 from kb.model.fields import typed_fields
@@ -18,7 +19,6 @@ from kb.model.ids import random_id
 from kb.model.sealing import Sealed
 from kb.redact import redact, redact_all
 from kb.store.places import Store
-from kb.text import decode, one_line
 
 
 def queue_dir(store: Store) -> str:

@@ -12,8 +12,8 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 
-from kb.errors import InvalidData
-from kb.files import list_folder, read_entry_text, remove_with_folder, write_files
+from kb.core.errors import InvalidData
+from kb.core.files import list_folder, read_entry_text, remove_with_folder, write_files
 from kb.store.format.entry import reconcile_texts
 from kb.store.places import Store
 

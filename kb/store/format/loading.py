@@ -8,8 +8,10 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from kb.errors import InvalidData
-from kb.files import list_folder, read_entry_text, read_store_file, refuse_links
+from kb.core.errors import InvalidData
+from kb.core.files import list_folder, read_entry_text, read_store_file, refuse_links
+from kb.core.project import SETTINGS_FILE
+from kb.core.text import decode
 from kb.model.entry import Entry
 from kb.model.events import Event
 from kb.model.fields import without_secrets
@@ -17,13 +19,11 @@ from kb.model.lifecycle import apply, settle
 from kb.model.pointers import with_pointer
 from kb.model.sealing import Sealed, expanded, lacks_files, summarised
 from kb.model.settings import Settings, settings_from
-from kb.project import SETTINGS_FILE
 from kb.store.format import kept_copies, yaml_io
 from kb.store.format.entry import parse_entry
 from kb.store.format.events import event_name, event_names, read_event, sealed_events
 from kb.store.places import Store
 from kb.store.problem import Problem
-from kb.text import decode
 
 
 class Loaded(NamedTuple):

@@ -9,9 +9,15 @@ from contextlib import suppress
 from datetime import date
 from typing import Any
 
+from kb.core.errors import InvalidData
+from kb.core.files import (
+    flush_folder,
+    list_folder,
+    read_store_file,
+    remove_if_present,
+    write_atomic,
+)
 from kb.error_log import swallowing
-from kb.errors import InvalidData
-from kb.files import flush_folder, list_folder, read_store_file, remove_if_present, write_atomic
 from kb.model.events import latest_plausible
 from kb.model.ids import random_id
 from kb.model.usage import Outcome, Shown, Usage, brief_key, clean_usage_record, condense

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import yaml
 from frontmatter.default_handlers import YAMLHandler
 
-from kb.errors import InvalidData
+from kb.core.errors import InvalidData
 
 MAX_DEPTH = 20
 REMOVE = object()

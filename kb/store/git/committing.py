@@ -12,7 +12,7 @@ import shutil
 from contextlib import suppress
 from tempfile import TemporaryDirectory
 
-from kb.errors import KbError
+from kb.core.errors import KbError
 from kb.store.git.repository import Git, GitFailed
 
 _HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterator
 
-from kb.errors import KbError
+from kb.core.errors import KbError
+from kb.core.text import decode
 from kb.store.git.repository import Git
-from kb.text import decode
 
 _UNTRACKED_BYTES = 1024 * 1024  # a longer file is data or build output, so only its start is read
 

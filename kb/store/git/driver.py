@@ -6,7 +6,7 @@ import os
 import shlex
 import sys
 
-from kb.files import read_entry_text, write_atomic
+from kb.core.files import read_entry_text, write_atomic
 from kb.store.format.entry import reconcile_texts
 from kb.store.git.repository import Git
 

@@ -11,7 +11,8 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
-from kb.errors import InvalidData
+from kb.core.errors import InvalidData
+from kb.core.text import decode, encodable, one_line, plural
 from kb.model import subjects
 from kb.model.entry import Entry
 from kb.model.events import Event, timestamp
@@ -25,7 +26,6 @@ from kb.store.format.events import parse_event
 from kb.store.format.loading import Loaded, with_pointers
 from kb.store.git.repository import Git, literal
 from kb.store.places import Store
-from kb.text import decode, encodable, one_line, plural
 
 _WHOLE_BRANCH = ("--full-history", "--no-merges", "HEAD", "--")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from functools import cached_property
 
-from kb.model.globs import covers
+from kb.core.globs import covers
 from kb.store.git.repository import Git
 
 _MOST_COMMITS = 2000  # that removed a file

@@ -14,12 +14,12 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property
 from typing import NamedTuple, cast
 
-from kb.environment import Environment
-from kb.errors import KbError, UsageError
-from kb.files import WINDOWS_LOCK
+from kb.core.environment import Environment
+from kb.core.errors import KbError, UsageError
+from kb.core.files import WINDOWS_LOCK
+from kb.core.text import one_line
 from kb.redact import redact
 from kb.store.places import Store
-from kb.text import one_line
 
 INSIDE_GIT = "KB_INSIDE_GIT"  # set for git's hooks: the repository whose store is locked
 _TIMEOUT_SECONDS = 120

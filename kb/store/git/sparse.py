@@ -2,9 +2,9 @@
 
 import os
 
-from kb.environment import Environment
-from kb.errors import KbError
-from kb.project import PROJECT_FOLDER, is_store
+from kb.core.environment import Environment
+from kb.core.errors import KbError
+from kb.core.project import PROJECT_FOLDER, is_store
 from kb.store.git.repository import Git
 
 

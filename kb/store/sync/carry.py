@@ -13,8 +13,9 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import Any
 
-from kb.errors import InvalidData, KbError
-from kb.files import read_entry_text, write_atomic
+from kb.core.errors import InvalidData, KbError
+from kb.core.files import read_entry_text, write_atomic
+from kb.core.text import decode
 from kb.model.entry import Entry
 from kb.model.events import Event
 from kb.model.fields import changed_fields
@@ -24,7 +25,6 @@ from kb.store.format.entry import parse_entry, render_entry
 from kb.store.format.events import parse_event, render_event
 from kb.store.git.diff import lines_added_by
 from kb.store.git.repository import Git, GitFailed, literal
-from kb.text import decode
 
 _ENTRY_PATH = re.compile(r"mistakes/([^/]+)\.md|(?:events|history)/([^/]+)/.*")
 _AUTHOR = "--format=%an <%ae>%n%aI%n%B"

@@ -7,10 +7,11 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 
-from kb.errors import InvalidData, KbError
+from kb.core.errors import InvalidData, KbError
+from kb.core.project import SETTINGS_FILE
+from kb.core.text import decode
 from kb.model.fields import known_key
 from kb.model.settings import settings_from
-from kb.project import SETTINGS_FILE
 from kb.redact import redact
 from kb.store.format import yaml_io
 from kb.store.git.log import Message
@@ -19,7 +20,6 @@ from kb.store.sync.carry import Conflict, carry
 from kb.store.write.create import is_boilerplate
 from kb.store.write.recovery import moving_work_tree
 from kb.store.write.writer import Writer
-from kb.text import decode
 
 SAFE = "All your changes stay committed locally."
 _MAY_BE_A_RACE = (

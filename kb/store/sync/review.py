@@ -12,7 +12,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from kb.errors import KbError
+from kb.core.errors import KbError
 from kb.model.ids import random_id
 from kb.store.git.log import Message
 from kb.store.git.repository import Git, GitFailed

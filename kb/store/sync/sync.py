@@ -8,11 +8,11 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from kb.core.errors import InvalidData, KbError
+from kb.core.files import MAX_ENTRY_FILE_BYTES, read_store_file
+from kb.core.project import SETTINGS_FILE
 from kb.error_log import swallowing
-from kb.errors import InvalidData, KbError
-from kb.files import MAX_ENTRY_FILE_BYTES, read_store_file
 from kb.model.differences import Difference, differences
-from kb.project import SETTINGS_FILE
 from kb.store.format.check import blocking, check_entry, check_record, lost_history
 from kb.store.format.usage import forget_usage
 from kb.store.git.log import Log, Message

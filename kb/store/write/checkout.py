@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from kb.errors import InvalidData, KbError, UsageError
+from kb.core.errors import InvalidData, KbError, UsageError
+from kb.core.project import SETTINGS_FILE, is_repository
+from kb.core.text import one_line
 from kb.model.settings import Settings
-from kb.project import SETTINGS_FILE, is_repository
 from kb.redact import redact
 from kb.store.format import kept_copies
 from kb.store.format.loading import load_settings
@@ -14,7 +15,6 @@ from kb.store.git.repository import Git, GitMissing, login_name
 from kb.store.places import Store
 from kb.store.problem import Problem
 from kb.store.write.journal import Journal
-from kb.text import one_line
 
 
 class Checkout:

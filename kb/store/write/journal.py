@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from kb.core.files import remove_if_present, write_atomic
 from kb.error_log import swallowing
-from kb.files import remove_if_present, write_atomic
 from kb.store.places import Store, folder_key
 
 _HEARTBEAT_SECONDS = 0.05

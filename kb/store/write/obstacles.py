@@ -7,9 +7,9 @@ import os
 import re
 from collections.abc import Sequence
 
-from kb.errors import KbError
+from kb.core.errors import KbError
+from kb.core.project import SETTINGS_FILE
 from kb.model.subjects import templates_for
-from kb.project import SETTINGS_FILE
 from kb.store.git.committing import objection_to
 from kb.store.git.log import Message
 from kb.store.git.repository import Git, GitFailed

@@ -12,10 +12,10 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from kb.core.errors import KbError
+from kb.core.files import TEMPORARY_SUFFIX, Busy, list_folder, locked, remove_if_present
+from kb.core.progress import Notify
 from kb.error_log import swallowing
-from kb.errors import KbError
-from kb.files import TEMPORARY_SUFFIX, Busy, list_folder, locked, remove_if_present
-from kb.progress import Notify
 from kb.store.format.kept_copies import other_files
 from kb.store.git.repository import Git
 from kb.store.places import Store, folder_key

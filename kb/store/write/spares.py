@@ -13,15 +13,15 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from kb.errors import InvalidData
-from kb.files import remove_if_present, write_atomic
+from kb.core.errors import InvalidData
+from kb.core.files import remove_if_present, write_atomic
+from kb.core.text import decode
 from kb.model.entry import Entry
 from kb.model.fields import changed_fields
 from kb.store.format.entry import parse_entry
 from kb.store.format.kept_copies import keep_copies, text_or_none
 from kb.store.git.repository import Git, literal
 from kb.store.places import SPARES_FILE, Store
-from kb.text import decode
 
 
 class _Spare(NamedTuple):

@@ -8,9 +8,10 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+from kb.core.errors import InvalidData, KbError
+from kb.core.files import list_folder, remove_with_folder
+from kb.core.text import decode
 from kb.error_log import swallowing
-from kb.errors import InvalidData, KbError
-from kb.files import list_folder, remove_with_folder
 from kb.model.entry import Entry
 from kb.model.events import Event, latest_plausible, timestamp
 from kb.model.fields import changed_fields, without_secrets
@@ -27,7 +28,6 @@ from kb.store.git.log import Message
 from kb.store.problem import Problem
 from kb.store.write.checkout import Checkout
 from kb.store.write.writer import Writer
-from kb.text import decode
 
 _MOST_LINES_ON_A_BRANCH = 2000  # of History; sealing there could conflict, so it waits if it can
 

@@ -7,9 +7,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from kb.error_log import swallowing
-from kb.errors import InvalidData, KbError
-from kb.files import (
+from kb.core.errors import InvalidData, KbError
+from kb.core.files import (
     MAX_ENTRY_FILE_BYTES,
     Busy,
     locked,
@@ -20,7 +19,8 @@ from kb.files import (
     remove_with_folder,
     write_files,
 )
-from kb.progress import Notify
+from kb.core.progress import Notify
+from kb.error_log import swallowing
 from kb.store.format import kept_copies
 from kb.store.format.check import blocking, check_entry
 from kb.store.git.committing import commit_only

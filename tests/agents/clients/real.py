@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from kb import error_log
-from kb.environment import Environment
+from kb.core.environment import Environment
 from tests.agents.support import records
 from tests.support import kb
 

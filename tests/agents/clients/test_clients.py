@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kb.agents.clients import NAMES, client_named, transcripts
-from kb.agents.messages import FAILED, PASSED, UNKNOWN, Remark
-from kb.environment import Environment
-from kb.errors import InvalidData
+from kb.clients import NAMES, client_named, transcripts
+from kb.clients.messages import FAILED, PASSED, UNKNOWN, Remark
+from kb.core.environment import Environment
+from kb.core.errors import InvalidData
 from tests.agents.support import MISSING_YAML, NO_PRICE, RECORDED, recorded
 
 

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from kb.agents.clients import client_named
-from kb.environment import Environment
+from kb.clients import client_named
+from kb.core.environment import Environment
 from tests.agents.support import answer
 from tests.support import capture
 

@@ -5,10 +5,10 @@ import os
 
 import pytest
 
-from kb.agents.clients import client_named
-from kb.agents.hooks.dispatch import answer
-from kb.agents.messages import FAILED, UNKNOWN
-from kb.environment import Environment
+from kb.clients import client_named
+from kb.clients.messages import FAILED, UNKNOWN
+from kb.core.environment import Environment
+from kb.hooks.dispatch import answer
 from tests.agents.support import MISSING_YAML, recorded, records
 from tests.support import capture
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from kb import error_log
-from kb.environment import Environment
+from kb.core.environment import Environment
 from tests.agents.clients.real import (
     CHECK,
     COMMANDS,

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from kb.agents.setup import plugins
-from kb.environment import Environment
+from kb.core.environment import Environment
+from kb.setup import plugins
 from tests.agents.clients.real import (
     CHECK,
     COMMANDS,

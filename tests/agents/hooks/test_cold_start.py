@@ -7,10 +7,12 @@ import sys
 
 import pytest
 
-from kb import background, environment, error_log
-from kb.agents.clients import client_named
-from kb.agents.hooks.dispatch import Hearing
-from kb.environment import Environment
+from kb import error_log
+from kb.clients import client_named
+from kb.core import environment
+from kb.core.environment import Environment
+from kb.hooks.dispatch import Hearing
+from kb.store import background
 from kb.store.catalog import update
 from kb.store.format import loading
 from tests.agents.support import Agent

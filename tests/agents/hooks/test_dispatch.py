@@ -11,9 +11,9 @@ from contextlib import closing
 import pytest
 
 from kb import error_log
-from kb.agents.inbox.database import database_path
-from kb.environment import Environment
-from kb.files import locked
+from kb.core.environment import Environment
+from kb.core.files import locked
+from kb.learning.database import database_path
 from tests.agents.support import MISSING_YAML, recorded
 from tests.support import KB, git, kb, run_kb, write_entry
 
@@ -122,7 +122,7 @@ def test_the_common_paths_import_nothing_heavy(name, store, monkeypatch):
     )
     after_start_up = done.stderr.partition("| kb\n")[2]
     imported = {line.rpartition("|")[2].strip() for line in after_start_up.splitlines()}
-    assert "kb.agents.hooks.dispatch" in imported
+    assert "kb.hooks.dispatch" in imported
     heavy = {"typer", "git", "whoosh", "yaml", "regex", "typing", "dataclasses", "subprocess"}
     assert not imported & heavy
 

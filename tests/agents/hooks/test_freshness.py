@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from kb import error_log
-from kb.environment import Environment
+from kb.core.environment import Environment
 from kb.store.places import store_at
 from tests.agents.support import Agent, Served
 from tests.support import capture, git, kb, show, write_entry

@@ -7,10 +7,9 @@ import shutil
 import pytest
 
 from kb import error_log
-from kb.agents import reference
-from kb.agents.clients import client_named
-from kb.agents.hooks.dispatch import answer
-from kb.environment import Environment
+from kb.clients import client_named, reference
+from kb.core.environment import Environment
+from kb.hooks.dispatch import answer
 from tests.agents.support import CORRECTIONS, MISSING_YAML, RECORDED, Agent, records, replay
 from tests.support import commits, git, kb, write_entry
 

@@ -6,9 +6,9 @@ import re
 
 import pytest
 
-from kb.agents.clients import NAMES, client_named
-from kb.agents.hooks.dispatch import answer
-from kb.environment import Environment
+from kb.clients import NAMES, client_named
+from kb.core.environment import Environment
+from kb.hooks.dispatch import answer
 from tests.agents.support import Agent
 from tests.support import capture, git, ids, kb, write_entry
 

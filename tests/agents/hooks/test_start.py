@@ -4,10 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from kb.agents import reference
-from kb.agents.clients import client_named
-from kb.agents.hooks.dispatch import answer
-from kb.environment import Environment
+from kb.clients import client_named, reference
+from kb.core.environment import Environment
+from kb.hooks.dispatch import answer
 from tests.agents.support import MISSING_YAML, NO_PRICE, Agent
 from tests.support import capture, kb, write_entry
 

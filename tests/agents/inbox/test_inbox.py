@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from kb.agents.inbox import inbox
-from kb.agents.inbox.database import Database, database_path
-from kb.agents.messages import Step
-from kb.environment import Environment
-from kb.model.guards import Call
+from kb.clients.messages import Step
+from kb.core.environment import Environment
+from kb.core.guards import Call
+from kb.learning import inbox
+from kb.learning.database import Database, database_path
 from tests.agents.support import MISSING_YAML, NO_PRICE, Agent, records
 from tests.support import commits, git, kb
 

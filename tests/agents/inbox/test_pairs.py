@@ -2,8 +2,8 @@
 
 import pytest
 
-from kb.agents.inbox import pairs
-from kb.model.guards import Call, fires
+from kb.core.guards import Call, fires
+from kb.learning import pairs
 
 NO_OPTION = "sed: illegal option -- r"
 

@@ -5,8 +5,8 @@ import sqlite3
 
 import pytest
 
-from kb.agents.inbox.database import _UPGRADES, database_path
-from kb.environment import Environment
+from kb.core.environment import Environment
+from kb.learning.database import _UPGRADES, database_path
 from tests.agents.support import MISSING_YAML, NO_PRICE, Agent, records, write_session
 from tests.support import capture, ids, kb, run_kb, show
 

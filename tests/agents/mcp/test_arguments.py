@@ -2,9 +2,9 @@
 
 import pytest
 
-from kb.agents.mcp.arguments import checked, schema_of
-from kb.agents.mcp.tools import Tools
-from kb.errors import UsageError
+from kb.core.errors import UsageError
+from kb.mcp.arguments import checked, schema_of
+from kb.mcp.tools import Tools
 from tests.agents.support import Served
 from tests.support import capture, show
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from kb import error_log
-from kb.agents import serving
-from kb.environment import Environment
-from kb.files import locked
+from kb.clients import serving
+from kb.core.environment import Environment
+from kb.core.files import locked
 from tests.agents.support import MISSING_YAML, Agent, Served, records
 from tests.support import capture, git, kb, show, write_entry
 

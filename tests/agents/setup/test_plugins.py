@@ -7,11 +7,10 @@ import subprocess
 
 import pytest
 
-from kb.agents import messages
-from kb.agents.clients import NAMES, client_named
-from kb.agents.setup import plugins
-from kb.agents.setup.wiring import Wiring
-from kb.environment import Environment
+from kb.clients import NAMES, client_named, messages
+from kb.core.environment import Environment
+from kb.setup import plugins
+from kb.setup.wiring import Wiring
 from tests.support import ROOT, capture, kb
 
 POSIX_SHELLS = ["sh", "bash", pytest.param("zsh", marks=pytest.mark.external)]
@@ -21,7 +20,7 @@ WIPING = {"tool_name": "Bash", "tool_input": {"command": "shopctl wipe"}}
 
 
 def test_the_shipped_files_are_what_the_description_gives():
-    """Run `python -m kb.agents.setup.plugins` if not."""
+    """Run `python -m kb.setup.plugins` if not."""
     for path, text in plugins.files(Environment()).items():
         assert (ROOT / path).read_text() == text, path
     assert os.access(ROOT / "plugins/kb/serve", os.X_OK)

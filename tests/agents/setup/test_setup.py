@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from kb.agents.clients import NAMES, client_named
-from kb.agents.setup.jsonc import without_comments
-from kb.environment import Environment
+from kb.clients import NAMES, client_named
+from kb.core.environment import Environment
+from kb.setup.jsonc import without_comments
 from tests.agents.support import Agent
 from tests.support import ROOT, capture, kb, run_kb, snapshot
 

@@ -3,13 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kb.errors import InvalidData
+from kb.core.errors import InvalidData
+from kb.core.text import decode
 from kb.model.entry import DeadEnd, Entry
 from kb.model.events import Event
 from kb.model.fields import entry_from_record
 from kb.model.lifecycle import apply, settle
 from kb.store.format.entry import parse_entry, render_entry
-from kb.text import decode
 
 AWKWARD = [
     *(

@@ -1,0 +1,191 @@
+"""The rules for the start of a session: the hot list, and the part of it that a hook sends."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import NamedTuple
+
+from kb.actions.last_use import last_uses
+from kb.actions.workspace import Workspace
+from kb.core.errors import InvalidData, KbError
+from kb.core.files import write_atomic
+from kb.core.project import repository_root
+from kb.core.text import encoding_of
+from kb.model.audience import audience_of
+from kb.model.brief import Opening, Rule, within_budget
+from kb.model.entry import SEVERITIES, Entry
+from kb.model.marked_block import with_block
+from kb.model.upkeep import findings_for
+from kb.model.usage import brief_key
+from kb.store.catalog.catalog import Catalog, HotRow
+from kb.store.preventions import Preventions
+from kb.store.project_files import missing_files
+
+_QUICK_SWEEP_ENTRIES = 2000
+_MOST_FOR_SPARE_ROOM = 200
+
+
+class _Hot(NamedTuple):
+    """An entry of the hot list that has not been read: most never need to be."""
+
+    row: HotRow
+    catalog: Catalog
+    origin: str
+
+    @property
+    def is_critical(self) -> bool:
+        return SEVERITIES[self.row.order[0]] == "critical"
+
+    @property
+    def is_standing(self) -> bool:
+        """A standing rule holds for all work in its own project only."""
+        return self.row.standing and not self.origin
+
+    @property
+    def waits(self) -> bool:
+        return self.row.has_scope and not (self.is_critical or self.is_standing)
+
+
+def hot_list(workspace: Workspace, budget: int | None = None) -> list[Entry]:
+    """The active rules that hold here and are standing or not low, up to the budget."""
+    budget = workspace.settings().hot_list_budget if budget is None else budget
+    return [rule.entry for rule in _read(_hot(workspace, siblings=True)[:budget])]
+
+
+def opening_rules(workspace: Workspace) -> Opening:
+    """The rules that a hook starts a session with: critical, standing or without a scope."""
+    with workspace.one_look():
+        hot = _hot(workspace, siblings=True)
+        wanted = _for_the_brief(hot, workspace)
+        rules = chain(_read(wanted), _for_spare_room(hot, workspace))
+        fitting = within_budget(rules, workspace.settings().hot_list_budget)
+    placed, spare = fitting[: len(wanted)], fitting[len(wanted) :]
+    waiting = sum(one.waits for one in hot) - len(spare)
+    return Opening(placed, len(wanted) - len(placed), waiting, spare)
+
+
+def wanted_rules(workspace: Workspace) -> list[Rule]:
+    """All that belongs in a hook's brief, whatever the budget, and can be tended from here."""
+    return list(_read(_for_the_brief(_hot(workspace, siblings=False), workspace)))
+
+
+def note_briefed(workspace: Workspace, ids: Iterable[str]) -> None:
+    """Queue that a session was given these rules at its start, so that they do not graduate."""
+    catalogs = workspace.own_catalogs(siblings=True)
+    held = ((each.store.name, id_) for id_ in ids for each in catalogs if each.has_file(id_))
+    workspace.note_shown((name, brief_key(id_)) for name, id_ in held)
+
+
+def write_brief(workspace: Workspace, path: str | os.PathLike[str]) -> bool:
+    """Keep the hot list in a marked block of a file. Returns whether the file changed."""
+    file = os.path.realpath(workspace.env.path(path))  # CLAUDE.md often links to AGENTS.md
+    data = b""
+    if os.path.exists(file):
+        with open(file, "rb") as opened:
+            data = opened.read()
+    # The file is the user's, so every byte outside the block stays, whatever its encoding.
+    encoding = encoding_of(data).removesuffix("-sig")
+    rules = _for_everyone_here(workspace)
+    try:
+        text = with_block(data.decode(encoding, "surrogateescape"), rules)
+    except InvalidData as error:
+        raise KbError(f"{path}: {error.message}", error.hint) from None
+    updated = text.encode(encoding, "surrogateescape")
+    if updated != data:
+        write_atomic(file, updated)
+    return updated != data
+
+
+def _for_everyone_here(workspace: Workspace) -> list[Entry]:
+    """The hot list for a file that all who can read this repository will see.
+
+    It comes from one store, the one that a capture here would go to. A store that serves several
+    projects gives only this project's rules, unless the user has named it.
+    """
+    stores = workspace.stores
+    store = stores.destination()
+    is_taken_whole = store in (stores.selected, stores.nearest) or not stores.project.name
+    hot = (one for one in _hot(workspace, siblings=False) if one.catalog.store.path == store.path)
+    fit = [
+        rule.entry
+        for rule in _read(hot)
+        if not rule.entry.group and (is_taken_whole or stores.project.is_called(rule.entry.project))
+    ]
+    return fit[: workspace.settings().hot_list_budget]
+
+
+def upkeep_due(workspace: Workspace) -> Counter[str]:
+    """How much a sweep would report, by kind, as far as is quick to tell."""
+    due = Counter(over_budget=opening_rules(workspace).over_budget)
+    today = workspace.env.now().date()
+    for catalog in workspace.own_catalogs():
+        due["unreadable"] += len(catalog.problems())
+        if catalog.count() <= _QUICK_SWEEP_ENTRIES:
+            entries = catalog.entries()
+            used = last_uses(workspace, catalog, entries, quick=True)
+            for entry in entries:
+                found = findings_for(entry, catalog.settings, today, used[entry.id])
+                due.update(finding.kind for finding in found)
+    return +due
+
+
+def _hot(workspace: Workspace, *, siblings: bool) -> list[_Hot]:
+    """All the hot entries that hold here and are not prevented, in order, whatever the budget."""
+    stores = workspace.stores
+    found = []
+    for catalog in workspace.own_catalogs(siblings=siblings):
+        preventions = Preventions(catalog.store, stores.project)
+        for row in catalog.hot():
+            if stores.is_for_here(catalog.store, row.audience):
+                origin = stores.origin(catalog.store, row.audience)
+                # Another project's test stops nobody here.
+                if origin or not preventions.hold(row.prevented_by, row.audience["project"]):
+                    found.append(_Hot(row, catalog, origin))
+    by_id: dict[str, _Hot] = {}
+    for one in sorted(found, key=lambda one: one.row.order):
+        if one.is_standing or SEVERITIES[one.row.order[0]] != "low":
+            by_id.setdefault(one.row.id, one)
+    return list(by_id.values())
+
+
+def _for_the_brief(hot: list[_Hot], workspace: Workspace) -> list[_Hot]:
+    """The budget cuts from the end, so other projects' lessons go first and critical rules last."""
+    may_volunteer = workspace.stores.may_volunteer
+    wanted = [
+        one for one in hot if not one.waits and may_volunteer(one.catalog.store, one.row.audience)
+    ]
+    wanted.sort(key=lambda one: (not one.is_critical, not one.is_standing, bool(one.origin)))
+    return wanted
+
+
+def current_rules(found: Iterable[tuple[Entry, Catalog]], workspace: Workspace) -> list[Rule]:
+    """The entries as rules, without those whose `files` have all gone from this project.
+
+    They are judged together, since to find that a file has gone takes a walk of the project.
+    """
+    stores, files_of = workspace.stores, []
+    for entry, catalog in found:
+        origin = stores.origin(catalog.store, audience_of(entry))
+        # Only the project that a rule is about can tell whether its files have gone.
+        is_among_code = catalog.store.lives_with_code or catalog.store.is_borrowed
+        is_ours = is_among_code or (entry.project and not origin)
+        files_of.append((Rule(entry, catalog.store.name, origin), entry.files if is_ours else ()))
+    root = repository_root(workspace.env.cwd)
+    gone = set(missing_files((f for _, files in files_of for f in files), root) if root else ())
+    return [rule for rule, files in files_of if not files or not gone.issuperset(files)]
+
+
+def _for_spare_room(hot: list[_Hot], workspace: Workspace) -> Iterator[Rule]:
+    """This project's scoped rules. They are read only if the others leave room."""
+    own = [one for one in hot if one.waits and not one.origin][:_MOST_FOR_SPARE_ROOM]
+    found = ((entry, one.catalog) for one in own if (entry := one.catalog.get(one.row.id)))
+    yield from current_rules(found, workspace)
+
+
+def _read(hot: Iterable[_Hot]) -> Iterator[Rule]:
+    for row, catalog, origin in hot:
+        if entry := catalog.get(row.id):
+            yield Rule(entry, catalog.store.name, origin)

@@ -1,0 +1,125 @@
+"""Looking entries up: one, or a filtered list."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+
+from kb.actions.workspace import Workspace
+from kb.core.errors import as_usage_error
+from kb.core.identity import Project
+from kb.exchange.sources import source_test
+from kb.model import values
+from kb.model.audience import audience_of
+from kb.model.entry import SEVERITIES, STATUSES, Entry
+from kb.model.proposal import needs_refining
+from kb.model.upkeep import hot_order
+from kb.model.usage import brief_key
+from kb.store.catalog.catalog import Catalog
+from kb.store.places import Store
+
+Texts = Sequence[str] | str
+
+
+def show(workspace: Workspace, reference: str) -> Entry:
+    """One entry, with its whole history."""
+    with workspace.one_look():
+        entry, store = workspace.locate(reference)
+        if workspace.env.client and not workspace.env.is_automatic:  # an agent chose to open it
+            workspace.note_shown([(store.name, brief_key(entry.id))])
+        catalog = next(each for each in workspace.catalogs() if each.store is store)
+        return catalog.with_all_events(entry)
+
+
+def unrefined(workspace: Workspace) -> list[Entry]:
+    """The active entries that hold here and lack a usable rule or a scope.
+
+    Another project's entries wait for someone who has its files.
+    """
+    stores = workspace.stores
+    return [
+        entry
+        for catalog in workspace.own_catalogs()
+        for entry in catalog.entries()
+        if needs_refining(entry) and stores.may_list(catalog.store, entry)
+        if not (workspace.project and stores.origin(catalog.store, audience_of(entry)))
+    ]
+
+
+def holders(workspace: Workspace, ids: Iterable[str]) -> dict[str, Store]:
+    """The store that has each of these entries."""
+    last_first = workspace.own_catalogs(siblings=True)[::-1]
+    return {id_: each.store for id_ in ids for each in last_first if each.has_file(id_)}
+
+
+def list_entries(
+    workspace: Workspace,
+    *,
+    status: Texts = ("active",),
+    severity: Texts = (),
+    tags: Texts = (),
+    category: str = "",
+    project: str = "",
+    author: str = "",
+    source: str | os.PathLike[str] = "",
+    starter: bool = False,
+    private: bool = False,
+    all_events: bool = True,
+) -> list[Entry]:
+    """The entries that pass every filter, most pressing first. No `status` means any.
+
+    Without `all_events`, one summary stands for an entry's sealed events, which is quicker.
+    """
+    passes = _test_for(
+        workspace.stores.project, status, severity, tags, project, category=category, author=author
+    )
+    stores = workspace.stores
+    catalogs = workspace.own_catalogs(private=private)
+    if starter and stores.selected is not stores.starter:
+        catalogs.append(workspace.catalog(stores.starter))
+    wants_private = private or stores.selected is stores.private
+
+    def is_listed(store: Store, entry: Entry) -> bool:
+        return wants_private if entry.visibility == "private" else stores.may_list(store, entry)
+
+    found = [
+        catalog.with_all_events(entry) if all_events else entry
+        for catalog in catalogs
+        for entry in imported_from(workspace, catalog, os.fspath(source))
+        if passes(entry) and is_listed(catalog.store, entry)
+    ]
+    return sorted(found, key=hot_order)
+
+
+def imported_from(workspace: Workspace, catalog: Catalog, path: str) -> list[Entry]:
+    """The entries that came from a file or a folder. With no path, all of the catalog's."""
+    if not path:
+        return catalog.entries()
+    is_from_there = source_test(path, catalog.store, workspace.project)
+    return [entry for entry in catalog.entries() if is_from_there(entry.source)]
+
+
+def _test_for(
+    here: Project, status: Texts, severity: Texts, tags: Texts, project: str, **labels: str
+) -> Callable[[Entry], bool]:
+    with as_usage_error():
+        statuses = {values.to_choice(each, STATUSES, "status") for each in _split(status)}
+        severities = set(map(values.to_severity, _split(severity)))
+    wanted_tags = {tag.casefold() for tag in _split(tags)}
+    wanted = {key: str(label).casefold() for key, label in labels.items() if label}
+
+    def passes(entry: Entry) -> bool:
+        return (
+            entry.status in (statuses or STATUSES)
+            and entry.severity in (severities or SEVERITIES)
+            and wanted_tags <= {tag.casefold() for tag in entry.tags}
+            and (not project or here.passes(entry.project, str(project)))
+            and all(getattr(entry, key).casefold() == label for key, label in wanted.items())
+        )
+
+    return passes
+
+
+def _split(given: Texts) -> list[str]:
+    """A filter's values, each of which may be a comma-separated list."""
+    return [part for item in values.to_items(given) for part in values.to_list(item)]

@@ -1,0 +1,273 @@
+"""Changing one entry: edits, feedback and task outcomes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from kb.actions.fields import field_name, given_fields, given_lists
+from kb.actions.guards import queue
+from kb.actions.transactions import (
+    Changed,
+    Updated,
+    archive_reason,
+    save_change,
+    transaction_in,
+    transaction_on,
+    with_status,
+    writable,
+)
+from kb.actions.workspace import Located, Workspace
+from kb.core.errors import KbError, UsageError, as_usage_error
+from kb.core.limits import check_task
+from kb.core.project import project_root
+from kb.core.text import kb_command, one_line
+from kb.model.advice import with_confidence_for_its_fix, with_wording
+from kb.model.entry import Entry
+from kb.model.events import Tally
+from kb.model.fields import changed_fields
+from kb.model.guard_edits import as_stored, edited_guards, refuse_faulty
+from kb.model.ids import random_id
+from kb.model.lifecycle import is_regression
+from kb.model.merge import distinct, versions_of
+from kb.model.pointers import without_other_ids
+from kb.model.reconcile import reconcile_content
+from kb.model.usage import TASK_CHARACTERS
+from kb.model.values import to_items, to_text
+from kb.redact import redact
+from kb.store.format.entry import parse_entry
+from kb.store.format.loading import Loader
+from kb.store.format.usage import queue_usage
+from kb.store.places import Store
+from kb.store.project_files import is_machine_path
+from kb.store.write.transaction import Transaction
+
+Lists = Mapping[str, Sequence[Any]]
+
+
+def edit(
+    workspace: Workspace,
+    /,
+    reference: str,
+    *,
+    add: Mapping[str, Sequence[Any]] | None = None,
+    remove: Mapping[str, Sequence[Any]] | None = None,
+    **fields: Any,
+) -> Updated:
+    """Set fields, where "" clears one; `add` and `remove` change lists item by item."""
+    if not isinstance(reference, str):
+        raise UsageError("The id must be a string.", "`kb list` shows the ids.")
+    cleared = [field_name(name) for name, value in fields.items() if value in ("", (), [])]
+    changes = {key: getattr(Entry(), key) for key in cleared} | given_fields(fields)
+    if changes.get("rule"):
+        changes.setdefault("draft", False)
+    if reason := changes.get("archive_reason"):
+        changes["archive_reason"] = archive_reason(reason, wrong=False)
+    remove, removed_guards = _guards_apart(remove)
+    added, removed = given_lists(add, "add"), given_lists(remove, "remove")
+    added_guards = added.pop("guards", ())
+    if others := added.get("distinct_from"):
+        added["distinct_from"] = [workspace.locate(other).entry.id for other in others]
+    with transaction_on(workspace, reference) as (transaction, id_):
+        edited = transaction.get(id_)
+        if changes.get("rule") in versions_of(edited, "rule"):  # the two change places
+            edited = with_wording(edited, "rule", changes["rule"])
+        edited = edited._replace(**changes)
+        lists: dict[str, Any] = {}
+        for key in added.keys() | removed.keys():
+            items = distinct((*getattr(edited, key), *added.get(key, ())))
+            lists[key] = tuple(item for item in items if item not in removed.get(key, ()))
+        with as_usage_error():
+            lists["guards"] = edited_guards(edited.guards, added_guards, removed_guards)
+        return _save(workspace, transaction, edited._replace(**lists))
+
+
+def source_of(workspace: Workspace, reference: str) -> str:
+    """An entry's file, to be changed and handed to `edit_source`."""
+    entry, store = workspace.locate(reference)
+    return Loader(store).load(entry.id).text
+
+
+def edit_source(workspace: Workspace, reference: str, original: str, edited: str) -> Updated:
+    """Save an edited file. What happened to the entry since `original` is kept."""
+    with transaction_on(workspace, reference) as (transaction, id_):
+        before, after = parse_entry(id_, original), parse_entry(id_, edited)
+        if after.history != before.history:
+            raise KbError("History cannot be edited.", "Put it back; `kb undo` reverses events.")
+        if after.rule != before.rule and before.draft:
+            after = after._replace(draft=False)
+        changed = changed_fields(before, after)
+        figures = {key: changed[key] for key in Tally._fields if key in changed}
+        entry = reconcile_content(before, transaction.get(id_), after)._replace(**figures)
+        return _save(workspace, transaction, entry, layout=edited)
+
+
+def feedback(
+    workspace: Workspace,
+    reference: str,
+    *,
+    worked: bool = False,
+    failed: str | None = None,
+    better: str | None = None,
+    seen: bool = False,
+    irrelevant: bool = False,
+    wrong: bool = False,
+    context: str = "",
+) -> Updated:
+    """Say how an entry served: it worked, `failed` did not, there is a `better` fix, ...
+
+    `wrong` withdraws its advice, with `context` as the reason.
+    """
+    events = _events_for(seen, failed, better, worked, irrelevant)
+    if wrong and (worked or better):
+        raise UsageError("Advice that is wrong is withdrawn whole.", "Leave out worked and better.")
+    if not events and not wrong:
+        options = "--worked, --failed TEXT, --better FIX, --seen, --irrelevant or --wrong"
+        raise UsageError("There is no feedback.", f"Give {options}.")
+    located = workspace.locate(reference)
+    # Another worktree's branch is not ours to commit on.
+    if not wrong and (workspace.env.is_automatic or located.store.is_borrowed):
+        return _queue_feedback(workspace, located, events, to_text(context))
+    with transaction_on(workspace, reference) as (transaction, id_):
+        regression = seen and is_regression(transaction.get(id_))
+        if regression:
+            events["seen"]["regression"] = True
+        for kind, details in events.items():
+            transaction.record(id_, kind, context=to_text(context), **details)
+        entry = transaction.get(id_)
+        if wrong and not entry.is_withdrawn:
+            reason = archive_reason(context, wrong=True)
+            before, entry = entry, with_status(transaction, entry, "archived", reason)
+            save_change(workspace, transaction, before, entry)
+        kinds = ", ".join([*events, "wrong"] if wrong else events)
+        changed = transaction.has_changes
+        commit = transaction.commit("feedback", summary=f"feedback {id_} ({kinds})")
+    if entry.is_withdrawn and not wrong:
+        restore = kb_command("restore", id_)
+        workspace.notify(f"{id_} stays withdrawn. If its advice is right: {restore}")
+    return Updated.of(entry, transaction.store, commit, changed, regression)
+
+
+def done(workspace: Workspace, task: str, *, mistake: str = "") -> Changed:
+    """Record that a task ended, and the mistake if it went wrong, for the track record."""
+    check_task(task)
+    if not task.strip():
+        raise UsageError("The task is empty.", 'Describe it: kb done "deploy to fly".')
+    store, id_ = workspace.stores.destination(), ""
+    if mistake:
+        entry, holder = workspace.locate(mistake)
+        # The outcome names the entry, so it goes only where the entry may be seen.
+        store, id_ = writable(workspace, holder), entry.id
+    task = one_line(redact(to_text(task)), TASK_CHARACTERS)
+    outcome = {"id": random_id(), "day": workspace.env.today(), "task": task, "mistake": id_}
+    commit = None
+    is_among_code = store.lives_with_code or store.is_borrowed
+    if is_among_code or (workspace.env.is_automatic and store.exists):
+        queue_usage(store, outcome)  # it rides along with the next change
+    else:
+        with transaction_in(workspace, store) as transaction:
+            queue_usage(store, outcome)
+            commit = transaction.commit("done", summary="record usage", flush=True)
+    return Changed([id_] if id_ else [], [commit] if commit else [])
+
+
+def _queue_feedback(
+    workspace: Workspace, located: Located, events: dict[str, dict[str, Any]], context: str
+) -> Updated:
+    entry, store = located
+    if store.is_built_in:  # only someone who means to should copy it into their store
+        return Updated.of(entry, store, None, changed=False)
+    regression = "seen" in events and is_regression(entry)
+    for kind, details in events.items():
+        details |= {"context": context, "auto": workspace.env.is_automatic}
+        details["regression"] = regression and kind == "seen"
+        entry = queue(workspace, Located(entry, store), kind, details)
+    if not workspace.env.is_automatic:
+        workspace.notify(f"It counts now, and is committed with the next change in {store.name}.")
+    return Updated.of(entry, store, None, True, regression)
+
+
+def _guards_apart(remove: Lists | None) -> tuple[Lists | None, list[Any]]:
+    """A text that names a guard to remove may be a path or a regex, so it is not read as one."""
+    if not isinstance(remove, Mapping):
+        return remove, []
+    keys = [key for key in remove if field_name(key) == "guards"]
+    others = {key: items for key, items in remove.items() if key not in keys}
+    return others, [name for key in keys for name in to_items(remove[key] or ())]
+
+
+def _events_for(
+    seen: bool, failed: str | None, better: str | None, worked: bool, irrelevant: bool
+) -> dict[str, dict[str, Any]]:
+    """The details of each event to record, by its kind."""
+    if any(text is not None and not text.strip() for text in (failed, better)):
+        raise UsageError("The feedback's text is empty.", "Say what was tried.")
+    possible: list[tuple[object, str, dict[str, Any]]] = [
+        (seen, "seen", {}),
+        (failed, "failed", {"tried": to_text(failed).strip()}),
+        (better, "bettered", {"fix": to_text(better).strip()}),
+        (worked, "worked", {}),
+        (irrelevant, "irrelevant", {}),
+    ]
+    return {kind: details for is_given, kind, details in possible if is_given}
+
+
+def _save(
+    workspace: Workspace, transaction: Transaction, edited: Entry, layout: str = ""
+) -> Updated:
+    current, store = transaction.get(edited.id), transaction.store
+    if not edited.name.strip():
+        raise UsageError("An entry needs a title or a rule.", "Keep one of them.")
+    if edited.xN < current.xN:
+        raise UsageError("A count cannot be lowered by hand.", "`kb undo` reverses events.")
+    edited = edited._replace(guards=as_stored(edited.guards, current.guards))
+    changed_guards = [guard for guard in edited.guards if guard not in current.guards]
+    refuse_faulty(changed_guards, partial(is_machine_path, project_root(workspace.env.cwd)))
+    edited = with_confidence_for_its_fix(edited, current)
+    _refuse_private_ids(workspace, store, set(edited.distinct_from) - set(current.distinct_from))
+    if edited.status != current.status:
+        unchanged = edited._replace(status=current.status)
+        edited = with_status(transaction, unchanged, edited.status, edited.archive_reason)
+    if not store.is_shared and edited.visibility != "private":
+        return _publish(workspace, transaction, edited)
+    routed = workspace.stores.destination(edited.visibility, edited.group)
+    has_own_store = bool(edited.group) and routed.group == edited.group
+    if edited.group != current.group and has_own_store and routed is not store:
+        raise KbError(
+            f"The group {edited.group} has its own store, and an entry never moves.",
+            f"Use `{kb_command('capture', (), '--group', edited.group)}`, and archive this one.",
+        )
+    save_change(workspace, transaction, current, edited, layout)
+    workspace.warn_of_lapses(edited, store)
+    changed = transaction.has_changes
+    return Updated.of(transaction.get(edited.id), store, transaction.commit("edit"), changed)
+
+
+def _refuse_private_ids(workspace: Workspace, store: Store, ids: set[str]) -> None:
+    """An id tells its title, so a store that others read never names one of the user's own."""
+    personal, private = workspace.stores.personal, workspace.stores.private
+    unshared = [
+        each for each in (personal, private) if store not in (each, private) and each.exists
+    ]
+    for id_ in ids:
+        is_unshared = any(workspace.catalog(each).has_file(id_) for each in unshared)
+        if is_unshared and not workspace.catalog(store).has_file(id_):
+            raise KbError(
+                f"{id_} is not shared, and its id would show in {store.name}.",
+                "Give --distinct-from to that entry instead: a mark on either one is enough.",
+            )
+
+
+def _publish(workspace: Workspace, private: Transaction, entry: Entry) -> Updated:
+    """Move a private entry to the store where a capture would go."""
+    store = workspace.stores.destination(entry.visibility, entry.group)
+    if not store.is_shared:
+        raise UsageError("The private store holds only private entries.", "Leave out --store.")
+    with transaction_in(workspace, store) as shared:
+        if shared.has(entry.id):
+            raise KbError(f"{store.name} already has {entry.id}.", "Edit that entry instead.")
+        shared.save(without_other_ids(entry))
+        commit = shared.commit("publish")
+    private.move_out(entry.id)
+    return Updated.of(entry, store, commit, True)

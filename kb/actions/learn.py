@@ -1,0 +1,241 @@
+"""Committing what learning proposes: all of it at once, less what cannot be taken."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from kb.actions import capture
+from kb.actions.fields import given_fields
+from kb.actions.repeats import repeated_ids
+from kb.actions.transactions import merge_into, transaction_in, with_status
+from kb.actions.workspace import Workspace
+from kb.core.errors import KbError
+from kb.core.files import list_folder
+from kb.model import proposal as actions
+from kb.model.advice import with_wording
+from kb.model.audience import are_kept_apart
+from kb.model.contradiction import contradict
+from kb.model.entry import Entry
+from kb.model.fields import LISTS
+from kb.model.ids import digest, entry_id, session_event_id
+from kb.model.merge import distinct, may_be_one, same_wording
+from kb.model.proposal import Proposal
+from kb.model.upkeep import plan_merges
+from kb.search.similar import nearest_entries
+from kb.store.places import Store
+from kb.store.write.transaction import Transaction
+
+_UNCONFIRMED = "unconfirmed"  # a folder of the store; docs/format.md describes it
+_WAITS_FOR_A_WITNESS = timedelta(days=90)
+_OF_THE_WHOLE_DRAFT = (
+    *("source", "files", "severity", "category", "tags", "project", "author", "visibility"),
+    *("group", "first_seen", "last_seen", "extra"),
+)
+
+
+class Accepted(NamedTuple):
+    """A proposal that was taken, and the entry that it made or changed."""
+
+    id: str
+    created: bool
+    xN: int
+    proposal: Proposal
+
+    def as_dict(self) -> dict[str, Any]:
+        return self.proposal.as_dict() | {"id": self.id, "created": self.created, "xN": self.xN}
+
+
+class Learnt(NamedTuple):
+    """What became of a batch of proposals."""
+
+    accepted: list[Accepted]
+    rejected: list[dict[str, str]]  # each with its "answer" and "reason"
+    commits: list[str]
+    dry_run: bool
+
+
+def accept(
+    workspace: Workspace,
+    proposals: Sequence[Proposal],
+    *,
+    action: str = "learn",
+    dry_run: bool = False,
+) -> Learnt:
+    """Commit proposals, once for each store. One that cannot be taken loses no other."""
+    result = Learnt([], [], [], dry_run)
+    by_store: dict[Store, list[Proposal]] = {}
+    for proposal in sorted(proposals, key=lambda each: each.action == actions.MERGE):
+        try:
+            by_store.setdefault(_store_for(workspace, proposal), []).append(proposal)
+        except KbError as error:
+            result.rejected.append({"answer": proposal.id, "reason": str(error)})
+    for store, own in by_store.items():
+        with transaction_in(workspace, store, dry_run=dry_run) as transaction:
+            others = len(result.accepted)
+            for proposal in own:
+                try:
+                    if accepted := _stage(workspace, transaction, proposal):
+                        result.accepted.append(accepted)
+                except KbError as error:
+                    name = proposal.fields.get("title") or proposal.id
+                    result.rejected.append({"answer": name, "reason": str(error)})
+            _merge_same_rules(transaction, result.accepted[others:])
+            summary = "" if result.accepted else "note a workaround that awaits a second session"
+            result.commits.extend(filter(None, [transaction.commit(action, summary=summary)]))
+    return result
+
+
+def nearest(workspace: Workspace, text: str, *, limit: int = 3) -> list[Entry]:
+    """The entries with most words in common with a text. None is counted as shown."""
+    return nearest_entries(workspace.corpus(), text, limit)
+
+
+def _store_for(workspace: Workspace, proposal: Proposal) -> Store:
+    if proposal.action in (actions.ADD, actions.WORKAROUND):
+        return workspace.stores.destination()
+    store = workspace.locate(proposal.id).store
+    if store.is_built_in:
+        raise KbError(f"{proposal.id} is in the starter pack.", "`kb edit` makes your own copy.")
+    return store
+
+
+def _stage(workspace: Workspace, transaction: Transaction, proposal: Proposal) -> Accepted | None:
+    created = False
+    if proposal.action == actions.ADD:
+        entry, created, _ = capture.stage(workspace, transaction, _report(proposal))
+    elif proposal.action == actions.WORKAROUND:
+        return _stage_workaround(workspace, transaction, proposal)
+    elif proposal.action == actions.SEEN:
+        id_ = transaction.get(proposal.id).id
+        entry = capture.count_once(transaction, id_, capture.event_ids_for(id_, proposal.sessions))
+    elif proposal.action in (actions.REFINE, actions.RULE):
+        entry = transaction.get(proposal.id)
+        if created := proposal.action == actions.RULE and not entry.draft:
+            entry = _further_rule(transaction, proposal)
+        entry = _refined(entry, proposal)
+        if entry.project_only and not entry.project:
+            project = workspace.project_to_record()
+            entry = entry._replace(project=project, project_only=bool(project))
+        transaction.save(entry)
+    elif proposal.action == actions.DROP:
+        entry = transaction.get(proposal.id)
+        if not entry.draft:
+            raise KbError(f"{entry.id} has a rule, so it was not dropped.")
+        transaction.save(entry := with_status(transaction, entry, "archived", "not a lesson"))
+    else:
+        entry = _stage_pair(transaction, proposal)
+    return Accepted(entry.id, created, entry.xN, proposal)
+
+
+def _stage_workaround(
+    workspace: Workspace, transaction: Transaction, proposal: Proposal
+) -> Accepted | None:
+    """The first clone's wording stands. The others only count, so there is nothing to reconcile."""
+    report = _report(proposal)
+    keys = report.keys
+    if actions.HIDDEN in report.draft.error:  # what is hidden may be all that tells it from another
+        keys.pop("error", None)
+    known = repeated_ids(workspace, transaction.catalog, report.draft, keys, proposal.id)
+    name = digest(proposal.id, proposal.signature)
+    marks = list_folder(transaction.store.file(_UNCONFIRMED))
+    others = [mark.rpartition("-")[2] for mark in marks if name in mark]
+    own = capture.event_ids_for(proposal.id, proposal.witnesses)
+    if not known and len({*own, *others}) < 2:
+        if new := [event_id for event_id in own if event_id not in others]:
+            _leave_mark(workspace, transaction, f"{name}-{new[0]}", marks)
+        return None
+    id_ = known[0] if known else capture.free_id(transaction, report.draft.title, proposal.id)
+    # Events are named after the workaround, so twins from two branches still count a session once.
+    sessions = dict(
+        zip(capture.event_ids_for(proposal.id, proposal.sessions), proposal.sessions, strict=True)
+    )
+    event_ids = [*sessions, *others]
+    if known:
+        by_hooks = {event.id for event in transaction.get(id_).history}
+        counted = {
+            e for e, session in sessions.items() if session_event_id(id_, session) in by_hooks
+        }
+        entry = capture.count_once(transaction, id_, [e for e in event_ids if e not in counted])
+    else:
+        report = report._replace(draft=report.draft._replace(id=id_))
+        entry = capture.create(workspace, transaction, report, event_ids)
+    return Accepted(entry.id, not known, entry.xN, proposal)
+
+
+def _leave_mark(
+    workspace: Workspace, transaction: Transaction, name: str, marks: list[str]
+) -> None:
+    """An empty file, since git would take two with the same text for a rename."""
+    transaction.put_file(f"{_UNCONFIRMED}/{workspace.env.today()}-{name}", "")
+    oldest = (workspace.env.now() - _WAITS_FOR_A_WITNESS).date().isoformat()
+    for mark in marks:
+        if mark[:1].isdigit() and mark < oldest:
+            transaction.remove_file(f"{_UNCONFIRMED}/{mark}")
+
+
+def _stage_pair(transaction: Transaction, proposal: Proposal) -> Entry:
+    if not transaction.has(proposal.other):
+        raise KbError(f"{proposal.other} is not in the same store as {proposal.id}.")
+    one, other = transaction.get(proposal.id), transaction.get(proposal.other)
+    if proposal.action == actions.CONTRADICTS:
+        for entry in (one, other):
+            transaction.save(entry._replace(needs_review=True))
+    elif contradict(one, other, loosely=True):
+        raise KbError(f"{one.id} and {other.id} may advise the opposite, so they stay apart.")
+    elif not may_be_one(one, other) or are_kept_apart(one, other):
+        raise KbError(
+            f"{one.id} and {other.id} are marked as distinct, or are for different readers."
+        )
+    else:
+        merge_into(transaction, other.id, one.id)
+    return transaction.get(one.id)
+
+
+def _further_rule(transaction: Transaction, proposal: Proposal) -> Entry:
+    """A new entry for a draft's second or later rule. The draft's text stays with its first."""
+    draft = transaction.catalog.get(proposal.id) or transaction.get(proposal.id)
+    if not (rule := given_fields(proposal.fields).get("rule")):
+        raise KbError(f"{draft.id} has its first rule, and this answer gives no other.")
+    if transaction.has(id_ := entry_id(rule, draft.id)):
+        return transaction.get(id_)
+    return Entry(id_, rule=rule, **{key: getattr(draft, key) for key in _OF_THE_WHOLE_DRAFT})
+
+
+def _merge_same_rules(transaction: Transaction, accepted: list[Accepted]) -> None:
+    """Entries that were given the very same rule are one mistake."""
+    ids = (each.id for each in accepted if each.proposal.action in (actions.REFINE, actions.RULE))
+    refined = {entry.id: entry for entry in map(transaction.get, ids) if not entry.merged_into}
+    for entry in refined.values():
+        same = [e for e in refined.values() if same_wording("rule", e.advice, entry.advice)]
+        same += transaction.catalog.with_key("rule", entry.advice)
+        now = (transaction.get(each.id) for each in same)
+        # Unlike a title in common, this was said on purpose, so imported entries are merged too.
+        twins = {
+            each.id: each._replace(source="")
+            for each in now
+            if not each.merged_into and same_wording("rule", each.advice, entry.advice)
+        }
+        for id_, survivor in plan_merges([sorted(twins)], twins).items():
+            merge_into(transaction, survivor, id_)
+
+
+def _refined(entry: Entry, proposal: Proposal) -> Entry:
+    """Lists only grow, and a text that is replaced stays under "Other versions"."""
+    fields = given_fields(proposal.fields)
+    if entry.draft and "rule" in fields:  # what it quoted is still in its text
+        entry = entry._replace(rule=fields["rule"], draft=False)
+    for key, value in fields.items():
+        old = getattr(entry, key)
+        if key in LISTS:
+            entry = entry._replace(**{key: distinct((*old, *value))})  # type: ignore[arg-type]
+        elif not isinstance(value, str):
+            entry = entry._replace(**{key: old or value})
+        elif not same_wording(key, old, value):
+            entry = with_wording(entry._replace(title=entry.name), key, value)
+    return entry
+
+
+def _report(proposal: Proposal) -> capture.Report:
+    return capture.report_of(proposal.fields, capture.Circumstances(sessions=proposal.sessions))

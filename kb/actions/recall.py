@@ -1,0 +1,29 @@
+"""What is known about an error."""
+
+from kb.actions.workspace import Workspace
+from kb.core.errors import UsageError
+from kb.core.project import project_root
+from kb.diagnose.excerpt import safe_excerpt
+from kb.model.values import to_text
+from kb.redact.personal import without_personal_data
+from kb.search.recall import rank
+from kb.search.recall.result import Recall
+
+
+def recall(workspace: Workspace, text: str, *, command: str = "", limit: int = 5) -> Recall:
+    """What is known about an error, given its raw output, a description or a topic."""
+    if not text.strip():
+        raise UsageError("There is no error text.", "Pipe it in: make 2>&1 | kb recall -")
+    whole = to_text(text)
+    result = rank.recall(
+        workspace.corpus(),
+        without_personal_data(safe_excerpt(whole)),  # as a capture stores it, so that they match
+        whole=whole,
+        command=to_text(command),
+        project=workspace.project,
+        root=project_root(workspace.env.cwd),
+        now=workspace.env.now(),
+        limit=limit,
+    )
+    workspace.note_shown((hit.store, hit.id) for hit in result.hits if hit.match != "pattern")
+    return result

@@ -1,0 +1,180 @@
+"""What a reviewer asks: who changed what, what a branch changes, and whether it is sound."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from itertools import islice
+from typing import NamedTuple
+
+from kb.actions.workspace import Workspace
+from kb.core.errors import KbError, as_usage_error
+from kb.core.project import ancestors, repository_root
+from kb.model.differences import HEADINGS, Difference, differences
+from kb.model.values import to_date
+from kb.store.catalog.catalog import Catalog
+from kb.store.check import Wanted, check_store
+from kb.store.git.diff import added_lines, fork_point
+from kb.store.git.log import Commit, Log
+from kb.store.git.repository import Git
+from kb.store.places import Store, store_holding
+from kb.store.problem import Problem
+
+
+class LogRow(NamedTuple):
+    """One commit of a store, as `kb log` shows it."""
+
+    commit: str
+    time: str
+    agent: str
+    author: str
+    action: str
+    entries: list[str]
+    subject: str
+    store: str
+
+
+def log(
+    workspace: Workspace,
+    reference: str = "",
+    *,
+    agent: str = "",
+    action: str = "",
+    since: str = "",
+    until: str = "",
+    limit: int | None = None,
+) -> list[LogRow]:
+    """The commits of the stores, or of one entry, newest first. The dates are inclusive."""
+    with as_usage_error():
+        first_day, last_day = to_date(since), to_date(until) or "9999"
+
+    def is_wanted(commit: Commit) -> bool:
+        return (
+            agent.casefold() in ("", commit.agent.casefold())
+            and action.casefold() in ("", commit.action)
+            and first_day <= commit.time[:10] <= last_day
+        )
+
+    if reference:
+        entry, store = workspace.locate(reference)
+        survivors = workspace.catalog(store).survivors()
+        ids = [entry.id, *(id_ for id_, survivor in survivors.items() if survivor == entry.id)]
+        rows = _log_of(store, is_wanted, ids)
+        return [] if store.is_built_in else list(islice(rows, limit))
+    stores = [catalog.store for catalog in workspace.own_catalogs() if catalog.store.root]
+    rows = (row for store in stores for row in _log_of(store, is_wanted))
+    if len(stores) > 1:  # within one store, git's order is truer than the clocks'
+        return sorted(rows, key=lambda row: row.time, reverse=True)[:limit]
+    return list(islice(rows, limit))
+
+
+def check(workspace: Workspace, *paths: str, base: str = "") -> list[Problem]:
+    """Check the nearest store, or the given stores and files. Files are named from `cwd`.
+
+    Lost History and renames are judged against `base`, or else HEAD and the default branch.
+    """
+    wanted = [os.path.realpath(workspace.env.path(path)) for path in paths]
+    stores: dict[str, Store] = {}
+    for path in wanted:
+        if not (store := store_holding(path, workspace.env)):
+            raise KbError(f"{path} is in no store.", "Give a store's folder, or a file in one.")
+        stores[store.path] = store
+    here = os.path.realpath(workspace.env.cwd)
+    return [
+        problem._replace(file=_as_seen_from(here, store.file(problem.file)))
+        for store in stores.values() or [_store_under_review(workspace)]
+        for problem in _problems_in(store, _among(wanted or [store.path], store), base)
+    ]
+
+
+def diff(workspace: Workspace, base: str) -> list[Difference]:
+    """What this branch, with its uncommitted edits, changes in the nearest store."""
+    catalog = workspace.catalog(_store_under_review(workspace))
+    commits = Log(catalog.store)
+    fork = fork_point(commits.git, base)
+    ids = commits.changed_ids(fork)
+    before = commits.entries_at(fork, ids)
+    pointers = {entry.id: entry for entry in catalog.merged_entries()}
+    found = [
+        difference
+        for id_ in sorted(ids)
+        for difference in differences(before.get(id_), pointers.get(id_) or catalog.get(id_))
+    ]
+    for problem in catalog.problems():
+        id_ = problem.file.partition("/")[2].split("/")[0].removesuffix(".md")
+        if id_ in ids:
+            found.append(Difference("unreadable", id_, problem.file, problem.message))
+    return sorted(found, key=lambda difference: list(HEADINGS).index(difference.kind))
+
+
+def added_code(workspace: Workspace, base: str) -> dict[str, list[str]]:
+    """The lines that this branch adds to each file outside the stores."""
+    root = repository_root(workspace.env.cwd)
+    if root is None:
+        raise KbError("This is not a git repository.", "Run it in the code's checkout.")
+    git = Git(root, workspace.env)
+    stores = tuple(store.path + os.sep for store in workspace.stores.reading)
+    added = added_lines(git, fork_point(git, base))
+    return {path: added[path] for path in added if not os.path.join(root, path).startswith(stores)}
+
+
+def _log_of(
+    store: Store, is_wanted: Callable[[Commit], bool], ids: Sequence[str] = ()
+) -> Iterator[LogRow]:
+    """Newest first. Given `ids`, only the commits that touched those, and naming no other entry."""
+    history = Log(store)
+    touched = history.entries_by_commit()
+    for each in filter(is_wanted, history.commits()):
+        entries = [id_ for id_ in touched.get(each.commit, ()) if not ids or id_ in ids]
+        if entries or not ids:
+            who = (each.agent, each.author)
+            yield LogRow(
+                each.commit, each.time, *who, each.action, entries, each.subject, store.name
+            )
+
+
+def _store_under_review(workspace: Workspace) -> Store:
+    if workspace.hidden_store:
+        raise workspace.hidden_store
+    store = workspace.stores.destination()
+    if not store.exists:
+        raise KbError("There is no store here.", "Run this inside one, or give --store.")
+    return store
+
+
+def _as_seen_from(folder: str, path: str) -> str:
+    with suppress(ValueError):  # it is on another of Windows's drives
+        path = os.path.relpath(path, folder)
+    return path.replace(os.sep, "/")
+
+
+def _among(paths: Sequence[str], store: Store) -> Wanted:
+    """Whether a path of the store is one of these, or under one."""
+    if not set(paths).isdisjoint(ancestors(store.path)):
+        return lambda _path: True
+    inside = (path for path in paths if path.startswith(store.file("")))
+    starts = tuple(f"{os.path.relpath(path, store.path).replace(os.sep, '/')}/" for path in inside)
+    return lambda path: f"{path}/".startswith(starts)
+
+
+def _problems_in(store: Store, wanted: Wanted, base: str) -> list[Problem]:
+    # Not the workspace's catalog, which would also print each problem as a warning.
+    with closing(Catalog(store)) as catalog:
+        catalog.refresh()
+        return check_store(catalog, wanted, _bases(catalog, base), blame=bool(base))
+
+
+def _bases(catalog: Catalog, base: str) -> list[str]:
+    """The commits against which lost History is judged."""
+    if catalog.store.root is None or catalog.store.is_built_in:
+        return []
+    git = Git.of(catalog.store)
+    if not (head := git.commit_id("HEAD")):
+        return []
+    if base:
+        return [fork_point(git, base)]
+    default = git.default_branch(catalog.settings.branch)
+    tip = default and git.commit_id(default)
+    fork = tip and git.ask("merge-base", tip, "HEAD")
+    return list({head, fork or head})

@@ -1,0 +1,153 @@
+"""Holding a store for one commit, and the steps that several operations take in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from kb.actions.workspace import Workspace
+from kb.core.errors import KbError
+from kb.core.text import one_line
+from kb.error_log import swallowing
+from kb.model.entry import NOT_WITHDRAWN, Entry, is_withdrawal
+from kb.model.events import STATUS_AFTER
+from kb.model.lifecycle import apply, settle
+from kb.model.merge import merged_with
+from kb.model.pointers import merge_details, with_pointer
+from kb.model.values import to_text
+from kb.redact import redact
+from kb.store.places import Store
+from kb.store.write.checkout import Checkout
+from kb.store.write.create import ensure_exists
+from kb.store.write.transaction import Transaction
+from kb.store.write.writer import writing
+
+_EVENT_FOR_STATUS = {status: kind for kind, status in STATUS_AFTER.items()}
+
+
+class Updated(NamedTuple):
+    """One entry after a change. `changed` is false when there was nothing to do."""
+
+    id: str
+    changed: bool
+    status: str
+    xN: int
+    confidence: float
+    importance: int
+    regression: bool
+    store: str
+    commit: str | None
+
+    @classmethod
+    def of(
+        cls, entry: Entry, store: Store, commit: str | None, changed: bool, regression: bool = False
+    ) -> Updated:
+        figures = (entry.status, entry.xN, entry.confidence, entry.importance)
+        return cls(entry.id, changed, *figures, regression, store.name, commit)
+
+
+class Changed(NamedTuple):
+    """The entries that a command changed, or with `dry_run` would change. One commit a store."""
+
+    ids: list[str]
+    commits: list[str]
+    dry_run: bool = False
+    note: str = ""
+
+
+@contextmanager
+def transaction_in(
+    workspace: Workspace, store: Store, *, dry_run: bool = False, then_refresh: bool = True
+) -> Iterator[Transaction]:
+    """A dry run opens no writer. A caller that goes on to read needs no refresh."""
+    if store.is_borrowed:
+        raise _belongs_elsewhere(store)
+    is_usual_store = store.is_shared and store is workspace.stores.destination()
+    if is_usual_store and workspace.hidden_store:
+        raise workspace.hidden_store  # else it would go to a store that nobody meant
+    if dry_run:
+        yield Transaction(Checkout(store), workspace.catalog(store, wait=True), workspace.project)
+        return
+    ensure_exists(store)
+    project = workspace.project_to_record()
+    with writing(store, workspace.notify) as writer:
+        # Whatever reads may skip, a write must know every entry, or it could overwrite one.
+        yield Transaction(writer, workspace.catalog(store, wait=True), project)
+    if then_refresh:  # this only spares the next read the work
+        with swallowing(workspace.env, "refresh the catalog", KbError, OSError):
+            workspace.catalog(store)
+
+
+@contextmanager
+def transaction_on(workspace: Workspace, reference: str) -> Iterator[tuple[Transaction, str]]:
+    """Hold the store that has an entry, and give its id. A starter entry is first copied."""
+    entry, store = workspace.locate(reference)
+    with transaction_in(workspace, writable(workspace, store)) as transaction:
+        if store.is_built_in and not transaction.has(entry.id):
+            transaction.save(entry)
+        yield transaction, transaction.get(entry.id).id
+
+
+def save_change(
+    workspace: Workspace, transaction: Transaction, before: Entry, after: Entry, layout: str = ""
+) -> None:
+    """Stage a change. On a branch, events alone leave the copy of a starter entry as it came.
+
+    Another branch may add the same file, and git merges the two only if they are equal.
+    """
+    events = [event for event in after.history if event.kind in STATUS_AFTER]
+    events = [event for event in events if event not in before.history]
+    is_only_events = events and not layout and apply(before, events) == after
+    if is_only_events and workspace.catalog(workspace.stores.starter).has_file(before.id):
+        if not transaction.has(before.id):
+            transaction.save(before)
+        transaction.record_events(before.id, events)
+    else:
+        transaction.save(after, layout=layout)
+
+
+def _belongs_elsewhere(store: Store) -> KbError:
+    return KbError(
+        f"That entry is only in {store.name}, on another worktree's branch.",
+        f"Run the command in {store.root}, or merge its branch first.",
+    )
+
+
+def writable(workspace: Workspace, store: Store) -> Store:
+    """Where a change to one of this store's entries goes."""
+    return workspace.stores.destination() if store.is_built_in else store
+
+
+def with_status(transaction: Transaction, entry: Entry, status: str, reason: str = "") -> Entry:
+    """The entry after the event that gives it a status. Figures set by hand are kept."""
+    is_explained = reason.lower().startswith("fixed") or is_withdrawal(reason)
+    if status != "archived":
+        reason = ""
+    elif entry.status == "fixed" and not is_explained:
+        reason = f"fixed: {reason}" if reason else "fixed"  # so that its return is a regression
+    entry = settle(entry)
+    return apply(entry, [transaction.event(entry, _EVENT_FOR_STATUS[status], reason=reason)])
+
+
+def archive_reason(given: str, wrong: bool) -> str:
+    """The reason as it is stored. Only `wrong` withdraws the advice, whatever words are given."""
+    reason = one_line(redact(to_text(given)))
+    if wrong:
+        return f"wrong: {reason}".removesuffix(": ")
+    return NOT_WITHDRAWN + reason if is_withdrawal(reason) else reason
+
+
+def merge_into(transaction: Transaction, keep: str, other: str) -> bool:
+    """Stage the merge of two entries. Returns False if they are one already."""
+    kept, merged = transaction.get(keep), transaction.get(other)
+    if kept.id == merged.id:
+        return False
+    latest = max(kept, merged, key=lambda entry: entry.history[-1].time)
+    event = transaction.event(latest, "merged", **merge_details(merged))
+    whole = apply(merged_with(kept, merged), [event])
+    whole = with_pointer(whole, transaction.with_all_events(merged))
+    apart = tuple(id_ for id_ in whole.distinct_from if id_ not in (kept.id, merged.id))
+    transaction.save(whole._replace(distinct_from=apart))
+    transaction.save(merged._replace(merged_into=kept.id))
+    return True

@@ -1,0 +1,240 @@
+"""The stores in reach of one request, with their catalogs and indexes open."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import NamedTuple, Self
+
+from kb.core.environment import Environment
+from kb.core.errors import KbError, UsageError
+from kb.core.identity import name_to_record
+from kb.core.progress import Notify, Progress, to_stderr
+from kb.core.project import git_folder, repository_root
+from kb.core.text import one_line
+from kb.error_log import swallowing
+from kb.model.entry import Entry
+from kb.model.ids import HANDLE_LENGTH, handle_of
+from kb.model.settings import Settings
+from kb.model.values import to_text
+from kb.redact import redact
+from kb.search.corpus import Corpus
+from kb.store.background import remove_abandoned_caches
+from kb.store.catalog.catalog import Catalog
+from kb.store.config import Stores
+from kb.store.format.usage import queue_usage
+from kb.store.places import Store
+from kb.store.preventions import Preventions
+from kb.store.problem import Problem
+from kb.store.reading import bring_up_to_date, catalogs_in_reach, leave_to_a_job
+
+_CANDIDATES_LISTED = 10
+
+
+class Located(NamedTuple):
+    entry: Entry
+    store: Store
+
+    @property
+    def path(self) -> str:
+        return self.store.file("mistakes", f"{self.entry.id}.md")
+
+
+class Workspace:
+    """For a request with a deadline, a read may lack entries, and `close` has a job read them."""
+
+    def __init__(
+        self,
+        env: Environment,
+        selected: str | None = None,
+        *,
+        notify: Notify | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self.env = env
+        self.stores = Stores(env, selected)
+        self.project = redact(self.stores.project.name)
+        self.notify = notify or (to_stderr if env.waits else env.gaps.append)
+        self.progress = progress
+        self._said: set[str] = set()
+        self._open_catalogs: dict[str, Catalog] = {}
+        self._held_catalogs: list[Catalog] | None = None
+        self._open_corpus: Corpus | None = None
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether an answer so far has lacked entries that were not yet read or indexed."""
+        lacks_words = bool(self._open_corpus and self._open_corpus.behind)
+        return lacks_words or any(catalog.behind for catalog in self._open_catalogs.values())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_failure: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        catalogs = self._open_catalogs.values()
+        if self.is_behind:
+            self.env.gaps.append(leave_to_a_job(self.stores, catalogs))
+        for catalog in catalogs:
+            catalog.close()
+        self._open_catalogs, self._open_corpus = {}, None
+        remove_abandoned_caches(self.env)
+
+    def reopen(self) -> None:
+        """Find the stores again, after the user's config has changed."""
+        selected = self.stores.selected
+        self.close()
+        self.stores = Stores(self.env, selected.path if selected and selected.exists else None)
+
+    def project_to_record(self) -> str:
+        """The project's name, for a write. Another repository may have taken it since the start."""
+        self.project = redact(name_to_record(self.env))
+        return self.project
+
+    def say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            self.notify(message)
+
+    @contextmanager
+    def one_look(self) -> Iterator[None]:
+        """Check the files once for several reads. In a large store that check is most of a read."""
+        outer, self._held_catalogs = self._held_catalogs, self.catalogs()
+        try:
+            yield
+        finally:
+            self._held_catalogs = outer
+
+    def catalog(self, store: Store, *, wait: bool = False) -> Catalog:
+        """A store's catalog, up to date. With `wait` it is whole even in a hook, for a write."""
+        if store.path not in self._open_catalogs:
+            self._open_catalogs[store.path] = Catalog(store, self.progress)
+        catalog = self._open_catalogs[store.path]
+        catalog.store = store  # as it is now: another worktree may have gained entries
+        bring_up_to_date(catalog, self.say_once, wait=wait)
+        return catalog
+
+    def catalogs(self) -> list[Catalog]:
+        """The catalogs of all the stores that are read, in order of priority."""
+        if self._held_catalogs is not None:
+            return self._held_catalogs
+        if self.hidden_store:
+            self.say_once(str(self.hidden_store))
+        return catalogs_in_reach(self.stores, self.catalog, self.say_once)
+
+    def own_catalogs(self, *, private: bool = False, siblings: bool = False) -> list[Catalog]:
+        """Without the starter pack. The private store and other worktrees must be asked for."""
+
+        def is_wanted(store: Store) -> bool:
+            return (
+                siblings
+                if store.is_borrowed
+                else store.is_writable and (private or store.is_shared)
+            )
+
+        return [
+            catalog
+            for catalog in self.catalogs()
+            if is_wanted(catalog.store) or catalog.store is self.stores.selected
+        ]
+
+    def settings(self) -> Settings:
+        """Those of the first store that is read."""
+        return next((catalog.settings for catalog in self.catalogs()), Settings())
+
+    def corpus(self) -> Corpus:
+        catalogs = self.catalogs()
+        if self._open_corpus is None or self._open_corpus.catalogs != catalogs:
+            self._open_corpus = Corpus(catalogs, viewer=self.stores, progress=self.progress)
+        return self._open_corpus
+
+    @cached_property
+    def hidden_store(self) -> KbError | None:
+        """The error to give if a sparse checkout leaves out the store that is meant."""
+        root = repository_root(self.stores.selected.path if self.stores.selected else self.env.cwd)
+        if not root or not os.path.exists(os.path.join(git_folder(root), "info/sparse-checkout")):
+            return None
+        from kb.store.git.sparse import hidden_store  # only such a checkout pays for git
+
+        return hidden_store(root, self.env)
+
+    def locate(self, reference: str) -> Located:
+        """The entry for an id, a unique prefix, a topic or STORE:ID, and the store that has it."""
+        catalog, id_ = _find(reference, self.catalogs())
+        if entry := catalog.get(id_):
+            return Located(entry, catalog.store)
+        path = f"mistakes/{id_}.md"
+        causes = (problem for problem in catalog.problems() if problem.file == path)
+        raise KbError(f"{catalog.store.path}/{next(causes, Problem(path, 0, 'Gone.'))}")
+
+    def warn_of_lapses(self, entry: Entry, store: Store) -> None:
+        """After a write. A slip in a path is easiest to mend at once."""
+        for lapse in Preventions(store, self.stores.project).lapses(entry).values():
+            self.notify(f"It does not count as prevented: {lapse}. Paths start at the root.")
+
+    def note_shown(self, shown: Iterable[tuple[str, str]]) -> None:
+        """Queue that entries, as (store name, id), were put before someone. Graduation needs it."""
+        by_store: dict[str, dict[str, int]] = {}
+        for store_name, id_ in shown:
+            by_store.setdefault(store_name, {})[id_] = 1
+        for catalog in self._open_catalogs.values():
+            store = catalog.store
+            is_shown = store.name in by_store and not store.is_built_in
+            if is_shown and self.stores.takes_unasked(store, catalog.settings.projects):
+                # A read still answers where nothing can be written.
+                with swallowing(self.env, "queue usage", OSError):
+                    queue_usage(store, {"day": self.env.today(), "shown": by_store[store.name]})
+
+
+def _find(reference: str, catalogs: list[Catalog]) -> tuple[Catalog, str]:
+    wanted = to_text(reference).strip()
+    if not wanted:
+        raise UsageError("The id is empty.", "`kb list` shows the ids.")
+    store_name, _, rest = wanted.partition(":")
+    named = [catalog for catalog in catalogs if catalog.store.name == store_name and rest]
+    found = _fitting(rest, named) or _fitting(wanted, catalogs)
+    if len(found) == 1:
+        return found[0]
+    if not found:
+        cause = f"No entry is called {one_line(wanted, 80)!r}.{_closest(wanted, catalogs)}"
+        raise KbError(cause, "`kb list --all` shows the ids.")
+    shown = found[:_CANDIDATES_LISTED]
+    listed = "".join(f"\n  {catalog.store.name}:{id_}" for catalog, id_ in shown)
+    more = "\n  ..." if len(found) > len(shown) else ""
+    raise KbError(f"{wanted!r} fits {len(found)} entries:{listed}{more}\n", "Name one of them.")
+
+
+def _fitting(wanted: str, catalogs: list[Catalog]) -> list[tuple[Catalog, str]]:
+    """By id, else by topic, handle or prefix. The user's own come before the starter pack's."""
+    lookups: tuple[Callable[[Catalog], list[str]], ...] = (
+        lambda catalog: [wanted] if catalog.has_file(wanted) else [],
+        lambda catalog: [entry.id for entry in catalog.with_key("topic", wanted)],
+        lambda catalog: _with_handle(wanted, catalog),
+        lambda catalog: catalog.ids(wanted),
+    )
+    for lookup in lookups:
+        found = []
+        for catalog in catalogs:
+            survivors = catalog.survivors()
+            found += [(catalog, survivors.get(id_, id_)) for id_ in lookup(catalog)]
+        if found:
+            own = [(catalog, id_) for catalog, id_ in found if not catalog.store.is_built_in]
+            return list(dict.fromkeys(own or found))
+    return []
+
+
+def _with_handle(handle: str, catalog: Catalog) -> list[str]:
+    ids = catalog.ids() if len(handle) == HANDLE_LENGTH else []
+    return [id_ for id_ in ids if handle_of(id_) == handle]
+
+
+def _closest(wanted: str, catalogs: list[Catalog]) -> str:
+    from rapidfuzz import fuzz, process  # 25 ms, for a lookup that has already failed
+
+    ids = [id_ for each in catalogs if each.store.is_shared for id_ in each.ids()]
+    close = process.extract(wanted[:200], ids, scorer=fuzz.partial_ratio, limit=3, score_cutoff=70)
+    return " The closest are:" + "".join(f"\n  {id_}" for id_, *_ in close) + "\n" if close else ""

@@ -1,1 +1,0 @@
-"""Hooks, client adapters, the inbox, set-up and MCP."""

@@ -1,0 +1,198 @@
+"""What the clients share. Most follow Claude Code's shapes, so those are the defaults."""
+
+from __future__ import annotations
+
+import os
+
+from kb.clients.messages import AFTER_TOOL, BEFORE_TOOL, FAILED, HookEvent, Remark, Reply, Step
+from kb.clients.payloads import file_holds, mapping_at, text_at
+from kb.clients.shells import either, for_powershell, for_sh
+from kb.clients.tools import step_of
+from kb.core.environment import Environment
+from kb.core.project import project_root
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator, Mapping
+
+    from kb.clients.payloads import Json
+
+TIMEOUT_SECONDS = 10  # what the client is told; the hook's own deadline is shorter
+
+
+class Command:
+    """A hook's `plain` command, and the line that runs it in each shell.
+
+    sh runs `before` first, and PowerShell runs `without_kb` if kb is not installed.
+    """
+
+    def __init__(self, plain: str, before: str = "", without_kb: str = "") -> None:
+        self.plain = plain
+        self.sh = for_sh(before + plain)
+        self.powershell = for_powershell(plain, without_kb)
+        self.both = either(self.sh, self.powershell)
+
+
+class Client:
+    name: str
+    events: Mapping[str, str]  # the client's name for each event that kb uses -> the moment
+    tools = ""  # the matcher for tool events
+    reading_tool = ""  # added to that matcher wherever a rule about the file could be heard
+    # Where no prompt hook runs for a subagent: the tool whose `prompt` is the subagent's task, and
+    # the key under which a hook gives that tool another input.
+    delegating_tool = ""
+    new_input_key = "updatedInput"
+    mute_at: tuple[str, ...] = ()  # moments at which the client drops text for the model
+    folder: str  # holds the client's settings, in a project and in the home folder
+    folder_variable = ""  # the variable that moves the one in the home folder
+    transcripts = ""  # a glob below the user's folder
+    after_setup = ""  # what the user must still do
+    script = ""  # the file that it loads, if it runs code in place of hooks
+    takes_comments = False  # in its JSON settings
+    # A folder that a plugin may write to, as sh and as PowerShell name it.
+    plugin_data = ("${CLAUDE_PLUGIN_DATA:-$HOME/.cache/kb}", "$env:CLAUDE_PLUGIN_DATA")
+
+    def __init__(self, env: Environment) -> None:
+        self.env = env
+
+    # Hooks
+
+    def acting_for(self, payload: Json) -> Client | None:
+        """The client that really sent the payload, or None if its own hook will answer."""
+        return self
+
+    def read(self, payload: Json, name: str) -> HookEvent | None:
+        name = text_at(payload, "hook_event_name", "hookEventName") or name
+        moment = self.moment_of(name)
+        if not moment:
+            return None
+        session = text_at(payload, "session_id", "sessionId", "conversation_id") or "unknown"
+        env = self.env.in_hook(self.name, self.working_folder(payload))
+        event = HookEvent(name, moment, session, env)
+        event.prompt = text_at(payload, "prompt")
+        event.call_id = text_at(payload, "tool_use_id")
+        event.resumed = payload.get("source") == "resume"
+        event.transcript = text_at(
+            payload, "agent_transcript_path", "transcript_path", "transcriptPath"
+        )
+        if event.moment in (BEFORE_TOOL, AFTER_TOOL):
+            arguments = payload.get("tool_input", payload.get("toolArgs"))
+            event.step = step_of(text_at(payload, "tool_name", "toolName"), arguments)
+            event.step.session = session
+            event.step.move_into(event.env.cwd)
+            event.step.time = self.env.seconds()
+            if moment == BEFORE_TOOL and event.step.call.tool == self.delegating_tool:
+                event.delegation = mapping_at(arguments)
+        event.step.subagent = text_at(payload, "agent_id", "agentId")
+        if event.moment == AFTER_TOOL:
+            self.read_result(payload, event.step)
+        return event
+
+    def moment_of(self, event: str) -> str:
+        return self.events.get(event, "")
+
+    def working_folder(self, payload: Json) -> str:
+        return text_at(payload, "cwd") or self.env.cwd
+
+    def read_result(self, payload: Json, step: Step) -> None:
+        raise NotImplementedError
+
+    def write(self, event: HookEvent, reply: Reply) -> Json:
+        """The hook's output. It never approves a call: that would override the user."""
+        given = {"additionalContext": reply.text, self.new_input_key: reply.new_input}
+        said = {key: value for key, value in given.items() if value}
+        if reply.deny:
+            said = {"permissionDecision": "deny", "permissionDecisionReason": reply.text}
+        return {"hookSpecificOutput": {"hookEventName": event.name, **said}}
+
+    def session_elsewhere(self) -> str:
+        """In an MCP server: the client's session, if that works in another folder."""
+        return ""
+
+    # Transcripts
+
+    def wrote(self, row: Json) -> bool:
+        """Whether this transcript row can only be this client's."""
+        return False
+
+    def steps_in(self, rows: Iterable[Json]) -> Iterator[tuple[Json, Step]]:
+        """Each finished tool call, after the row that dates it."""
+        return iter(())
+
+    def remark_in(self, row: Json) -> Remark | None:
+        return None
+
+    def folder_of(self, transcript: str) -> str:
+        """Where the session worked, if its rows do not say."""
+        return ""
+
+    # Settings
+
+    def user_folder(self) -> str:
+        moved = self.env.get(self.folder_variable)
+        return moved or os.path.join(self.env.home, self.folder)
+
+    def settings_folder(self, project: str | None) -> str:
+        """`project` is the project's root here and below, or None for the user's settings."""
+        return os.path.join(project, self.folder) if project else self.user_folder()
+
+    def hooks_file(self, project: str | None) -> str:
+        return os.path.join(self.settings_folder(project), "hooks.json")
+
+    def mcp_file(self, project: str | None) -> str:
+        return os.path.join(self.settings_folder(project), "mcp.json")
+
+    def has_kb_tools(self, env: Environment) -> bool:
+        """Whether kb's MCP server is in the client's settings, or comes with the plugin."""
+        scopes, server = (project_root(env.cwd), None), rb'"kb"\s*:\s*\{|mcp_servers\.kb\b'
+        return any(
+            self.has_plugin(each) or file_holds(self.mcp_file(each), server) for each in scopes
+        )
+
+    def hooks_preamble(self) -> Json:
+        """Keys that the hooks file needs beside `hooks`."""
+        return {}
+
+    def hook_setting(self, event: str, command: Command) -> Json:
+        handler = {"type": "command", "command": command.both, "timeout": TIMEOUT_SECONDS}
+        return {**self.matcher(event), "hooks": [handler]}
+
+    def server_hook(self, event: str) -> Json | None:
+        """The handler by which the client calls the plugin's MCP server at the event, if it can."""
+        return None
+
+    def local_settings_file(self, project: str | None) -> str:
+        """The settings that the team does not share, if the client keeps those apart."""
+        return self.hooks_file(project)
+
+    def hooks_switch(self, project: str | None) -> str:
+        """The setting that has turned all hooks off, and where it is, if there is one."""
+        return ""
+
+    def has_plugin(self, project: str | None) -> bool:
+        return False
+
+    def for_the_user(self, text: str) -> Json:
+        """A hook's output that the user is to see."""
+        return {"systemMessage": text}
+
+    def matcher(self, event: str) -> Json:
+        moment, tools = self.events[event], self.tools
+        if moment not in (BEFORE_TOOL, AFTER_TOOL) or not tools:
+            return {}
+        if self.reading_tool and (moment == BEFORE_TOOL or BEFORE_TOOL in self.mute_at):
+            tools += f"|{self.reading_tool}"
+        if self.delegating_tool and moment == BEFORE_TOOL:
+            tools += f"|^{self.delegating_tool}$"
+        return {"matcher": tools}
+
+    def mcp_setting(self, program: str) -> Json:
+        return {"command": program, "args": ["mcp"]}
+
+
+def read_bare_output(output: str, step: Step) -> None:
+    """With no exit code, only a failure can be told, and only one that is plainly stated."""
+    from kb.diagnose.failure import states_failure  # too slow for every call
+
+    if states_failure(output):
+        step.ended(FAILED, output)

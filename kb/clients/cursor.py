@@ -1,0 +1,72 @@
+"""Cursor, written from its docs and its SDK's hook runner. Its transcripts are not read."""
+
+from __future__ import annotations
+
+from kb.clients import messages
+from kb.clients.base import TIMEOUT_SECONDS, Client, Command
+from kb.clients.messages import FAILED, PASSED, HookEvent, Reply, Step
+from kb.clients.payloads import mapping_at, text_at
+from kb.clients.shells import command_first
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from kb.clients.payloads import Json
+
+EVENTS = {
+    "sessionStart": messages.START,
+    "beforeSubmitPrompt": messages.PROMPT,
+    "preToolUse": messages.BEFORE_TOOL,
+    "postToolUse": messages.AFTER_TOOL,
+    "postToolUseFailure": messages.AFTER_TOOL,
+    "sessionEnd": messages.END,
+}
+
+
+class Cursor(Client):
+    name = "cursor"
+    events = EVENTS
+    folder = ".cursor"
+    after_setup = "Open Cursor and trust the workspace."
+
+    def working_folder(self, payload: Json) -> str:
+        roots = payload.get("workspace_roots")
+        first_root = str(roots[0]) if roots and isinstance(roots, list) else ""
+        return text_at(payload, "cwd") or first_root or super().working_folder(payload)
+
+    def read_result(self, payload: Json, step: Step) -> None:
+        if "error_message" in payload:
+            refused = payload.get("failure_type") == "permission_denied"
+            if not refused and not payload.get("is_interrupt"):
+                step.ended(FAILED, text_at(payload, "error_message"))
+            return
+        result = mapping_at(payload, "tool_output")
+        output = "\n".join(
+            filter(None, (text_at(result, key) for key in ("output", "stdout", "stderr")))
+        )
+        if isinstance(exit_code := result.get("exitCode"), int):
+            step.exited(exit_code, output)
+        elif not step.call.command:
+            step.ended(PASSED)
+
+    def write(self, event: HookEvent, reply: Reply) -> Json:
+        if reply.deny:
+            # Its docs name the first, but its runner words the tool's error from the second.
+            return {"permission": "deny", "agent_message": reply.text, "user_message": reply.text}
+        go_on = {"continue": True} if event.moment == messages.PROMPT else {}
+        return {**go_on, "additional_context": reply.text}
+
+    def for_the_user(self, text: str) -> Json:
+        return {"additional_context": f"Tell the user this. {text}"}
+
+    def hooks_preamble(self) -> Json:
+        return {"version": 1}
+
+    def hook_setting(self, event: str, command: Command) -> Json:
+        return {"command": command_first(command.plain), "timeout": TIMEOUT_SECONDS}
+
+    def mcp_setting(self, program: str) -> Json:
+        # It starts a server from the user's settings in the home folder.
+        return {"command": program, "args": ["mcp", "--folder", "${workspaceFolder}"]}
+
+
+CLIENT = Cursor

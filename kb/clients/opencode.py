@@ -1,0 +1,53 @@
+"""OpenCode. It has no hooks, but loads a script, which sends payloads of kb's own design."""
+
+from __future__ import annotations
+
+import os
+
+from kb.clients import messages
+from kb.clients.base import Client
+from kb.clients.messages import PASSED, Step
+from kb.clients.payloads import text_at
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from kb.clients.payloads import Json
+    from kb.core.environment import Environment
+
+EVENTS = {
+    "start": messages.START,
+    "prompt": messages.PROMPT,
+    "before": messages.BEFORE_TOOL,
+    "after": messages.AFTER_TOOL,
+    "idle": messages.TURN_END,
+}
+
+
+class OpenCode(Client):
+    name = "opencode"
+    events = EVENTS
+    mute_at = (messages.BEFORE_TOOL,)
+    folder = ".opencode"
+    script = "kb.js"
+    after_setup = "Start OpenCode."
+
+    def read_result(self, payload: Json, step: Step) -> None:
+        if isinstance(exit_code := payload.get("exit_code"), int):
+            step.exited(exit_code, text_at(payload, "output"))
+        elif not step.call.command:  # a tool that fails is not reported at all
+            step.ended(PASSED)
+
+    def user_folder(self) -> str:
+        return os.path.join(os.path.dirname(self.env.user_dir("CONFIG")), "opencode")
+
+    def hooks_file(self, project: str | None) -> str:
+        return os.path.join(self.settings_folder(project), "plugins", self.script)
+
+    def has_kb_tools(self, env: Environment) -> bool:
+        return True  # the script brings the server
+
+    def mcp_setting(self, program: str) -> Json:
+        return {"type": "local", "command": [program, "mcp"]}
+
+
+CLIENT = OpenCode

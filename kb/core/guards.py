@@ -1,0 +1,317 @@
+"""Guards: conditions on a tool call that bring an entry's rule up before the call is made.
+
+A guard is a plain dict, as in the front matter. It has one or more of `command`, `path` and
+`regex`, all of which must hold, and may be limited to a `tool`. Hooks run this module before
+every tool call, so it imports almost nothing.
+"""
+
+from __future__ import annotations
+
+import re
+
+from kb.core import globs, launchers, regexes, shell, spellings
+from kb.core.errors import InvalidData
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+    Guard = dict[str, Any]
+
+ACTIONS = ("warn", "pause", "block")
+CONDITIONS = ("command", "path", "regex")
+EXAMPLES = ("fires_on", "quiet_on")
+SHELL_TOOLS = ("bash", "powershell")
+OWN_TOOLS = ("mcp__kb__", "mcp__plugin_kb_kb__", "mcp_kb_", "kb-", "kb_")  # as clients name them
+MAX_CONDITION_LENGTH = 1000
+MAX_REGEX_SIZE = 20_000
+
+EVERY_CALL = "^"  # the regex of a guard on a tool alone, since the format asks for a condition
+_ANY_CALL, _ANY_WRITE = "", "write"  # anchors
+
+
+class Call:
+    """What an agent is about to do: run `command`, or write `text` to `paths`."""
+
+    __slots__ = (
+        "_changed",
+        "_commands",
+        "_launched",
+        "command",
+        "in_home",
+        "paths",
+        "text",
+        "tool",
+    )
+
+    def __init__(
+        self, command: str = "", paths: Iterable[str] = (), tool: str = "", text: str = ""
+    ) -> None:
+        self.command = command
+        self.paths = tuple(paths)
+        self.tool = tool or ("Bash" if command else "Edit")
+        self.text = text
+        self.in_home: list[str] = []  # the changed files again, as `~/...`
+        self._commands: list[shell.Command] | None = None
+        self._launched: list[shell.Command] | None = None
+        self._changed: list[str] | None = None
+
+    def part(self, commands: list[shell.Command], changed: list[str], in_home: list[str]) -> Call:
+        """The same call as one project sees it: with only these commands and changed files."""
+        part = Call(self.command, (), self.tool, self.text)
+        part._commands, part._changed, part.in_home = commands, changed, in_home
+        return part
+
+    @property
+    def commands(self) -> list[shell.Command]:
+        if self._commands is None:
+            line = self.command
+            if self.tool.lower() == "powershell":  # there ` escapes, and \ separates folders
+                line = line.replace("\\", "/").replace("`", "\\")
+            self._commands = shell.commands_run_by(line)
+        return self._commands
+
+    @property
+    def all_commands(self) -> list[shell.Command]:
+        """With those that it hands on to a package runner, a container and the like."""
+        if self._launched is None:
+            self._launched = launchers.launched_by(self.commands)
+        return self.commands + self._launched
+
+    @property
+    def is_handed_on(self) -> bool:
+        return len(self.all_commands) > len(self.commands)
+
+    @property
+    def changed_paths(self) -> list[str]:
+        if self._changed is None:
+            by_shell = (path for each in self.commands for path in shell.files_changed_by(each))
+            self._changed = [*self.paths, *by_shell]
+        return self._changed
+
+    @property
+    def all_text(self) -> str:
+        """All that a guard might look at, in lower case."""
+        words = (word for command in self.all_commands for word in command.words)
+        texts = (self.command or self.text, *words, *self.changed_paths, *self.in_home)
+        return "\n".join(texts).casefold()
+
+    def is_by(self, tools: str) -> bool:
+        """Whether a guard's `tool` names this call's tool."""
+        name, wanted = self.tool.lower(), globs.alternatives(tools.lower())
+        names = {name}
+        if name in ("edit", "write"):  # clients draw the line between them differently
+            names = {"edit", "write"}
+        elif name.startswith("mcp__"):
+            names.add(name.rpartition("__")[2])
+        elif "_" in name or "-" in name:  # other clients say mcp_mail_send, mail-send or mail_send
+            names.add("mcp_" + name.replace("-", "_").removeprefix("mcp_"))
+            wanted += tuple(each.replace("__", "_").replace("-", "_") for each in wanted)
+        return any(globs.glob_matches(each, name) for each in wanted for name in names)
+
+
+def clean_guard(raw: object) -> Guard:
+    """Validate a guard from a file, a flag or an import."""
+    guard = spelt_out(raw)
+    _validate(guard)
+    return guard
+
+
+def spelt_out(raw: object) -> Guard:
+    """A guard with its keys in their one spelling. A bare string is a command guard."""
+    if isinstance(raw, str):
+        raw = {"command": raw}
+    if not hasattr(raw, "items"):
+        raise _invalid("A guard must be a mapping or a command.", "Write `- command: git push -f`.")
+    guard: Guard = {}
+    for given_key, value in raw.items():
+        key = str(given_key).strip().lower().replace("-", "_")
+        if key in EXAMPLES:
+            items = value if isinstance(value, list | tuple) else [value]
+            if examples := [text for item in items if (text := _text(key, item))]:
+                guard[key] = examples
+        elif key in (*CONDITIONS, "action", "tool"):
+            if (text := _text(key, value)).strip():
+                guard[key] = text if key == "regex" else text.strip()
+        else:
+            guard[given_key] = value
+    if "action" in guard:
+        guard["action"] = guard["action"].lower()
+    if "tool" in guard and not any(key in guard for key in CONDITIONS):
+        guard["regex"] = EVERY_CALL
+    return guard
+
+
+def fires(guard: Guard, call: Call) -> bool:
+    """A regex that runs out of time has found nothing."""
+    try:
+        return fires_within(regexes.REGEX_SECONDS, guard, call)
+    except TimeoutError:
+        return False
+
+
+def fires_within(seconds: float, guard: Guard, call: Call) -> bool:
+    if "tool" in guard and not call.is_by(guard["tool"]):
+        return False
+    if "command" in guard and not (_names_tool(guard, call) or _runs_command(guard, call)):
+        return False
+    if "path" in guard:
+        paths = call.changed_paths + (call.in_home if "~/" in guard["path"] else [])
+        if not any(globs.covers(guard["path"], path) for path in paths):
+            return False
+    if "regex" in guard and not is_on_a_tool(guard):
+        subject = call.command if _reads_only_commands(guard) else call.command or call.text
+        return bool(subject) and regexes.regex_matches(guard["regex"], subject, seconds)
+    return True
+
+
+def is_on_a_tool(guard: Guard) -> bool:
+    """Whether the guard has no regex of its author's, and minds every call of its `tool`."""
+    return "tool" in guard and guard.get("regex") == EVERY_CALL
+
+
+def action_of(guard: Guard, severity: str) -> str:
+    """kb writes an action into each new guard. One that has none goes by its entry's severity."""
+    return str(guard.get("action") or ("pause" if severity in ("critical", "high") else "warn"))
+
+
+def describe(guard: Guard) -> str:
+    keys = ("command", "path", "tool") if is_on_a_tool(guard) else (*CONDITIONS, "tool")
+    return ", ".join(f"{key} `{guard[key]}`" for key in keys if key in guard)
+
+
+def failed_examples(guard: Guard) -> list[str]:
+    """A message for each `fires_on` or `quiet_on` example that the guard gets wrong."""
+    return [
+        f"The guard on {describe(guard)} {fault} `{example}`, which is listed under {key}."
+        for key, fault in zip(EXAMPLES, ("does not fire on", "fires on"), strict=True)
+        for example in guard.get(key, ())
+        if fires(guard, _example_call(guard, example)) != (key == "fires_on")
+    ]
+
+
+def anchor(guard: Guard) -> str:
+    """The key to file a guard under: it can fire only on a call whose `probes` hold this key."""
+    if "command" in guard:
+        programs = {shell.program_name(words[0]) for words in variants(guard["command"])}
+        if len(programs) == 1 and not globs.is_glob(program := programs.pop()):
+            return _ANY_CALL if program.startswith("mcp_") else f"run:{program}"
+    return _ANY_WRITE if "path" in guard else _ANY_CALL
+
+
+def needed_texts(guard: Guard) -> list[str]:
+    """Texts of which a call's `all_text` must hold one, or else the guard is not worth trying."""
+    if "regex" in guard:
+        return regexes.regex_literals(guard["regex"])
+    if "command" in guard:
+        choices = [spellings.unvarying_words(words) for words in variants(guard["command"])]
+    else:
+        choices = [*map(globs.segments, globs.alternatives(guard.get("path", "")))]
+    return [globs.longest_literal(words).casefold() for words in choices] or [""]
+
+
+def probes(call: Call) -> set[str]:
+    """The anchors of all guards that might fire on this call."""
+    programs = {name for each in call.all_commands for name in spellings.program_names(each)}
+    keys = {f"run:{name[:MAX_CONDITION_LENGTH]}" for name in (*programs, call.tool)}
+    return keys | {_ANY_CALL, _ANY_WRITE if call.changed_paths else _ANY_CALL}
+
+
+def variants(words: str) -> list[list[str]]:
+    """The words of each command that a guard names: `{npm,pnpm} link` names two, and itself."""
+    lines = dict.fromkeys([words, *globs.expand_braces(words)])
+    return [command.words for line in lines for command in shell.split(line)[:1] if command.words]
+
+
+def _invalid(message: str, hint: str) -> InvalidData:
+    return InvalidData(message, hint, key="guards")
+
+
+def _text(key: str, value: object) -> str:
+    if value is not None and not isinstance(value, str | int | float):
+        raise _invalid(f"A guard's `{key}` must be text.", "Put it in quotes.")
+    return "" if value is None else str(value)
+
+
+def _validate(guard: Guard) -> None:
+    if not any(key in guard for key in CONDITIONS):
+        raise _invalid(
+            "A guard has nothing to match.", "Give it a `command`, `path`, `regex` or `tool`."
+        )
+    if guard.get("action", "warn") not in ACTIONS:
+        raise _invalid(f"{guard['action']!r} is not a guard action.", "Use warn, pause or block.")
+    for key in CONDITIONS:
+        if len(guard.get(key, "")) > MAX_CONDITION_LENGTH:
+            limit = f"{MAX_CONDITION_LENGTH:,} characters"
+            raise _invalid(f"A guard's `{key}` is longer than {limit}.", "Shorten it.")
+    if "command" in guard:
+        commands = shell.split(guard["command"])
+        if len(commands) != 1 or commands[0].outputs:
+            raise _invalid(
+                f"The guard `{guard['command']}` is not the words of one command.",
+                "Use a `regex` guard for pipes, redirections and several commands.",
+            )
+    if "path" in guard and not globs.segments(guard["path"]):
+        raise _invalid(f"The guard path `{guard['path']}` names no file.", "Use `**` for all.")
+    if "regex" in guard:
+        _validate_regex(guard["regex"])
+
+
+def _validate_regex(pattern: str) -> None:
+    try:
+        re.compile(pattern)
+        size = regexes.regex_size(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise _invalid(
+            f"The guard regex `{pattern}` is not valid: {error}.",
+            "Use Python's syntax, in single quotes.",
+        ) from None
+    if size > MAX_REGEX_SIZE:
+        raise _invalid(f"The guard regex `{pattern}` repeats too much.", "Use `+` for `{n}`.")
+
+
+def _names_tool(guard: Guard, call: Call) -> bool:
+    """Whether the guard's `command` is no command, but the name of the tool that is called."""
+    name = guard["command"]
+    return not call.command and (call.is_by(name) if name.startswith("mcp_") else name == call.tool)
+
+
+def _reads_only_commands(guard: Guard) -> bool:
+    """A regex looks at written text only if its guard names a path, or a tool that is no shell."""
+    named = guard["command"] if guard.get("command", "").startswith("mcp__") else "bash"
+    tools = globs.alternatives(str(guard.get("tool", named)).lower())
+    return "path" not in guard and all(tool in SHELL_TOOLS for tool in tools)
+
+
+def _runs_command(guard: Guard, call: Call) -> bool:
+    """Reads the guard as widely as its `quiet_on` examples allow, and at least as written."""
+    named = variants(guard["command"])
+    quiet = [_example_call(guard, example) for example in guard.get("quiet_on", ())]
+
+    def runs(call: Call, handed_on: bool, respelt: bool) -> bool:
+        matches = spellings.matches_in_any_spelling if respelt else spellings.matches_as_written
+        commands = call.all_commands if handed_on else call.commands
+        return any(matches(wanted, command) for wanted in named for command in commands)
+
+    if runs(call, handed_on=False, respelt=False):
+        return True
+    # An example that holds the words as written is quiet for another reason, such as a regex.
+    quiet = [example for example in quiet if not runs(example, handed_on=False, respelt=False)]
+    readings = [(True, False), (False, True), (True, True)]
+    if not call.is_handed_on and not any(example.is_handed_on for example in quiet):
+        readings = [(False, True)]  # the other two would only say the same again
+    return any(
+        runs(call, *reading) and not any(runs(example, *reading) for example in quiet)
+        for reading in readings
+    )
+
+
+def _example_call(guard: Guard, example: str) -> Call:
+    tool = "".join(globs.alternatives(guard.get("tool", ""))[:1])
+    if "command" in guard or _reads_only_commands(guard) or tool.lower() in SHELL_TOOLS:
+        return Call(command=example, tool=tool)
+    if "regex" not in guard or (is_on_a_tool(guard) and "path" in guard):
+        return Call(paths=[example], tool=tool)
+    # The example is the text that is written; a glob matches itself, so it can be the path.
+    return Call(paths=[guard.get("path", "")], tool=tool, text=example)

@@ -1,0 +1,52 @@
+"""After a tool call: record a failure, or see whether a success has fixed one."""
+
+from __future__ import annotations
+
+import json
+
+from kb.clients.messages import FAILED, PASSED, UNKNOWN, Step
+from kb.core.environment import Environment
+from kb.core.guards import Call
+from kb.core.identity import project_at
+from kb.learning import fixes
+from kb.learning.database import Database, Kind, Notes
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from kb.clients.base import Client
+
+
+def after_tool(step: Step, env: Environment, client: Client | None = None) -> str:
+    if step.reads:  # a look at a file neither fails in earnest nor fixes anything
+        return ""
+    if step.job and not _ends_a_job(step, env):
+        return ""
+    outcome = fixes.outcome_of(step)
+    if outcome == FAILED:
+        from kb.hooks.failure import on_failure
+
+        return on_failure(step, env)
+    if outcome != PASSED:
+        return ""
+    with Database.open_or_forget(env) as database:
+        fixed = fixes.note_pass(database, step, lambda: project_at(env).name)
+        if not fixed:
+            return ""
+        from kb.hooks.fixed import on_fixed
+
+        return on_fixed(fixed, database, has_tools=bool(client and client.has_kb_tools(env)))
+
+
+def _ends_a_job(step: Step, env: Environment) -> bool:
+    """Keep a command that goes on, or give it to the step that has read how it ended."""
+    from kb.redact import redact  # few calls start a job
+
+    with Database.open_or_forget(env) as database:
+        notes = Notes(database, step.session)
+        if step.call.command:
+            notes.put(Kind.JOB, step.job, json.dumps([step.call.tool, redact(step.call.command)]))
+        elif step.outcome != UNKNOWN and (started := notes.take(Kind.JOB, step.job)):
+            tool, command = json.loads(started)
+            step.call = Call(command, tool=tool)
+            return True
+    return False

@@ -1,0 +1,125 @@
+"""Before a tool call: guards, cues and workarounds. With nothing to say it loads only SQLite."""
+
+from __future__ import annotations
+
+import os
+from contextlib import ExitStack, closing, contextmanager
+
+from kb.clients import reference
+from kb.clients.messages import Reply, Step
+from kb.core.activity import Activity, code_in
+from kb.core.environment import Environment
+from kb.core.guards import OWN_TOOLS, Call
+from kb.core.project import from_project_root
+from kb.core.targets import parts_by_project
+from kb.error_log import swallowing
+from kb.hooks import workaround_reply
+from kb.store.catalog.cues import cued_by
+from kb.store.catalog.guards import firing_guards
+from kb.store.catalog.reader import Reader
+from kb.store.config import Stores
+from kb.store.reading import bring_up_to_date, catalogs_in_reach, leave_to_a_job
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from kb.store.catalog.guards import GuardRow
+    from kb.store.places import Store
+
+_UNSURE = "Guards may be missing or out of date. `kb doctor` says why."
+_UNREAD = "Some guards have not been read yet. Only those most like this call were checked."
+_PRINTERS = ("cat", "head", "tail", "sed", "nl", "less", "bat")
+
+
+def before_tool(step: Step, env: Environment) -> Reply:
+    """The guards that fire on a call, the rules whose scope it meets, and any known workaround."""
+    reply, said, stores = Reply(), [], Stores(env)
+    with _catalogs_of(stores, [step.call]) as catalogs:
+        if rows := _firing(step, stores, catalogs):
+            from kb.hooks.guard_reply import reply_to_guards  # most calls meet no guard
+
+            reply = reply_to_guards(rows, step, env)
+        with swallowing(env, "cues", Exception):
+            if not reply.deny and (cued := cued_by(_activity(step, env), catalogs)):
+                from kb.hooks.rules import rules_at_cues  # most calls meet no cue
+
+                said.append(rules_at_cues(cued, step, stores, [row["id"] for row in rows]))
+    with swallowing(env, "workarounds", Exception):
+        if step.call.command and not rows:
+            said.append(workaround_reply.before_command(step, stores))
+    if text := "\n".join(filter(None, said)):
+        reply.text = "\n".join(filter(None, [reply.text, reference.wrap(text)]))
+    return reply
+
+
+def guards_on(steps: list[Step], env: Environment) -> list[GuardRow]:
+    """The guards that fire on any of these calls. Nothing is counted or said."""
+    stores = Stores(env)
+    with _catalogs_of(stores, [step.call for step in steps]) as catalogs:
+        return [row for step in steps for row in _firing(step, stores, catalogs)]
+
+
+def _firing(step: Step, stores: Stores, catalogs: list[Reader]) -> list[GuardRow]:
+    """The guards that fire in each project that a call is about, with that project's `folder`.
+
+    `catalogs` are those of the session's own folder. `cd ../api && make` opens `../api`'s too.
+    """
+    env, call, rows = stores.env, step.call, []
+    parts = {} if call.tool.startswith(OWN_TOOLS) else parts_by_project(call, env, step.cwd)
+    for folder, part in parts.items():
+        with swallowing(env, "guards", Exception):  # one project's fault silences no other
+            is_here = folder == env.cwd
+            fired = firing_guards(part, stores, catalogs) if is_here else _at(folder, part, env)
+            rows += [row | {"folder": folder} for row in fired]
+            continue
+        env.gaps.append(_UNSURE)
+    return rows
+
+
+def _at(folder: str, call: Call, env: Environment) -> list[GuardRow]:
+    """The guards that fire on a call in another project's folder."""
+    stores = Stores(env.at(folder))
+    with _catalogs_of(stores, [call]) as catalogs:
+        return firing_guards(call, stores, catalogs)
+
+
+@contextmanager
+def _catalogs_of(stores: Stores, calls: list[Call]) -> Iterator[list[Reader]]:
+    """The catalogs in reach, up to date. One that cannot be updated keeps its old guards."""
+    gaps = stores.env.gaps
+    text = " ".join(part for call in calls for part in (call.command, *call.paths, call.tool))
+
+    def read(store: Store) -> Reader:
+        catalog = stack.enter_context(closing(Reader(store, call=text)))
+        with swallowing(stores.env, "guards", Exception):
+            bring_up_to_date(catalog, gaps.append)
+            return catalog
+        gaps.append(_UNSURE)
+        return catalog
+
+    with ExitStack() as stack:
+        catalogs = catalogs_in_reach(stores, read, gaps.append)
+        yield catalogs
+    if any(catalog.behind for catalog in catalogs):
+        gaps.append(leave_to_a_job(stores, catalogs))
+    if any(catalog.lacks_guards for catalog in catalogs):
+        gaps.append(_UNREAD)
+
+
+def _activity(step: Step, env: Environment) -> Activity:
+    call = step.call
+    # Some clients have no tool for reading, and print a file through the shell.
+    printed = [
+        word
+        for command in call.commands
+        if command.program in _PRINTERS
+        for word in command.words[1:]
+        if os.path.isfile(os.path.join(env.cwd, word))
+    ]
+    touched = (*step.reads, *call.changed_paths, *printed)
+    paths = [from_project_root(path, env.cwd) for path in touched]
+    written = code_in(paths[0], call.text.splitlines()) if call.paths else ""
+    # A file outside the project, such as a dependency's, is none of its rules' business.
+    own = [path for path in paths if not os.path.isabs(path) or path in call.paths]
+    return Activity(own, written, step.replaced, call)

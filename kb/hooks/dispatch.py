@@ -1,0 +1,203 @@
+"""`kb hook CLIENT [EVENT] [FLAGS]`: answers a client's payload in its own format.
+
+Whatever happens it exits 0 within its deadline, since clients read other codes as a veto. It
+runs around every tool call, so each moment imports only what that moment needs.
+"""
+
+from __future__ import annotations
+
+import _thread
+import json
+import os
+import sys
+
+from kb import error_log
+from kb.clients import client_named, messages
+from kb.clients.messages import HookEvent, Reply
+from kb.core.environment import Environment
+from kb.core.errors import InvalidData, UsageError
+from kb.core.text import encoding_of
+from kb.hooks import once, whereabouts
+from kb.learning.database import Database, Kind, Notes, checksum
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from kb.clients.base import Client
+    from kb.clients.payloads import Json
+
+DEADLINE_SECONDS = 4.0
+LONG_DEADLINE_SECONDS = 8.0  # a wait is better than a missing guard or brief
+_WORTH_A_WAIT = (messages.START, messages.SUBAGENT_START, messages.BEFORE_TOOL)
+MAX_PAYLOAD_BYTES = 50 * 1024 * 1024
+_OUT_OF_TIME = TimeoutError("gave up at the deadline")
+_FAILED = "A hook failed, so guards and rules may be missing. `kb doctor` says why."
+_UNCHECKED = "kb: ran out of time, so no guard or rule was checked here. `kb doctor` says why."
+
+
+class Hearing:
+    """One event on its way to an answer. `route` is how it came: see once.py."""
+
+    def __init__(self, client: Client, payload: Json, name: str = "", route: str = "") -> None:
+        sender = client.acting_for(payload)
+        self._client, self._event = sender or client, sender and sender.read(payload, name)
+        self._route = checksum(client.name, route, str(payload.get("kb_route")))
+
+    @property
+    def seconds(self) -> float:
+        """How long its answer may take."""
+        is_worth_it = self._event and self._event.moment in _WORTH_A_WAIT
+        return LONG_DEADLINE_SECONDS if is_worth_it else DEADLINE_SECONDS
+
+    def answer(self, *, sync: bool = False) -> Json | None:
+        """What the hook prints, if anything."""
+        client, event = self._client, self._event
+        if not event:
+            return None
+        if sync and event.moment in (messages.START, messages.END):
+            from kb.store.background import start_sync
+
+            start_sync(event.env)
+        if event.moment == messages.END or not once.is_first(event, client.name, self._route):
+            return None
+        try:
+            reply = _reply_to(event, client)
+        except Exception as error:
+            error_log.log(event.env, f"{client.name} {event.name}", error)
+            reply = Reply()
+            event.env.gaps.append(_FAILED)
+        if event.env.gaps and event.moment != messages.TURN_END:
+            reply = once.with_gaps(reply, event)
+        if client.mute_at and not reply.deny:
+            reply = _hold_until_heard(reply, event, client)
+        if event.delegation and not reply.deny:
+            from kb.hooks.prompt import with_shortlist
+
+            with error_log.swallowing(event.env, "a subagent's shortlist", Exception):
+                reply.new_input = with_shortlist(event, client)
+        if event.moment == messages.START and (warning := _on_unsafe_lines(event.env)):
+            reply = Reply(f"{reply.text}\nkb: Tell the user this. {warning}".strip())
+            return client.for_the_user(warning) | client.write(event, reply)
+        return client.write(event, reply) if reply.text or reply.new_input else None
+
+    def give_up(self) -> Json | None:
+        """At the deadline: leave the work to a job, so that a later hook has less, and say so."""
+        from kb.store.background import catch_up
+
+        event = self._event
+        if not event:
+            return None
+        error_log.log(event.env, f"{self._client.name} {event.name}", _OUT_OF_TIME)
+        catch_up(event.env)
+        if event.moment in (messages.TURN_END, messages.END):
+            return None
+        reply = _hold_until_heard(Reply(_UNCHECKED), event, self._client)
+        return self._client.write(event, reply) if reply.text else None
+
+
+def main(argv: list[str]) -> int:
+    env, where = Environment(), " ".join(argv[:2])
+    running, hearings = _thread.allocate_lock(), list[Hearing]()
+    running.acquire()
+    try:
+        _thread.start_new_thread(_exit_at_deadline, (running, hearings, env, where))
+        words = [word for word in argv if not word.startswith(("-", "#"))]
+        client = client_named(words[0] if words else "", env)
+        route = " ".join(word for word in argv if word.startswith("--"))
+        data = sys.stdin.buffer.read(MAX_PAYLOAD_BYTES + 1)
+        if not data and (warning := _on_unsafe_lines(env)):
+            _print(client.for_the_user(warning))  # such a line has lost the payload
+        hearings.append(Hearing(client, _payload_in(data), "".join(words[1:2]), route))
+        _print(hearings[0].answer(sync="--sync" in argv))
+    except (Exception, KeyboardInterrupt) as error:
+        error_log.log(env, where, error)
+        if isinstance(error, UsageError):  # most likely typed by a person
+            print(f"kb: {error}", file=sys.stderr)
+    finally:
+        running.release()
+    return 0
+
+
+def answer(client: Client, payload: Json, name: str = "", *, sync: bool = False) -> Json | None:
+    return Hearing(client, payload, name).answer(sync=sync)
+
+
+def _reply_to(event: HookEvent, client: Client) -> Reply:
+    if event.moment == messages.BEFORE_TOOL:
+        from kb.hooks.before_tool import before_tool
+
+        whereabouts.note_tool_call(event)
+        return before_tool(event.step, event.env)
+    if event.moment == messages.AFTER_TOOL:
+        from kb.hooks.after_tool import after_tool
+
+        return Reply(after_tool(event.step, event.env, client))
+    if event.moment == messages.PROMPT:
+        from kb.hooks.prompt import on_prompt
+
+        return Reply(on_prompt(event))
+    if event.moment in (messages.START, messages.SUBAGENT_START):
+        from kb.hooks.start import on_start
+
+        return Reply(on_start(event, client))
+    if event.moment == messages.TURN_END:
+        from kb.hooks.turn_end import on_turn_end
+
+        on_turn_end(event, client)  # any text here would force another turn
+    return Reply()
+
+
+def _on_unsafe_lines(env: Environment) -> str:
+    from kb.clients.unsafe_lines import warnings_of_unsafe_lines
+
+    return " ".join(warnings_of_unsafe_lines(env))
+
+
+def _hold_until_heard(reply: Reply, event: HookEvent, client: Client) -> Reply:
+    """Keep text that the client would drop now, and deliver it with the next tool result."""
+    must_hold = bool(reply.text) and event.moment in client.mute_at
+    if not must_hold and event.moment != messages.AFTER_TOOL:
+        return reply
+    with Database.open_or_forget(event.env) as database:
+        notes = Notes(database, event.session)
+        if must_hold:
+            notes.add(Kind.TEXT_HELD, checksum(reply.text), reply.text)
+            return Reply()
+        held = [notes.take(Kind.TEXT_HELD, key) for key in notes.all(Kind.TEXT_HELD)]
+    # Any older text is for a call long past.
+    return Reply("\n".join(filter(None, [*held[-2:], reply.text])))
+
+
+def _payload_in(data: bytes) -> Json:
+    if len(data) > MAX_PAYLOAD_BYTES:
+        while sys.stdin.buffer.read(1 << 20):  # the client would take a closed pipe for a crash
+            pass
+        raise InvalidData("The hook's input is over the limit of 50 MB.")
+    try:
+        payload = json.loads(data.decode(encoding_of(data), "replace"))
+    except (ValueError, RecursionError):
+        payload = None
+    if not isinstance(payload, dict):
+        raise InvalidData("The hook's input is not a JSON object.")
+    return payload
+
+
+def _print(output: Json | None) -> None:
+    try:
+        print(f"{json.dumps(output)}\n" if output else "", end="", flush=True)
+    except BrokenPipeError:  # Python would flush again as it exits, and fail with code 120
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _exit_at_deadline(
+    running: _thread.LockType, hearings: list[Hearing], env: Environment, where: str
+) -> None:
+    if running.acquire(timeout=DEADLINE_SECONDS):
+        return
+    if not running.acquire(timeout=hearings[0].seconds - DEADLINE_SECONDS if hearings else 0):
+        try:
+            if hearings:
+                _print(hearings[0].give_up())
+            else:
+                error_log.log(env, where, _OUT_OF_TIME)
+        finally:
+            os._exit(0)

@@ -1,0 +1,90 @@
+"""What the agent is told when guards fire, and whether its call goes ahead."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from kb.actions.guards import observe
+from kb.actions.workspace import Workspace
+from kb.clients import reference
+from kb.clients.messages import Reply, Step
+from kb.core.environment import Environment
+from kb.core.guards import ACTIONS, action_of
+from kb.error_log import swallowing
+from kb.hooks.tasks import note_mistakes
+from kb.learning.database import Database, Kind, Notes, checksum
+from kb.model.ids import digest
+
+if TYPE_CHECKING:
+    from kb.store.catalog.guards import GuardRow
+
+MAX_SHOWN = 5
+_ADVICE = {
+    "warn": "A kb guard matched this call. It was not stopped; check it against the rule.",
+    "pause": "A kb guard held this call back, so it did not run. Follow the rule instead. If the "
+    "rule does not apply here, make the same call again and it will go through.",
+    "block": "A kb guard blocks this call, so it did not run, and a repeat will not either. "
+    "Follow the rule, or ask the user.",
+}
+
+
+def reply_to_guards(rows: list[GuardRow], step: Step, env: Environment) -> Reply:
+    action, rules = decide(rows, step, env)
+    if not rules:
+        return Reply()
+    return Reply(reference.wrap(rules, _ADVICE[action]), deny=action != "warn")
+
+
+def decide(
+    rows: list[GuardRow], step: Step, env: Environment, *, may_pause: bool = True
+) -> tuple[str, str]:
+    """The strongest action among the guards that fired, and their rules; or two empty texts."""
+    strongest: dict[str, GuardRow] = {}
+    for row in sorted(rows, key=lambda row: -ACTIONS.index(_action(row))):
+        strongest.setdefault(f"{row['store']}:{row['id']}", row)
+    call = step.call
+    target = checksum(step.subagent, call.command.strip(), *call.paths)
+    very_call = digest(target, call.tool, call.text, step.replaced, step.manner, step.cwd)
+    actions = {}
+    with Database.open_or_forget(env) as database:
+        notes = Notes(database, step.session)
+        for name, row in strongest.items():
+            action = _action(row)
+            # With no memory of this attempt, a pause would hold every repeat too.
+            if action == "pause" and not (may_pause and database.durable):
+                action = "warn"
+            # A pause lets only the very same call through. A warning is given once for a file.
+            is_first = notes.add(
+                Kind.GUARD_FIRED, f"{name} {very_call if action == 'pause' else target}"
+            )
+            if is_first or action == "block" or (action == "warn" and step.call.command):
+                actions[name] = action
+        note_mistakes(notes, [strongest[name]["id"] for name in actions])
+    if not actions:
+        return "", ""
+    regressed = {
+        name
+        for name, action in actions.items()
+        if count_fired(strongest[name], step.session, env, action=action)
+    }
+    lines = [
+        reference.rule_line(strongest[name]) + (reference.REGRESSION if name in regressed else "")
+        for name in list(actions)[:MAX_SHOWN]
+    ]
+    return max(actions.values(), key=ACTIONS.index), "\n".join(lines)
+
+
+def _action(row: GuardRow) -> str:
+    return action_of(row["guard"], row["severity"])
+
+
+def count_fired(row: GuardRow, session: str, env: Environment, **details: str) -> bool:
+    """Count a guard's entry as fired, and return whether that is a regression."""
+    with (
+        swallowing(env, "guards", Exception),  # the rule matters more than the count
+        Workspace(env.at(row["folder"])) as workspace,  # it may be out of the session's reach
+    ):
+        return observe(
+            workspace, f"{row['store']}:{row['id']}", "fired", session=session, **details
+        )
+    return False

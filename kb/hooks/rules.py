@@ -1,0 +1,127 @@
+"""Rules at a file, at new code or before a command, and what an agent has been told so far."""
+
+from __future__ import annotations
+
+import json
+from itertools import islice
+
+from kb.clients import reference
+from kb.clients.messages import Step
+from kb.error_log import swallowing
+from kb.learning.database import Database, Kind, Notes, checksum
+from kb.store.format.usage_queue import append_usage
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+    from typing import Any
+
+    from kb.store.catalog.cues import Cued
+    from kb.store.config import Stores
+
+_MOST_IN_FULL = 3
+_MOST_MATCHES = 12  # that fit in one message; any others speak at their next match
+_FILE_LINES = 3
+_SESSION_FILE_LINES = 24
+_SEVERITIES = ("critical", "high", "medium", "low")  # as in model/entry.py, which is slow to load
+
+
+class Told:
+    """What one agent has been told since its context was last cleared."""
+
+    def __init__(self, notes: Notes, subagent: str) -> None:
+        self._notes = notes
+        self._subagent = subagent
+
+    def rules(self) -> dict[str, str]:
+        """For each rule's id, where it was listed: at a "prompt", at a "file", or else ""."""
+        return self._notes.all(Kind.RULE_SHOWN, agent=self._subagent)
+
+    def lines(self, listed_at: str) -> int:
+        return list(self.rules().values()).count(listed_at)
+
+    def add(self, id_: str, listed_at: str = "") -> bool:
+        """Whether the rule is new to this agent. Of two hooks that race, only one is told so."""
+        return self._notes.add(Kind.RULE_SHOWN, id_, listed_at, agent=self._subagent)
+
+    def is_first(self, kind: Kind, name: str) -> bool:
+        """Whether something happens to this agent for the first time, such as RULE_MATCHED."""
+        return self._notes.add(kind, name, agent=self._subagent)
+
+    def file_order(self) -> list[str]:
+        """Ids, the best for its prompt first. A subagent that had no prompt takes its parent's."""
+        own = self._notes.get(Kind.FILE_ORDER, agent=self._subagent)
+        return list(json.loads(own or self._notes.get(Kind.FILE_ORDER) or "[]"))
+
+    def keep_file_order(self, ids: list[str]) -> None:
+        self._notes.put(Kind.FILE_ORDER, value=json.dumps(ids), agent=self._subagent)
+
+
+def rules_at_cues(cued: list[Cued], step: Step, stores: Stores, guarded: Iterable[str]) -> str:
+    """`guarded` are the ids of rules that a guard has just given."""
+    with Database.open_or_forget(stores.env) as database:
+        told = Told(Notes(database, step.session), step.subagent)
+        for id_ in guarded:
+            told.add(id_)
+            told.is_first(Kind.RULE_MATCHED, id_)
+        matches = _matches([each for each in cued if not each.is_file], told, stores, step)
+        # With no memory, every call would repeat a file's rules.
+        covering = [each for each in cued if each.is_file and database.durable]
+        lines = _for_files(covering, told, stores, step)
+        known = told.rules()
+        for each in cued:
+            if each.id in known and told.is_first(Kind.RULE_USED, each.id):
+                _note_use(each, stores)
+    form = reference.in_full if len(matches) <= _MOST_IN_FULL else reference.short_lines
+    parts = (form(matches, "this step"), reference.short_lines(lines, "this file"))
+    return "\n".join(filter(None, parts))
+
+
+def _matches(cued: list[Cued], told: Told, stores: Stores, step: Step) -> list[dict[str, Any]]:
+    """The rules whose code or command is met for the first time.
+
+    One that was in the brief or a list speaks again, since the mistake is about to be made anyway.
+    """
+    offered = sorted(_offered(cued, stores, step), key=_gravity)
+    new = (rule for rule in offered if told.is_first(Kind.RULE_MATCHED, rule["id"]))
+    rules = list(islice(new, _MOST_MATCHES))
+    for rule in rules:
+        told.add(rule["id"])
+    return rules
+
+
+def _for_files(cued: list[Cued], told: Told, stores: Stores, step: Step) -> list[dict[str, Any]]:
+    """At the first read of a file, a few new rules that cover it, the best for the prompt first."""
+    if not cued or not told.is_first(
+        Kind.FILE_READ, checksum(*sorted({each.why for each in cued}))
+    ):
+        return []
+    places = {id_: place for place, id_ in enumerate(told.file_order())}
+    offered = sorted(
+        _offered(cued, stores, step),
+        key=lambda rule: (places.get(rule["id"], len(places)), _gravity(rule)),
+    )
+    room = min(_FILE_LINES, _SESSION_FILE_LINES - told.lines("file"))
+    return list(islice((rule for rule in offered if told.add(rule["id"], "file")), max(room, 0)))
+
+
+def _offered(cued: list[Cued], stores: Stores, step: Step) -> Iterator[dict[str, Any]]:
+    for each in cued:
+        rule, store = each.rule(), each.store
+        if stores.may_volunteer(store, rule["audience"], command=step.call.command):
+            origin = stores.origin(store, rule["audience"])
+            yield rule | {"store": store.name, "origin": origin, "why": each.why}
+
+
+def _gravity(rule: dict[str, Any]) -> tuple[int, int, str]:
+    """A key that sorts the most severe rules first, and then the most repeated."""
+    return _SEVERITIES.index(rule["severity"]), -rule["xN"], rule["id"]
+
+
+def _note_use(cued: Cued, stores: Stores) -> None:
+    """The agent has the rule, and is working in its scope. That keeps it from graduating."""
+    if not cued.store.is_built_in and stores.takes_unasked(
+        cued.store, cued.catalog.stated_settings.get("projects")
+    ):
+        with swallowing(stores.env, "queue usage", OSError):
+            append_usage(cued.store, [{"day": stores.env.today(), "shown": {cued.id: 1}}])

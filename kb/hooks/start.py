@@ -1,0 +1,97 @@
+"""A session or a subagent starts: give it the rules that cannot wait for their moment."""
+
+from __future__ import annotations
+
+from kb.actions.brief import note_briefed, opening_rules
+from kb.actions.workspace import Workspace
+from kb.clients import reference, serving
+from kb.clients.base import Client
+from kb.clients.messages import START, HookEvent
+from kb.core.text import one_line, plural
+from kb.hooks import once, whereabouts, workaround_reply
+from kb.hooks.rules import Told
+from kb.learning.database import IN_CONTEXT, Database, Notes
+from kb.learning.failures import read_failures, recent_in, without_routine
+from kb.learning.workarounds import Workaround, Workarounds
+from kb.model.brief import RULE_LENGTH, Opening, Rule
+from kb.store.config import Stores
+
+_MAX_WARNINGS = 2
+_MAX_WORKAROUNDS = 3
+
+
+def on_start(event: HookEvent, client: Client) -> str:
+    warnings: list[str] = []  # such as a store that a sparse checkout leaves out
+    with (
+        Database.open_or_forget(event.env) as database,
+        Workspace(event.env, notify=warnings.append) as workspace,
+        workspace.one_look(),
+    ):
+        notes = Notes(database, event.session)
+        if event.moment == START:
+            if not event.resumed:  # whatever was shown has left the model's context
+                notes.forget(*IN_CONTEXT)
+            whereabouts.note(notes, event.env)
+            serving.unmark_session(event.env, event.session)  # its last server may have died
+            database.forget_old_sessions()
+            _index_new_entries(workspace)
+        opening = opening_rules(workspace)
+        told = Told(notes, event.step.subagent)
+        new = [rule for rule in (*opening.rules, *opening.spare) if told.add(rule.entry.id)]
+        note_briefed(workspace, [rule.entry.id for rule in new if rule in opening.rules])
+        lines = ["Rules from past mistakes:", *map(_rule_line, new)] if new else []
+        known = Workarounds(database).of(workspace.project)
+        confirmed = [one for one in known if _is_news(one, opening, workspace.stores)][
+            :_MAX_WORKAROUNDS
+        ]
+        if news := [one for one in confirmed if told.add(one.id)]:
+            lines += ["Workarounds learnt in this project:", *map(workaround_reply.line, news)]
+        if new or (not event.resumed and (opening.waiting or opening.over_budget)):
+            recent = recent_in(
+                workspace.stores.project, read_failures(database), event.env.seconds()
+            )
+            errors = {each.pattern for each in without_routine(recent) if each.status == "open"}
+            lines += _left_out(opening, len(errors))
+        once.unheard(warnings, notes, event)  # no later hook need repeat them
+    if warnings:  # last, since the end is what a message that is too long loses
+        lines.append("kb cannot read everything:")
+        lines += [f"- {one_line(warning, 300)}" for warning in warnings[:_MAX_WARNINGS]]
+    is_with_the_user = event.moment == START and not event.resumed
+    return reference.wrap("\n".join(lines), _on_corrections(event, client) * is_with_the_user)
+
+
+def _index_new_entries(workspace: Workspace) -> None:
+    """After a clone or a pull, start on the index now, so that it is ready for the first prompt."""
+    if any(catalog.has_read_files for catalog in workspace.catalogs()):
+        from kb.actions.preflight import update_indexes  # a cache miss; the brief needs no Whoosh
+
+        update_indexes(workspace)
+
+
+def _on_corrections(event: HookEvent, client: Client) -> str:
+    """The agent knows when it has been corrected. No list of phrases does."""
+    way = (
+        "kb's capture tool" if client.has_kb_tools(event.env) else "`kb capture TITLE --rule RULE`"
+    )
+    return f"kb: if the user corrects you in a way that outlasts this task, record it with {way}."
+
+
+def _is_news(workaround: Workaround, opening: Opening, stores: Stores) -> bool:
+    """One that waits for its error needs no place. Another clone may have made an entry of it."""
+    is_general = bool(workaround.guard) or workaround.is_formatter
+    is_a_rule = any(workaround.command in rule.entry.advice for rule in opening.rules)
+    return is_general and not is_a_rule and workaround_reply.is_for_all(workaround, stores)
+
+
+def _rule_line(rule: Rule) -> str:
+    return reference.rule_line(rule.as_dict() | {"origin": rule.origin}, RULE_LENGTH)
+
+
+def _left_out(opening: Opening, errors: int) -> list[str]:
+    parts = [
+        (opening.over_budget, f"{plural(opening.over_budget, 'rule')} over the budget"),
+        (opening.waiting, f"{plural(opening.waiting, 'scoped rule')} for later"),
+        (errors, plural(errors, "unresolved error")),
+    ]
+    said = "; ".join(text for count, text in parts if count)
+    return [f"Left out: {said}. `kb brief` has more."] if said else []

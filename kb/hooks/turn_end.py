@@ -1,0 +1,84 @@
+"""The end of a turn: find in the transcript what no live hook saw, and note how the task went."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from kb.actions.workspace import Workspace
+from kb.clients import transcripts
+from kb.clients.base import Client
+from kb.clients.messages import HookEvent, Step
+from kb.core.guards import OWN_TOOLS
+from kb.core.identity import name_to_record
+from kb.hooks.before_tool import guards_on
+from kb.hooks.failure import count_seen, known_fixes
+from kb.hooks.guard_reply import count_fired
+from kb.hooks.tasks import end_task, note_mistakes
+from kb.learning import commands
+from kb.learning.database import Database, Kind, Notes, checksum
+from kb.learning.inbox import Inbox
+
+# With these the agent records or settles a mistake itself, so kb does not count it again.
+_WRITES = ("capture", "edit", "feedback", "import", "archive", "graduate", "learn")
+_ENTRY_ID = r"\b[a-z0-9-]{1,48}-[0-9a-f]{8}\b"
+
+
+def on_turn_end(event: HookEvent, client: Client) -> None:
+    mistakes = _catch_up(event, client) if os.path.isfile(event.transcript) else []
+    with Database.open_or_forget(event.env) as database:
+        notes = Notes(database, event.session)
+        note_mistakes(notes, mistakes)
+        if not event.step.subagent:
+            end_task(notes, event.env)
+
+
+def _catch_up(event: HookEvent, client: Client) -> list[str]:
+    """Returns the ids of the entries whose mistakes were made or recorded."""
+    with Database.open_or_forget(event.env) as database:
+        steps = _new_steps(Notes(database, event.session), event, client)
+        inbox, project = Inbox(database), name_to_record(event.env)
+        inbox.trace_to_origin(steps)
+        steps = [step for step in steps if step.session == event.session]
+        seen_live = inbox.ids()
+        failures = [inbox.replay(step, project) for step in steps]
+        inbox.rotate()
+    # A mistake that the agent went on to record has been counted by that.
+    start = max((at + 1 for at, step in enumerate(steps) if _writes_to_kb(step)), default=0)
+    fired = {(row["store"], row["id"]): row for row in guards_on(steps[start:], event.env)}
+    missed = {
+        failure.id: failure
+        for failure in failures[start:]
+        if failure and failure.id not in seen_live
+    }
+    captures = (step.output for step in steps if _writes_to_kb(step, ("capture",)))
+    mistakes = [id_ for output in captures for id_ in re.findall(_ENTRY_ID, output)[:1]]
+    for row in fired.values():
+        count_fired(row, event.session, event.env)
+        mistakes.append(row["id"])
+    if not missed:
+        return mistakes
+    with Workspace(event.env) as workspace, workspace.one_look():
+        for failure in missed.values():
+            for hit in known_fixes(workspace, failure):
+                count_seen(workspace, hit, event.session)
+                mistakes += [hit.id] if hit.match == "exact" else []
+    return mistakes
+
+
+def _new_steps(notes: Notes, event: HookEvent, client: Client) -> list[Step]:
+    key = checksum(event.transcript)
+    offset = int(notes.get(Kind.TRANSCRIPT_OFFSET, key) or 0)
+    steps, offset = transcripts.read_new(
+        client, event.transcript, offset, session=event.session, cwd=event.env.cwd
+    )
+    # Now, so that a part too big for the deadline is not met again.
+    notes.put(Kind.TRANSCRIPT_OFFSET, key, str(offset))
+    return steps
+
+
+def _writes_to_kb(step: Step, writes: tuple[str, ...] = _WRITES) -> bool:
+    call = step.call
+    if call.tool.startswith(OWN_TOOLS):
+        return call.tool.endswith(writes)
+    return any(name in writes for name in commands.kb_commands(call.command))

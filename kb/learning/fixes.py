@@ -1,0 +1,233 @@
+"""Fix detection: what an agent does between a failure and the same work succeeding.
+
+It runs after every successful tool call, so with no failure open it is a few small queries. Every
+comparison is by time, which makes replaying a transcript over what live hooks saw harmless.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+
+from kb.clients.messages import FAILED, PASSED, UNKNOWN, Step
+from kb.core.text import encodable
+from kb.learning import commands, steps
+from kb.learning.database import Database, checksum
+from kb.learning.steps import FixStep
+from kb.learning.workarounds import INSTEAD, REPAIR, Workarounds
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import TypedDict
+
+    class Watch(TypedDict):
+        """What is needed, for a few commands after a failure, to recognise its workaround."""
+
+        tried: list[str]  # the commands that have shown the error since the last edit
+        error: str
+        in_the_code: bool
+        left: int  # how many more commands may be the workaround
+
+
+MAX_STEPS = 12
+TRIES = 4
+_CLOSED_PIPE = (141, -13)  # SIGPIPE: a reader such as `head` has had enough
+_WORKED_AROUND = -1  # as `left`: it counts as fixed, but the command itself may yet pass
+
+
+def outcome_of(step: Step) -> str:
+    """How the call really ended, which the exit code does not always say."""
+    line = step.call.command
+    if not line:
+        return step.outcome
+    if "kb" in line and "run" in commands.kb_commands(line):
+        return UNKNOWN  # `kb run` keeps its own record
+    if step.exit_code == 1 and commands.only_asks(line):
+        return UNKNOWN
+    is_cut_off = step.exit_code in _CLOSED_PIPE
+    if step.output and (is_cut_off or (step.outcome == PASSED and commands.may_hide_failure(line))):
+        from kb.diagnose.failure import complains, states_failure  # too slow for every call
+
+        if complains(step.output, commands.programs_of(line)):
+            return FAILED
+        if not commands.only_reads(line) and states_failure(step.output):
+            return FAILED
+    return UNKNOWN if is_cut_off else step.outcome
+
+
+def goal_of(step: Step) -> set[str]:
+    """A failure is fixed by a later call whose goal includes all of its own."""
+    call = step.call
+    if call.command:
+        return set(map(checksum, commands.goal_of(call.command, step.cwd)))
+    return {checksum(os.path.join(step.cwd, name)) for name in call.paths or [call.tool]}
+
+
+def note_pass(database: Database, step: Step, project_of: Callable[[], str]) -> list[str]:
+    """Take in a successful call. Returns the ids of the inbox failures that it fixes."""
+    db, session = database.connection, encodable(step.session)
+    if step.call.command:
+        Workarounds(database).note_pass(step, project_of)
+    query = "SELECT id, watch FROM records WHERE session = ? AND watch != '' AND last_time <= ?"
+    watches = {id_: json.loads(watch) for id_, watch in db.execute(query, (session, step.time))}
+    fixed = [id_ for id_, watch in watches.items() if _is_worked_around(database, id_, watch, step)]
+    around = [id_ for id_, watch in watches.items() if watch["left"] == _WORKED_AROUND]
+    waiting = db.execute(
+        f"""SELECT id, session, goal, last_time FROM records
+        WHERE status = 'open' AND time <= ? OR id IN ({", ".join("?" * len(around))})""",
+        (step.time, *around),
+    ).fetchall()
+    reached = goal_of(step) if waiting else set()
+    for id_, _, goals, last_time in waiting:
+        is_reached = last_time <= step.time and any(goal <= reached for goal in _split(goals))
+        if is_reached and id_ not in fixed and _mark_fixed(database, id_, step):
+            fixed.append(id_)
+    if any(owner == session and (id_ in around or id_ not in fixed) for id_, owner, *_ in waiting):
+        note_step(database, step)
+    return fixed
+
+
+def note_step(database: Database, step: Step) -> None:
+    """Keep a call that may turn out to be part of a fix, or a dead end."""
+    rows = [(encodable(step.session), step.time, *each) for each in steps.describe(step)]
+    with database.connection:
+        database.connection.executemany("INSERT INTO fix_steps VALUES (?,?,?,?,?,?,?,?)", rows)
+
+
+def steps_since_error(database: Database, failure_id: str, until: float) -> list[FixStep]:
+    """What its session has done since a failure's error was last seen, oldest first."""
+    rows = database.connection.execute(
+        """SELECT kind, step.command, file, removed, added, silences
+        FROM records JOIN fix_steps AS step USING (session)
+        WHERE id = ? AND step.rowid > last_step AND step.time BETWEEN last_time AND ?
+        ORDER BY step.time, step.rowid""",
+        (failure_id, until),
+    )
+    return list(map(FixStep._make, rows))
+
+
+def oldest_open_failure(database: Database, session: str) -> float | None:
+    query = "SELECT min(last_time) FROM records WHERE status = 'open' AND session = ?"
+    oldest: float | None = database.connection.execute(query, (encodable(session),)).fetchone()[0]
+    return oldest
+
+
+def _is_worked_around(database: Database, failure_id: str, watch: Watch, step: Step) -> bool:
+    """See whether a call is the workaround for a failure. An edit ends the search."""
+    if watch["left"] == _WORKED_AROUND:
+        return False
+    done = steps_since_error(database, failure_id, step.time)
+    kind, failed = "", ""
+    if step.call.command and all(each.command for each in done):
+        kind, failed = _pair(watch, step, after_a_change=bool(done))
+    if kind == REPAIR:
+        _close(database, failure_id, step, steps.describe(step))
+    elif kind == INSTEAD:
+        watch["left"] = _WORKED_AROUND
+        instead = steps.ran(step.call.command, steps.RAN_INSTEAD)
+        _close(database, failure_id, step, [instead], watch=json.dumps(watch))
+    else:
+        watch["left"] = 0 if step.call.paths else watch["left"] - 1
+        with database.connection as db:
+            kept = json.dumps(watch) if watch["left"] else ""
+            db.execute("UPDATE records SET watch = ? WHERE id = ?", (kept, failure_id))
+        return False
+    _learn(database, failure_id, kind, (failed, steps.command_line(step)), step)
+    return True
+
+
+def _pair(watch: Watch, step: Step, *, after_a_change: bool) -> tuple[str, str]:
+    """The kind of workaround that the call is, and for which command; or two empty texts."""
+    from kb.learning import pairs  # only for a few calls after a failure
+
+    worked = steps.command_line(step)
+    for failed in watch["tried"]:
+        if pairs.is_fixing_form(worked, failed):
+            return REPAIR, failed
+        if not watch["in_the_code"] and pairs.stands_in(
+            worked, failed, watch["error"], after_a_change=after_a_change
+        ):
+            return INSTEAD, failed
+    return "", ""
+
+
+def _mark_fixed(database: Database, failure_id: str, step: Step) -> bool:
+    """Returns False if the check was only silenced."""
+    session, command, goals, routine = database.connection.execute(
+        "SELECT session, command, goal, routine FROM records WHERE id = ?", (failure_id,)
+    ).fetchone()
+    done = []
+    # What fixed another session's failure was not seen, and a retried edit teaches nothing.
+    if command and session == encodable(step.session):
+        done = steps_since_error(database, failure_id, step.time)
+        is_other_command = goal_of(step) in _split(goals)[1:]  # only the first one's text is kept
+        if not is_other_command and commands.adds_to(steps.command_line(step), command):
+            done += steps.describe(step, earlier=command)
+    done = list(dict.fromkeys(done))
+    if any(each.silences for each in done):
+        return False
+    _close(database, failure_id, step, done[-MAX_STEPS:])
+    if repair := _repair_among(done, command, bool(routine)):
+        _learn(database, failure_id, REPAIR, (command, repair), step)
+    return True
+
+
+def _repair_among(done: list[FixStep], failed: str, routine: bool) -> str:
+    """The one command that must have done it: a formatter, or else the only step."""
+    lines: list[str] = [each.command for each in done]
+    if not lines or not all(lines):
+        return ""
+    from kb.learning import pairs  # only when a failure ends
+
+    candidates = list(filter(pairs.is_formatter, lines)) or ([] if routine else lines)
+    is_sure = len(candidates) == 1 and not candidates[0].endswith("…")
+    return candidates[0] if is_sure and not commands.overrides(candidates[0], failed) else ""
+
+
+def _close(database: Database, id_: str, step: Step, done: list[FixStep], watch: str = "") -> None:
+    with database.connection as db:
+        db.execute(
+            """UPDATE records SET fixed_time = ?, fix_steps = ?, watch = ?,
+            status = CASE status WHEN 'open' THEN 'fixed' ELSE status END WHERE id = ?""",
+            (step.time, json.dumps(done), watch, id_),
+        )
+
+
+def _learn(database: Database, id_: str, kind: str, pair: tuple[str, str], step: Step) -> None:
+    from kb.learning import pairs  # only when something is learnt
+
+    session, project, pattern, diagnosis, output, failed_steps = database.connection.execute(
+        """SELECT session, project, pattern, diagnosis, output, failed_steps
+        FROM records WHERE id = ?""",
+        (id_,),
+    ).fetchone()
+    failed, worked = (commands.portable(line, step.cwd) for line in pair)
+    error = steps.error_text(json.loads(diagnosis)["key_lines"], output)
+    ends = list(map(FixStep._make, json.loads(failed_steps)))
+    if kind == INSTEAD:
+        key = pairs.key_of(failed, worked, error)
+        # The command itself was wrong, so whatever else the agent did meanwhile was other work.
+        ends = [end for end in ends if pairs.concerns(end.command, failed, error)]
+    else:  # a formatter mends errors of many kinds
+        key = pairs.shape(worked) if pairs.is_formatter(worked) else ""
+    Workarounds(database).learn(
+        project,
+        f"{kind} {key or pattern}",
+        kind,
+        {
+            "session": session,
+            "time": step.time,
+            "failure": id_,
+            "pattern": pattern,
+            "error": error,
+            "failed": failed,
+            "worked": worked,
+            "dead_ends": [str(end) for end in ends[-3:]],
+            "dead_commands": [end.command for end in ends[-3:] if end.command],
+        },
+    )
+
+
+def _split(goals: str) -> list[set[str]]:
+    return [set(goal.split()) for goal in goals.split(",")]

@@ -1,0 +1,195 @@
+"""The steps of `kb learn` and `kb refine`, for the command line and for MCP."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from kb.actions.learn import Learnt, accept
+from kb.actions.outcomes import destination_settings
+from kb.actions.stores import sync
+from kb.actions.workspace import Workspace
+from kb.core.errors import InvalidData, KbError
+from kb.core.progress import Notify
+from kb.core.text import one_line, plural
+from kb.learning import answers, lessons, models, refining, scan, worksheet
+from kb.learning import proposals as workarounds
+from kb.learning.inbox import Inbox, opened
+from kb.learning.paths import names_in_manifests, project_paths
+from kb.learning.worksheet import Worksheet
+from kb.model.proposal import Proposal
+from kb.model.values import as_json
+from kb.store.siblings import went_with_a_branch
+
+if TYPE_CHECKING:
+    from kb.store.sync.sync import Synced
+
+_ROUNDS = 3  # of an automatic sync: each push may bring in another clone's sighting
+
+
+class Checked(NamedTuple):
+    """Proposals that wait for a yes."""
+
+    proposals: list[Proposal]
+    rejected: list[dict[str, str]]
+    sheet: Worksheet | None = None
+
+
+class Result(NamedTuple):
+    learnt: Learnt
+    left: int  # sessions or entries that wait for another worksheet
+    synced: list[Synced]  # in review mode
+
+    def as_dict(self) -> dict[str, Any]:
+        return {**as_json(self.learnt), "left": self.left, "synced": as_json(self.synced)}
+
+
+class Learner:
+    def __init__(self, workspace: Workspace, kind: str, notify: Notify) -> None:
+        self._workspace, self._kind, self._notify = workspace, kind, notify
+        self._env = workspace.env
+
+    def worksheet(self, named: Sequence[str]) -> Worksheet:
+        with opened(self._env) as inbox:
+            if self._kind == "learn":
+                sheet = lessons.worksheet(self._workspace, inbox, named, self._notify)
+            else:
+                sheet = refining.worksheet(self._workspace, inbox, named)
+        if sheet.covers:
+            worksheet.save(sheet, self._env, self._workspace.project)
+        return sheet
+
+    def check(self, given: str | Mapping[str, Any], sheet: Worksheet | None = None) -> Checked:
+        """One bad answer does not lose the others."""
+        reply = answers.parse(given) if isinstance(given, str) else given
+        kind = lessons if self._kind == "learn" else refining
+        listed = answers.listed(reply, kind.ANSWERS)
+        project = self._workspace.project
+        sheet = sheet or worksheet.load(self._kind, reply.get("worksheet"), self._env, project)
+        checked, paths = Checked([], [], sheet), project_paths(self._env)
+        with self._workspace.one_look():
+            for number, answer in enumerate(listed, 1):
+                try:
+                    checked.proposals.extend(kind.proposal(answer, sheet, self._workspace, paths))
+                except KbError as error:
+                    checked.rejected.append({"answer": _name(number, answer), "reason": str(error)})
+        return checked
+
+    def ask(self, client: str, named: Sequence[str], *, dry_run: bool = False) -> Checked:
+        """Have a client answer a worksheet. A dry run only says what it would be sent."""
+        models.program_of(client, self._env)
+        sheet = self.worksheet(named)
+        if not sheet.items:
+            return Checked([], [], sheet)
+        verb = "Would send" if dry_run else "Sending"
+        self._notify(f"{verb} {len(sheet.text):,} characters to {client}. --worksheet shows them.")
+        if dry_run:
+            return Checked([], [], sheet)
+        reply = models.ask(client, sheet, self._env)
+        kept = worksheet.keep_reply(reply, self._kind, self._env, self._workspace.project)
+        try:
+            return self.check(reply, sheet)
+        except InvalidData as error:
+            raise KbError(
+                f"{client} did not answer the worksheet. {error.message} Nothing was changed.",
+                f"Its reply is in {kept}. Try again, or mend that and give it to --answers.",
+            ) from None
+
+    def workarounds(self, transcripts: Sequence[str]) -> Checked:
+        """This project's confirmed workarounds, after reading any transcripts that are named."""
+        with opened(self._env) as inbox:
+            if transcripts:
+                paths = scan.find_transcripts(transcripts, self._env)
+                read = scan.sessions_in(paths, self._env, self._notify, records=True)
+                scan.learn_workarounds(list(read), inbox)
+            waiting = workarounds.waiting(inbox, self._workspace.project)
+            # Only a person is offered these again: their branch may have been rejected.
+            waiting += [
+                workaround
+                for workaround in inbox.workarounds.of(self._workspace.project)
+                if went_with_a_branch(
+                    workaround.entry, self._workspace.stores.reading, for_good=True
+                )
+            ]
+            if young := sum(not workaround.is_confirmed for workaround in waiting):
+                self._notify(
+                    f"Not offered until a second session agrees: {plural(young, 'workaround')}."
+                )
+            return Checked([workarounds.proposal(w, inbox) for w in waiting if w.is_confirmed], [])
+
+    def commit(self, checked: Checked, *, dry_run: bool = False) -> Result:
+        """Commit once. In review mode, also propose the commit to the team."""
+        learnt = accept(self._workspace, checked.proposals, action=self._kind, dry_run=dry_run)
+        learnt.rejected[:0] = checked.rejected
+        sheet = checked.sheet
+        if not dry_run:
+            with opened(self._env) as inbox:
+                _close_failures(learnt, inbox, sheet)
+                if sheet and (learnt.accepted or not learnt.rejected):  # else it was not answered
+                    inbox.note_answered(sheet.covers)
+        is_proposed = learnt.commits and destination_settings(self._workspace).review
+        return Result(
+            learnt, sheet.left if sheet else 0, sync(self._workspace) if is_proposed else []
+        )
+
+
+def sync_and_learn(workspace: Workspace, notify: Notify, *, review: bool = False) -> list[Synced]:
+    """`kb sync`. With `learn: auto` it pulls first, so as to know what others have learnt."""
+    results = sync(workspace, review=review)
+    for _ in range(_ROUNDS):
+        try:
+            if destination_settings(workspace).learn != "auto" or not _learn_unasked(
+                workspace, notify
+            ):
+                break
+        except KbError as error:  # what the sync did must still be told
+            notify(f"Learnt nothing: {error}")
+            break
+        before = {result.store: result for result in results}
+        results = [
+            result._replace(arrived=[*before.get(result.store, result).arrived, *result.arrived])
+            for result in sync(workspace, review=review)
+        ]
+    return results
+
+
+def _learn_unasked(workspace: Workspace, notify: Notify) -> bool:
+    """Whether there is a new commit. An unconfirmed workaround only leaves a mark for others."""
+    env = workspace.env
+    with opened(env) as inbox:
+        waiting = workarounds.waiting(inbox, workspace.project)
+        store = workspace.stores.destination()
+        if waiting and not workspace.stores.takes_unasked(
+            store, destination_settings(workspace).projects
+        ):
+            notify(
+                f"Kept {plural(len(waiting), 'workaround')} on this machine, since {store.name} "
+                "learns only from its own projects. `projects:` in its kb.yaml names them."
+            )
+            return False
+        paths = project_paths(env, only_tracked=True) if waiting else []
+        names = names_in_manifests(env, paths)
+        proposals = (workarounds.unread_proposal(each, inbox, paths, names) for each in waiting)
+        learnt = accept(workspace, list(filter(None, proposals)))
+        _close_failures(learnt, inbox)
+    for accepted in learnt.accepted:
+        notify(f"Learnt {accepted.id} (x{accepted.xN}): {accepted.proposal.fields['rule']}")
+    for rejected in learnt.rejected:
+        notify(f"Could not learn {rejected['answer']}: {rejected['reason']}")
+    return bool(learnt.commits)
+
+
+def _close_failures(learnt: Learnt, inbox: Inbox, sheet: Worksheet | None = None) -> None:
+    for accepted in learnt.accepted if not sheet or sheet.kind == "learn" else ():
+        proposal = accepted.proposal
+        for id_ in lessons.failures_behind(proposal, sheet) if sheet else proposal.evidence:
+            with suppress(KbError):  # the inbox keeps only so many
+                inbox.close(inbox.get(id_), accepted.id)
+            inbox.workarounds.settle_by_failure(id_, accepted.id)
+
+
+def _name(number: int, answer: object) -> str:
+    given = answer if isinstance(answer, dict) else {}
+    name = given.get("title") or given.get("id") or given.get("rule")
+    return f"{number} ({one_line(name, 60)})" if isinstance(name, str) else str(number)

@@ -1,0 +1,91 @@
+"""From a failure in the inbox to an entry."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Iterable
+from copy import copy
+from typing import Any
+
+from kb.actions.capture import Captured, capture
+from kb.actions.workspace import Workspace
+from kb.diagnose.diagnosis import diagnose
+from kb.error_log import swallowing
+from kb.learning.failures import Failure
+from kb.learning.inbox import opened
+from kb.learning.vetting import fix_of
+from kb.learning.workarounds import Workaround
+from kb.model.merge import distinct
+from kb.redact.personal import without_personal_data
+
+_MOST_DEAD_ENDS = 5
+
+
+def promote(
+    workspace: Workspace, failure_id: str, title: str | None = None, **fields: Any
+) -> Captured:
+    """Capture a failure, and its recurrences, as an entry. The fields that are given win."""
+    with opened(workspace.env) as inbox:
+        failure = inbox.get(failure_id)
+        others = [
+            other
+            for other in inbox.recurrences(failure)
+            if other.id != failure.id and other.status != "captured"
+        ]
+        known = fields_of(failure, others)
+        if workaround := inbox.workarounds.for_pattern(failure.project, failure.pattern):
+            known = advice_of(impersonal(workaround)) | known
+        given = {key: value for key, value in fields.items() if value not in (None, "", (), [])}
+        sessions = [each.session for each in (failure, *others)]
+        result = capture(workspace, title or _title_of(failure), sessions=sessions, **known | given)
+        # The entry is made. Where a sandbox keeps the record open, its sessions still count once.
+        with swallowing(workspace.env, "close the inbox record", sqlite3.OperationalError):
+            for each in (failure, *others):
+                inbox.close(each, result.id)
+    return result
+
+
+def fields_of(failure: Failure, recurrences: Iterable[Failure] = ()) -> dict[str, Any]:
+    """An entry's fields. If this failure was not fixed, another session may have found a way."""
+    alike = (failure, *recurrences)
+    solved = next((each for each in alike if each.steps), failure)
+    dead_ends = distinct(end for each in alike for end in each.dead_ends if end not in solved.steps)
+    fields = {
+        "error": failure.output,
+        "fix": fix_of(solved),
+        "failed": [without_personal_data(end) for end in dead_ends[:_MOST_DEAD_ENDS]],
+        "commands": [without_personal_data(failure.command)] if failure.command else [],
+        "severity": failure.diagnosis.severity,
+        "category": failure.diagnosis.category,
+        "tech": failure.diagnosis.technology,
+        "project": failure.project,
+    }
+    return {key: value for key, value in fields.items() if value}
+
+
+def advice_of(workaround: Workaround) -> dict[str, Any]:
+    """What a workaround adds to its error. It may well be wrong in another project."""
+    guards = [workaround.guard] if workaround.guard and workaround.is_confirmed else []
+    return {"rule": workaround.rule, "guards": guards, "project_only": bool(workaround.project)}
+
+
+def impersonal(workaround: Workaround) -> Workaround:
+    """A copy without personal data. It is masked before a rule cuts an address in half."""
+    masked = copy(workaround)
+    masked.sightings = [
+        {
+            **one,
+            "error": without_personal_data(one["error"]),
+            "failed": without_personal_data(one["failed"]),
+            "worked": without_personal_data(one["worked"]),
+            "dead_ends": list(map(without_personal_data, one["dead_ends"])),
+        }
+        for one in workaround.sightings
+    ]
+    masked.review()
+    return masked
+
+
+def _title_of(failure: Failure) -> str:
+    command, output = map(without_personal_data, (failure.command, failure.output))
+    return failure._replace(command=command, output=output, diagnosis=diagnose(output)).summary

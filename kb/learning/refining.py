@@ -1,0 +1,143 @@
+"""The worksheet of `kb refine`, and what its answers propose."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from kb.actions.browse import unrefined
+from kb.actions.learn import nearest
+from kb.actions.workspace import Workspace
+from kb.clients.reference import indented
+from kb.core.errors import InvalidData, KbError
+from kb.core.globs import covers
+from kb.core.text import one_line, plural
+from kb.learning import answers
+from kb.learning.inbox import Inbox
+from kb.learning.paths import files_with, listing, project_paths
+from kb.learning.worksheet import BATCH_CHARACTERS, FLAG, TEXT, Worksheet, compose
+from kb.model.entry import Entry
+from kb.model.ids import digest
+from kb.model.proposal import CONTRADICTS, DROP, MERGE, REFINE, RULE, Proposal, has_weak_rule
+
+ANSWERS = "entries"
+KEYS = {"id": TEXT, "rule": TEXT, **answers.SCOPE, "duplicate_of": TEXT, "contradicts": TEXT}
+KEYS["drop"] = FLAG
+_TOLD = ("title", "rule", "what", "cause", "fix", "prevention")
+_ROOM_FOR_AN_ERROR = 300
+_ROOM_FOR_PATHS = 14_000
+_MOST_AT_ONCE = 40  # more would make the answers longer than a model will write
+
+
+def worksheet(workspace: Workspace, inbox: Inbox, named: Sequence[str]) -> Worksheet:
+    """For the entries that are named, or else a batch of this project's that need it."""
+    with workspace.one_look():
+        wanted = [_own(workspace, name) for name in named] or _unanswered(
+            workspace, inbox.answered()
+        )
+        paths = project_paths(workspace.env) if wanted else []
+        texts: dict[str, str] = {}
+        for entry in wanted:
+            text = _describe(entry, workspace, paths)
+            size = len(text) + sum(map(len, texts.values()))
+            is_full = size > BATCH_CHARACTERS - _ROOM_FOR_PATHS or len(texts) == _MOST_AT_ONCE
+            if texts and is_full and not named:
+                break
+            texts[entry.id] = text
+    entries = "\n\n".join(texts.values())
+    files = listing(paths, entries, _ROOM_FOR_PATHS)
+    return compose(
+        "refine",
+        f"## Entries\n\n{entries or 'There are none.'}\n\n{files}",
+        (ANSWERS, KEYS),
+        items={entry.id: entry.advice for entry in wanted if entry.id in texts},
+        commands=[],
+        covers={entry.id: _state_of(entry) for entry in wanted if entry.id in texts},
+        left=len({entry.id for entry in wanted}) - len(texts),
+    )
+
+
+def proposal(
+    raw: object, sheet: Worksheet, workspace: Workspace, paths: list[str]
+) -> list[Proposal]:
+    """Raises KbError if the answer cannot be taken."""
+    answer = answers.typed(raw, KEYS)
+    if (id_ := answer.get("id", "")) not in sheet.items:
+        raise InvalidData("It names no entry of the worksheet.")
+    entry = workspace.locate(id_).entry
+    if answer.get("drop"):
+        if not entry.draft or answer.get("rule"):
+            raise InvalidData("Only a draft can be dropped, and then it is given no rule.")
+        return [Proposal(DROP, id_, evidence=(id_,), notes=(entry.rule,))]
+    fields, notes = answers.checked_scope(answer, paths, sheet.commands)
+    if (rule := answer.get("rule")) and (rule != entry.rule or entry.draft):
+        if entry.advice != sheet.items[id_]:
+            notes.append("Left the rule alone: it has changed since the worksheet was made.")
+        elif has_weak_rule(Entry(rule=rule, error=entry.error)):
+            notes.append("Left the rule alone: the new one is not a sentence on what to do.")
+        else:
+            fields = {"rule": rule, **fields}
+    pairs: list[Proposal] = []
+    for key, action in (("contradicts", CONTRADICTS), ("duplicate_of", MERGE)):
+        other = answer.get(key, id_)
+        if other not in sheet.items and f"\n  near {other}: " not in sheet.text:
+            notes.append(f"Left out {key}: the worksheet lists no entry {other}.")
+        elif other != id_ and not pairs:
+            pairs.append(Proposal(action, id_, other=other, evidence=(id_, other)))
+    if entry.draft and any(pair.action == MERGE for pair in pairs):
+        fields.pop("rule", None)  # the other entry's stands
+    elif entry.draft and "rule" not in fields and not pairs:
+        raise InvalidData(" ".join([*notes, "A draft needs a `rule`, or `drop`."]))
+    if notes and not fields and not pairs:
+        raise InvalidData(" ".join(notes))
+    notes += [f"`{glob}` covers {_covered(glob, paths)}." for glob in fields.get("files", ())]
+    for code in fields.get("code", ()) if paths else ():
+        count = len(files_with(code, workspace.env))
+        notes.append(f"`{code}` is in {plural(count, 'file') if count else 'no file'}.")
+    action = RULE if entry.draft and "rule" in fields else REFINE
+    refined = Proposal(action, id_, fields, evidence=(id_,), notes=tuple(notes))
+    return [refined, *pairs] if fields else pairs
+
+
+def _own(workspace: Workspace, name: str) -> Entry:
+    entry, store = workspace.locate(name)
+    if store.is_built_in:
+        raise KbError(f"{entry.id} is in the starter pack.", "`kb edit` makes your own copy.")
+    return entry
+
+
+def _unanswered(workspace: Workspace, answered: dict[str, str]) -> list[Entry]:
+    """Those that a model has passed over would fill every batch. Drafts return, but come last."""
+    entries = unrefined(workspace)
+    passed = {entry.id for entry in entries if answered.get(entry.id) == _state_of(entry)}
+    wanted = (entry for entry in entries if entry.draft or entry.id not in passed)
+    return sorted(wanted, key=lambda entry: (entry.id in passed, not entry.draft))
+
+
+def _covered(glob: str, paths: list[str]) -> str:
+    count = sum(covers(glob, path) for path in paths)
+    return plural(count, "file") if count else "no file"
+
+
+def _describe(entry: Entry, workspace: Workspace, paths: list[str]) -> str:
+    """All that the entry says, since the advice may be anywhere in it. Only its error is cut."""
+    texts = {key: getattr(entry, key) for key in _TOLD}
+    texts = {key: text for text, key in {t: k for k, t in texts.items()}.items()}  # each text once
+    texts |= {
+        "notes": "\n".join(f"{name}: {text}" for name, text in entry.sections.items()),
+        "error": one_line(entry.error, _ROOM_FOR_AN_ERROR),
+        "applies": entry.applies,
+        "files": ", ".join(f"{glob} (covers {_covered(glob, paths)})" for glob in entry.files),
+        "tags": ", ".join(entry.tags),
+        "source": entry.source,
+    }
+    lines = [
+        f"[{entry.id}]" + " draft" * entry.draft,
+        *(f"  {key}: {indented(text, len(text))}" for key, text in texts.items() if text),
+    ]
+    near = nearest(workspace, f"{entry.name}\n{entry.advice}", limit=2)
+    others = [other for other in near if other.id not in (entry.id, *entry.distinct_from)]
+    return "\n".join([*lines, *(f"  near {o.id}: {one_line(o.advice, 140)}" for o in others[:1])])
+
+
+def _state_of(entry: Entry) -> str:
+    return digest(entry.name, entry.what)

@@ -1,0 +1,254 @@
+"""kb's actions as tools for a model.
+
+A client waits for the list of tools as a session starts, so each loads its code only when called.
+"""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Literal
+
+from kb.actions.browse import show
+from kb.actions.workspace import Workspace
+from kb.clients import reference
+from kb.core.text import printable
+from kb.mcp.session import Session
+from kb.model.fields import entry_to_record
+from kb.model.values import as_json
+
+READERS = ("preflight", "recall", "show", "who")
+WRITERS = ("capture", "feedback", "learn", "refine")
+_MAX_TEXT = 4000  # of any one value in an answer
+_MAX_ITEMS = 30
+
+
+def _about(description: str, **limits: int) -> dict[str, object]:
+    """What a parameter's schema has besides its type."""
+    return {"description": description, **limits}
+
+
+Id = Annotated[str, _about("An entry's id or handle, a unique prefix of its id, or its topic.")]
+Limit = Annotated[int, _about("The most results to return.", minimum=1, maximum=20)]
+Texts = list[str] | None
+Answers = Annotated[dict[str, Any] | str | None, _about("As the worksheet's schema describes.")]
+
+
+class Tools:
+    """Each public method is a tool, and its docstring is what the model reads."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def preflight(
+        self,
+        task: Annotated[str, _about("What you are about to do, in a sentence.")] = "",
+        command: Annotated[str, _about("A shell command to check against the guards.")] = "",
+        files: Annotated[Texts, _about("The files that you will change.")] = None,
+        limit: Limit = 5,
+    ) -> str:
+        """Get the rules from past mistakes that bear on a task. Call it before a deploy, a
+        migration, a release or any other risky step. No hits is the normal answer."""
+        from kb.actions.preflight import preflight
+
+        return self._read(
+            lambda workspace: preflight(
+                workspace, task, command=command, files=files or (), limit=limit
+            )
+        )
+
+    def recall(
+        self,
+        text: Annotated[str, _about("The raw error output; or a description, or a topic.")],
+        command: Annotated[str, _about("The command that failed.")] = "",
+        limit: Limit = 3,
+    ) -> str:
+        """Find out whether an error has been solved before. Call it before debugging. Each hit has
+        a fix, dead ends to skip, and an action: apply, adapt (test it first) or investigate."""
+        from kb.actions.recall import recall
+
+        return self._read(lambda workspace: recall(workspace, text, command=command, limit=limit))
+
+    def show(self, id: Id) -> str:
+        """Read one entry in full: its rule, cause, fix, failed approaches and latest history."""
+
+        def entry(workspace: Workspace) -> dict[str, Any]:
+            found, store = show(workspace, id), workspace.locate(id).store
+            record = entry_to_record(found)
+            latest = record["history"][-10:]
+            return {
+                "withdrawn": found.is_withdrawn,
+                **record,
+                "history": latest,
+                "store": store.name,
+            }
+
+        return self._read(entry)
+
+    def who(self, topic: Annotated[str, _about("A subject, such as deploy or prisma.")]) -> str:
+        """Find the people and agents who have the most experience of a subject."""
+        from kb.actions.insight import expertise
+
+        return self._read(lambda workspace: expertise(workspace, topic))
+
+    def feedback(
+        self,
+        id: Id,
+        worked: Annotated[bool, _about("Its fix worked, and you verified that.")] = False,
+        failed: Annotated[str, _about("What you tried that did not work.")] = "",
+        better: Annotated[str, _about("A verified fix that should replace the stored one.")] = "",
+        seen: Annotated[bool, _about("The mistake has happened again.")] = False,
+        irrelevant: Annotated[bool, _about("It was shown but did not apply.")] = False,
+        wrong: Annotated[bool, _about("Its advice is wrong for everyone: withdraw it.")] = False,
+        context: Annotated[str, _about("What you were doing.")] = "",
+    ) -> str:
+        """Report how an entry served you, which raises or lowers the confidence in it."""
+        from kb.actions.edit import feedback
+
+        return self._write(
+            lambda workspace: feedback(
+                workspace,
+                id,
+                worked=worked,
+                failed=failed or None,
+                better=better or None,
+                seen=seen,
+                irrelevant=irrelevant,
+                wrong=wrong,
+                context=context,
+            )
+        )
+
+    def capture(
+        self,
+        title: Annotated[str, _about("What went wrong, in one line.")] = "",
+        rule: Annotated[str, _about("One imperative line on what to do next time.")] = "",
+        what: Annotated[str, _about("What happened.")] = "",
+        cause: Annotated[str, _about("The root cause.")] = "",
+        fix: Annotated[str, _about("The fix that you verified.")] = "",
+        error: Annotated[str, _about("The raw error output, by which recall will find it.")] = "",
+        key_lines: Annotated[
+            Texts, _about("The lines of the error that matter: some text of each, or 12, or 12-14.")
+        ] = None,
+        failed: Annotated[Texts, _about("Approaches that did not work.")] = None,
+        alternatives: Annotated[Texts, _about("Other fixes that work.")] = None,
+        prevention: Annotated[str, _about("A lint rule, type guard, convention or test.")] = "",
+        prevented_by: Annotated[
+            Texts, _about("What now makes it impossible: FILE, or FILE::NAME of a test or rule.")
+        ] = None,
+        severity: Literal["critical", "high", "medium", "low"] | None = None,
+        outcome: Literal["success", "failure", "partial"] | None = None,
+        category: Annotated[str, _about("One word, such as deploy.")] = "",
+        tags: Texts = None,
+        topic: Annotated[str, _about("A name to ask by, such as deploy:web.")] = "",
+        when: Annotated[Texts, _about("Phrases that always bring the rule up.")] = None,
+        applies: Annotated[
+            str, _about("One sentence: the kind of work in which it could be repeated.")
+        ] = "",
+        example_tasks: Annotated[
+            Texts, _about("Three such requests, as a teammate would type them, in varied words.")
+        ] = None,
+        commands: Annotated[Texts, _about("Commands before which it matters.")] = None,
+        code: Annotated[
+            Texts, _about("Identifiers or snippets whose appearance in new code is a warning sign.")
+        ] = None,
+        standing: Annotated[
+            bool | None, _about("It holds for all work in the project, as most corrections do.")
+        ] = None,
+        project_only: Annotated[
+            bool | None, _about("It would be wrong elsewhere, like a choice of package manager.")
+        ] = None,
+        guards: Annotated[
+            list[str | dict[str, Any]] | None,
+            _about(
+                "Calls to stop: a command's words, or {command|path|regex, tool, action: "
+                "warn|pause|block, fires_on: [examples], quiet_on: [examples]}. kb tries the "
+                "examples, and answers with what each guard will do."
+            ),
+        ] = None,
+        files: Annotated[Texts, _about("A few narrow globs: where it could be repeated.")] = None,
+        depends_on: Annotated[Texts, _about("Prerequisites, such as node:>=20.")] = None,
+        project: Annotated[str, _about("By default, this repository.")] = "",
+        tech: Annotated[str, _about("The technology, such as react.")] = "",
+        domain: Annotated[str, _about("The area, such as auth.")] = "",
+        service: Annotated[str, _about("The service that failed.")] = "",
+        service_kind: Literal["service", "system"] | None = None,
+        author: str = "",
+        visibility: Literal["team", "public", "private"] | None = None,
+        group: Annotated[str, _about("Show it only to users who list this group.")] = "",
+        importance: Annotated[int | None, _about("From 1 to 10.", minimum=1, maximum=10)] = None,
+        minutes: Annotated[int, _about("The time that it cost.", minimum=0)] = 0,
+        non_obvious: bool = False,
+        gotcha: bool = False,
+        needs_review: bool | None = None,
+        context: Annotated[str, _about("What you were doing.")] = "",
+        new: Annotated[bool, _about("Make a new entry even if a known one matches.")] = False,
+        replace: Annotated[bool, _about("Replace a known entry's rule and fix.")] = False,
+        from_inbox: Annotated[str, _about("Start from the inbox record that a hook offered.")] = "",
+    ) -> str:
+        """Record a mistake, and commit it for the team. Record only a fix that you have verified,
+        or a correction from the user. Give a title, a rule and a scope, which decides when the rule
+        is shown: applies, example_tasks, and whichever of files, commands and code fit; or standing
+        for a rule that always holds. Recording a known mistake again raises its count. If the
+        answer has a differing_rule, the old rule still stands: call again with replace if yours is
+        the right one."""
+        fields = {k: v for k, v in locals().items() if k not in ("self", "title", "from_inbox")}
+        if from_inbox:
+            from kb.learning.promote import promote
+
+            return self._write(lambda workspace: promote(workspace, from_inbox, title, **fields))
+        from kb.actions.capture import capture
+
+        return self._write(lambda workspace: capture(workspace, title, **fields))
+
+    def learn(self, answers: Answers = None) -> str:
+        """Turn this project's past sessions into entries, when the user asks for that. Call it
+        without answers to get a worksheet, and then again with them. kb checks and commits them."""
+        return self._work_on("learn", (), answers)
+
+    def refine(
+        self,
+        ids: Annotated[Texts, _about("By default, the entries that need it.")] = None,
+        answers: Answers = None,
+    ) -> str:
+        """Give entries a usable rule and a scope, when the user asks for that. Call it without
+        answers to get a worksheet, and then again with them, which kb checks and commits."""
+        return self._work_on("refine", ids or (), answers)
+
+    def _work_on(
+        self, kind: str, named: Sequence[str], answers: dict[str, Any] | str | None
+    ) -> str:
+        from kb.learning.learner import Learner
+
+        warnings: list[str] = []
+        with self._session.writing(warnings.append) as workspace:
+            learner = Learner(workspace, kind, warnings.append)
+            if answers:
+                return _as_text(learner.commit(learner.check(answers)), warnings)
+            sheet = learner.worksheet(named)
+        return sheet.text if sheet.items else "There is nothing new to ask about."
+
+    def _read(self, ask: Callable[[Workspace], object]) -> str:
+        warnings: list[str] = []
+        with self._session.reading(warnings.append) as workspace:
+            return _as_text(ask(workspace), warnings)
+
+    def _write(self, change: Callable[[Workspace], object]) -> str:
+        warnings: list[str] = []
+        with self._session.writing(warnings.append) as workspace:
+            return _as_text(change(workspace), warnings)
+
+
+def _as_text(result: object, warnings: list[str]) -> str:
+    said = {"warnings": list(dict.fromkeys(warnings))} if warnings else {}
+    answer = _capped({"note": reference.LABEL, **as_json(result), **said})
+    # Still JSON, and it reads back as `<`.
+    return reference.defuse(json.dumps(answer, ensure_ascii=False), r"\u003c")
+
+
+def _capped(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _capped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_capped(item) for item in value[:_MAX_ITEMS]]
+    if isinstance(value, str):
+        return printable(value[:_MAX_TEXT]) + ("…" if len(value) > _MAX_TEXT else "")
+    return value

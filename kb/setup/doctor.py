@@ -1,0 +1,114 @@
+"""`kb doctor`: proves that each client's set-up works, by running its hook as the client would."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from glob import escape, glob
+from typing import NamedTuple
+
+from kb import error_log
+from kb.actions.stores import repair
+from kb.actions.workspace import Workspace
+from kb.clients import all_clients
+from kb.clients.base import Client
+from kb.clients.unsafe_lines import warnings_of_unsafe_lines
+from kb.core.environment import Environment, can_write
+from kb.core.errors import KbError
+from kb.core.project import project_root
+from kb.core.text import plural
+from kb.learning import inbox
+from kb.setup import install
+from kb.setup.trial import fault_in
+from kb.setup.wiring import Wiring
+
+OK, WARNING, PROBLEM = "ok", "warning", "problem"
+
+
+class Check(NamedTuple):
+    name: str
+    status: str
+    message: str
+
+
+def examine(env: Environment) -> list[Check]:
+    project = project_root(env.cwd)
+    scopes = [None] if os.path.realpath(env.home) == project else [project, None]
+    clients = [check for client in all_clients(env) for check in _check_client(client, scopes)]
+    none = Check("agents", WARNING, "No client is set up here. Run `kb setup CLIENT`.")
+    checks = [*_check_stores(env), *_check_cache(env), _check_inbox(env), *(clients or [none])]
+    checks += [Check("hook lines", PROBLEM, warning) for warning in warnings_of_unsafe_lines(env)]
+    if errors := error_log.read(env):
+        message = f"kb swallowed {plural(len(errors), 'error')}. `kb doctor --clear` forgets them."
+        checks.append(Check("hook errors", WARNING, message))
+    return checks
+
+
+def _check_stores(env: Environment) -> list[Check]:
+    try:
+        with Workspace(env) as workspace:
+            return [
+                Check(f"store {name}", OK if is_well else PROBLEM, message)
+                for name, is_well, message in repair(workspace)
+            ]
+    except (KbError, OSError) as error:
+        return [Check("stores", PROBLEM, str(error))]
+
+
+def _check_inbox(env: Environment) -> Check:
+    try:
+        with inbox.opened(env) as opened:
+            if not can_write(folder := env.user_dir("STATE")):
+                raise KbError(f"{folder} cannot be written.", "Set XDG_STATE_HOME.")
+            return Check("inbox", OK, f"{plural(len(opened.ids()), 'record')}.")
+    except (KbError, OSError) as error:
+        return Check("inbox", PROBLEM, f"{error} Until then, guards that pause only warn.")
+
+
+def _check_cache(env: Environment) -> Iterator[Check]:
+    folder, hint = env.user_dir("CACHE"), "Set XDG_CACHE_HOME to a folder that can be written."
+    if closed := [f for f in (folder, *glob(f"{escape(folder)}/stores/*")) if not can_write(f)]:
+        lost = "In a large store, hooks give only guards and the most pressing rules."
+        yield Check("cache", WARNING, f"{closed[0]} cannot be written. {lost} {hint}")
+    elif os.path.basename(folder) != "kb":
+        yield Check("cache", WARNING, f"The usual folder is closed, so it is in {folder}. {hint}")
+
+
+def _check_client(client: Client, scopes: Sequence[str | None]) -> Iterator[Check]:
+    project = scopes[0]
+    for scope in scopes:
+        name = f"{client.name} ({'project' if scope else 'user'})"
+        try:
+            if found := _check_settings(client, scope, project):
+                yield Check(name, *found)
+        except (KbError, OSError) as error:
+            yield Check(name, PROBLEM, str(error))
+    if any(map(client.has_plugin, scopes)):
+        yield Check(f"{client.name} (plugin)", *_tried(Wiring(client, is_plugin=True), project))
+
+
+def _check_settings(
+    client: Client, scope: str | None, project: str | None
+) -> tuple[str, str] | None:
+    with install.naming(client.hooks_file(scope)):
+        text = install.read_settings(client.hooks_file(scope))
+    if not re.search(rf'hook(?: |", "){client.name}', text):
+        return None
+    wiring = Wiring(client, install.program_for(scope), "--sync" in text, is_users=not scope)
+    again = f"Run `kb setup {client.name}{' --user' * wiring.is_users}{' --sync' * wiring.sync}`"
+    changes = install.plan(client, scope, sync=wiring.sync)
+    if behind := [change.path for change in changes if change.action != "unchanged"]:
+        return PROBLEM, f"Missing or out of date: {', '.join(behind)}. {again}."
+    return _tried(wiring, project)
+
+
+def _tried(wiring: Wiring, project: str | None) -> tuple[str, str]:
+    if switch := wiring.client.hooks_switch(project):
+        return PROBLEM, f"Hooks are turned off by {switch}."
+    if not shutil.which(wiring.program):
+        return PROBLEM, "Hooks run `kb`, which is not on the PATH. Add its folder."
+    if fault := fault_in(wiring):
+        return PROBLEM, fault
+    return OK, "A trial guard held a command back, and the MCP server answered."

@@ -1,0 +1,103 @@
+"""Whether the files that an entry names are still in a project, told without running git."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from kb.core import globs
+from kb.core.project import repository_root
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+MOST_NAMES = 20_000  # that a hook has time to look at
+# Large, and not the project's own. A pattern that names one is still looked for inside it.
+_FOREIGN_FOLDERS = frozenset((".git", "node_modules", ".venv", "venv", ".tox", "__pycache__"))
+
+
+def missing_files(patterns: Iterable[str], root: str, most_names: int = MOST_NAMES) -> list[str]:
+    """The patterns that cover nothing under `root`. In doubt, a pattern is not missing.
+
+    A plain path from the root costs one system call. The others share one walk, which ends as soon
+    as each has a match, and gives up after `most_names` files and folders.
+    """
+    sought = [
+        pattern
+        for pattern in dict.fromkeys(patterns)
+        if all(
+            _is_in_project(each, root) and not _matches_from(root, globs.segments(each))
+            for each in (pattern, *globs.alternatives(pattern))
+        )
+    ]
+    if not sought or not os.path.isdir(root):
+        return []
+    by_key: dict[str, set[str]] = {}
+    for pattern in sought:
+        by_key.setdefault(globs.pattern_key(pattern), set()).add(pattern)
+    simple = (each for pattern in sought for each in globs.alternatives(pattern))
+    named = {part for each in simple for part in globs.segments(each)}
+    unmatched = set(sought)
+    for count, path in enumerate(_walk(root, _FOREIGN_FOLDERS - named)):
+        for key in by_key.keys() & globs.path_keys(path):
+            unmatched -= {each for each in by_key[key] & unmatched if globs.covers(each, path)}
+        if not unmatched or count >= most_names:
+            return []
+    return [pattern for pattern in sought if pattern in unmatched]
+
+
+def is_machine_path(root: str, pattern: str) -> bool:
+    """Whether a pattern names a project's or a person's files by their place on one machine.
+
+    `/home/ann/shop/src` does. `/src`, which is pinned to the `root`, and `/etc/hosts` do not.
+    """
+    if re.match(r"[A-Za-z]:[/\\]", pattern):
+        return os.name != "nt" or bool(repository_root(pattern))
+    if not pattern.startswith("/") or "\0" in pattern or not (parts := globs.segments(pattern)):
+        return False
+    if pattern.startswith(f"{root}/") and root.count("/") > 1:
+        return True
+    if os.path.lexists(os.path.join(root, parts[0])):
+        return False
+    is_in_a_home = parts[0] in ("home", "Users") and len(parts) > 2
+    return is_in_a_home or repository_root(pattern) not in (None, "/")
+
+
+def _is_in_project(pattern: str, root: str) -> bool:
+    """`/src/app.py` is pinned to the project's root, but `/etc/hosts` is a machine's file."""
+    parts = globs.segments(pattern)
+    if not parts or ".." in parts or "\0" in pattern:
+        return False
+    if parts[0].startswith(("~", "$")) or parts[0].endswith(":"):
+        return False
+    is_machines = pattern.startswith("/") and os.path.isdir(f"/{parts[0]}")
+    return not is_machines or os.path.isdir(os.path.join(root, parts[0]))
+
+
+def _matches_from(root: str, parts: list[str]) -> bool:
+    """A shortcut for a path, or a glob within one folder, that starts at the root."""
+    *folders, name = parts
+    folder = os.path.join(root, *folders)
+    if os.path.lexists(os.path.join(folder, name)):
+        return True
+    return globs.is_glob(name) and any(
+        globs.glob_matches(name, item.name) for item in _items_in(folder)
+    )
+
+
+def _walk(root: str, skipped: frozenset[str]) -> Iterator[str]:
+    """Every file and folder, the shallowest first. Links are not followed."""
+    folders = [""]
+    for folder in folders:
+        for item in _items_in(os.path.join(root, folder)):
+            yield folder + item.name
+            if item.name not in skipped and item.is_dir(follow_symlinks=False):
+                folders.append(f"{folder}{item.name}/")
+
+
+def _items_in(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        return list(os.scandir(folder))
+    except OSError:
+        return []
