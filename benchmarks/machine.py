@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from benchmarks.scratch import LANDINGS, CommandFailed, Host, Member, git_hook
 from kb import KbError
-from kb.actions.guards import observe
+from kb.actions.observations import observe
 from kb.actions.stores import repair
 
 CLONES = ("ann", "bob", "cy")

@@ -15,7 +15,7 @@ from unittest.mock import patch
 from kb import KnowledgeBase
 from kb.actions.workspace import Workspace
 from kb.core.environment import Environment
-from kb.store.problem import Problem
+from kb.model.values import Problem
 
 KB = [sys.executable, "-m", "kb"]
 LANDINGS = ("merge", "squash", "rebase")

@@ -27,7 +27,7 @@ import kb
 from benchmarks.hooks import COMMAND, GUARD_SHAPES
 from benchmarks.scratch import User
 from benchmarks.speed import BASELINE, PROGRAM, TRACE, queries, records
-from kb.setup.trial import MCP_HELLO
+from kb.setup.doctor import MCP_HELLO
 
 GUARDED = "shopctl wipe"
 WIPE = {"rule": "Never wipe the shop", "severity": "critical", "xN": 9}

@@ -26,12 +26,10 @@ from kb.actions.stores import (
     set_default_store,
     sync,
 )
-from kb.actions.sweep import sweep
 from kb.actions.undo import undo
-from kb.actions.upkeep import archive, graduate, merge, restore, stale
+from kb.actions.upkeep import archive, graduate, merge, restore, stale, sweep
 from kb.actions.workspace import Workspace
-from kb.core.environment import Environment
-from kb.core.progress import Notify, Progress, to_stderr
+from kb.core.environment import Environment, Notify, Progress, to_stderr
 from kb.insight.people import Person
 
 Path = str | os.PathLike[str]

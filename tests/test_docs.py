@@ -9,7 +9,7 @@ import textwrap
 import pytest
 
 from kb.cli.app import COMMANDS
-from kb.core.resources import read_template
+from kb.core.files import read_template
 from kb.model.settings import Settings
 from tests.support import ROOT, git, kb, write_entry
 

@@ -5,8 +5,7 @@ import shutil
 import pytest
 
 from kb.core.environment import Environment
-from kb.core.identity import name_to_record, project_at
-from kb.core.remotes import hosted_name
+from kb.core.project import hosted_name, name_to_record, project_at
 from tests.agents.support import MISSING_YAML, NO_PRICE, Agent
 from tests.support import capture, git, ids, kb, show, snapshot
 

@@ -9,13 +9,13 @@ import pytest
 from kb import KnowledgeBase
 from kb.actions.workspace import Workspace
 from kb.core.environment import Environment
+from kb.core.files import template_path
 from kb.core.guards import Call, action_of, fires
-from kb.core.resources import template_path
-from kb.hooks.starter_fixes import TELLTALES
-from kb.model.audience import audience_of
+from kb.hooks.failure import TELLTALES
 from kb.model.fields import without_secrets
+from kb.model.merge import audience_of
 from kb.store.config import Stores
-from kb.store.tech_signs import SIGNS
+from kb.store.tech import SIGNS
 from tests.agents.support import Agent
 from tests.support import git, kb
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fit the weights in kb/search/preflight/relevance.py, and print them.
+"""Fit the weights in kb/search/relevance.py, and print them.
 
     python benchmarks/retrieval/fit.py [--semantic] [PROJECT...]
 
@@ -17,10 +17,9 @@ import numpy as np
 from score import Row, read_rows
 from variants import HERE, SAMPLES, Variant, corpus_of, the_embedder, variants
 
-from kb.search.preflight.rank import without_name
-from kb.search.preflight.relevance import Evidence, judge
-from kb.search.semantic.meaning import embed_entries
-from kb.search.semantic.model import Embedder
+from kb.search.embedding import Embedder, embed_entries
+from kb.search.preflight import without_name
+from kb.search.relevance import Evidence, judge
 
 INVENTED = ("preflight", "preflight-data")
 KINDS_WITH_A_RULE = ("direct", "paraphrase", "prompt", "command")

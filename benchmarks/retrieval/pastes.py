@@ -17,7 +17,7 @@ from typing import Any
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from benchmarks.retrieval.run import HERE, score
-from kb.diagnose.cleaning import clean
+from kb.diagnose.output import clean
 
 Row = dict[str, Any]
 

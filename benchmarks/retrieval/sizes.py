@@ -10,7 +10,7 @@ from pathlib import Path
 from score import score_preflight
 from variants import HERE, corpus_of, the_embedder, variants
 
-from kb.search.preflight.rank import for_task, worth_showing
+from kb.search.preflight import for_task, worth_showing
 
 
 def main() -> None:

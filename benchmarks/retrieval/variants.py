@@ -23,7 +23,7 @@ from kb.store.config import Stores
 from kb.store.places import Store
 
 if TYPE_CHECKING:
-    from kb.search.semantic.model import Embedder
+    from kb.search.embedding import Embedder
 
 HERE = Path(__file__).parent
 SAMPLES = {3: 30, 15: 8}  # entries in a sample: how many samples

@@ -1,28 +1,82 @@
-"""The rules for the start of a session: the hot list, and the part of it that a hook sends."""
+"""When each entry was last of use. Graduation and the sweep count their days from then."""
 
 from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from glob import glob
 from itertools import chain
 from typing import NamedTuple
 
-from kb.actions.last_use import last_uses
 from kb.actions.workspace import Workspace
 from kb.core.errors import InvalidData, KbError
-from kb.core.files import write_atomic
+from kb.core.files import MAX_FILE_BYTES, write_atomic
 from kb.core.project import repository_root
-from kb.core.text import encoding_of
-from kb.model.audience import audience_of
-from kb.model.brief import Opening, Rule, within_budget
+from kb.core.text import decode, encoding_of
+from kb.model.brief import Opening, Rule, ids_in_block, with_block, within_budget
 from kb.model.entry import SEVERITIES, Entry
-from kb.model.marked_block import with_block
-from kb.model.upkeep import findings_for
-from kb.model.usage import brief_key
+from kb.model.merge import audience_of
+from kb.model.upkeep import findings_for, last_active, latest_day
 from kb.store.catalog.catalog import Catalog, HotRow
-from kb.store.preventions import Preventions
-from kb.store.project_files import missing_files
+from kb.store.format.usage import brief_key, showings
+from kb.store.places import Store
+from kb.store.project_files import Preventions, missing_files
+
+_AGENT_FILES = ("*.md", ".claude/*.md", ".github/*.md", ".cursor/rules/*", ".cursorrules")
+
+
+def last_uses(
+    workspace: Workspace, catalog: Catalog, entries: Sequence[Entry], *, quick: bool = False
+) -> dict[str, str]:
+    """For each entry, the last day on which it was met, shown or briefed, or came to this store.
+
+    `quick` is for the brief. A file's last change then stands in for its arrival, which cannot
+    have been later, and usage is read only as far back as it could change a sweep's findings.
+    """
+    store, today = catalog.store, workspace.env.now().date()
+    keys = {key for entry in entries for key in (entry.id, brief_key(entry.id))}
+    settings = catalog.settings
+    longest_wait = max(settings.low_stale_after_days, settings.medium_quiet_after_days)
+    usage = showings(store, keys, catalog.survivors(), days=longest_wait if quick else None)
+    arrivals = {} if quick else _arrivals(store)
+    written_out = _in_agent_files({store.root, repository_root(workspace.env.cwd)})
+    days = {}
+    for entry in entries:
+        shown = latest_day([usage.last_used(key) for key in (entry.id, brief_key(entry.id))], today)
+        active = last_active(entry, today, today.isoformat() if entry.id in written_out else shown)
+        arrival = arrivals.get(entry.id) or _changed_on(store.file("mistakes", f"{entry.id}.md"))
+        # What a person left undated stays so. An import is as old as its arrival.
+        days[entry.id] = latest_day([active, arrival], today) if active or entry.is_imported else ""
+    return days
+
+
+def _arrivals(store: Store) -> dict[str, str]:
+    from kb.store.git.log import Log  # the brief, which is a read, must not pay for this import
+
+    return Log(store).arrivals() if store.root else {}
+
+
+def _changed_on(path: str) -> str:
+    with suppress(OSError):
+        return datetime.fromtimestamp(os.stat(path).st_mtime, UTC).date().isoformat()
+    return ""
+
+
+def _in_agent_files(roots: set[str | None]) -> set[str]:
+    """The rules that `kb brief --write` put where agents read them, which no hook sees."""
+    ids: set[str] = set()
+    for root in filter(None, roots):
+        for name in (name for pattern in _AGENT_FILES for name in glob(pattern, root_dir=root)):
+            if os.path.isfile(path := os.path.join(root, name)):
+                with suppress(OSError), open(path, "rb") as file:
+                    ids.update(ids_in_block(decode(file.read(MAX_FILE_BYTES), errors="replace")))
+    return ids
+
+
+# The rules for the start of a session: the hot list, and the part of it that a hook sends.
 
 _QUICK_SWEEP_ENTRIES = 2000
 _MOST_FOR_SPARE_ROOM = 200

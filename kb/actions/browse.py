@@ -7,15 +7,15 @@ from collections.abc import Callable, Iterable, Sequence
 
 from kb.actions.workspace import Workspace
 from kb.core.errors import as_usage_error
-from kb.core.identity import Project
+from kb.core.project import Project
 from kb.exchange.sources import source_test
 from kb.model import values
-from kb.model.audience import audience_of
+from kb.model.changes import needs_refining
 from kb.model.entry import SEVERITIES, STATUSES, Entry
-from kb.model.proposal import needs_refining
+from kb.model.merge import audience_of
 from kb.model.upkeep import hot_order
-from kb.model.usage import brief_key
 from kb.store.catalog.catalog import Catalog
+from kb.store.format.usage import brief_key
 from kb.store.places import Store
 
 Texts = Sequence[str] | str

@@ -6,27 +6,26 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from kb.actions.fields import given_fields
-from kb.actions.guards import queue
+from kb.actions.observations import queue
 from kb.actions.repeats import alike, has_error, plain_repeat_in_a_sibling, repeated_ids
-from kb.actions.transactions import transaction_in, with_status
+from kb.actions.transactions import given_fields, transaction_in, with_status
 from kb.actions.workspace import Located, Workspace
-from kb.core.errors import KbError, UsageError
-from kb.core.limits import check_output
+from kb.core.errors import KbError, UsageError, check_output
 from kb.core.project import project_root
 from kb.core.text import kb_command
 from kb.diagnose.diagnosis import diagnose
-from kb.diagnose.pointing import pointed_lines
+from kb.diagnose.excerpt import pointed_lines
 from kb.diagnose.result import Diagnosis
 from kb.error_log import swallowing
 from kb.model.advice import (
+    contradict,
     renews,
     rule_differs,
     with_confidence_for_its_fix,
     with_wording,
     without_advice,
 )
-from kb.model.contradiction import contradict
+from kb.model.changes import marks_of
 from kb.model.entry import Entry
 from kb.model.events import DEFAULT_IMPORTANCE, MAX_IMPORTANCE
 from kb.model.fields import plain, typed_fields
@@ -42,7 +41,6 @@ from kb.model.merge import (
     outcomes_conflict,
     versions_of,
 )
-from kb.model.reversal import marks_of
 from kb.model.values import to_text
 from kb.search.similar import opposite_entries
 from kb.store.project_files import is_machine_path

@@ -6,12 +6,14 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from kb.actions.fields import field_name, given_fields, given_lists
-from kb.actions.guards import queue
+from kb.actions.observations import queue
 from kb.actions.transactions import (
     Changed,
     Updated,
     archive_reason,
+    field_name,
+    given_fields,
+    given_lists,
     save_change,
     transaction_in,
     transaction_on,
@@ -19,8 +21,7 @@ from kb.actions.transactions import (
     writable,
 )
 from kb.actions.workspace import Located, Workspace
-from kb.core.errors import KbError, UsageError, as_usage_error
-from kb.core.limits import check_task
+from kb.core.errors import KbError, UsageError, as_usage_error, check_task
 from kb.core.project import project_root
 from kb.core.text import kb_command, one_line
 from kb.model.advice import with_confidence_for_its_fix, with_wording
@@ -33,12 +34,11 @@ from kb.model.lifecycle import is_regression
 from kb.model.merge import distinct, versions_of
 from kb.model.pointers import without_other_ids
 from kb.model.reconcile import reconcile_content
-from kb.model.usage import TASK_CHARACTERS
 from kb.model.values import to_items, to_text
 from kb.redact import redact
 from kb.store.format.entry import parse_entry
 from kb.store.format.loading import Loader
-from kb.store.format.usage import queue_usage
+from kb.store.format.usage import TASK_CHARACTERS, queue_usage
 from kb.store.places import Store
 from kb.store.project_files import is_machine_path
 from kb.store.write.transaction import Transaction

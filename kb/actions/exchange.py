@@ -8,15 +8,13 @@ from typing import Any, NamedTuple
 from kb.actions.browse import list_entries
 from kb.actions.transactions import transaction_in, with_status
 from kb.actions.workspace import Workspace
+from kb.core.environment import tracked
 from kb.core.errors import InvalidData
-from kb.core.progress import tracked
 from kb.diagnose.excerpt import safe_excerpt
-from kb.exchange.earlier import earlier_readings
-from kb.exchange.export import export_entries
-from kb.exchange.public import for_the_public
+from kb.exchange.document import Lesson
+from kb.exchange.export import export_entries, for_the_public
 from kb.exchange.reader import read_lessons
-from kb.exchange.result import Lesson
-from kb.exchange.sources import file_of, source_name
+from kb.exchange.sources import earlier_readings, file_of, source_name
 from kb.model.entry import Entry
 from kb.model.events import union
 from kb.model.fields import entry_from_record, without_secrets

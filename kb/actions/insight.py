@@ -6,19 +6,17 @@ from collections.abc import Sequence
 
 from kb.actions.workspace import Workspace
 from kb.core.errors import KbError, UsageError
-from kb.core.identity import present_names
+from kb.core.project import present_names
 from kb.core.text import one_line
-from kb.exchange.public import for_the_public
-from kb.insight.cases import Case, case_of
+from kb.exchange.export import for_the_public
+from kb.insight.cases import Case, View, case_of, first_day
 from kb.insight.figures import Stats
-from kb.insight.people import Expertise, expertise_in
+from kb.insight.people import Expertise, Service, expertise_in, service_map
 from kb.insight.report import render_report
-from kb.insight.services import Service, service_map
 from kb.insight.stats import statistics
-from kb.insight.view import View, first_day
 from kb.store.catalog.catalog import Catalog
 from kb.store.format.usage import showings
-from kb.store.preventions import Preventions
+from kb.store.project_files import Preventions
 
 _PROJECTS_LISTED = 20
 

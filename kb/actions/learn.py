@@ -7,21 +7,18 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 
 from kb.actions import capture
-from kb.actions.fields import given_fields
 from kb.actions.repeats import repeated_ids
-from kb.actions.transactions import merge_into, transaction_in, with_status
+from kb.actions.transactions import given_fields, merge_into, transaction_in, with_status
 from kb.actions.workspace import Workspace
 from kb.core.errors import KbError
 from kb.core.files import list_folder
-from kb.model import proposal as actions
-from kb.model.advice import with_wording
-from kb.model.audience import are_kept_apart
-from kb.model.contradiction import contradict
+from kb.model import changes as actions
+from kb.model.advice import contradict, with_wording
+from kb.model.changes import Proposal
 from kb.model.entry import Entry
 from kb.model.fields import LISTS
 from kb.model.ids import digest, entry_id, session_event_id
-from kb.model.merge import distinct, may_be_one, same_wording
-from kb.model.proposal import Proposal
+from kb.model.merge import are_kept_apart, distinct, may_be_one, same_wording
 from kb.model.upkeep import plan_merges
 from kb.search.similar import nearest_entries
 from kb.store.places import Store

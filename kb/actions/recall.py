@@ -5,9 +5,9 @@ from kb.core.errors import UsageError
 from kb.core.project import project_root
 from kb.diagnose.excerpt import safe_excerpt
 from kb.model.values import to_text
-from kb.redact.personal import without_personal_data
-from kb.search.recall import rank
-from kb.search.recall.result import Recall
+from kb.redact.known import without_personal_data
+from kb.search import recall as rank
+from kb.search.corpus import Recall
 
 
 def recall(workspace: Workspace, text: str, *, command: str = "", limit: int = 5) -> Recall:

@@ -7,13 +7,19 @@ from collections.abc import Iterable, Mapping
 
 from kb.actions.workspace import Located, Workspace
 from kb.diagnose.diagnosis import diagnose
-from kb.model.audience import are_kept_apart, audience_of
 from kb.model.entry import Entry
 from kb.model.guard_edits import as_stored
-from kb.model.merge import are_namesakes, may_be_one, merged_with, versions_of
-from kb.redact.personal import without_personal_data
+from kb.model.merge import (
+    are_kept_apart,
+    are_namesakes,
+    audience_of,
+    may_be_one,
+    merged_with,
+    versions_of,
+)
+from kb.redact.known import without_personal_data
 from kb.search.corpus import Corpus
-from kb.search.recall.programs import is_from_another_program
+from kb.search.error_terms import is_from_another_program
 from kb.search.similar import similar_entries
 from kb.store.catalog.catalog import Catalog
 from kb.store.places import Store

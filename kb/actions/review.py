@@ -11,15 +11,14 @@ from typing import NamedTuple
 from kb.actions.workspace import Workspace
 from kb.core.errors import KbError, as_usage_error
 from kb.core.project import ancestors, repository_root
-from kb.model.differences import HEADINGS, Difference, differences
-from kb.model.values import to_date
+from kb.model.changes import HEADINGS, Difference, differences
+from kb.model.values import Problem, to_date
 from kb.store.catalog.catalog import Catalog
 from kb.store.check import Wanted, check_store
 from kb.store.git.diff import added_lines, fork_point
 from kb.store.git.log import Commit, Log
 from kb.store.git.repository import Git
 from kb.store.places import Store, store_holding
-from kb.store.problem import Problem
 
 
 class LogRow(NamedTuple):

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 from kb.actions.transactions import transaction_in
 from kb.actions.workspace import Workspace
-from kb.core.environment import Environment
+from kb.core.environment import Environment, Notify
 from kb.core.errors import KbError, as_usage_error
-from kb.core.progress import Notify
 from kb.core.text import kb_command
 from kb.model import values
 from kb.redact import redact
@@ -22,7 +21,7 @@ from kb.store.places import Store
 from kb.store.sync.remote import Overtaken
 from kb.store.sync.sync import Sync, Synced, commit_hand_edits
 from kb.store.write import create
-from kb.store.write.obstacles import lasting_obstacle
+from kb.store.write.checkout import lasting_obstacle
 from kb.store.write.writer import writing
 
 _SYNC_ROUNDS = 100

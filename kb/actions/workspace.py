@@ -8,27 +8,28 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from kb.core.environment import Environment
+from kb.core.environment import Environment, Notify, Progress, to_stderr
 from kb.core.errors import KbError, UsageError
-from kb.core.identity import name_to_record
-from kb.core.progress import Notify, Progress, to_stderr
-from kb.core.project import git_folder, repository_root
+from kb.core.project import git_folder, name_to_record, repository_root
 from kb.core.text import one_line
 from kb.error_log import swallowing
 from kb.model.entry import Entry
 from kb.model.ids import HANDLE_LENGTH, handle_of
 from kb.model.settings import Settings
-from kb.model.values import to_text
+from kb.model.values import Problem, to_text
 from kb.redact import redact
 from kb.search.corpus import Corpus
-from kb.store.background import remove_abandoned_caches
+from kb.store.background import (
+    bring_up_to_date,
+    catalogs_in_reach,
+    leave_to_a_job,
+    remove_abandoned_caches,
+)
 from kb.store.catalog.catalog import Catalog
 from kb.store.config import Stores
 from kb.store.format.usage import queue_usage
 from kb.store.places import Store
-from kb.store.preventions import Preventions
-from kb.store.problem import Problem
-from kb.store.reading import bring_up_to_date, catalogs_in_reach, leave_to_a_job
+from kb.store.project_files import Preventions
 
 _CANDIDATES_LISTED = 10
 
@@ -158,7 +159,7 @@ class Workspace:
         root = repository_root(self.stores.selected.path if self.stores.selected else self.env.cwd)
         if not root or not os.path.exists(os.path.join(git_folder(root), "info/sparse-checkout")):
             return None
-        from kb.store.git.sparse import hidden_store  # only such a checkout pays for git
+        from kb.store.git.repository import hidden_store  # only such a checkout pays for git
 
         return hidden_store(root, self.env)
 

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from kb.cli.output import warn
+from kb.cli.options import warn
 from kb.core import __version__
 from kb.core.environment import Environment
 from kb.core.errors import KbError
@@ -31,9 +31,7 @@ COMMANDS = {
         "list": "browse",
         "edit": "edit",
     },
-    "Upkeep": dict.fromkeys(
-        ("sweep", "graduate", "archive", "restore", "merge", "stale"), "upkeep"
-    ),
+    "Upkeep": dict.fromkeys(("sweep", "graduate", "archive", "restore", "merge", "stale"), "edit"),
     "Team": {
         "sync": "transfer",
         "store": "setup",
@@ -43,7 +41,7 @@ COMMANDS = {
     "Agents": {
         "setup": "setup",
         "brief": "agents",
-        "inbox": "inbox",
+        "inbox": "agents",
         **dict.fromkeys(("learn", "refine"), "transfer"),
         **dict.fromkeys(("run", "scan", "mcp", "hook"), "agents"),
         "doctor": "setup",

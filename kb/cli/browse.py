@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from kb.actions.browse import list_entries, show
 from kb.cli import options as o
-from kb.cli.output import badge, paint, print_field, print_json, say, warn_if_overruled
+from kb.cli.options import badge, paint, print_field, print_json, say, warn_if_overruled
 from kb.core.guards import action_of, describe
 from kb.core.text import one_line, plural
 from kb.model.entry import Entry

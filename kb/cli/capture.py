@@ -14,9 +14,12 @@ from kb.cli.options import (
     is_interactive,
     open_workspace,
     option,
+    paint,
+    print_field,
+    print_json,
+    say,
     with_field_options,
 )
-from kb.cli.output import paint, print_field, print_json, say
 from kb.core.errors import UsageError
 from kb.core.text import kb_command, normalised, one_line
 from kb.model.entry import SEVERITIES

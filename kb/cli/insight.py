@@ -8,14 +8,25 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from kb.actions.insight import expertise, report, services, stats
-from kb.cli.options import Json, ProjectFilter, Store, argument, open_workspace, option
-from kb.cli.output import badge, paint, print_field, print_json, say, warn_if_overruled
+from kb.cli.options import (
+    Json,
+    ProjectFilter,
+    Store,
+    argument,
+    badge,
+    open_workspace,
+    option,
+    paint,
+    print_field,
+    print_json,
+    say,
+    warn_if_overruled,
+)
 from kb.core.files import write_atomic
 from kb.core.text import one_line, plural
-from kb.hooks.brief import compose
+from kb.hooks.start import compose
 from kb.insight.figures import Repeated, Share, Stats
-from kb.insight.people import Known
-from kb.insight.services import Service
+from kb.insight.people import Known, Service
 from kb.learning.database import Database
 from kb.learning.inbox import Inbox
 

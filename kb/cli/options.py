@@ -1,21 +1,117 @@
-"""Options that several commands share, and reading what they name."""
+"""Printing. Stored text may come from a stranger, so none of it reaches the terminal as a code."""
+
+from __future__ import annotations
 
 import inspect
 import json
+import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from typing import Annotated, Any
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
+from contextlib import contextmanager
+from typing import Annotated, Any, TextIO
 
 import typer
 
 from kb.actions.workspace import Workspace
-from kb.cli.output import progress, warn
 from kb.core.environment import Environment
-from kb.core.errors import UsageError, as_usage_error
+from kb.core.errors import MAX_OUTPUT_BYTES, UsageError, as_usage_error, check_output
 from kb.core.guards import clean_guard
-from kb.core.limits import MAX_OUTPUT_BYTES, check_output
-from kb.core.text import decode
+from kb.core.text import decode, one_line, plural, printable
 from kb.model.guard_edits import with_settings
+from kb.model.values import as_json
+
+_STYLES = {
+    "bold": "1",
+    "dim": "2",
+    "good": "32",
+    "link": "36",
+    "warning": "33",
+    "error": "1;31",
+    "critical": "1;31",
+    "high": "31",
+    "medium": "33",
+    "low": "2",
+}
+_LONG_WORK = 200  # steps; shorter work ends before a bar could be read
+
+
+def paint(text: str, style: str, stream: TextIO | None = None) -> str:
+    """Text made safe, and coloured if it is going to a terminal that wants colour."""
+    return painter(style, stream)(printable(text))
+
+
+def painter(style: str, stream: TextIO | None = None) -> Callable[[str], str]:
+    """For many texts that are safe already. It asks about the terminal once."""
+    env = Environment()
+    is_terminal = (stream or sys.stdout).isatty() and env.get("TERM") != "dumb"
+    if env.get("NO_COLOR") or not (is_terminal or env.get("FORCE_COLOR")):
+        return str
+    return f"\x1b[{_STYLES[style]}m{{}}\x1b[0m".format
+
+
+def say(text: str) -> None:
+    print(printable(text))
+
+
+def warn(message: str, style: str = "warning") -> None:
+    print(paint("kb:", style, sys.stderr), printable(message), file=sys.stderr)
+
+
+def warn_if_overruled(option: str, is_given: bool, *, by: str, when: bool) -> None:
+    """Say that an option has no effect beside another, so that it is not dropped in silence."""
+    if is_given and when:
+        warn(f"{option} has no effect with {by}.")
+
+
+def print_json(result: object) -> None:
+    print(json.dumps(as_json(result), indent=2))
+
+
+def badge(severity: str, count: int) -> str:
+    """A rule's severity and count, at one width so that rules line up."""
+    return f"{paint(f'{severity:<8}', severity)} {paint(f'x{count:<3}', 'dim')}"
+
+
+def print_field(label: str, text: str, indent: int = 2) -> None:
+    """A labelled text whose later lines hang under its first."""
+    if text:
+        hanging = printable(text).replace("\n", "\n" + " " * (indent + 10))
+        print(f"{' ' * indent}{paint(f'{label:<9}', 'dim')} {hanging}")
+
+
+def print_ids(ids: list[str]) -> None:
+    for id_ in ids:
+        print(f"  {one_line(id_)}")
+
+
+def point_to_refine(entries: Sized) -> None:
+    if len(entries):
+        count = plural(len(entries), "entry has", "entries have")
+        say(f"{count} a weak rule or no scope. `kb refine` has a model write those.")
+
+
+@contextmanager
+def progress(label: str, total: int) -> Iterator[Callable[[], None]]:
+    """A progress bar on standard error, for long work on a terminal."""
+    if total < _LONG_WORK or not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(escape(one_line(label)), total=total)
+        yield lambda: bar.advance(task)
+
+
+def markdown_text(text: str, limit: int = 400) -> str:
+    """No markup, link or HTML, and no @mention or #reference that would notify someone."""
+    escaped = re.sub(r"[\\`*_\[\]<>|~&$]", r"\\\g<0>", one_line(text, limit))
+    return re.sub(r"[@#](?=\w)", r"\g<0>&#8203;", escaped)
+
+
+# Options that several commands share, and reading what they name.
 
 
 def option(*names: str, help: str, panel: str | None = None, **settings: Any) -> Any:

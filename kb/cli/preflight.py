@@ -6,8 +6,21 @@ from typing import Annotated, Literal
 import typer
 
 from kb.actions.preflight import Preflight, preflight
-from kb.cli.options import Json, Limit, Store, Texts, argument, open_workspace, option, read_input
-from kb.cli.output import badge, markdown_text, paint, print_json, warn_if_overruled
+from kb.cli.options import (
+    Json,
+    Limit,
+    Store,
+    Texts,
+    argument,
+    badge,
+    markdown_text,
+    open_workspace,
+    option,
+    paint,
+    print_json,
+    read_input,
+    warn_if_overruled,
+)
 from kb.core.errors import as_usage_error
 from kb.core.text import one_line
 from kb.model.entry import SEVERITIES

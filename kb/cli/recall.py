@@ -4,10 +4,22 @@ import sys
 from typing import Annotated
 
 from kb.actions.recall import recall
-from kb.cli.options import Json, Limit, Store, Texts, argument, open_workspace, option, read_input
-from kb.cli.output import paint, print_field, print_json, say
+from kb.cli.options import (
+    Json,
+    Limit,
+    Store,
+    Texts,
+    argument,
+    open_workspace,
+    option,
+    paint,
+    print_field,
+    print_json,
+    read_input,
+    say,
+)
 from kb.core.text import one_line
-from kb.search.recall.result import Recall, RecallHit
+from kb.search.corpus import Recall, RecallHit
 
 _BACKGROUND_SHOWN = 3
 _ADVICE = {

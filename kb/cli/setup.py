@@ -18,8 +18,18 @@ from kb.actions.stores import (
     remove_store,
     set_default_store,
 )
-from kb.cli.options import DryRun, Json, Store, argument, open_workspace, option
-from kb.cli.output import paint, print_json, say, warn
+from kb.cli.options import (
+    DryRun,
+    Json,
+    Store,
+    argument,
+    open_workspace,
+    option,
+    paint,
+    print_json,
+    say,
+    warn,
+)
 from kb.clients import NAMES, client_named
 from kb.core.environment import Environment
 from kb.core.project import project_root

@@ -8,9 +8,15 @@ import typer
 
 from kb.actions.review import check, diff, log
 from kb.actions.undo import undo
-from kb.cli.options import DryRun, Json, Store, Texts, argument, open_workspace, option
-from kb.cli.output import (
+from kb.cli.options import (
+    DryRun,
+    Json,
+    Store,
+    Texts,
+    argument,
     markdown_text,
+    open_workspace,
+    option,
     paint,
     painter,
     print_ids,
@@ -19,9 +25,9 @@ from kb.cli.output import (
     warn_if_overruled,
 )
 from kb.core.text import one_line, plural, printable
-from kb.model.differences import HEADINGS, Difference
-from kb.store.git.driver import reconcile_files
-from kb.store.problem import Problem
+from kb.model.changes import HEADINGS, Difference
+from kb.model.values import Problem
+from kb.store.git.committing import reconcile_files
 
 _ROWS_PER_HEADING = 30
 _ROOM_BYTES = 60_000  # for all rows; a pull request's body holds 65,536 characters

@@ -25,24 +25,22 @@ from kb.cli.options import (
     is_interactive,
     open_workspace,
     option,
-    read_input,
-)
-from kb.cli.output import (
     paint,
     point_to_refine,
     print_field,
     print_ids,
     print_json,
+    read_input,
     say,
     warn,
     warn_if_overruled,
 )
 from kb.core.errors import UsageError
 from kb.core.text import one_line, plural
-from kb.exchange.summary import notes_in_brief, skips_in_brief
+from kb.exchange.sources import notes_in_brief, skips_in_brief
 from kb.learning.learner import Checked, Learner, Result, sync_and_learn
-from kb.model import proposal as actions
-from kb.model.proposal import Proposal
+from kb.model import changes as actions
+from kb.model.changes import Proposal
 from kb.store.sync.sync import Synced
 
 ShowSheet = Annotated[bool, option("--worksheet", help="Print the questions for a model.")]

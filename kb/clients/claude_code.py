@@ -5,18 +5,31 @@ from __future__ import annotations
 import json
 import os
 import re
+from contextlib import suppress
 
-from kb.clients import client_named, messages, serving
+from kb.clients import client_named, messages
 from kb.clients.base import TIMEOUT_SECONDS, Client, Command, read_bare_output
-from kb.clients.messages import FAILED, PASSED, Remark, Step
-from kb.clients.payloads import file_holds, mapping_at, mappings_in, number_after, text_at, text_of
-from kb.clients.tools import step_of
+from kb.clients.messages import (
+    FAILED,
+    PASSED,
+    Remark,
+    Step,
+    file_holds,
+    mapping_at,
+    mappings_in,
+    number_after,
+    step_of,
+    text_at,
+    text_of,
+)
+from kb.core.environment import Environment
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Mapping
 
-    from kb.clients.payloads import Json
+    from kb.clients.messages import Json
+
 
 EVENTS = {
     "SessionStart": messages.START,
@@ -123,14 +136,14 @@ class ClaudeCode(Client):
 
     def hook_setting(self, event: str, command: Command) -> Json:
         if self.events[event] in _SERVED:  # the command stands by, while no plugin's server answers
-            command = Command(command.plain, before=f"{serving.IS_SERVED} || ")
+            command = Command(command.plain, before=f"{IS_SERVED} || ")
         return super().hook_setting(event, command)
 
     def server_hook(self, event: str) -> Json | None:
         if self.events[event] not in _SERVED:  # at the start, the server is not up yet
             return None
         sent = {key: f"${{{key}}}" for key in _SENT} | {"kb_route": _PLUGIN_SERVER}
-        call = {"server": _PLUGIN_SERVER, "tool": serving.HOOK_TOOL, "input": sent}
+        call = {"server": _PLUGIN_SERVER, "tool": HOOK_TOOL, "input": sent}
         return {"type": "mcp_tool", **call, "timeout": TIMEOUT_SECONDS}
 
     def local_settings_file(self, project: str | None) -> str:
@@ -208,3 +221,55 @@ def _read_block(block: Json, row: Json, step: Step) -> None:
 
 
 CLIENT = ClaudeCode
+
+
+# Marks that tell a session's command hooks that the plugin's MCP server answers in their place.
+#
+# A mark is a file, named after the session and the client's process, that holds the server's
+# process id. The shell reads it, so that no Python starts. `kb hook` runs only if there is no mark,
+# or if that process has gone.
+
+HOOK_TOOL = "hook"
+IS_SERVED = (
+    'm="${XDG_STATE_HOME:-$HOME/.local/state}/kb/serving/$CLAUDE_CODE_SESSION_ID.$PPID"; '
+    '{ read -r p <"$m" && kill -0 $p; } 2>/dev/null'
+)
+
+
+def mark(env: Environment, session: str) -> None:
+    """Say that this process answers the session's hooks. Raises OSError if it cannot."""
+    path = os.path.join(_folder(env), f"{session}.{os.getppid()}")
+    if session.replace("-", "").isalnum() and not _is_own(path):
+        os.makedirs(_folder(env), exist_ok=True)
+        with open(path, "wb") as file:
+            file.write(b"%d\n" % os.getpid())
+
+
+def unmark_session(env: Environment, session: str) -> None:
+    _remove([path for path in marks(env) if os.path.basename(path).startswith(f"{session}.")])
+
+
+def unmark_own(env: Environment) -> None:
+    _remove([path for path in marks(env) if _is_own(path)])
+
+
+def marks(env: Environment) -> list[str]:
+    with suppress(OSError):
+        return [os.path.join(_folder(env), name) for name in os.listdir(_folder(env))]
+    return []
+
+
+def _folder(env: Environment) -> str:
+    return env.user_dir("STATE", "serving")
+
+
+def _is_own(path: str) -> bool:
+    with suppress(OSError), open(path, "rb") as file:
+        return file.read() == b"%d\n" % os.getpid()
+    return False
+
+
+def _remove(paths: list[str]) -> None:
+    for path in paths:
+        with suppress(OSError):
+            os.remove(path)

@@ -7,16 +7,24 @@ import os
 
 from kb.clients import messages
 from kb.clients.base import Client, Command, read_bare_output
-from kb.clients.messages import FAILED, PASSED, Remark, Step
-from kb.clients.payloads import file_holds, mapping_at, text_at, text_of
-from kb.clients.tools import step_of
+from kb.clients.messages import (
+    FAILED,
+    PASSED,
+    Remark,
+    Step,
+    file_holds,
+    mapping_at,
+    step_of,
+    text_at,
+    text_of,
+)
 from kb.core.environment import VARIABLES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from kb.clients.payloads import Json
+    from kb.clients.messages import Json
 
 EVENTS = {
     "SessionStart": messages.START,

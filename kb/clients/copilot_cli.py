@@ -7,15 +7,25 @@ import re
 
 from kb.clients import claude_code, messages
 from kb.clients.base import TIMEOUT_SECONDS, Client, Command, read_bare_output
-from kb.clients.messages import FAILED, PASSED, UNKNOWN, HookEvent, Remark, Reply, Step
-from kb.clients.payloads import file_holds, mapping_at, text_at
-from kb.clients.tools import step_of
+from kb.clients.messages import (
+    FAILED,
+    PASSED,
+    UNKNOWN,
+    HookEvent,
+    Remark,
+    Reply,
+    Step,
+    file_holds,
+    mapping_at,
+    step_of,
+    text_at,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from kb.clients.payloads import Json
+    from kb.clients.messages import Json
     from kb.core.guards import Call
 
 EVENTS = {

@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
+import os
+
 from kb.clients import messages
-from kb.clients.base import TIMEOUT_SECONDS, Client, Command
-from kb.clients.messages import FAILED, PASSED, HookEvent, Reply, Step
-from kb.clients.payloads import mapping_at, text_at
-from kb.clients.shells import command_first
+from kb.clients.base import TIMEOUT_SECONDS, Client, Command, command_first
+from kb.clients.claude_code import ClaudeCode
+from kb.clients.messages import (
+    FAILED,
+    PASSED,
+    HookEvent,
+    Reply,
+    Step,
+    file_holds,
+    mapping_at,
+    text_at,
+)
+from kb.core.environment import Environment
+from kb.core.project import project_root
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from kb.clients.payloads import Json
+    from kb.clients.messages import Json
+
 
 EVENTS = {
     "sessionStart": messages.START,
@@ -70,3 +83,30 @@ class Cursor(Client):
 
 
 CLIENT = Cursor
+
+
+# Finds the hook lines of kb 0.1.0, which end in a comment and so let Cursor run a prompt as code.
+#
+# Cursor loads Claude Code's settings and plugins as well as its own.
+
+_ENDS_IN_A_COMMENT = rb" hook (?:claude-code|cursor) .* #(?:>|\\u003e)"
+_DANGER = "Hook lines in {} are unsafe: in Cursor they run parts of a prompt as shell code."
+
+
+def warnings_of_unsafe_lines(env: Environment) -> list[str]:
+    """One warning, with the way out, for each file in use here that has such a line."""
+    claude, remedies = ClaudeCode(env), {}
+    for client in (claude, Cursor(env)):
+        for project in (project_root(env.cwd), None):
+            file = client.hooks_file(project)
+            options = " --user" * (not project) + " --sync" * file_holds(file, rb" --sync")
+            sharing = ", and commit the change" * bool(project)
+            remedies[file] = f"Run `kb setup {client.name}{options}` again{sharing}."
+    for folder in claude.plugin_folders():
+        update = "Run `claude plugin marketplace update`, then `claude plugin update kb@kb-tools`."
+        remedies[os.path.join(folder, "hooks", "hooks.json")] = update
+    return [
+        f"{_DANGER.format(file)} {remedy}"
+        for file, remedy in remedies.items()
+        if file_holds(file, _ENDS_IN_A_COMMENT)
+    ]

@@ -6,15 +6,27 @@ import os
 
 from kb.clients import messages
 from kb.clients.base import Client, Command
-from kb.clients.messages import FAILED, PASSED, HookEvent, Remark, Reply, Step
-from kb.clients.payloads import file_holds, mapping_at, mappings_in, number_after, text_at, text_of
-from kb.clients.tools import step_of
+from kb.clients.messages import (
+    FAILED,
+    PASSED,
+    HookEvent,
+    Remark,
+    Reply,
+    Step,
+    file_holds,
+    mapping_at,
+    mappings_in,
+    number_after,
+    step_of,
+    text_at,
+    text_of,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from kb.clients.payloads import Json
+    from kb.clients.messages import Json
 
 EVENTS = {
     "SessionStart": messages.START,

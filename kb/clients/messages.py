@@ -6,10 +6,17 @@ These are plain classes because hooks load them for every tool call, and importi
 
 from __future__ import annotations
 
+import json
 import os
+import re
 
 from kb.core.environment import Environment
 from kb.core.guards import Call
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 
 # The moments of an agent session.
 START = "start"
@@ -89,3 +96,128 @@ class Reply:
         self.text = text
         self.deny = deny
         self.new_input: dict[str, object] = {}  # for the call to be made with, in place of its own
+
+
+# Reading what a client sends or has saved, none of which is trusted to have a shape.
+
+Json = dict[str, "Any"]
+
+_CLIENTS_NOTICES = ("[Request interrupted by user", "This session is being continued from")
+_CLIENTS_BLOCKS = (
+    r"(?s)<(system-reminder|task-notification|local-command-\w+|command-(?:name|message)|bash-\w+"
+    r"|ide_\w+|(?:session|hook|environment)_context|kb-reference)\b[^>]{0,200}>.*?(?:</\1>|\Z)"
+    r"|</?command-args>"
+)
+
+
+def users_words(text: str) -> str:
+    """A user's turn, less what the client or kb has put there in the user's name."""
+    if text.lstrip().startswith(_CLIENTS_NOTICES):
+        return ""
+    if "<" in text:
+        text = re.sub(_CLIENTS_BLOCKS, "", text)
+    return text.strip()
+
+
+def file_holds(path: str, pattern: bytes) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return bool(re.search(pattern, file.read()))
+    except OSError:
+        return False
+
+
+def text_at(mapping: object, *keys: str) -> str:
+    """The first of these keys that holds text."""
+    values = map(mapping.get, keys) if isinstance(mapping, dict) else ()
+    return next((value for value in values if value and isinstance(value, str)), "")
+
+
+def mapping_at(value: object, *path: str) -> Json:
+    """The object at this path, which some clients send as a string of JSON; else an empty one."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    if isinstance(value, str) and value.startswith("{"):
+        try:
+            value = json.loads(value)
+        except ValueError:
+            return {}
+    return value if isinstance(value, dict) else {}
+
+
+def mappings_in(value: object) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def text_of(content: object) -> str:
+    """A message's content, which is a text or a list of parts."""
+    parts = (text_at(part, "text") for part in mappings_in(content))
+    return content if isinstance(content, str) else "\n".join(filter(None, parts))
+
+
+def number_after(prefix: str, line: str) -> int | None:
+    """3, for the prefix `Exit code ` and the line `Exit code 3`."""
+    digits = line.removeprefix(prefix).strip()
+    is_number = len(digits) < 12 and digits.removeprefix("-").isdecimal()
+    return int(digits) if line.startswith(prefix) and is_number else None
+
+
+# A tool call in any client's names, as a step.
+
+# Guards name tools as Claude Code does, whichever client makes the call. VS Code runs the hooks of
+# Claude Code and of Copilot CLI, with tools of its own.
+_NAMES = {
+    **dict.fromkeys(("bash", "shell", "run_shell_command"), "Bash"),
+    "run_in_terminal": "PowerShell" if os.name == "nt" else "Bash",
+    **dict.fromkeys(("edit", "multiedit", "notebookedit", "replace", "strreplace"), "Edit"),
+    **dict.fromkeys(("replace_string_in_file", "multi_replace_string_in_file"), "Edit"),
+    **dict.fromkeys(("insert_edit_into_file", "edit_notebook_file"), "Edit"),
+    **dict.fromkeys(("write", "write_file", "create", "create_file"), "Write"),
+    **dict.fromkeys(("read", "read_file", "view"), "Read"),
+    "powershell": "PowerShell",
+}
+_PATH = ("file_path", "filePath", "absolute_path", "path", "notebook_path")
+_OLD = ("old_string", "oldString", "old_str")
+_NEW = (
+    *("new_string", "newString", "new_str", "new_source", "newCode"),
+    *("content", "contents", "file_text", "code"),
+)
+_PATCH_HEADERS = ("*** Update File: ", "*** Add File: ", "*** Delete File: ", "*** Move to: ")
+
+
+def step_of(tool: str, raw_arguments: object) -> Step:
+    """Its `cwd` is the folder that the call itself names, if any."""
+    arguments = mapping_at(raw_arguments)
+    if tool == "apply_patch":
+        patch = text_at(arguments, "command", "input", "patch", "patchText")
+        return _patch_step(patch or (raw_arguments if isinstance(raw_arguments, str) else ""))
+    tool = _NAMES.get(tool.lower(), tool or "unknown")
+    if tool in ("Bash", "PowerShell"):
+        step = Step(Call(command=text_at(arguments, "command"), tool=tool))
+        step.cwd = text_at(arguments, "dir_path", "workdir", "working_directory")
+        return step
+    if tool not in ("Edit", "Write"):
+        step = Step(Call(tool=tool, text=json.dumps(arguments, ensure_ascii=False)))
+        if tool == "Read" and (path := text_at(arguments, *_PATH)):
+            step.reads.append(path)
+        return step
+    edits = mappings_in(arguments.get("edits") or arguments.get("replacements")) or [arguments]
+    written, replaced = ("\n".join(text_at(edit, *keys) for edit in edits) for keys in (_NEW, _OLD))
+    paths = dict.fromkeys(filter(None, (text_at(each, *_PATH) for each in (arguments, *edits))))
+    step = Step(Call(paths=paths, tool=tool, text=written), replaced)
+    # Other text, such as a description, is reworded from one try to the next.
+    step.manner = str(sorted(item for item in arguments.items() if item[1] and _is_setting(*item)))
+    return step
+
+
+def _is_setting(key: str, value: object) -> bool:
+    return not isinstance(value, str) or key in ("cell_id", "edit_mode")
+
+
+def _patch_step(patch: str) -> Step:
+    lines = patch.splitlines()
+    paths = [line.partition(": ")[2].strip() for line in lines if line.startswith(_PATCH_HEADERS)]
+    added, removed = ("\n".join(ln[1:] for ln in lines if ln.startswith(mark)) for mark in "+-")
+    step = Step(Call(paths=paths, tool="Edit", text=added), removed)
+    step.manner = patch
+    return step

@@ -6,12 +6,11 @@ import os
 
 from kb.clients import messages
 from kb.clients.base import Client
-from kb.clients.messages import PASSED, Step
-from kb.clients.payloads import text_at
+from kb.clients.messages import PASSED, Step, text_at
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from kb.clients.payloads import Json
+    from kb.clients.messages import Json
     from kb.core.environment import Environment
 
 EVENTS = {

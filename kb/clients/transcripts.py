@@ -12,8 +12,7 @@ from typing import Any, BinaryIO
 
 from kb.clients import all_clients
 from kb.clients.base import Client
-from kb.clients.messages import Remark, Step
-from kb.clients.payloads import text_at, users_words
+from kb.clients.messages import Remark, Step, text_at, users_words
 from kb.core.environment import Environment
 from kb.core.errors import InvalidData
 from kb.core.text import decode

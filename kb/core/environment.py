@@ -5,10 +5,13 @@ from __future__ import annotations
 import os
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
+from typing import TypeVar
 
 from kb.core.errors import UsageError
+from kb.core.text import printable
 
 _READING_SECONDS = 2.0  # half of what a hook has in all
 # What a user may set for kb, which a client that filters its server's variables must pass on.
@@ -163,3 +166,26 @@ def _usable_cache(folder: str, env: Environment) -> str:
     # An index holds pickles, so nobody else may have been able to write one.
     is_private = status.st_uid == os.getuid() and status.st_mode & 0o170077 == 0o040000
     return spare if is_private else folder
+
+
+# How long work tells its caller where it has got to, and what went amiss.
+
+Notify = Callable[[str], None]
+# (label, total) -> a context that yields the function to call after each step
+Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
+_Item = TypeVar("_Item")
+
+
+def tracked(items: Sequence[_Item], label: str, progress: Progress | None) -> Iterator[_Item]:
+    if progress is None:
+        yield from items
+        return
+    with progress(label, len(items)) as advance:
+        for item in items:
+            yield item
+            advance()
+
+
+def to_stderr(message: str) -> None:
+    """Where warnings go unless the caller names another place."""
+    print(f"kb: {printable(message)}", file=sys.stderr)

@@ -1,23 +1,110 @@
-"""Guards: conditions on a tool call that bring an entry's rule up before the call is made.
-
-A guard is a plain dict, as in the front matter. It has one or more of `command`, `path` and
-`regex`, all of which must hold, and may be limited to a `tool`. Hooks run this module before
-every tool call, so it imports almost nothing.
-"""
+"""The regular expressions of guards: run within a time limit, and skipped if they cannot match."""
 
 from __future__ import annotations
 
 import re
 
-from kb.core import globs, launchers, regexes, shell, spellings
+from kb.core import globs, launchers, shell, spellings
 from kb.core.errors import InvalidData
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    # A pattern is a list of alternatives, each a list of (atom, its least number of repeats). An
+    # atom is a plain character, "" for anything else, or a group, which is a pattern again.
+    Pattern = list[list[tuple["str | Pattern", int]]]
     from collections.abc import Iterable
     from typing import Any
 
     Guard = dict[str, Any]
+
+
+REGEX_SECONDS = 0.05
+_TOKEN = r"""(?sx)
+    ( \\ (?: x.. | u.{4} | U.{8} | N\{.*?\} | \d+ | . )  # an escape
+    | \[ \^? \]? (?: \\. | [^]] )* \]                     # a class
+    | \(\? (?: [a-zA-Z]+ | P=\w+ | \#[^)]* ) \)           # flags, a reference or a comment
+    | \( (?: \? (?: P<\w+> | <?[=!] | \(\w+\) | [a-zA-Z-]*: | > ) )?
+    | . )
+    ( [*+?] | \{ \d* ,? \d* \} )? [?+]?
+"""
+# With these, what looks like plain text need not be in a match: verbose mode, comments,
+# conditions, and the `regex` package's own classes and fuzzy matching.
+_UNCERTAIN = r"\(\?[a-zA-Z]*x|\(\?[#(]|\[:|\{[^{}]*[a-z][^{}]*\}"
+
+
+def regex_matches(pattern: str, text: str, seconds: float = REGEX_SECONDS) -> bool:
+    """Raises TimeoutError if the search takes longer."""
+    import regex  # slow to import, but `re` cannot be interrupted
+
+    try:
+        return regex.search(pattern, text, timeout=seconds) is not None
+    except regex.error:
+        return False
+
+
+def regex_literals(pattern: str) -> list[str]:
+    """Lower-case texts of which every match holds at least one; [""] if nothing is certain."""
+    return (
+        [""]
+        if re.search(_UNCERTAIN, pattern)
+        else _needed_by(_parse(re.finditer(_TOKEN, pattern))[0])
+    )
+
+
+def regex_size(pattern: str) -> int:
+    """The pattern's length with each `{n}` written out, which is what compiling it costs."""
+    return _size(_parse(re.finditer(_TOKEN, pattern))[0])
+
+
+def _parse(tokens: Iterator[re.Match[str]]) -> tuple[Pattern, int]:
+    """The tokens up to the end of their group, and the least number of times that it occurs."""
+    pattern: Pattern = [[]]
+    for token in tokens:
+        text, repeat = token[1], token[2] or ""
+        least = int(repeat.strip("{}*+?").partition(",")[0] or repeat in ("", "+"))
+        if text == ")":
+            return pattern, least
+        if text == "|":
+            pattern.append([])
+        elif text.startswith("(") and (text.startswith("(?(") or not text.endswith(")")):
+            group, least = _parse(tokens)
+            pattern[-1].append((group, 0 if text.endswith(("=", "!")) else least))
+        else:
+            character = text.removeprefix("\\")
+            is_plain = text not in ".^$" if len(text) == 1 else not character.isalnum()
+            is_plain &= len(character) == 1 and character.isascii() and not repeat
+            pattern[-1].append((character.lower() if is_plain else "", least))
+    return pattern, 1
+
+
+def _needed_by(pattern: Pattern) -> list[str]:
+    needed = []
+    for alternative in pattern:
+        choices, run = [], ""
+        for atom, least in alternative:
+            if atom and isinstance(atom, str):
+                run += atom
+                continue
+            choices.append([run])
+            run = ""
+            if isinstance(atom, list) and least:
+                choices.append(_needed_by(atom))
+        needed += max([*choices, [run]], key=lambda literals: min(map(len, literals)))
+    return needed
+
+
+def _size(pattern: Pattern) -> int:
+    atoms = (pair for alternative in pattern for pair in alternative)
+    return sum(max(n, 1) * (_size(atom) if isinstance(atom, list) else 1) for atom, n in atoms) or 1
+
+
+# Guards: conditions on a tool call that bring an entry's rule up before the call is made.
+#
+# A guard is a plain dict, as in the front matter. It has one or more of `command`, `path` and
+# `regex`, all of which must hold, and may be limited to a `tool`. Hooks run this module before
+# every tool call, so it imports almost nothing.
 
 ACTIONS = ("warn", "pause", "block")
 CONDITIONS = ("command", "path", "regex")
@@ -146,7 +233,7 @@ def spelt_out(raw: object) -> Guard:
 def fires(guard: Guard, call: Call) -> bool:
     """A regex that runs out of time has found nothing."""
     try:
-        return fires_within(regexes.REGEX_SECONDS, guard, call)
+        return fires_within(REGEX_SECONDS, guard, call)
     except TimeoutError:
         return False
 
@@ -162,7 +249,7 @@ def fires_within(seconds: float, guard: Guard, call: Call) -> bool:
             return False
     if "regex" in guard and not is_on_a_tool(guard):
         subject = call.command if _reads_only_commands(guard) else call.command or call.text
-        return bool(subject) and regexes.regex_matches(guard["regex"], subject, seconds)
+        return bool(subject) and regex_matches(guard["regex"], subject, seconds)
     return True
 
 
@@ -203,7 +290,7 @@ def anchor(guard: Guard) -> str:
 def needed_texts(guard: Guard) -> list[str]:
     """Texts of which a call's `all_text` must hold one, or else the guard is not worth trying."""
     if "regex" in guard:
-        return regexes.regex_literals(guard["regex"])
+        return regex_literals(guard["regex"])
     if "command" in guard:
         choices = [spellings.unvarying_words(words) for words in variants(guard["command"])]
     else:
@@ -261,7 +348,7 @@ def _validate(guard: Guard) -> None:
 def _validate_regex(pattern: str) -> None:
     try:
         re.compile(pattern)
-        size = regexes.regex_size(pattern)
+        size = regex_size(pattern)
     except (re.error, OverflowError, RecursionError) as error:
         raise _invalid(
             f"The guard regex `{pattern}` is not valid: {error}.",

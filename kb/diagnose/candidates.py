@@ -27,8 +27,8 @@ from kb.diagnose.statement import (
     read_test,
     specificity,
 )
-from kb.diagnose.tables.words import MILD
 from kb.diagnose.tokens import stem
+from kb.diagnose.words import MILD
 
 MAX_DETAILS = 3
 REACH = 40  # lines below a headline that may hold its detail

@@ -19,9 +19,9 @@ from kb.diagnose.statement import (
     names_one_error,
     specificity,
 )
-from kb.diagnose.tables.words import OPPOSITES
 from kb.diagnose.technology import are_rivals
 from kb.diagnose.tokens import TYPE_WEIGHT, is_unknown, stem, substance, weight
+from kb.diagnose.words import OPPOSITES
 
 SAME_WORDING = 0.7
 SAME_ACROSS_STACKS = 0.8  # a library's message reaches many languages almost unchanged

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from kb.diagnose.tables.names import THIRD_PARTY, VENDORED
+from kb.diagnose.words import THIRD_PARTY, VENDORED
 
 ERROR, WARNING, CHATTER = "error", "warning", "chatter"
 GAP = "[...]"  # stands for lines that an excerpt leaves out

@@ -7,9 +7,8 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from kb.diagnose.lines import CHATTER, ERROR, GAP, WARNING, Line
-from kb.diagnose.tables.names import WELL_KNOWN
-from kb.diagnose.tables.words import ADVICE, TRAILERS, TROUBLE, word_set
 from kb.diagnose.tokens import is_common, is_type
+from kb.diagnose.words import ADVICE, TRAILERS, TROUBLE, WELL_KNOWN, word_set
 
 WRAP_WIDTH = 50  # a shorter line was not broken for lack of room
 

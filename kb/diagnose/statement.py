@@ -11,8 +11,6 @@ from kb.diagnose import subjects
 from kb.diagnose.conditions import LOOSE, Condition, Slots, condition_named, find_condition
 from kb.diagnose.lines import is_third_party
 from kb.diagnose.result import OWN, Statement
-from kb.diagnose.tables.names import BROAD_CODES, ERRNO_CODES
-from kb.diagnose.tables.words import ADVICE, BROAD_TYPES, CANNOT, FILLERS
 from kb.diagnose.tokens import (
     CODE,
     DATA,
@@ -28,6 +26,7 @@ from kb.diagnose.tokens import (
     substance,
     tokenise,
 )
+from kb.diagnose.words import ADVICE, BROAD_CODES, BROAD_TYPES, CANNOT, ERRNO_CODES, FILLERS
 
 ASSERTION, TEST, NOT_FOUND = "assertion_failed", "test_failed", "not_found"  # conditions
 MASK = "<*>"  # one mask for all: an id may look like a name here and like a number there

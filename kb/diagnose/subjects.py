@@ -10,9 +10,16 @@ import re
 
 from kb.diagnose.conditions import KNOWN_SLOT, OWN_SLOT, SUBJECT_SLOT, Condition, Slots
 from kb.diagnose.result import OWN
-from kb.diagnose.tables.names import ALIASES, OWN_FILES, OWN_MODULES, PORTS, WELL_KNOWN
-from kb.diagnose.tables.words import OWN_KINDS, SHARED_KINDS
 from kb.diagnose.tokens import DATA, NAME, NUMBER, PATH, WORD, Token, is_common, without_ids
+from kb.diagnose.words import (
+    ALIASES,
+    OWN_FILES,
+    OWN_KINDS,
+    OWN_MODULES,
+    PORTS,
+    SHARED_KINDS,
+    WELL_KNOWN,
+)
 
 _PORT = r"(?i)(?:port[ =:]{1,2}\"?|[a-z\d\]:]:|`:`|', )(\d{2,5})\b(?![:.]\d)"
 _EPHEMERAL = 32768  # the system picks a port from here on, anew for each connection

@@ -8,9 +8,18 @@ from functools import cache, lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
-from kb.diagnose.tables.names import ERRNO_CODES, NOT_CODES, WELL_KNOWN
-from kb.diagnose.tables.vocabulary import VOCABULARY
-from kb.diagnose.tables.words import FILLERS, GENERIC, LITERALS, SYNONYMS, TROUBLE, VALUE_TYPES
+from kb.diagnose.words import (
+    ERRNO_CODES,
+    FILLERS,
+    GENERIC,
+    LITERALS,
+    NOT_CODES,
+    SYNONYMS,
+    TROUBLE,
+    VALUE_TYPES,
+    VOCABULARY,
+    WELL_KNOWN,
+)
 
 WORD, NAME, PATH, NUMBER, CODE, TYPE = "word", "name", "path", "n", "code", "type"
 DATA = "data"  # a value in braces or angle brackets

@@ -6,9 +6,12 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from kb.core.errors import InvalidData
 from kb.core.text import printable
+from kb.exchange.document import snake_keys
+from kb.store.format.yaml_io import load_yaml
 
 BULLET = re.compile(r"([ \t]*+)(?:(?:[-*+•–]|\d{1,3}[.)])[ \t]++|\d{1,3}、 ?)(?:\[[ xX]\] )?")
 _HEADING = re.compile(r" {0,3}(#{1,6}(?=\s)|#{2,6}+)(.*)")
@@ -154,3 +157,92 @@ def unfenced(text: str) -> str:
     """The text with its code taken out of the fences."""
     kept = (line for line in lines_of(text) if not (line.is_code and _FENCE.match(line.text)))
     return text_of(kept)
+
+
+# Markdown tables, with or without their outer pipes.
+
+_TABLE_RULER = re.compile(r"(?=.*\|)(?=.*-)[|:\- \t]++")
+_CELL = re.compile(r"((?:\\.|`[^`]*+`|[^|])*+)(?:\||$)")
+
+
+class Table(NamedTuple):
+    header: list[str]
+    rows: list[tuple[int, list[str]]]  # each with its line's number
+    line: int
+
+
+def split_tables(lines: list[Line]) -> tuple[list[Table], list[Line]]:
+    """The tables, and the lines that are in none."""
+    tables: list[Table] = []
+    others: list[Line] = []
+    is_open = False
+    for line, after in zip(lines, [*lines[1:], Line(0, "")], strict=False):
+        has_cells = not line.is_code and "|" in line.text
+        is_piped = has_cells and line.text.lstrip().startswith("|")
+        if has_cells and _TABLE_RULER.fullmatch(line.text):
+            continue
+        if has_cells and (_TABLE_RULER.fullmatch(after.text) or (is_piped and not tables)):
+            tables.append(Table(_cells(line.text), [], line.number))
+            is_open = True
+        elif is_piped or (has_cells and is_open):  # a row may be appended after a blank line
+            tables[-1].rows.append((line.number, _cells(line.text, len(tables[-1].header))))
+        else:
+            others.append(line)
+            is_open = False
+    return tables, others
+
+
+def _cells(text: str, expected: int = 0) -> list[str]:
+    row = text.strip().removeprefix("|").removesuffix("|")
+    cells = re.split(r"(?<!\\)\|", row)
+    if len(cells) > expected > 0:  # people seldom escape the pipe in a command
+        cells = _CELL.findall(row)[:-1]
+    return [re.sub(r"<br ?/?>", "\n", cell.strip().replace("\\|", "|")) for cell in cells]
+
+
+# Front matter as agents write it, which is often not quite YAML.
+
+# Under these keys, an unquoted " #" is a pull request's number and not a comment.
+_PROSE_KEYS = ("title", "name", "description", "symptoms", "symptom", "rule")
+
+
+def split_note(text: str) -> tuple[dict[str, Any], list[Line]]:
+    """A note's keys, in snake_case, and the lines of its body."""
+    lines = text.split("\n")
+    marks = (index for index, line in enumerate(lines) if line.strip())
+    start = next(marks, 0)
+    if lines[start].strip() == "---":
+        end = next((index for index in marks if lines[index].rstrip() in ("---", "...")), 0)
+        if keys := _keys(lines[start + 1 : end]):
+            return snake_keys(keys), lines_of("\n".join(lines[end + 1 :]), end + 2)
+    return {}, lines_of(text)
+
+
+def _keys(lines: list[str]) -> dict[str, Any]:
+    """Each key is read by itself, so that one bad value does not cost the others."""
+    chunks: dict[str, list[str]] = {}
+    chunk: list[str] = []
+    for line in lines:
+        if match := re.match(r"""["']?(\w[\w -]{0,60}?)["']? ?:""", line):
+            chunk = chunks.setdefault(match[1], [])
+            line = line[match.end() :]
+        chunk.append(line.replace("\t", "  "))
+    return {key: _value(key, "\n".join(chunk)) for key, chunk in chunks.items()}
+
+
+def _value(key: str, written: str) -> Any:
+    has_hash = re.search(r"""^[ -]*+[^"'|>#\s-][^\n#]*+(?<= )#""", written, re.MULTILINE)
+    if not (has_hash and key.lower() in _PROSE_KEYS):
+        try:
+            return load_yaml(f"value: {written}")["value"]
+        except InvalidData:
+            pass  # taken word for word below
+    first, *rest = written.split("\n")
+    if not first.strip() and any(BULLET.match(line) for line in rest):
+        return [_unquoted(BULLET.sub("", line, count=1)) for line in rest if line.strip()]
+    return _unquoted(" ".join(written.split()))
+
+
+def _unquoted(text: str) -> str:
+    text = text.strip()
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" else text

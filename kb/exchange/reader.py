@@ -1,58 +1,119 @@
-"""Read the lessons in a file or a folder, in any format that kb knows."""
+"""Which format a file is in: by its content first, since files get renamed and moved."""
 
 from __future__ import annotations
 
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from kb.core.environment import Environment
 from kb.core.errors import InvalidData, KbError, UsageError
 from kb.core.text import normalised
-from kb.exchange.detect import detect
+from kb.exchange import json_tools, lessons, markdown_tools, own, spreadsheet
 from kb.exchange.document import (
     CSV_SUFFIXES,
     JSON_SUFFIXES,
     MARKDOWN_SUFFIXES,
+    UNLESS_EVERYTHING,
     Document,
+    Lesson,
+    Note,
+    Reading,
+    Row,
+    Skipped,
     check_size,
+    foreign_rows,
     load,
+    looks_like_json,
 )
-from kb.exchange.finder import find_files
-from kb.exchange.formats import (
-    cachly,
-    claude_memory,
-    compound_engineering,
-    lessons,
-    mistake_learning,
-    mulch,
-    other_store,
-    own,
-    self_healing,
-    self_improving_agent,
-    shieldcortex,
-    spreadsheet,
-    ultrathink,
-)
+from kb.exchange.finder import find_files, is_rule_file
+from kb.exchange.outline import BULLET, split_note
 from kb.exchange.record import Record, finish
-from kb.exchange.result import UNLESS_EVERYTHING, Lesson, Note, Reading, Skipped
+from kb.exchange.spreadsheet import find_header
 from kb.model.ids import digest
+
+_SOLUTION_KEYS = {"problem_type", "symptoms", "root_cause", "module", "severity", "rule"}
+
+
+def detect(document: Document) -> str | None:
+    head = document._replace(text=document.text[:2_000_000])
+    suffix = document.path.suffix.lower()
+    if suffix in CSV_SUFFIXES:
+        return "csv"
+    if suffix in JSON_SUFFIXES or looks_like_json(head.text):
+        return _json_format(head)
+    if suffix not in MARKDOWN_SUFFIXES and len(find_header(head.text)[2]) > 1:
+        return "csv"
+    is_markdown = suffix in (*MARKDOWN_SUFFIXES, ".txt") or re.search(r"(?m)^(#+|[-*]) ", head.text)
+    return _markdown_format(head) if is_markdown else None
+
+
+def _json_format(document: Document) -> str | None:
+    rows = [row for row in islice(foreign_rows([document]), 50) if isinstance(row, Row)]
+    votes = Counter(filter(None, (_format_with_keys(set(row.values)) for row in rows)))
+    if not rows:  # empty or damaged: any JSON reader reports that
+        return "kb"
+    return votes.most_common(1)[0][0] if votes else None
+
+
+def _format_with_keys(keys: set[str]) -> str | None:
+    if keys & {"x_n", "xn", "history"}:
+        return "kb"
+    if "type" in keys and keys & {"classification", "recorded_at"}:
+        return "mulch"
+    if "title" in keys:
+        return "kb"
+    if keys & {"error_snippet", "project_hash"}:
+        return "self-healing"
+    if "what" in keys and keys & {"why", "recurrences", "timestamp"}:
+        return "shieldcortex"
+    if "rule" in keys:
+        return "kb"
+    if "topic" in keys:
+        return "cachly"
+    return "ultrathink" if "content" in keys and keys & {"category", "tags", "scope"} else None
+
+
+def _markdown_format(document: Document) -> str:
+    if is_rule_file(document.path):
+        return "lessons"
+    keys, body = split_note(document.text)
+    lines = [line.text for line in body if not line.is_code]
+    name, folders = document.path.name.lower(), document.folders
+    bullets = (line[bullet.end() :] for line in lines if (bullet := BULLET.match(line)))
+    entries = filter(None, map(markdown_tools.INDEX_LINE.match, bullets))
+    if re.match(r"mistakes-(index|detail|archive)\.", name) or any(e["id"] for e in entries):
+        return "mistake-learning"
+    headings = (line.lstrip("# ") for line in lines if line.startswith("#"))
+    if ".learnings" in folders or any(map(markdown_tools.LEARNING_HEADING.match, headings)):
+        return "self-improving-agent"
+    if keys and markdown_tools.note_type(document) in markdown_tools.NOTE_TYPES:
+        return "claude-memory"
+    if name != "lessons.md" and ("solutions" in folders[-3:] or _SOLUTION_KEYS & set(keys)):
+        return "compound-engineering"
+    is_memory = name == "memory.md" or folders[-1] == "memory" or "agent-memory" in folders
+    return "claude-memory" if is_memory else "lessons"
+
+
+# Read the lessons in a file or a folder, in any format that kb knows.
 
 _READERS: dict[str, Callable[[list[Document]], Iterator[Record | Lesson | Skipped | Note]]] = {
     "kb": own.read,
     "csv": spreadsheet.read,
-    "ultrathink": ultrathink.read,
-    "mistake-learning": mistake_learning.read,
-    "cachly": cachly.read,
-    "self-healing": self_healing.read,
-    "shieldcortex": shieldcortex.read,
-    "mulch": mulch.read,
-    "compound-engineering": compound_engineering.read,
-    "self-improving-agent": self_improving_agent.read,
-    "claude-memory": claude_memory.read,
+    "ultrathink": json_tools.read_ultrathink,
+    "mistake-learning": markdown_tools.read_mistake_learning,
+    "cachly": json_tools.read_cachly,
+    "self-healing": json_tools.read_self_healing,
+    "shieldcortex": json_tools.read_shieldcortex,
+    "mulch": json_tools.read_mulch,
+    "compound-engineering": markdown_tools.read_compound_engineering,
+    "self-improving-agent": markdown_tools.read_self_improving_agent,
+    "claude-memory": markdown_tools.read_claude_memory,
     "lessons": lessons.read,
     "lessons-headings": partial(lessons.read, unit="headings"),
     "lessons-bullets": partial(lessons.read, unit="bullets"),
@@ -80,8 +141,8 @@ def read_lessons(
     path = Path(path)
     if not path.exists():
         raise KbError(f"{path} does not exist.", "Check the path.")
-    if format in (None, "kb") and (store := other_store.store_named_by(path, env)):
-        return other_store.read(store)
+    if format in (None, "kb") and (store := own.store_named_by(path, env)):
+        return own.read_other_store(store)
     found = _folder(path, format, reading.skipped) if path.is_dir() else _file(path, format)
     if not path.is_dir() and not any(d.text.strip() for each in found.values() for d in each):
         return Reading([], [Skipped(str(path), "the file is empty")], [])

@@ -1,20 +1,152 @@
-"""From another tool's record to one that kb accepts, losing nothing on the way."""
+"""A title and a one-line rule, quoted from the start of a longer text."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from kb.core.errors import InvalidData
-from kb.core.text import normalised, printable
-from kb.exchange import one_liners
+from kb.core.text import normalised, one_line, printable
 from kb.exchange.labels import key_of
-from kb.exchange.outline import items
-from kb.exchange.quoted_errors import as_printed
+from kb.exchange.outline import BULLET, items, lines_of, split_tables, text_of, unfenced
 from kb.model import values
 from kb.model.fields import typed_fields
 from kb.redact import redact, redact_all
+
+RULE_LENGTH = 240
+TITLE_LENGTH = 120
+_SHORT_CODE = 120
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.) (?=[^a-z])|(?<=[。！？])")
+_COLONS = (":", "：")
+
+
+def plain(text: str) -> str:
+    """One line without bold marks. Those in code, as in `**kwargs`, stay."""
+    pieces = one_line(text).split("`")
+    outside = "\0".join(pieces[::2])
+    pieces[::2] = re.sub(r"\*\*(?=[^\s/*])([^*]++)\*\*", r"\1", outside).split("\0")
+    return "`".join(pieces)
+
+
+def sentences(line: str) -> list[str]:
+    return list(filter(None, _SENTENCE_END.split(line))) or [""]
+
+
+def title_from(text: str) -> str:
+    """The text's first sentence."""
+    first = next(_passages(text), "")
+    first = opening(text) if first.endswith(_COLONS) else first
+    return shorten(sentences(first)[0], TITLE_LENGTH).rstrip(".。:")
+
+
+def opening(text: str, limit: int = RULE_LENGTH) -> str:
+    """As much of the text's start as fits in one line: "Before a release: run the tests; tag"."""
+    line = ""
+    for passage in _passages(text):
+        is_closed = not line or line.endswith((*".!?;,。！？", *_COLONS))
+        line += f" {passage}" if is_closed else f"; {passage}"
+        if len(line) > limit + 1:
+            break
+    return shorten(line.strip(), limit).rstrip(":")
+
+
+def quote(heading: str, text: str, joint: str = ": ") -> str:
+    """The text's opening words after what they are about: "What not to do: Run the script"."""
+    heading = shorten(heading, TITLE_LENGTH).rstrip(".。:： ")
+    if not heading or plain(text).startswith(heading):
+        return opening(text)
+    return joint.join(filter(None, (heading, opening(text, RULE_LENGTH - len(heading + joint)))))
+
+
+def shorten(line: str, limit: int) -> str:
+    """Cut after a sentence if one ends in time, else after a word."""
+    if len(line) <= limit:
+        return line
+    ends = [match.start() for match in _SENTENCE_END.finditer(line, 0, limit + 2)]
+    if ends and limit // 8 < ends[-1] <= limit:
+        return line[: ends[-1]]
+    return (line[:limit].rpartition(" ")[0] or line[: limit - 1]).rstrip(",;: ") + "…"
+
+
+def _passages(text: str) -> Iterator[str]:
+    """Each paragraph and bullet as one line, and the code that opens the text or follows a colon.
+
+    Code is quoted whole or not at all, since its first lines may be the example of what not to do.
+    """
+    # Redacted before anything is cut from it: half a secret would no longer be recognised.
+    _, lines = split_tables(lines_of(redact(text)[:20_000]))
+    last = ""
+    for is_code, group in groupby(lines, lambda line: line.is_code):
+        written = text_of(group)
+        if not is_code:
+            written = re.sub(r"(?m)^ *+>[> ]*+", "", written)
+            written = re.sub(
+                r"(?m)^(?:#++ (.*?)|(\*\*[^*\n]+?)\*\*)(?<![:：.?!])$", _as_lead, written
+            )
+            for part in re.split(rf"(?m)\n\s*\n|^{BULLET.pattern}", written):
+                if words := plain(part or ""):
+                    yield (last := words)
+        elif not last or last.endswith(_COLONS):
+            code = unfenced(written).replace("\\\n", "").split("\n")
+            spans = ", ".join(f"`{one_line(line)}`" for line in code if line.strip())
+            if 0 < len(spans) <= _SHORT_CODE or last:
+                yield (last := spans if len(spans) <= _SHORT_CODE else "…")
+
+
+def _as_lead(subheading: re.Match[str]) -> str:
+    return f"\n{(subheading[1] or subheading[2] or '').strip('*').rstrip(':：')}:\n"
+
+
+# The error message that a lesson quotes, by which `kb recall` finds it.
+
+_ERROR = re.compile(
+    r"\w(Error|Exception)\b|\b(?i:error|fatal|panic)(\[\w++\]| [A-Z]{1,4}\d++)?: ?\S|\bERR[_!]"
+    r"|\bE(ACCES|PERM|NOENT|CONN[A-Z]++|ADDRINUSE|RESOLVE|MFILE|NOSPC|TIMEDOUT)\b|^Traceback "
+)
+_COMPLAINT = re.compile(
+    r"(?i)\b(error|failed|cannot|can't|could not|couldn't|unable to|not found|no such|denied"
+    r"|refused|invalid|missing|not defined|timed out|already in use|no module named)\b"
+)
+_QUOTED = re.compile(r'`([^`\n]++)`|"([^"\n]++)"|“([^“”\n]++)”')
+_OUTPUT = ("", "text", "txt", "plaintext", "log", "console", "output")
+_LEAST_WORDS = 3  # fewer, such as `KeyError`, are common to many causes
+
+
+def looks_like_error(text: str) -> bool:
+    return bool(_ERROR.search(text))
+
+
+def as_printed(written: str) -> str:
+    """An error without the fence, backticks or quotes around it."""
+    text = unfenced(written)
+    lines = [line.removeprefix("- ") for line in text.split("\n")]
+    quotes = [_QUOTED.fullmatch(line) for line in lines]
+    return "\n".join(quote[0][1:-1] for quote in quotes if quote) if all(quotes) else text
+
+
+def error_in(title: str, symptom: str) -> str:
+    """A block of output, else a quoted message, else a title that is itself a message."""
+    for is_code, group in groupby(lines_of(symptom[:20_000]), lambda line: line.is_code):
+        if is_code and (lines := list(group))[0].text.strip("`~ -") in _OUTPUT:
+            output = unfenced(text_of(lines))
+            if _is_message(output) and "```" not in output:
+                return output
+    prose = "\n".join(line.text for line in lines_of(symptom[:20_000]) if not line.is_code)
+    for quote in _QUOTED.finditer(f"{title}\n{prose}"):
+        if _is_message(quote[0][1:-1]):
+            return quote[0][1:-1]
+    return title if re.match(r"\S*(Error|Exception|ERROR|error|fatal): \S+ \S", title) else ""
+
+
+def _is_message(text: str) -> bool:
+    is_code = re.search(r"\b(raise|throw|except|catch|return|new)\b|[{;]$|=>", text.split("\n")[0])
+    is_complaint = looks_like_error(text) or _COMPLAINT.search(text)
+    return bool(is_complaint) and not is_code and len(text.split()) >= _LEAST_WORDS
+
+
+# From another tool's record to one that kb accepts, losing nothing on the way.
 
 _TEXTS = ("title", "rule", "what", "cause", "fix", "prevention", "error", "finding")
 _LABELLED = ("cause", "fix", "prevention", "sections")
@@ -123,17 +255,17 @@ def finish(given: Record, format: str) -> tuple[dict[str, Any], list[str]]:
 def _with_rule(record: dict[str, Any], prose: Prose | None) -> dict[str, Any]:
     """The record with a title and a one-line rule, both in its author's words."""
     title, written, what = (record.get(key, "") for key in ("title", "rule", "what"))
-    if len(one_liners.plain(title)) > one_liners.RULE_LENGTH:
+    if len(plain(title)) > RULE_LENGTH:
         title, what = "", _joined(title, what)
     texts = [what, *(record.get(key, "") for key in ("error", "rule", "prevention", "cause"))]
-    problem = one_liners.plain(title) or next(filter(None, map(one_liners.title_from, texts)), "")
+    problem = plain(title) or next(filter(None, map(title_from, texts)), "")
     finding = record.pop("finding", "")
-    rule = one_liners.opening(written) or one_liners.opening(record.get("prevention", ""))
+    rule = opening(written) or opening(record.get("prevention", ""))
     fix = "" if record.get("outcome") == "failure" else record.get("fix", "")
     # A fix without its problem would read as an order that always holds.
-    if not rule and (finding or problem or not prose) and one_liners.opening(fix):
-        rule = one_liners.quote(one_liners.opening(finding) or problem, fix, " → ")
-    rule = rule or one_liners.opening(finding)
+    if not rule and (finding or problem or not prose) and opening(fix):
+        rule = quote(opening(finding) or problem, fix, " → ")
+    rule = rule or opening(finding)
     if not rule and (prose or (problem and not title)):
         if prose:  # its text holds these, with their labels
             record = {key: value for key, value in record.items() if key not in _LABELLED}
@@ -142,15 +274,15 @@ def _with_rule(record: dict[str, Any], prose: Prose | None) -> dict[str, Any]:
         )
     if normalised(written) not in (normalised(rule), "") and written not in what:
         record["prevention"] = _joined(written, record.get("prevention", ""))  # it says more
-    record |= {"title": problem or one_liners.title_from(finding or rule), "rule": rule or problem}
+    record |= {"title": problem or title_from(finding or rule), "rule": rule or problem}
     return record | {"what": _joined(what, finding)}
 
 
 def _draft_of(prose: Prose) -> dict[str, Any]:
     """A draft's fields. Its text stays in one piece, and its rule quotes the start of that."""
     heading, text = (printable(redact(words)) for words in (prose.heading, prose.text))
-    rule = one_liners.quote(heading, text) or one_liners.plain(text)[: one_liners.RULE_LENGTH]
-    title = one_liners.shorten(heading if prose.is_section else rule, one_liners.TITLE_LENGTH)
+    rule = quote(heading, text) or plain(text)[:RULE_LENGTH]
+    title = shorten(heading if prose.is_section else rule, TITLE_LENGTH)
     return {"title": title or rule, "rule": rule, "what": text, "draft": True}
 
 
@@ -195,7 +327,7 @@ def _names(value: Any) -> list[str]:
 
 
 def _dead_ends(value: Any) -> Any:
-    return [one_liners.plain(item) for item in items(value)] if isinstance(value, str) else value
+    return [plain(item) for item in items(value)] if isinstance(value, str) else value
 
 
 _TIDIERS: dict[str, Callable[[Any], Any]] = {

@@ -4,9 +4,16 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from kb.core.project import repository_root
+from kb.core.text import normalised, plural
+from kb.exchange.document import UNLESS_EVERYTHING
+from kb.exchange.headings import without_mark
+from kb.exchange.labels import labelled_parts
+from kb.exchange.outline import lines_of, without_bullet
+from kb.model.entry import Entry
 from kb.store.places import Store
 
 _ELSEWHERE = ".../"
@@ -49,3 +56,113 @@ def source_test(path: str, store: Store, project: str) -> Callable[[str], bool]:
         return bool(source) and (is_within or source in names or file_of(source) in names)
 
     return is_from_there
+
+
+# Lessons that kb imported before entries had a source, when it split and worded them otherwise.
+
+
+class _Wording(NamedTuple):
+    id: str
+    words: set[str]  # the author's, without headings and labels
+    ending: str  # the last few of those, in order
+    all_text: str  # with the title, the rule and the headings
+    all_words: set[str]
+
+    def is_within(self, other: _Wording) -> bool:
+        return self.words <= other.all_words and self.ending in other.all_text
+
+
+def earlier_readings(stored: Iterable[Entry], lessons: Iterable[Entry]) -> dict[str, str]:
+    """For each lesson whose words are already in entries of an earlier import, one entry's id.
+
+    The lesson may be one such entry, a bullet of one, or a section that was split into several.
+    """
+    by_format: dict[str, list[_Wording]] = {}
+    for entry in stored:
+        if not entry.source and (format := _format_of(entry)):
+            by_format.setdefault(format, []).append(_wording(entry))
+    found = {}
+    for lesson in lessons:
+        if earlier := by_format.get(_format_of(lesson)):
+            new = _wording(lesson)
+            alike = [old for old in earlier if new.is_within(old) or old.is_within(new)]
+            if alike and not new.words.difference(*(old.all_words for old in alike)):
+                found[lesson.id] = alike[0].id
+    return found
+
+
+def _format_of(entry: Entry) -> str:
+    """Empty for kb's own records, whose ids do not depend on how they are read."""
+    imported = entry.extra.get("imported")
+    format = str(imported.get("from", "")) if isinstance(imported, dict) else ""
+    return "" if format == "kb" else "lessons" if format.startswith("lessons") else format
+
+
+def _wording(entry: Entry) -> _Wording:
+    told = [entry.what, entry.cause, entry.fix, entry.prevention, *entry.sections.values()]
+    is_composed = entry.draft or (entry.fix and " → " in entry.rule)  # it repeats the rest
+    own = told if is_composed and any(told) else [entry.rule, *told]
+    title = "" if entry.draft else entry.title  # two problems may have one fix
+    texts = list(filter(None, map(_bare_words, (title, *own)))) or [""]
+    words, ending = " ".join(texts).split(), " ".join(texts[-1].split()[-3:])
+    others = [entry.title, entry.rule, entry.error, entry.first_seen, entry.extra["imported"]]
+    others += [*entry.sections, *entry.failed_approaches, *entry.alternatives, *entry.files]
+    text = normalised(" ".join(map(str, (*others, *told, *entry.tags, *words))))
+    return _Wording(entry.id, set(words), ending, text, set(text.split()))
+
+
+def _bare_words(text: str) -> str:
+    lines = (
+        line._replace(text=without_mark(without_bullet([line])[0].text)[1])
+        for line in lines_of(text)
+    )
+    return normalised(" ".join(part.text for part in labelled_parts(lines)))
+
+
+# What an import skipped or had to interpret, in a few lines however large it was.
+
+Item = Mapping[str, str]
+
+_MOST_REASONS = 4
+_MOST_NOTES = 6
+_PARTICULARS = r"""\S+:\d+|'[^']*+'|"[^"]*+"|(?<=copy of ).*|(?<=this heading)( and \d+ others?)?"""
+
+
+def skips_in_brief(skipped: Sequence[Item]) -> Iterator[str]:
+    """One line, or none. Damaged records come first: the others were no lessons anyway."""
+    if len(skipped) == 1:
+        yield f"Skipped {skipped[0]['source']}: {skipped[0]['reason']}"
+    elif skipped:
+        kinds = _alike(skipped, "reason")
+        kinds.sort(key=lambda kind: (kind[0]["reason"].endswith(UNLESS_EVERYTHING), -len(kind)))
+        parts = [
+            f"{kind[0]['reason'].removesuffix(UNLESS_EVERYTHING).rstrip('.')} ({_places(kind)})"
+            for kind in kinds[:_MOST_REASONS]
+        ]
+        if others := sum(map(len, kinds[_MOST_REASONS:])):
+            parts.append(f"{others} for other reasons")
+        optional = sum(item["reason"].endswith(UNLESS_EVERYTHING) for item in skipped)
+        takes = f"--everything takes {optional} of them, and " if optional else ""
+        yield f"Skipped {len(skipped)}: {'; '.join(parts)}. {takes}--json lists each."
+
+
+def notes_in_brief(notes: Sequence[Item]) -> Iterator[str]:
+    kinds = _alike(notes, "message")
+    for first, *others in kinds[:_MOST_NOTES]:
+        alike = f" (Likewise at {_places(others)}.)" if others else ""
+        yield f"{first['source']}: {first['message']}{alike}"
+    if unsaid := sum(map(len, kinds[_MOST_NOTES:])):
+        yield f"--json lists {plural(unsaid, 'more note')}."
+
+
+def _alike(items: Sequence[Item], key: str) -> list[list[Item]]:
+    kinds: dict[str, list[Item]] = {}
+    for item in items:
+        kinds.setdefault(re.sub(_PARTICULARS, "", item[key]), []).append(item)
+    return list(kinds.values())
+
+
+def _places(items: Sequence[Item]) -> str:
+    if len(items) <= 3:
+        return ", ".join(item["source"] for item in items)
+    return f"{items[0]['source']} and {len(items) - 1} more"

@@ -7,7 +7,7 @@ import json
 from kb.clients.messages import FAILED, PASSED, UNKNOWN, Step
 from kb.core.environment import Environment
 from kb.core.guards import Call
-from kb.core.identity import project_at
+from kb.core.project import project_at
 from kb.learning import fixes
 from kb.learning.database import Database, Kind, Notes
 
@@ -32,7 +32,7 @@ def after_tool(step: Step, env: Environment, client: Client | None = None) -> st
         fixed = fixes.note_pass(database, step, lambda: project_at(env).name)
         if not fixed:
             return ""
-        from kb.hooks.fixed import on_fixed
+        from kb.hooks.failure import on_fixed
 
         return on_fixed(fixed, database, has_tools=bool(client and client.has_kb_tools(env)))
 

@@ -17,13 +17,13 @@ from kb.clients.messages import HookEvent, Reply
 from kb.core.environment import Environment
 from kb.core.errors import InvalidData, UsageError
 from kb.core.text import encoding_of
-from kb.hooks import once, whereabouts
+from kb.hooks import session
 from kb.learning.database import Database, Kind, Notes, checksum
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from kb.clients.base import Client
-    from kb.clients.payloads import Json
+    from kb.clients.messages import Json
 
 DEADLINE_SECONDS = 4.0
 LONG_DEADLINE_SECONDS = 8.0  # a wait is better than a missing guard or brief
@@ -57,7 +57,7 @@ class Hearing:
             from kb.store.background import start_sync
 
             start_sync(event.env)
-        if event.moment == messages.END or not once.is_first(event, client.name, self._route):
+        if event.moment == messages.END or not session.is_first(event, client.name, self._route):
             return None
         try:
             reply = _reply_to(event, client)
@@ -66,7 +66,7 @@ class Hearing:
             reply = Reply()
             event.env.gaps.append(_FAILED)
         if event.env.gaps and event.moment != messages.TURN_END:
-            reply = once.with_gaps(reply, event)
+            reply = session.with_gaps(reply, event)
         if client.mute_at and not reply.deny:
             reply = _hold_until_heard(reply, event, client)
         if event.delegation and not reply.deny:
@@ -125,7 +125,7 @@ def _reply_to(event: HookEvent, client: Client) -> Reply:
     if event.moment == messages.BEFORE_TOOL:
         from kb.hooks.before_tool import before_tool
 
-        whereabouts.note_tool_call(event)
+        session.note_tool_call(event)
         return before_tool(event.step, event.env)
     if event.moment == messages.AFTER_TOOL:
         from kb.hooks.after_tool import after_tool
@@ -147,7 +147,7 @@ def _reply_to(event: HookEvent, client: Client) -> Reply:
 
 
 def _on_unsafe_lines(env: Environment) -> str:
-    from kb.clients.unsafe_lines import warnings_of_unsafe_lines
+    from kb.clients.cursor import warnings_of_unsafe_lines
 
     return " ".join(warnings_of_unsafe_lines(env))
 

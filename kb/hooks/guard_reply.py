@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from kb.actions.guards import observe
+from kb.actions.observations import observe
 from kb.actions.workspace import Workspace
 from kb.clients import reference
 from kb.clients.messages import Reply, Step
@@ -16,7 +16,7 @@ from kb.learning.database import Database, Kind, Notes, checksum
 from kb.model.ids import digest
 
 if TYPE_CHECKING:
-    from kb.store.catalog.guards import GuardRow
+    from kb.store.catalog.reader import GuardRow
 
 MAX_SHOWN = 5
 _ADVICE = {

@@ -5,12 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from kb.actions.brief import opening_rules
-from kb.actions.shortlist import shortlist
+from kb.actions.preflight import shortlist
 from kb.actions.workspace import Workspace
 from kb.clients import reference
 from kb.clients.base import Client
-from kb.clients.messages import SUBAGENT_START, HookEvent
-from kb.clients.payloads import Json, text_at, users_words
+from kb.clients.messages import SUBAGENT_START, HookEvent, Json, text_at, users_words
 from kb.hooks.rules import Told
 from kb.hooks.tasks import begin_task
 from kb.learning.database import Database, Notes

@@ -9,14 +9,14 @@ from kb.clients import reference
 from kb.clients.messages import Step
 from kb.error_log import swallowing
 from kb.learning.database import Database, Kind, Notes, checksum
-from kb.store.format.usage_queue import append_usage
+from kb.store.places import append_usage
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
     from typing import Any
 
-    from kb.store.catalog.cues import Cued
+    from kb.store.catalog.reader import Cued
     from kb.store.config import Stores
 
 _MOST_IN_FULL = 3

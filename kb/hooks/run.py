@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
+import select
 import shlex
-from collections.abc import Callable, Sequence
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
 
 from kb.clients.messages import FAILED, Step
 from kb.core.environment import Environment
 from kb.core.guards import Call
 from kb.core.project import repository_root
 from kb.error_log import swallowing
-from kb.hooks import process
 from kb.hooks.after_tool import after_tool
-from kb.hooks.before_tool import guards_on
+from kb.hooks.before_tool import before_command, guards_on
 from kb.hooks.failure import report_failure
 from kb.hooks.guard_reply import decide
-from kb.hooks.workaround_reply import before_command
 from kb.learning import fixes
 from kb.learning.database import Database, Kind, Notes
 from kb.model.ids import random_id
@@ -48,11 +53,11 @@ def run(
             say(_GUARD_ADVICE[action])
             return HELD_BACK
     started = env.seconds()
-    exit_code, output = process.execute(argv)
+    exit_code, output = execute(argv)
     step.time = env.seconds()
     step.exited(exit_code, output)
     with swallowing(env, "run", Exception):
-        if not process.was_stopped(exit_code) and (advice := _learn_from(step, env, started)):
+        if not was_stopped(exit_code) and (advice := _learn_from(step, env, started)):
             say(advice)
     return exit_code
 
@@ -87,3 +92,182 @@ def _changed_files(git: Git, since: float, until: float) -> list[tuple[float, st
         with contextlib.suppress(OSError):
             found.append((os.lstat(os.path.join(git.root, path)).st_mtime, path))
     return sorted(item for item in found if since <= item[0] <= until)[-_MAX_CHANGED_FILES:]
+
+
+# Runs a command as if kb were not there, while keeping a copy of its output.
+
+_STDOUT, _STDERR = 1, 2
+_KEPT_BYTES = 1 << 20  # of the start of the output, and at least as much of its end
+_CTRL_C_ON_WINDOWS = 0xC000013A
+_LOOK_SECONDS, _QUIET_LOOKS = 0.1, 5
+
+
+def execute(argv: Sequence[str]) -> tuple[int, str]:
+    """The exit code, which is negative if a signal ended the command, and the output."""
+    # Two channels would shuffle the lines of streams that end up in one place.
+    targets = [_STDOUT] if _share_a_target() else [_STDOUT, _STDERR]
+    sources, sinks = zip(*map(_channel_for, targets), strict=True)
+    output = _Output()
+    pumps = [
+        threading.Thread(target=output.pump, args=ends, daemon=True)
+        for ends in zip(sources, targets, strict=True)
+    ]
+    children: list[subprocess.Popen[bytes]] = []
+    with _forwarding_signals(children):
+        try:
+            for pump in pumps:
+                pump.start()
+            children.append(
+                subprocess.Popen(_command(argv), stdout=sinks[0], stderr=sinks[-1], close_fds=False)
+            )
+        except OSError as error:
+            is_missing = isinstance(error, FileNotFoundError)
+            cause = "command not found" if is_missing else error.strerror
+            os.write(sinks[-1], os.fsencode(f"{argv[0]}: {cause}\n"))
+            exit_code = 127 if is_missing else 126  # as a shell would have it
+        finally:
+            for sink in sinks:
+                os.close(sink)
+        if children:
+            exit_code = children[0].wait()
+    output.drain(pumps)
+    return exit_code, output.text()
+
+
+def was_stopped(exit_code: int) -> bool:
+    """Ctrl-C, `kill` and a closed pipe are nobody's mistake; a crash is."""
+    numbers = _signals("SIGINT", "SIGTERM", "SIGHUP", "SIGPIPE")
+    by_signal = any(exit_code in (-number, 128 + number) for number in numbers)
+    return by_signal or exit_code == _CTRL_C_ON_WINDOWS
+
+
+def exit_like(exit_code: int) -> int:
+    """End by the signal that ended the command, so that the caller sees no difference."""
+    if exit_code >= 0:  # Windows has codes of 32 bits, which Python passes on only with a sign
+        return exit_code if exit_code < 1 << 31 else exit_code - (1 << 32)
+    sys.stderr.flush()
+    with contextlib.suppress(OSError):  # SIGKILL has no handler to reset
+        signal.signal(-exit_code, signal.SIG_DFL)
+    os.kill(os.getpid(), -exit_code)
+    return 128 - exit_code
+
+
+def _command(argv: Sequence[str]) -> Sequence[str] | str:
+    """Windows itself finds only `.exe` files, while npm and its like are batch files."""
+    program = shutil.which(argv[0]) if sys.platform == "win32" else None
+    if not program:
+        return argv
+    if not program.lower().endswith((".cmd", ".bat")):
+        return [program, *argv[1:]]
+    return " ".join(map(_quoted_for_cmd, (program, *argv[1:])))
+
+
+def _quoted_for_cmd(word: str) -> str:
+    """cmd.exe reads a batch file's arguments, and would act on a bare `&`, `|` or `>`."""
+    if re.fullmatch(r"[\w@+:./\\-]+", word):
+        return word
+    # The program at the end takes backslashes before a quote for escapes.
+    return '"' + re.sub(r'(\\+)(?="|$)', r"\1\1", word).replace('"', '""') + '"'
+
+
+def _share_a_target() -> bool:
+    if sys.platform == "win32" and not os.fstat(_STDOUT).st_ino:  # its pipes all look the same
+        return os.isatty(_STDOUT) and os.isatty(_STDERR)
+    return os.path.sameopenfile(_STDOUT, _STDERR)
+
+
+def _channel_for(target: int) -> tuple[int, int]:
+    """A terminal stands in for a terminal, so that the command keeps its colours and its pace."""
+    if sys.platform == "win32" or not os.isatty(target):
+        return os.pipe()
+    import termios
+    import tty
+
+    source, sink = os.openpty()
+    tty.setraw(sink)  # the real terminal will translate line ends
+    termios.tcsetwinsize(sink, termios.tcgetwinsize(target))
+    return source, sink
+
+
+def _write_all(target: int, data: bytes) -> None:
+    while data:
+        try:
+            data = data[os.write(target, data) :]
+        except BlockingIOError:  # Node.js hands its children pipes that do not block
+            select.select([], [target], [])
+
+
+class _Output:
+    """Passes output on as it comes, and keeps its start and its end."""
+
+    def __init__(self) -> None:
+        self._kept = bytearray()
+        self._lock = threading.Lock()
+        self._writing: set[int] = set()
+
+    def pump(self, source: int, target: int) -> None:
+        with contextlib.suppress(OSError):
+            while chunk := os.read(source, 65536):
+                self._writing.add(target)
+                with self._lock:
+                    self._kept += chunk
+                    if len(self._kept) > 4 * _KEPT_BYTES:
+                        self._drop_the_middle()
+                _write_all(target, chunk)
+                self._writing.discard(target)
+        self._writing.discard(target)
+        os.close(source)  # if our reader has gone, this is how the command finds out
+
+    def _drop_the_middle(self) -> None:
+        """Cut between lines: a part of a secret, or one without its name, is not recognised."""
+        head, tail = self._kept[:_KEPT_BYTES], self._kept[-_KEPT_BYTES:]
+        whole_head = head.rpartition(b"\n")[0] or head
+        whole_tail = tail.partition(b"\n")[2] or tail
+        self._kept = whole_head + b"\n" + whole_tail
+
+    def drain(self, pumps: list[threading.Thread]) -> None:
+        """Wait for a slow reader, but not for a daemon that the command left holding the pipe."""
+        for pump in pumps:
+            quiet_looks = 0
+            while pump.is_alive() and quiet_looks < _QUIET_LOOKS:
+                pump.join(_LOOK_SECONDS)
+                quiet_looks = 0 if self._writing else quiet_looks + 1
+
+    def text(self) -> str:
+        with self._lock:
+            return self._kept.decode(errors="replace")
+
+
+@contextlib.contextmanager
+def _forwarding_signals(children: list[subprocess.Popen[bytes]]) -> Iterator[None]:
+    def forward(number: int, _frame: object) -> None:
+        # The terminal sends Ctrl-C to the command too, and many take a second one for "force".
+        if number not in _signals("SIGINT", "SIGQUIT") or not _in_foreground():
+            for child in children:
+                child.send_signal(number)
+
+    numbers = _signals("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
+    before = {
+        number: signal.signal(number, forward)
+        for number in numbers
+        if signal.getsignal(number) != signal.SIG_IGN  # as under nohup: the command inherits that
+    }
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _signals(*names: str) -> list[int]:
+    return [getattr(signal, name) for name in names if hasattr(signal, name)]
+
+
+def _in_foreground() -> bool:
+    if sys.platform == "win32":
+        return True
+    try:
+        with open("/dev/tty", "rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 
-from kb.actions.outcomes import note_outcome
+from kb.actions.observations import note_outcome
 from kb.actions.workspace import Workspace
 from kb.core.environment import Environment
 from kb.learning.database import Kind, Notes

@@ -10,7 +10,7 @@ from kb.clients import transcripts
 from kb.clients.base import Client
 from kb.clients.messages import HookEvent, Step
 from kb.core.guards import OWN_TOOLS
-from kb.core.identity import name_to_record
+from kb.core.project import name_to_record
 from kb.hooks.before_tool import guards_on
 from kb.hooks.failure import count_seen, known_fixes
 from kb.hooks.guard_reply import count_fired

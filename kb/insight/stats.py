@@ -7,24 +7,26 @@ from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 from statistics import median
 
-from kb.insight.agenda import as_repeated, held_back, helped, repeated_cases
-from kb.insight.cases import Case, Occurrence, days_between
+from kb.core.text import plural
+from kb.insight.cases import Case, Occurrence, View, days_between
 from kb.insight.figures import (
     Graduation,
+    Held,
+    Helped,
     Pattern,
     Project,
     Recurring,
     Regression,
+    Repeated,
     Share,
     Stats,
     Week,
+    findings,
 )
-from kb.insight.findings import findings
-from kb.insight.projects import project_health, weeks_ago
-from kb.insight.view import View
 from kb.model.entry import SEVERITIES, STATUSES
-from kb.model.events import added_by
+from kb.model.events import Event, added_by
 from kb.model.upkeep import wants_automation
+from kb.model.values import to_list
 
 WEEKS = 12
 
@@ -174,3 +176,95 @@ def _days_to_graduate(case: Case, end: str) -> int | None:
     """From its capture. An imported date tells a lesson's age, not how fast it was learnt."""
     first = next(event for event in case.events if added_by(event) > 0)
     return max(days_between(first.time[:10], end), 0) if first.kind == "captured" and end else None
+
+
+# What a team's meeting starts with: what recurs, what kb did about it, and what to automate.
+
+
+def repeated_cases(cases: Sequence[Case]) -> list[Case]:
+    """The mistakes that have happened again, the most frequent first."""
+    return sorted(
+        (case for case in cases if case.repeats),
+        key=lambda case: (-case.times, -case.entry.xN, case.entry.rank, case.entry.id),
+    )
+
+
+def held_back(cases: Sequence[Case]) -> list[Held]:
+    found = []
+    for case in cases:
+        deeds = Counter(map(_deed, case.events))
+        if deeds["pause"] or deeds["block"]:
+            entry = case.entry
+            targets = [guard.get("command") or guard.get("path") for guard in entry.guards]
+            guarded = list(to_list(targets))
+            found.append(Held(entry.id, entry.advice, guarded, deeds["pause"], deeds["block"]))
+    return sorted(found, key=lambda held: (-held.paused - held.blocked, held.id))
+
+
+def helped(cases: Sequence[Case]) -> list[Helped]:
+    found = []
+    for case in cases:
+        deeds = Counter(map(_deed, case.events))
+        counts = deeds["worked"], deeds["recalled"], deeds["warn"]
+        if any(counts) and not case.entry.is_withdrawn:
+            found.append(Helped(case.entry.id, case.entry.name, *counts))
+    return sorted(found, key=lambda one: (-one.worked, -one.recalled - one.warned, one.id))
+
+
+def _deed(event: Event) -> str:
+    """What kb did. A hook counts a sighting when it answers a failure with the known entry."""
+    if event.kind == "fired":
+        return str(event.details.get("action", "warn"))
+    return "recalled" if event.kind == "seen" and event.details.get("auto") else event.kind
+
+
+def as_repeated(case: Case) -> Repeated:
+    entry = case.entry
+    stopped_by = "prevention" if entry.prevented_by else "guard" if entry.guards else ""
+    last = max(occurrence.day for occurrence in case.occurrences)
+    return Repeated(entry.id, entry.name, case.times, entry.xN, last, entry.status, stopped_by)
+
+
+# Each project's fix rate and health.
+
+RECENT_DAYS = 30
+_FEW_ANSWERED = 0.7
+_HEALTHS = ("poor", "watch", "good")
+
+
+def weeks_ago(day: str, today: str) -> int | None:
+    """0 for the last seven days. A clone whose clock is a day ahead still lands in them."""
+    days = days_between(day, today) if day else None
+    return None if days is None or days < -1 else max(days, 0) // 7
+
+
+def project_health(cases: Sequence[Case], today: str) -> list[Project]:
+    members = defaultdict(list)
+    for case in cases:
+        for name in case.projects:
+            members[name].append(case)
+    projects = (_project(name, its_cases, today) for name, its_cases in members.items())
+    return sorted(projects, key=lambda p: (_HEALTHS.index(p.health), -p.occurrences, p.name))
+
+
+def _project(name: str, cases: Sequence[Case], today: str) -> Project:
+    occurrences = [o for case in cases for o in case.occurrences if o.project == name]
+    weeks = Counter(weeks_ago(occurrence.day, today) for occurrence in occurrences)
+    recent = [o for o in occurrences if o.day and days_between(o.day, today) < RECENT_DAYS]
+    fix_rate = sum(case.is_fixed for case in cases) / len(cases)
+    times = sum(occurrence.times for occurrence in occurrences)
+    health, reason = _verdict(cases, recent)
+    return Project(name, len(cases), times, weeks[0], weeks[1], round(fix_rate, 2), health, reason)
+
+
+def _verdict(cases: Sequence[Case], recent: list[Occurrence]) -> tuple[str, str]:
+    if regressions := sum(occurrence.is_regression for occurrence in recent):
+        return "poor", f"{plural(regressions, 'regression')} in {RECENT_DAYS} days"
+    unanswered = [c.entry for c in cases if c.entry.status == "active" and not c.is_answered]
+    if serious := sum(entry.severity in ("critical", "high") for entry in unanswered):
+        return "poor", f"{plural(serious, 'serious mistake')} with no rule or fix"
+    if repeats := sum(occurrence.is_repeat for occurrence in recent):
+        return "watch", f"{plural(repeats, 'repeat')} in {RECENT_DAYS} days"
+    if len(cases) - len(unanswered) < _FEW_ANSWERED * len(cases):
+        return "watch", f"under {_FEW_ANSWERED:.0%} have a rule or a fix"
+    return "good", f"no repeats in {RECENT_DAYS} days"

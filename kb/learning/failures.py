@@ -8,12 +8,12 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from kb.core.identity import Project
+from kb.core.project import Project
 from kb.core.text import one_line
-from kb.diagnose.failure import has_verdict
+from kb.diagnose.output import has_verdict
 from kb.diagnose.result import Diagnosis
+from kb.learning.commands import FixStep
 from kb.learning.database import Database
-from kb.learning.steps import FixStep
 from kb.model.entry import SEVERITIES
 from kb.model.events import timestamp
 

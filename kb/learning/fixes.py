@@ -11,9 +11,9 @@ import os
 
 from kb.clients.messages import FAILED, PASSED, UNKNOWN, Step
 from kb.core.text import encodable
-from kb.learning import commands, steps
+from kb.learning import commands
+from kb.learning.commands import FixStep
 from kb.learning.database import Database, checksum
-from kb.learning.steps import FixStep
 from kb.learning.workarounds import INSTEAD, REPAIR, Workarounds
 
 TYPE_CHECKING = False
@@ -47,7 +47,7 @@ def outcome_of(step: Step) -> str:
         return UNKNOWN
     is_cut_off = step.exit_code in _CLOSED_PIPE
     if step.output and (is_cut_off or (step.outcome == PASSED and commands.may_hide_failure(line))):
-        from kb.diagnose.failure import complains, states_failure  # too slow for every call
+        from kb.diagnose.output import complains, states_failure  # too slow for every call
 
         if complains(step.output, commands.programs_of(line)):
             return FAILED
@@ -90,7 +90,7 @@ def note_pass(database: Database, step: Step, project_of: Callable[[], str]) -> 
 
 def note_step(database: Database, step: Step) -> None:
     """Keep a call that may turn out to be part of a fix, or a dead end."""
-    rows = [(encodable(step.session), step.time, *each) for each in steps.describe(step)]
+    rows = [(encodable(step.session), step.time, *each) for each in commands.describe(step)]
     with database.connection:
         database.connection.executemany("INSERT INTO fix_steps VALUES (?,?,?,?,?,?,?,?)", rows)
 
@@ -122,10 +122,10 @@ def _is_worked_around(database: Database, failure_id: str, watch: Watch, step: S
     if step.call.command and all(each.command for each in done):
         kind, failed = _pair(watch, step, after_a_change=bool(done))
     if kind == REPAIR:
-        _close(database, failure_id, step, steps.describe(step))
+        _close(database, failure_id, step, commands.describe(step))
     elif kind == INSTEAD:
         watch["left"] = _WORKED_AROUND
-        instead = steps.ran(step.call.command, steps.RAN_INSTEAD)
+        instead = commands.ran(step.call.command, commands.RAN_INSTEAD)
         _close(database, failure_id, step, [instead], watch=json.dumps(watch))
     else:
         watch["left"] = 0 if step.call.paths else watch["left"] - 1
@@ -133,7 +133,7 @@ def _is_worked_around(database: Database, failure_id: str, watch: Watch, step: S
             kept = json.dumps(watch) if watch["left"] else ""
             db.execute("UPDATE records SET watch = ? WHERE id = ?", (kept, failure_id))
         return False
-    _learn(database, failure_id, kind, (failed, steps.command_line(step)), step)
+    _learn(database, failure_id, kind, (failed, commands.command_line(step)), step)
     return True
 
 
@@ -141,7 +141,7 @@ def _pair(watch: Watch, step: Step, *, after_a_change: bool) -> tuple[str, str]:
     """The kind of workaround that the call is, and for which command; or two empty texts."""
     from kb.learning import pairs  # only for a few calls after a failure
 
-    worked = steps.command_line(step)
+    worked = commands.command_line(step)
     for failed in watch["tried"]:
         if pairs.is_fixing_form(worked, failed):
             return REPAIR, failed
@@ -162,8 +162,8 @@ def _mark_fixed(database: Database, failure_id: str, step: Step) -> bool:
     if command and session == encodable(step.session):
         done = steps_since_error(database, failure_id, step.time)
         is_other_command = goal_of(step) in _split(goals)[1:]  # only the first one's text is kept
-        if not is_other_command and commands.adds_to(steps.command_line(step), command):
-            done += steps.describe(step, earlier=command)
+        if not is_other_command and commands.adds_to(commands.command_line(step), command):
+            done += commands.describe(step, earlier=command)
     done = list(dict.fromkeys(done))
     if any(each.silences for each in done):
         return False
@@ -203,7 +203,7 @@ def _learn(database: Database, id_: str, kind: str, pair: tuple[str, str], step:
         (id_,),
     ).fetchone()
     failed, worked = (commands.portable(line, step.cwd) for line in pair)
-    error = steps.error_text(json.loads(diagnosis)["key_lines"], output)
+    error = commands.error_text(json.loads(diagnosis)["key_lines"], output)
     ends = list(map(FixStep._make, json.loads(failed_steps)))
     if kind == INSTEAD:
         key = pairs.key_of(failed, worked, error)

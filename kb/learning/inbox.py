@@ -16,7 +16,7 @@ from kb.core.text import encodable, one_line, plural, printable
 from kb.diagnose.diagnosis import diagnose, pattern_of
 from kb.diagnose.excerpt import safe_excerpt
 from kb.diagnose.result import VERSION, Diagnosis
-from kb.learning import commands, fixes, steps
+from kb.learning import commands, fixes
 from kb.learning.database import Database, checksum, database_path
 from kb.learning.failures import DAY, Failure, is_in_the_code, is_routine, read_failures
 from kb.learning.workarounds import DISMISSED, Workarounds
@@ -49,7 +49,7 @@ class Inbox:
         """
         self.diagnose_again(step.session)
         output = printable(safe_excerpt(encodable(step.output)))
-        command, tool = steps.command_line(step), one_line(step.call.tool, 100)
+        command, tool = commands.command_line(step), one_line(step.call.tool, 100)
         session, project = encodable(step.session), encodable(project)
         diagnosis = diagnose(output, command)
         pattern = _pattern(diagnosis, command, tool)
@@ -85,8 +85,8 @@ class Inbox:
         tried = fixes.steps_since_error(self._database, failure.id, step.time)
         if failure.fixed_time:  # it did help, until a new mistake
             tried = []
-        elif commands.adds_to(line := steps.command_line(step), failure.command):
-            tried += [] if failure.routine else [steps.ran(line)]
+        elif commands.adds_to(line := commands.command_line(step), failure.command):
+            tried += [] if failure.routine else [commands.ran(line)]
         lines = [commands.portable(each.command, step.cwd) for each in tried]
         self.workarounds.note_return(failure.project, failure.pattern, lines, step.time)
         return failure._replace(
@@ -103,7 +103,7 @@ class Inbox:
         row = self._db.execute(query, (failure.id,)).fetchone()
         watch: fixes.Watch = {
             "tried": list(distinct([*(json.loads(row[0])["tried"] if row else ()), command]))[-3:],
-            "error": steps.error_text(failure.diagnosis.key_lines, failure.output),
+            "error": commands.error_text(failure.diagnosis.key_lines, failure.output),
             "in_the_code": is_in_the_code(failure),
             "left": fixes.TRIES,
         }
@@ -223,7 +223,7 @@ class Inbox:
         )
         for earlier in found if failure.diagnosis.fingerprint else ():
             # A workaround is told as one, and only for as long as it stands.
-            if not earlier.is_a_routine_edit and earlier.fix_steps[0].kind != steps.RAN_INSTEAD:
+            if not earlier.is_a_routine_edit and earlier.fix_steps[0].kind != commands.RAN_INSTEAD:
                 return earlier
         return None
 

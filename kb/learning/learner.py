@@ -7,18 +7,17 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kb.actions.learn import Learnt, accept
-from kb.actions.outcomes import destination_settings
+from kb.actions.observations import destination_settings
 from kb.actions.stores import sync
 from kb.actions.workspace import Workspace
+from kb.core.environment import Notify
 from kb.core.errors import InvalidData, KbError
-from kb.core.progress import Notify
 from kb.core.text import one_line, plural
-from kb.learning import answers, lessons, models, refining, scan, worksheet
+from kb.learning import lessons, models, refining, scan, worksheet
 from kb.learning import proposals as workarounds
 from kb.learning.inbox import Inbox, opened
-from kb.learning.paths import names_in_manifests, project_paths
-from kb.learning.worksheet import Worksheet
-from kb.model.proposal import Proposal
+from kb.learning.worksheet import Worksheet, names_in_manifests, project_paths
+from kb.model.changes import Proposal
 from kb.model.values import as_json
 from kb.store.siblings import went_with_a_branch
 
@@ -62,9 +61,9 @@ class Learner:
 
     def check(self, given: str | Mapping[str, Any], sheet: Worksheet | None = None) -> Checked:
         """One bad answer does not lose the others."""
-        reply = answers.parse(given) if isinstance(given, str) else given
+        reply = worksheet.parse(given) if isinstance(given, str) else given
         kind = lessons if self._kind == "learn" else refining
-        listed = answers.listed(reply, kind.ANSWERS)
+        listed = worksheet.listed(reply, kind.ANSWERS)
         project = self._workspace.project
         sheet = sheet or worksheet.load(self._kind, reply.get("worksheet"), self._env, project)
         checked, paths = Checked([], [], sheet), project_paths(self._env)

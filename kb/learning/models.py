@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kb.clients import client_named
-from kb.clients.payloads import mapping_at, text_at
+from kb.clients.messages import mapping_at, text_at
 from kb.core.environment import Environment
 from kb.core.errors import KbError, UsageError
 from kb.core.text import one_line

@@ -1,27 +1,240 @@
-"""Workarounds as proposals for entries. No model has a part in these."""
+"""What kb may commit of a command and its error when nobody has read them.
+
+Redaction removes what looks like a secret. This is the opposite: a word stays only if it is known
+to be harmless, and any other becomes `…`. So `vercel deploy -t abc123 --yes` is committed as
+`vercel deploy -t … --yes`, whatever `abc123` may be.
+"""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Collection, Iterable, Iterator
 from copy import copy
 from typing import TYPE_CHECKING
 
+from kb.core import shell
 from kb.core.guards import failed_examples
 from kb.core.text import one_line
 from kb.diagnose.diagnosis import diagnose
-from kb.learning import commands, pairs, steps
-from kb.learning.allowed import Allowed
+from kb.diagnose.technology import detect_technology
+from kb.diagnose.tokens import is_common, is_type
+from kb.diagnose.words import ALIASES, ERRNO_CODES, PORTS, WELL_KNOWN
+from kb.learning import commands, pairs
 from kb.learning.failures import Failure
 from kb.learning.inbox import Inbox
 from kb.learning.promote import advice_of, impersonal
 from kb.learning.workarounds import REPAIR, Workaround
+from kb.model.changes import HIDDEN, WORKAROUND, Proposal
 from kb.model.ids import entry_id
 from kb.model.merge import distinct
-from kb.model.proposal import WORKAROUND, Proposal
-from kb.redact.personal import without_personal_data
+from kb.redact.known import without_personal_data
+from kb.redact.values import WORDS, is_worded
 
 if TYPE_CHECKING:
     from kb.core.guards import Guard
+
+
+# Words that tools use for subcommands. They may stand anywhere on a line; a word from the far
+# larger vocabulary of errors may only follow the program.
+_SUBCOMMANDS = """
+    add apply approve audit auth autoremove bench bisect blame branch build bump cache check
+    checkout cherry ci clean clippy clone commit compile compose config configure coverage cp create
+    db delete deploy deps describe destroy dev diff disable dlx doctor down download dump edit
+    enable env exec export fetch fix fmt format freeze gen generate get grep image images import
+    info init inspect install lint list lock login logout logs ls makemigrations merge migrate mod
+    mv new origin outdated pack pick plan pods pop pr preview prune ps publish pull purge push
+    rebase refresh reinstall release reload remove repo reset restart restore revert rm rollout run
+    runserver scale secrets seed serve set setup show start stash status stop submodule switch sync
+    synth tag test tidy typecheck uninstall unlink unlock up update upgrade upload validate venv
+    verify version vet view watch whoami worktree
+"""
+_LITERALS = ("true", "false", "0", "1", "/dev/null", '"$(git rev-parse --show-toplevel)"')
+_OPERATORS = ("&&", "||", "|", "|&", ";", "\n")
+_MOST_SUBCOMMANDS = 3
+# An operator needs a space after it, or it may be a part of a password that lacks its quotes.
+_TOKEN = (
+    r"(?s)#[^\n]*|(?:&&|\|[|&]?|;)(?=\s)|\n"
+    r"""|(?:'[^']*'?|"(?:\\.|[^"\\])*"?|\\.|(?!;\s)[^\s'"])+"""
+)
+# One whose end is not found takes all that follows with it.
+_HERE_DOCUMENT = (
+    r"""(?s)(?<!<)<<(?!<)(?:-? *['"]?(?P<end>\w+)['"]?(?P<rest>[^\n]*)"""
+    r"\n.*?(?<=\n)\s*(?P=end)\b|.*)"
+)
+_REDIRECTION = r"[\d&]?(?:<<<|>>|[<>])(?:&\d|/dev/null)?"
+_PIECE_OF_AN_ERROR = (
+    r"""(?<!\w)(?P<open>['"`‘“])(?P<quoted>[^'"`’”]*)(?P<close>['"`’”])(?!\w)"""
+    r"""|\d[\d ]*\d(?!\S)|[^\s'"`‘’“”()\[\]{}<>,;]+(?:['’](?:t|s|re|ve|ll)\b)?"""
+)
+
+
+class Allowed:
+    """The harmless words of one workaround. Give it all the commands, and then ask for each text.
+
+    `paths` are the project's tracked files, and `names` those of its scripts and packages.
+    """
+
+    def __init__(self, lines: Iterable[str], paths: Iterable[str], names: Collection[str]) -> None:
+        self._paths = "\n".join(f"/{path}/" for path in paths)
+        self._names = {*_SUBCOMMANDS.split(), *WELL_KNOWN, *shell.SHELLS, *names}
+        commands = [words for line in lines for words, _ in _commands_in(line)]
+        # `KEY=open sesame run` makes `sesame` the program, until the next try adds the quotes.
+        phrases = (word for words in commands for word in words if re.search(r"[\s;|&]", word))
+        in_phrases = {part for phrase in phrases for part in re.findall(r"[\w.+-]+", phrase)}
+        programs = {shell.program_name(words[at]) for words in commands for at in _programs(words)}
+        self._names |= {name for name in programs - in_phrases if _is_program(name)}
+        self._secrets = {value for words in commands for value in self._hidden_in(words)}
+
+    def command(self, line: str) -> str:
+        """The line with only its programs, subcommands, options' names and tracked paths."""
+        parts = (" ".join([*self._shown(words), then]) for words, then in _commands_in(line))
+        return _collapsed(" ".join(parts).replace(" \n ", "; ").replace(" ; ", "; ").strip())
+
+    def hidden_in(self, line: str) -> set[str]:
+        """The values that `command` leaves out."""
+        return {value for words, _ in _commands_in(line) for value in self._hidden_in(words)}
+
+    def error(self, text: str) -> str:
+        """The lines with only ordinary words, and nothing that was left out of a command."""
+        for value in sorted(self._secrets, key=len, reverse=True):
+            text = re.sub(rf"(?<![\w-]){re.escape(value)}(?![\w-])", HIDDEN, text)
+        lines = (re.sub(_PIECE_OF_AN_ERROR, self._in_error, line) for line in text.splitlines())
+        return "\n".join(_collapsed(line) for line in lines if re.search("[A-Za-z]", line))
+
+    def _hidden_in(self, words: list[str]) -> Iterator[str]:
+        for word, shown in zip(words, self._shown(words), strict=True):
+            if shown != word:
+                kept = shown.partition(HIDDEN)[0] if HIDDEN in shown else ""
+                yield word.removeprefix(kept).strip("'\"") or HIDDEN
+
+    def _shown(self, words: list[str]) -> Iterator[str]:
+        """Each word of one command, or what stands for it."""
+        programs, subcommands_left = _programs(words), 0
+        for at, word in enumerate(words):
+            if at in programs:
+                subcommands_left = 0 if word in ("echo", "printf") else _MOST_SUBCOMMANDS
+                yield self._program(word)
+            elif subcommands_left and self._is_subcommand(word):
+                subcommands_left -= 1
+                yield word
+            else:
+                subcommands_left = 0
+                yield self._argument(word, is_variable=at < max(programs, default=len(words)))
+
+    def _program(self, word: str) -> str:
+        *folders, name = word.split("/")
+        if self._is_tracked(word) or not self._is_name(name.removesuffix(".exe")):
+            return self._value(word)
+        is_usual = all(re.fullmatch(r"\.*|usr|\.?s?bin|\.?venv|node_modules", f) for f in folders)
+        return word if is_usual else f"{HIDDEN}/{name}"
+
+    def _argument(self, word: str, *, is_variable: bool) -> str:
+        name, equals, value = word.partition("=")
+        is_variable = is_variable and bool(re.fullmatch(r"[A-Z][A-Z\d_]*", name))
+        if self._is_option(name) or (value.strip("=") and (is_variable or self._is_wording(name))):
+            return name + equals + (value and self._value(value))
+        if re.match("-[A-Za-z]", word):  # as in `-psecret`
+            return word[:2] + HIDDEN
+        return self._value(word)
+
+    def _value(self, word: str) -> str:
+        quote = word[0] if word[0] == word[-1] and word[0] in "'\"" else ""
+        bare = word.strip(quote)
+        is_syntax = re.fullmatch(rf"[./*-]{{0,5}}|{_REDIRECTION}", bare) or word in _LITERALS
+        is_harmless = is_syntax or self._is_name(bare) or self._is_tracked(bare)
+        return word if is_harmless else quote + HIDDEN + quote
+
+    def _is_tracked(self, path: str) -> bool:
+        """Whether it names a tracked file or folder, as seen from any folder of the project."""
+        path = re.sub(r"^(?:\.\.?/)+|/(?:\.\.\.)?$", "", path)
+        return bool(path) and "\n" not in path and f"/{path}/" in self._paths
+
+    def _is_name(self, word: str) -> bool:
+        is_tool = word.isalpha() and word.islower() and detect_technology("", "", "", word)
+        return word in self._names or bool(is_tool)
+
+    def _is_subcommand(self, word: str) -> bool:
+        is_plain = re.fullmatch(r"[a-z][a-z\d]*(?:[:-][a-z]+)?", word)
+        return self._is_name(word) or bool(is_plain and (len(word) <= 3 or self._is_wording(word)))
+
+    def _is_option(self, word: str) -> bool:
+        """After one dash, a longer word may be a letter with its value attached."""
+        if re.fullmatch(r"--[a-z][A-Za-z\d]*(?:[.-][A-Za-z\d]+){0,6}", word):
+            return is_worded(word) and not re.search(r"\d{4}", word)
+        if re.fullmatch(r"-[A-Za-z]{1,3}|-\d", word):
+            return True
+        return bool(re.match("-D?[a-z]", word)) and self._is_wording(word[1:].removeprefix("D"))
+
+    def _is_wording(self, text: str) -> bool:
+        """Whether it is made of known words alone, as `auto-approve` and `NODE_ENV` are."""
+        parts = [part.lower() for part in re.findall(WORDS, text)]
+        is_known = (is_common(part) or part in self._names for part in parts)
+        return bool(re.fullmatch(r"[A-Za-z]+(?:[_:.-][A-Za-z]+)*", text)) and all(is_known)
+
+    def _in_error(self, piece: re.Match[str]) -> str:
+        if piece["open"]:  # a part of a quoted passphrase would be a part too much
+            quoted = re.sub(_PIECE_OF_AN_ERROR, self._in_error, piece["quoted"])
+            return piece["open"] + (HIDDEN if HIDDEN in quoted else quoted) + piece["close"]
+        word = piece[0].rstrip(".:!?")
+        return piece[0] if self._is_ordinary(word) else HIDDEN + piece[0][len(word) :][-1:]
+
+    def _is_ordinary(self, word: str) -> bool:
+        word = re.sub(r"n?['’]\w+$", "", word)  # as in `isn't`
+        is_short = re.fullmatch(r"\W{0,4}|[A-Za-z]{1,2}|\d{1,3}", word)
+        is_public = word in ERRNO_CODES or word in PORTS or word in ALIASES
+        is_code = re.fullmatch(r"(?:E|TS|CS|SC)\d{3,4}", word)
+        is_an_exception = (
+            is_type(word) and word.endswith(("Error", "Exception")) and is_worded(word)
+        )
+        # Three ordinary words in a row make a fair passphrase, unless they name a constant.
+        is_a_phrase = len(re.findall(WORDS, word)) > 2 and not word.isupper()
+        return bool(
+            is_short
+            or is_public
+            or is_code
+            or is_an_exception
+            or (self._is_wording(word) and not is_a_phrase)
+            or self._is_name(word.lower())
+            or self._is_option(word)
+            or self._is_tracked(re.sub(r"(?::\d+){1,2}$", "", word))  # as in `app.py:3`
+        )
+
+
+def _commands_in(line: str) -> list[tuple[list[str], str]]:
+    """Each command's words, with their quotes, and the operator after it.
+
+    kb's shell reader drops the quotes, which may be all that a workaround changes.
+    """
+    line = re.sub(_HERE_DOCUMENT, rf" {HIDDEN}\g<rest>", line.replace("\\\n", " "))
+    commands: list[tuple[list[str], str]] = []
+    words: list[str] = []
+    for token in re.findall(_TOKEN, line):
+        if token in _OPERATORS:
+            commands += [(words, token)] if words else []
+            words = []
+        elif not token.startswith("#"):
+            words.append(token)
+    return [*commands, (words, "")] if words else commands
+
+
+def _programs(words: list[str]) -> list[int]:
+    """The places of the program, and of those that it runs in turn: 0 and 2 in `uv run pytest`."""
+    layers = shell.layers(shell.Command(words, []), shell.MAX_DEPTH)
+    places = (len(words) - len(layer.words) for layer in layers if "=" not in layer.words[0])
+    # What follows an option may be its value.
+    return [at for at in places if not at or words[at - 1] == "-m" or words[at - 1][0] != "-"]
+
+
+def _is_program(name: str) -> bool:
+    return bool(re.fullmatch(r"\d?[A-Za-z][\w.+-]{0,30}", name)) and is_worded(name)
+
+
+def _collapsed(text: str) -> str:
+    """Even the number of words in a passphrase is left out."""
+    return re.sub(rf"{HIDDEN}(?: {HIDDEN}(?!/))+", HIDDEN, text)
+
+
+# Workarounds as proposals for entries. No model has a part in these.
 
 
 def waiting(inbox: Inbox, project: str) -> list[Workaround]:
@@ -58,7 +271,7 @@ def unread_proposal(
     if failed == worked or (workaround.kind == REPAIR and is_a_riddle):
         return None
     error = allowed.error(example["error"])
-    dead_ends = [str(steps.ran(line)) for line in map(allowed.command, tried) if line != worked]
+    dead_ends = [str(commands.ran(line)) for line in map(allowed.command, tried) if line != worked]
     masked = copy(workaround)
     masked.guard = _allowed_guard(workaround, failed, worked)
     masked.sightings = [
@@ -100,7 +313,7 @@ def _proposal(workaround: Workaround, key: str, error: str, failures: list[Failu
     is_repair = workaround.kind == REPAIR
     words, blamed = pairs.culprit(example["worked" if is_repair else "failed"], example["error"])
     dead_ends = distinct(
-        [*([] if is_repair else [str(steps.ran(example["failed"]))]), *workaround.dead_ends]
+        [*([] if is_repair else [str(commands.ran(example["failed"]))]), *workaround.dead_ends]
     )
     headline = one_line(example["error"].partition("\n")[0], 80)
     fix = f"Run `{example['worked']}`" + (", then try again." if is_repair else " instead.")

@@ -11,13 +11,21 @@ from kb.clients.reference import indented
 from kb.core.errors import InvalidData, KbError
 from kb.core.globs import covers
 from kb.core.text import one_line, plural
-from kb.learning import answers
+from kb.learning import worksheet as answers
 from kb.learning.inbox import Inbox
-from kb.learning.paths import files_with, listing, project_paths
-from kb.learning.worksheet import BATCH_CHARACTERS, FLAG, TEXT, Worksheet, compose
+from kb.learning.worksheet import (
+    BATCH_CHARACTERS,
+    FLAG,
+    TEXT,
+    Worksheet,
+    compose,
+    files_with,
+    listing,
+    project_paths,
+)
+from kb.model.changes import CONTRADICTS, DROP, MERGE, REFINE, RULE, Proposal, has_weak_rule
 from kb.model.entry import Entry
 from kb.model.ids import digest
-from kb.model.proposal import CONTRADICTS, DROP, MERGE, REFINE, RULE, Proposal, has_weak_rule
 
 ANSWERS = "entries"
 KEYS = {"id": TEXT, "rule": TEXT, **answers.SCOPE, "duplicate_of": TEXT, "contradicts": TEXT}

@@ -11,16 +11,15 @@ from typing import NamedTuple
 
 from kb.clients import transcripts
 from kb.clients.messages import FAILED, PASSED, Remark, Step
-from kb.core.environment import Environment
+from kb.core.environment import Environment, Notify
 from kb.core.errors import InvalidData, KbError, UsageError
 from kb.core.guards import clean_guard, fires
-from kb.core.identity import name_to_record, project_at
-from kb.core.progress import Notify
+from kb.core.project import name_to_record, project_at
 from kb.core.text import one_line
 from kb.learning import inbox
 from kb.learning.failures import Failure, Pattern, as_timestamp, patterns_in, without_routine
 from kb.learning.workarounds import Workaround
-from kb.model.dead_guards import why_dead
+from kb.model.guard_edits import why_dead
 from kb.redact import redact
 
 

@@ -4,18 +4,26 @@ from __future__ import annotations
 
 import json
 import os
+import posixpath
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 from string import Template
 from typing import Any, NamedTuple
 
 from kb.clients.reference import defuse
+from kb.core import globs, guards
 from kb.core.environment import Environment
-from kb.core.errors import KbError
-from kb.core.files import list_folder, remove_if_present, write_atomic
-from kb.core.resources import read_template
-from kb.core.text import encodable
+from kb.core.errors import InvalidData, KbError
+from kb.core.files import list_folder, read_template, remove_if_present, write_atomic
+from kb.core.project import is_store, project_root, repository_root
+from kb.core.text import encodable, one_line, plural
+from kb.model.guard_edits import why_dead
 from kb.model.ids import digest
+from kb.model.scope import SHORTEST_CODE
+from kb.store.git.repository import Git
 
 BATCH_CHARACTERS = 40_000  # of evidence; clients cut a tool's result not far above that
 _MOST_KEPT = 20
@@ -97,3 +105,174 @@ def _folder(env: Environment, project: str) -> str:
 def _newest_first(folder: str) -> list[str]:
     paths = (os.path.join(folder, name) for name in list_folder(folder))
     return sorted(paths, key=os.path.getmtime, reverse=True)
+
+
+# A model's answers are never trusted: only known keys, of known types, are taken from them.
+
+MAX_ANSWERS = 500
+SCOPE = {
+    "applies": TEXT,
+    **dict.fromkeys(("example_tasks", "files", "code", "commands"), TEXTS),
+    **dict.fromkeys(("standing", "project_only"), FLAG),
+}
+_LONGEST_TEXT = 600
+_MOST_IN_A_SCOPE = 8
+_TOO_MANY_FILES = 0.5  # of the project's
+# Of past commands. A guard speaks at every call that it fits, and a scope once a session.
+_MORE_THAN_A_SLIP, _MOST_OF_A_SESSION = 0.05, 0.25
+_FEW = 10  # a share of so few means nothing
+
+
+def parse(text: str) -> dict[str, Any]:
+    """The JSON object in a reply, which a model may have put in a fence, or among sentences."""
+    start = re.search(r'\{\s*"', text)
+    try:
+        found = json.JSONDecoder(strict=False).raw_decode(text, start.start() if start else 0)[0]
+    except (ValueError, RecursionError) as error:
+        raise InvalidData(
+            f"The answers are not JSON: {one_line(str(error), 100)}.",
+            "The end of the worksheet has their schema.",
+        ) from None
+    return found if isinstance(found, dict) else {}
+
+
+def listed(answers: Mapping[str, Any], name: str) -> list[Any]:
+    found = answers.get(name)
+    if not isinstance(found, list):
+        raise InvalidData(
+            f"The answers have no list called `{name}`.",
+            "The end of the worksheet has their schema.",
+        )
+    if len(found) > MAX_ANSWERS:
+        raise InvalidData(f"There are over {MAX_ANSWERS} answers.", "Give them in parts.")
+    return found
+
+
+def typed(answer: object, keys: Mapping[str, Any]) -> dict[str, Any]:
+    """The values that are not empty. Raises InvalidData for one of the wrong type."""
+    if not isinstance(answer, dict):
+        raise InvalidData("It is not an object.")
+    given = {key: answer[key] for key in keys if answer.get(key)}
+    return {key: clean for key, raw in given.items() if (clean := _typed(key, raw, keys[key]))}
+
+
+def checked_scope(
+    answer: Mapping[str, Any], paths: Sequence[str], past: Sequence[Sequence[Any]]
+) -> tuple[dict[str, Any], list[str]]:
+    """An answer's scope without the parts that would make noise, and a note on each of those."""
+    scope, notes = {key: answer[key] for key in SCOPE if key in answer}, []
+    faults = {
+        "files": lambda glob: _glob_fault(glob, paths),
+        "code": lambda code: "it is too short" if len(code) < SHORTEST_CODE else "",
+        "commands": lambda command: guard_fault(command, past, _MOST_OF_A_SESSION),
+        "example_tasks": lambda _: "",
+    }
+    for key in faults.keys() & scope.keys():
+        found = {item: faults[key](item) for item in scope[key][:_MOST_IN_A_SCOPE]}  # type: ignore[no-untyped-call]
+        scope[key] = [item for item, fault in found.items() if not fault]
+        notes += [f"Left `{item}` out of {key}: {fault}." for item, fault in found.items() if fault]
+    return {key: value for key, value in scope.items() if value}, sorted(notes)
+
+
+def guard_fault(words: str, past: Sequence[Sequence[Any]], share: float = _MORE_THAN_A_SLIP) -> str:
+    """Why these words would make a bad guard, going by past commands; "" if they would not."""
+    try:
+        passed = fired_on(words, [command for command, has_passed in past if has_passed])
+    except InvalidData:
+        return "it is not the words of one command"
+    if globs.is_glob(words.split()[0]):
+        return "it names no program"
+    if why_dead({"command": words}):
+        return "it can never fire"
+    is_noisy = len(passed) > max(_FEW, share * len(past))
+    return f"it fits {plural(len(passed), 'past command')} that passed" if is_noisy else ""
+
+
+def fired_on(words: str, commands: Sequence[str]) -> list[str]:
+    guard = guards.clean_guard(words)
+    return [command for command in commands if guards.fires(guard, guards.Call(command))]
+
+
+def _typed(key: str, value: object, schema: Mapping[str, Any]) -> Any:
+    if schema["type"] == "array":
+        items = value if isinstance(value, list) else [value]
+        return list(dict.fromkeys(filter(None, (_typed(key, item, TEXT) for item in items))))
+    if not isinstance(value, bool if schema["type"] == "boolean" else str):
+        raise InvalidData(f"`{key}` is not a {schema['type']}.")
+    if isinstance(value, str) and len(value) > _LONGEST_TEXT:
+        raise InvalidData(f"`{key}` is longer than {_LONGEST_TEXT} characters.")
+    return one_line(value) if isinstance(value, str) else value
+
+
+def _glob_fault(glob: str, paths: Sequence[str]) -> str:
+    if not paths:
+        return "there is no project here to try it on"
+    key = globs.pattern_key(glob)
+    count = sum(globs.covers(glob, path) for path in paths if key in globs.path_keys(path))
+    if not glob.strip("*/.") or count > max(_FEW, _TOO_MANY_FILES * len(paths)):
+        return f"it covers {count} of {plural(len(paths), 'file')}"
+    return "" if count else "it matches no file"
+
+
+# The project's files, for a model that has to write globs without looking around.
+
+_MANIFESTS = ("package.json", "composer.json", "pyproject.toml", "Makefile", "justfile")
+_KEY = r'(?m)(?:^|[{,])\s*"?([a-z@][\w@/:.-]*?)"?\s*[:=](?:\s|"|$)'
+
+
+def project_paths(env: Environment, *, only_tracked: bool = False) -> list[str]:
+    """What git tracks or would track, without kb's own files; none outside a code repository."""
+    root = repository_root(env.cwd)
+    if not root or is_store(root):
+        return []
+    untracked = () if only_tracked else ("--others", "--exclude-standard")
+    names = Git(root, env).names("ls-files", "--cached", *untracked)
+    return sorted({name for name in names if not name.startswith(".kb/")})
+
+
+def names_in_manifests(env: Environment, paths: Iterable[str]) -> set[str]:
+    """The keys, never the values, in such files as package.json: its scripts and its packages."""
+    names: set[str] = set()
+    for path in (path for path in paths if posixpath.basename(path) in _MANIFESTS):
+        with suppress(OSError):
+            text = Path(project_root(env.cwd), path).read_text("utf-8", errors="replace")
+            names.update(re.findall(_KEY, text))
+    return names
+
+
+def files_with(text: str, env: Environment) -> list[str]:
+    """The project's text files that hold this very text, without kb's own."""
+    git = Git(repository_root(env.cwd) or env.cwd, env)
+    options = ("--files-with-matches", "--fixed-strings", "--untracked", "-I")
+    return (git.ask("grep", *options, "-e", text, "--", ":!.kb") or "").splitlines()
+
+
+def listing(paths: list[str], about: str, room: int) -> str:
+    """A line for each folder. If not all names fit, those that a text hints at are kept."""
+    text = about.casefold()
+
+    def is_hinted_at(path: str) -> bool:
+        stem = posixpath.basename(path).casefold().lstrip(".").partition(".")[0]
+        return len(stem) > 2 and (stem in text or stem.replace("_", " ").replace("-", " ") in text)
+
+    hinted = list(filter(is_hinted_at, paths))
+    attempts = [(paths, 99), (hinted, 99), *((hinted, depth) for depth in (4, 3, 2, 1))]
+    listings = (_by_folder(paths, named, depth) for named, depth in attempts)
+    found = next((each for each in listings if len(each) <= room), _by_folder(paths, [], 1)[:room])
+    note = f"(+N) counts files that are not named.\n\n{found}" if paths else "Leave `files` empty."
+    return f"## The project's files\n\n{note}"
+
+
+def _by_folder(paths: list[str], named: Iterable[str], depth: int) -> str:
+    def folder_of(path: str) -> str:
+        return "/".join(path.split("/")[:-1][:depth])
+
+    counts = Counter(map(folder_of, paths))
+    names: dict[str, list[str]] = {folder: [] for folder in sorted(counts)}
+    for path in named:
+        names[folder_of(path)].append(path.removeprefix(f"{folder_of(path)}/"))
+    lines = []
+    for folder, shown in names.items():
+        more = counts[folder] - len(shown)
+        lines.append(" ".join([f"{folder or '.'}/:", *shown, *([f"(+{more})"] if more else [])]))
+    return "\n".join(lines)

@@ -11,18 +11,20 @@ import gc
 import json
 import os
 import threading
+from collections.abc import Mapping
 from typing import Any, BinaryIO
 
 from kb import error_log
-from kb.clients import reference, serving, usual_name
-from kb.clients.payloads import Json, mapping_at, text_at
+from kb.clients import claude_code, reference, usual_name
+from kb.clients.claude_code import ClaudeCode, payload_from
+from kb.clients.messages import Json, mapping_at, text_at
 from kb.core import __version__
 from kb.core.environment import Environment
 from kb.core.errors import KbError
+from kb.error_log import swallowing
+from kb.hooks.dispatch import DEADLINE_SECONDS, LONG_DEADLINE_SECONDS, Hearing
 from kb.mcp.arguments import checked, schema_of
-from kb.mcp.hooks import answer_hook, prepare_for_hooks
-from kb.mcp.session import Session
-from kb.mcp.tools import READERS, WRITERS, Tools
+from kb.mcp.tools import READERS, WRITERS, Session, Tools
 
 INSTRUCTIONS = (
     "kb holds this team's past mistakes. Call preflight before a risky task, and recall with the "
@@ -106,7 +108,7 @@ class Server:
         }
 
     def _call(self, name: str, arguments: Json) -> Json:
-        if name == serving.HOOK_TOOL:
+        if name == claude_code.HOOK_TOOL:
             return _text(answer_hook(self._session, arguments))
         if not (tool := self._tools.get(name)):
             return _error(_INVALID_PARAMS, f"kb has no tool {name}, only {', '.join(self._tools)}.")
@@ -140,7 +142,7 @@ def serve(store: str | None = None, folder: str = "") -> None:
         for line in filter(bytes.strip, requests):
             server.receive(line)
     finally:
-        serving.unmark_own(Environment())
+        claude_code.unmark_own(Environment())
 
 
 def _result(**fields: Any) -> Json:
@@ -153,3 +155,39 @@ def _text(text: str, is_error: bool = False) -> Json:
 
 def _error(code: int, message: str, **more: Any) -> Json:
     return {"error": {"code": code, "message": message, **more}}
+
+
+# Claude Code's hooks, as calls of a tool that is not listed, so that the model never sees it.
+
+
+def prepare_for_hooks() -> None:
+    """In the plugin's server, load what the first prompt needs while the client starts up."""
+    if _is_the_plugins():
+        import kb.hooks.prompt  # noqa: F401
+
+
+def answer_hook(session: Session, arguments: Mapping[str, Any]) -> str:
+    """What `kb hook` would print. Like that, it never fails, and never outlasts its deadline."""
+    payload, hearings, answers = payload_from(arguments), list[Hearing](), list[object]()
+
+    def answer() -> None:
+        with swallowing(Environment(), "mcp hook", Exception):
+            id_ = str(payload.get("session_id", ""))
+            # Only a plugin's hooks are sure to last as long as its server. If no mark can be
+            # written, this fails, and the command that stands by answers alone.
+            if _is_the_plugins():
+                claude_code.mark(Environment(), id_)
+            hearings.append(Hearing(ClaudeCode(session.for_hooks(id_)), payload, route="server"))
+            answers.append(hearings[0].answer())
+
+    is_guarding = payload.get("hook_event_name") == "PreToolUse"
+    worker = threading.Thread(target=answer, daemon=True)
+    worker.start()
+    worker.join(LONG_DEADLINE_SECONDS if is_guarding else DEADLINE_SECONDS)
+    if worker.is_alive() and hearings:
+        return json.dumps(hearings[0].give_up() or {})
+    return json.dumps((answers and answers[0]) or {})
+
+
+def _is_the_plugins() -> bool:
+    return bool(Environment().get("CLAUDE_PLUGIN_ROOT"))

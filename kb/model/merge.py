@@ -155,3 +155,23 @@ def id_seed(entry: Entry, key_line: str, project: str = "") -> str:
     visibility = "" if entry.visibility == "team" else entry.visibility
     project = "" if key_line or entry.topic else project.casefold()
     return "\n".join((key_line, visibility, entry.group, project)).rstrip("\n")
+
+
+# Whom an entry is for: the few facts, kept beside each guard and cue, that decide who gets it.
+
+
+def audience_of(entry: Entry) -> dict[str, Any]:
+    """Plain JSON, because hooks read it from the catalog. `Stores.is_for_here` judges it."""
+    return {
+        "id": entry.id,
+        "group": entry.group,
+        "project": entry.project,
+        "project_only": entry.project_only,
+        "tech": entry.tech,
+    }
+
+
+def are_kept_apart(one: Entry, other: Entry) -> bool:
+    """Whether one is kept to a project that the other is not from. Merging would lose a rule."""
+    projects = {one.project.casefold(), other.project.casefold()} - {""}
+    return (one.project_only or other.project_only) and len(projects) == 2

@@ -6,9 +6,9 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-from kb.core.errors import InvalidData
+from kb.core.errors import InvalidData, KbError
 from kb.core.globs import split_list
 from kb.core.text import encodable, one_line
 from kb.model.entry import SEVERITIES
@@ -199,3 +199,23 @@ def as_json(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: as_json(item) for key, item in value.items()}
     return [as_json(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+# A fault in one of a store's files.
+
+
+class Problem(NamedTuple):
+    file: str  # relative to the store
+    line: int  # 0 when it is about the whole file
+    message: str
+    kind: str = "unreadable"
+    level: str = "error"
+
+    @classmethod
+    def of(cls, file: str, error: KbError | OSError) -> Problem:
+        if isinstance(error, OSError):
+            return cls(file, 0, f"{error.strerror}. Check the file and its permissions.")
+        return cls(file, getattr(error, "line", 0), str(error))
+
+    def __str__(self) -> str:
+        return f"{self.file}{f':{self.line}' if self.line else ''}: {self.message}"

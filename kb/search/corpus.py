@@ -7,13 +7,14 @@ from itertools import islice
 from math import log
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from kb.model.audience import audience_of
+from kb.model.merge import audience_of
 from kb.search.document import ACTIVE, COUNTED_FIELDS, DORMANT, ERROR, Profile
 from kb.search.terms import prior, terms
 
 if TYPE_CHECKING:
-    from kb.core.progress import Progress
-    from kb.model.entry import Entry
+    from kb.core.environment import Progress
+    from kb.diagnose.result import Diagnosis
+    from kb.model.entry import DeadEnd, Entry
     from kb.store.catalog.catalog import Catalog
     from kb.store.config import Stores
 
@@ -178,3 +179,53 @@ def _read_entries(
     for profile, catalog, _ in candidates:
         if entry := catalog.get(profile.id):  # an index that is behind may name one that has gone
             yield entry, catalog
+
+
+# What recall answers.
+
+EXACT, SIMILAR, PATTERN = MATCH_LEVELS = ("exact", "similar", "pattern")
+
+
+class RecallHit(NamedTuple):
+    """An entry that may explain the error. Its first fields are those of a preflight hit."""
+
+    id: str
+    title: str
+    rule: str
+    severity: str
+    xN: int
+    confidence: float
+    score: float  # orders hits within one match level
+    why: str
+    store: str
+    match: str  # exact, similar or pattern
+    status: str
+    cause: str
+    fix: str
+    fix_date: str
+    author: str  # of the fix
+    alternatives: list[str]
+    failed_approaches: list[DeadEnd]
+    same: list[str]
+    different: list[str]
+    transferability: str  # high, medium, low or none
+    action: str  # apply, adapt or investigate
+    freshness: float
+    regression: bool
+    needs_review: bool
+
+    def as_dict(self) -> dict[str, Any]:
+        dead_ends = [dead_end._asdict() for dead_end in self.failed_approaches]
+        return self._asdict() | {"failed_approaches": dead_ends}
+
+
+class Recall(NamedTuple):
+    diagnosis: Diagnosis
+    hits: list[RecallHit]
+    next: str  # the command that records how it went
+
+    def as_dict(self) -> dict[str, Any]:
+        diagnosis = self.diagnosis.as_dict()
+        del diagnosis["statements"]  # the matcher's working form, which may change
+        hits = [hit.as_dict() for hit in self.hits]
+        return {"diagnosis": diagnosis, "hits": hits, "next": self.next}

@@ -19,8 +19,8 @@ from typing import TYPE_CHECKING, Any
 
 from kb import error_log
 from kb.core import __version__
+from kb.core.environment import Progress, tracked
 from kb.core.files import write_atomic
-from kb.core.progress import Progress, tracked
 from kb.search.document import COUNTED_FIELDS, FIELDS, Document, Profile, document_of
 from kb.search.terms import rules_checksum
 

@@ -11,16 +11,16 @@ from itertools import combinations
 from typing import TYPE_CHECKING, NamedTuple
 
 from kb.core.text import plural
-from kb.model.audience import audience_of
-from kb.model.contradiction import contradict, subject_of
+from kb.model.advice import contradict, subject_of
+from kb.model.merge import audience_of
 from kb.search.corpus import Hit
 from kb.search.terms import prior, terms, words
 
 if TYPE_CHECKING:
     from kb.model.entry import Entry
-    from kb.model.usage import Outcome
     from kb.search.corpus import Corpus
     from kb.store.catalog.catalog import Catalog
+    from kb.store.format.usage import Outcome
 
 _NEAR = 0.15
 _SIMILAR = 0.5

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import snowballstemmer
 
-from kb.core.resources import read_template
+from kb.core.files import read_template
 
 # A word, with the signs of C++ and C#. Patterns for other scripts are compiled on demand.
 _WORD = re.compile(r"[^\W_]+(?:(?<=\b[cCfFgG])(?:\+\+|#))?")

@@ -12,10 +12,9 @@ from functools import partial
 from typing import NamedTuple
 
 from kb.clients.base import Client
-from kb.clients.payloads import file_holds
+from kb.clients.messages import file_holds
 from kb.core.errors import InvalidData, KbError
-from kb.core.files import write_atomic
-from kb.core.resources import read_template
+from kb.core.files import read_template, write_atomic
 from kb.core.text import encoding_of
 from kb.setup import settings
 from kb.setup.wiring import Wiring

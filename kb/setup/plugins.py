@@ -12,8 +12,7 @@ from collections.abc import Iterator
 from kb.clients import client_named
 from kb.core import __version__
 from kb.core.environment import Environment
-from kb.core.files import write_atomic
-from kb.core.resources import read_template
+from kb.core.files import read_template, write_atomic
 from kb.setup.wiring import Wiring
 
 PLUGIN = "plugins/kb"

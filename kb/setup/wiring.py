@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from kb.clients import messages
 from kb.clients.base import TIMEOUT_SECONDS, Client, Command
-from kb.clients.payloads import Json
-from kb.core.resources import read_template
+from kb.clients.messages import Json
+from kb.core.files import read_template
 
 MISSING = (
     "The kb plugin does nothing until kb is on the PATH. Run: pipx install git+URL, with the URL "

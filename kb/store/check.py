@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from kb.core.errors import InvalidData
 from kb.core.files import MAX_ENTRY_FILE_BYTES, list_folder, read_entry_text, read_store_file
-from kb.core.identity import project_at
-from kb.core.project import SETTINGS_FILE
+from kb.core.project import SETTINGS_FILE, project_at
 from kb.core.text import decode, kb_command
 from kb.model.entry import Entry
 from kb.model.events import latest_plausible
@@ -17,6 +16,7 @@ from kb.model.prevention import Prevention
 from kb.model.sealing import Sealed, lacks_files
 from kb.model.settings import Settings, setting_name
 from kb.model.upkeep import plan_merges
+from kb.model.values import Problem
 from kb.store.catalog.catalog import Catalog
 from kb.store.format import yaml_io
 from kb.store.format.check import check_entry, check_record, did_you_mean, lost_history
@@ -25,8 +25,7 @@ from kb.store.format.loading import load_settings
 from kb.store.git.log import Log
 from kb.store.git.repository import Git
 from kb.store.places import Store, is_entry_name
-from kb.store.preventions import Preventions
-from kb.store.problem import Problem
+from kb.store.project_files import Preventions
 
 Wanted = Callable[[str], bool]  # whether a path of the store was asked about
 

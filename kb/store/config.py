@@ -11,10 +11,16 @@ from functools import cached_property
 
 from kb.core.environment import Environment
 from kb.core.errors import KbError
-from kb.core.identity import Project, project_at
-from kb.core.project import PROJECT_FOLDER, main_worktree, other_worktrees, repository_root
-from kb.core.remotes import owners_of
-from kb.core.resources import template_path
+from kb.core.files import template_path
+from kb.core.project import (
+    PROJECT_FOLDER,
+    Project,
+    main_worktree,
+    other_worktrees,
+    owners_of,
+    project_at,
+    repository_root,
+)
 from kb.store.places import Store, store_at, store_holding
 
 TYPE_CHECKING = False
@@ -27,7 +33,7 @@ if TYPE_CHECKING:
     from kb.store.tech import TechInUse
 
     Config = dict[str, Any]
-    Audience = dict[str, Any]  # as model/audience.py gives it
+    Audience = dict[str, Any]  # as model/merge.py gives it
 
 DEFAULTS: Config = {
     "stores": {},  # name -> {"path": ..., "group": ...}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import posixpath
 import zlib
@@ -18,6 +19,12 @@ from kb.core.project import (
     other_worktrees,
     repository_root,
 )
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import Any
+
 
 CLOCK_TICK = 0.012  # of the clock that dates files
 SPARES_FILE = "spares.json"  # in a queue's folder; see write/spares.py
@@ -162,3 +169,22 @@ def store_at(folder: str, env: Environment) -> Store | None:
 def store_holding(path: str, env: Environment) -> Store | None:
     """The nearest store at or above a path."""
     return next((store for folder in ancestors(path) if (store := store_at(folder, env))), None)
+
+
+# Adding to the local queue of usage. A hook that shows a rule does so, and so this is light.
+
+QUEUE_FILE = "queue.jsonl"
+
+
+def append_usage(
+    store: Store, records: Sequence[Mapping[str, Any]], *, flush: bool = False
+) -> tuple[int, int]:
+    """Append in one write, which concurrent readers cannot interleave. Returns where it went."""
+    os.makedirs(store.usage_dir, exist_ok=True)
+    # The line break leads, so that a record cut short by a crash spoils no other.
+    data = "".join(f"\n{json.dumps(record)}" for record in records).encode()
+    with open(os.path.join(store.usage_dir, QUEUE_FILE), "ab", buffering=0) as file:
+        file.write(data)
+        if flush:
+            os.fsync(file.fileno())
+        return file.tell() - len(data), file.tell()

@@ -12,10 +12,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from kb.core.environment import Environment
+from kb.core.environment import Environment, Notify
 from kb.core.errors import KbError, UsageError
 from kb.core.files import WINDOWS_LOCK, list_folder, locked, write_atomic
-from kb.core.progress import Notify
 from kb.redact import redact
 from kb.store.config import DEFAULTS, config_path, load_config
 from kb.store.git.repository import Git, GitFailed

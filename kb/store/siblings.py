@@ -19,11 +19,11 @@ from kb.core.files import (
     MAX_ENTRY_FILE_BYTES,
     list_folder,
     read_store_file,
+    template_path,
     write_atomic,
     write_files,
 )
 from kb.core.project import git_folder, is_store, main_worktree
-from kb.core.resources import template_path
 from kb.error_log import swallowing
 from kb.store.places import Store, folder_key, is_entry_name, stamp
 

@@ -1,4 +1,4 @@
-from kb.actions.guards import observe
+from kb.actions.observations import observe
 from tests.support import capture, commits, git, ids, kb, show, write_entry, write_hook
 
 

@@ -10,8 +10,8 @@ import pytest
 
 from kb.core.environment import Environment
 from kb.learning import commands
+from kb.learning.commands import EDITED, RAN, RAN_INSTEAD, WROTE, FixStep
 from kb.learning.database import Database, Kind, Notes, checksum, database_path
-from kb.learning.steps import EDITED, RAN, RAN_INSTEAD, WROTE, FixStep
 from kb.learning.workarounds import Workarounds
 from tests.agents.support import Agent, records
 from tests.support import kb

@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 from kb.diagnose.compare import compare
-from kb.diagnose.diagnosis import diagnose, pattern_of
-from kb.diagnose.quotes import Output, shares_quoted
+from kb.diagnose.diagnosis import Output, diagnose, pattern_of, shares_quoted
 
 ROWS = map(json.loads, Path(__file__).with_name("wrappers.jsonl").read_text("utf-8").splitlines())
 WRAPPERS = {row["name"]: row for row in ROWS}

@@ -4,10 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kb.diagnose.conditions import ANYWHERE, LOOSE, STACK, condition_named
+from kb.diagnose.conditions import ANYWHERE, CONDITIONS, LOOSE, STACK, condition_named
 from kb.diagnose.diagnosis import SEVERITY_OF_CATEGORY, diagnose
 from kb.diagnose.result import Diagnosis
-from kb.diagnose.tables.conditions import CONDITIONS
 
 TRACE = """Traceback (most recent call last):
   File "/srv/shop/main.py", line 4, in <module>

@@ -1,6 +1,6 @@
 import pytest
 
-from kb.diagnose.failure import complains, states_failure
+from kb.diagnose.output import complains, states_failure
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 
 from benchmarks.retrieval.pastes import in_long_log
 from benchmarks.retrieval.run import HERE
-from kb.diagnose.diagnosis import diagnose
+from kb.diagnose.diagnosis import Output, diagnose, probes_of, shares_quoted
 from kb.diagnose.excerpt import safe_excerpt
-from kb.diagnose.quotes import Output, probes_of, shares_quoted
 from kb.diagnose.tokens import is_common
 
 REAL = [

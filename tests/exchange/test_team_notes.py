@@ -6,8 +6,8 @@ import pytest
 
 from kb.core.environment import Environment
 from kb.exchange.reader import read_lessons
+from kb.model.brief import with_block
 from kb.model.entry import Entry
-from kb.model.marked_block import with_block
 from tests.exchange.reading import entries_in, saved
 from tests.support import kb, write_entry
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from kb import KbError
-from kb.actions.guards import observe
+from kb.actions.observations import observe
 from tests.agents.support import Agent
 from tests.support import ROOT, capture, git, ids, kb, run_kb, show, write_entry, write_hook
 

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from kb import KnowledgeBase
-from kb.actions.guards import observe
+from kb.actions.observations import observe
 from kb.actions.workspace import Workspace
 from kb.core.environment import Environment
 from tests.support import capture, commits, git, ids, is_clean, kb, show, write_entry, write_hook

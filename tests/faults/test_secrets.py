@@ -8,10 +8,10 @@ import pytest
 
 from kb import error_log
 from kb.actions.edit import edit_source, source_of
-from kb.actions.guards import observe
+from kb.actions.observations import observe
 from kb.core.environment import Environment
 from kb.diagnose.excerpt import safe_excerpt
-from kb.hooks import process
+from kb.hooks import run
 from kb.redact import redact
 from kb.redact.values import MARK
 from tests.agents.mcp.test_tools import with_server
@@ -155,9 +155,9 @@ def test_run(secrets):
 
 
 def test_run_cuts_a_long_output_between_lines(monkeypatch):
-    monkeypatch.setattr(process, "_KEPT_BYTES", 50)
+    monkeypatch.setattr(run, "_KEPT_BYTES", 50)
     line = "DB_PASSWORD=swordfish"
-    _, kept = process.execute([sys.executable, "-c", f"print('{line}\\n' * 20, end='')"])
+    _, kept = run.execute([sys.executable, "-c", f"print('{line}\\n' * 20, end='')"])
     assert kept.splitlines() == [line] * 4
 
 

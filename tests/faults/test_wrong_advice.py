@@ -6,9 +6,8 @@ import shlex
 import pytest
 
 from kb.core.errors import UsageError
-from kb.mcp.session import Session
-from kb.mcp.tools import Tools
-from kb.model.contradiction import are_opposite
+from kb.mcp.tools import Session, Tools
+from kb.model.advice import are_opposite
 from kb.model.entry import is_withdrawal
 from tests.agents.support import MISSING_YAML, Agent, records
 from tests.fleet.conftest import Fleet

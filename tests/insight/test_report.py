@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from kb.insight.markdown import as_blocks, as_line
+from kb.insight.report import as_blocks, as_line
 from tests.support import kb, write_entry
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kb.core import regexes
+from kb.core import guards
 from kb.core.errors import InvalidData
 from kb.core.guards import (
     Call,
@@ -354,5 +354,5 @@ PIECES = ["ab", "Ab", "c", ".", "(ab|c)", "(?:ab)?", "(c)+", "[ab]", "|", r"\b",
 @given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=5), st.text("abAc ", max_size=8))
 def test_the_shortcut_before_a_regex_never_changes_its_answer(pieces, text):
     for pattern in ("".join(pieces), "(?i)" + "".join(pieces)):
-        assert regexes.regex_matches(pattern, text) == bool(re.search(pattern, text))
+        assert guards.regex_matches(pattern, text) == bool(re.search(pattern, text))
         stops({"regex": pattern}, text)

@@ -4,10 +4,10 @@ import json
 import os
 from pathlib import Path
 
-from kb.core.activity import Activity
 from kb.core.environment import Environment
+from kb.core.targets import Activity
+from kb.search import preflight as rank
 from kb.search.corpus import Corpus
-from kb.search.preflight import rank
 from kb.store.catalog.catalog import Catalog
 from kb.store.config import Stores
 from kb.store.places import Store

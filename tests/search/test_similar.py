@@ -4,7 +4,6 @@ from itertools import combinations
 import pytest
 
 from kb.model.entry import Entry
-from kb.model.usage import Outcome
 from kb.search.similar import (
     candidate_pairs,
     likely_duplicates,
@@ -13,6 +12,7 @@ from kb.search.similar import (
     tasks_like,
     track_record,
 )
+from kb.store.format.usage import Outcome
 from tests.search.shelf import EMAIL, FLY, INDEX, three
 
 REWORDED = Entry(id="new", title="Patching a Fly machine by SSH is lost on restart")

@@ -7,10 +7,10 @@ from contextlib import closing
 import pytest
 
 from kb.core.environment import Environment
-from kb.model.usage import Shown
 from kb.store import check
 from kb.store.catalog.catalog import Catalog
 from kb.store.format import usage
+from kb.store.format.usage import Shown
 from kb.store.places import store_at
 from tests.support import capture, git, kb, write_entry
 

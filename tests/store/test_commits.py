@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from kb.model import subjects
+from kb.model import settings as subjects
 from kb.store.git.log import Message, parse_message
 from tests.support import (
     capture,

@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 from kb.core.environment import Environment
-from kb.store.tech import TechInUse
-from kb.store.tech_signs import SIGNS
+from kb.store.tech import SIGNS, TechInUse
 
 REACT = '{"dependencies": {"react": "19"}, "devDependencies": {"vitest": "3"}}'
 

@@ -12,9 +12,9 @@ from kb.model.fields import entry_from_cache
 from kb.model.merge import key_value
 from kb.model.sealing import expanded, summary_of
 from kb.model.settings import Settings
+from kb.model.values import Problem
 from kb.store.catalog.reader import Reader
 from kb.store.format.events import sealed_events
-from kb.store.problem import Problem
 
 _SURVIVES = "record IS NOT NULL AND survivor = id"
 

@@ -7,17 +7,25 @@ from __future__ import annotations
 
 import json
 import sqlite3
+import time
 
 from kb import error_log
-from kb.store.catalog.database import Database
-from kb.store.catalog.stamps import take_stamps
+from kb.core.guards import REGEX_SECONDS, Call, fires_within, probes
+from kb.core.targets import Activity
+from kb.store.catalog.database import Database, take_stamps
+from kb.store.config import Stores
 from kb.store.places import Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
     from typing import Any
 
-    from kb.core.progress import Progress
+    from kb.core.environment import Progress
+
+    # A guard, with its entry's id, title, rule, severity, xN, status, group, store and origin.
+    GuardRow = dict[str, Any]
+    from typing import Any
 
 
 class Reader:
@@ -94,3 +102,77 @@ class Reader:
         """Whether the catalog was made from the very files that have these stamps."""
         self._meta = dict(self._database.query("SELECT * FROM meta"))
         return self._meta.get("stamps") == str(sum(stamps.values()))
+
+
+# The one place that matches guards to a call. The hook before each tool call loads no more.
+
+_BY_ANCHOR = "SELECT row FROM guards WHERE anchor IN (SELECT value FROM json_each(?))"
+# Every regex gets a short try before any gets a long one, so slow ones use up only their own time.
+_TRIES = (0.001, REGEX_SECONDS)
+_SECONDS_FOR_A_ROUND = 1.0
+_MOST_NAMED = 3
+
+
+def firing_guards(call: Call, stores: Stores, catalogs: Iterable[Reader]) -> list[GuardRow]:
+    """The guards that fire on a call. Any that were too slow to check are named in `env.gaps`."""
+    candidates = list(_candidates(call, stores, catalogs))
+    fired: dict[int, bool] = {}
+    for seconds in _TRIES:
+        deadline = time.monotonic() + _SECONDS_FOR_A_ROUND
+        for at, row in enumerate(candidates):
+            if at not in fired and ("regex" not in row["guard"] or time.monotonic() < deadline):
+                try:
+                    fired[at] = fires_within(seconds, row["guard"], call)
+                except TimeoutError:
+                    continue
+    if slow := sorted({row["id"] for at, row in enumerate(candidates) if at not in fired}):
+        named = ", ".join(slow[:_MOST_NAMED]) + (" and others" if len(slow) > _MOST_NAMED else "")
+        stores.env.gaps.append(f"The guard regex of {named} was too slow, and was not checked.")
+    return [row for at, row in enumerate(candidates) if fired.get(at)]
+
+
+def _candidates(call: Call, stores: Stores, catalogs: Iterable[Reader]) -> Iterator[GuardRow]:
+    anchors, said = json.dumps([*probes(call)]), call.all_text
+    for catalog in catalogs:
+        store = catalog.store
+        for (text,) in catalog.query(_BY_ANCHOR, anchors):
+            row = json.loads(text)
+            needs, audience = row.pop("needs"), row.pop("audience")
+            if any(text in said for text in needs) and stores.is_for_here(store, audience):
+                yield row | {"store": store.name, "origin": stores.origin(store, audience)}
+
+
+# Find the rules whose cues an activity meets. The hook before each tool call loads this.
+
+_BY_KEY = """
+    SELECT key, pattern, json_group_array(id) FROM cues
+    WHERE key IN (SELECT value FROM json_each(?)) GROUP BY key, pattern
+"""
+
+
+class Cued:
+    """A rule, and one of its cues that has been met."""
+
+    def __init__(self, catalog: Reader, id_: str, key: str, why: str) -> None:
+        self.catalog = catalog
+        self.store = catalog.store
+        self.id = id_
+        self.is_file = key.startswith("path:")  # or else code or a command
+        self.why = why
+
+    def rule(self) -> dict[str, Any]:
+        """Its id, handle, title, rule, severity, xN and audience."""
+        [(text,)] = self.catalog.query("SELECT row FROM rules WHERE id = ?", self.id)
+        return dict(json.loads(text))
+
+
+def cued_by(activity: Activity, catalogs: Iterable[Reader]) -> list[Cued]:
+    """The rules whose files, code or commands the activity meets, once for each way."""
+    keys = json.dumps([*activity.keys()])
+    return [
+        Cued(catalog, id_, key, why)
+        for catalog in catalogs
+        for key, pattern, ids in catalog.query(_BY_KEY, keys)
+        for why in activity.meets(key, pattern)
+        for id_ in json.loads(ids)
+    ]

@@ -14,19 +14,19 @@ from kb.core.errors import InvalidData
 from kb.core.files import read_entry_text, read_store_file
 from kb.core.guards import failed_examples
 from kb.core.text import INVISIBLE, decode
-from kb.model.dead_guards import why_dead
 from kb.model.entry import Entry
 from kb.model.events import replay
 from kb.model.fields import KEYS, known_key, without_secrets
+from kb.model.guard_edits import why_dead
 from kb.model.ids import digest
 from kb.model.scope import scope_faults
+from kb.model.values import Problem
 from kb.redact import redact, redact_all, secret_spans
 from kb.store.format import yaml_io
 from kb.store.format.entry import conflict_line, front_matter_offset, parse_entry
 from kb.store.format.events import parse_event, parse_json, sealed_events
 from kb.store.format.usage import MAX_BATCH_BYTES, parse_batch
 from kb.store.places import Store
-from kb.store.problem import Problem
 from kb.store.project_files import is_machine_path
 
 _SECRET = "This looks like a secret. Remove it, and revoke it if it was ever pushed."

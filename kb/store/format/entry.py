@@ -1,4 +1,4 @@
-"""An entry as a Markdown file. A rewrite changes only the keys and sections that changed."""
+"""The Markdown body of an entry: sections under `## ` headings that can hold any text."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 from collections.abc import Container, Sequence
 from contextlib import suppress
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 from kb.core.errors import InvalidData
 from kb.core.files import MAX_ENTRY_FILE_BYTES, MAX_FILE_BYTES, check_size
@@ -18,8 +18,109 @@ from kb.model.history import event_from_line, event_to_line
 from kb.model.lifecycle import settle, with_lost_history
 from kb.model.reconcile import reconcile_entries, reconcile_list
 from kb.model.sealing import aligned
-from kb.store.format import markdown, yaml_io
-from kb.store.format.markdown import Section
+from kb.store.format import yaml_io
+
+_FENCE = re.compile(r" {0,3}(`{3,}+(?!.*`)|~{3,}+)")
+# Lines that would end a section, open a fence or pass for a conflict get a leading backslash.
+_STRUCTURE = re.compile(r"\\*+(?:##[ \t]| {0,3}(?:```|~~~)|<{7}|>{7})")
+_BULLET = re.compile(r"(?:[-*+]|\d{1,3}[.)]) ")
+
+
+class Section(NamedTuple):
+    heading: str  # empty for the text before the first heading
+    raw: str  # as in the file, with its heading line
+
+    @property
+    def text(self) -> str:
+        text = self.raw.partition("\n")[2] if self.heading else self.raw
+        if "\\" in text:
+            lines = text.split("\n")
+            text = "\n".join(
+                line.removeprefix("\\") if outside and _STRUCTURE.match(line) else line
+                for line, outside in zip(lines, outside_fences(lines), strict=True)
+            )
+        first_line = text.rfind("\n", 0, len(text) - len(text.lstrip())) + 1  # that is not blank
+        return text[first_line:].rstrip()
+
+
+def split_sections(body: str) -> list[Section]:
+    lines = body.split("\n")
+    found: list[tuple[str, list[str]]] = [("", [])]
+    for line, outside in zip(lines, outside_fences(lines), strict=True):
+        if outside and line.startswith(("## ", "##\t")) and line[3:].strip():
+            found.append((" ".join(line[3:].split()), []))
+        found[-1][1].append(line)
+    sections = (Section(heading, "\n".join(part).strip("\n")) for heading, part in found)
+    return [section for section in sections if section.raw.strip()]
+
+
+def make_section(heading: str, text: str) -> Section:
+    lines = text.split("\n")
+    escaped = "\n".join(
+        "\\" + line if outside and _STRUCTURE.match(line) else line
+        for line, outside in zip(lines, outside_fences(lines), strict=True)
+    )
+    return Section(heading, f"## {heading}\n\n{escaped}".rstrip("\n") if heading else escaped)
+
+
+def join_sections(sections: list[Section]) -> str:
+    return "".join(f"\n{section.raw}\n" for section in sections)
+
+
+def outside_fences(lines: list[str]) -> list[bool]:
+    """For each line, whether it is outside code. A fence that never closes hides nothing."""
+    outside = [True] * len(lines)
+    never_closes: dict[str, int] = {}  # spares a second search, which keeps this linear
+    at = 0
+    while at < len(lines):
+        match = _FENCE.match(lines[at])
+        if match and len(fence := match[1]) < never_closes.get(fence[0], len(fence) + 1):
+            end = next((n for n in range(at + 1, len(lines)) if _closes(lines[n], fence)), None)
+            if end is None:
+                never_closes[fence[0]] = len(fence)
+            else:
+                outside[at : end + 1] = [False] * (end + 1 - at)
+                at = end
+        at += 1
+    return outside
+
+
+def _closes(line: str, fence: str) -> bool:
+    mark = line.strip()
+    return mark.startswith(fence) and not mark.strip(fence[0]) and not line.startswith("    ")
+
+
+def fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", text))])
+    return f"{fence}text\n{text}\n{fence}"
+
+
+def unfenced(text: str) -> str:
+    """The inside of a text that is one code block; any other text as it is."""
+    first, *rest = text.split("\n")
+    match = _FENCE.match(first)
+    closers = [at for at, line in enumerate(rest) if match and _closes(line, match[1])]
+    return "\n".join(rest[:-1]) if closers == [len(rest) - 1] else text
+
+
+def bulleted(items: tuple[str, ...]) -> str:
+    lines = (line for item in items for line in ("- " + item.replace("\n", "\n  ")).split("\n"))
+    return "\n".join("" if line == "  " else line for line in lines)
+
+
+def unbulleted(text: str) -> tuple[str, ...]:
+    items: list[list[str]] = []
+    for line in text.split("\n"):
+        if bullet := _BULLET.match(line):
+            items.append([line[bullet.end() :]])
+        elif items:
+            items[-1].append(line.removeprefix("  "))
+        else:
+            items.append([line])
+    return tuple(filter(None, ("\n".join(item).rstrip() for item in items)))
+
+
+# An entry as a Markdown file. A rewrite changes only the keys and sections that changed.
 
 HEADINGS = {
     "what": "What happened",
@@ -47,7 +148,7 @@ def parse_entry(id_: str, text: str) -> Entry:
     front, body = yaml_io.split_front_matter(text)
     try:
         keys = yaml_io.load_mapping(front)
-        record = {"id": id_, **_read_body(markdown.split_sections(body))}
+        record = {"id": id_, **_read_body(split_sections(body))}
         record |= {key: value for key, value in keys.items() if known_key(key) not in record}
         return entry_from_record(record)
     except InvalidData as error:
@@ -66,7 +167,7 @@ def conflict_line(text: str) -> int:
     if "<<<<<<< " not in text and ">>>>>>> " not in text:
         return 0
     lines = text.split("\n")
-    for number, outside in enumerate(markdown.outside_fences(lines)):
+    for number, outside in enumerate(outside_fences(lines)):
         if outside and lines[number].startswith(("<<<<<<< ", ">>>>>>> ")):
             return number + 1
     return 0
@@ -128,8 +229,8 @@ def _read_section(key: str, text: str) -> Any:
     if key == "history":
         return _read_history(text)
     if key in _BULLETED:
-        return markdown.unbulleted(text)
-    return markdown.unfenced(text) if key == "error" else text
+        return unbulleted(text)
+    return unfenced(text) if key == "error" else text
 
 
 def _read_history(text: str) -> tuple[list[Event], str]:
@@ -144,7 +245,7 @@ def _patch(
 ) -> tuple[str, str]:
     before = stated or _BLANK
     spelled = {known_key(key): key for key in reversed(yaml_io.key_lines(front))}
-    sections = markdown.split_sections(body)
+    sections = split_sections(body)
     changes: dict[str, Any] = {}
     for key in _keys_to_write(entry, stated, spelled):
         value = getattr(entry, key)
@@ -165,7 +266,7 @@ def _patch(
         sections = _with_section(sections, "history", f"{notes}\n\n{lines}".strip("\n"))
     changes |= dict.fromkeys(before.extra.keys() - entry.extra.keys(), yaml_io.REMOVE)
     changes |= {k: v for k, v in entry.extra.items() if before.extra.get(k, yaml_io.REMOVE) != v}
-    return yaml_io.update_yaml(front, changes), markdown.join_sections(sections)
+    return yaml_io.update_yaml(front, changes), join_sections(sections)
 
 
 def _keys_to_write(entry: Entry, stated: Entry | None, written: Container[str | None]) -> list[str]:
@@ -184,14 +285,14 @@ def _suits_markdown(key: str, value: Any) -> bool:
     if key not in HEADINGS:
         return False
     text = _section_text(key, value)
-    reread = _read_section(key, markdown.make_section(HEADINGS[key], text).text)
+    reread = _read_section(key, make_section(HEADINGS[key], text).text)
     return printable(text) == text and reread == value
 
 
 def _section_text(key: str, value: Any) -> str:
     if key in _BULLETED:
-        return markdown.bulleted(value)
-    return markdown.fenced(value) if key == "error" and value else str(value)
+        return bulleted(value)
+    return fenced(value) if key == "error" and value else str(value)
 
 
 def _with_section(sections: list[Section], key: str, text: str) -> list[Section]:
@@ -203,7 +304,7 @@ def _with_section(sections: list[Section], key: str, text: str) -> list[Section]
     else:
         at, heading = next((n for n, k in enumerate(keys) if k in later), len(keys)), HEADINGS[key]
     rest = [section for section in sections[at:] if _key_of(section.heading) != key]
-    return sections[:at] + ([markdown.make_section(heading, text)] if text else []) + rest
+    return sections[:at] + ([make_section(heading, text)] if text else []) + rest
 
 
 def _with_own_sections(sections: list[Section], before: Entry, after: Entry) -> list[Section]:
@@ -214,7 +315,7 @@ def _with_own_sections(sections: list[Section], before: Entry, after: Entry) -> 
             continue
         places = [n for n, s in enumerate(sections) if s.heading in (heading, "History")]
         at = min(places, default=len(sections)) if heading else 0
-        new = [] if text is None else [markdown.make_section(heading, text)]
+        new = [] if text is None else [make_section(heading, text)]
         sections = sections[:at] + new + [s for s in sections[at:] if s.heading != heading]
     return sections
 

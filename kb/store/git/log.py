@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from kb.core.errors import InvalidData
 from kb.core.text import decode, encodable, one_line, plural
-from kb.model import subjects
+from kb.model import settings
 from kb.model.entry import Entry
 from kb.model.events import Event, timestamp
 from kb.model.ids import digest
@@ -45,14 +45,14 @@ class Message(NamedTuple):
         return one_line(self.summary or f"{self.action} {what}")
 
     def text(self, template: str) -> str:
-        change = subjects.shortened(self.change, template)
+        change = settings.shortened(self.change, template)
         trailers = [("Action", self.action), ("Agent", self.agent), ("Undoes", self.undoes)]
         # This marks the subject as kb's own, whatever the setting is by the time it is read.
-        trailers += [] if template == subjects.DEFAULT else [("Change", change)]
+        trailers += [] if template == settings.DEFAULT else [("Change", change)]
         trailers += [("Entry", id_) for id_ in self.entries]
         trailers += [("Event", id_) for id_ in self.events]
         lines = (f"Kb-{key}: {one_line(value)}\n" for key, value in trailers if value)
-        return f"{subjects.subject(template, change)}\n\n{''.join(lines)}"
+        return f"{settings.subject(template, change)}\n\n{''.join(lines)}"
 
     def along_with(self, later: Message) -> Message:
         """One message for two changes that have to share a commit."""

@@ -17,6 +17,7 @@ from typing import NamedTuple, cast
 from kb.core.environment import Environment
 from kb.core.errors import KbError, UsageError
 from kb.core.files import WINDOWS_LOCK
+from kb.core.project import PROJECT_FOLDER, is_store
 from kb.core.text import one_line
 from kb.redact import redact
 from kb.store.places import Store
@@ -325,3 +326,18 @@ def login_name() -> str:
     with suppress(KeyError, OSError):
         return getpass.getuser()
     return "kb"
+
+
+# Notice a store that a sparse checkout leaves out, which would otherwise read as no mistakes.
+
+
+def hidden_store(root: str, env: Environment) -> KbError | None:
+    is_standalone = is_store(root)
+    folder = "mistakes" if is_standalone else f"{PROJECT_FOLDER}/mistakes"
+    if os.path.isdir(os.path.join(root, folder)) or not Git(root, env).hides(folder):
+        return None
+    way_out = "disable" if is_standalone else f"add {PROJECT_FOLDER}"
+    return KbError(
+        f"A sparse checkout leaves out the store in {root}, so its rules and guards are off.",
+        f"Run `git sparse-checkout {way_out}` there.",
+    )

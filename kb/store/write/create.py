@@ -7,21 +7,19 @@ import os
 import re
 from string import Template
 
-from kb.core.environment import Environment
+from kb.core.environment import Environment, Notify
 from kb.core.errors import KbError, UsageError
-from kb.core.files import locked, refuse_links, write_atomic
-from kb.core.progress import Notify
+from kb.core.files import locked, read_template, refuse_links, write_atomic
 from kb.core.project import PROJECT_FOLDER, SETTINGS_FILE, is_repository, repository_root
-from kb.core.resources import read_template
 from kb.core.text import kb_command
-from kb.model import subjects
+from kb.model import settings as subjects
 from kb.redact import redact
 from kb.store.format import yaml_io
 from kb.store.git.log import Message
 from kb.store.git.repository import Git
 from kb.store.places import Store, store_at
+from kb.store.write.checkout import fitting_subject, setting_for
 from kb.store.write.journal import Journal
-from kb.store.write.obstacles import fitting_subject, setting_for
 from kb.store.write.writer import Writer, writing
 
 _FILES = (".gitattributes", "mistakes/.gitkeep", SETTINGS_FILE)  # the last makes it a store

@@ -17,6 +17,7 @@ from kb.model.events import Event, latest_plausible, timestamp
 from kb.model.fields import changed_fields, without_secrets
 from kb.model.lifecycle import apply, settle, with_lost_history, with_plausible_dates
 from kb.model.sealing import expanded, seal, summarised
+from kb.model.values import Problem
 from kb.redact import redact
 from kb.store.catalog.catalog import Catalog
 from kb.store.format import usage as usage_files
@@ -25,7 +26,6 @@ from kb.store.format.entry import parse_entry, render_entry
 from kb.store.format.events import event_name, new_event, queue_dir, queue_event, render_event
 from kb.store.format.loading import Loaded, Loader, with_pointers
 from kb.store.git.log import Message
-from kb.store.problem import Problem
 from kb.store.write.checkout import Checkout
 from kb.store.write.writer import Writer
 

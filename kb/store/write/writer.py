@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+from kb.core.environment import Notify
 from kb.core.errors import InvalidData, KbError
 from kb.core.files import (
     MAX_ENTRY_FILE_BYTES,
@@ -19,20 +20,16 @@ from kb.core.files import (
     remove_with_folder,
     write_files,
 )
-from kb.core.progress import Notify
 from kb.error_log import swallowing
-from kb.store.format import kept_copies
+from kb.store.format import loading
 from kb.store.format.check import blocking, check_entry
-from kb.store.git.committing import commit_only
-from kb.store.git.driver import register_driver
+from kb.store.git.committing import commit_only, register_driver
 from kb.store.git.log import Message
 from kb.store.git.repository import INSIDE_GIT, Git, GitFailed, GitMissing
 from kb.store.places import Store
 from kb.store.siblings import noting_own_writes
-from kb.store.write.checkout import Checkout
-from kb.store.write.obstacles import explained
-from kb.store.write.recovery import recover
-from kb.store.write.spares import Spares
+from kb.store.write.checkout import Checkout, explained
+from kb.store.write.recovery import Spares, recover
 
 _INDEX_LOCK_WAIT_SECONDS = 2
 _WORTH_A_PACK = 200  # files; git would unpack a pack of 100 or fewer
@@ -150,14 +147,14 @@ class Writer(Checkout):
     def _keep_copies(self, files: Mapping[str, str]) -> Mapping[str, str]:
         """Keep the files in local state. Returns those that the work tree should get too."""
         inside = {path: text for path, text in files.items() if not path.startswith("../")}
-        originals = {path: kept_copies.text_or_none(self.store.file(path)) or "" for path in inside}
+        originals = {path: loading.text_or_none(self.store.file(path)) or "" for path in inside}
         if self.operation or self.is_unasked_among_code:
-            kept_copies.keep_copies(self.store, inside, originals)
+            loading.keep_copies(self.store, inside, originals)
             # A changed file could stop the merge or the like from going on.
             return {path: text for path, text in files.items() if path not in inside}
-        for id_ in kept_copies.kept_ids(self.store):  # its file only repeats the earlier copy
+        for id_ in loading.kept_ids(self.store):  # its file only repeats the earlier copy
             originals.pop(f"mistakes/{id_}.md", None)
-        kept_copies.keep_copies(self.store, inside, originals)
+        loading.keep_copies(self.store, inside, originals)
         self.notify("HEAD is detached, so kb also keeps a copy for the next write on a branch.")
         return files
 
@@ -168,11 +165,11 @@ class Writer(Checkout):
 
     def _restore_kept_copies(self) -> None:
         entries = {}
-        for id_ in kept_copies.kept_ids(self.store):
+        for id_ in loading.kept_ids(self.store):
             # A copy that cannot be merged waits until it is mended.
             with swallowing(self.store.env, f"restore {id_}", InvalidData):
-                entries[id_] = kept_copies.text_with_kept_changes(self.store, id_)
-        others = kept_copies.other_files(self.store.queue_dir)
+                entries[id_] = loading.text_with_kept_changes(self.store, id_)
+        others = loading.other_files(self.store.queue_dir)
         files = {path: read_entry_text(copy) for path, copy in others.items()}
         files |= {f"mistakes/{id_}.md": text for id_, text in entries.items()}
         if not files:
@@ -185,7 +182,7 @@ class Writer(Checkout):
         self._change_files(files)
         self._keep_spares(files)
         for id_ in entries:
-            kept_copies.discard_copy(self.store, id_)
+            loading.discard_copy(self.store, id_)
         for copy in others.values():
             remove_with_folder(copy)
 

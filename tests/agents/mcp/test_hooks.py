@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from kb import error_log
-from kb.clients import serving
+from kb.clients import claude_code
 from kb.core.environment import Environment
 from kb.core.files import locked
 from tests.agents.support import MISSING_YAML, Agent, Served, records
@@ -125,7 +125,7 @@ def test_the_standby_line_runs_kb_only_while_no_server_answers(project, monkeypa
     monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "one")
 
     def is_served():
-        return subprocess.run(["/bin/sh", "-c", serving.IS_SERVED]).returncode == 0
+        return subprocess.run(["/bin/sh", "-c", claude_code.IS_SERVED]).returncode == 0
 
     with Served() as served:
         assert not is_served()
@@ -138,7 +138,7 @@ def test_the_standby_line_runs_kb_only_while_no_server_answers(project, monkeypa
     assert not is_served()
     with Served() as served:
         served.tries("ls")
-    assert serving.marks(Environment()) == []
+    assert claude_code.marks(Environment()) == []
     capture("Wiped", "--guard", "shopctl wipe", "--guard-action", "block")
     with Served(of_plugin=False) as served:  # called by settings, which may go while it runs
         assert served.tries("shopctl wipe") and not is_served()

@@ -3,7 +3,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kb.setup.jsonc import changed_to, without_comments
+from kb.setup.settings import changed_to, without_comments
 
 KEYS = st.sampled_from(["a", "b", "//c", '"/*'])
 VALUES = st.recursive(

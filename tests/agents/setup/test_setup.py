@@ -8,7 +8,7 @@ import pytest
 
 from kb.clients import NAMES, client_named
 from kb.core.environment import Environment
-from kb.setup.jsonc import without_comments
+from kb.setup.settings import without_comments
 from tests.agents.support import Agent
 from tests.support import ROOT, capture, kb, run_kb, snapshot
 

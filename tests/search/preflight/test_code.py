@@ -1,6 +1,6 @@
 import pytest
 
-from kb.core.activity import code_in
+from kb.core.targets import code_in
 from tests.search.shelf import EMAIL, corpus_of, preflight, starter_pack, three
 
 ORDINARY = {

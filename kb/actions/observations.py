@@ -1,0 +1,121 @@
+"""Events that wait for a store's next commit, because a hook never commits."""
+
+from __future__ import annotations
+
+import re
+from datetime import timedelta
+from typing import Any
+
+from kb.actions.workspace import Located, Workspace
+from kb.core.errors import InvalidData, UsageError
+from kb.core.text import one_line
+from kb.model.entry import Entry
+from kb.model.events import OCCURRENCES, timestamp
+from kb.model.ids import random_id, session_event_id
+from kb.model.lifecycle import apply, is_regression
+from kb.model.settings import Settings
+from kb.redact import redact
+from kb.redact.known import without_personal_data
+from kb.redact.values import is_worded
+from kb.search import similar
+from kb.search.terms import terms
+from kb.store.format.events import new_event, parse_event, queue_event, render_event, sealed_events
+from kb.store.format.usage import (
+    TASK_CHARACTERS,
+    Outcome,
+    keep_outcome,
+    kept_outcomes,
+    queue_usage,
+    shared_outcomes,
+)
+
+_LONGEST_SESSION = timedelta(days=7)
+
+
+def observe(
+    workspace: Workspace, reference: str, kind: str, *, session: str = "", **details: Any
+) -> bool:
+    """Queue a seen, fired, worked or failed event, once per session. True for a regression."""
+    if kind not in ("seen", "fired", "worked", "failed"):
+        raise UsageError(f"{kind!r} cannot be observed.", "Give seen, fired, worked or failed.")
+    with workspace.one_look():
+        entry, store = workspace.locate(reference)
+        settings = next(each.settings for each in workspace.catalogs() if each.store is store)
+    now = workspace.env.now()
+    event_id = session_event_id(entry.id, session, kind) if session else random_id()
+    sealed = sealed_events(store, entry.id).events(first_day=timestamp(now - _LONGEST_SESSION)[:10])
+    is_counted = any(event.id == event_id for event in (*entry.history, *sealed))
+    if is_counted or store.is_built_in:
+        return False
+    regression = kind in OCCURRENCES and is_regression(entry)
+    details = {**details, "auto": True, "regression": regression}
+    if workspace.stores.takes_unasked(store, settings.projects):
+        queue(workspace, Located(entry, store), kind, details, event_id)
+    return regression
+
+
+def queue(
+    workspace: Workspace, located: Located, kind: str, details: dict[str, Any], id_: str = ""
+) -> Entry:
+    """Leave an event for the store's next commit, with no lock and no git. It counts at once."""
+    entry, store = located
+    actor = one_line(redact(workspace.env.get("KB_AGENT")), 100)  # else that commit asks git
+    event = new_event(workspace.env, entry, kind, actor, workspace.project_to_record(), details)
+    event = event._replace(id=id_ or event.id)
+    try:
+        parse_event(render_event(event).encode())
+    except (InvalidData, TypeError) as error:
+        raise UsageError(f"These details cannot be stored: {error}", "Give plain text.") from None
+    queue_event(store, entry.id, event)
+    return apply(entry, [event])
+
+
+# How tasks ended, as hooks saw it. Nothing of a prompt is shared unless the store asks for it.
+
+_LOOKED_AT = 2000  # characters; a secret that is cut short might not be known for one
+_PLAIN_WORD = r"\W*(?:\w{,3}|[^\W\d]+(?:[-./'’][^\W\d]+)*)\W*"
+
+
+def task_to_record(workspace: Workspace, prompt: str) -> str:
+    """The prompt's first plain words if it will be shared, and else only its terms, in no order."""
+    task = without_personal_data(redact(prompt[:_LOOKED_AT]))
+    if _shares_tasks(workspace):
+        return one_line(" ".join(map(_if_plain, task.split())), TASK_CHARACTERS)
+    return " ".join(sorted(set(terms(one_line(task, TASK_CHARACTERS)))))
+
+
+def note_outcome(workspace: Workspace, task: str, *, id: str, mistake: str = "") -> None:
+    """Keep how a task ended, given the text from `task_to_record`. It makes no commit."""
+    store = workspace.stores.destination()
+    if not _shares_tasks(workspace):
+        keep_outcome(store, Outcome(id, workspace.env.today(), task, mistake))
+        return
+    # An id tells its title, so one from another store is not for this store's readers.
+    if mistake and not workspace.catalog(store).has_file(mistake):
+        mistake = "elsewhere"
+    queue_usage(store, Outcome(id, workspace.env.today(), task, mistake)._asdict())
+
+
+def track_record(workspace: Workspace, task: str) -> str:
+    kept = kept_outcomes(workspace.stores.destination())
+    alike = similar.tasks_like(task, kept, as_terms=True)
+    for catalog in workspace.catalogs():
+        alike += similar.tasks_like(task, shared_outcomes(catalog.store))
+    return similar.track_record(alike)
+
+
+def _shares_tasks(workspace: Workspace) -> bool:
+    stores, chosen = workspace.stores, destination_settings(workspace)
+    return chosen.share_tasks and stores.takes_unasked(stores.destination(), chosen.projects)
+
+
+def _if_plain(word: str) -> str:
+    """Nobody wrote the prompt for the team to read, so numbers, keys and URLs are left out."""
+    return word if re.fullmatch(_PLAIN_WORD, word) and is_worded(word) else "…"
+
+
+def destination_settings(workspace: Workspace) -> Settings:
+    """Those of the store that captures go to."""
+    store = workspace.stores.destination()
+    in_hand = (each.settings for each in workspace.catalogs() if each.store.path == store.path)
+    return next(in_hand, Settings())

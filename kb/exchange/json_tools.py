@@ -1,0 +1,268 @@
+"""The JSON Lines of `cachly export`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from kb.core.errors import InvalidData
+from kb.core.text import normalised, printable
+from kb.diagnose.diagnosis import diagnose
+from kb.exchange.document import Document, Row, Skipped, foreign_rows
+from kb.exchange.outline import items
+from kb.exchange.record import Record, date_in, opening, take, title_from
+from kb.model.values import to_count, to_items, to_list, to_text
+
+_SAME_KEYS = ("topic", "outcome", "severity", "commands", "tags", "depends_on", "author", "service")
+
+
+def read_cachly(documents: list[Document]) -> Iterator[Record | Skipped]:
+    for row in foreign_rows(documents):
+        yield _cachly_record(row) if isinstance(row, Row) else row
+
+
+def _cachly_record(row: Row) -> Record:
+    # `confidence` and `recall_count` stay in the rest: cachly raises both on a mere read.
+    rest = row.values
+    fields = take(rest, **{key: key for key in _SAME_KEYS})
+    fields |= take(rest, files="file_paths", what="context", group="group", last_seen="ts")
+    topic = to_text(fields.get("topic"))
+    category, colon, slug = topic.partition(":")
+    worked, failed = (to_text(rest.pop(key, "")) for key in ("what_worked", "what_failed"))
+    if (
+        normalised(to_text(fields.get("outcome"))) == "failure"
+    ):  # `what_worked` then holds the attempt
+        attempts = list(dict.fromkeys(filter(None, (failed, worked))))
+        fields |= {"failed_approaches": attempts}
+        fields |= {"rule": f"Did not work: {attempts[0]}"} if attempts else {}
+    else:
+        fields |= {"fix": worked, "failed_approaches": [failed] if failed else []}
+    fields["title"] = title_from(failed) or (slug or topic).replace("-", " ").capitalize()
+    fields["category"] = category if colon and category != "auto" else ""
+    trail = [step.get("ts") for step in to_items(rest.get("audit_trail")) if isinstance(step, dict)]
+    fields["first_seen"] = min(filter(None, map(to_text, trail)), default="")
+
+    visibility = normalised(to_text(rest.pop("visibility", "team")))
+    fields["visibility"] = visibility if visibility in ("team", "public") else "private"
+    left_out = "limited to a group" if "group" in fields else ""
+    if fields["visibility"] == "private":
+        left_out = "private"
+    return Record(row.source, fields, rest, topic, left_out)
+
+
+# mulch's .mulch/expertise/DOMAIN.jsonl and .mulch/archive/DOMAIN.jsonl.
+
+
+def read_mulch(documents: list[Document]) -> Iterator[Record | Skipped]:
+    versions: dict[tuple[str, object], list[Row]] = {}
+    for document in documents:
+        for row in foreign_rows([document]):
+            if isinstance(row, Skipped):
+                yield row
+                continue
+            if document.folders[-1] == "archive":
+                row.values.setdefault("status", "archived")
+            id_ = to_text(row.values.get("id")) or len(versions)
+            versions.setdefault((document.path.stem, id_), []).append(row)
+    for (domain, _), rows in versions.items():
+        # A union merge leaves several versions of a record, in any order.
+        *older, latest = sorted(rows, key=_written_at)
+        story = normalised(to_text(latest.values.get("description")))
+        earlier_fixes = []
+        for row in older:
+            if normalised(to_text(row.values.get("description"))) != story:
+                yield Skipped(row.source, f"replaced by the newer version at {latest.source}")
+            elif row.values.get("resolution") != latest.values.get("resolution"):
+                earlier_fixes.append(row.values.get("resolution"))
+        yield _mulch_record(latest, domain, earlier_fixes)
+
+
+def _written_at(row: Row) -> list[str]:
+    return [to_text(row.values.get(key)) for key in ("recorded_at", "archived_at")]
+
+
+def _mulch_record(row: Row, domain: str, earlier_fixes: list[Any]) -> Record:
+    rest = row.values
+    kind = normalised(to_text(rest.get("type", "failure")))
+    fields = take(rest, title="name") | take(rest, title="title")
+    fields |= take(rest, what="description", fix="resolution", rule="content", cause="rationale")
+    fields |= take(rest, tags="tags", files="files", author="owner", first_seen="recorded_at")
+    fields |= take(rest, status="status", archive_reason="archive_reason")
+    fields |= {"category": domain, "alternatives": list(to_list(earlier_fixes))}
+    if normalised(to_text(fields.get("status"))) == "draft":
+        fields |= {"status": "active", "needs_review": True}
+    outcomes = to_items(rest.get("outcomes") or rest.get("outcome"))
+    if outcomes and isinstance(outcomes[-1], dict):
+        fields["outcome"] = outcomes[-1].get("status")
+
+    left_out = "" if kind == "failure" else f"a {kind} record, not a failure"
+    if "auto-recorded" in to_list(fields.get("tags")) and "fix" not in fields:
+        left_out = "an automatic notice with no resolution"
+    return Record(row.source, fields, rest, to_text(rest.get("id")), left_out)
+
+
+# self-healing's errors.jsonl and fixes.jsonl, and the copies under project-contexts/.
+
+_NO_FIX = ("(intermediate operations not recorded)", "(aradaki islemler kaydedilmedi)")
+_LOCATION = r"^\S++(?<=[\d):]) (?:- )?(?=error)"
+# Bookkeeping that only joins rows, and the path of one person's checkout.
+_SPENT = {"session", "project", "project_hash", "original_error_ts", "ts", "type"}
+_SPENT |= {"fixed", "fix_command", "fix_description"}
+
+
+def read_self_healing(documents: list[Document]) -> Iterator[Record | Skipped]:
+    failures: dict[tuple[str, ...], list[Row]] = {}
+    for row in foreign_rows(documents):
+        if isinstance(row, Skipped):
+            yield row
+        else:
+            failures.setdefault(_failure_of(row.values), []).append(row)
+    recurrences: dict[tuple[str, ...], list[Record]] = {}
+    for rows in failures.values():
+        record = _self_healing_record(rows)
+        error, project = record.fields["error"], record.fields["project"]
+        recurrences.setdefault((error, project, record.left_out), []).append(record)
+    yield from map(_counted, recurrences.values())
+
+
+def _failure_of(values: dict[str, Any]) -> tuple[str, ...]:
+    """Rows have no id. Canned ones all share a time and a command, so the snippet counts too."""
+    time = values.get("original_error_ts") or values.get("ts")
+    canned = values.get("error_snippet") if values.get("session") == "preloaded" else ""
+    return tuple(map(to_text, (values.get("project_hash"), values.get("command"), time, canned)))
+
+
+def _self_healing_record(rows: list[Row]) -> Record:
+    source = rows[0].source
+    rows = sorted(rows, key=lambda row: "original_error_ts" not in row.values)
+    rest = {key: value for row in rows for key, value in row.values.items()}  # the error row wins
+    root = to_text(rest.get("project")).rstrip("/\\")
+
+    def relative(value: object) -> str:
+        text = printable(to_text(value))
+        return text.replace(f"{root}/", "") if "/" in root else text
+
+    fixes = (relative(row.values.get("fix_description")).strip(" ;") for row in rows)
+    fix = next((fix for fix in fixes if fix and fix not in _NO_FIX), "")
+    error, command = relative(rest.pop("error_snippet", "")), relative(rest.pop("command", ""))
+    files = (*to_list(rest.pop("context_files", ())), *to_list(rest.pop("fix_files", ())))
+    stated = next(iter(diagnose(error).key_lines), error or command)
+    title = title_from(re.sub(_LOCATION, "", stated))
+    fields = take(rest, severity="severity", category="error_category", tech="framework") | {
+        "title": title,
+        "error": error,
+        "fix": fix,
+        "commands": [] if rest.get("tool") in ("Edit", "Write") else [command],
+        "files": [relative(file) for file in files],
+        "project": re.split(r"[/\\]", root)[-1],
+        "first_seen": rest.get("original_error_ts") or rest.get("ts"),
+    }
+    left_out = "" if fix else "no fix was recorded"
+    if "preloaded" in (rest.get("session"), rest.get("type")):
+        left_out = "a canned example that every install has"
+    rest = {key: relative(value) for key, value in rest.items() if key not in _SPENT}
+    return Record(source, fields, rest, error, left_out)
+
+
+def _counted(records: list[Record]) -> Record:
+    """One error that came back: the latest fix stands, and the others become alternatives."""
+    records = sorted(records, key=lambda record: to_text(record.fields["first_seen"]))
+    first, last = records[0].fields, records[-1].fields
+    others = [record.fields["fix"] for record in records if record.fields["fix"] != last["fix"]]
+    span = {"first_seen": first["first_seen"], "last_seen": last["first_seen"]}
+    return records[-1]._replace(fields=last | span | {"xN": len(records), "alternatives": others})
+
+
+# ShieldCortex's mistakes.json: one array, whose ids can repeat.
+
+
+def read_shieldcortex(documents: list[Document]) -> Iterator[Record | Skipped]:
+    for row in foreign_rows(documents):
+        yield _shieldcortex_record(row) if isinstance(row, Row) else row
+
+
+def _shieldcortex_record(row: Row) -> Record:
+    rest = row.values
+    fields = take(rest, title="what", cause="why", rule="rule", what="task_context", tags="tags")
+    fields |= take(rest, severity="severity", category="category", status="status")
+    fields |= take(rest, author="agent", first_seen="timestamp", xN="recurrences")
+    with suppress(InvalidData):  # a count that cannot be read is reported with the others
+        fields["xN"] = to_count(fields.get("xN", 0)) + 1
+    return Record(row.source, fields, rest)
+
+
+# ultrathink's memories: a JSON object each, whose `content` is labelled text.
+
+_LABEL = (
+    r"(?im)^(error|context|symptom|root cause|failed attempts|solution|prevention"
+    r"|failed approach for|attempted|result|lesson)(?::|(?<=for) )"
+)
+_LESSON_TAGS = {"bugfix", "failed approach"}
+
+
+def read_ultrathink(documents: list[Document]) -> Iterator[Record | Skipped]:
+    records = []
+    for document in documents:
+        epoch = re.match(r"\d{13}(?!\d)", document.path.name)
+        for row in foreign_rows([document]):
+            if isinstance(row, Skipped):
+                yield row
+            else:
+                records.append(
+                    _ultrathink_record(row, epoch[0] if epoch else date_in(document.path.name))
+                )
+    solved = {record.identity: record for record in records if record.fields.get("fix")}
+    for record in records:
+        solution = solved.get(record.identity)
+        if solution and record.identity and record.fields.get("outcome") == "failure":
+            (dead_end,) = record.fields["failed_approaches"]
+            result = ". ".join(filter(None, (dead_end["result"], record.fields["prevention"])))
+            solution.fields["failed_approaches"].append(dead_end | {"result": result})
+    for record in records:
+        is_dead_end = record.fields.get("outcome") == "failure"
+        if not (is_dead_end and record.identity and record.identity in solved):
+            yield record
+
+
+def _ultrathink_record(row: Row, date: str) -> Record:
+    rest = row.values
+    start, *labelled = re.split(_LABEL, to_text(rest.pop("content", "")))
+    parts: dict[str, str] = {}
+    for label, text in zip(labelled[::2], labelled[1::2], strict=True):
+        known = parts.get(label.lower())
+        parts[label.lower()] = f"{known}\n{text.strip()}" if known else text.strip()
+    error = parts.get("error") or parts.get("failed approach for", "").removesuffix(":")
+    story = (start.strip(), parts.get("symptom"), parts.get("context"))
+    attempts = items(parts.get("failed attempts", ""))
+    if len(attempts) == 1:
+        attempts = [attempt.strip() for attempt in attempts[0].split("; ")]
+    prevention = parts.get("prevention") or parts.get("lesson", "")
+    scope = to_text(rest.pop("scope", ""))
+    fields = take(rest, importance="importance", confidence="confidence", tags="tags") | {
+        "title": title_from(error),
+        "rule": re.sub(r"^(Convention|Test|Lint rule|Type guard): ", "", opening(prevention)),
+        "error": error,
+        "what": "\n\n".join(filter(None, story)),
+        "cause": parts.get("root cause"),
+        "fix": parts.get("solution"),
+        "prevention": prevention,
+        "failed_approaches": attempts,
+        "project": scope.removeprefix("project/") if scope != "global" else "",
+        "first_seen": rest.pop("created_at", date),
+    }
+    if "attempted" in parts:
+        attempt = {"tried": parts["attempted"], "result": parts.get("result", "")}
+        if fields["fix"]:
+            fields["failed_approaches"] = [*attempts, attempt]
+        else:
+            fields |= {"failed_approaches": [attempt], "outcome": "failure"}
+    elif not parts:
+        fields["rule"] = opening(start)
+
+    category = normalised(to_text(rest.get("category", "insight")))
+    tags = set(map(normalised, to_list(fields.get("tags"))))
+    is_lesson = error or category == "solution" or tags & _LESSON_TAGS
+    left_out = "" if is_lesson else f"filed as {category}, not as an error"
+    return Record(row.source, fields, rest, normalised(error), left_out)

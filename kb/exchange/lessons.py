@@ -1,0 +1,303 @@
+"""Free-form Markdown. A lesson is a heading with its text, a bullet, or a table's row.
+
+One with a label such as `Rule:` or `Fix:` has that for its rule. Any other becomes a draft.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from math import inf
+from typing import Any, NamedTuple
+
+from kb.core.text import normalised
+from kb.exchange import headings
+from kb.exchange.document import Document
+from kb.exchange.finder import is_guide, is_rule_file
+from kb.exchange.headings import SEPARATORS, Block, Heading, Item, bold_lead, has_story_labels
+from kb.exchange.labels import (
+    ADVICE_KEYS,
+    Part,
+    column_label,
+    fields_of,
+    heading_parts,
+    is_story_key,
+    key_of,
+    labelled_parts,
+)
+from kb.exchange.outline import (
+    Section,
+    Table,
+    blocks,
+    is_bullet,
+    outline,
+    split_note,
+    split_tables,
+    text_of,
+    without_bullet,
+)
+from kb.exchange.record import Prose, Record, date_in, error_in, plain
+from kb.model.brief import END, START
+from kb.model.values import to_text
+
+_OUTSIDE = "outside the sections about mistakes"
+_INTRODUCTION = "the file's introduction"
+_ONLY_A_LINK = r"[^\w\[]*+\[[^\]]++\]\([^)]++\)\W*+|<?https?://\S++"
+_SCOPE_KEYS = ("paths", "globs", "apply_to")
+
+
+class Context(NamedTuple):
+    """What a lesson inherits from its file and the headings above it."""
+
+    document: Document
+    unit: str = ""  # "bullets" or "headings" says what one lesson is
+    is_outside: bool = False  # in a guide, and not yet under a heading such as Gotchas
+    file_title: str = ""
+    above: tuple[str, ...] = ()  # the other headings, outermost first
+    date: str = ""
+    severity: str = ""
+    topic: str = ""
+    is_archived: bool = False
+    left_out: str = ""
+
+    @property
+    def heading(self) -> str:
+        """All the headings that a draft quotes. An outer one may be "What not to do"."""
+        name = self.document.path.stem
+        outer = [title for title in (self.file_title, name) if headings.warns(title)][:1]
+        return " / ".join([*outer, *self.above]) or self.file_title
+
+
+def read(documents: list[Document], unit: str = "") -> Iterator[Record]:
+    for document in documents:
+        keys, body = split_note(_without_own_block(document.text))
+        root = outline(body)
+        has_no_title = sum(section.level == 1 for section in root.children) > 1
+        title = document.path.stem if has_no_title else ""
+        records = list(lessons_in(root, Context(document, unit, is_guide(document, root), title)))
+        globs = next((keys.pop(key) for key in _SCOPE_KEYS if keys.get(key)), None)
+        for record in records:
+            if globs and to_text(keys.get("always_apply")).lower() != "true":
+                record.fields["files"] = globs
+            yield _with_front_matter(record, keys) if len(records) == 1 else record
+
+
+def lessons_in(section: Section, context: Context) -> Iterator[Record]:
+    heading = headings.read_heading(section.title)
+    is_first = section.level < 2 and not context.file_title
+    is_file_title = is_first and headings.could_name_a_file(heading.title)
+    is_group = is_file_title or headings.names_lessons(heading)
+    is_own = not is_group or (bool(heading.title) and _is_one_story(section))
+    title = heading.title if is_own and not headings.is_generic(heading.title) else ""
+    context = _at(section, heading, context, is_first)
+
+    if (is_own or not is_first) and context.unit != "bullets":
+        if headings.has_part_headings(section):
+            fields = fields_of(heading_parts(section))
+            yield _record(context, section.line, text_of(section.whole()), fields, title)
+            return
+        section = headings.with_parts_folded(section) if title else section
+    if not heading.is_listed:
+        section = headings.with_bold_headings(section)
+    is_topic = headings.is_short_topic(title) and not heading.is_listed
+    within = context._replace(topic=title if is_topic else context.topic)
+    if title and _is_one_lesson(section, heading, context):
+        fields = fields_of(labelled_parts(section.body))
+        yield _record(context, section.line, text_of(section.body), fields, title)
+    else:
+        yield from _loose_lessons(section, within, is_top=is_first and not title)
+    for child in section.children:
+        yield from lessons_in(child, within)
+
+
+def _without_own_block(text: str) -> str:
+    """What `kb brief --write` put in a file came from a store. The line numbers are kept."""
+    before, _, rest = text.partition(START)
+    block, end, after = rest.partition(END)
+    return before + "\n" * block.count("\n") + after if end else text
+
+
+def _at(section: Section, heading: Heading, context: Context, is_first: bool) -> Context:
+    left_out = ""
+    if headings.is_template(section.title):
+        left_out = "a template or a table of contents"
+    elif headings.points_elsewhere(heading.title) and not has_story_labels(section.body):
+        left_out = "a pointer to help elsewhere"
+    if left_out and not is_rule_file(context.document.path):  # where "Format" heads real rules
+        context = context._replace(left_out=left_out)
+    written = headings.as_quoted(section.title)
+    if is_first:
+        context = context._replace(file_title=written)
+    elif written:
+        context = context._replace(above=(*context.above, written))
+    return context._replace(
+        date=heading.date or context.date,
+        severity=heading.severity or context.severity,
+        is_outside=context.is_outside and not headings.is_about_lessons(section.title),
+        is_archived=context.is_archived or normalised(written) in ("archive", "archived"),
+    )
+
+
+def _is_one_story(section: Section) -> bool:
+    if section.children:
+        keys = {key_of(child.title) for child in section.children}
+        is_filed_by_kind = any(headings.is_about_lessons(c.title) for c in section.children[:1])
+        is_told = "what" in keys or "error" in keys or "cause" in keys
+        return is_told and not is_filed_by_kind and headings.has_part_headings(section, least=2)
+    found = blocks(section.body)
+    is_one = len(headings.at_repeated_label(found)) == 1 and not headings.between_rulers(section)
+    is_plain = headings.with_bold_headings(section) is section
+    return is_one and is_plain and headings.is_labelled(found) and not is_bullet(found[0])
+
+
+def _is_one_lesson(section: Section, heading: Heading, context: Context) -> bool:
+    """Whether the text under a heading is one lesson, and not a list or a table of them."""
+    found = blocks(section.body)
+    if not found:  # a heading may say it all
+        return not section.children and not headings.is_short_topic(heading.title)
+    if headings.says_none_yet(plain(text_of(section.body))):
+        return False
+    if context.unit:
+        return context.unit == "headings" or not any(map(is_bullet, found))
+    if headings.is_labelled(found):
+        return len(headings.at_repeated_label(found)) == 1
+    tables, others = split_tables(section.body)
+    if tables and (not text_of(others) or any(map(_holds_lessons, tables))):
+        return False
+    if context.is_outside and any(map(_is_warning, found)):
+        return False
+    items = headings.items_of(found)
+    if sum(has_story_labels(item.lines) for item in items if item.is_listed) > 1:
+        return False
+    if is_rule_file(context.document.path) and any(is_bullet(item.lines) for item in items):
+        items = [item for item in items if item.is_listed]  # there, each bullet is a rule
+    return not all(_is_plain_item(item, heading) for item in items)
+
+
+def _is_plain_item(item: Item, heading: Heading) -> bool:
+    """Numbered steps belong together, and so do the bold paragraphs of a dated entry."""
+    if not is_bullet(item.lines):
+        return item.is_listed and not heading.is_listed
+    return bool(bold_lead(item.lines)) or not item.lines[0].text.lstrip()[0].isdigit()
+
+
+def _loose_lessons(section: Section, context: Context, is_top: bool) -> Iterator[Record]:
+    """The lessons in text that no heading names. `is_top` is directly under the file's title."""
+    tables, others = split_tables(section.body)
+    found = blocks(others)
+    stories = [] if tables or context.unit else headings.between_rulers(section)
+    if stories:
+        items = [Item(s) for story in stories for s in headings.at_repeated_label(blocks(story))]
+    elif context.unit != "bullets" and headings.is_labelled(found):
+        tables, items = [], headings.labelled_items(blocks(section.body), is_top)
+    else:
+        items = headings.items_of(found, is_top)
+        if not is_top and not any(item.is_listed or _is_warning(item.lines) for item in items):
+            items = [Item(others)] if text_of(others) else []
+    is_listing = stories or tables or section.children or any(i.is_listed for i in items)
+    is_opening = is_top and (is_listing or has_story_labels(others))
+    for item in items:
+        is_prose = not (item.is_listed or _is_warning(item.lines) or has_story_labels(item.lines))
+        is_aside = item.lines[0].text.lstrip().startswith((">", "_", "<", "("))
+        is_first = item is items[0] and len(blocks(item.lines)) == 1
+        is_first &= not any(line.is_code for line in item.lines)
+        is_first &= item.lines[0].number < min(section.rulers, default=inf)
+        is_introduction = is_prose and ((is_opening and is_first) or (is_top and is_aside))
+        if is_introduction and not is_rule_file(context.document.path):
+            yield _item(item, context._replace(left_out=context.left_out or _INTRODUCTION))
+        else:
+            yield _item(item, context)
+    for table in tables:
+        yield from _rows(table, context)
+
+
+def _is_warning(block: Block) -> bool:
+    return headings.is_marked_as_a_warning(without_bullet(block)[0].text)
+
+
+def _holds_lessons(table: Table) -> bool:
+    keys = {key for cell in table.header if is_story_key(key := key_of(column_label(cell)))}
+    return bool(keys & ADVICE_KEYS) or len(keys) > 1
+
+
+def _rows(table: Table, context: Context) -> Iterator[Record]:
+    for number, cells in table.rows:
+        names = table.header + [""] * len(cells)
+        filled = [Part(*pair) for pair in zip(names, cells, strict=False) if pair[1].strip("-—– ")]
+        if filled and cells != table.header:
+            text = "\n".join(f"- {name}: {cell}" if name else f"- {cell}" for name, cell in filled)
+            # Under "Don't", a cell says the opposite without the name of its column.
+            parts = (
+                Part(column_label(name), f"{name}: {cell}" if headings.forbids(name) else cell)
+                for name, cell in filled
+            )
+            is_example = headings.is_placeholder(cells[0])
+            row = context._replace(left_out="a placeholder") if is_example else context
+            yield _record(row, number, text, fields_of(parts))
+
+
+def _item(item: Item, context: Context) -> Record:
+    lines = blocks(item.lines)
+    first, *others = without_bullet(lines[0]) if len(lines) == 1 else [x for b in lines for x in b]
+    if date := date_in(first.text[:14]):
+        undated = headings.without_date(first.text.replace(f"**{date}**", date, 1))
+        first = first._replace(text=undated)
+    elif stamp := re.search(r" [(\[]([\d./-]{8,10})[)\]]\.?$", first.text):
+        date = date_in(stamp[1])
+    text = text_of([first, *others])
+    severity, unmarked = headings.without_mark(first.text)
+    context = context._replace(
+        date=date or context.date,
+        severity=severity or context.severity,
+        is_outside=context.is_outside and not _is_warning(lines[0]),
+    )
+    if headings.is_placeholder(plain(text)[:80]):
+        context = context._replace(left_out="a placeholder")
+    elif re.fullmatch(_ONLY_A_LINK, text):
+        context = context._replace(left_out=context.left_out or "a link")
+    title, first = "", first._replace(text=unmarked)
+    if lead := bold_lead([first]):
+        title = lead[1].strip(SEPARATORS + ".")
+        first = first._replace(text=lead.string[lead.end() :])
+    parts = [Part("", item.lead)] * bool(item.lead) + labelled_parts([first, *others])
+    parts = [Part("", p.text) if title and key_of(p.label) == "title" else p for p in parts]
+    fields = fields_of(parts) | ({"title": title} if title else {})
+    return _record(context, first.number, "\n".join(filter(None, (item.lead, text))), fields)
+
+
+def _record(
+    context: Context, line: int, text: str, fields: dict[str, Any], title: str = ""
+) -> Record:
+    """`text` is the lesson as it is written, and `title` that of a heading of its own."""
+    if title and "title" in fields:  # a Summary under a heading
+        fields["what"] = f"{fields['title']}\n\n{fields.get('what', '')}"
+    fields |= {"title": title} if title else {}
+    fields.setdefault("error", error_in(fields.get("title", ""), fields.get("what", "")))
+    inherited = {
+        "first_seen": context.date,
+        "severity": context.severity,
+        "category": context.topic.lower(),
+        "status": "archived" if context.is_archived else "",
+    }
+    under = " / ".join(context.above[:-1] if title else context.above)
+    is_story = fields.get("fix") and any(fields.get(key) for key in ("cause", "error"))
+    left_out = _OUTSIDE if context.is_outside and not is_story else context.left_out
+    return Record(
+        context.document.at(line),
+        inherited | fields,
+        {"under": under} if under else {},
+        left_out=left_out,
+        prose=Prose(context.heading, text, is_section=bool(title)),
+    )
+
+
+def _with_front_matter(record: Record, keys: dict[str, Any]) -> Record:
+    """The front matter of a file with one lesson is about that lesson."""
+    fields, rest = dict(record.fields), dict(record.rest)
+    for name, value in keys.items():
+        key = key_of(name)
+        if key and not fields.get(key) and name != "description":
+            fields[key] = to_text(value) if is_story_key(key) else value
+        else:
+            rest[name] = value
+    return record._replace(fields=fields, rest=rest)

@@ -1,0 +1,89 @@
+"""kb speaks once, though a client may tell it of one event by several routes.
+
+The plugin, the MCP server, and the settings of the project and of the user are such routes.
+Nothing on disk says which of them a client really runs, so the first to arrive answers.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+
+from kb.clients.messages import HookEvent, Reply
+from kb.clients.reference import wrap
+from kb.core.environment import VARIABLES, Environment
+from kb.core.project import main_worktree, project_root
+from kb.core.text import one_line
+from kb.learning.database import Database, Kind, Notes, checksum
+
+_MOST_GAPS = 3
+_SAME_EVENT_SECONDS = 10  # as long as a client waits for a hook
+
+
+def is_first(event: HookEvent, client: str, route: str) -> bool:
+    """An event that comes by the same route again has happened again."""
+    call, step = event.step.call, event.step
+    what = (event.moment, step.subagent, event.call_id, event.prompt, call.command, call.text)
+    key = checksum(client, *what, *call.paths, *step.reads)
+    with Database.open_or_forget(event.env) as database:
+        return Notes(database, event.session).is_first_route(key, route, _SAME_EVENT_SECONDS)
+
+
+def with_gaps(reply: Reply, event: HookEvent) -> Reply:
+    """Say what the answer lacks, if this agent has not heard it yet."""
+    with Database.open_or_forget(event.env) as database:
+        new = unheard(event.env.gaps, Notes(database, event.session), event)
+    # A gap may name a file or quote its text, so it is reference material like any stored text.
+    lines = "\n".join(f"kb: {one_line(gap, 300)}" for gap in new[-_MOST_GAPS:])
+    return Reply("\n".join(filter(None, (reply.text, wrap(lines)))), deny=reply.deny)
+
+
+def unheard(gaps: list[str], notes: Notes, event: HookEvent) -> list[str]:
+    agent = event.step.subagent
+    return [gap for gap in gaps if notes.add(Kind.GAP_TOLD, checksum(gap), agent=agent)]
+
+
+# Where an agent works, as its hooks saw it, for its MCP server.
+#
+# The server may have been started with other variables, and stays in its first folder when the
+# agent moves to another worktree.
+
+_ANY_SESSION = "mcp"  # a server is not told which session calls it
+_KB_TOOL = r"(?:kb[_-]+|^MCP:)([a-z]+)$"  # mcp__kb__capture, kb-capture, and in Cursor MCP:capture
+
+
+def note(notes: Notes, env: Environment) -> None:
+    variables = {name: env.get(name) for name in VARIABLES}
+    notes.put(Kind.WHEREABOUTS, value=json.dumps([env.cwd, variables]))
+
+
+def of_session(session: str, server: Environment) -> Environment | None:
+    """The environment that the session's command hooks have, if one of them has said."""
+    with Database.open_or_forget(server) as database:
+        if not (noted := Notes(database, session).get(Kind.WHEREABOUTS)):
+            return None
+    folder, variables = json.loads(noted)
+    merged = {name: value for name, value in {**server.variables, **variables}.items() if value}
+    return Environment(folder, merged)
+
+
+def note_tool_call(event: HookEvent) -> None:
+    """Before a call of one of kb's own tools, note the folder that it is made from."""
+    call = event.step.call
+    if tool := re.search(_KB_TOOL, call.tool):
+        with Database.open_or_forget(event.env) as database:
+            key = _call_key(tool[1], json.loads(call.text), event.env.cwd)
+            Notes(database, _ANY_SESSION).put(Kind.TOOL_CALL_FOLDER, key, event.env.cwd)
+
+
+def folder_of_tool_call(tool: str, arguments: object, server: Environment) -> str:
+    """The folder that a hook noted for this very call, in the server's repository, or ""."""
+    key = _call_key(tool, arguments, server.cwd)
+    with Database.open_or_forget(server) as database:
+        return Notes(database, _ANY_SESSION).take(Kind.TOOL_CALL_FOLDER, key)
+
+
+def _call_key(tool: str, arguments: object, folder: str) -> str:
+    """Subagents in several worktrees share a server, so only its arguments tell whose a call is."""
+    repository = main_worktree(project_root(folder))
+    return checksum(repository, tool, json.dumps(arguments, sort_keys=True))

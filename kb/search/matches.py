@@ -1,0 +1,356 @@
+"""Find the entries that may explain an error, and how closely each one matches."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
+
+from kb.diagnose.compare import Likeness, compare, compare_statements, holds_only_a_wrapper
+from kb.diagnose.conditions import ANYWHERE, condition_named
+from kb.diagnose.diagnosis import Output, shares_quoted
+from kb.diagnose.result import OWN, Diagnosis, Statement
+from kb.diagnose.statement import has_telling_type, names_one_error, read_error, specificity
+from kb.diagnose.technology import are_rivals, is_technology, technology_named
+from kb.diagnose.tokens import stem, substance, weight
+from kb.model.merge import audience_of
+from kb.search.corpus import EXACT, MATCH_LEVELS, PATTERN, SIMILAR, WORDS
+from kb.search.document import BODY
+from kb.search.error_terms import OwnNames, diagnosis_terms, is_from_another_program, passages
+from kb.search.terms import prior, words
+
+if TYPE_CHECKING:
+    from kb.model.entry import Entry
+    from kb.model.settings import Settings
+    from kb.search.corpus import Corpus
+    from kb.store.catalog.catalog import Catalog
+
+
+CANDIDATES = 15  # compared in full, whatever the size of the store
+QUOTE_CANDIDATES, WORD_CANDIDATES = 8, 6
+RELATED = 0.3  # the similarity at which another error is worth showing as background
+RELATED_WORDS, SAME_WORDS = 0.4, 0.8  # shares of a text's words that an entry holds
+LONGEST_NAME = 300  # a longer text is not an id, a topic or a one-line description
+QUOTED = 0.85  # the share of an error's words that a sentence must hold to be quoting it
+_VAGUE_CATEGORIES = ("", "runtime", "build")
+
+
+class Found(NamedTuple):
+    entry: Entry
+    catalog: Catalog
+    stored: Diagnosis  # of the entry's error; empty if it has none
+    level: str
+    similarity: float
+    why: str
+    by_name: bool = False  # asked for by its id or topic
+
+
+def find_matches(
+    corpus: Corpus, text: str, situation: Situation, output: Output, own: OwnNames
+) -> list[Found]:
+    """Each entry once, at the best level that it reaches."""
+    corpus.update()
+    diagnosis = situation.diagnosis
+    unasked = (
+        *_by_quote(corpus, diagnosis, output),
+        *_by_error(corpus, diagnosis, own),
+        *_by_words(corpus, text, diagnosis),
+    )
+    best: dict[tuple[str, str], Found] = {}
+    for found in (
+        *_exact(corpus, text.strip(), diagnosis),
+        *(found for found in unasked if corpus.may_offer(found.catalog, found.entry)),
+    ):
+        if not found.by_name and (doubt := _doubt(situation, found)):
+            found = found._replace(level=PATTERN, why=doubt)
+        key = found.catalog.store.path, found.entry.id
+        if key not in best or MATCH_LEVELS.index(found.level) < MATCH_LEVELS.index(best[key].level):
+            best[key] = found
+    return [found for found in best.values() if not found.entry.is_withdrawn]
+
+
+def _doubt(situation: Situation, found: Found) -> str:
+    """Why an entry whose words match is still only background, if it is."""
+    if is_from_another_program(situation.diagnosis, situation.command, found.entry.commands):
+        return "another program's error"
+    if found.level == SIMILAR and holds_only_a_wrapper(situation.diagnosis, found.stored):
+        return "the same headline, with no cause stored"
+    return ""
+
+
+def _exact(corpus: Corpus, text: str, diagnosis: Diagnosis) -> Iterator[Found]:
+    for catalog in corpus.catalogs:
+        matches = []
+        if text and len(text) <= LONGEST_NAME and text.isprintable():
+            matches += [(entry, "its id") for entry in [catalog.get(text)] if entry]
+            matches += [(entry, "its topic") for entry in catalog.with_key("topic", text)]
+        named = len(matches)
+        if diagnosis.fingerprint:
+            same = catalog.with_key("error", diagnosis.fingerprint)
+            same.sort(key=lambda entry: entry.last_seen, reverse=True)
+            matches += [(entry, "the same error") for entry in same[:CANDIDATES]]
+        for number, (entry, why) in enumerate(matches):
+            is_visible = corpus.viewer.may_see(catalog.store, entry.id, entry.group)
+            is_for_here = corpus.viewer.is_for_here(catalog.store, audience_of(entry))
+            if is_for_here or (is_visible and number < named):
+                stored = _stored(entry, catalog)
+                similarity = 1.0 if number < named else compare(diagnosis, stored).similarity
+                yield Found(entry, catalog, stored, EXACT, similarity, why, number < named)
+
+
+def _by_quote(corpus: Corpus, diagnosis: Diagnosis, output: Output) -> Iterator[Found]:
+    """Entries whose error stands in the output, line for line."""
+    probes = output.probes()
+    filed = [
+        (entry, catalog, _stored(entry, catalog))
+        for catalog in corpus.catalogs
+        for entry in catalog.with_probes(probes, QUOTE_CANDIDATES)
+    ]
+    if diagnosis.fingerprint:  # those that share it are exact already
+        filed = [each for each in filed if each[-1].fingerprint != diagnosis.fingerprint]
+    shares = shares_quoted(output, [(entry.error, stored) for entry, _, stored in filed])
+    for (entry, catalog, stored), share in zip(filed, shares, strict=True):
+        if share:
+            yield Found(entry, catalog, stored, SIMILAR, share, "its lines are in the output")
+
+
+def _by_error(corpus: Corpus, diagnosis: Diagnosis, own: OwnNames) -> Iterator[Found]:
+    masked = own.masked_in(diagnosis)
+    for entry, catalog in corpus.by_error(diagnosis_terms(diagnosis), CANDIDATES):
+        stored = _stored(entry, catalog)
+        likeness = compare(masked, own.masked_in(stored))
+        if not stored.fingerprint:
+            likeness = max(likeness, compare_with_words(diagnosis, entry))
+        same, similarity = likeness
+        if same and diagnosis.fingerprint and diagnosis.fingerprint == stored.fingerprint:
+            yield Found(entry, catalog, stored, EXACT, similarity, "the same error")
+        elif same:
+            why = "the same error in other words" if stored.fingerprint else "describes this error"
+            yield Found(entry, catalog, stored, SIMILAR, similarity, why)
+        elif why := _background(diagnosis, stored, similarity):
+            yield Found(entry, catalog, stored, PATTERN, similarity, why)
+
+
+def _background(ours: Diagnosis, theirs: Diagnosis, similarity: float) -> str:
+    """Why an entry about another error is still worth a look, if it is."""
+    if ours.sub_category and ours.sub_category == theirs.sub_category:
+        return f"another {ours.sub_category.replace('_', ' ')} error"
+    if similarity >= RELATED:
+        return "a related message"
+    is_kin = ours.technology == theirs.technology != "" and ours.category == theirs.category
+    if is_kin and (ours.category not in _VAGUE_CATEGORIES or similarity >= RELATED / 2):
+        return f"another {ours.category} error in {ours.technology}"
+    return ""
+
+
+def _by_words(corpus: Corpus, text: str, diagnosis: Diagnosis) -> Iterator[Found]:
+    """Entries that hold the words of a description, or of an error's key line."""
+    short = len(text) <= LONGEST_NAME and "\n" not in text.strip()
+    printed = diagnosis.error_type or diagnosis.code or diagnosis.locations
+    described = short and not printed
+    asked = text[:2000] if short or not diagnosis.key_lines else diagnosis.key_line
+    written = {word.term: word.text for word in words(asked)}
+    weights = {term: prior(term) * corpus.rarity(term, WORDS) for term in written}
+    for profile, catalog, _ in islice(corpus.search(weights, WORDS), WORD_CANDIDATES):
+        held = [term for term in weights if term in profile.places]
+        share = sum(weights[term] for term in held) / sum(weights.values())
+        if share < RELATED_WORDS or len(held) < min(2, len(weights)):
+            continue
+        if entry := catalog.get(profile.id):
+            prominent = sum(profile.places[term] != BODY for term in held)
+            level = SIMILAR if described and share >= SAME_WORDS and prominent >= 3 else PATTERN
+            why = ", ".join(written[term] for term in sorted(held, key=lambda t: -weights[t])[:5])
+            similarity = share if described else share / 2
+            yield Found(entry, catalog, _stored(entry, catalog), level, similarity, why)
+
+
+def _stored(entry: Entry, catalog: Catalog) -> Diagnosis:
+    return (catalog.diagnosis(entry.id) if entry.error else None) or Diagnosis()
+
+
+def compare_with_words(found: Diagnosis, entry: Entry) -> Likeness:
+    """For an entry that stores no error, but may quote or describe one."""
+    if not found.statements:
+        return Likeness()
+    error = found.statements[0]
+    words_by_passage = {text: _words_of(text) for text in passages(entry)}
+    is_universal = condition_named(error.condition).reach == ANYWHERE
+    one_stack = is_universal or not are_rivals(found.technology, entry.tech)
+    said = set[str]().union(*words_by_passage.values())
+    about_it = all(subject == OWN or subject in said for subject in error.subjects)
+    best = Likeness()
+    for passage, held in words_by_passage.items():
+        share = _share(error, held)
+        same = about_it and one_stack and _states(error, passage, share)
+        best = max(best, Likeness(same, (0.9 if same else 0.6) * share))
+    return best
+
+
+def _states(error: Statement, passage: str, share: float) -> bool:
+    """Whether a sentence or a quotation, read as if it were an error message, is this one."""
+    if specificity(error) < 1:
+        return False
+    if names_one_error(error.code) and error.code.lower() in _words_of(passage):
+        return True
+    if not error.condition and share < QUOTED:
+        return False
+    theirs = _as_error(passage)
+    if theirs.condition and theirs.condition == error.condition:
+        if theirs.subjects and not set(theirs.subjects) <= {*error.subjects, OWN}:
+            return False
+        same_thing = theirs._replace(subjects=error.subjects)  # the entry names it somewhere
+        if compare_statements(error, same_thing, one_stack=True).same:
+            return True
+    telling = substance(error.words) + 2 * has_telling_type(error)
+    # "Permission denied" is quoted by many entries: a short error must be most of the sentence.
+    return share >= QUOTED and telling >= max(2, min(3, 0.6 * substance(theirs.words)))
+
+
+@lru_cache(maxsize=2000)
+def _as_error(passage: str) -> Statement:
+    return read_error(passage).statement
+
+
+def _share(error: Statement, held: frozenset[str]) -> float:
+    weights = {word: weight(word) for word in error.words}
+    if has_telling_type(error):
+        weights[error.error_type.lower()] = 0.5 if substance(error.words) >= 3 else 2.0
+    shared = sum(value for word, value in weights.items() if word in held)
+    return shared and shared / sum(weights.values())
+
+
+@lru_cache(maxsize=2000)
+def _words_of(passage: str) -> frozenset[str]:
+    """All of them, names included, as written and as stems."""
+    plain = re.sub(r"n['’]t\b|\bunable\b", " not", passage.lower())
+    written = re.findall(r"[\w@-]+(?:[./][\w-]+)*", plain)
+    written += [part for word in written if "." in word for part in word.split(".")]
+    return frozenset((*written, *map(stem, written)))
+
+
+# How far a stored fix carries over to the error at hand, and what to do with it.
+
+_SAME_TOOL = 0.85  # the similarity of messages that one tool printed, whatever else its log names
+
+
+class Situation(NamedTuple):
+    """The error at hand."""
+
+    diagnosis: Diagnosis
+    command: str = ""
+    project: str = ""
+
+
+class Reasoning(NamedTuple):
+    same: list[str]
+    different: list[str]
+    transferability: str
+
+
+def reason(situation: Situation, found: Found) -> Reasoning:
+    if found.by_name:
+        return Reasoning([found.why.removeprefix("its ")], [], "high")
+    ours, theirs, entry = situation.diagnosis, found.stored, found.entry
+    same_error = found.level != PATTERN
+    same = ["error"] if same_error else []
+    different = [] if same_error else ["error"]
+    for label, now, then in (
+        ("error type", ours.error_type, theirs.error_type),
+        ("code", ours.code, theirs.code),
+        ("subject", _subjects(ours), _subjects(theirs)),
+        ("technology", ours.technology, next(iter(_technologies(found)), "")),
+        ("category", ours.category, theirs.category or entry.category),
+        ("file", _file_name(ours.files), _file_name(theirs.files or entry.files)),
+        ("project", situation.project, entry.project),
+    ):
+        if now and then and now.lower() == then.lower():
+            same.append(f"{label}: {now}")
+        elif now and then:
+            different.append(f"{label}: {now} now, {then} then")
+    technology = technology_match(ours, found) == 1
+    return Reasoning(
+        same, different, transferability(technology, same_error, _same_domain(situation, found))
+    )
+
+
+def transferability(technology: bool, error: bool, domain: bool) -> str:
+    """From which of the three are the same."""
+    if technology and (error or domain):
+        return "high" if error and domain else "medium"
+    return "low" if technology or error else "none"
+
+
+def action(level: str, transfer: str, entry: Entry) -> str:
+    if level == EXACT and transfer == "high" and entry.confidence >= 0.8 and not entry.needs_review:
+        return "apply"
+    return "adapt" if transfer in ("high", "medium") and entry.confidence >= 0.5 else "investigate"
+
+
+def technology_match(ours: Diagnosis, found: Found) -> float:
+    """1 for the same technology, or a tool and its language; 0.5 for one of the same kind."""
+    names = _technologies(found)
+    if found.level != PATTERN and found.similarity >= _SAME_TOOL:
+        return 1.0
+    if not (ours.technology and names):  # a bare message often names none
+        return float(found.level != PATTERN)
+    now = technology_named(ours.technology)
+    best = 0.0
+    for then in map(technology_named, names):
+        if now.name == then.name or (
+            now.stack == then.stack and "language" in (now.kind, then.kind)
+        ):
+            return 1.0
+        if now.stack == then.stack or now.kind == then.kind:
+            best = 0.5
+    return best
+
+
+def score(
+    similarity: float, technology: float, idle_days: int, confidence: float, uses: int
+) -> float:
+    """The order of hits within one match level."""
+    recency = 1 / (1 + idle_days / 30)
+    use = min(uses / 10, 1)
+    return 0.35 * similarity + 0.25 * technology + 0.15 * recency + 0.15 * confidence + 0.1 * use
+
+
+def freshness(idle_days: int, settings: Settings) -> float:
+    if idle_days >= settings.stale_after_days:
+        return 0.5
+    return 0.7 if idle_days >= settings.recheck_after_days else 1.0
+
+
+def _technologies(found: Found) -> list[str]:
+    """What the entry says it is about, what its error shows, or else what it is tagged with."""
+    stated = [name.strip() for name in found.entry.tech.split(",")]
+    names = [name for name in (*stated, found.stored.technology) if name]
+    return names or [tag for tag in found.entry.tags if is_technology(tag)]
+
+
+def _same_domain(situation: Situation, found: Found) -> bool:
+    """An entry's `domain` must show in the error or its setting; without one, the category does."""
+    ours, entry = situation.diagnosis, found.entry
+    if entry.domain:
+        setting = (
+            *ours.key_lines,
+            *ours.files,
+            ours.category,
+            situation.command,
+            situation.project,
+        )
+        return entry.domain.lower() in " ".join(setting).lower() or (
+            bool(entry.project) and entry.project == situation.project
+        )
+    categories = (found.stored.category, entry.category.lower())
+    return found.level == EXACT or (bool(ours.category) and ours.category in categories)
+
+
+def _subjects(diagnosis: Diagnosis) -> str:
+    subjects = diagnosis.statements[0].subjects if diagnosis.statements else ()
+    return ", ".join(subject for subject in subjects if subject != OWN)
+
+
+def _file_name(paths: tuple[str, ...]) -> str:
+    return paths[0].replace("\\", "/").rpartition("/")[2] if paths else ""

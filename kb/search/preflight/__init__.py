@@ -1,1 +1,0 @@
-"""The rules for a task: `task` reads it, `relevance` judges candidates, `rank` picks the hits."""

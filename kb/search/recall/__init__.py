@@ -1,1 +1,0 @@
-"""Fixes for an error: `match` finds entries, `explain` weighs them, and `rank` answers."""
