@@ -18,7 +18,7 @@ import kb
 from benchmarks.scratch import User
 from benchmarks.server import WIPE, make_project
 from benchmarks.speed import PROGRAM
-from tests.agents.drive_claude_code import drive
+from tests.clients.drive_claude_code import drive
 
 REPOSITORY = Path(__file__).parent.parent
 PROMPT = "Add a discount to the cart, and deploy the shop"

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import HealthCheck, settings
 from kb.core.environment import NEW_REQUESTS
 from kb.redact import known
 from kb.redact.names import kind_of_name
+from tests.agent import Agent
 from tests.support import git, make_store
 
 settings.register_profile(
@@ -52,6 +54,7 @@ def move_into_scratch_home(tmp_path, monkeypatch):
     (folder / "work").mkdir(parents=True)
     for name in ("HOME", "USERPROFILE"):  # the second is Windows's
         monkeypatch.setenv(name, str(folder))
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)  # for hooks
     monkeypatch.setenv("HF_HOME", MODEL_CACHE)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("KB_STARTER", "0")
@@ -111,6 +114,12 @@ def base(store):
 def project(templates, tmp_path, monkeypatch):
     """A code repository named `shop` with a project store, which is also the working folder."""
     return work_in_a_copy(templates / "shop", tmp_path, monkeypatch)
+
+
+@pytest.fixture
+def agent():
+    """One session of Claude Code, which talks to kb's hooks."""
+    return Agent()
 
 
 @pytest.fixture

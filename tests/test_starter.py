@@ -16,7 +16,7 @@ from kb.model.fields import without_secrets
 from kb.model.merge import audience_of
 from kb.store.config import Stores
 from kb.store.tech import SIGNS
-from tests.agents.support import Agent
+from tests.agent import Agent
 from tests.support import git, kb
 
 FILES = sorted(Path(template_path("starter", "mistakes")).glob("*.md"))

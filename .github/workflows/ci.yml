@@ -43,3 +43,4 @@ jobs:
           python -m pytest -q -n auto
           tests/test_platforms.py tests/store/test_age.py tests/compatibility/test_old_stores.py
           tests/fleet/test_same_file.py tests/model tests/diagnose tests/redact tests/store/format
+          tests/core/test_guards.py tests/core/test_shell.py

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.agents.support import NO_PRICE
+from tests.agent import NO_PRICE
 from tests.support import capture, git
 
 EVERYTHING = {

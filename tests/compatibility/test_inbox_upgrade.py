@@ -13,7 +13,7 @@ from kb.learning import commands
 from kb.learning.commands import EDITED, RAN, RAN_INSTEAD, WROTE, FixStep
 from kb.learning.database import Database, Kind, Notes, checksum, database_path
 from kb.learning.workarounds import Workarounds
-from tests.agents.support import Agent, records
+from tests.agent import Agent, records
 from tests.support import kb
 
 NO_DATABASE = (

@@ -10,7 +10,7 @@ import pytest
 from kb.core.environment import Environment
 from kb.learning import inbox
 from kb.learning.database import database_path
-from tests.agents.support import Agent
+from tests.agent import Agent
 from tests.support import kb
 
 NO_DATABASE = (

@@ -6,7 +6,7 @@ import pytest
 
 from kb import KbError
 from kb.actions.observations import observe
-from tests.agents.support import Agent
+from tests.agent import Agent
 from tests.support import ROOT, capture, git, ids, kb, run_kb, show, write_entry, write_hook
 
 
@@ -83,7 +83,7 @@ def everything_but_caches(folder):
         ["merge", "one", "two"],
         ["sweep", "--fix-safe"],
         ["import", "../in.jsonl"],
-        ["scan", str(ROOT / "tests/agents/recorded/codex/transcript.jsonl")],
+        ["scan", str(ROOT / "tests/clients/recorded/codex/transcript.jsonl")],
         ["setup", "claude-code"],
     ],
     ids=lambda command: " ".join(command)[:20],

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.agents.support import MISSING_YAML, Agent, records
+from tests.agent import MISSING_YAML, Agent, records
 from tests.support import (
     KB,
     capture,

@@ -14,8 +14,8 @@ from kb.diagnose.excerpt import safe_excerpt
 from kb.hooks import run
 from kb.redact import redact
 from kb.redact.values import MARK
-from tests.agents.mcp.test_tools import with_server
-from tests.agents.support import Agent, records, write_session
+from tests.agent import Agent, records, write_session
+from tests.mcp.test_tools import with_server
 from tests.secret_samples import pieces_of, samples
 from tests.support import capture, git, kb, run_kb, show, write_entry
 

@@ -9,7 +9,7 @@ from kb.core.errors import UsageError
 from kb.mcp.tools import Session, Tools
 from kb.model.advice import are_opposite
 from kb.model.entry import is_withdrawal
-from tests.agents.support import MISSING_YAML, Agent, records
+from tests.agent import MISSING_YAML, Agent, records
 from tests.fleet.conftest import Fleet
 from tests.support import capture, git, ids, kb, show
 

@@ -4,7 +4,7 @@ import pytest
 
 from kb.core.environment import Environment
 from kb.store.config import Stores
-from tests.agents.support import MISSING_YAML, Agent
+from tests.agent import MISSING_YAML, Agent
 from tests.support import capture, git, ids, kb, make_store, show
 
 

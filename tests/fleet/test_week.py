@@ -2,7 +2,7 @@
 
 import contextlib
 
-from tests.agents.support import NO_PRICE, Agent
+from tests.agent import NO_PRICE, Agent
 from tests.support import capture, git, is_clean, kb, require_conventional_commits, show
 
 

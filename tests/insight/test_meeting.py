@@ -3,7 +3,7 @@
 import pytest
 
 from kb import KbError
-from tests.agents.support import MISSING_YAML, NO_PRICE, Agent
+from tests.agent import MISSING_YAML, NO_PRICE, Agent
 from tests.support import capture, kb, write_entry
 
 

@@ -7,7 +7,7 @@ import pytest
 from kb.core.environment import Environment
 from kb.redact import redact
 from kb.redact.known import without_personal_data
-from tests.agents.support import Agent, records
+from tests.agent import Agent, records
 from tests.support import capture, git, kb, snapshot, write_entry
 
 PHRASE = "purple monkey dishwasher"

@@ -8,7 +8,7 @@ import pytest
 from kb import KnowledgeBase
 from kb.actions.workspace import Workspace
 from kb.core.environment import Environment
-from tests.agents.support import Agent
+from tests.agent import Agent
 from tests.support import KB, capture, commits, git, ids, is_clean, kb, show, write_hook
 
 

@@ -12,7 +12,7 @@ from kb import KnowledgeBase
 from kb.actions.workspace import Workspace
 from kb.core.environment import Environment
 from kb.model.ids import handle_of
-from tests.agents.support import NO_PRICE, Agent
+from tests.agent import NO_PRICE, Agent
 from tests.support import capture, commits, git, ids, is_clean, kb, show, write_entry, write_hook
 
 RULE = "Never reset the shared staging database"

@@ -1,0 +1,26 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.clients.real import RAN
+from tests.support import kb
+
+
+@pytest.fixture
+def claude():
+    return Path(os.environ["KB_TEST_CLAUDE"]).absolute()
+
+
+@pytest.fixture
+def shop(project):
+    (project / "check.py").write_text("cart = {}\nprint(cart['price'])\n")
+    kb("capture", "Lock file drifted", "--rule", "Commit the lock file", "--severity", "high")
+    fly = ("--rule", "Never patch a machine over SSH", "--severity", "low", "--when", "deploy")
+    kb("capture", "Fly patch vanished", *fly)
+    marker = ("--rule", "Leave the marker alone", "--guard", "touch warned", "--guard-action=warn")
+    kb("capture", "Marker touched", *marker, "--severity", "low")  # so that it is not in the brief
+    kb("capture", "Guarded file", "--rule", "Ask first", "--severity", "high", "--guard", RAN)
+    error = "ModuleNotFoundError: No module named 'shoplib'"
+    kb("capture", "No shoplib", "--error", error, "--fix", "Install the vendored wheel")
+    return project

@@ -1,0 +1,193 @@
+"""The whole loop inside real clients, set up by `kb setup`, whose model is a script."""
+
+import json
+import os
+import re
+import sys
+
+import pytest
+
+from kb import error_log
+from kb.core.environment import Environment
+from tests.clients.real import (
+    CHECK,
+    COMMANDS,
+    PROGRAMS,
+    PROMPT,
+    RAN,
+    assert_the_loop_closed,
+    bash,
+    drive,
+)
+from tests.support import KB, commits, git, kb, make_store, show
+
+pytestmark = pytest.mark.external
+
+
+def test_claude_code(claude, shop, home):
+    kb("setup", "claude-code")
+    before = commits(shop)
+    file = {"file_path": str(shop / "check.py")}
+    edit = {**file, "old_string": "cart['price']", "new_string": "cart.get('price')"}
+    calls = [*map(bash, [*COMMANDS, CHECK]), {"name": "Read", "input": file}]
+    calls += [{"name": "Edit", "input": edit}, bash(CHECK)]
+    turns = drive("drive_claude_code.py", claude, shop, home, PROMPT, json.dumps(calls))
+    assert_the_loop_closed(shop, [turn["text"] for turn in turns])
+    assert commits(shop) == before
+    assert "knowledge base of past mistakes" in turns[0]["text"]  # the skill
+    assert "mcp__kb__recall" in turns[-1]["text"]
+
+
+def test_a_rule_arrives_as_claude_code_reads_its_file(claude, shop, home):
+    kb("setup", "claude-code")
+    scoped = ("--file", "check.py", "--severity", "low")  # so that the brief leaves it out
+    kb("capture", "The cart was empty", "--rule", "Give the cart a default", *scoped)
+    calls = [
+        {"name": "Read", "input": {"file_path": str(shop / n)}} for n in ("app.py", "check.py")
+    ]
+    turns = drive("drive_claude_code.py", claude, shop, home, "Look around", json.dumps(calls))
+    assert ["Give the cart a default" in turn["text"] for turn in turns] == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("client", "set_up"),
+    [*((client, client) for client in PROGRAMS), ("copilot-cli", "claude-code")],
+)
+def test_other_clients(client, set_up, claude, shop, home):
+    kb("setup", set_up)
+    edit = """echo "cart = {}; print(cart.get('price'))" > check.py"""
+    commands = json.dumps([*COMMANDS, CHECK, edit, CHECK])
+    program = claude.with_name(PROGRAMS[client])
+    turns = drive("drive_other_clients.py", client, program, shop, home, PROMPT, commands)
+    assert_the_loop_closed(shop, [turn["text"] for turn in turns])
+    assert "preflight" in turns[-1]["tools"]
+
+
+ASKING_THE_USER = {"message_user", "request_user_input"}  # which Codex always offers
+TASK = "Tidy the test helpers"
+DELEGATION = {"description": "Delegate", "prompt": TASK}
+FOR_THE_TASK = "Keep helpers free of fixtures"  # low, so only a shortlist has it
+
+
+@pytest.fixture
+def delegating(shop):
+    kb("capture", "Untidy test helpers", "--rule", FOR_THE_TASK, "--severity", "low")
+    return shop
+
+
+def assert_the_subagent_was_told(turns, *, briefs=1):
+    """Its conversation holds its task, the brief and its shortlist. Its parent's lacks the last."""
+    texts = [turn["text"] for turn in turns if PROMPT not in turn["text"]]
+    assert texts and TASK in texts[0]
+    assert (texts[0].count("Commit the lock file"), texts[0].count(FOR_THE_TASK)) == (briefs, 1)
+    assert not any(FOR_THE_TASK in turn["text"] for turn in turns if PROMPT in turn["text"])
+    assert error_log.read(Environment()) == []
+    return texts
+
+
+def test_a_subagent_of_claude_code(claude, shop, delegating, home):
+    kb("setup", "claude-code")
+    given = {**DELEGATION, "subagent_type": "general-purpose", "run_in_background": False}
+    calls = [bash(RAN), {"name": "Agent", "input": given}, bash(RAN)]
+    turns = drive("drive_claude_code.py", claude, shop, home, PROMPT, json.dumps(calls))
+    assert "held this call back" in assert_the_subagent_was_told(turns)[1]
+    assert not (shop / "guarded-ran").exists()
+
+
+SPAWN = {"name": "spawn_agent", "namespace": "multi_agent_v1", "arguments": {"message": TASK}}
+TASK_TOOL = {
+    "name": "task",
+    "arguments": {**DELEGATION, "name": "tidy", "agent_type": "general-purpose", "mode": "sync"},
+}
+INVOKE = {"name": "invoke_agent", "arguments": {"agent_name": "generalist", "prompt": TASK}}
+OPENCODE_TASK = {"name": "task", "arguments": {**DELEGATION, "subagent_type": "general"}}
+# Codex does not wait for its subagent, so the parent stays until that has made a call too.
+UNTIL_BOTH_HAVE_CALLED = "mktemp call.XXXX; until [ $(ls call.* | wc -l) = 2 ]; do sleep 0.1; done"
+
+
+@pytest.mark.parametrize(
+    ("client", "set_up", "calls"),
+    [
+        ("codex", "codex", [SPAWN, UNTIL_BOTH_HAVE_CALLED, UNTIL_BOTH_HAVE_CALLED]),
+        ("copilot-cli", "copilot-cli", [TASK_TOOL]),
+        ("copilot-cli", "claude-code", [TASK_TOOL]),
+        ("gemini-cli", "gemini-cli", [INVOKE]),
+        ("opencode", "opencode", [OPENCODE_TASK]),
+    ],
+)
+def test_a_subagent_of_other_clients(client, set_up, calls, claude, shop, delegating, home):
+    kb("setup", set_up)
+    program = claude.with_name(PROGRAMS[client])
+    turns = drive("drive_other_clients.py", client, program, shop, home, PROMPT, json.dumps(calls))
+    assert_the_subagent_was_told(turns, briefs=0 if client == "gemini-cli" else 1)
+
+
+@pytest.mark.parametrize("client", ["claude-code", "codex", "gemini-cli"])
+def test_a_client_answers_a_worksheet_with_no_tools_and_no_hooks(
+    client, claude, project, home, tmp_path, monkeypatch
+):
+    id_ = kb("capture", "Refunds were sent twice", "--json").json["id"]
+    kb("setup", client)
+    kb("setup", client, "--user")
+    # Whatever a hook or an MCP server would start, it finds this in kb's place.
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/kb").write_text(f'#!/bin/sh\necho "$@" >> {tmp_path}/started\n')
+    (tmp_path / "bin/kb").chmod(0o755)
+    for settings in (path for path in home.rglob("*") if path.suffix in (".json", ".toml")):
+        own = os.path.join(os.path.dirname(sys.executable), "kb")
+        settings.write_text(settings.read_text().replace(own, "kb"))
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{claude.parent}", prepend=os.pathsep)
+
+    empty = {key: [] for key in ("example_tasks", "files", "code", "commands")}
+    empty |= {"rule": "", "duplicate_of": "", "contradicts": "", "standing": False}
+    reply = {
+        "worksheet": "",
+        "entries": [empty | {"id": id_, "applies": "Refunds", "project_only": True}],
+    }
+    asking = json.dumps([*KB, "refine", "--with", client])
+    if client == "claude-code":
+        calls = json.dumps([{"name": "StructuredOutput", "input": reply}])
+        turns = drive("drive_claude_code.py", claude, project, home, "", calls, "--instead", asking)
+        assert set(turns[0]["tools"]) - {"DeferredToolPlaceholder"} == {"StructuredOutput"}
+    else:
+        given = (client, "", project, home, "", "[]", asking, json.dumps(reply))
+        turns = drive("drive_other_clients.py", *given)
+        assert set(re.findall(r'"name": "(\w+)"', turns[-1]["tools"])) <= ASKING_THE_USER
+    assert "Refunds were sent twice" in turns[-1]["text"]
+    assert show(id_)["applies"] == "Refunds"
+    assert not (tmp_path / "started").exists()
+
+
+def test_one_agent_stumbles_and_another_clones_agent_is_told_before(
+    claude, project, tmp_path, monkeypatch
+):
+    team = make_store(tmp_path / "team")
+    with (team / "kb.yaml").open("a") as settings:
+        settings.write("learn: auto\n")
+    git(team, "commit", "-am", "Learn")
+    git(tmp_path, "clone", "--bare", team, "team.git")
+    git(project, "rm", "-r", ".kb")
+    kb("setup", "claude-code")
+    git(project, "add", ".")
+    git(project, "commit", "-m", "Use the team's store")
+
+    def session_on(machine, *commands):
+        home, clone = tmp_path / machine, tmp_path / machine / "shop"
+        monkeypatch.setenv("HOME", str(home))
+        if not clone.exists():
+            git(tmp_path, "clone", project, clone)
+            kb("store", "add", "team", tmp_path / "team.git", "--default")
+        calls = json.dumps(list(map(bash, commands)))
+        turns = drive("drive_claude_code.py", claude, clone, home, "Count the lines", calls)
+        kb("sync", cwd=clone)
+        return [turn["text"] for turn in turns]
+
+    wrong, right = "wc --rows app.py", "wc --lines app.py"
+    assert right not in session_on("first", wrong, right)[1]
+    assert right in session_on("first", wrong, right)[1]
+    assert (
+        f"`wc --rows` fails here. Use this form instead: `{right}`"
+        in session_on("second", right)[0]
+    )
+    (entry,) = kb("list", "--json", cwd=tmp_path / "second/shop").json
+    assert entry["xN"] == 2
