@@ -1,7 +1,9 @@
-"""Raw output in, the error that it states out. Pure functions, no I/O.
+"""Find the error that a program's output states. These are pure functions, with no I/O.
 
-`lines` reads the output, `shapes` judges each line, `candidates` weighs those that may be errors,
-`causes` finds the lines that explain them, and `key_lines` chooses. `statement` and `subjects`
-reduce each to what tells it from others, and `diagnosis` sums up. `compare` and `quotes` match a
-stored error against a new one.
+`diagnosis.diagnose` is the way in. `excerpt` cuts long output down, `lines` takes off timestamps
+and the like, `shapes` judges each line, `candidates` weighs those that may be errors, and
+`key_lines` chooses among them. `statement`, with `tokens` and `subjects`, reduces each chosen line
+to what tells it from other errors. `compare` says whether two diagnoses are of one error.
+
+`conditions`, `technology` and `words` hold the tables.
 """

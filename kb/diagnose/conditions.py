@@ -347,9 +347,6 @@ deprecation lint loose
     deprecated | deprecationwarning
 """
 
-
-# Match a message against the table of known errors.
-
 ANYWHERE, STACK, LOOSE = "anywhere", "stack", "loose"
 OWN_SLOT, SUBJECT_SLOT, KNOWN_SLOT, LIBRARY_SLOT = _SLOTS = ("_", "{}", "{?}", "{lib}")
 GAP, START = "...", "^"

@@ -1,4 +1,11 @@
-"""Recognise the error that a text states, and give it a category and a severity."""
+"""Diagnose a program's output, and recognise a stored error when it is quoted in new output.
+
+`diagnose` finds the error, and gives it a fingerprint, a category and a severity.
+
+`shares_quoted` needs no rule about what an error looks like, so it finds the few lines that a
+person pasted in a log of any tool. It masks only what changes from run to run: folders, numbers and
+ids.
+"""
 
 from __future__ import annotations
 
@@ -31,6 +38,24 @@ SEVERITY_OF_CATEGORY = {
 }
 _LOCAL_PACKAGE = r"""(?<!\S)(@?[\w./-]+)@"(?:file|link|workspace):"""
 _CRITICAL = ("segfault", "out_of_memory", "memory_corruption", "data_loss")
+
+# The share of a stored error, by weight, that the output must hold. If kb cannot tell which of its
+# lines states the error, any line that is absent may be that one.
+PRESENT, PRESENT_IF_UNREAD = 0.9, 0.97
+TELLING = 2.5  # telling words; fewer may stand in any log
+MAX_WEIGHT = 20  # words of one line: a long command line must not outweigh the message
+MAX_OUTPUT = 1_000_000  # characters, from the end: more would hold up a hook
+MAX_COMPARED = 20  # occurrences of one key line
+LONGEST_PASTE = 600  # characters
+PROBE_WORDS, MAX_PROBES = 3, 3
+
+_FOLDERS = re.compile(r"(?<![\w@.-])(?:[a-z]:|\.{1,2}|~)?(?:[/\\][^\s/\\'\":]+)+(?=[/\\])")
+_WORD = re.compile(r"(?<!\w)(?!m?s\b|v\d)[^\W\d_]\w*")
+
+Stored = tuple[str, Diagnosis]  # an error's text, and its diagnosis
+
+
+# Diagnosing output
 
 
 @lru_cache(maxsize=4)  # a hook diagnoses for the inbox, and then again for recall
@@ -67,55 +92,9 @@ def diagnose(text: str, command: str = "") -> Diagnosis:
     )
 
 
-def _with_own(error: Statement, text: str) -> Statement:
-    """A package that the output shows to come from the project's own folders is no subject."""
-    own = {name.lower() for name in re.findall(_LOCAL_PACKAGE, text)} if '@"' in text else ()
-    return error._replace(
-        subjects=tuple(OWN if name in own else name for name in error.subjects),
-        cause_about=tuple(name for name in error.cause_about if name not in own),
-    )
-
-
-def _fingerprint(keys: list[KeyLine]) -> str:
-    """A checksum of every error stated. Captures that share it are merged, so it errs to differ."""
-    main = keys[0]
-    if not _identifies(main):
-        return ""  # "timed out" may be like another error, but it identifies no mistake
-    stated = [key for key in keys if not (main.shape.located and key.shape.located)]
-    return _checksum(key.statement for key in (main, *stated))
-
-
 def pattern_of(diagnosis: Diagnosis) -> str:
     """A fingerprint of the main error and its cause alone, for telling that it is back."""
     return diagnosis.fingerprint and _checksum(diagnosis.statements[:1])
-
-
-def _checksum(errors: Iterable[Statement]) -> str:
-    data = "\n".join(sorted(set(map(_identity, errors)))).encode(errors="replace")
-    # Two checksums give 64 bits without hashlib, whose import would slow every recall.
-    return f"{zlib.crc32(data):08x}{zlib.crc32(data[::-1]):08x}"
-
-
-def _identifies(key: KeyLine) -> bool:
-    error = key.statement
-    if key.generic or key.guessed or key.passed:
-        return False
-    if key.shape.test or has_telling_type(error) or names_one_error(error.code):
-        return True
-    names_something = bool(key.shape.claim and (error.kept or error.subjects))
-    says = substance(error.words + error.detail + error.cause)
-    if error.condition == NOT_FOUND:
-        return names_something or says >= 3  # "missing files" does not say which
-    return says + is_known(error) + names_something >= 1.5
-
-
-def _identity(error: Statement) -> str:
-    # `KeyError: 'x'` says too little without its name, even though that is the project's own.
-    says_little = substance(error.words) < 2 and not (error.subjects or is_known(error))
-    needs_names = says_little or OWN in error.subjects
-    names = (*error.kept, *map(without_ids, error.names if needs_names else ()))
-    parts = (error.error_type, error.code, *error.words, *error.detail, *error.subjects, *names)
-    return " ".join((error.speaker, *parts, *error.figures, *error.cause, *error.cause_about))
 
 
 def category_of(key: KeyLine, technology: str) -> str:
@@ -150,25 +129,53 @@ def severity_of(key: KeyLine, category: str) -> str:
     return "high" if stopped else SEVERITY_OF_CATEGORY[category]
 
 
-# Whether the lines of a stored error stand in new output, wherever they are.
-#
-# This needs no rule about what an error looks like, so it finds the few lines that a person pasted
-# in a log of any tool. Only what changes from run to run is masked: folders, numbers and ids.
+def _with_own(error: Statement, text: str) -> Statement:
+    """A package that the output shows to come from the project's own folders is no subject."""
+    own = {name.lower() for name in re.findall(_LOCAL_PACKAGE, text)} if '@"' in text else ()
+    return error._replace(
+        subjects=tuple(OWN if name in own else name for name in error.subjects),
+        cause_about=tuple(name for name in error.cause_about if name not in own),
+    )
 
-# The share of a stored error, by weight, that the output must hold. If kb cannot tell which of its
-# lines states the error, any line that is absent may be that one.
-PRESENT, PRESENT_IF_UNREAD = 0.9, 0.97
-TELLING = 2.5  # telling words; fewer may stand in any log
-MAX_WEIGHT = 20  # words of one line: a long command line must not outweigh the message
-MAX_OUTPUT = 1_000_000  # characters, from the end: more would hold up a hook
-MAX_COMPARED = 20  # occurrences of one key line
-LONGEST_PASTE = 600  # characters
-PROBE_WORDS, MAX_PROBES = 3, 3
 
-_FOLDERS = re.compile(r"(?<![\w@.-])(?:[a-z]:|\.{1,2}|~)?(?:[/\\][^\s/\\'\":]+)+(?=[/\\])")
-_WORD = re.compile(r"(?<!\w)(?!m?s\b|v\d)[^\W\d_]\w*")
+def _fingerprint(keys: list[KeyLine]) -> str:
+    """A checksum of every error stated. Captures that share it are merged, so it errs to differ."""
+    main = keys[0]
+    if not _identifies(main):
+        return ""  # "timed out" may be like another error, but it identifies no mistake
+    stated = [key for key in keys if not (main.shape.located and key.shape.located)]
+    return _checksum(key.statement for key in (main, *stated))
 
-Stored = tuple[str, Diagnosis]  # an error's text, and its diagnosis
+
+def _checksum(errors: Iterable[Statement]) -> str:
+    data = "\n".join(sorted(set(map(_identity, errors)))).encode(errors="replace")
+    # Two checksums give 64 bits without hashlib, whose import would slow every recall.
+    return f"{zlib.crc32(data):08x}{zlib.crc32(data[::-1]):08x}"
+
+
+def _identifies(key: KeyLine) -> bool:
+    error = key.statement
+    if key.generic or key.guessed or key.passed:
+        return False
+    if key.shape.test or has_telling_type(error) or names_one_error(error.code):
+        return True
+    names_something = bool(key.shape.claim and (error.kept or error.subjects))
+    says = substance(error.words + error.detail + error.cause)
+    if error.condition == NOT_FOUND:
+        return names_something or says >= 3  # "missing files" does not say which
+    return says + is_known(error) + names_something >= 1.5
+
+
+def _identity(error: Statement) -> str:
+    # `KeyError: 'x'` says too little without its name, even though that is the project's own.
+    says_little = substance(error.words) < 2 and not (error.subjects or is_known(error))
+    needs_names = says_little or OWN in error.subjects
+    names = (*error.kept, *map(without_ids, error.names if needs_names else ()))
+    parts = (error.error_type, error.code, *error.words, *error.detail, *error.subjects, *names)
+    return " ".join((error.speaker, *parts, *error.figures, *error.cause, *error.cause_about))
+
+
+# Finding the lines of a stored error in new output
 
 
 class Output:

@@ -33,6 +33,17 @@ _SAFE_SPACE = (
     r"(?i)(?<![:=\s])(?<!bearer)(?<!basic)(?<!token)(?<!word)(?<!secret)(?<!key) (?![:=\s])"
 )
 
+_NEARBY_LINES = 100  # lines on either side that may show a line to be part of a secret
+
+
+def safe_excerpt(output: str, limit: int = 8192) -> str:
+    """The part of raw output around its key lines, without secrets."""
+    check_output(len(output))
+    if len(output) > _REDACTED_WHOLE:
+        output = sample(output)
+    # Before the cut, which may part a value from its name; and after, since cleaning joins text.
+    return redact(excerpt(redact(output), limit)).strip("\n").rstrip()
+
 
 def excerpt(text: str, limit: int = 8192) -> str:
     """At most `limit` characters of the text, without colour codes, around its key lines.
@@ -56,24 +67,6 @@ def excerpt(text: str, limit: int = 8192) -> str:
             break
         kept.add(number)
     return "\n".join(_with_gaps(rows, kept))
-
-
-def _by_interest(count: int, centres: list[int]) -> Iterator[int]:
-    """Line numbers: the key lines, then ever wider around them and back from the end."""
-    for distance in range(count):
-        around = centres if distance < 8 else centres[:1]
-        numbers = [centre + side * distance for centre in around for side in (1, -1)]
-        if distance < 8 or not centres:
-            numbers.append(count - 1 - distance)
-        yield from (number for number in numbers if 0 <= number < count)
-
-
-def _with_gaps(rows: list[str], kept: set[int]) -> Iterator[str]:
-    for number, row in enumerate(rows):
-        if number in kept:
-            yield row
-        elif not number or number - 1 in kept:
-            yield GAP
 
 
 def sample(text: str) -> str:
@@ -100,6 +93,24 @@ def short_lines(text: str, width: int) -> Iterator[str]:
             continue
         for part in unescape(line).split("\n"):
             yield from _wrapped(part, width)
+
+
+def _by_interest(count: int, centres: list[int]) -> Iterator[int]:
+    """Line numbers: the key lines, then ever wider around them and back from the end."""
+    for distance in range(count):
+        around = centres if distance < 8 else centres[:1]
+        numbers = [centre + side * distance for centre in around for side in (1, -1)]
+        if distance < 8 or not centres:
+            numbers.append(count - 1 - distance)
+        yield from (number for number in numbers if 0 <= number < count)
+
+
+def _with_gaps(rows: list[str], kept: set[int]) -> Iterator[str]:
+    for number, row in enumerate(rows):
+        if number in kept:
+            yield row
+        elif not number or number - 1 in kept:
+            yield GAP
 
 
 def _wrapped(line: str, width: int) -> Iterator[str]:
@@ -159,18 +170,7 @@ def _whole_words(text: str, start: int, end: int) -> str:
     return piece
 
 
-def safe_excerpt(output: str, limit: int = 8192) -> str:
-    """The part of raw output around its key lines, without secrets."""
-    check_output(len(output))
-    if len(output) > _REDACTED_WHOLE:
-        output = sample(output)
-    # Before the cut, which may part a value from its name; and after, since cleaning joins text.
-    return redact(excerpt(redact(output), limit)).strip("\n").rstrip()
-
-
-# The lines of an output that whoever captures it points at.
-
-_NEARBY_LINES = 100  # lines on either side that may show a line to be part of a secret
+# Lines that the person who captures an error points at
 
 
 def pointed_lines(output: str, pointers: Iterable[str | int]) -> str:

@@ -1,6 +1,8 @@
-"""Turn what a program wrote to a terminal into what a person saw there.
+"""A first look at output: removing colour codes, and telling whether it shows a failure.
 
-Apart from `lines.py`, whose patterns the hook after a successful command has no time to compile.
+A command may fail and still exit 0, as it does behind `| tail`. So the hook after every piped
+command runs this. To stay quick, it imports none of the rules of a diagnosis, and compiles a
+pattern only when it is needed.
 """
 
 from __future__ import annotations
@@ -15,19 +17,6 @@ _UNSEEN = (
     r"|\[\d{1,2}(?:;\d{1,3}){0,4}m(?!s?\])"
     r"|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufeff\ud800-\udfff]"
 )
-
-
-def clean(text: str) -> str:
-    """Remove colour codes and control characters, and end every line with a line feed."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    is_plain = "[" not in text and text.replace("\n", "").isprintable()
-    return text if is_plain else re.sub(_UNSEEN, "", text)
-
-
-# Whether output shows a failure although the command exited 0, as it does behind `| tail`.
-#
-# The hook after every piped command runs this, so it imports none of the rules of a diagnosis,
-# and compiles a pattern only when it is needed.
 
 TAIL = 16_000  # characters: a failed run ends with its failure
 SHORT = 1_500  # characters: a program that refuses to start says little
@@ -76,6 +65,13 @@ _SUCCESS = r"""(?mx)^[ ]{0,8}(?:
       [=\ ]*(?:Tests:?\ +)?\d+\ pass(?:ed|ing)?\b | 0\ fail | [\#ℹ]\ fail\ 0 | test\ result:\ ok
     | OK\b | ok\s | (?:---\ )?PASS\b | \(pass\) | ✓\s | (?:\[INFO\]\ )?BUILD\ SUCCESS | Successfully
 )"""
+
+
+def clean(text: str) -> str:
+    """Remove colour codes and control characters, and end every line with a line feed."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    is_plain = "[" not in text and text.replace("\n", "").isprintable()
+    return text if is_plain else re.sub(_UNSEEN, "", text)
 
 
 def states_failure(output: str) -> bool:

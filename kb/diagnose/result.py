@@ -23,7 +23,7 @@ class Statement(NamedTuple):
     subjects: tuple[str, ...] = ()  # the package, command or service that it is about
     error_type: str = ""
     code: str = ""
-    condition: str = ""  # a row of tables/conditions.py
+    condition: str = ""  # a row of the table in conditions.py
     speaker: str = ""  # the program that put its name before the message
     cause: tuple[str, ...] = ()  # the stems of what the output gives as its cause
     cause_about: tuple[str, ...] = ()  # the subjects and codes of that cause

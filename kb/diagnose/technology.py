@@ -1,4 +1,4 @@
-"""The technologies that kb recognises.
+"""Tell which technology an error comes from, by a table of those that kb recognises.
 
 A row is `name kind stack`, then `commands:` that run it and `cues:` that its output contains, in
 lower case and parted by `|`. The stack is the language that the tool serves, or the tool itself.
@@ -226,9 +226,6 @@ OTHER_NAMES = {
     "helm": "kubernetes",
     "uv": "pip",
 }
-
-
-# Tell which technology an error comes from.
 
 _LAUNCHERS = ("npm", "make")  # they mostly run something else
 _STATIC_KINDS = ("linter", "checker")  # often just an earlier step in the same log

@@ -1,4 +1,4 @@
-"""Words with a special part in an error message."""
+"""The lists of words and names that the rules of a diagnosis consult."""
 
 
 def word_set(text: str) -> frozenset[str]:

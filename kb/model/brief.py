@@ -1,4 +1,8 @@
-"""Which rules start an agent session, and how many fit. The hook and the sweep both ask here."""
+"""The brief: the rules that start an agent's session, and how many of them fit.
+
+The hook at a session's start and `kb sweep` both ask here, so they agree on what is left out. `kb
+brief --write` keeps the same rules in a marked block of a file such as AGENTS.md.
+"""
 
 from __future__ import annotations
 
@@ -13,6 +17,18 @@ from kb.model.upkeep import Finding
 ROOM = 3300  # characters for rules. The rest of a hook's message is for its frame and warnings.
 RULE_LENGTH = 400
 _MARKS = len("- (critical, x1000, from ) [:]\n")  # the most that a line adds to a rule's parts
+
+START = "<!-- kb:start -->"
+END = "<!-- kb:end -->"
+_HEADING = (
+    "## Known mistakes",
+    "",
+    "Kept by `kb brief --write`. `kb show ID` gives the detail.",
+    "",
+)
+
+
+# Which rules fit
 
 
 class Rule(NamedTuple):
@@ -79,16 +95,7 @@ def _size(rule: Rule) -> int:
     return _MARKS + len(text) + 3 * sum(map(text.count, "<＜﹤"))
 
 
-# The block that `kb brief --write` keeps current inside somebody else's file.
-
-START = "<!-- kb:start -->"
-END = "<!-- kb:end -->"
-_HEADING = (
-    "## Known mistakes",
-    "",
-    "Kept by `kb brief --write`. `kb show ID` gives the detail.",
-    "",
-)
+# The block that `kb brief --write` keeps in a file
 
 
 def with_block(text: str, entries: Sequence[Entry]) -> str:

@@ -1,4 +1,9 @@
-"""How an entry changed, in a reviewer's words."""
+"""One change to an entry: describing it to a reviewer, undoing it, and proposing it.
+
+An undo must leave all that was given since. That is not plain from the file: a later capture that
+gives a tag which the entry already has changes nothing in it. So that capture's event lists a short
+hash of each thing that it `gave`, and undoing an earlier one leaves those things alone.
+"""
 
 from __future__ import annotations
 
@@ -31,6 +36,26 @@ _TOLD_APART = (
     *("rule", "guards", "severity", "status", "archive_reason", "merged_into", "xN"),
     *("confidence", "history", "importance", "first_seen", "last_seen"),
 )
+
+_REPLAYED = ("history", *Tally._fields)
+_OF_THE_LAST_EVENT = ("status", "archive_reason", "last_seen")
+
+# What a Proposal may ask for.
+ADD = "add"  # a new lesson; a sighting if it turns out to be known
+WORKAROUND = "workaround"  # the same, but `id` is the name that every clone gives it
+SEEN = "seen"  # a known lesson has come up again
+REFINE = "refine"  # a better rule, or a scope
+RULE = "rule"  # one of the rules that a draft holds
+DROP = "drop"  # a draft holds none
+MERGE = "merge"  # `id` says what `other` says
+CONTRADICTS = "contradicts"  # `id` says the opposite of `other`
+
+HIDDEN = "…"  # for what is left out of a workaround that nobody has read
+
+_RULE_WORDS = range(3, 61)
+
+
+# Describing a change
 
 
 class Difference(NamedTuple):
@@ -87,14 +112,7 @@ def _guards(entry: Entry | None) -> list[str]:
     return [f"{action_of(guard, entry.severity)} on {describe(guard)}" for guard in entry.guards]
 
 
-# Take one change out of an entry, and leave all that was given since.
-#
-# A recurrence that gives a tag which the entry already has changes nothing in the file. So its
-# event lists a short hash of each thing that it `gave`, and undoing an earlier one leaves those
-# alone.
-
-_REPLAYED = ("history", *Tally._fields)
-_OF_THE_LAST_EVENT = ("status", "archive_reason", "last_seen")
+# Undoing a change
 
 
 def marks_of(given: Mapping[str, Any]) -> str:
@@ -184,20 +202,7 @@ def _with_every_wording(entry: Entry, before: Entry, now: Entry) -> Entry:
     return entry
 
 
-# A change to the store that learning suggests, and a person or a setting accepts.
-
-ADD = "add"  # a new lesson; a sighting if it turns out to be known
-WORKAROUND = "workaround"  # the same, but `id` is the name that every clone gives it
-SEEN = "seen"  # a known lesson has come up again
-REFINE = "refine"  # a better rule, or a scope
-RULE = "rule"  # one of the rules that a draft holds
-DROP = "drop"  # a draft holds none
-MERGE = "merge"  # `id` says what `other` says
-CONTRADICTS = "contradicts"  # `id` says the opposite of `other`
-
-HIDDEN = "…"  # for what is left out of a workaround that nobody has read
-
-_RULE_WORDS = range(3, 61)
+# Proposing a change
 
 
 class Proposal(NamedTuple):

@@ -39,10 +39,6 @@ def same_wording(key: str, one: str, other: str) -> bool:
     return _as_sentence(one) == _as_sentence(other)
 
 
-def _as_sentence(text: str) -> list[str]:
-    return (text[:1].lower() + re.sub(r"(?<=\w)[.!]$", "", text[1:])).split()
-
-
 def outcomes_conflict(stored: Entry, reported: Entry) -> bool:
     """Whether one says that the approach works and the other that it does not."""
     outcome = stored.outcome or ("success" if stored.fix else "")
@@ -97,19 +93,6 @@ def with_dead_end(entry: Entry, tried: str, result: str = "") -> Entry:
     return entry._replace(failed_approaches=(*entry.failed_approaches, DeadEnd(tried, result)))
 
 
-def _with_fix_of(entry: Entry, other: Entry) -> Entry:
-    if other.outcome == "failure":  # a failure never overwrites a working fix
-        outcome = entry.outcome or ("" if entry.fix else "failure")
-        return with_dead_end(entry._replace(outcome=outcome), other.fix, "reported as a failure")
-    if other.outcome == "success" and entry.outcome in ("failure", "partial"):
-        return with_better_fix(entry._replace(outcome="success"), other.fix or entry.fix)
-    entry = entry._replace(outcome=entry.outcome or other.outcome, fix=entry.fix or other.fix)
-    known = (entry.fix, *entry.alternatives)
-    if other.fix and not any(same_wording("fix", other.fix, fix) for fix in known):
-        return entry._replace(alternatives=(*entry.alternatives, other.fix))
-    return entry
-
-
 def key_value(kind: str, text: str) -> str:
     """A topic, title, rule or fingerprint in the form in which it is compared."""
     if kind == "error":
@@ -157,7 +140,24 @@ def id_seed(entry: Entry, key_line: str, project: str = "") -> str:
     return "\n".join((key_line, visibility, entry.group, project)).rstrip("\n")
 
 
-# Whom an entry is for: the few facts, kept beside each guard and cue, that decide who gets it.
+def _as_sentence(text: str) -> list[str]:
+    return (text[:1].lower() + re.sub(r"(?<=\w)[.!]$", "", text[1:])).split()
+
+
+def _with_fix_of(entry: Entry, other: Entry) -> Entry:
+    if other.outcome == "failure":  # a failure never overwrites a working fix
+        outcome = entry.outcome or ("" if entry.fix else "failure")
+        return with_dead_end(entry._replace(outcome=outcome), other.fix, "reported as a failure")
+    if other.outcome == "success" and entry.outcome in ("failure", "partial"):
+        return with_better_fix(entry._replace(outcome="success"), other.fix or entry.fix)
+    entry = entry._replace(outcome=entry.outcome or other.outcome, fix=entry.fix or other.fix)
+    known = (entry.fix, *entry.alternatives)
+    if other.fix and not any(same_wording("fix", other.fix, fix) for fix in known):
+        return entry._replace(alternatives=(*entry.alternatives, other.fix))
+    return entry
+
+
+# Whom an entry is for
 
 
 def audience_of(entry: Entry) -> dict[str, Any]:

@@ -1,4 +1,7 @@
-"""What is wrong with a scope, as far as the entry alone can show."""
+"""An entry's scope: the files, pieces of code and commands that it says it applies to.
+
+Each of those is a "cue". A hook shows the entry's rule when a tool call meets one.
+"""
 
 from __future__ import annotations
 
@@ -15,24 +18,6 @@ from kb.model.ids import handle_of
 from kb.model.merge import audience_of
 
 SHORTEST_CODE = 3
-
-
-def scope_faults(entry: Entry) -> Iterator[tuple[str, str]]:
-    """Each as the key at fault and a message."""
-    for pattern in entry.files:
-        if not pattern.strip("*/."):
-            yield "files", f"`{pattern}` covers every file. Narrow it, or set `standing: true`."
-    for snippet in entry.code:
-        if len(snippet.strip()) < SHORTEST_CODE:
-            yield "code", f"`{snippet}` is too short to be a warning sign, so it is ignored."
-    if entry.project_only and not entry.project:
-        yield "project_only", "It names no project, so it is shown everywhere. Set `project`."
-    for written in entry.extra:
-        if (key := known_key(written)) in SCOPE_FLAGS:
-            yield key, f"`{written}` is neither true nor false, so it has no effect."
-
-
-# An entry's cues: the files, code and commands that its scope names.
 
 
 class Cue(NamedTuple):
@@ -58,3 +43,18 @@ def rule_of(entry: Entry) -> dict[str, Any]:
     about = {key: getattr(entry, key) for key in ("id", "severity", "xN")}
     about |= {"handle": handle_of(entry.id), "audience": audience_of(entry)}
     return about | {"title": entry.name, "rule": entry.advice}
+
+
+def scope_faults(entry: Entry) -> Iterator[tuple[str, str]]:
+    """Each as the key at fault and a message."""
+    for pattern in entry.files:
+        if not pattern.strip("*/."):
+            yield "files", f"`{pattern}` covers every file. Narrow it, or set `standing: true`."
+    for snippet in entry.code:
+        if len(snippet.strip()) < SHORTEST_CODE:
+            yield "code", f"`{snippet}` is too short to be a warning sign, so it is ignored."
+    if entry.project_only and not entry.project:
+        yield "project_only", "It names no project, so it is shown everywhere. Set `project`."
+    for written in entry.extra:
+        if (key := known_key(written)) in SCOPE_FLAGS:
+            yield key, f"`{written}` is neither true nor false, so it has no effect."

@@ -1,4 +1,8 @@
-"""The rules that keep a store small: the hot list, graduation, and what a sweep reports."""
+"""The rules that keep a store small and current: which entries retire, and what a sweep reports.
+
+The "hot list" is the entries that may go in the brief. An entry "graduates" out of it when nobody
+has met the mistake or its rule for a while.
+"""
 
 from __future__ import annotations
 
@@ -21,6 +25,8 @@ FIX_SAFE = "kb sweep --fix-safe"
 TO_AUTOMATE = "unprevented"
 _MOST_TO_AUTOMATE = 5
 _SIGNS_OF_LIFE = (*OCCURRENCES, "worked", "failed", "bettered", "restored")
+
+_MOST_PROPOSALS = 5
 
 
 class Finding(NamedTuple):
@@ -51,10 +57,6 @@ def last_active(entry: Entry, today: date, last_shown: str = "") -> str:
 def latest_day(days: Iterable[str], today: date) -> str:
     """A day in the future came from a wrong clock, and does not count."""
     return max((day for day in days if day <= _last_plausible_day(today)), default="")
-
-
-def _last_plausible_day(today: date) -> str:
-    return (today + CLOCK_SLACK).isoformat()
 
 
 def days_since(day: str, today: date) -> int:
@@ -107,13 +109,6 @@ def plan_merges(groups: Iterable[list[str]], entries: Mapping[str, Entry]) -> di
     return merges
 
 
-def _may_be_joined(one: Entry, other: Entry) -> bool:
-    is_disputed = one.is_withdrawn or other.is_withdrawn or contradict(one, other)
-    share_only_a_title = same_wording("title", one.name, other.name) and are_namesakes(one, other)
-    is_apart = share_only_a_title or are_kept_apart(one, other)
-    return may_be_one(one, other) and not is_disputed and not is_apart
-
-
 def contradiction(one: Entry, other: Entry) -> Finding:
     """The command withdraws the older rule, which is the likelier to be out of date."""
     older, newer = sorted((one, other), key=_age)
@@ -123,11 +118,6 @@ def contradiction(one: Entry, other: Entry) -> Finding:
     )
     withdraw = kb_command("archive", older.id, "--wrong")
     return Finding("contradiction", [older.id, newer.id], message, withdraw)
-
-
-def _age(entry: Entry) -> tuple[str, str, str]:
-    started = entry.history[0].time if entry.history else ""
-    return entry.first_seen or "9999", started, entry.id
 
 
 def findings_for(entry: Entry, settings: Settings, today: date, last_use: str) -> Iterator[Finding]:
@@ -206,9 +196,23 @@ def to_automate(entries: Iterable[Entry]) -> Iterator[Finding]:
         yield Finding(TO_AUTOMATE, [entry.id], message, mend)
 
 
-# What to call the files of a pattern, once they have moved.
+def _last_plausible_day(today: date) -> str:
+    return (today + CLOCK_SLACK).isoformat()
 
-_MOST_PROPOSALS = 5
+
+def _may_be_joined(one: Entry, other: Entry) -> bool:
+    is_disputed = one.is_withdrawn or other.is_withdrawn or contradict(one, other)
+    share_only_a_title = same_wording("title", one.name, other.name) and are_namesakes(one, other)
+    is_apart = share_only_a_title or are_kept_apart(one, other)
+    return may_be_one(one, other) and not is_disputed and not is_apart
+
+
+def _age(entry: Entry) -> tuple[str, str, str]:
+    started = entry.history[0].time if entry.history else ""
+    return entry.first_seen or "9999", started, entry.id
+
+
+# New patterns for files that have moved
 
 
 def renamed_patterns(pattern: str, moves: Mapping[str, str]) -> list[str]:

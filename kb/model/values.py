@@ -1,4 +1,9 @@
-"""Turn values as people write them into kb's types. Each function raises InvalidData."""
+"""Values on their way in and out of kb.
+
+Each `to_...` function turns what a person wrote into one of kb's types, or raises InvalidData:
+`to_count("x3")` is 3. `as_json` turns a result into plain JSON, and `Problem` reports a file that
+has a bad value.
+"""
 
 from __future__ import annotations
 
@@ -56,6 +61,9 @@ _TIME_OF_DAY = r"""
 """
 _ZONE_OFFSET = r"(?<=\s)[+-]\d{4}$"  # git puts it after the year
 _DATE_HINT = "Write it as YYYY-MM-DD."
+
+
+# Reading values
 
 
 def to_text(value: object) -> str:
@@ -139,6 +147,17 @@ def to_date(value: object) -> str:
         raise InvalidData(f"{_quoted(text)} is not a date.", _DATE_HINT) from None
 
 
+def as_json(value: Any) -> Any:
+    """Any result, or collection of results, as plain JSON values."""
+    if hasattr(value, "as_dict"):
+        return value.as_dict()
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {key: as_json(item) for key, item in value.items()}
+    return [as_json(item) for item in value] if isinstance(value, list | tuple) else value
+
+
 def _year_month_day(text: str) -> tuple[int, int, int]:
     if match := re.match(r"(\d{4})[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)(?!\d)", text):
         return int(match[1]), int(match[2]), int(match[3])
@@ -190,18 +209,7 @@ def _quoted(value: object) -> str:
     return repr(one_line(to_text(value), 60))
 
 
-def as_json(value: Any) -> Any:
-    """Any result, or collection of results, as plain JSON values."""
-    if hasattr(value, "as_dict"):
-        return value.as_dict()
-    if hasattr(value, "_asdict"):
-        value = value._asdict()
-    if isinstance(value, dict):
-        return {key: as_json(item) for key, item in value.items()}
-    return [as_json(item) for item in value] if isinstance(value, list | tuple) else value
-
-
-# A fault in one of a store's files.
+# Reporting results and faults
 
 
 class Problem(NamedTuple):

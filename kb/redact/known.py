@@ -1,7 +1,10 @@
-"""Secrets that are known by their value: those in the environment and in `.env*` files.
+"""What is private on this machine: the secrets in its environment, and people's personal data.
 
-They belong to the process and not to one request, so that no write can forget to ask for them.
-Each request adds those of its own variables and project, the first time that text is redacted.
+The secrets are the values of variables and `.env*` files. They belong to the process and not to one
+request, so that no write can forget to ask for them. Each request adds those of its own variables
+and project, the first time that text is redacted.
+
+Personal data is e-mail addresses, card numbers and home folders in a tool's output.
 """
 
 from __future__ import annotations
@@ -22,7 +25,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-
 _SHORTEST_VALUE = 6
 _LONGEST_WORD = 13  # "administrator"; a longer run of letters is a passphrase
 _SHORTEST_OPAQUE = 20
@@ -36,6 +38,26 @@ _ASSIGNMENT = (
 
 _values: frozenset[str] = frozenset()
 _reading = _thread.allocate_lock()  # a server answers on several threads
+
+_ADDRESS = (
+    r"(?P<name>\b(?:[A-Z][a-z]{1,20} ){1,3}<)?(?<![\w.+-])(?P<user>[\w.+-]{1,64}+)(?:@|%40)"
+    r"(?P<host>(?:[\w-]{1,63}+\.){1,8}[A-Za-z]{2,24})\b"
+)
+# A package's version, an image's scale, and a unit of systemd.
+_NOT_A_HOST = r"v?\d+\.\d.*|\dx\..*|.*\.(?:service|socket|timer|js|ts|json|tgz)"
+_CARD = (
+    r"(?<![\w.-])(?:(?:4\d|5[1-5]|2[2-7]|35|6\d)\d\d(?:[ -]?\d{4}){3}"
+    r"|3[04678]\d\d[ -]?\d{6}[ -]?\d{4,5})(?![\w-])"
+)
+# Not after a host or an HTTP method, where `/home/...` is a page.
+_HOME = (
+    r"(?:(?<![\w.~/-])|(?<=file://))(?<!GET )(?<!POST )(?:/var|/mnt/[a-z]|/[a-z])?/(?:home|Users)/"
+    r"[\w@-]+(?:\.[\w@-]+)*"
+    r"|\b[A-Za-z]:[\\/]+Users[\\/]+(?:[\w. -]{1,40}(?=[\\/])|[\w.-]+)"
+)
+
+
+# Secrets in the environment
 
 
 def known_values() -> frozenset[str]:
@@ -133,24 +155,7 @@ def _assignments(path: str) -> Iterator[tuple[str, str]]:
             yield name, unescaped or single or bare.partition(" #")[0].strip()
 
 
-# Personal data in a tool's output: e-mail addresses, card numbers and home folders.
-
-_ADDRESS = (
-    r"(?P<name>\b(?:[A-Z][a-z]{1,20} ){1,3}<)?(?<![\w.+-])(?P<user>[\w.+-]{1,64}+)(?:@|%40)"
-    r"(?P<host>(?:[\w-]{1,63}+\.){1,8}[A-Za-z]{2,24})\b"
-)
-# A package's version, an image's scale, and a unit of systemd.
-_NOT_A_HOST = r"v?\d+\.\d.*|\dx\..*|.*\.(?:service|socket|timer|js|ts|json|tgz)"
-_CARD = (
-    r"(?<![\w.-])(?:(?:4\d|5[1-5]|2[2-7]|35|6\d)\d\d(?:[ -]?\d{4}){3}"
-    r"|3[04678]\d\d[ -]?\d{6}[ -]?\d{4,5})(?![\w-])"
-)
-# Not after a host or an HTTP method, where `/home/...` is a page.
-_HOME = (
-    r"(?:(?<![\w.~/-])|(?<=file://))(?<!GET )(?<!POST )(?:/var|/mnt/[a-z]|/[a-z])?/(?:home|Users)/"
-    r"[\w@-]+(?:\.[\w@-]+)*"
-    r"|\b[A-Za-z]:[\\/]+Users[\\/]+(?:[\w. -]{1,40}(?=[\\/])|[\w.-]+)"
-)
+# Personal data
 
 
 def without_personal_data(text: str) -> str:

@@ -1,10 +1,12 @@
-"""Upkeep that nobody asks for: starting one of kb/jobs.py, and deleting caches of no more use."""
+"""Keep the catalogs current: at once if there is time, and otherwise in a background job.
+
+Hooks, commands and the server all open their catalogs here. The jobs themselves are in kb/jobs.py.
+The hook before each tool call loads this module, so it must stay quick to import.
+"""
 
 from __future__ import annotations
 
 import os
-import shutil
-import subprocess
 import sys
 from contextlib import suppress
 
@@ -23,76 +25,6 @@ if TYPE_CHECKING:
 
     Opened = TypeVar("Opened", bound=Reader)
 
-
-_UNOWNED_SECONDS = 30 * 86_400
-
-
-def start_sync(env: Environment) -> None:
-    _start("sync", env, GIT_TERMINAL_PROMPT="0")
-
-
-def catch_up(env: Environment, store_path: str = "") -> None:
-    """Have the catalogs and indexes built, unless that is under way."""
-    selected = {"KB_STORE": store_path} if store_path else {}
-    with swallowing(env, "start indexing", OSError), suppress(Busy):
-        with locked(indexing_lock(env), wait=0):
-            pass
-        _start("index", env, **selected)
-
-
-def indexing_lock(env: Environment) -> str:
-    """The folder that a job locks while it builds the caches of the stores in reach of `cwd`."""
-    cwd = os.path.realpath(env.cwd)
-    folder = env.user_dir("CACHE", "indexing", folder_key(cwd))
-    make_cache_folder(folder, cwd)
-    return folder
-
-
-def remove_abandoned_caches(env: Environment) -> None:
-    """Delete the caches of the stores and worktrees that have been removed.
-
-    Work that waits for a commit is in local state, which this never touches.
-    """
-    root = env.user_dir("CACHE")
-    folders = [*_subfolders(f"{root}/stores"), *_subfolders(f"{root}/indexing")]
-    # What a store reads of other worktrees is cached inside its own folder.
-    inner = [each for folder in folders for each in _subfolders(folder)]
-    for folder in (*(each for each in inner if os.path.exists(f"{each}/{OWNER_FILE}")), *folders):
-        with suppress(OSError):  # it is read-only, or another process is at the same work
-            if _is_abandoned(folder, env):
-                shutil.rmtree(folder)
-
-
-def _subfolders(folder: str) -> list[str]:
-    with suppress(OSError), os.scandir(folder) as items:
-        return [item.path for item in items if item.is_dir(follow_symlinks=False)]
-    return []
-
-
-def _is_abandoned(cache: str, env: Environment) -> bool:
-    try:
-        with open(os.path.join(cache, OWNER_FILE), "rb") as file:
-            return not os.path.isdir(file.read())
-    except FileNotFoundError:  # an earlier kb noted no owner
-        return env.seconds() - os.path.getmtime(cache) > _UNOWNED_SECONDS
-
-
-def _start(job: str, env: Environment, **variables: str) -> None:
-    subprocess.Popen(
-        [sys.executable, "-P", "-m", "kb.jobs", job],  # -P: never import a project's `kb` folder
-        cwd=env.cwd if os.path.isdir(env.cwd) else None,
-        env={**env.variables, **variables},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
-
-
-# Open the catalogs of the stores in reach. Hooks, commands and the server all come this way.
-#
-# The hook before each tool call loads this, so it imports only the standard library.
-
 _PROBLEMS_LISTED = 5
 _MEANWHILE = "Rules and known fixes may be missing"
 _STILL_READING = f"Entries are still being read in the background. {_MEANWHILE} until that ends."
@@ -100,6 +32,11 @@ _NO_CACHE = (
     f"There are too many entries to read without a cache. {_MEANWHILE}. "
     "Tell the user to set XDG_CACHE_HOME to a folder that can be written."
 )
+
+_UNOWNED_SECONDS = 30 * 86_400
+
+
+# Opening the catalogs
 
 
 def catalogs_in_reach(
@@ -151,3 +88,72 @@ def leave_to_a_job(stores: Stores, catalogs: Iterable[Reader]) -> str:
         return _NO_CACHE
     catch_up(stores.env, stores.selected.path if stores.selected else "")
     return _STILL_READING
+
+
+# Background jobs and old caches
+
+
+def start_sync(env: Environment) -> None:
+    _start("sync", env, GIT_TERMINAL_PROMPT="0")
+
+
+def catch_up(env: Environment, store_path: str = "") -> None:
+    """Have the catalogs and indexes built, unless that is under way."""
+    selected = {"KB_STORE": store_path} if store_path else {}
+    with swallowing(env, "start indexing", OSError), suppress(Busy):
+        with locked(indexing_lock(env), wait=0):
+            pass
+        _start("index", env, **selected)
+
+
+def indexing_lock(env: Environment) -> str:
+    """The folder that a job locks while it builds the caches of the stores in reach of `cwd`."""
+    cwd = os.path.realpath(env.cwd)
+    folder = env.user_dir("CACHE", "indexing", folder_key(cwd))
+    make_cache_folder(folder, cwd)
+    return folder
+
+
+def remove_abandoned_caches(env: Environment) -> None:
+    """Delete the caches of the stores and worktrees that have been removed.
+
+    Work that waits for a commit is in local state, which this never touches.
+    """
+    root = env.user_dir("CACHE")
+    folders = [*_subfolders(f"{root}/stores"), *_subfolders(f"{root}/indexing")]
+    # What a store reads of other worktrees is cached inside its own folder.
+    inner = [each for folder in folders for each in _subfolders(folder)]
+    for folder in (*(each for each in inner if os.path.exists(f"{each}/{OWNER_FILE}")), *folders):
+        with suppress(OSError):  # it is read-only, or another process is at the same work
+            if _is_abandoned(folder, env):
+                import shutil  # slow to load, and a cache is seldom abandoned
+
+                shutil.rmtree(folder)
+
+
+def _subfolders(folder: str) -> list[str]:
+    with suppress(OSError), os.scandir(folder) as items:
+        return [item.path for item in items if item.is_dir(follow_symlinks=False)]
+    return []
+
+
+def _is_abandoned(cache: str, env: Environment) -> bool:
+    try:
+        with open(os.path.join(cache, OWNER_FILE), "rb") as file:
+            return not os.path.isdir(file.read())
+    except FileNotFoundError:  # an earlier kb noted no owner
+        return env.seconds() - os.path.getmtime(cache) > _UNOWNED_SECONDS
+
+
+def _start(job: str, env: Environment, **variables: str) -> None:
+    import subprocess  # slow to load, and most runs of a hook start no job
+
+    subprocess.Popen(
+        [sys.executable, "-P", "-m", "kb.jobs", job],  # -P: never import a project's `kb` folder
+        cwd=env.cwd if os.path.isdir(env.cwd) else None,
+        env={**env.variables, **variables},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )

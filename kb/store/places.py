@@ -25,10 +25,11 @@ if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
     from typing import Any
 
-
 CLOCK_TICK = 0.012  # of the clock that dates files
-SPARES_FILE = "spares.json"  # in a queue's folder; see write/spares.py
+SPARES_FILE = "spares.json"  # in a queue's folder; see write/recovery.py
 OWNER_FILE = "owner"  # in a cache's folder: the path of the folder that the cache is about
+
+QUEUE_FILE = "queue.jsonl"
 
 
 class Store:
@@ -169,11 +170,6 @@ def store_at(folder: str, env: Environment) -> Store | None:
 def store_holding(path: str, env: Environment) -> Store | None:
     """The nearest store at or above a path."""
     return next((store for folder in ancestors(path) if (store := store_at(folder, env))), None)
-
-
-# Adding to the local queue of usage. A hook that shows a rule does so, and so this is light.
-
-QUEUE_FILE = "queue.jsonl"
 
 
 def append_usage(

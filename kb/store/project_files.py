@@ -18,10 +18,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-
 MOST_NAMES = 20_000  # that a hook has time to look at
 # Large, and not the project's own. A pattern that names one is still looked for inside it.
 _FOREIGN_FOLDERS = frozenset((".git", "node_modules", ".venv", "venv", ".tox", "__pycache__"))
+
+_MOST_BYTES = 5_000_000
+
+
+# The files that a scope names
 
 
 def missing_files(patterns: Iterable[str], root: str, most_names: int = MOST_NAMES) -> list[str]:
@@ -110,9 +114,7 @@ def _items_in(folder: str) -> list[os.DirEntry[str]]:
         return []
 
 
-# Whether the tests, lint rules and files that entries name are still in their repository.
-
-_MOST_BYTES = 5_000_000
+# The tests and lint rules that prevent a mistake
 
 
 class Preventions:

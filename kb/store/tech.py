@@ -1,4 +1,6 @@
-"""What shows that a project uses each `tech` of the starter pack. `tech.py` looks for it.
+"""Whether a project uses a technology, so that hooks bring up only the starter entries that apply.
+
+It is told from the project's files, since a hook has no time for git. SIGNS has, for each `tech`:
 
 marks     Globs for a name in one of the project's folders; for `npm:NAME`, a package in a
           package.json; or for `dep:WORD`, a word in such a package's name or in another manifest.
@@ -121,9 +123,6 @@ SIGNS = {
         "output": r"\bTS\d{4,5}:",
     },
 }
-
-
-# Whether a project uses a technology, told from its files without git, as a hook must.
 
 _MAX_DEPTH = 3  # apps/api/prisma, or infra/envs/prod
 _MAX_FOLDERS = 300

@@ -1,4 +1,8 @@
-"""The SQLite file behind a catalog. It is only a cache: any fault in it is mended, not raised."""
+"""The SQLite file behind a catalog, and the stamps that tell whether it is out of date.
+
+It is only a cache, so any fault in it is mended and not raised. A file's stamp is a number made of
+its size, times and inode, which any write changes. Every hook loads this, so it imports little.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +20,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from typing import Any
-
 
 # Raise the number when the tables or their rows change. Hooks go by this name alone.
 CATALOG_FILE = f"catalog-20-{__version__}.sqlite"
@@ -130,9 +133,7 @@ def _connect(path: str, wait: float) -> sqlite3.Connection:
     return connection
 
 
-# Notice changed files without reading them. Every hook runs this, so it imports almost nothing.
-#
-# A file's stamp is a number made of its size, times and inode, which any write changes.
+# Noticing changed files without reading them
 
 
 def take_stamps(store: Store) -> dict[str, int]:

@@ -25,7 +25,17 @@ if TYPE_CHECKING:
 
     # A guard, with its entry's id, title, rule, severity, xN, status, group, store and origin.
     GuardRow = dict[str, Any]
-    from typing import Any
+
+_BY_ANCHOR = "SELECT row FROM guards WHERE anchor IN (SELECT value FROM json_each(?))"
+# Every regex gets a short try before any gets a long one, so slow ones use up only their own time.
+_TRIES = (0.001, REGEX_SECONDS)
+_SECONDS_FOR_A_ROUND = 1.0
+_MOST_NAMED = 3
+
+_BY_KEY = """
+    SELECT key, pattern, json_group_array(id) FROM cues
+    WHERE key IN (SELECT value FROM json_each(?)) GROUP BY key, pattern
+"""
 
 
 class Reader:
@@ -104,13 +114,7 @@ class Reader:
         return self._meta.get("stamps") == str(sum(stamps.values()))
 
 
-# The one place that matches guards to a call. The hook before each tool call loads no more.
-
-_BY_ANCHOR = "SELECT row FROM guards WHERE anchor IN (SELECT value FROM json_each(?))"
-# Every regex gets a short try before any gets a long one, so slow ones use up only their own time.
-_TRIES = (0.001, REGEX_SECONDS)
-_SECONDS_FOR_A_ROUND = 1.0
-_MOST_NAMED = 3
+# Guards that fire on a tool call
 
 
 def firing_guards(call: Call, stores: Stores, catalogs: Iterable[Reader]) -> list[GuardRow]:
@@ -142,12 +146,7 @@ def _candidates(call: Call, stores: Stores, catalogs: Iterable[Reader]) -> Itera
                 yield row | {"store": store.name, "origin": stores.origin(store, audience)}
 
 
-# Find the rules whose cues an activity meets. The hook before each tool call loads this.
-
-_BY_KEY = """
-    SELECT key, pattern, json_group_array(id) FROM cues
-    WHERE key IN (SELECT value FROM json_each(?)) GROUP BY key, pattern
-"""
+# Rules whose scope a tool call meets
 
 
 class Cued:

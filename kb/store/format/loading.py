@@ -1,8 +1,9 @@
-"""Local copies of changes that have to wait outside the work tree.
+"""Load a store's entries, with all that has not reached their files yet.
 
-They were written off a branch, during a merge or the like, or by a background job among a project's
-code, or git has wiped them before their commit. Readers see the copies at once, and the next write
-that somebody asks for on a branch brings them into the store.
+That is their newer events, and any "kept copy": a changed file that waits in local state, outside
+the work tree. kb keeps a copy when it writes on a detached HEAD, during a merge or the like, or
+unasked among a project's code, and when git has wiped a change before its commit. Readers see the
+copies at once. The next write that somebody asks for on a branch brings them into the store.
 """
 
 from __future__ import annotations
@@ -39,6 +40,111 @@ from kb.store.format.events import event_name, event_names, read_event, sealed_e
 from kb.store.places import Store
 
 _OTHER_FILES = "files"  # the folder for what is neither an entry nor an event
+
+
+# Loading entries and settings
+
+
+class Loaded(NamedTuple):
+    text: str = ""  # the file
+    folded: Entry = Entry()  # what the file says
+    sealed: Sealed = Sealed()
+    pending: tuple[Event, ...] = ()  # under events/, and not yet in the file's History
+    queued: tuple[Event, ...] = ()
+    pending_files: tuple[str, ...] = ()  # the names of all that were readable, folded or not
+    queued_files: tuple[str, ...] = ()
+    problems: tuple[Problem, ...] = ()  # events that could not be read
+
+    @property
+    def entry(self) -> Entry:
+        entry = apply(self.folded, (*self.pending, *self.queued))
+        return without_secrets(summarised(entry, self.sealed))
+
+
+class Loader:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._queue_dir = store.queue_dir
+        self._files = store.file("mistakes", "")
+        self._event_folders = [store.file("events"), os.path.join(store.queue_dir, "events")]
+        self._kept = set(kept_ids(store))
+
+    def load(self, id_: str) -> Loaded:
+        """Raises InvalidData or OSError if the entry cannot be read."""
+        text = self._text(id_)
+        sealed = sealed_events(self._store, id_)
+        folded = summarised(settle(parse_entry(id_, text)), sealed)
+        problems: list[Problem] = []
+        if lacks_files(folded, sealed):
+            message = "Files of sealed events are missing. Restore them from git."
+            problems.append(Problem(f"history/{id_}", 0, message, "history"))
+        pending, pending_files = _events(self._store.path, folded, sealed, problems)
+        queued, queued_files = _events(self._queue_dir, folded, sealed, problems)
+        return Loaded(
+            text, folded, sealed, pending, queued, pending_files, queued_files, tuple(problems)
+        )
+
+    def source(self, id_: str) -> str:
+        """The unparsed text of an entry and of its newer events, as far as it can be read."""
+        parts = []
+        with suppress(InvalidData, OSError):
+            parts.append(self._text(id_))
+            for folder in self._event_folders if id_ in self._with_events else ():
+                names = event_names(folder, id_)
+                parts += [read_entry_text(os.path.join(folder, name)) for name in names]
+        return "\n".join(parts)
+
+    @cached_property
+    def _with_events(self) -> set[str]:
+        return {id_ for folder in self._event_folders for id_ in list_folder(folder)}
+
+    def _text(self, id_: str) -> str:
+        if id_ in self._kept:
+            return text_with_kept_changes(self._store, id_)
+        return read_entry_text(f"{self._files}{id_}.md")
+
+
+def with_pointers(survivor: Loaded, merged: Iterable[Loaded]) -> Entry:
+    """An entry together with those that point to it."""
+    entry = survivor.entry
+    for other in sorted(merged, key=lambda loaded: loaded.folded.id):
+        whole = expanded(other.entry, other.sealed)
+        unsealed = tuple(event for event in whole.history if not survivor.sealed.holds(event))
+        entry = summarised(with_pointer(entry, whole._replace(history=unsealed)), survivor.sealed)
+    return entry._replace(merged_into="") if entry.merged_into else entry
+
+
+def load_settings(store: Store) -> Settings:
+    for folder in ("mistakes", "events", "history", "usage"):
+        refuse_links(store.path, folder)
+    text = decode(read_store_file(store.file(SETTINGS_FILE)))
+    try:
+        return settings_from(yaml_io.load_mapping(text))
+    except InvalidData as error:
+        if error.key:
+            error.line = yaml_io.key_lines(text).get(error.key, -1) + 1
+        raise
+
+
+def _events(
+    root: str, entry: Entry, sealed: Sealed, problems: list[Problem]
+) -> tuple[tuple[Event, ...], tuple[str, ...]]:
+    """The events under a root that the entry lacks, and the names of all the readable files."""
+    folder, events, names = os.path.join(root, "events"), [], []
+    folded = {event_name(entry.id, event) for event in entry.history}
+    for name in event_names(folder, entry.id):
+        try:
+            if name not in folded:
+                events.append(read_event(os.path.join(folder, name)))
+            names.append(name)
+        except FileNotFoundError:  # a writer has just taken it off the queue
+            continue
+        except (InvalidData, OSError) as error:
+            problems.append(Problem.of(f"events/{name}", error))
+    return tuple(event for event in events if not sealed.holds(event)), tuple(names)
+
+
+# Copies of changes that wait outside the work tree
 
 
 def keep_copies(store: Store, files: Mapping[str, str], originals: Mapping[str, str]) -> None:
@@ -105,105 +211,3 @@ def _read(path: str) -> str:
     with suppress(FileNotFoundError):
         return read_entry_text(path)
     return ""
-
-
-# Read entries from a store's files, in their true state.
-
-
-class Loaded(NamedTuple):
-    text: str = ""  # the file
-    folded: Entry = Entry()  # what the file says
-    sealed: Sealed = Sealed()
-    pending: tuple[Event, ...] = ()  # under events/, and not yet in the file's History
-    queued: tuple[Event, ...] = ()
-    pending_files: tuple[str, ...] = ()  # the names of all that were readable, folded or not
-    queued_files: tuple[str, ...] = ()
-    problems: tuple[Problem, ...] = ()  # events that could not be read
-
-    @property
-    def entry(self) -> Entry:
-        entry = apply(self.folded, (*self.pending, *self.queued))
-        return without_secrets(summarised(entry, self.sealed))
-
-
-class Loader:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._queue_dir = store.queue_dir
-        self._files = store.file("mistakes", "")
-        self._event_folders = [store.file("events"), os.path.join(store.queue_dir, "events")]
-        self._kept = set(kept_ids(store))
-
-    def load(self, id_: str) -> Loaded:
-        """Raises InvalidData or OSError if the entry cannot be read."""
-        text = self._text(id_)
-        sealed = sealed_events(self._store, id_)
-        folded = summarised(settle(parse_entry(id_, text)), sealed)
-        problems: list[Problem] = []
-        if lacks_files(folded, sealed):
-            message = "Files of sealed events are missing. Restore them from git."
-            problems.append(Problem(f"history/{id_}", 0, message, "history"))
-        pending, pending_files = _events(self._store.path, folded, sealed, problems)
-        queued, queued_files = _events(self._queue_dir, folded, sealed, problems)
-        return Loaded(
-            text, folded, sealed, pending, queued, pending_files, queued_files, tuple(problems)
-        )
-
-    def source(self, id_: str) -> str:
-        """The unparsed text of an entry and of its newer events, as far as it can be read."""
-        parts = []
-        with suppress(InvalidData, OSError):
-            parts.append(self._text(id_))
-            for folder in self._event_folders if id_ in self._with_events else ():
-                names = event_names(folder, id_)
-                parts += [read_entry_text(os.path.join(folder, name)) for name in names]
-        return "\n".join(parts)
-
-    @cached_property
-    def _with_events(self) -> set[str]:
-        return {id_ for folder in self._event_folders for id_ in list_folder(folder)}
-
-    def _text(self, id_: str) -> str:
-        if id_ in self._kept:
-            return text_with_kept_changes(self._store, id_)
-        return read_entry_text(f"{self._files}{id_}.md")
-
-
-def _events(
-    root: str, entry: Entry, sealed: Sealed, problems: list[Problem]
-) -> tuple[tuple[Event, ...], tuple[str, ...]]:
-    """The events under a root that the entry lacks, and the names of all the readable files."""
-    folder, events, names = os.path.join(root, "events"), [], []
-    folded = {event_name(entry.id, event) for event in entry.history}
-    for name in event_names(folder, entry.id):
-        try:
-            if name not in folded:
-                events.append(read_event(os.path.join(folder, name)))
-            names.append(name)
-        except FileNotFoundError:  # a writer has just taken it off the queue
-            continue
-        except (InvalidData, OSError) as error:
-            problems.append(Problem.of(f"events/{name}", error))
-    return tuple(event for event in events if not sealed.holds(event)), tuple(names)
-
-
-def with_pointers(survivor: Loaded, merged: Iterable[Loaded]) -> Entry:
-    """An entry together with those that point to it."""
-    entry = survivor.entry
-    for other in sorted(merged, key=lambda loaded: loaded.folded.id):
-        whole = expanded(other.entry, other.sealed)
-        unsealed = tuple(event for event in whole.history if not survivor.sealed.holds(event))
-        entry = summarised(with_pointer(entry, whole._replace(history=unsealed)), survivor.sealed)
-    return entry._replace(merged_into="") if entry.merged_into else entry
-
-
-def load_settings(store: Store) -> Settings:
-    for folder in ("mistakes", "events", "history", "usage"):
-        refuse_links(store.path, folder)
-    text = decode(read_store_file(store.file(SETTINGS_FILE)))
-    try:
-        return settings_from(yaml_io.load_mapping(text))
-    except InvalidData as error:
-        if error.key:
-            error.line = yaml_io.key_lines(text).get(error.key, -1) + 1
-        raise

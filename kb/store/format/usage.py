@@ -1,4 +1,8 @@
-"""What was shown, and how tasks ended: the evidence behind graduation and the track record."""
+"""Usage: which entries were shown, and how tasks ended. Graduation and the statistics rest on it.
+
+Reading must change no tracked file, so a read only appends to a queue in local state. A later write
+commits the queue as a "batch", a file under usage/, at most once a day.
+"""
 
 from __future__ import annotations
 
@@ -25,6 +29,14 @@ from kb.store.format.events import parse_json
 from kb.store.places import QUEUE_FILE, Store, append_usage
 
 TASK_CHARACTERS = 300
+
+_CONDENSE_EVERY_BYTES = 2048
+_OUTCOME_FILES = ("tasks.jsonl", "older-tasks.jsonl")
+_OUTCOME_FILE_BYTES = 40_000
+MAX_BATCH_BYTES = 16 * 1024 * 1024
+
+
+# Records
 
 
 class Outcome(NamedTuple):
@@ -80,11 +92,6 @@ def clean_usage_record(record: object) -> dict[str, Any]:
     return {"day": day, "shown": shown}
 
 
-def _times(value: object) -> int:
-    """A year of batches has half a million counts, and kb writes each as a plain number."""
-    return value if type(value) is int and 0 <= value < 10**9 else to_count(value)
-
-
 def condense(records: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
     """The same usage in fewer records: one of showings for each day, then the outcomes."""
     shown_by_day: dict[str, dict[str, int]] = {}
@@ -98,12 +105,12 @@ def condense(records: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
     return [{"day": day, "shown": ids} for day, ids in sorted(shown_by_day.items())] + outcomes
 
 
-# Usage on disk: a local queue that reads append to, and the batches that writes commit.
+def _times(value: object) -> int:
+    """A year of batches has half a million counts, and kb writes each as a plain number."""
+    return value if type(value) is int and 0 <= value < 10**9 else to_count(value)
 
-_CONDENSE_EVERY_BYTES = 2048
-_OUTCOME_FILES = ("tasks.jsonl", "older-tasks.jsonl")
-_OUTCOME_FILE_BYTES = 40_000
-MAX_BATCH_BYTES = 16 * 1024 * 1024
+
+# The local queue, and the committed batches
 
 
 def queue_usage(store: Store, record: Mapping[str, Any]) -> None:
@@ -164,34 +171,6 @@ def clones(store: Store) -> set[str]:
     return names | {known_clone_id(store)} if _queue_files(store) else names
 
 
-def _records(
-    store: Store, words: Iterable[str], days: int | None = None
-) -> Iterator[dict[str, Any]]:
-    """The records of this clone's queue, and of each batch that has one of the words."""
-    wanted = [word.encode(errors="replace") for word in words]
-    for name in _batch_names(store, days) if wanted else ():
-        with suppress(InvalidData, OSError):  # `kb check` names a broken batch
-            data = read_store_file(store.file("usage", name), MAX_BATCH_BYTES)
-            if any(word in data for word in wanted):
-                yield from parse_batch(data)
-    last_day = _last_plausible_day(store)
-    with swallowing(store.env, "read queued usage", OSError):
-        for path in _queue_files(store):
-            yield from (record for record in _read_lines(path) if record["day"] <= last_day)
-
-
-def _batch_names(store: Store, days: int | None = None) -> list[str]:
-    """A batch's name starts with the day on which it was made. A future day is a wrong clock's."""
-    today, last_day = store.env.now().date(), _last_plausible_day(store)
-    first_day = "" if days is None else str(date.fromordinal(max(today.toordinal() - days, 1)))
-    names = (name for name in list_folder(store.file("usage")) if name.endswith(".json"))
-    return [name for name in names if name >= first_day and not last_day < name[:10] < "9999"]
-
-
-def _last_plausible_day(store: Store) -> str:
-    return latest_plausible(store.env.now())[:10]
-
-
 def keep_outcome(store: Store, outcome: Outcome) -> None:
     """On this machine only. A full file replaces the one before, so that both stay small."""
     os.makedirs(store.state_dir, exist_ok=True)
@@ -249,6 +228,34 @@ def clone_id(store: Store) -> str:
     if not known_clone_id(store):
         write_atomic(os.path.join(store.state_dir, "clone"), random_id())
     return known_clone_id(store)
+
+
+def _records(
+    store: Store, words: Iterable[str], days: int | None = None
+) -> Iterator[dict[str, Any]]:
+    """The records of this clone's queue, and of each batch that has one of the words."""
+    wanted = [word.encode(errors="replace") for word in words]
+    for name in _batch_names(store, days) if wanted else ():
+        with suppress(InvalidData, OSError):  # `kb check` names a broken batch
+            data = read_store_file(store.file("usage", name), MAX_BATCH_BYTES)
+            if any(word in data for word in wanted):
+                yield from parse_batch(data)
+    last_day = _last_plausible_day(store)
+    with swallowing(store.env, "read queued usage", OSError):
+        for path in _queue_files(store):
+            yield from (record for record in _read_lines(path) if record["day"] <= last_day)
+
+
+def _batch_names(store: Store, days: int | None = None) -> list[str]:
+    """A batch's name starts with the day on which it was made. A future day is a wrong clock's."""
+    today, last_day = store.env.now().date(), _last_plausible_day(store)
+    first_day = "" if days is None else str(date.fromordinal(max(today.toordinal() - days, 1)))
+    names = (name for name in list_folder(store.file("usage")) if name.endswith(".json"))
+    return [name for name in names if name >= first_day and not last_day < name[:10] < "9999"]
+
+
+def _last_plausible_day(store: Store) -> str:
+    return latest_plausible(store.env.now())[:10]
 
 
 def _read_state(store: Store, name: str) -> str:

@@ -1,4 +1,4 @@
-"""Commit kb's own paths and no others, whatever the repository's hooks stage.
+"""kb's part in git's commits and merges: committing only its own paths, and merging entries.
 
 `git commit --only` takes in all that a pre-commit hook adds, such as a formatter's `git add -u`.
 So where there are hooks, kb takes git's steps one by one, and gives the hooks a copy of the index.
@@ -25,6 +25,11 @@ _HOOK_RUN_FOR_OLDER_GIT = (
     'alias.hook=!run() { hook=$(git rev-parse --git-path "hooks/$3"); shift 4; '
     '[ ! -x "$hook" ] || "$hook" "$@"; }; run'
 )
+
+_SETTING = "merge.kb.driver"
+
+
+# Committing
 
 
 def commit_only(git: Git, paths: list[str], message: str) -> bool:
@@ -53,25 +58,6 @@ def objection_to(git: Git, message: str) -> str:
     except OSError as error:
         raise KbError(f"{error}.") from None
     return ""
-
-
-def _commit_plainly(git: Git, paths: list[str], message: str) -> bool:
-    file = os.path.join(git.folders.own, "KB_MESSAGE")
-    with open(file, "w", encoding="utf-8") as opened:
-        opened.write(message)
-    git.change("add", paths=paths)
-    try:
-        git.change("commit", "--quiet", "--only", f"--file={file}", paths=paths)
-    except GitFailed:
-        if set(paths).isdisjoint(git.names("diff", "--cached", "--name-only")):
-            return False
-        raise
-    return True
-
-
-def _has_hook(git: Git, name: str) -> bool:
-    is_configured = any(key.startswith(("core.hookspath", "hook.")) for key in git.config)
-    return is_configured or os.path.exists(os.path.join(git.folders.common, "hooks", name))
 
 
 class _HookedCommit:
@@ -143,9 +129,26 @@ class _HookedCommit:
                 git.change("update-ref", "-m", "kb: leave out a hook's files", "HEAD", commit, head)
 
 
-# The git merge driver for entries.
+def _commit_plainly(git: Git, paths: list[str], message: str) -> bool:
+    file = os.path.join(git.folders.own, "KB_MESSAGE")
+    with open(file, "w", encoding="utf-8") as opened:
+        opened.write(message)
+    git.change("add", paths=paths)
+    try:
+        git.change("commit", "--quiet", "--only", f"--file={file}", paths=paths)
+    except GitFailed:
+        if set(paths).isdisjoint(git.names("diff", "--cached", "--name-only")):
+            return False
+        raise
+    return True
 
-_SETTING = "merge.kb.driver"
+
+def _has_hook(git: Git, name: str) -> bool:
+    is_configured = any(key.startswith(("core.hookspath", "hook.")) for key in git.config)
+    return is_configured or os.path.exists(os.path.join(git.folders.common, "hooks", name))
+
+
+# The merge driver for entries
 
 
 def driver_command() -> str:

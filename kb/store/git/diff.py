@@ -1,4 +1,4 @@
-"""Where a branch began, and the code that it adds."""
+"""What has changed in a project's code: the lines that a branch adds, and where files moved."""
 
 from __future__ import annotations
 
@@ -12,6 +12,13 @@ from kb.core.text import decode
 from kb.store.git.repository import Git
 
 _UNTRACKED_BYTES = 1024 * 1024  # a longer file is data or build output, so only its start is read
+
+_MOST_COMMITS = 2000  # that removed a file
+_MOST_FILES = 50  # of one pattern: enough to tell where a folder went
+_STAGED = ""  # in place of a commit
+
+
+# Added lines
 
 
 def added_lines(git: Git, commit: str) -> dict[str, list[str]]:
@@ -41,15 +48,6 @@ def lines_added_by(
         yield path, [line[1:] for line in hunks.split("\n") if line.startswith("+")]
 
 
-def _lines_of(path: str) -> list[str]:
-    """As in git's own diff, a link, a nested repository and a binary file have no lines."""
-    if os.path.islink(path) or not os.path.isfile(path):
-        return []
-    with open(path, "rb") as file:
-        data = file.read(_UNTRACKED_BYTES)
-    return [] if b"\0" in data else decode(data, errors="replace").splitlines()
-
-
 def fork_point(git: Git, base: str) -> str:
     """The commit at which the current branch left `base`."""
     commit = git.commit_id(base) or git.commit_id(f"origin/{base}")
@@ -61,11 +59,16 @@ def fork_point(git: Git, base: str) -> str:
     return fork
 
 
-# Where the files that a repository no longer has went.
+def _lines_of(path: str) -> list[str]:
+    """As in git's own diff, a link, a nested repository and a binary file have no lines."""
+    if os.path.islink(path) or not os.path.isfile(path):
+        return []
+    with open(path, "rb") as file:
+        data = file.read(_UNTRACKED_BYTES)
+    return [] if b"\0" in data else decode(data, errors="replace").splitlines()
 
-_MOST_COMMITS = 2000  # that removed a file
-_MOST_FILES = 50  # of one pattern: enough to tell where a folder went
-_STAGED = ""  # in place of a commit
+
+# Moved files
 
 
 class Renames:

@@ -13,13 +13,13 @@ from typing import NamedTuple
 
 from kb.core.errors import InvalidData
 from kb.core.text import decode, encodable, one_line, plural
-from kb.model import settings
 from kb.model.entry import Entry
 from kb.model.events import Event, timestamp
 from kb.model.ids import digest
 from kb.model.lifecycle import settle
 from kb.model.pointers import links_of
 from kb.model.sealing import Sealed, expanded, summarised
+from kb.model.settings import DEFAULT_SUBJECT, shortened_change, subject_for
 from kb.redact import redact
 from kb.store.format.entry import parse_entry
 from kb.store.format.events import parse_event
@@ -45,14 +45,14 @@ class Message(NamedTuple):
         return one_line(self.summary or f"{self.action} {what}")
 
     def text(self, template: str) -> str:
-        change = settings.shortened(self.change, template)
+        change = shortened_change(self.change, template)
         trailers = [("Action", self.action), ("Agent", self.agent), ("Undoes", self.undoes)]
         # This marks the subject as kb's own, whatever the setting is by the time it is read.
-        trailers += [] if template == settings.DEFAULT else [("Change", change)]
+        trailers += [] if template == DEFAULT_SUBJECT else [("Change", change)]
         trailers += [("Entry", id_) for id_ in self.entries]
         trailers += [("Event", id_) for id_ in self.events]
         lines = (f"Kb-{key}: {one_line(value)}\n" for key, value in trailers if value)
-        return f"{settings.subject(template, change)}\n\n{''.join(lines)}"
+        return f"{subject_for(template, change)}\n\n{''.join(lines)}"
 
     def along_with(self, later: Message) -> Message:
         """One message for two changes that have to share a commit."""

@@ -304,6 +304,12 @@ def literal(path: str) -> str:
     return f":(literal){path}"
 
 
+def login_name() -> str:
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return "kb"
+
+
 def _without(variables: list[str]) -> list[str]:
     """What to run a command under. GitPython can add to its environment, but not take from it."""
     if sys.platform == "win32":  # which has no `env`
@@ -320,15 +326,6 @@ def _timeout_seconds(setting: str) -> float:
         f"KB_GIT_TIMEOUT is {setting!r}, which is not a number of seconds.",
         f"Unset it, or give one such as {_TIMEOUT_SECONDS}.",
     )
-
-
-def login_name() -> str:
-    with suppress(KeyError, OSError):
-        return getpass.getuser()
-    return "kb"
-
-
-# Notice a store that a sparse checkout leaves out, which would otherwise read as no mistakes.
 
 
 def hidden_store(root: str, env: Environment) -> KbError | None:

@@ -22,6 +22,14 @@ from kb.store.git.repository import Git, GitFailed, GitMissing, login_name
 from kb.store.places import Store
 from kb.store.write.journal import Journal
 
+_PASSING = r"is in progress|\.lock': File exists|no answer in|but expected|No space left"
+_SUBJECTS_READ = 50
+_TRIAL = Message("capture", "kb", ["a-trial-of-the-longest-name-that-kb-gives-entries-0a1b2c3d"])
+_TRIAL_PATHS = (
+    *(SETTINGS_FILE, "mistakes/trial.md", "events/trial/trial.json"),
+    *("history/trial/trial.md", "usage/trial.json"),
+)
+
 
 class Checkout:
     def __init__(self, store: Store) -> None:
@@ -109,15 +117,7 @@ class Checkout:
         return git
 
 
-# Why a commit fails, or would, and the way out. Waiting clears only some of the causes.
-
-_PASSING = r"is in progress|\.lock': File exists|no answer in|but expected|No space left"
-_SUBJECTS_READ = 50
-_TRIAL = Message("capture", "kb", ["a-trial-of-the-longest-name-that-kb-gives-entries-0a1b2c3d"])
-_TRIAL_PATHS = (
-    *(SETTINGS_FILE, "mistakes/trial.md", "events/trial/trial.json"),
-    *("history/trial/trial.md", "usage/trial.json"),
-)
+# Why a commit fails, and the way out
 
 
 def fitting_subject(git: Git) -> str | None:

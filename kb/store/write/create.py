@@ -12,7 +12,7 @@ from kb.core.errors import KbError, UsageError
 from kb.core.files import locked, read_template, refuse_links, write_atomic
 from kb.core.project import PROJECT_FOLDER, SETTINGS_FILE, is_repository, repository_root
 from kb.core.text import kb_command
-from kb.model import settings as subjects
+from kb.model.settings import DEFAULT_SUBJECT, subject_for
 from kb.redact import redact
 from kb.store.format import yaml_io
 from kb.store.git.log import Message
@@ -24,6 +24,8 @@ from kb.store.write.writer import Writer, writing
 
 _FILES = (".gitattributes", "mistakes/.gitkeep", SETTINGS_FILE)  # the last makes it a store
 _BOILERPLATE = (".git", "readme", "license", "licence", ".ds_store")
+
+_GITHUB_FILES = ("workflows/kb-review.yml", "workflows/kb-upkeep.yml", "pull_request_template.md")
 
 
 def is_boilerplate(name: str) -> bool:
@@ -73,7 +75,7 @@ def init_store(folder: str, env: Environment, notify: Notify) -> tuple[Store, bo
             git.read("init", "--quiet", f"--initial-branch={branch}")
         if not existing:
             git = Git(repository_root(folder) or folder, env)
-            subject = fitting_subject(git) or subjects.DEFAULT
+            subject = fitting_subject(git) or DEFAULT_SUBJECT
             _write_files(Store("", folder, "standalone", env), _trunk(git), subject)
     store = store_at(folder, env)
     assert store is not None
@@ -98,30 +100,6 @@ def ensure_exists(store: Store) -> None:
             _write_files(store, "main")
 
 
-def _trunk(git: Git) -> str:
-    usual = [name for name in ("main", "master", "trunk") if name in git.branches()]
-    return git.default_branch() or next(iter(usual), None) or git.branch() or "main"
-
-
-def _write_files(store: Store, branch: str, subject: str = subjects.DEFAULT) -> None:
-    attributes = read_template("store", "gitattributes")
-    refuse_links(store.path, ".gitattributes")
-    if os.path.exists(store.file(".gitattributes")):
-        with open(store.file(".gitattributes"), encoding="utf-8") as file:
-            attributes = f"{file.read().replace(attributes, '').rstrip()}\n{attributes}".lstrip()
-    quoted = yaml_io.dump_yaml({"branch": branch}).removeprefix("branch:").strip()
-    settings = Template(read_template("store", SETTINGS_FILE)).substitute(branch=quoted)
-    if subject != subjects.DEFAULT:
-        settings = settings.replace(f"# {setting_for(subjects.DEFAULT)}", setting_for(subject))
-    Journal(store).write("uncommitted", {"paths": _FILES, "message": Message("init")})
-    for path, text in zip(_FILES, (attributes, "", settings), strict=True):
-        refuse_links(store.path, path)
-        write_atomic(store.file(path), text)
-
-
-_GITHUB_FILES = ("workflows/kb-review.yml", "workflows/kb-upkeep.yml", "pull_request_template.md")
-
-
 def pip_source(url: str) -> str:
     """A git URL in the form that pip installs from."""
     if scp := re.fullmatch(r"([\w.-]+@[\w.-]+):(?!//)(.+)", url):
@@ -139,7 +117,7 @@ def pip_source(url: str) -> str:
 def write_workflows(writer: Writer, source: str) -> list[str]:
     """Write and commit the files that are missing. Returns their paths in the repository."""
     root, files = writer.require_git().root, {}
-    subject = subjects.subject(writer.settings.commit_subject, "upkeep")
+    subject = subject_for(writer.settings.commit_subject, "upkeep")
     install_step = read_template("github", "install_step.yml")
     for name in _GITHUB_FILES:
         path = os.path.join(root, ".github", name)
@@ -161,3 +139,24 @@ def write_workflows(writer: Writer, source: str) -> list[str]:
         writer.require_git().overrides["core.safecrlf"] = "false"
         writer.write(files, Message("init", writer.actor, summary="add the GitHub workflows"))
     return [writer.store.in_repository(path) for path in files]
+
+
+def _trunk(git: Git) -> str:
+    usual = [name for name in ("main", "master", "trunk") if name in git.branches()]
+    return git.default_branch() or next(iter(usual), None) or git.branch() or "main"
+
+
+def _write_files(store: Store, branch: str, subject: str = DEFAULT_SUBJECT) -> None:
+    attributes = read_template("store", "gitattributes")
+    refuse_links(store.path, ".gitattributes")
+    if os.path.exists(store.file(".gitattributes")):
+        with open(store.file(".gitattributes"), encoding="utf-8") as file:
+            attributes = f"{file.read().replace(attributes, '').rstrip()}\n{attributes}".lstrip()
+    quoted = yaml_io.dump_yaml({"branch": branch}).removeprefix("branch:").strip()
+    settings = Template(read_template("store", SETTINGS_FILE)).substitute(branch=quoted)
+    if subject != DEFAULT_SUBJECT:
+        settings = settings.replace(f"# {setting_for(DEFAULT_SUBJECT)}", setting_for(subject))
+    Journal(store).write("uncommitted", {"paths": _FILES, "message": Message("init")})
+    for path, text in zip(_FILES, (attributes, "", settings), strict=True):
+        refuse_links(store.path, path)
+        write_atomic(store.file(path), text)
