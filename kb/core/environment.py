@@ -8,10 +8,15 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
-from typing import TypeVar
 
 from kb.core.errors import UsageError
 from kb.core.text import printable
+
+TYPE_CHECKING = False  # every hook loads this module, and `typing` is slow to import
+if TYPE_CHECKING:
+    from typing import TypeVar
+
+    _Item = TypeVar("_Item")
 
 _READING_SECONDS = 2.0  # half of what a hook has in all
 # What a user may set for kb, which a client that filters its server's variables must pass on.
@@ -173,7 +178,6 @@ def _usable_cache(folder: str, env: Environment) -> str:
 Notify = Callable[[str], None]
 # (label, total) -> a context that yields the function to call after each step
 Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
-_Item = TypeVar("_Item")
 
 
 def tracked(items: Sequence[_Item], label: str, progress: Progress | None) -> Iterator[_Item]:

@@ -19,7 +19,7 @@ from kb.core.project import name_to_record
 from kb.core.text import encodable, kb_command, one_line
 from kb.error_log import swallowing
 from kb.hooks import before_tool
-from kb.hooks.tasks import note_mistakes
+from kb.hooks.session import note_mistakes
 from kb.learning import commands
 from kb.learning.database import Database, Kind, Notes
 from kb.learning.failures import Failure, as_timestamp

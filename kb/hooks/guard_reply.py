@@ -11,7 +11,7 @@ from kb.clients.messages import Reply, Step
 from kb.core.environment import Environment
 from kb.core.guards import ACTIONS, action_of
 from kb.error_log import swallowing
-from kb.hooks.tasks import note_mistakes
+from kb.hooks.session import note_mistakes
 from kb.learning.database import Database, Kind, Notes, checksum
 from kb.model.ids import digest
 

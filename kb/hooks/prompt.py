@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any
 
 from kb.actions.brief import opening_rules
@@ -11,8 +12,8 @@ from kb.clients import reference
 from kb.clients.base import Client
 from kb.clients.messages import SUBAGENT_START, HookEvent, Json, text_at, users_words
 from kb.hooks.rules import Told
-from kb.hooks.tasks import begin_task
-from kb.learning.database import Database, Notes
+from kb.learning.database import Database, Kind, Notes
+from kb.model.ids import random_id
 
 MAX_PROMPT = 20_000  # past this it is pasted material, not a task
 
@@ -32,7 +33,7 @@ def on_prompt(event: HookEvent) -> str:
         if found.file_order:
             told.keep_file_order(found.file_order)
         if found.task and not event.step.subagent:
-            begin_task(notes, found.task)
+            _begin_task(notes, found.task)
         in_full = [rule for rule in found.in_full if told.add(rule["id"])]
         return _text(in_full, [rule for rule in found.lines if told.add(rule["id"], "prompt")])
 
@@ -57,3 +58,8 @@ def with_shortlist(event: HookEvent, client: Client) -> Json:
 def _text(in_full: list[dict[str, Any]], lines: list[dict[str, Any]]) -> str:
     parts = (reference.in_full(in_full, "this task"), reference.short_lines(lines, "this task"))
     return reference.wrap("\n".join(parts))
+
+
+def _begin_task(notes: Notes, task: str) -> None:
+    notes.forget(Kind.TASK_MISTAKE, Kind.TASK_RECORDED)
+    notes.put(Kind.TASK, value=json.dumps({"id": random_id(), "task": task}))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterable
 
 from kb.clients.messages import HookEvent, Reply
 from kb.clients.reference import wrap
@@ -87,3 +88,8 @@ def _call_key(tool: str, arguments: object, folder: str) -> str:
     """Subagents in several worktrees share a server, so only its arguments tell whose a call is."""
     repository = main_worktree(project_root(folder))
     return checksum(repository, tool, json.dumps(arguments, sort_keys=True))
+
+
+def note_mistakes(notes: Notes, ids: Iterable[str]) -> None:
+    for id_ in ids:
+        notes.add(Kind.TASK_MISTAKE, value=id_)

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 
+from kb.actions.observations import note_outcome
 from kb.actions.workspace import Workspace
 from kb.clients import transcripts
 from kb.clients.base import Client
 from kb.clients.messages import HookEvent, Step
+from kb.core.environment import Environment
 from kb.core.guards import OWN_TOOLS
 from kb.core.project import name_to_record
 from kb.hooks.before_tool import guards_on
 from kb.hooks.failure import count_seen, known_fixes
 from kb.hooks.guard_reply import count_fired
-from kb.hooks.tasks import end_task, note_mistakes
+from kb.hooks.session import note_mistakes
 from kb.learning import commands
 from kb.learning.database import Database, Kind, Notes, checksum
 from kb.learning.inbox import Inbox
@@ -30,7 +33,7 @@ def on_turn_end(event: HookEvent, client: Client) -> None:
         notes = Notes(database, event.session)
         note_mistakes(notes, mistakes)
         if not event.step.subagent:
-            end_task(notes, event.env)
+            _end_task(notes, event.env)
 
 
 def _catch_up(event: HookEvent, client: Client) -> list[str]:
@@ -82,3 +85,12 @@ def _writes_to_kb(step: Step, writes: tuple[str, ...] = _WRITES) -> bool:
     if call.tool.startswith(OWN_TOOLS):
         return call.tool.endswith(writes)
     return any(name in writes for name in commands.kb_commands(call.command))
+
+
+def _end_task(notes: Notes, env: Environment) -> None:
+    """Record the outcome so far. A later turn of the same task can only add its mistake."""
+    kept, mistake = notes.get(Kind.TASK), notes.get(Kind.TASK_MISTAKE)
+    if kept and notes.add(Kind.TASK_RECORDED, str(bool(mistake))):
+        task = json.loads(kept)
+        with Workspace(env) as workspace:
+            note_outcome(workspace, task["task"], mistake=mistake, id=task["id"])

@@ -12,6 +12,7 @@ import json
 import os
 import threading
 from collections.abc import Mapping
+from importlib import import_module
 from typing import Any, BinaryIO
 
 from kb import error_log
@@ -163,7 +164,8 @@ def _error(code: int, message: str, **more: Any) -> Json:
 def prepare_for_hooks() -> None:
     """In the plugin's server, load what the first prompt needs while the client starts up."""
     if _is_the_plugins():
-        import kb.hooks.prompt  # noqa: F401
+        import_module("kb.hooks.prompt")
+        import_module("kb.search.index")
 
 
 def answer_hook(session: Session, arguments: Mapping[str, Any]) -> str:

@@ -6,17 +6,17 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from kb.actions.browse import show
-from kb.actions.workspace import Workspace
 from kb.clients import NAMES, client_named, reference
 from kb.core.environment import Environment, Notify
 from kb.core.errors import KbError
 from kb.core.text import printable
-from kb.hooks import session as whereabouts
-from kb.model.fields import entry_to_record
+from kb.hooks import session as hook_session
 from kb.model.values import as_json
+
+if TYPE_CHECKING:
+    from kb.actions.workspace import Workspace
 
 _CALLERS_FOLDER = ContextVar("folder", default="")  # each request has its own
 
@@ -34,22 +34,24 @@ class Session:
     def follow_caller(self, tool: str, arguments: object) -> None:
         """Have the request at hand work in the worktree that the agent called it from."""
         with suppress(KbError):  # the tool will meet the same error, and report it
-            folder = whereabouts.folder_of_tool_call(tool, arguments, self._environment())
+            folder = hook_session.folder_of_tool_call(tool, arguments, self._environment())
             _CALLERS_FOLDER.set(folder)
 
     def for_hooks(self, session: str) -> Environment:
         """The environment that the session's command hooks have, as far as it is known."""
         own = self._environment()
-        if session not in self._noted and (noted := whereabouts.of_session(session, own)):
+        if session not in self._noted and (noted := hook_session.of_session(session, own)):
             self._noted[session] = noted
         known = self._noted.get(session, own)
         return Environment(known.cwd, known.variables)
 
-    def reading(self, notify: Notify) -> Workspace:
+    def reading(self, notify: Notify) -> "Workspace":
+        from kb.actions.workspace import Workspace  # listing the tools needs no store
+
         return Workspace(self._environment(), self._store, notify=notify)
 
     @contextmanager
-    def writing(self, notify: Notify) -> Iterator[Workspace]:
+    def writing(self, notify: Notify) -> Iterator["Workspace"]:
         with self._writing, self.reading(notify) as workspace:
             yield workspace
 
@@ -63,7 +65,7 @@ class Session:
         session = self.client in NAMES and client_named(self.client, env).session_elsewhere()
         if not session:
             return ""
-        if noted := whereabouts.of_session(session, env):
+        if noted := hook_session.of_session(session, env):
             return noted.cwd
         raise KbError("kb's hooks have not said where this session works.", "Run `kb doctor`.")
 
@@ -126,8 +128,10 @@ class Tools:
 
     def show(self, id: Id) -> str:
         """Read one entry in full: its rule, cause, fix, failed approaches and latest history."""
+        from kb.actions.browse import show
+        from kb.model.fields import entry_to_record
 
-        def entry(workspace: Workspace) -> dict[str, Any]:
+        def entry(workspace: "Workspace") -> dict[str, Any]:
             found, store = show(workspace, id), workspace.locate(id).store
             record = entry_to_record(found)
             latest = record["history"][-10:]
@@ -283,12 +287,12 @@ class Tools:
             sheet = learner.worksheet(named)
         return sheet.text if sheet.items else "There is nothing new to ask about."
 
-    def _read(self, ask: Callable[[Workspace], object]) -> str:
+    def _read(self, ask: Callable[["Workspace"], object]) -> str:
         warnings: list[str] = []
         with self._session.reading(warnings.append) as workspace:
             return _as_text(ask(workspace), warnings)
 
-    def _write(self, change: Callable[[Workspace], object]) -> str:
+    def _write(self, change: Callable[["Workspace"], object]) -> str:
         warnings: list[str] = []
         with self._session.writing(warnings.append) as workspace:
             return _as_text(change(workspace), warnings)
