@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 
-_ASKED_OFTEN = (["hook"], ["preflight"], ["recall"])
+_ASKED_OFTEN = (["hook"], ["preflight"], ["recall"], ["capture"])
 
 
 def main() -> None:

@@ -60,13 +60,13 @@ def preflight(
     activities = [Activity(paths, call=Call(command))] if paths or command else []
     activities += [Activity([path], code_in(path, lines)) for path, lines in added.items()]
     with workspace.one_look():
-        corpus = workspace.corpus()
-        from_task = rank.for_task(corpus, text, workspace.project, _embedder(workspace))
+        corpus, project = workspace.corpus(), workspace.stores.project.name
+        from_task = rank.for_task(corpus, text, project, _embedder(workspace))
         cued = [each for one in activities for each in rank.for_activity(corpus, one)]
         root = project_root(workspace.env.cwd)
         changed = [*map(to_text, files), *(f"{root}/{path}" for path in added)]
         found = _guard_hits(workspace, command, changed)
-        ranked = rank.worth_showing(corpus, from_task + cued, task=text, project=workspace.project)
+        ranked = rank.worth_showing(corpus, from_task + cued, task=text, project=project)
         found += [_with_origin(workspace, hit) for hit in ranked]
         record = track_record(workspace, text)
         hits = _within_limit(found, limit, always)
@@ -178,7 +178,7 @@ def shortlist(
     """
     prompt, corpus = to_text(prompt), workspace.corpus()
     check_task(prompt)
-    found = unasked(corpus, prompt, workspace.project)
+    found = unasked(corpus, prompt, workspace.stores.project.name)
     passing = _new_rules([(entry, each.catalog) for each, entry in found], told, workspace)
     whys = {each.id: each.why for each, _ in found if each.is_given_in_full}
     in_full = [rule | {"why": whys[rule["id"]]} for rule in passing if rule["id"] in whys]

@@ -56,13 +56,20 @@ class Workspace:
     ) -> None:
         self.env = env
         self.stores = Stores(env, selected)
-        self.project = redact(self.stores.project.name)
         self.notify = notify or (to_stderr if env.waits else env.gaps.append)
         self.progress = progress
         self._said: set[str] = set()
         self._open_catalogs: dict[str, Catalog] = {}
         self._held_catalogs: list[Catalog] | None = None
         self._open_corpus: Corpus | None = None
+
+    @cached_property
+    def project(self) -> str:
+        """The project's name, fit to be stored or shown.
+
+        Masking secrets means reading the project's `.env` files, so it waits until it is needed.
+        """
+        return redact(self.stores.project.name)
 
     @property
     def is_behind(self) -> bool:

@@ -27,7 +27,7 @@ def show_command(id_: o.Id, store: o.Store = None, json: o.Json = False) -> None
 
     Example: kb show deploy:web
     """
-    with o.open_workspace(store) as workspace:
+    with o.open_workspace(store) as workspace, workspace.one_look():
         found = workspace.locate(id_)._replace(entry=show(workspace, id_))
     print_json(entry_to_record(found.entry)) if json else _print_entry(found)
 

@@ -1,5 +1,8 @@
 """kb capture."""
 
+import inspect
+import json
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
 import typer
@@ -8,21 +11,23 @@ from kb.actions.capture import Captured, capture
 from kb.cli.options import (
     Json,
     Store,
+    Text,
     Texts,
     argument,
-    fields_from,
     is_interactive,
     open_workspace,
     option,
     paint,
     print_field,
     print_json,
+    read_input,
     say,
-    with_field_options,
 )
-from kb.core.errors import UsageError
+from kb.core.errors import UsageError, as_usage_error
+from kb.core.guards import clean_guard
 from kb.core.text import kb_command, normalised, one_line
 from kb.model.entry import SEVERITIES
+from kb.model.guard_edits import with_settings
 
 _EFFORT = "Importance"
 _QUESTIONS = {
@@ -32,6 +37,96 @@ _QUESTIONS = {
     "failed": "Something that did not work",
     "tags": "Tags, with commas",
 }
+
+_LESSON, _SCOPE, _LABELS, _WHO = "The lesson", "Where it applies", "Labels", "Who sees it"
+_GUARDS = "Guards"
+# The options that `capture` and `edit` share. Most have the name of the field that they set.
+_FIELD_OPTIONS = {
+    "rule": Annotated[Text, option(help="One line on what to do next time.", panel=_LESSON)],
+    "what": Annotated[Text, option(help="What happened.", panel=_LESSON)],
+    "cause": Annotated[Text, option(help="The root cause.", panel=_LESSON)],
+    "fix": Annotated[Text, option(help="The fix that worked.", panel=_LESSON)],
+    "prevention": Annotated[Text, option(help="How to prevent it, in words.", panel=_LESSON)],
+    "prevented_by": Annotated[
+        Texts,
+        option(
+            help="The file, or FILE::NAME of the test or lint rule, that stops it.", panel=_LESSON
+        ),
+    ],
+    "error": Annotated[
+        Text, option(help="The error's text, or - for standard input.", panel=_LESSON)
+    ],
+    "error_file": Annotated[Text, option(help="A file with the error, or -.", panel=_LESSON)],
+    "failed": Annotated[Texts, option(help="An approach that failed. Repeatable.", panel=_LESSON)],
+    "alternatives": Annotated[
+        Texts, option("--alternative", help="Another fix. Repeatable.", panel=_LESSON)
+    ],
+    "severity": Annotated[Text, option(help="critical, high, medium or low.", panel=_LESSON)],
+    "outcome": Annotated[Text, option(help="success, failure or partial.", panel=_LESSON)],
+    "importance": Annotated[int | None, option(help="From 1 to 10.", panel=_LESSON)],
+    "applies": Annotated[
+        Text, option(help="The kind of work in which it could recur.", panel=_SCOPE)
+    ],
+    "example_tasks": Annotated[
+        Texts, option("--example-task", help="Such a request, as typed. Repeatable.", panel=_SCOPE)
+    ],
+    "files": Annotated[
+        Texts, option("--file", "--files", help="A file or narrow glob. Repeatable.", panel=_SCOPE)
+    ],
+    "commands": Annotated[
+        Texts,
+        option("--command", "--commands", help="A command before which it matters.", panel=_SCOPE),
+    ],
+    "code": Annotated[Texts, option(help="Code that is a warning sign. Repeatable.", panel=_SCOPE)],
+    "when": Annotated[Texts, option(help="A phrase that always brings the rule up.", panel=_SCOPE)],
+    "standing": Annotated[
+        bool | None, option("--standing/--no-standing", help="It holds for all work.", panel=_SCOPE)
+    ],
+    "project_only": Annotated[
+        bool | None,
+        option("--project-only/--no-project-only", help="It is wrong elsewhere.", panel=_SCOPE),
+    ],
+    "guard": Annotated[Texts, option(help="Guard a command with these words.", panel=_GUARDS)],
+    "guard_path": Annotated[
+        Texts, option(help="Guard changes to this file or glob.", panel=_GUARDS)
+    ],
+    "guard_regex": Annotated[
+        Texts, option(help="Guard a command line that matches.", panel=_GUARDS)
+    ],
+    "guard_action": Annotated[Text, option(help="warn, pause or block.", panel=_GUARDS)],
+    "guard_tool": Annotated[Text, option(help="Only this tool, such as Edit.", panel=_GUARDS)],
+    "fires_on": Annotated[Texts, option(help="An example that must fire a guard.", panel=_GUARDS)],
+    "quiet_on": Annotated[Texts, option(help="An example that must fire none.", panel=_GUARDS)],
+    "category": Annotated[Text, option(help="Any word, such as deploy.", panel=_LABELS)],
+    "tags": Annotated[Texts, option("--tag", "--tags", help="A tag. Repeatable.", panel=_LABELS)],
+    "topic": Annotated[Text, option(help="A name to ask by, such as deploy:web.", panel=_LABELS)],
+    "depends_on": Annotated[
+        Texts, option(help="A prerequisite, such as node:>=20.", panel=_LABELS)
+    ],
+    "project": Annotated[Text, option(help="By default, this repository's name.", panel=_LABELS)],
+    "tech": Annotated[Text, option(help="The technology, such as react.", panel=_LABELS)],
+    "domain": Annotated[Text, option(help="The area, such as auth.", panel=_LABELS)],
+    "service": Annotated[Text, option(help="The service that failed.", panel=_LABELS)],
+    "service_kind": Annotated[
+        Text, option(help="service, or system for infrastructure.", panel=_LABELS)
+    ],
+    "author": Annotated[Text, option(help="By default KB_AGENT, else git's user.", panel=_WHO)],
+    "visibility": Annotated[Text, option(help="team, public or private.", panel=_WHO)],
+    "group": Annotated[Text, option(help="Show it only to users who list this group.", panel=_WHO)],
+}
+_GUARD_SETTINGS = ("guard_action", "guard_tool", "fires_on", "quiet_on")
+
+
+def with_field_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command an option for each field of an entry. They arrive in its `**options`."""
+    *own, _options = inspect.signature(command).parameters.values()
+    shared = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=option)
+        for name, option in _FIELD_OPTIONS.items()
+    ]
+    in_order = sorted([*shared, *own], key=lambda parameter: parameter.kind)  # arguments first
+    command.__signature__ = inspect.Signature(in_order)  # type: ignore[attr-defined]
+    return command
 
 
 @with_field_options
@@ -85,6 +180,38 @@ def capture_command(
     print_json(result) if json else _print(result, title or "")
 
 
+def fields_from(
+    options: Mapping[str, Any], stored_guards: Callable[[], Sequence[Any]] = tuple
+) -> dict[str, Any]:
+    """The fields that options give, with the error read and the guards put together.
+
+    If no guard is named, options such as --guard-action are for the `stored_guards`.
+    """
+    fields = dict(options)
+    fields["error"] = _error_text(fields["error"], fields.pop("error_file"))
+    guards: Sequence[Any] = [
+        *map(guard_or_text, fields.pop("guard") or ()),
+        *({"path": path} for path in fields.pop("guard_path") or ()),
+        *({"regex": regex} for regex in fields.pop("guard_regex") or ()),
+    ]
+    settings = [fields.pop(name) for name in _GUARD_SETTINGS]
+    if any(settings) and not guards:
+        guards = stored_guards()
+    fields["guards"] = _whole_guards(guards, *settings)
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def guard_or_text(text: str) -> Any:
+    """A guard with several conditions is given as a JSON object."""
+    if not text.replace(" ", "").startswith('{"'):
+        return text
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        example = '{"path": "*.js", "regex": "eval"}'
+        raise UsageError(f"The guard is not valid JSON: {error}.", f"Write {example}.") from None
+
+
 def _interview(given: dict[str, Any]) -> str:
     """Ask for the title, and for the main fields that no option gave."""
     if not is_interactive():
@@ -127,3 +254,18 @@ def _print(result: Captured, title: str) -> None:
             say(f"{id_} says the opposite. If it is wrong: {kb_command('archive', id_, '--wrong')}")
     for id_ in result.similar:
         say(f"Similar, and left alone: {id_}")
+
+
+def _error_text(error: str | None, error_file: str | None) -> str | None:
+    if error and error_file:
+        raise UsageError("Both --error and --error-file are given.", "Keep one.")
+    return read_input(error_file or "-") if error_file or error == "-" else error
+
+
+def _whole_guards(
+    guards: Sequence[Any], action: Text, tool: Text, fires_on: Texts, quiet_on: Texts
+) -> list[dict[str, Any]] | None:
+    settings = {key: value for key, value in (("action", action), ("tool", tool)) if value}
+    with as_usage_error():
+        cleaned = [clean_guard(guard) for guard in guards if guard != ""]
+        return with_settings(cleaned, settings, fires_on or (), quiet_on or ()) or None

@@ -15,6 +15,7 @@ from kb.actions.edit import done, edit, edit_source, feedback, source_of
 from kb.actions.transactions import Changed, Updated
 from kb.actions.upkeep import Sweep, archive, graduate, merge, restore, stale, sweep
 from kb.actions.workspace import Workspace
+from kb.cli.capture import fields_from, guard_or_text, with_field_options
 from kb.cli.options import (
     DryRun,
     Id,
@@ -23,8 +24,6 @@ from kb.cli.options import (
     Text,
     Texts,
     argument,
-    fields_from,
-    guard_or_text,
     is_interactive,
     open_workspace,
     option,
@@ -35,7 +34,6 @@ from kb.cli.options import (
     say,
     warn,
     warn_if_overruled,
-    with_field_options,
 )
 from kb.core.errors import KbError, UsageError
 from kb.core.files import read_store_file

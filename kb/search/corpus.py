@@ -114,8 +114,11 @@ class Corpus:
         Words that fill every task are left out, so "looks good, go ahead" finds nothing.
         """
         self.update()
-        known = [t for t in dict.fromkeys(terms(task)) if self.frequency(t, COUNTED_FIELDS)]
-        telling = [term for term in known if prior(term) > _FILLER]
+        telling = [
+            term
+            for term in dict.fromkeys(terms(task))
+            if prior(term) > _FILLER and self.frequency(term, COUNTED_FIELDS)
+        ]
         telling.sort(key=lambda term: -prior(term) * self.rarity(term, (ACTIVE,)))
         weights = {term: prior(term) for term in telling[:_MOST_TERMS_FOR_BM25F]}
         own = [index for index in self._indexes if not index.catalog.store.is_built_in]

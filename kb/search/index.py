@@ -31,7 +31,7 @@ with warnings.catch_warnings(action="ignore"):  # Whoosh warns when a new Python
     from whoosh.filedb.filestore import RamStorage
     from whoosh.formats import Existence
     from whoosh.query import Or, Term
-    from whoosh.reading import MultiReader
+    from whoosh.reading import EmptyReader, MultiReader
     from whoosh.searching import Searcher
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ class Index:
     def _open(self, files: dict[str, bytes], generation: int) -> None:
         """Answer from these files of Whoosh's, which reflect that generation of the catalog."""
         self._files, self._generation = files, generation
-        self.reader = _whoosh_index(files).reader()
+        self.reader = _whoosh_index(files).reader() if files else EmptyReader(Schema())
         # Not a method: a cycle through `self` would hold these megabytes in a server for long.
         self.frequency = lru_cache(maxsize=10_000)(partial(_count_holders, self.reader))
 

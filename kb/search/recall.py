@@ -12,7 +12,8 @@ from kb.model.advice import standing_fixes
 from kb.model.lifecycle import is_regression
 from kb.model.merge import with_dead_end
 from kb.search import matches as explain
-from kb.search.corpus import EXACT, MATCH_LEVELS, PATTERN, Hit, Recall, RecallHit
+from kb.search.corpus import EXACT, MATCH_LEVELS, PATTERN, Hit, Recall
+from kb.search.corpus import RecallHit as RecallHit
 from kb.search.error_terms import OwnNames
 from kb.search.matches import LONGEST_NAME, Found, Situation, find_matches
 from kb.store.format.usage import showings
