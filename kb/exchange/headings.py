@@ -43,11 +43,6 @@ _TEMPLATE = (
     r"(entry )?(format|template|example( entry)?)|template for .*|how to (use|write|add).*"
     r"|(table of )?contents"
 )
-_POINTERS = (
-    r"see also|references|(additional |other |useful )?(resources|links)|further reading"
-    r"|related( docs| documentation)?|(getting|get|need)( more)? help|support|still .{0,20}"
-    r"(stuck|issues|problems|trouble|help)|reporting (issues|bugs|a bug)|contributing|changelog"
-)
 _DESCRIPTION = (
     r"\b(overview|commands|layout|stack|architecture|structure|installation|getting started"
     r"|quick start|usage|conventions|code style|license)$"
@@ -109,8 +104,8 @@ def without_mark(line: str) -> tuple[str, str]:
     return severity, "**" * is_still_bold + line[mark.end() :]
 
 
-def is_marked_as_a_warning(line: str) -> bool:
-    mark = _MARK.match(line)
+def is_warning(block: list[Line]) -> bool:
+    mark = _MARK.match(without_bullet(block)[0].text)
     return bool(mark and mark["word"].lower() in _WARNINGS)
 
 
@@ -161,10 +156,6 @@ def says_none_yet(text: str) -> bool:
     return bool(re.fullmatch(f"{alone}|{aside}", text))
 
 
-def points_elsewhere(title: str) -> bool:
-    return bool(re.fullmatch(_POINTERS, normalised(title)))
-
-
 def describes_a_project(title: str) -> bool:
     return bool(re.search(_DESCRIPTION, normalised(title)))
 
@@ -195,28 +186,45 @@ class Item(NamedTuple):
 
 
 def items_of(found: list[Block], is_top: bool = False) -> list[Item]:
-    """Each bullet with the words that introduce it, and each paragraph that does more than that.
+    """Each bullet with the words that introduce its list, and each run of other paragraphs.
 
-    One sentence before a list introduces it, unless it `is_top`, directly under the file's title.
+    A paragraph with a bold title starts an item that lasts until the next such title. `is_top`
+    says that the blocks stand directly under the file's title.
     """
     items: list[Item] = []
     lead = ""
     for block, after in zip(found, [*found[1:], []], strict=False):
         last = items[-1].lines if items else []
-        if last and bold_lead(last) and not is_bullet(last) and not _has_own_title(block):
+        if last and _has_own_title(last) and not _has_own_title(block):
             items[-1] = Item(last + block)
         elif is_bullet(block):
             items.append(Item(block, lead))
         else:
-            words = plain(text_of(line for line in block if not line.is_code))
-            end, title = sentences(words)[-1], bold_lead(block)
-            is_bold_line = title and words == plain(title[0])
-            introduces = is_bold_line or end.endswith((":", "：")) or warns(end)
-            introduces = introduces or (words == end and len(end) < TITLE_LENGTH and not is_top)
-            is_lead = after and is_bullet(after) and introduces and (is_bold_line or not title)
-            lead = end if is_lead else ""
-            items += [] if lead == plain(text_of(block)) else [Item(block)]
+            lead = _lead_in(block, is_top) if after and is_bullet(after) else ""
+            if lead == plain(text_of(block)):  # each bullet quotes all of it
+                continue
+            if last and _is_plain_prose(last) and _is_plain_prose(block):
+                block = items.pop().lines + block
+            items.append(Item(block))
     return items
+
+
+def _lead_in(paragraph: Block, is_top: bool) -> str:
+    """The words with which a paragraph introduces the list after it, or "" if it does not.
+
+    Those are a bold line, a last sentence that ends in a colon or warns of something, or the only
+    sentence. Under the file's title, a lone sentence is about the file and not about the list.
+    """
+    words = plain(text_of(line for line in paragraph if not line.is_code))
+    end = sentences(words)[-1]
+    if title := bold_lead(paragraph):
+        return end if words == plain(title[0]) else ""
+    is_alone = words == end and len(end) < TITLE_LENGTH and not is_top
+    return end if is_alone or end.endswith((":", "：")) or warns(end) else ""
+
+
+def _is_plain_prose(block: Block) -> bool:
+    return not (Item(block).is_listed or is_warning(block))
 
 
 def _has_own_title(block: Block) -> bool:
@@ -281,12 +289,17 @@ def at_repeated_label(found: list[Block]) -> list[list[Line]]:
     return lessons
 
 
-def labelled_items(found: list[Block], has_introduction: bool) -> list[Item]:
-    """The labelled lessons, and the plain bullets or the introduction that stand among them."""
+def labelled_items(found: list[Block], is_top: bool) -> list[Item]:
+    """The labelled lessons, and the plain bullets that stand among them.
+
+    Prose before a label is that lesson's story. Directly under the file's title (`is_top`) it is an
+    item of its own, unless the label is a rule: a fix would quote that prose as its problem.
+    """
     items: list[Item] = []
     for lesson in map(blocks, at_repeated_label(found)):
         marked = [n for n, block in enumerate(lesson) if label_of(block[0])] or [0]
-        start = marked[0] if is_bullet(lesson[0]) or (has_introduction and not items) else 0
+        is_rule = story_key(lesson[marked[0]][0]) in ("rule", "prevention")
+        start = marked[0] if is_bullet(lesson[0]) or (is_top and not items and not is_rule) else 0
         end = marked[-1] + 1 if is_bullet(lesson[marked[-1]]) else len(lesson)
         whole = Item([line for block in lesson[start:end] for line in block])
         items += [*items_of(lesson[:start]), whole, *items_of(lesson[end:])]

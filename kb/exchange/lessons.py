@@ -7,14 +7,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from math import inf
 from typing import Any, NamedTuple
 
 from kb.core.text import normalised
 from kb.exchange import headings
 from kb.exchange.document import Document
 from kb.exchange.finder import is_guide, is_rule_file
-from kb.exchange.headings import SEPARATORS, Block, Heading, Item, bold_lead, has_story_labels
+from kb.exchange.headings import SEPARATORS, Heading, Item, bold_lead, has_story_labels, is_warning
 from kb.exchange.labels import (
     ADVICE_KEYS,
     Part,
@@ -41,7 +40,6 @@ from kb.model.brief import END, START
 from kb.model.values import to_text
 
 _OUTSIDE = "outside the sections about mistakes"
-_INTRODUCTION = "the file's introduction"
 _ONLY_A_LINK = r"[^\w\[]*+\[[^\]]++\]\([^)]++\)\W*+|<?https?://\S++"
 _SCOPE_KEYS = ("paths", "globs", "apply_to")
 
@@ -118,13 +116,9 @@ def _without_own_block(text: str) -> str:
 
 
 def _at(section: Section, heading: Heading, context: Context, is_first: bool) -> Context:
-    left_out = ""
-    if headings.is_template(section.title):
-        left_out = "a template or a table of contents"
-    elif headings.points_elsewhere(heading.title) and not has_story_labels(section.body):
-        left_out = "a pointer to help elsewhere"
-    if left_out and not is_rule_file(context.document.path):  # where "Format" heads real rules
-        context = context._replace(left_out=left_out)
+    # In a client's rule file, a heading such as "Format" stands over real rules.
+    if headings.is_template(section.title) and not is_rule_file(context.document.path):
+        context = context._replace(left_out="a template or a table of contents")
     written = headings.as_quoted(section.title)
     if is_first:
         context = context._replace(file_title=written)
@@ -164,7 +158,7 @@ def _is_one_lesson(section: Section, heading: Heading, context: Context) -> bool
     tables, others = split_tables(section.body)
     if tables and (not text_of(others) or any(map(_holds_lessons, tables))):
         return False
-    if context.is_outside and any(map(_is_warning, found)):
+    if context.is_outside and any(map(is_warning, found)):
         return False
     items = headings.items_of(found)
     if sum(has_story_labels(item.lines) for item in items if item.is_listed) > 1:
@@ -192,27 +186,9 @@ def _loose_lessons(section: Section, context: Context, is_top: bool) -> Iterator
         tables, items = [], headings.labelled_items(blocks(section.body), is_top)
     else:
         items = headings.items_of(found, is_top)
-        if not is_top and not any(item.is_listed or _is_warning(item.lines) for item in items):
-            items = [Item(others)] if text_of(others) else []
-    is_listing = stories or tables or section.children or any(i.is_listed for i in items)
-    is_opening = is_top and (is_listing or has_story_labels(others))
-    for item in items:
-        is_prose = not (item.is_listed or _is_warning(item.lines) or has_story_labels(item.lines))
-        is_aside = item.lines[0].text.lstrip().startswith((">", "_", "<", "("))
-        is_first = item is items[0] and len(blocks(item.lines)) == 1
-        is_first &= not any(line.is_code for line in item.lines)
-        is_first &= item.lines[0].number < min(section.rulers, default=inf)
-        is_introduction = is_prose and ((is_opening and is_first) or (is_top and is_aside))
-        if is_introduction and not is_rule_file(context.document.path):
-            yield _item(item, context._replace(left_out=context.left_out or _INTRODUCTION))
-        else:
-            yield _item(item, context)
+    yield from (_item(item, context) for item in items)
     for table in tables:
         yield from _rows(table, context)
-
-
-def _is_warning(block: Block) -> bool:
-    return headings.is_marked_as_a_warning(without_bullet(block)[0].text)
 
 
 def _holds_lessons(table: Table) -> bool:
@@ -249,7 +225,7 @@ def _item(item: Item, context: Context) -> Record:
     context = context._replace(
         date=date or context.date,
         severity=severity or context.severity,
-        is_outside=context.is_outside and not _is_warning(lines[0]),
+        is_outside=context.is_outside and not is_warning(lines[0]),
     )
     if headings.is_placeholder(plain(text)[:80]):
         context = context._replace(left_out="a placeholder")

@@ -12,16 +12,15 @@ PROSE = {
     "bullets under a topic": f"# Lessons\n\n## Docker / CI\n- {PIN}\n* {CLEAN}",
     "a long subject": f"## Images, layers and the build cache\n- {PIN}\n- {CLEAN}",
     "a session": f"## 2026-03-01: Container work\n- {PIN}\n- {CLEAN}",
-    "a numbered list": f"# Shop lessons\n\nRead this first.\n\n1. {PIN}\n2. {CLEAN}",
+    "a numbered list": f"# Shop lessons\n\n1. {PIN}\n2. {CLEAN}",
     "an introduction": f"## Containers\nFrom the May outage:\n\n- {PIN}\n- {CLEAN}",
     "one sentence first": f"# Containers\nFrom the May outage.\n\n- {PIN}\n- {CLEAN}",
-    "paragraphs": f"# Lessons\n\n{PIN}\n\n{CLEAN}",
     "sections": f"## L1 - Drift\nIt moved.\n\n{PIN}\n\n## L2 - Stale\nIt broke. {CLEAN}",
     "dated bullets": f"- [2026-03-30] {PIN}\n- **2026-03-31**: {CLEAN}",
     "bold leads": f"## What bit us in May\n- **Image drift**: {PIN}\n- **Old files:** {CLEAN}",
     "bold paragraphs": f"## Docker\n**Drift**: It moved.\n\n{PIN}\n\n**Old files**: {CLEAN}",
     "bold subjects": f"**Images**\n- {PIN}\n\n**Builds**\n- {CLEAN}",
-    "rulers": f"# What I learned\nRead on.\n\n---\n\nTags move.\n\n{PIN}\n\n---\n{CLEAN}",
+    "rulers": f"# What I learned\nTags move.\n\n{PIN}\n\n---\n{CLEAN}",
     "a ruler first": f"# What I learned\n---\n{PIN}\n\n---\n{CLEAN}",
     "tags around": f"<rule>\n- {PIN}\n- {CLEAN}\n</rule>",
     "a table": f"| Tool | Note |\n|---|---|\n| Docker | {PIN} |\n| Make | {CLEAN} |",
@@ -167,11 +166,28 @@ def test_a_format_name_says_what_one_lesson_is():
     assert counts == [3, 2, 4]
 
 
-def test_only_the_files_introduction_is_left_out_and_it_is_reported():
-    text = "# Lessons\nRead on.\n## Spring\n\nA hard month.\n\n### Drift\nRule: Pin."
-    reading = read_lessons(saved("lessons.md", text), Environment())
-    assert [x.record["rule"] for x in reading.lessons] == ["Spring: A hard month.", "Pin."]
-    assert [skipped.source for skipped in reading.skipped] == ["lessons.md:2"]
+@pytest.mark.parametrize(
+    ("text", "rules"),
+    [
+        (
+            "Read on.\n## Spring\n\nA hard month.\n\n### Drift\nRule: Pin.",
+            ["Lessons: Read on.", "Spring: A hard month.", "Pin."],
+        ),
+        ("Read on.\n\n1. Pin.\n2. Test.", ["Lessons: Read on.", "Lessons: Pin.", "Lessons: Test."]),
+        ("> Pin.\n\n---\n\nTest.", ["Lessons: Pin.", "Lessons: Test."]),
+        ("Pin.\n\nTest.", ["Lessons: Pin. Test."]),
+        ("Read on.\n\nProblem: Drift.\nFix: Pin.", ["Lessons: Read on.", "Drift → Pin."]),
+        ("Read on.\n\nFix: Pin.", ["Lessons: Read on.", "Lessons: Fix: Pin."]),
+    ],
+)
+def test_prose_under_the_files_title_is_one_draft_and_no_part_of_a_rule(text, rules):
+    reading = read_lessons(saved("lessons.md", f"# Lessons\n{text}"), Environment())
+    assert ([x.record["rule"] for x in reading.lessons], reading.skipped) == (rules, [])
+
+
+def test_the_story_before_a_files_first_rule_stays_with_it():
+    entries = entries_in(saved("lessons.md", LABELLED["a story before each"]))
+    assert [entry.what for entry in entries] == ["It moved.", "It broke."]
 
 
 def test_a_rule_that_leads_into_a_list_or_code_is_completed():

@@ -19,7 +19,7 @@ COUNTS = {  # lessons, skipped records
     "mulch": (2, 3),
     "compound-engineering": (4, 1),
     "self-improving-agent": (3, 0),
-    "lessons/headings": (4, 1),
+    "lessons/headings": (5, 0),
     "lessons/bullets": (3, 0),
     "claude-memory": (2, 2),
 }

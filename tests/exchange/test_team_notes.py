@@ -217,9 +217,9 @@ def test_a_name_or_code_is_no_error(quoted):
     assert only(f"## No cone\n**Problem:** We had {quoted}.\n**Fix:** Set one").error == ""
 
 
-def test_links_and_pointers_to_help_are_no_lessons():
+def test_a_bare_link_is_left_out_and_other_prose_is_not_judged():
     text = f"- [Images](#images)\n\n## Images\n- {PIN}\n\n## Getting help\n- Ask in the chat"
-    assert len(titles("GOTCHAS.md", text)) == 1
+    assert [e.what for e in entries_in(saved("GOTCHAS.md", text))] == [PIN, "Ask in the chat"]
 
 
 def test_a_repository_gives_the_files_that_teams_keep():
