@@ -107,6 +107,7 @@ def _salvage(data: bytes, path: Path, line: int) -> tuple[str, str]:
 
 _DECODER = json.JSONDecoder(strict=False)  # people paste real tabs and line breaks into strings
 _WRAPPERS = ("mistakes", "lessons", "entries", "records", "memories", "items", "data")
+_RECORD_KEYS = {"title", "rule", "type", "topic"}  # an object with one is no wrapper
 _FILLER = re.compile(r"(?:[\s,\]\x1e]++|(?:#|//|```)[^\n]*+)*+")
 _TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[{}]')
 _TRAILING_COMMA = re.compile(r'("(?:[^"\\\n]++|\\.)*+"?)|,(?=\s*+[}\]])')
@@ -205,9 +206,7 @@ def _parse(chunk: str) -> Any:
 
 def _unwrapped(value: Any) -> list[Any]:
     """The records in `{"mistakes": [...]}`, else the value itself."""
-    if isinstance(value, dict) and not {"title", "rule", "type", "topic"} & set(
-        map(str.lower, value)
-    ):
+    if isinstance(value, dict) and _RECORD_KEYS.isdisjoint(map(str.lower, value)):
         for key, items in value.items():
             if key.lower() in _WRAPPERS and isinstance(items, list):
                 return items

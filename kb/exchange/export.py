@@ -23,7 +23,7 @@ _STRUCTURED = (*keys_of_kind(Kind.RECORDS, Kind.NESTED), "extra")
 _FORMULA = r"'*+(?:[\t\r\n]|\s*+[-=+@＝＋－＠])"
 
 
-def write_cell(key: str, value: Any) -> str:
+def _write_cell(key: str, value: Any) -> str:
     text = _as_text(key, value)
     if _needs_escaping(text):
         text = _as_json_string(text)
@@ -124,7 +124,7 @@ def _csv(entries: Iterable[Entry]) -> str:
     writer.writerow(_COLUMNS)
     for entry in entries:
         record = entry_to_record(entry) | {"extra": dict(entry.extra)}
-        writer.writerow(write_cell(key, record[key]) for key in _COLUMNS)
+        writer.writerow(_write_cell(key, record[key]) for key in _COLUMNS)
     text = out.getvalue()
     return text if text.isascii() else "\ufeff" + text  # without the mark, Excel garbles UTF-8
 

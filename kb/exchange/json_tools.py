@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,12 +11,32 @@ from typing import Any
 from kb.core.errors import InvalidData
 from kb.core.text import normalised, printable
 from kb.diagnose.diagnosis import diagnose
-from kb.exchange.document import Document, Row, Skipped, foreign_rows
+from kb.exchange.document import Document, Lesson, Note, Row, Skipped, foreign_rows, json_rows
 from kb.exchange.outline import items
-from kb.exchange.record import Record, date_in, opening, take, title_from
+from kb.exchange.record import (
+    READ_AS_ACTIVE,
+    Record,
+    date_in,
+    files_key,
+    is_resolved,
+    opening,
+    take,
+    title_from,
+)
+from kb.model.fields import known_key
+from kb.model.ids import digest
 from kb.model.values import to_count, to_items, to_list, to_text
 
-_SAME_KEYS = ("topic", "outcome", "severity", "commands", "tags", "depends_on", "author", "service")
+_CACHLY_KEYS = (
+    "topic",
+    "outcome",
+    "severity",
+    "commands",
+    "tags",
+    "depends_on",
+    "author",
+    "service",
+)
 
 
 def read_cachly(documents: list[Document]) -> Iterator[Record | Skipped]:
@@ -26,14 +47,13 @@ def read_cachly(documents: list[Document]) -> Iterator[Record | Skipped]:
 def _cachly_record(row: Row) -> Record:
     # `confidence` and `recall_count` stay in the rest: cachly raises both on a mere read.
     rest = row.values
-    fields = take(rest, **{key: key for key in _SAME_KEYS})
+    fields = take(rest, **{key: key for key in _CACHLY_KEYS})
     fields |= take(rest, files="file_paths", what="context", group="group", last_seen="ts")
     topic = to_text(fields.get("topic"))
     category, colon, slug = topic.partition(":")
     worked, failed = (to_text(rest.pop(key, "")) for key in ("what_worked", "what_failed"))
-    if (
-        normalised(to_text(fields.get("outcome"))) == "failure"
-    ):  # `what_worked` then holds the attempt
+    if normalised(to_text(fields.get("outcome"))) == "failure":
+        # In a failed lesson, `what_worked` holds the attempt.
         attempts = list(dict.fromkeys(filter(None, (failed, worked))))
         fields |= {"failed_approaches": attempts}
         fields |= {"rule": f"Did not work: {attempts[0]}"} if attempts else {}
@@ -105,11 +125,18 @@ def _mulch_record(row: Row, domain: str, earlier_fixes: list[Any]) -> Record:
 
 # self-healing's errors.jsonl and fixes.jsonl, and the copies under project-contexts/.
 
-_NO_FIX = ("(intermediate operations not recorded)", "(aradaki islemler kaydedilmedi)")
-_LOCATION = r"^\S++(?<=[\d):]) (?:- )?(?=error)"
+_SELF_HEALING_NO_FIX = ("(intermediate operations not recorded)", "(aradaki islemler kaydedilmedi)")
+_PLACE_BEFORE_ERROR = r"^\S++(?<=[\d):]) (?:- )?(?=error)"
 # Bookkeeping that only joins rows, and the path of one person's checkout.
-_SPENT = {"session", "project", "project_hash", "original_error_ts", "ts", "type"}
-_SPENT |= {"fixed", "fix_command", "fix_description"}
+_SELF_HEALING_BOOKKEEPING = {
+    "session",
+    "project",
+    "project_hash",
+    "original_error_ts",
+    "ts",
+    "type",
+}
+_SELF_HEALING_BOOKKEEPING |= {"fixed", "fix_command", "fix_description"}
 
 
 def read_self_healing(documents: list[Document]) -> Iterator[Record | Skipped]:
@@ -145,11 +172,11 @@ def _self_healing_record(rows: list[Row]) -> Record:
         return text.replace(f"{root}/", "") if "/" in root else text
 
     fixes = (relative(row.values.get("fix_description")).strip(" ;") for row in rows)
-    fix = next((fix for fix in fixes if fix and fix not in _NO_FIX), "")
+    fix = next((fix for fix in fixes if fix and fix not in _SELF_HEALING_NO_FIX), "")
     error, command = relative(rest.pop("error_snippet", "")), relative(rest.pop("command", ""))
     files = (*to_list(rest.pop("context_files", ())), *to_list(rest.pop("fix_files", ())))
     stated = next(iter(diagnose(error).key_lines), error or command)
-    title = title_from(re.sub(_LOCATION, "", stated))
+    title = title_from(re.sub(_PLACE_BEFORE_ERROR, "", stated))
     fields = take(rest, severity="severity", category="error_category", tech="framework") | {
         "title": title,
         "error": error,
@@ -162,7 +189,9 @@ def _self_healing_record(rows: list[Row]) -> Record:
     left_out = "" if fix else "no fix was recorded"
     if "preloaded" in (rest.get("session"), rest.get("type")):
         left_out = "a canned example that every install has"
-    rest = {key: relative(value) for key, value in rest.items() if key not in _SPENT}
+    rest = {
+        key: relative(value) for key, value in rest.items() if key not in _SELF_HEALING_BOOKKEEPING
+    }
     return Record(source, fields, rest, error, left_out)
 
 
@@ -195,11 +224,11 @@ def _shieldcortex_record(row: Row) -> Record:
 
 # ultrathink's memories: a JSON object each, whose `content` is labelled text.
 
-_LABEL = (
+_ULTRATHINK_LABEL = (
     r"(?im)^(error|context|symptom|root cause|failed attempts|solution|prevention"
     r"|failed approach for|attempted|result|lesson)(?::|(?<=for) )"
 )
-_LESSON_TAGS = {"bugfix", "failed approach"}
+_ULTRATHINK_LESSON_TAGS = {"bugfix", "failed approach"}
 
 
 def read_ultrathink(documents: list[Document]) -> Iterator[Record | Skipped]:
@@ -228,7 +257,7 @@ def read_ultrathink(documents: list[Document]) -> Iterator[Record | Skipped]:
 
 def _ultrathink_record(row: Row, date: str) -> Record:
     rest = row.values
-    start, *labelled = re.split(_LABEL, to_text(rest.pop("content", "")))
+    start, *labelled = re.split(_ULTRATHINK_LABEL, to_text(rest.pop("content", "")))
     parts: dict[str, str] = {}
     for label, text in zip(labelled[::2], labelled[1::2], strict=True):
         known = parts.get(label.lower())
@@ -263,6 +292,30 @@ def _ultrathink_record(row: Row, date: str) -> Record:
 
     category = normalised(to_text(rest.get("category", "insight")))
     tags = set(map(normalised, to_list(fields.get("tags"))))
-    is_lesson = error or category == "solution" or tags & _LESSON_TAGS
+    is_lesson = error or category == "solution" or tags & _ULTRATHINK_LESSON_TAGS
     left_out = "" if is_lesson else f"filed as {category}, not as an error"
     return Record(row.source, fields, rest, normalised(error), left_out)
+
+
+def read_kb(documents: list[Document]) -> Iterator[Lesson | Skipped | Note]:
+    for document in documents:
+        for row in json_rows(document):
+            yield from _kb_lesson(row) if isinstance(row, Row) else [row]
+
+
+def _kb_lesson(row: Row) -> Iterator[Lesson | Note]:
+    """A record that kb did not write may use other tools' words."""
+    record = dict(row.values)
+    if "history" not in record:
+        if "files" not in map(known_key, record) and (name := files_key(record)):
+            record["files"] = record.pop(name)
+        if is_resolved(record.get("status")):
+            record["status"] = "active"
+            yield Note(row.source, READ_AS_ACTIVE)
+    yield own_lesson(row.source, record)
+
+
+def own_lesson(source: str, record: dict[str, Any]) -> Lesson:
+    given = {known_key(key): value for key, value in record.items()}
+    names = [given.get(key) or "" for key in ("id", "title", "rule", "topic", "error")]
+    return Lesson(record, source, "kb", digest(json.dumps(names)))

@@ -10,10 +10,11 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from kb.core.text import normalised
-from kb.exchange import headings
+from kb.exchange import grouping, headings
 from kb.exchange.document import Document
 from kb.exchange.finder import is_guide, is_rule_file
-from kb.exchange.headings import SEPARATORS, Heading, Item, bold_lead, has_story_labels, is_warning
+from kb.exchange.grouping import Item, bold_lead, has_story_labels
+from kb.exchange.headings import SEPARATORS, Heading, is_warning
 from kb.exchange.labels import (
     ADVICE_KEYS,
     Part,
@@ -90,13 +91,13 @@ def lessons_in(section: Section, context: Context) -> Iterator[Record]:
     context = _at(section, heading, context, is_first)
 
     if (is_own or not is_first) and context.unit != "bullets":
-        if headings.has_part_headings(section):
+        if grouping.has_part_headings(section):
             fields = fields_of(heading_parts(section))
             yield _record(context, section.line, text_of(section.whole()), fields, title)
             return
-        section = headings.with_parts_folded(section) if title else section
+        section = grouping.with_parts_folded(section) if title else section
     if not heading.is_listed:
-        section = headings.with_bold_headings(section)
+        section = grouping.with_bold_headings(section)
     is_topic = headings.is_short_topic(title) and not heading.is_listed
     within = context._replace(topic=title if is_topic else context.topic)
     if title and _is_one_lesson(section, heading, context):
@@ -137,11 +138,11 @@ def _is_one_story(section: Section) -> bool:
         keys = {key_of(child.title) for child in section.children}
         is_filed_by_kind = any(headings.is_about_lessons(c.title) for c in section.children[:1])
         is_told = "what" in keys or "error" in keys or "cause" in keys
-        return is_told and not is_filed_by_kind and headings.has_part_headings(section, least=2)
+        return is_told and not is_filed_by_kind and grouping.has_part_headings(section, least=2)
     found = blocks(section.body)
-    is_one = len(headings.at_repeated_label(found)) == 1 and not headings.between_rulers(section)
-    is_plain = headings.with_bold_headings(section) is section
-    return is_one and is_plain and headings.is_labelled(found) and not is_bullet(found[0])
+    is_one = len(grouping.at_repeated_label(found)) == 1 and not grouping.between_rulers(section)
+    is_plain = grouping.with_bold_headings(section) is section
+    return is_one and is_plain and grouping.is_labelled(found) and not is_bullet(found[0])
 
 
 def _is_one_lesson(section: Section, heading: Heading, context: Context) -> bool:
@@ -153,14 +154,14 @@ def _is_one_lesson(section: Section, heading: Heading, context: Context) -> bool
         return False
     if context.unit:
         return context.unit == "headings" or not any(map(is_bullet, found))
-    if headings.is_labelled(found):
-        return len(headings.at_repeated_label(found)) == 1
+    if grouping.is_labelled(found):
+        return len(grouping.at_repeated_label(found)) == 1
     tables, others = split_tables(section.body)
     if tables and (not text_of(others) or any(map(_holds_lessons, tables))):
         return False
     if context.is_outside and any(map(is_warning, found)):
         return False
-    items = headings.items_of(found)
+    items = grouping.items_of(found)
     if sum(has_story_labels(item.lines) for item in items if item.is_listed) > 1:
         return False
     if is_rule_file(context.document.path) and any(is_bullet(item.lines) for item in items):
@@ -179,13 +180,13 @@ def _loose_lessons(section: Section, context: Context, is_top: bool) -> Iterator
     """The lessons in text that no heading names. `is_top` is directly under the file's title."""
     tables, others = split_tables(section.body)
     found = blocks(others)
-    stories = [] if tables or context.unit else headings.between_rulers(section)
+    stories = [] if tables or context.unit else grouping.between_rulers(section)
     if stories:
-        items = [Item(s) for story in stories for s in headings.at_repeated_label(blocks(story))]
-    elif context.unit != "bullets" and headings.is_labelled(found):
-        tables, items = [], headings.labelled_items(blocks(section.body), is_top)
+        items = [Item(s) for story in stories for s in grouping.at_repeated_label(blocks(story))]
+    elif context.unit != "bullets" and grouping.is_labelled(found):
+        tables, items = [], grouping.labelled_items(blocks(section.body), is_top)
     else:
-        items = headings.items_of(found, is_top)
+        items = grouping.items_of(found, is_top)
     yield from (_item(item, context) for item in items)
     for table in tables:
         yield from _rows(table, context)

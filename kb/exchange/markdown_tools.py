@@ -11,7 +11,6 @@ from kb.exchange import lessons
 from kb.exchange.document import Document, Skipped
 from kb.exchange.headings import without_date
 from kb.exchange.labels import Part, fields_of, heading_parts, key_of, labelled_parts
-from kb.exchange.lessons import Context, lessons_in
 from kb.exchange.outline import (
     Section,
     blocks,
@@ -35,7 +34,7 @@ _LINK_TO_NOTE = r"(?m)^ {0,3}[-*] \**+\[[^\]\n]*+\]\([^)\n]*+(?<=\.md)\).*"
 def read_claude_memory(documents: list[Document]) -> Iterator[Record | Skipped]:
     for document in documents:
         if note_type(document):
-            yield _note(document)
+            yield _memory_note(document)
             continue
         found = list(lessons.read([document._replace(text=_without_index(document.text))]))
         yield from (_loose_note(document, record) for record in found)
@@ -60,7 +59,7 @@ def note_type(document: Document) -> str:
     return normalised(to_text(written)) or (prefix if prefix in NOTE_TYPES else "")
 
 
-def _note(document: Document) -> Record:
+def _memory_note(document: Document) -> Record:
     rest, body = split_note(document.text)
     root = outline(body)
     titled = len(root.children) == 1 and not text_of(root.body)
@@ -91,7 +90,7 @@ def _loose_note(document: Document, record: Record) -> Record:
 
 # compound-engineering's docs/solutions/: one Markdown file with front matter for each lesson.
 
-_DIGESTS = ("critical-patterns", "readme", "index", "template", "_template")
+_NOT_SOLUTIONS = ("critical-patterns", "readme", "index", "template", "_template")
 
 
 def read_compound_engineering(documents: list[Document]) -> Iterator[Record | Skipped]:
@@ -126,7 +125,7 @@ def _compound_engineering_record(document: Document) -> Record:
         why = [label for label in fields["sections"] if label.lower().startswith("why this works")]
         cause = to_text(rest.get("root_cause")).replace("_", " ")
         fields["cause"] = fields["sections"].pop(why[0]) if why else cause
-    left_out = "a digest or an index, not one lesson" if name.lower() in _DIGESTS else ""
+    left_out = "a digest or an index, not one lesson" if name.lower() in _NOT_SOLUTIONS else ""
     text = "\n\n".join(filter(None, (text_of(note.whole()), "\n".join(unsaid))))
     prose = Prose(to_text(title), text, is_section=True)
     return Record(document.at(1), fields, rest, name, left_out, prose)
@@ -145,32 +144,33 @@ def _under_title(root: Section) -> tuple[str, Section]:
 #
 # - [HIGH][FIXED] [id] trigger → fix (x3, 2026-05-02) →detail
 
+# A line of mistake-learning: `- [HIGH][FIXED] [id] trigger → fix (x3, 2026-05-02) →detail`
 INDEX_LINE = re.compile(
     r"\**+\[(?P<severity>high|med|medium|low|critical)\]\**+ *+(?P<fixed>\[fixed[^\]]*+\])? *+"
     r"(?:\[(?P<id>[\w.-]++)\](?!\())?(?P<text>.*)",
     re.IGNORECASE,
 )
-_STAMP = r"\([x×] ?(\d{1,9})(?:, ?([^()]{1,40}+))?\)"
-_SHIPPED = ("py-command", "ps-null-coalesce", "bash-wsl")
+_COUNT_AND_DATE = r"\([x×] ?(\d{1,9})(?:, ?([^()]{1,40}+))?\)"
+_SHIPPED_EXAMPLES = ("py-command", "ps-null-coalesce", "bash-wsl")
 
 
 def read_mistake_learning(documents: list[Document]) -> Iterator[Record | Skipped]:
     records: dict[tuple[str, str], Record] = {}
     details: dict[str, tuple[str, str]] = {}
-    for document in documents:
-        for section in walk(outline(lines_of(document.text))):
-            named = re.search(r"\[([\w.-]++)\]", re.sub(r"\[[A-Z]++\]", "", section.title))
-            prose = []
-            for block in blocks(section.body):
-                source, text = document.at(block[0].number), text_of(without_bullet(block))
-                if entry := INDEX_LINE.fullmatch(one_line(text)):
-                    _add(records, _mistake_learning_record(entry, source, document, section))
-                elif named:
-                    prose += block
-                elif is_bullet(block) and normalised(text) != "none yet":
-                    yield Skipped(source, "not in the form `[SEVERITY] [id] trigger → fix`")
-            if named and prose:
-                details[named[1]] = (document.at(section.line), text_of(prose))
+    sections = ((d, section) for d in documents for section in walk(outline(lines_of(d.text))))
+    for document, section in sections:
+        named = re.search(r"\[([\w.-]++)\]", re.sub(r"\[[A-Z]++\]", "", section.title))
+        prose = []
+        for block in blocks(section.body):
+            source, text = document.at(block[0].number), text_of(without_bullet(block))
+            if entry := INDEX_LINE.fullmatch(one_line(text)):
+                _add_or_join(records, _mistake_learning_record(entry, source, document, section))
+            elif named:
+                prose += block
+            elif is_bullet(block) and normalised(text) != "none yet":
+                yield Skipped(source, "not in the form `[SEVERITY] [id] trigger → fix`")
+        if named and prose:
+            details[named[1]] = (document.at(section.line), text_of(prose))
     for record in records.values():
         if record.identity in details:
             record.fields["what"] = details.pop(record.identity)[1]
@@ -179,7 +179,7 @@ def read_mistake_learning(documents: list[Document]) -> Iterator[Record | Skippe
         yield Skipped(source, f"details of [{id_}], whose entry is in none of these files")
 
 
-def _add(records: dict[tuple[str, str], Record], record: Record) -> None:
+def _add_or_join(records: dict[tuple[str, str], Record], record: Record) -> None:
     """An entry can be in two files. The archive knows its status, and the index its category."""
     known = records.setdefault((record.identity, normalised(record.fields["title"])), record)
     known.fields["xN"] = max(known.fields["xN"], record.fields["xN"])
@@ -194,9 +194,9 @@ def _add(records: dict[tuple[str, str], Record], record: Record) -> None:
 def _mistake_learning_record(
     entry: re.Match[str], source: str, document: Document, section: Section
 ) -> Record:
-    stamps = re.findall(_STAMP, entry["text"])
+    stamps = re.findall(_COUNT_AND_DATE, entry["text"])
     count, date = stamps[-1] if stamps else ("1", "")
-    text = re.sub(r"(?:→|->) ?detail\b", "", re.sub(_STAMP, "", entry["text"]))
+    text = re.sub(r"(?:→|->) ?detail\b", "", re.sub(_COUNT_AND_DATE, "", entry["text"]))
     trigger, arrow, fix = text.rpartition("→" if "→" in text else " -> ")
     is_archived = "archive" in f"{document.path.name} {section.title}".lower()
     is_category = section.level > 1 and not is_archived and "[" not in section.title
@@ -211,16 +211,18 @@ def _mistake_learning_record(
         "last_seen": date,
     }
     id_ = entry["id"] or ""
-    is_shipped = id_ in _SHIPPED and (count, date) == ("1", "2026-01-01")
+    is_shipped = id_ in _SHIPPED_EXAMPLES and (count, date) == ("1", "2026-01-01")
     left_out = "an example that the skill ships with" if is_shipped else ""
     return Record(source, fields, {"id": id_} if id_ else {}, id_, left_out)
 
 
 # self-improving-agent's .learnings/ERRORS.md and LEARNINGS.md.
 
+# A heading of self-improving-agent: `## [ERR-20260501-002] name`
 LEARNING_HEADING = re.compile(r"\[?((ERR|LRN|FEAT)-\d[\d-]{5,9}-\w++)\]?[ :]*+(.*)", re.IGNORECASE)
 _DATES = ("first_seen", "last_seen")
-_STAMPS = ("resolved", "commit pr")
+_RESOLUTION_FACTS = ("resolved", "commit pr")
+_SUGGESTIONS = ("suggested fix", "suggested action")
 _PREAMBLE = (
     r"(status|category|priority) (definitions|guidelines|values)|categories|areas"
     r"|(entry )?(format|template)|skill extraction.*|how to (write|add) an entry"
@@ -235,7 +237,7 @@ def read_self_improving_agent(documents: list[Document]) -> Iterator[Record]:
             top.body = [line for block in blocks(top.body) if is_bullet(block) for line in block]
         yield from (_self_improving_agent_record(document, section) for section in entries)
         # Agents drift from the template, and go on in free form below its preamble.
-        yield from lessons_in(root, Context(document))
+        yield from lessons.lessons_in(root, lessons.Context(document))
 
 
 def _take_entries(section: Section) -> list[Section]:
@@ -255,18 +257,12 @@ def _take_entries(section: Section) -> list[Section]:
 
 def _take_entries_below(entry: Section) -> list[Section]:
     nested = [child for child in entry.children if LEARNING_HEADING.match(plain(child.title))]
-    entry.children = [
-        child for child in entry.children if not LEARNING_HEADING.match(plain(child.title))
-    ]
+    entry.children = [child for child in entry.children if child not in nested]
     return nested
 
 
 def _is_part(title: str) -> bool:
-    return bool(key_of(title)) or normalised(title) in (
-        "metadata",
-        "suggested fix",
-        "suggested action",
-    )
+    return bool(key_of(title)) or normalised(title) in ("metadata", *_SUGGESTIONS)
 
 
 def _self_improving_agent_record(document: Document, section: Section) -> Record:
@@ -277,7 +273,7 @@ def _self_improving_agent_record(document: Document, section: Section) -> Record
     suggestion = resolution = error = ""
     for part in heading_parts(section):
         label = normalised(part.label)
-        if label in ("suggested fix", "suggested action"):
+        if label in _SUGGESTIONS:
             suggestion = part.text
         elif label == "error":  # always a tool's output, fenced or not
             error = part.text
@@ -289,9 +285,13 @@ def _self_improving_agent_record(document: Document, section: Section) -> Record
                     rest[fact.label] = fact.text
         elif label == "resolution":
             facts = _facts(part.text)
-            rest |= {fact.label: fact.text for fact in facts if normalised(fact.label) in _STAMPS}
+            rest |= {
+                fact.label: fact.text
+                for fact in facts
+                if normalised(fact.label) in _RESOLUTION_FACTS
+            }
             resolution = "\n\n".join(
-                _as_text(f) for f in facts if normalised(f.label) not in _STAMPS
+                _as_text(f) for f in facts if normalised(f.label) not in _RESOLUTION_FACTS
             )
         else:
             parts.append(part)
@@ -302,7 +302,9 @@ def _self_improving_agent_record(document: Document, section: Section) -> Record
     fields |= {"first_seen": written[0], "last_seen": written[-1]}
     fields |= {"error": error} if error else {}
     fields["title"] = fields.get("title") or (name if " " in name or not parts else "")
-    fields |= _advice(kind, fields, suggestion, resolution) | _status(kind, fields)
+    fields |= _learning_advice(kind, fields, suggestion, resolution) | _learning_status(
+        kind, fields
+    )
     left_out = "a feature request" if kind == "FEAT" else ""
     if re.search("XXX$", id_):
         left_out = "a template"
@@ -321,7 +323,9 @@ def _as_text(note: Part) -> str:
     return note.text if normalised(note.label) in ("", "notes") else f"{note.label}: {note.text}"
 
 
-def _advice(kind: str, fields: dict[str, Any], suggestion: str, resolution: str) -> dict[str, Any]:
+def _learning_advice(
+    kind: str, fields: dict[str, Any], suggestion: str, resolution: str
+) -> dict[str, Any]:
     fix = "\n\n".join(filter(None, (fields.get("fix"), resolution)))
     if kind == "LRN":
         prevention = "\n\n".join(filter(None, (suggestion, fields.get("prevention"))))
@@ -330,7 +334,7 @@ def _advice(kind: str, fields: dict[str, Any], suggestion: str, resolution: str)
     return {"fix": fix or suggestion, "alternatives": [suggestion] if fix and suggestion else []}
 
 
-def _status(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
+def _learning_status(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
     status = normalised(fields.get("status", "pending"))
     if status.startswith(("pending", "in progress", "open")):
         return {"status": "active", "needs_review": True}

@@ -168,7 +168,6 @@ _CELL = re.compile(r"((?:\\.|`[^`]*+`|[^|])*+)(?:\||$)")
 class Table(NamedTuple):
     header: list[str]
     rows: list[tuple[int, list[str]]]  # each with its line's number
-    line: int
 
 
 def split_tables(lines: list[Line]) -> tuple[list[Table], list[Line]]:
@@ -182,7 +181,7 @@ def split_tables(lines: list[Line]) -> tuple[list[Table], list[Line]]:
         if has_cells and _TABLE_RULER.fullmatch(line.text):
             continue
         if has_cells and (_TABLE_RULER.fullmatch(after.text) or (is_piped and not tables)):
-            tables.append(Table(_cells(line.text), [], line.number))
+            tables.append(Table(_cells(line.text), []))
             is_open = True
         elif is_piped or (has_cells and is_open):  # a row may be appended after a blank line
             tables[-1].rows.append((line.number, _cells(line.text, len(tables[-1].header))))

@@ -7,14 +7,16 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from kb.core.environment import Environment
 from kb.core.errors import InvalidData, KbError, UsageError
+from kb.core.project import is_store
 from kb.core.text import normalised
-from kb.exchange import json_tools, lessons, markdown_tools, own, spreadsheet
+from kb.exchange import json_tools, lessons, markdown_tools, spreadsheet
 from kb.exchange.document import (
     CSV_SUFFIXES,
     JSON_SUFFIXES,
@@ -35,12 +37,15 @@ from kb.exchange.finder import find_files, is_rule_file
 from kb.exchange.outline import BULLET, split_note
 from kb.exchange.record import Record, finish
 from kb.exchange.spreadsheet import find_header
+from kb.model.fields import entry_to_record
 from kb.model.ids import digest
+from kb.store.catalog.catalog import Catalog
+from kb.store.places import Store, store_at
 
 _SOLUTION_KEYS = {"problem_type", "symptoms", "root_cause", "module", "severity", "rule"}
 
 
-def detect(document: Document) -> str | None:
+def _detect(document: Document) -> str | None:
     head = document._replace(text=document.text[:2_000_000])
     suffix = document.path.suffix.lower()
     if suffix in CSV_SUFFIXES:
@@ -103,7 +108,7 @@ def _markdown_format(document: Document) -> str:
 # Read the lessons in a file or a folder, in any format that kb knows.
 
 _READERS: dict[str, Callable[[list[Document]], Iterator[Record | Lesson | Skipped | Note]]] = {
-    "kb": own.read,
+    "kb": json_tools.read_kb,
     "csv": spreadsheet.read,
     "ultrathink": json_tools.read_ultrathink,
     "mistake-learning": markdown_tools.read_mistake_learning,
@@ -133,17 +138,20 @@ def read_lessons(
     everything: bool = False,
 ) -> Reading:
     """`everything` also takes the records that are not lessons by default."""
-    if format is not None:
-        format = _ALIASES.get(format.lower(), format.lower())
-        if format not in FORMATS:
-            raise UsageError(f"Unknown format {format!r}.", f"Use one of: {', '.join(FORMATS)}.")
+    format = format and _ALIASES.get(format.lower(), format.lower())
+    if format not in (None, *FORMATS):
+        raise UsageError(f"Unknown format {format!r}.", f"Use one of: {', '.join(FORMATS)}.")
     reading = Reading([], [], [])
     path = Path(path)
     if not path.exists():
         raise KbError(f"{path} does not exist.", "Check the path.")
-    if format in (None, "kb") and (store := own.store_named_by(path, env)):
-        return own.read_other_store(store)
-    found = _folder(path, format, reading.skipped) if path.is_dir() else _file(path, format)
+    if format in (None, "kb") and (store := _store_named_by(path, env)):
+        return _read_other_store(store)
+    found = (
+        _documents_in_folder(path, format, reading.skipped)
+        if path.is_dir()
+        else _documents_in_file(path, format)
+    )
     if not path.is_dir() and not any(d.text.strip() for each in found.values() for d in each):
         return Reading([], [Skipped(str(path), "the file is empty")], [])
     for name, documents in found.items():
@@ -160,16 +168,18 @@ def read_lessons(
     return _with_distinct_keys(reading)
 
 
-def _file(path: Path, format: str | None) -> dict[str, list[Document]]:
+def _documents_in_file(path: Path, format: str | None) -> dict[str, list[Document]]:
     check_size(path.stat().st_size, path)
     document = load(path)
-    format = format or detect(document) or ("" if document.text.strip() else "kb")
+    format = format or _detect(document) or ("" if document.text.strip() else "kb")
     if not format:
         raise InvalidData(f"{path} is in no format that kb recognises.", _NAME_THE_FORMAT)
     return {format: [document]}
 
 
-def _folder(folder: Path, format: str | None, skipped: list[Skipped]) -> dict[str, list[Document]]:
+def _documents_in_folder(
+    folder: Path, format: str | None, skipped: list[Skipped]
+) -> dict[str, list[Document]]:
     known, others, unreadable = find_files(folder)
     skipped += unreadable
     found = _by_format(folder, known, skipped)
@@ -212,8 +222,8 @@ def _by_format(
 ) -> dict[str, list[Document]]:
     found: dict[str, list[Document]] = {}
     for document in _loaded(folder, paths, skipped):
-        format = detect(document)
-        if format is None or (format == "csv" and not spreadsheet.find_header(document.text)[2]):
+        format = _detect(document)
+        if format is None or (format == "csv" and not find_header(document.text)[2]):
             skipped.append(Skipped(document.at(), "in no format that kb recognises"))
         else:
             found.setdefault(format, []).append(document)
@@ -248,3 +258,21 @@ def _with_distinct_keys(reading: Reading) -> Reading:
         number = times[lesson.key]
         distinct.append(lesson if number == 1 else lesson._replace(key=f"{lesson.key}-{number}"))
     return reading._replace(lessons=distinct)
+
+
+def _store_named_by(path: Path, env: Environment) -> Store | None:
+    """The store that this folder is, or holds the entries of. A project around one is not meant."""
+    folder = path.resolve()
+    folder = folder.parent if folder.name == "mistakes" else folder
+    return store_at(str(folder), env) if is_store(str(folder)) else None
+
+
+def _read_other_store(store: Store) -> Reading:
+    with closing(Catalog(store)) as catalog:
+        catalog.refresh()
+        lessons = [
+            Lesson(entry_to_record(entry), store.file("mistakes", f"{entry.id}.md"), "kb", entry.id)
+            for entry in (*catalog.entries(), *catalog.merged_entries())
+        ]
+        skipped = [Skipped(store.file(p.file), p.message) for p in catalog.problems()]
+    return Reading(lessons, skipped, [])

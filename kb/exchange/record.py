@@ -38,7 +38,7 @@ def title_from(text: str) -> str:
     """The text's first sentence."""
     first = next(_passages(text), "")
     first = opening(text) if first.endswith(_COLONS) else first
-    return shorten(sentences(first)[0], TITLE_LENGTH).rstrip(".。:")
+    return _shorten(sentences(first)[0], TITLE_LENGTH).rstrip(".。:")
 
 
 def opening(text: str, limit: int = RULE_LENGTH) -> str:
@@ -49,18 +49,18 @@ def opening(text: str, limit: int = RULE_LENGTH) -> str:
         line += f" {passage}" if is_closed else f"; {passage}"
         if len(line) > limit + 1:
             break
-    return shorten(line.strip(), limit).rstrip(":")
+    return _shorten(line.strip(), limit).rstrip(":")
 
 
-def quote(heading: str, text: str, joint: str = ": ") -> str:
+def _quote(heading: str, text: str, joint: str = ": ") -> str:
     """The text's opening words after what they are about: "What not to do: Run the script"."""
-    heading = shorten(heading, TITLE_LENGTH).rstrip(".。:： ")
+    heading = _shorten(heading, TITLE_LENGTH).rstrip(".。:： ")
     if not heading or plain(text).startswith(heading):
         return opening(text)
     return joint.join(filter(None, (heading, opening(text, RULE_LENGTH - len(heading + joint)))))
 
 
-def shorten(line: str, limit: int) -> str:
+def _shorten(line: str, limit: int) -> str:
     """Cut after a sentence if one ends in time, else after a word."""
     if len(line) <= limit:
         return line
@@ -114,11 +114,7 @@ _OUTPUT = ("", "text", "txt", "plaintext", "log", "console", "output")
 _LEAST_WORDS = 3  # fewer, such as `KeyError`, are common to many causes
 
 
-def looks_like_error(text: str) -> bool:
-    return bool(_ERROR.search(text))
-
-
-def as_printed(written: str) -> str:
+def _as_printed(written: str) -> str:
     """An error without the fence, backticks or quotes around it."""
     text = unfenced(written)
     lines = [line.removeprefix("- ") for line in text.split("\n")]
@@ -142,7 +138,7 @@ def error_in(title: str, symptom: str) -> str:
 
 def _is_message(text: str) -> bool:
     is_code = re.search(r"\b(raise|throw|except|catch|return|new)\b|[{;]$|=>", text.split("\n")[0])
-    is_complaint = looks_like_error(text) or _COMPLAINT.search(text)
+    is_complaint = _ERROR.search(text) or _COMPLAINT.search(text)
     return bool(is_complaint) and not is_code and len(text.split()) >= _LEAST_WORDS
 
 
@@ -240,7 +236,7 @@ def finish(given: Record, format: str) -> tuple[dict[str, Any], list[str]]:
         if written in (None, "", [], {}):
             continue
         try:
-            value = _TIDIERS.get(key, _as_it_is)(written)
+            value = _TIDIERS[key](written) if key in _TIDIERS else written
             typed_fields({key: value})
             record[key] = value
         except InvalidData as error:
@@ -264,7 +260,7 @@ def _with_rule(record: dict[str, Any], prose: Prose | None) -> dict[str, Any]:
     fix = "" if record.get("outcome") == "failure" else record.get("fix", "")
     # A fix without its problem would read as an order that always holds.
     if not rule and (finding or problem or not prose) and opening(fix):
-        rule = quote(opening(finding) or problem, fix, " → ")
+        rule = _quote(opening(finding) or problem, fix, " → ")
     rule = rule or opening(finding)
     if not rule and (prose or (problem and not title)):
         if prose:  # its text holds these, with their labels
@@ -281,17 +277,13 @@ def _with_rule(record: dict[str, Any], prose: Prose | None) -> dict[str, Any]:
 def _draft_of(prose: Prose) -> dict[str, Any]:
     """A draft's fields. Its text stays in one piece, and its rule quotes the start of that."""
     heading, text = (printable(redact(words)) for words in (prose.heading, prose.text))
-    rule = quote(heading, text) or plain(text)[:RULE_LENGTH]
-    title = shorten(heading if prose.is_section else rule, TITLE_LENGTH)
+    rule = _quote(heading, text) or plain(text)[:RULE_LENGTH]
+    title = _shorten(heading if prose.is_section else rule, TITLE_LENGTH)
     return {"title": title or rule, "rule": rule, "what": text, "draft": True}
 
 
 def _joined(*texts: str) -> str:
     return "\n\n".join(filter(None, texts))
-
-
-def _as_it_is(value: Any) -> Any:
-    return value
 
 
 def _text(value: Any) -> str:
@@ -333,7 +325,7 @@ def _dead_ends(value: Any) -> Any:
 _TIDIERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(_TEXTS, _text),
     **dict.fromkeys(("first_seen", "last_seen"), values.to_date),
-    "error": lambda value: as_printed(_text(value)),
+    "error": lambda value: _as_printed(_text(value)),
     "severity": lambda value: values.to_severity(_by_synonym(_SEVERITIES)(value)),
     "status": _by_synonym(_STATUSES),
     "xN": values.to_count,

@@ -121,7 +121,7 @@ def _bare_words(text: str) -> str:
 
 # What an import skipped or had to interpret, in a few lines however large it was.
 
-Item = Mapping[str, str]
+Item = Mapping[str, str]  # a skipped record or a note, as `kb import --json` prints it
 
 _MOST_REASONS = 4
 _MOST_NOTES = 6

@@ -15,8 +15,8 @@ from kb.core.errors import InvalidData
 from kb.core.text import normalised
 from kb.exchange.document import Document, Lesson, Skipped
 from kb.exchange.export import read_cell
+from kb.exchange.json_tools import own_lesson
 from kb.exchange.labels import Part, column_label, is_story_key, key_of, keys_for
-from kb.exchange.own import own_lesson
 from kb.exchange.record import Prose, Record
 from kb.model.fields import known_key
 from kb.model.values import to_date
@@ -25,6 +25,7 @@ _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 20
 _OWN_COLUMNS = {"id", "xN", "history"}  # together, the mark of kb's own export
 _TOLD = ("what", "cause", "fix", "prevention")
+_TOTALS = ("total", "totals", "sum", "grand total")
 _DATES = ("first_seen", "last_seen")
 _NUMBERS = ("xN", "confidence", "importance")
 _SLASHED_DATE = r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?!\d)"
@@ -120,12 +121,7 @@ def _record(
     if is_own:
         extra = rest.pop("extra") if isinstance(rest.get("extra"), dict) else {}
         return own_lesson(source, extra | rest | fields)
-    is_total = normalised(next(filter(str.strip, cells))) in (
-        "total",
-        "totals",
-        "sum",
-        "grand total",
-    )
+    is_total = normalised(next(filter(str.strip, cells))) in _TOTALS
     # A cell under "Mistake" is no advice. If the row has none, a draft quotes the column's name.
     told = zip(header, keys, cells, strict=False)
     text = "\n".join(
