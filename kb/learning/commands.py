@@ -291,7 +291,7 @@ def _change(step: Step) -> tuple[str, str]:
 
 
 def _redacted(text: str) -> str:
-    from kb.redact import redact  # only while a failure is open
+    from kb.redact import redact  # slow to load, and needed only while a failure is open
 
     if len(text) > _MAX_REDACTED:  # a line that is cut short may end in a part of a secret
         start = text[:_MAX_REDACTED]

@@ -11,7 +11,7 @@ import os
 
 from kb.clients.messages import FAILED, PASSED, UNKNOWN, Step
 from kb.core.text import encodable
-from kb.learning import commands
+from kb.learning import commands, pairs
 from kb.learning.commands import FixStep
 from kb.learning.database import Database, checksum
 from kb.learning.workarounds import INSTEAD, REPAIR, Workarounds
@@ -47,7 +47,8 @@ def outcome_of(step: Step) -> str:
         return UNKNOWN
     is_cut_off = step.exit_code in _CLOSED_PIPE
     if step.output and (is_cut_off or (step.outcome == PASSED and commands.may_hide_failure(line))):
-        from kb.diagnose.output import complains, states_failure  # too slow for every call
+        # Slow to load, and only a command that may hide its failure needs it.
+        from kb.diagnose.output import complains, states_failure
 
         if complains(step.output, commands.programs_of(line)):
             return FAILED
@@ -139,8 +140,6 @@ def _is_worked_around(database: Database, failure_id: str, watch: Watch, step: S
 
 def _pair(watch: Watch, step: Step, *, after_a_change: bool) -> tuple[str, str]:
     """The kind of workaround that the call is, and for which command; or two empty texts."""
-    from kb.learning import pairs  # only for a few calls after a failure
-
     worked = commands.command_line(step)
     for failed in watch["tried"]:
         if pairs.is_fixing_form(worked, failed):
@@ -178,8 +177,6 @@ def _repair_among(done: list[FixStep], failed: str, routine: bool) -> str:
     lines: list[str] = [each.command for each in done]
     if not lines or not all(lines):
         return ""
-    from kb.learning import pairs  # only when a failure ends
-
     candidates = list(filter(pairs.is_formatter, lines)) or ([] if routine else lines)
     is_sure = len(candidates) == 1 and not candidates[0].endswith("…")
     return candidates[0] if is_sure and not commands.overrides(candidates[0], failed) else ""
@@ -195,8 +192,6 @@ def _close(database: Database, id_: str, step: Step, done: list[FixStep], watch:
 
 
 def _learn(database: Database, id_: str, kind: str, pair: tuple[str, str], step: Step) -> None:
-    from kb.learning import pairs  # only when something is learnt
-
     session, project, pattern, diagnosis, output, failed_steps = database.connection.execute(
         """SELECT session, project, pattern, diagnosis, output, failed_steps
         FROM records WHERE id = ?""",

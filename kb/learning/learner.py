@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from kb.actions.learn import Learnt, accept
 from kb.actions.observations import destination_settings
@@ -13,16 +13,13 @@ from kb.actions.workspace import Workspace
 from kb.core.environment import Notify
 from kb.core.errors import InvalidData, KbError
 from kb.core.text import one_line, plural
-from kb.learning import lessons, models, refining, scan, worksheet
-from kb.learning import proposals as workarounds
+from kb.learning import lessons, models, proposals, refining, scan, worksheet
 from kb.learning.inbox import Inbox, opened
 from kb.learning.worksheet import Worksheet, names_in_manifests, project_paths
 from kb.model.changes import Proposal
 from kb.model.values import as_json
 from kb.store.siblings import went_with_a_branch
-
-if TYPE_CHECKING:
-    from kb.store.sync.sync import Synced
+from kb.store.sync.sync import Synced
 
 _ROUNDS = 3  # of an automatic sync: each push may bring in another clone's sighting
 
@@ -102,7 +99,7 @@ class Learner:
                 paths = scan.find_transcripts(transcripts, self._env)
                 read = scan.sessions_in(paths, self._env, self._notify, records=True)
                 scan.learn_workarounds(list(read), inbox)
-            waiting = workarounds.waiting(inbox, self._workspace.project)
+            waiting = proposals.waiting(inbox, self._workspace.project)
             # Only a person is offered these again: their branch may have been rejected.
             waiting += [
                 workaround
@@ -115,7 +112,7 @@ class Learner:
                 self._notify(
                     f"Not offered until a second session agrees: {plural(young, 'workaround')}."
                 )
-            return Checked([workarounds.proposal(w, inbox) for w in waiting if w.is_confirmed], [])
+            return Checked([proposals.proposal(w, inbox) for w in waiting if w.is_confirmed], [])
 
     def commit(self, checked: Checked, *, dry_run: bool = False) -> Result:
         """Commit once. In review mode, also propose the commit to the team."""
@@ -138,9 +135,8 @@ def sync_and_learn(workspace: Workspace, notify: Notify, *, review: bool = False
     results = sync(workspace, review=review)
     for _ in range(_ROUNDS):
         try:
-            if destination_settings(workspace).learn != "auto" or not _learn_unasked(
-                workspace, notify
-            ):
+            is_automatic = destination_settings(workspace).learn == "auto"
+            if not (is_automatic and _learn_unasked(workspace, notify)):
                 break
         except KbError as error:  # what the sync did must still be told
             notify(f"Learnt nothing: {error}")
@@ -157,7 +153,7 @@ def _learn_unasked(workspace: Workspace, notify: Notify) -> bool:
     """Whether there is a new commit. An unconfirmed workaround only leaves a mark for others."""
     env = workspace.env
     with opened(env) as inbox:
-        waiting = workarounds.waiting(inbox, workspace.project)
+        waiting = proposals.waiting(inbox, workspace.project)
         store = workspace.stores.destination()
         if waiting and not workspace.stores.takes_unasked(
             store, destination_settings(workspace).projects
@@ -169,8 +165,8 @@ def _learn_unasked(workspace: Workspace, notify: Notify) -> bool:
             return False
         paths = project_paths(env, only_tracked=True) if waiting else []
         names = names_in_manifests(env, paths)
-        proposals = (workarounds.unread_proposal(each, inbox, paths, names) for each in waiting)
-        learnt = accept(workspace, list(filter(None, proposals)))
+        unread = (proposals.unread_proposal(each, inbox, paths, names) for each in waiting)
+        learnt = accept(workspace, list(filter(None, unread)))
         _close_failures(learnt, inbox)
     for accepted in learnt.accepted:
         notify(f"Learnt {accepted.id} (x{accepted.xN}): {accepted.proposal.fields['rule']}")

@@ -15,18 +15,22 @@ from kb.core.errors import InvalidData, KbError
 from kb.core.project import project_root
 from kb.core.text import normalised, one_line, plural
 from kb.learning import commands, scan
-from kb.learning import worksheet as answers
 from kb.learning.failures import Failure, Pattern, patterns_in, without_routine
 from kb.learning.inbox import Inbox
 from kb.learning.scan import Session
 from kb.learning.worksheet import (
     BATCH_CHARACTERS,
+    SCOPE,
     TEXT,
     TEXTS,
     Worksheet,
+    checked_scope,
     compose,
+    fired_on,
+    guard_fault,
     listing,
     project_paths,
+    typed,
 )
 from kb.model.changes import ADD, SEEN, Proposal, has_weak_rule
 from kb.model.entry import Entry
@@ -61,7 +65,7 @@ class Item(NamedTuple):
         return f"[{self.id}]{count} {self.text}"
 
 
-def said_in(sessions: Iterable[Session]) -> list[Item]:
+def _said_in(sessions: Iterable[Session]) -> list[Item]:
     """Oldest first. What was said in the same words before is only counted."""
     items: dict[str, Item] = {}
     for session in sorted(sessions, key=lambda session: session.time):
@@ -72,7 +76,7 @@ def said_in(sessions: Iterable[Session]) -> list[Item]:
     return list(items.values())
 
 
-def failed_in(failures: Iterable[Failure], sessions: Sequence[Session]) -> list[Item]:
+def _failed_in(failures: Iterable[Failure], sessions: Sequence[Session]) -> list[Item]:
     """The most frequent first."""
     real = without_routine([each for each in failures if each.command])
     by_project: dict[str, list[Failure]] = {}
@@ -82,7 +86,7 @@ def failed_in(failures: Iterable[Failure], sessions: Sequence[Session]) -> list[
     return [_failure_item(pattern, sessions) for pattern in patterns]
 
 
-def commands_in(sessions: Iterable[Session]) -> list[list[Any]]:
+def _commands_in(sessions: Iterable[Session]) -> list[list[Any]]:
     """The latest commands, each with whether it passed, for trying guards on."""
     found = []
     for session in sessions:
@@ -176,7 +180,7 @@ KEYS = {
     "evidence": TEXTS,
     **dict.fromkeys(("same_as", "title", "rule", "cause", "fix", "guard"), TEXT),
     "severity": {**TEXT, "enum": list(_SEVERITIES)},
-    **answers.SCOPE,
+    **SCOPE,
 }
 _MOST_KNOWN = 60
 _ROOM_FOR_PATHS = 2500
@@ -192,7 +196,7 @@ def worksheet(
     sessions, size = [], 0
     for session in scan.sessions_in(paths, env, notify, records=True):
         sessions.append(session)
-        found = [*said_in([session]), *failed_in(session.failures, [session])]
+        found = [*_said_in([session]), *_failed_in(session.failures, [session])]
         size += sum(len(item.line) for item in found if item.id not in answered)
         if not named and size > BATCH_CHARACTERS * 0.75:  # the inbox and known entries need room
             break
@@ -203,7 +207,7 @@ def worksheet(
             failures.pop(each.id, None)
         elif not named and each.project == workspace.project:
             failures.setdefault(each.id, each)
-    items = [*said_in(sessions), *failed_in(failures.values(), sessions)]
+    items = [*_said_in(sessions), *_failed_in(failures.values(), sessions)]
     items = [item for item in items if named or answered.get(item.id) != _state_of(item)]
     items = items if named else list(_within_a_batch(items))
     known = distinct(entry for item in items for entry in nearest(workspace, item.text, limit=2))
@@ -218,7 +222,7 @@ def worksheet(
         f"{text}\n\n{listing(project_paths(env), text, _ROOM_FOR_PATHS)}",
         (ANSWERS, KEYS),
         items={item.id: item for item in items},
-        commands=commands_in(sessions),
+        commands=_commands_in(sessions),
         covers={each.path: marks[each.path] for each in sessions}
         | {item.id: _state_of(item) for item in items},
         left=0 if named or not sessions else len(paths) - 1 - paths.index(sessions[-1].path),
@@ -229,27 +233,27 @@ def proposal(
     raw: object, sheet: Worksheet, workspace: Workspace, paths: list[str]
 ) -> list[Proposal]:
     """Raises KbError if the answer cannot be taken."""
-    answer = answers.typed(raw, KEYS)
+    answer = typed(raw, KEYS)
     cited = [id_.strip("[]") for id_ in answer.get("evidence", ())]
     items = [Item(*sheet.items[id_]) for id_ in cited if id_ in sheet.items]
     if not items:
         raise InvalidData("It cites no item of the worksheet.")
     notes = [f"The worksheet has no item {id_}." for id_ in cited if id_ not in sheet.items]
     sessions = distinct(session for item in items for session in item.sessions)
-    draft = Proposal(SEEN, sessions=sessions, evidence=tuple(item.id for item in items))
+    seen = Proposal(SEEN, sessions=sessions, evidence=tuple(item.id for item in items))
     if same_as := answer.get("same_as"):
         if f"\n- {same_as}: " not in sheet.text:
             raise InvalidData(f"The worksheet lists no entry {same_as}.")
-        return [draft._replace(id=workspace.locate(same_as).entry.id, notes=tuple(notes))]
+        return [seen._replace(id=workspace.locate(same_as).entry.id, notes=tuple(notes))]
     fields = _advice(answer, items)
-    scope, left_out = answers.checked_scope(answer, paths, sheet.commands)
+    scope, left_out = checked_scope(answer, paths, sheet.commands)
     if scope.get("standing") and all(item.failures for item in items):
         del scope["standing"]  # or a tool's output could speak to every session
         left_out.append("It is not standing, since it rests on nothing that the user said.")
     if words := answer.get("guard"):
         guards, note = _guard(words, items, sheet)
         fields["guards"], left_out = guards, [*left_out, note]
-    return [draft._replace(action=ADD, fields=fields | scope, notes=(*notes, *left_out))]
+    return [seen._replace(action=ADD, fields=fields | scope, notes=(*notes, *left_out))]
 
 
 def failures_behind(accepted: Proposal, sheet: Worksheet) -> list[str]:
@@ -273,12 +277,12 @@ def _advice(answer: dict[str, Any], items: list[Item]) -> dict[str, Any]:
 def _guard(words: str, items: list[Item], sheet: Worksheet) -> tuple[list[dict[str, str]], str]:
     """Whatever the severity, it only warns."""
     failed = [item.command for item in items if item.command]
-    fault = answers.guard_fault(words, sheet.commands)
-    if not fault and len(failed) == len(items) and not answers.fired_on(words, failed):
+    fault = guard_fault(words, sheet.commands)
+    if not fault and len(failed) == len(items) and not fired_on(words, failed):
         fault = "it does not fit the command that failed"
     if fault:
         return [], f"Left out the guard `{words}`: {fault}."
-    fired = answers.fired_on(words, [command for command, _ in sheet.commands])
+    fired = fired_on(words, [command for command, _ in sheet.commands])
     past = plural(len(sheet.commands), "past command")
     return [{"command": words, "action": "warn"}], f"The guard fits {len(fired)} of {past}."
 

@@ -9,20 +9,22 @@ They decide whether the second is a workaround for the first, and what guard wou
 Here the `culprit` is the sed command, and the error blames its `-r`. The line that worked
 `stands_in` for it, `key_of` files the pair under "sed -r", and `guard_for` warns of `sed -r`.
 
-A line may hold several commands, and each command is a list of words. Hooks load this module only
-for the few calls after a failure.
+A line may hold several commands, and each command is a list of words. Hooks load this module around
+every tool call, so it imports nothing that they do not load anyway.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
 from itertools import takewhile
-from typing import NamedTuple
 
 from kb.core import guards, shell
 from kb.core.errors import InvalidData
 from kb.learning import commands
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
 
 Words = list[str]  # one command, its program first
 
@@ -36,11 +38,13 @@ _NOT_ANOTHER_TRY = frozenset(
 )
 
 
-class Culprit(NamedTuple):
+# Not a NamedTuple: hooks load this module around every call, and `typing` is slow to load.
+class Culprit:
     """The command that an error is about. It has no words if the line has no command."""
 
-    words: Words
-    blamed: list[str]  # those of its arguments that the error names
+    def __init__(self, words: Words, blamed: list[str]) -> None:
+        self.words = words
+        self.blamed = blamed  # those of its arguments that the error names
 
     def is_still_in(self, other: Words) -> bool:
         """Whether another command runs the same program with every argument that was blamed."""
@@ -215,11 +219,11 @@ def _suspects(failed: str, worked: str, error: str) -> list[str]:
 
     Those are the words that the error blames, or else those that the line that worked left out.
     """
-    words, blamed = culprit(failed, error)
+    wrong = culprit(failed, error)
+    words, blamed = wrong.words, wrong.blamed
     dropped = set(words) - commands.words_of(worked)
-    subcommands = takewhile(
-        _subcommands(words).__contains__, words[1:]
-    )  # an option belongs to them
+    # A blamed option belongs to the subcommands before it.
+    subcommands = takewhile(_subcommands(words).__contains__, words[1:])
     suspected = {*blamed, *subcommands} if blamed else {*dropped, *_subcommands(words)}
     if suspected & dropped and not blamed:  # the tool that a launcher was to run belongs to it
         suspected |= {other[0] for other in _commands_in(worked)}

@@ -26,14 +26,14 @@ def vetted(failure: Failure, workspace: Workspace) -> Failure:
     """The record without its steps, if they became or followed advice that no longer stands."""
     for id_ in filter(None, (failure.entry, failure.known) if failure.steps else ()):
         with suppress(KbError):  # the entry may be in another project's store
-            entry, fix = show(workspace, id_), fix_of(failure)
+            entry, fix = show(workspace, id_), _fix_of(failure)
             is_dropped = fix in versions_of(entry, "fix") and fix not in standing_fixes(entry)
             if entry.is_withdrawn or is_dropped:
                 return failure._replace(fix_steps=())
     return failure
 
 
-def fix_of(failure: Failure) -> str:
+def _fix_of(failure: Failure) -> str:
     """The record's steps as an entry's fix, without personal data."""
     steps = [without_personal_data(step) for step in failure.steps]
     return steps[0] if len(steps) == 1 else "\n".join(f"- {step}" for step in steps)
@@ -55,7 +55,7 @@ def promote(
             for other in inbox.recurrences(failure)
             if other.id != failure.id and other.status != "captured"
         ]
-        known = fields_of(failure, others)
+        known = _fields_of(failure, others)
         if workaround := inbox.workarounds.for_pattern(failure.project, failure.pattern):
             known = advice_of(impersonal(workaround)) | known
         given = {key: value for key, value in fields.items() if value not in (None, "", (), [])}
@@ -68,14 +68,14 @@ def promote(
     return result
 
 
-def fields_of(failure: Failure, recurrences: Iterable[Failure] = ()) -> dict[str, Any]:
+def _fields_of(failure: Failure, recurrences: Iterable[Failure]) -> dict[str, Any]:
     """An entry's fields. If this failure was not fixed, another session may have found a way."""
     alike = (failure, *recurrences)
     solved = next((each for each in alike if each.steps), failure)
     dead_ends = distinct(end for each in alike for end in each.dead_ends if end not in solved.steps)
     fields = {
         "error": failure.output,
-        "fix": fix_of(solved),
+        "fix": _fix_of(solved),
         "failed": [without_personal_data(end) for end in dead_ends[:_MOST_DEAD_ENDS]],
         "commands": [without_personal_data(failure.command)] if failure.command else [],
         "severity": failure.diagnosis.severity,

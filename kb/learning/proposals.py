@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Iterator
 from copy import copy
-from typing import TYPE_CHECKING
+from typing import Any
 
 from kb.core import shell
 from kb.core.guards import failed_examples
@@ -29,10 +29,6 @@ from kb.model.ids import entry_id
 from kb.model.merge import distinct
 from kb.redact.known import without_personal_data
 from kb.redact.values import WORDS, is_worded
-
-if TYPE_CHECKING:
-    from kb.core.guards import Guard
-
 
 # Words that tools use for subcommands. They may stand anywhere on a line; a word from the far
 # larger vocabulary of errors may only follow the program.
@@ -285,7 +281,7 @@ def unread_proposal(
     return found._replace(fields={**found.fields, "needs_review": True})
 
 
-def _allowed_guard(workaround: Workaround, failed: str, worked: str) -> Guard:
+def _allowed_guard(workaround: Workaround, failed: str, worked: str) -> dict[str, Any]:
     """The guard without its hidden words; none if one of those may be why the command failed."""
     words, shown = workaround.guard.get("command", "").split(), commands.words_of(failed)
     innocent = shown | commands.words_of(workaround.example["worked"])
@@ -311,7 +307,7 @@ def _proposal(workaround: Workaround, key: str, error: str, failures: list[Failu
     """`key` names the mistake, so that every clone gives its entry one id."""
     example, agreeing = workaround.example, workaround.sightings[: workaround.agreeing]
     is_repair = workaround.kind == REPAIR
-    words, blamed = pairs.culprit(example["worked" if is_repair else "failed"], example["error"])
+    culprit = pairs.culprit(example["worked" if is_repair else "failed"], example["error"])
     dead_ends = distinct(
         [*([] if is_repair else [str(commands.ran(example["failed"]))]), *workaround.dead_ends]
     )
@@ -325,7 +321,7 @@ def _proposal(workaround: Workaround, key: str, error: str, failures: list[Failu
         "guards": [workaround.guard] if workaround.guard else [],
         "project": workaround.project,
     }
-    program = re.sub(r".*/", "", "".join(words[:1]))
+    program = re.sub(r".*/", "", "".join(culprit.words[:1]))
     return Proposal(
         WORKAROUND,
         entry_id(f"{program} workaround", f"{workaround.project}\n{key}"),
@@ -334,6 +330,6 @@ def _proposal(workaround: Workaround, key: str, error: str, failures: list[Failu
             [*(one["session"] for one in workaround.sightings), *(f.session for f in failures)]
         ),
         evidence=distinct([example["failure"], *(failure.id for failure in failures)]),
-        signature=" ".join([program, *blamed]),
+        signature=" ".join([program, *culprit.blamed]),
         witnesses=tuple(one["session"] for one in agreeing),
     )

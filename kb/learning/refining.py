@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from kb.actions.browse import unrefined
 from kb.actions.learn import nearest
@@ -11,25 +12,26 @@ from kb.clients.reference import indented
 from kb.core.errors import InvalidData, KbError
 from kb.core.globs import covers
 from kb.core.text import one_line, plural
-from kb.learning import worksheet as answers
 from kb.learning.inbox import Inbox
 from kb.learning.worksheet import (
     BATCH_CHARACTERS,
     FLAG,
+    SCOPE,
     TEXT,
     Worksheet,
+    checked_scope,
     compose,
     files_with,
     listing,
     project_paths,
+    typed,
 )
 from kb.model.changes import CONTRADICTS, DROP, MERGE, REFINE, RULE, Proposal, has_weak_rule
 from kb.model.entry import Entry
 from kb.model.ids import digest
 
 ANSWERS = "entries"
-KEYS = {"id": TEXT, "rule": TEXT, **answers.SCOPE, "duplicate_of": TEXT, "contradicts": TEXT}
-KEYS["drop"] = FLAG
+KEYS = {"id": TEXT, "rule": TEXT, **SCOPE, "duplicate_of": TEXT, "contradicts": TEXT, "drop": FLAG}
 _TOLD = ("title", "rule", "what", "cause", "fix", "prevention")
 _ROOM_FOR_AN_ERROR = 300
 _ROOM_FOR_PATHS = 14_000
@@ -68,7 +70,7 @@ def proposal(
     raw: object, sheet: Worksheet, workspace: Workspace, paths: list[str]
 ) -> list[Proposal]:
     """Raises KbError if the answer cannot be taken."""
-    answer = answers.typed(raw, KEYS)
+    answer = typed(raw, KEYS)
     if (id_ := answer.get("id", "")) not in sheet.items:
         raise InvalidData("It names no entry of the worksheet.")
     entry = workspace.locate(id_).entry
@@ -76,34 +78,61 @@ def proposal(
         if not entry.draft or answer.get("rule"):
             raise InvalidData("Only a draft can be dropped, and then it is given no rule.")
         return [Proposal(DROP, id_, evidence=(id_,), notes=(entry.rule,))]
-    fields, notes = answers.checked_scope(answer, paths, sheet.commands)
-    if (rule := answer.get("rule")) and (rule != entry.rule or entry.draft):
-        if entry.advice != sheet.items[id_]:
-            notes.append("Left the rule alone: it has changed since the worksheet was made.")
-        elif has_weak_rule(Entry(rule=rule, error=entry.error)):
-            notes.append("Left the rule alone: the new one is not a sentence on what to do.")
-        else:
-            fields = {"rule": rule, **fields}
-    pairs: list[Proposal] = []
-    for key, action in (("contradicts", CONTRADICTS), ("duplicate_of", MERGE)):
-        other = answer.get(key, id_)
-        if other not in sheet.items and f"\n  near {other}: " not in sheet.text:
-            notes.append(f"Left out {key}: the worksheet lists no entry {other}.")
-        elif other != id_ and not pairs:
-            pairs.append(Proposal(action, id_, other=other, evidence=(id_, other)))
+    fields, notes = checked_scope(answer, paths, sheet.commands)
+    fields = _new_rule(answer.get("rule", ""), entry, sheet.items[id_], notes) | fields
+    pairs = _pair_with_another(answer, sheet, notes)
     if entry.draft and any(pair.action == MERGE for pair in pairs):
         fields.pop("rule", None)  # the other entry's stands
     elif entry.draft and "rule" not in fields and not pairs:
         raise InvalidData(" ".join([*notes, "A draft needs a `rule`, or `drop`."]))
     if notes and not fields and not pairs:
         raise InvalidData(" ".join(notes))
-    notes += [f"`{glob}` covers {_covered(glob, paths)}." for glob in fields.get("files", ())]
-    for code in fields.get("code", ()) if paths else ():
-        count = len(files_with(code, workspace.env))
-        notes.append(f"`{code}` is in {plural(count, 'file') if count else 'no file'}.")
+    notes += _reach_of(fields, workspace, paths)
     action = RULE if entry.draft and "rule" in fields else REFINE
     refined = Proposal(action, id_, fields, evidence=(id_,), notes=tuple(notes))
     return [refined, *pairs] if fields else pairs
+
+
+def _new_rule(rule: str, entry: Entry, asked_about: str, notes: list[str]) -> dict[str, Any]:
+    """`{"rule": rule}` if the entry may be given it, or else nothing.
+
+    `asked_about` is the entry's advice as the worksheet showed it. A refusal is added to `notes`.
+    """
+    if not rule or (rule == entry.rule and not entry.draft):
+        return {}
+    if entry.advice != asked_about:
+        notes.append("Left the rule alone: it has changed since the worksheet was made.")
+    elif has_weak_rule(Entry(rule=rule, error=entry.error)):
+        notes.append("Left the rule alone: the new one is not a sentence on what to do.")
+    else:
+        return {"rule": rule}
+    return {}
+
+
+def _pair_with_another(
+    answer: dict[str, Any], sheet: Worksheet, notes: list[str]
+) -> list[Proposal]:
+    """At most one proposal: that the entry contradicts another, or else that it duplicates one.
+
+    The other entry must be on the worksheet. If it is not, `notes` gains a line that says so.
+    """
+    id_, pairs = answer["id"], []
+    for key, action in (("contradicts", CONTRADICTS), ("duplicate_of", MERGE)):
+        other = answer.get(key, id_)
+        if other not in sheet.items and f"\n  near {other}: " not in sheet.text:
+            notes.append(f"Left out {key}: the worksheet lists no entry {other}.")
+        elif other != id_:
+            pairs.append(Proposal(action, id_, other=other, evidence=(id_, other)))
+    return pairs[:1]
+
+
+def _reach_of(scope: dict[str, Any], workspace: Workspace, paths: list[str]) -> Iterator[str]:
+    """Notes on how many of the project's files each glob covers, and each piece of code is in."""
+    for glob in scope.get("files", ()):
+        yield f"`{glob}` covers {_covered(glob, paths)}."
+    for code in scope.get("code", ()) if paths else ():
+        count = len(files_with(code, workspace.env))
+        yield f"`{code}` is in {plural(count, 'file') if count else 'no file'}."
 
 
 def _own(workspace: Workspace, name: str) -> Entry:

@@ -86,7 +86,7 @@ def sessions_in(
     paths: Sequence[str], env: Environment, notify: Notify, *, records: bool
 ) -> Iterator[Session]:
     """Each transcript, played through an inbox of its own."""
-    project_of = cache(partial(project_in, env, records=records))
+    project_of = cache(partial(_project_in, env, records=records))
     with inbox.opened(env, in_memory=not records) as kept:
         for path, conversation in _conversations(paths, env, notify):
             session = Session(path, list(conversation), [], [], [])
@@ -140,7 +140,7 @@ def try_guard(paths: Sequence[str], words: str, env: Environment, notify: Notify
             commands += bool(step.call.command)
             if fires(guard, step.call):
                 command = one_line(redact(step.call.command or step.call.tool), 300)
-                when, project = as_timestamp(step.time), project_in(env, step.cwd)
+                when, project = as_timestamp(step.time), _project_in(env, step.cwd)
                 matches.append({"time": when, "project": project, "command": command})
     return Trial(read, commands, sorted(matches, key=lambda match: match["time"]))
 
@@ -149,11 +149,11 @@ def is_of_project(path: str, env: Environment, project: str) -> bool:
     """Whether a transcript's first call was made in this project."""
     with suppress(InvalidData, OSError):
         calls = (event for event in transcripts.read_whole(path, env) if isinstance(event, Step))
-        return any(step.cwd and project_in(env, step.cwd) == project for step in islice(calls, 1))
+        return any(step.cwd and _project_in(env, step.cwd) == project for step in islice(calls, 1))
     return False
 
 
-def project_in(env: Environment, cwd: str, *, records: bool = False) -> str:
+def _project_in(env: Environment, cwd: str, *, records: bool = False) -> str:
     """A project that has since been moved or deleted is named after its folder."""
     if not os.path.isdir(cwd):
         return os.path.basename(cwd)

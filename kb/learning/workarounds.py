@@ -11,7 +11,7 @@ import re
 from kb.clients.messages import Step
 from kb.core import guards
 from kb.core.text import one_line
-from kb.learning import commands
+from kb.learning import commands, pairs
 from kb.learning.database import Database, checksum
 
 TYPE_CHECKING = False
@@ -103,8 +103,6 @@ class Workaround:
 
     def review(self) -> None:
         """Find the sightings that tell the same story, and the guard that they support."""
-        from kb.learning import pairs  # only when something is learnt
-
         seen = sorted(self.sightings, key=lambda one: -one["time"])[:_MOST_SIGHTINGS]
         changes = [pairs.change(one["failed"], one["worked"]) or {"quotes"} for one in seen]
         if self.kind == REPAIR:
@@ -146,8 +144,6 @@ class Workarounds:
 
         A formatter mends errors of many kinds, so for it the same command is enough.
         """
-        from kb.learning import pairs  # a failure has time for it
-
         project, command = failure.project, failure.command
         alike = (one for one in self.of(project) if _says_the_same(one, failure))
         formatters = (
@@ -237,12 +233,10 @@ class Workarounds:
             self._save(workaround)
 
     def _save(self, workaround: Workaround) -> None:
-        from kb.learning import pairs  # only when something is learnt
-
         workaround.review()
         program = ""  # marks one that has been dropped
         if workaround.sightings:
-            words, _ = pairs.culprit(workaround.example["failed"], workaround.example["error"])
+            words = pairs.culprit(workaround.example["failed"], workaround.example["error"]).words
             program = words[0].rpartition("/")[2] if words else "?"
         data = {key: getattr(workaround, key) for key in ("sightings", "agreeing", "guard")}
         data["dropped"] = workaround.dropped
@@ -261,16 +255,12 @@ def _says_the_same(workaround: Workaround, failure: Failure) -> bool:
 
     With more lines, a shared headline could stand over different causes.
     """
-    from kb.learning import pairs  # a failure has time for it
-
-    known, error = (
-        workaround.example["error"],
-        "\n".join(dict.fromkeys(failure.diagnosis.key_lines)),
-    )
+    known = workaround.example["error"]
+    error = "\n".join(dict.fromkeys(failure.diagnosis.key_lines))
     if workaround.kind != INSTEAD or not failure.diagnosis.fingerprint or "\n" in known + error:
         return False
-    ours, _ = pairs.culprit(failure.command, error)
-    theirs, _ = pairs.culprit(workaround.example["failed"], known)
+    ours = pairs.culprit(failure.command, error).words
+    theirs = pairs.culprit(workaround.example["failed"], known).words
     return ours[:2] == theirs[:2] and re.sub(_PATH, "", known) == re.sub(_PATH, "", error)
 
 

@@ -7,7 +7,7 @@ import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from string import Template
@@ -161,14 +161,14 @@ def checked_scope(
 ) -> tuple[dict[str, Any], list[str]]:
     """An answer's scope without the parts that would make noise, and a note on each of those."""
     scope, notes = {key: answer[key] for key in SCOPE if key in answer}, []
-    faults = {
+    faults: dict[str, Callable[[str], str]] = {
         "files": lambda glob: _glob_fault(glob, paths),
         "code": lambda code: "it is too short" if len(code) < SHORTEST_CODE else "",
         "commands": lambda command: guard_fault(command, past, _MOST_OF_A_SESSION),
         "example_tasks": lambda _: "",
     }
     for key in faults.keys() & scope.keys():
-        found = {item: faults[key](item) for item in scope[key][:_MOST_IN_A_SCOPE]}  # type: ignore[no-untyped-call]
+        found = {item: faults[key](item) for item in scope[key][:_MOST_IN_A_SCOPE]}
         scope[key] = [item for item, fault in found.items() if not fault]
         notes += [f"Left `{item}` out of {key}: {fault}." for item, fault in found.items() if fault]
     return {key: value for key, value in scope.items() if value}, sorted(notes)
