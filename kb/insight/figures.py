@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 from kb.core.text import one_line, plural
@@ -148,14 +147,8 @@ class Stats(NamedTuple):
 
 # A few sentences on what the figures mean, the most pressing first.
 
-_MOST = 6
 
-
-def findings(stats: Stats, unanswered: int) -> list[str]:
-    return list(islice(_sentences(stats, unanswered), _MOST))
-
-
-def _sentences(stats: Stats, unanswered: int) -> Iterator[str]:
+def findings(stats: Stats, unanswered: int) -> Iterator[str]:
     if stats.regressions:
         latest = stats.regressions[0]
         yield (

@@ -48,10 +48,10 @@ def expertise_in(cases: Iterable[Case], topic: str) -> Expertise:
         return Expertise([], [])
     found = [case for count, case in matches if count == best]
     nobodys = (case.entry for case in found if not _contributors(case))
-    return Expertise(people_behind(found), _most_trusted_first(nobodys))
+    return Expertise(_people_behind(found), _most_trusted_first(nobodys))
 
 
-def people_behind(cases: Iterable[Case]) -> list[Person]:
+def _people_behind(cases: Iterable[Case]) -> list[Person]:
     work: dict[str, list[tuple[Entry, str]]] = defaultdict(list)
     for case in cases:
         for name, day in _contributors(case).items():
@@ -157,7 +157,7 @@ def _service(cases: list[Case]) -> Service:
         fixes=sorted(fixes, key=lambda fix: -fix.confidence),
         files=_by_frequency(file for entry in entries for file in entry.files),
         depends_on=_by_frequency(name for entry in entries for name in entry.depends_on),
-        people=[person.name for person in people_behind(cases)],
+        people=[person.name for person in _people_behind(cases)],
     )
 
 

@@ -118,7 +118,7 @@ def _short_date(day: str) -> str:
 # breaks, backslashes, entities, globs and `#` comments all stay.
 
 _WEB_LINK = r"(?i)https?://|mailto:"
-_DEEPEST_EMPHASIS = 2
+_DEEPEST_EMPHASIS = 2  # or a long run of asterisks would take minutes
 _MARKUP = r"[`*_~<>&\"]"
 
 
@@ -157,17 +157,14 @@ def _keep_globs(tokens: list[Token]) -> None:
             opened.append(at)
         elif token.type in ("em_close", "strong_close"):
             start = opened.pop()
-            if len(opened) >= _DEEPEST_EMPHASIS:  # a long run of asterisks would take minutes
-                tokens[start] = tokens[at] = Token("text", "", 0, content=token.markup)
-                continue
-            before = tokens[start - 1].content[-1:] if start else ""
-            inside = "".join(each.content for each in tokens[start + 1 : at])
-            if not _is_emphasis(before, token.markup, inside):
+            if len(opened) >= _DEEPEST_EMPHASIS or not _is_emphasis(tokens, start, at):
                 tokens[start] = tokens[at] = Token("text", "", 0, content=token.markup)
 
 
-def _is_emphasis(before: str, mark: str, inside: str) -> bool:
+def _is_emphasis(tokens: list[Token], start: int, end: int) -> bool:
     """Not `src/*/a dst/*/b`, `a*b*c`, `**/*.py **/x`, `rm *draft*` or `__init__`."""
+    before, mark = tokens[start - 1].content[-1:] if start else "", tokens[end].markup
+    inside = "".join(each.content for each in tokens[start + 1 : end])
     is_glob = before == "/" or inside.startswith("/") or inside.endswith("/")
     is_name = mark in ("*", "__") and (" " not in inside or before.isalnum() or inside[0] == ".")
     return not is_glob and not is_name

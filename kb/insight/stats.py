@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from datetime import date, timedelta
+from itertools import islice
 from statistics import median
 
 from kb.core.text import plural
@@ -29,6 +30,7 @@ from kb.model.upkeep import wants_automation
 from kb.model.values import to_list
 
 WEEKS = 12
+_MOST_FINDINGS = 6
 
 
 def statistics(everything: Sequence[Case], view: View) -> Stats:
@@ -39,7 +41,7 @@ def statistics(everything: Sequence[Case], view: View) -> Stats:
     ids = {case.entry.id for case in at_any_time if case.occurrences}
     weeks = _weeks(at_any_time, view.today)
     by_project = _shares(cases, lambda _, occurrence: occurrence.project)
-    repeated = repeated_cases(in_view)
+    repeated = _repeated_cases(in_view)
     stats = Stats(
         today=view.today,
         mistakes=len(cases),
@@ -54,23 +56,23 @@ def statistics(everything: Sequence[Case], view: View) -> Stats:
         by_technology=_shares(cases, lambda case, _: case.technology.strip().lower()),
         by_project=by_project,
         by_agent=_shares(cases, lambda _, occurrence: occurrence.agent),
-        projects=_counted_as(by_project, project_health(at_any_time, view.today)),
+        projects=_counted_as(by_project, _project_health(at_any_time, view.today)),
         shared_patterns=_shared_patterns(everything, view),
         recurring=_recurring(cases),
         regressions=_regressions(cases),
         graduation=_graduation([case for case in everything if case.entry.id in ids], view.since),
-        held_back=held_back(in_view),
+        held_back=_held_back(in_view),
         findings=[],
         since=view.since,
         project=view.project,
         repeats=sum(case.repeats for case in repeated),
-        most_repeated=[as_repeated(case) for case in repeated],
-        helped=helped(in_view),
-        automate_next=[as_repeated(case) for case in repeated if wants_automation(case.entry)],
+        most_repeated=[_as_repeated(case) for case in repeated],
+        helped=_helped(in_view),
+        automate_next=[_as_repeated(case) for case in repeated if wants_automation(case.entry)],
         by_client=_shares(cases, lambda _, occurrence: occurrence.client),
     )
     unanswered = [case for case in cases if case.entry.status == "active" and not case.is_answered]
-    stats.findings.extend(findings(stats, len(unanswered)))
+    stats.findings.extend(islice(findings(stats, len(unanswered)), _MOST_FINDINGS))
     return stats
 
 
@@ -106,7 +108,7 @@ def _counted_as(shares: list[Share], projects: list[Project]) -> list[Project]:
 def _weeks(cases: Sequence[Case], today: str) -> list[Week]:
     """Spans of seven days that end today, so that a Monday is not compared with a whole week."""
     occurrences = (occurrence for case in cases for occurrence in case.occurrences)
-    counts = Counter((weeks_ago(o.day, today), o.is_repeat) for o in occurrences)
+    counts = Counter((_weeks_ago(o.day, today), o.is_repeat) for o in occurrences)
     ends = ((ago, date.fromisoformat(today) - timedelta(weeks=ago)) for ago in range(WEEKS))
     return [
         Week(str(end - timedelta(days=6)), str(end), counts[ago, False], counts[ago, True])
@@ -181,7 +183,7 @@ def _days_to_graduate(case: Case, end: str) -> int | None:
 # What a team's meeting starts with: what recurs, what kb did about it, and what to automate.
 
 
-def repeated_cases(cases: Sequence[Case]) -> list[Case]:
+def _repeated_cases(cases: Sequence[Case]) -> list[Case]:
     """The mistakes that have happened again, the most frequent first."""
     return sorted(
         (case for case in cases if case.repeats),
@@ -189,7 +191,7 @@ def repeated_cases(cases: Sequence[Case]) -> list[Case]:
     )
 
 
-def held_back(cases: Sequence[Case]) -> list[Held]:
+def _held_back(cases: Sequence[Case]) -> list[Held]:
     found = []
     for case in cases:
         deeds = Counter(map(_deed, case.events))
@@ -201,7 +203,7 @@ def held_back(cases: Sequence[Case]) -> list[Held]:
     return sorted(found, key=lambda held: (-held.paused - held.blocked, held.id))
 
 
-def helped(cases: Sequence[Case]) -> list[Helped]:
+def _helped(cases: Sequence[Case]) -> list[Helped]:
     found = []
     for case in cases:
         deeds = Counter(map(_deed, case.events))
@@ -218,7 +220,7 @@ def _deed(event: Event) -> str:
     return "recalled" if event.kind == "seen" and event.details.get("auto") else event.kind
 
 
-def as_repeated(case: Case) -> Repeated:
+def _as_repeated(case: Case) -> Repeated:
     entry = case.entry
     stopped_by = "prevention" if entry.prevented_by else "guard" if entry.guards else ""
     last = max(occurrence.day for occurrence in case.occurrences)
@@ -232,13 +234,13 @@ _FEW_ANSWERED = 0.7
 _HEALTHS = ("poor", "watch", "good")
 
 
-def weeks_ago(day: str, today: str) -> int | None:
+def _weeks_ago(day: str, today: str) -> int | None:
     """0 for the last seven days. A clone whose clock is a day ahead still lands in them."""
     days = days_between(day, today) if day else None
     return None if days is None or days < -1 else max(days, 0) // 7
 
 
-def project_health(cases: Sequence[Case], today: str) -> list[Project]:
+def _project_health(cases: Sequence[Case], today: str) -> list[Project]:
     members = defaultdict(list)
     for case in cases:
         for name in case.projects:
@@ -249,7 +251,7 @@ def project_health(cases: Sequence[Case], today: str) -> list[Project]:
 
 def _project(name: str, cases: Sequence[Case], today: str) -> Project:
     occurrences = [o for case in cases for o in case.occurrences if o.project == name]
-    weeks = Counter(weeks_ago(occurrence.day, today) for occurrence in occurrences)
+    weeks = Counter(_weeks_ago(occurrence.day, today) for occurrence in occurrences)
     recent = [o for o in occurrences if o.day and days_between(o.day, today) < RECENT_DAYS]
     fix_rate = sum(case.is_fixed for case in cases) / len(cases)
     times = sum(occurrence.times for occurrence in occurrences)
