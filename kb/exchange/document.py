@@ -13,6 +13,21 @@ from kb.core.text import decode, encoding_of
 
 UNLESS_EVERYTHING = " (--everything takes it)"  # ends the reason for a record that is no lesson
 
+MAX_IMPORT_MB = 200
+_MAX_BYTES = MAX_IMPORT_MB * 1024 * 1024
+
+JSON_SUFFIXES: tuple[str, ...] = (".json", ".jsonl", ".ndjson")
+CSV_SUFFIXES: tuple[str, ...] = (".csv", ".tsv")
+MARKDOWN_SUFFIXES: tuple[str, ...] = (".md", ".markdown", ".mdc", ".mdx")
+
+_DECODER = json.JSONDecoder(strict=False)  # people paste real tabs and line breaks into strings
+_WRAPPERS = ("mistakes", "lessons", "entries", "records", "memories", "items", "data")
+_RECORD_KEYS = {"title", "rule", "type", "topic"}  # an object with one is no wrapper
+_FILLER = re.compile(r"(?:[\s,\]\x1e]++|(?:#|//|```)[^\n]*+)*+")
+_TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[{}]')
+_TRAILING_COMMA = re.compile(r'("(?:[^"\\\n]++|\\.)*+"?)|,(?=\s*+[}\]])')
+_FLAT_LINE = re.compile(r"""\{(?:[^{}"\n]++|"(?:[^"\\\n]++|\\.)*+")*+\}""")  # the usual, fast case
+
 
 class Lesson(NamedTuple):
     record: dict[str, Any]  # in the keys of `kb show --json`; not yet validated or redacted
@@ -39,16 +54,6 @@ class Reading(NamedTuple):
     notes: list[Note]
 
 
-# An input file as text, whichever way it was saved.
-
-MAX_IMPORT_MB = 200
-_MAX_BYTES = MAX_IMPORT_MB * 1024 * 1024
-
-JSON_SUFFIXES: tuple[str, ...] = (".json", ".jsonl", ".ndjson")
-CSV_SUFFIXES: tuple[str, ...] = (".csv", ".tsv")
-MARKDOWN_SUFFIXES: tuple[str, ...] = (".md", ".markdown", ".mdc", ".mdx")
-
-
 class Document(NamedTuple):
     path: Path  # as the user would write it
     text: str
@@ -61,6 +66,11 @@ class Document(NamedTuple):
     @property
     def folders(self) -> tuple[str, ...]:
         return self.path.absolute().parent.parts
+
+
+class Row(NamedTuple):
+    source: str
+    values: dict[str, Any]
 
 
 def check_size(size: int, path: Path) -> None:
@@ -88,35 +98,6 @@ def load(path: Path) -> Document:
         text, caveat = _salvage(data, path, error.line)
     # Joined files keep their byte order marks, and old DOS tools end a file with Ctrl-Z.
     return Document(path, text.replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a"), caveat)
-
-
-def _salvage(data: bytes, path: Path, line: int) -> tuple[str, str]:
-    text = decode(data, errors="replace")
-    broken = text.count("\ufffd")
-    intact = len(text) - len(text.encode("ascii", "ignore")) - broken
-    if intact >= 3 * broken:  # as when a tool cut a snippet in the middle of a character
-        return text, f"line {line} is not valid UTF-8; its broken bytes became \ufffd"
-    # Western text has accents here and there; other scripts fill whole words with high bytes.
-    if not re.search(rb"[\x80-\xff]{4}", data):
-        text = decode(data.decode("cp1252", "replace").encode())
-        return text, "not UTF-8, so it was read as Windows-1252; check its accents"
-    raise InvalidData(f"{path} is not UTF-8 (line {line}).", "Save it as UTF-8.")
-
-
-# The objects in a JSON file: one a line, an array of them, or pretty-printed one after another.
-
-_DECODER = json.JSONDecoder(strict=False)  # people paste real tabs and line breaks into strings
-_WRAPPERS = ("mistakes", "lessons", "entries", "records", "memories", "items", "data")
-_RECORD_KEYS = {"title", "rule", "type", "topic"}  # an object with one is no wrapper
-_FILLER = re.compile(r"(?:[\s,\]\x1e]++|(?:#|//|```)[^\n]*+)*+")
-_TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[{}]')
-_TRAILING_COMMA = re.compile(r'("(?:[^"\\\n]++|\\.)*+"?)|,(?=\s*+[}\]])')
-_FLAT_LINE = re.compile(r"""\{(?:[^{}"\n]++|"(?:[^"\\\n]++|\\.)*+")*+\}""")  # the usual, fast case
-
-
-class Row(NamedTuple):
-    source: str
-    values: dict[str, Any]
 
 
 def looks_like_json(text: str) -> bool:
@@ -155,6 +136,19 @@ def snake_keys(values: dict[str, Any]) -> dict[str, Any]:
         for key, value in values.items()
         if value not in (None, "", [], {})
     }
+
+
+def _salvage(data: bytes, path: Path, line: int) -> tuple[str, str]:
+    text = decode(data, errors="replace")
+    broken = text.count("\ufffd")
+    intact = len(text) - len(text.encode("ascii", "ignore")) - broken
+    if intact >= 3 * broken:  # as when a tool cut a snippet in the middle of a character
+        return text, f"line {line} is not valid UTF-8; its broken bytes became \ufffd"
+    # Western text has accents here and there; other scripts fill whole words with high bytes.
+    if not re.search(rb"[\x80-\xff]{4}", data):
+        text = decode(data.decode("cp1252", "replace").encode())
+        return text, "not UTF-8, so it was read as Windows-1252; check its accents"
+    raise InvalidData(f"{path} is not UTF-8 (line {line}).", "Save it as UTF-8.")
 
 
 def _skip(text: str, position: int) -> int:

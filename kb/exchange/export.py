@@ -22,12 +22,8 @@ _STRUCTURED = (*keys_of_kind(Kind.RECORDS, Kind.NESTED), "extra")
 # A spreadsheet runs a cell that starts like this. Apostrophes count, so that escaping reverses.
 _FORMULA = r"'*+(?:[\t\r\n]|\s*+[-=+@＝＋－＠])"
 
-
-def _write_cell(key: str, value: Any) -> str:
-    text = _as_text(key, value)
-    if _needs_escaping(text):
-        text = _as_json_string(text)
-    return "'" + text if re.match(_FORMULA, text) else text
+_FIRST_COLUMNS = ("id", "title", "rule", "severity", "status", "xN", "category", "tags", "fix")
+_COLUMNS = (*_FIRST_COLUMNS, *(key for key in Entry._fields if key not in _FIRST_COLUMNS))
 
 
 def read_cell(key: str, cell: str) -> Any:
@@ -41,6 +37,29 @@ def read_cell(key: str, cell: str) -> Any:
         except (ValueError, RecursionError):
             pass  # text that merely starts with a bracket
     return cell.split("\n") if key in _LINE_LISTS else cell
+
+
+def for_the_public(entry: Entry) -> Entry:
+    return Entry(
+        **{key: getattr(entry, key) for key, field in FIELDS.items() if field.is_published},
+        archive_reason=_bare_reason(entry),
+        sections={name: text for name, text in entry.sections.items() if name != "History"},
+    )
+
+
+def export_entries(entries: Iterable[Entry], format: str) -> str:
+    name = format.strip().lower()
+    writer = _WRITERS.get({"md": "markdown", "kb": "jsonl"}.get(name, name))
+    if writer is None:
+        raise UsageError(f"Unknown format {format!r}.", f"Use one of: {', '.join(_WRITERS)}.")
+    return writer(entries)
+
+
+def _write_cell(key: str, value: Any) -> str:
+    text = _as_text(key, value)
+    if _needs_escaping(text):
+        text = _as_json_string(text)
+    return "'" + text if re.match(_FORMULA, text) else text
 
 
 def _as_text(key: str, value: Any) -> str:
@@ -75,36 +94,11 @@ def _from_json_string(cell: str) -> str:
         return ""
 
 
-# An entry as it may leave the team: the lesson, without who met it, where, or what they said.
-
-
-def for_the_public(entry: Entry) -> Entry:
-    return Entry(
-        **{key: getattr(entry, key) for key, field in FIELDS.items() if field.is_published},
-        archive_reason=_bare_reason(entry),
-        sections={name: text for name, text in entry.sections.items() if name != "History"},
-    )
-
-
 def _bare_reason(entry: Entry) -> str:
     """Only the word that changes what kb does. The rest is somebody's context."""
     if entry.is_withdrawn:
         return "wrong"
     return "fixed" if entry.archive_reason.lower().startswith("fixed") else ""
-
-
-# Entries as JSON Lines, CSV or Markdown.
-
-_FIRST_COLUMNS = ("id", "title", "rule", "severity", "status", "xN", "category", "tags", "fix")
-_COLUMNS = (*_FIRST_COLUMNS, *(key for key in Entry._fields if key not in _FIRST_COLUMNS))
-
-
-def export_entries(entries: Iterable[Entry], format: str) -> str:
-    name = format.strip().lower()
-    writer = _WRITERS.get({"md": "markdown", "kb": "jsonl"}.get(name, name))
-    if writer is None:
-        raise UsageError(f"Unknown format {format!r}.", f"Use one of: {', '.join(_WRITERS)}.")
-    return writer(entries)
 
 
 def _json_lines(entries: Iterable[Entry]) -> str:

@@ -17,31 +17,6 @@ _GUIDE = re.compile(
     r"(\.\w++)?\.md|\.(cursor|windsurf|cline)rules)$"
 )
 
-
-def is_rule_file(path: Path) -> bool:
-    return bool(re.search(f"/(?:{RULE_FILE})$", path.absolute().as_posix().lower()))
-
-
-def is_guide(document: Document, root: Section) -> bool:
-    """Whether only the file's sections on mistakes are lessons.
-
-    A guide is known by its name or, since files get renamed, by headings such as Commands and
-    Architecture. A client's rule file counts as one unless the user named it.
-    """
-    titles = [section.title for section in root.children if section.level == 1]
-    if any(map(headings.is_about_lessons, [document.path.stem, *titles[:1]])):
-        return False
-    if is_rule_file(document.path):
-        return not document.is_named
-    if _GUIDE.search(document.path.absolute().as_posix().lower()):
-        return True
-    names = {section.title for section in walk(root) if section.level <= 2}
-    is_with_lessons = headings.is_about_lessons(document.folders[-1])
-    return not is_with_lessons and sum(map(headings.describes_a_project, names)) >= 2
-
-
-# Where in a repository, or a tool's own folder, the files of lessons are.
-
 _KNOWN_PATH = re.compile(
     r"""/(?:
         \.mulch/(?:expertise|archive)/[^/]++(?<=\.jsonl)
@@ -65,6 +40,28 @@ _KNOWN_PATH = re.compile(
 )
 _OTHER_PEOPLES = {".git", ".kb", "node_modules", "vendor", "site-packages", "__pycache__", ".tox"}
 _DATA = JSON_SUFFIXES + CSV_SUFFIXES
+
+
+def is_rule_file(path: Path) -> bool:
+    return bool(re.search(f"/(?:{RULE_FILE})$", path.absolute().as_posix().lower()))
+
+
+def is_guide(document: Document, root: Section) -> bool:
+    """Whether only the file's sections on mistakes are lessons.
+
+    A guide is known by its name or, since files get renamed, by headings such as Commands and
+    Architecture. A client's rule file counts as one unless the user named it.
+    """
+    titles = [section.title for section in root.children if section.level == 1]
+    if any(map(headings.is_about_lessons, [document.path.stem, *titles[:1]])):
+        return False
+    if is_rule_file(document.path):
+        return not document.is_named
+    if _GUIDE.search(document.path.absolute().as_posix().lower()):
+        return True
+    names = {section.title for section in walk(root) if section.level <= 2}
+    is_with_lessons = headings.is_about_lessons(document.folders[-1])
+    return not is_with_lessons and sum(map(headings.describes_a_project, names)) >= 2
 
 
 def find_files(folder: Path) -> tuple[list[Path], list[Path], list[Skipped]]:

@@ -63,28 +63,6 @@ def items_of(found: list[Block], is_top: bool = False) -> list[Item]:
     return items
 
 
-def _lead_in(paragraph: Block, is_top: bool) -> str:
-    """The words with which a paragraph introduces the list after it, or "" if it does not.
-
-    Those are a bold line, a last sentence that ends in a colon or warns of something, or the only
-    sentence. Under the file's title, a lone sentence is about the file and not about the list.
-    """
-    words = plain(text_of(line for line in paragraph if not line.is_code))
-    end = sentences(words)[-1]
-    if title := bold_lead(paragraph):
-        return end if words == plain(title[0]) else ""
-    is_alone = words == end and len(end) < TITLE_LENGTH and not is_top
-    return end if is_alone or end.endswith((":", "：")) or warns(end) else ""
-
-
-def _is_plain_prose(block: Block) -> bool:
-    return not (Item(block).is_listed or is_warning(block))
-
-
-def _has_own_title(block: Block) -> bool:
-    return not is_bullet(block) and bool(bold_lead(block))
-
-
 def bold_lead(block: Block) -> re.Match[str] | None:
     """The `**Title**:` that opens a bullet or a paragraph."""
     text = without_date(without_bullet(block)[0].text)
@@ -95,12 +73,6 @@ def bold_lead(block: Block) -> re.Match[str] | None:
 
 def has_story_labels(lines: list[Line]) -> bool:
     return any(_story_key(line) for line in lines)
-
-
-def _story_key(line: Line) -> str | None:
-    labelled = label_of(line)
-    key = nearest_key(labelled[0]) if labelled else None
-    return key if is_story_key(key) else None
 
 
 def is_labelled(found: list[Block]) -> bool:
@@ -194,6 +166,34 @@ def with_bold_headings(section: Section) -> Section:
     if not is_regular or has_story_labels(body) or (section.level > 1 and len(children) < 2):
         return section
     return replace(section, body=body, children=children + section.children)
+
+
+def _lead_in(paragraph: Block, is_top: bool) -> str:
+    """The words with which a paragraph introduces the list after it, or "" if it does not.
+
+    Those are a bold line, a last sentence that ends in a colon or warns of something, or the only
+    sentence. Under the file's title, a lone sentence is about the file and not about the list.
+    """
+    words = plain(text_of(line for line in paragraph if not line.is_code))
+    end = sentences(words)[-1]
+    if title := bold_lead(paragraph):
+        return end if words == plain(title[0]) else ""
+    is_alone = words == end and len(end) < TITLE_LENGTH and not is_top
+    return end if is_alone or end.endswith((":", "：")) or warns(end) else ""
+
+
+def _is_plain_prose(block: Block) -> bool:
+    return not (Item(block).is_listed or is_warning(block))
+
+
+def _has_own_title(block: Block) -> bool:
+    return not is_bullet(block) and bool(bold_lead(block))
+
+
+def _story_key(line: Line) -> str | None:
+    labelled = label_of(line)
+    key = nearest_key(labelled[0]) if labelled else None
+    return key if is_story_key(key) else None
 
 
 def _as_heading(line: Line) -> str:

@@ -38,10 +38,109 @@ _CACHLY_KEYS = (
     "service",
 )
 
+_SELF_HEALING_NO_FIX = ("(intermediate operations not recorded)", "(aradaki islemler kaydedilmedi)")
+_PLACE_BEFORE_ERROR = r"^\S++(?<=[\d):]) (?:- )?(?=error)"
+# Bookkeeping that only joins rows, and the path of one person's checkout.
+_SELF_HEALING_BOOKKEEPING = {
+    "session",
+    "project",
+    "project_hash",
+    "original_error_ts",
+    "ts",
+    "type",
+}
+_SELF_HEALING_BOOKKEEPING |= {"fixed", "fix_command", "fix_description"}
+
+_ULTRATHINK_LABEL = (
+    r"(?im)^(error|context|symptom|root cause|failed attempts|solution|prevention"
+    r"|failed approach for|attempted|result|lesson)(?::|(?<=for) )"
+)
+_ULTRATHINK_LESSON_TAGS = {"bugfix", "failed approach"}
+
 
 def read_cachly(documents: list[Document]) -> Iterator[Record | Skipped]:
     for row in foreign_rows(documents):
         yield _cachly_record(row) if isinstance(row, Row) else row
+
+
+def read_mulch(documents: list[Document]) -> Iterator[Record | Skipped]:
+    versions: dict[tuple[str, object], list[Row]] = {}
+    for document in documents:
+        for row in foreign_rows([document]):
+            if isinstance(row, Skipped):
+                yield row
+                continue
+            if document.folders[-1] == "archive":
+                row.values.setdefault("status", "archived")
+            id_ = to_text(row.values.get("id")) or len(versions)
+            versions.setdefault((document.path.stem, id_), []).append(row)
+    for (domain, _), rows in versions.items():
+        # A union merge leaves several versions of a record, in any order.
+        *older, latest = sorted(rows, key=_written_at)
+        story = normalised(to_text(latest.values.get("description")))
+        earlier_fixes = []
+        for row in older:
+            if normalised(to_text(row.values.get("description"))) != story:
+                yield Skipped(row.source, f"replaced by the newer version at {latest.source}")
+            elif row.values.get("resolution") != latest.values.get("resolution"):
+                earlier_fixes.append(row.values.get("resolution"))
+        yield _mulch_record(latest, domain, earlier_fixes)
+
+
+def read_self_healing(documents: list[Document]) -> Iterator[Record | Skipped]:
+    failures: dict[tuple[str, ...], list[Row]] = {}
+    for row in foreign_rows(documents):
+        if isinstance(row, Skipped):
+            yield row
+        else:
+            failures.setdefault(_failure_of(row.values), []).append(row)
+    recurrences: dict[tuple[str, ...], list[Record]] = {}
+    for rows in failures.values():
+        record = _self_healing_record(rows)
+        error, project = record.fields["error"], record.fields["project"]
+        recurrences.setdefault((error, project, record.left_out), []).append(record)
+    yield from map(_counted, recurrences.values())
+
+
+def read_shieldcortex(documents: list[Document]) -> Iterator[Record | Skipped]:
+    for row in foreign_rows(documents):
+        yield _shieldcortex_record(row) if isinstance(row, Row) else row
+
+
+def read_ultrathink(documents: list[Document]) -> Iterator[Record | Skipped]:
+    records = []
+    for document in documents:
+        epoch = re.match(r"\d{13}(?!\d)", document.path.name)
+        for row in foreign_rows([document]):
+            if isinstance(row, Skipped):
+                yield row
+            else:
+                records.append(
+                    _ultrathink_record(row, epoch[0] if epoch else date_in(document.path.name))
+                )
+    solved = {record.identity: record for record in records if record.fields.get("fix")}
+    for record in records:
+        solution = solved.get(record.identity)
+        if solution and record.identity and record.fields.get("outcome") == "failure":
+            (dead_end,) = record.fields["failed_approaches"]
+            result = ". ".join(filter(None, (dead_end["result"], record.fields["prevention"])))
+            solution.fields["failed_approaches"].append(dead_end | {"result": result})
+    for record in records:
+        is_dead_end = record.fields.get("outcome") == "failure"
+        if not (is_dead_end and record.identity and record.identity in solved):
+            yield record
+
+
+def read_kb(documents: list[Document]) -> Iterator[Lesson | Skipped | Note]:
+    for document in documents:
+        for row in json_rows(document):
+            yield from _kb_lesson(row) if isinstance(row, Row) else [row]
+
+
+def own_lesson(source: str, record: dict[str, Any]) -> Lesson:
+    given = {known_key(key): value for key, value in record.items()}
+    names = [given.get(key) or "" for key in ("id", "title", "rule", "topic", "error")]
+    return Lesson(record, source, "kb", digest(json.dumps(names)))
 
 
 def _cachly_record(row: Row) -> Record:
@@ -72,33 +171,6 @@ def _cachly_record(row: Row) -> Record:
     return Record(row.source, fields, rest, topic, left_out)
 
 
-# mulch's .mulch/expertise/DOMAIN.jsonl and .mulch/archive/DOMAIN.jsonl.
-
-
-def read_mulch(documents: list[Document]) -> Iterator[Record | Skipped]:
-    versions: dict[tuple[str, object], list[Row]] = {}
-    for document in documents:
-        for row in foreign_rows([document]):
-            if isinstance(row, Skipped):
-                yield row
-                continue
-            if document.folders[-1] == "archive":
-                row.values.setdefault("status", "archived")
-            id_ = to_text(row.values.get("id")) or len(versions)
-            versions.setdefault((document.path.stem, id_), []).append(row)
-    for (domain, _), rows in versions.items():
-        # A union merge leaves several versions of a record, in any order.
-        *older, latest = sorted(rows, key=_written_at)
-        story = normalised(to_text(latest.values.get("description")))
-        earlier_fixes = []
-        for row in older:
-            if normalised(to_text(row.values.get("description"))) != story:
-                yield Skipped(row.source, f"replaced by the newer version at {latest.source}")
-            elif row.values.get("resolution") != latest.values.get("resolution"):
-                earlier_fixes.append(row.values.get("resolution"))
-        yield _mulch_record(latest, domain, earlier_fixes)
-
-
 def _written_at(row: Row) -> list[str]:
     return [to_text(row.values.get(key)) for key in ("recorded_at", "archived_at")]
 
@@ -121,37 +193,6 @@ def _mulch_record(row: Row, domain: str, earlier_fixes: list[Any]) -> Record:
     if "auto-recorded" in to_list(fields.get("tags")) and "fix" not in fields:
         left_out = "an automatic notice with no resolution"
     return Record(row.source, fields, rest, to_text(rest.get("id")), left_out)
-
-
-# self-healing's errors.jsonl and fixes.jsonl, and the copies under project-contexts/.
-
-_SELF_HEALING_NO_FIX = ("(intermediate operations not recorded)", "(aradaki islemler kaydedilmedi)")
-_PLACE_BEFORE_ERROR = r"^\S++(?<=[\d):]) (?:- )?(?=error)"
-# Bookkeeping that only joins rows, and the path of one person's checkout.
-_SELF_HEALING_BOOKKEEPING = {
-    "session",
-    "project",
-    "project_hash",
-    "original_error_ts",
-    "ts",
-    "type",
-}
-_SELF_HEALING_BOOKKEEPING |= {"fixed", "fix_command", "fix_description"}
-
-
-def read_self_healing(documents: list[Document]) -> Iterator[Record | Skipped]:
-    failures: dict[tuple[str, ...], list[Row]] = {}
-    for row in foreign_rows(documents):
-        if isinstance(row, Skipped):
-            yield row
-        else:
-            failures.setdefault(_failure_of(row.values), []).append(row)
-    recurrences: dict[tuple[str, ...], list[Record]] = {}
-    for rows in failures.values():
-        record = _self_healing_record(rows)
-        error, project = record.fields["error"], record.fields["project"]
-        recurrences.setdefault((error, project, record.left_out), []).append(record)
-    yield from map(_counted, recurrences.values())
 
 
 def _failure_of(values: dict[str, Any]) -> tuple[str, ...]:
@@ -204,14 +245,6 @@ def _counted(records: list[Record]) -> Record:
     return records[-1]._replace(fields=last | span | {"xN": len(records), "alternatives": others})
 
 
-# ShieldCortex's mistakes.json: one array, whose ids can repeat.
-
-
-def read_shieldcortex(documents: list[Document]) -> Iterator[Record | Skipped]:
-    for row in foreign_rows(documents):
-        yield _shieldcortex_record(row) if isinstance(row, Row) else row
-
-
 def _shieldcortex_record(row: Row) -> Record:
     rest = row.values
     fields = take(rest, title="what", cause="why", rule="rule", what="task_context", tags="tags")
@@ -220,39 +253,6 @@ def _shieldcortex_record(row: Row) -> Record:
     with suppress(InvalidData):  # a count that cannot be read is reported with the others
         fields["xN"] = to_count(fields.get("xN", 0)) + 1
     return Record(row.source, fields, rest)
-
-
-# ultrathink's memories: a JSON object each, whose `content` is labelled text.
-
-_ULTRATHINK_LABEL = (
-    r"(?im)^(error|context|symptom|root cause|failed attempts|solution|prevention"
-    r"|failed approach for|attempted|result|lesson)(?::|(?<=for) )"
-)
-_ULTRATHINK_LESSON_TAGS = {"bugfix", "failed approach"}
-
-
-def read_ultrathink(documents: list[Document]) -> Iterator[Record | Skipped]:
-    records = []
-    for document in documents:
-        epoch = re.match(r"\d{13}(?!\d)", document.path.name)
-        for row in foreign_rows([document]):
-            if isinstance(row, Skipped):
-                yield row
-            else:
-                records.append(
-                    _ultrathink_record(row, epoch[0] if epoch else date_in(document.path.name))
-                )
-    solved = {record.identity: record for record in records if record.fields.get("fix")}
-    for record in records:
-        solution = solved.get(record.identity)
-        if solution and record.identity and record.fields.get("outcome") == "failure":
-            (dead_end,) = record.fields["failed_approaches"]
-            result = ". ".join(filter(None, (dead_end["result"], record.fields["prevention"])))
-            solution.fields["failed_approaches"].append(dead_end | {"result": result})
-    for record in records:
-        is_dead_end = record.fields.get("outcome") == "failure"
-        if not (is_dead_end and record.identity and record.identity in solved):
-            yield record
 
 
 def _ultrathink_record(row: Row, date: str) -> Record:
@@ -297,12 +297,6 @@ def _ultrathink_record(row: Row, date: str) -> Record:
     return Record(row.source, fields, rest, normalised(error), left_out)
 
 
-def read_kb(documents: list[Document]) -> Iterator[Lesson | Skipped | Note]:
-    for document in documents:
-        for row in json_rows(document):
-            yield from _kb_lesson(row) if isinstance(row, Row) else [row]
-
-
 def _kb_lesson(row: Row) -> Iterator[Lesson | Note]:
     """A record that kb did not write may use other tools' words."""
     record = dict(row.values)
@@ -313,9 +307,3 @@ def _kb_lesson(row: Row) -> Iterator[Lesson | Note]:
             record["status"] = "active"
             yield Note(row.source, READ_AS_ACTIVE)
     yield own_lesson(row.source, record)
-
-
-def own_lesson(source: str, record: dict[str, Any]) -> Lesson:
-    given = {known_key(key): value for key, value in record.items()}
-    names = [given.get(key) or "" for key in ("id", "title", "rule", "topic", "error")]
-    return Lesson(record, source, "kb", digest(json.dumps(names)))

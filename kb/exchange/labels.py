@@ -152,10 +152,6 @@ def is_story_key(key: str | None) -> bool:
     return key in _NAMES
 
 
-def _bare(label: str) -> str:
-    return re.sub(r"^\d+ ", "", normalised(re.sub(r"\([^()]*+\)", "", label[:200])))
-
-
 def label_of(line: Line) -> tuple[str, str] | None:
     """The label that opens a line, and the rest of the line. Only a known one may be plain."""
     bullet = BULLET.match(line.text)
@@ -214,6 +210,10 @@ def fields_of(parts: Iterable[Part]) -> dict[str, Any]:
         (texts.setdefault(key, []) if key else sections.setdefault(label, [])).append(text)
     fields: dict[str, Any] = {key: "\n\n".join(dict.fromkeys(t)) for key, t in texts.items()}
     return fields | {"sections": {label: "\n\n".join(t) for label, t in sections.items()}}
+
+
+def _bare(label: str) -> str:
+    return re.sub(r"^\d+ ", "", normalised(re.sub(r"\([^()]*+\)", "", label[:200])))
 
 
 def _one_label_a_line(line: Line) -> list[Line]:

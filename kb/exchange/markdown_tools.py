@@ -30,6 +30,27 @@ NOTE_TYPES = ("feedback", "project", "user", "reference")
 _ABOUT_LESSONS = r"(?i)lesson|learning|mistake|gotcha|pitfall|feedback"
 _LINK_TO_NOTE = r"(?m)^ {0,3}[-*] \**+\[[^\]\n]*+\]\([^)\n]*+(?<=\.md)\).*"
 
+_NOT_SOLUTIONS = ("critical-patterns", "readme", "index", "template", "_template")
+
+# A line of mistake-learning: `- [HIGH][FIXED] [id] trigger → fix (x3, 2026-05-02) →detail`
+INDEX_LINE = re.compile(
+    r"\**+\[(?P<severity>high|med|medium|low|critical)\]\**+ *+(?P<fixed>\[fixed[^\]]*+\])? *+"
+    r"(?:\[(?P<id>[\w.-]++)\](?!\())?(?P<text>.*)",
+    re.IGNORECASE,
+)
+_COUNT_AND_DATE = r"\([x×] ?(\d{1,9})(?:, ?([^()]{1,40}+))?\)"
+_SHIPPED_EXAMPLES = ("py-command", "ps-null-coalesce", "bash-wsl")
+
+# A heading of self-improving-agent: `## [ERR-20260501-002] name`
+LEARNING_HEADING = re.compile(r"\[?((ERR|LRN|FEAT)-\d[\d-]{5,9}-\w++)\]?[ :]*+(.*)", re.IGNORECASE)
+_DATES = ("first_seen", "last_seen")
+_RESOLUTION_FACTS = ("resolved", "commit pr")
+_SUGGESTIONS = ("suggested fix", "suggested action")
+_PREAMBLE = (
+    r"(status|category|priority) (definitions|guidelines|values)|categories|areas"
+    r"|(entry )?(format|template)|skill extraction.*|how to (write|add) an entry"
+)
+
 
 def read_claude_memory(documents: list[Document]) -> Iterator[Record | Skipped]:
     for document in documents:
@@ -42,6 +63,58 @@ def read_claude_memory(documents: list[Document]) -> Iterator[Record | Skipped]:
             yield Skipped(document.at(), "only an index; import the folder that holds it")
 
 
+def note_type(document: Document) -> str:
+    keys, _ = split_note(document.text)
+    nested = keys.get("metadata")
+    written = keys.get("type") or (nested.get("type") if isinstance(nested, dict) else "")
+    prefix = re.split("[-_]", document.path.name)[0]
+    return normalised(to_text(written)) or (prefix if prefix in NOTE_TYPES else "")
+
+
+def read_compound_engineering(documents: list[Document]) -> Iterator[Record | Skipped]:
+    for document in documents:
+        if document.text.strip():
+            yield _compound_engineering_record(document)
+        else:
+            yield Skipped(document.at(), "the file is empty")
+
+
+def read_mistake_learning(documents: list[Document]) -> Iterator[Record | Skipped]:
+    records: dict[tuple[str, str], Record] = {}
+    details: dict[str, tuple[str, str]] = {}
+    sections = ((d, section) for d in documents for section in walk(outline(lines_of(d.text))))
+    for document, section in sections:
+        named = re.search(r"\[([\w.-]++)\]", re.sub(r"\[[A-Z]++\]", "", section.title))
+        prose = []
+        for block in blocks(section.body):
+            source, text = document.at(block[0].number), text_of(without_bullet(block))
+            if entry := INDEX_LINE.fullmatch(one_line(text)):
+                _add_or_join(records, _mistake_learning_record(entry, source, document, section))
+            elif named:
+                prose += block
+            elif is_bullet(block) and normalised(text) != "none yet":
+                yield Skipped(source, "not in the form `[SEVERITY] [id] trigger → fix`")
+        if named and prose:
+            details[named[1]] = (document.at(section.line), text_of(prose))
+    for record in records.values():
+        if record.identity in details:
+            record.fields["what"] = details.pop(record.identity)[1]
+        yield record
+    for id_, (source, _) in details.items():
+        yield Skipped(source, f"details of [{id_}], whose entry is in none of these files")
+
+
+def read_self_improving_agent(documents: list[Document]) -> Iterator[Record]:
+    for document in documents:
+        root = outline(lines_of(document.text))
+        entries = _take_entries(root)
+        for top in (root, *(child for child in root.children if child.level == 1)):
+            top.body = [line for block in blocks(top.body) if is_bullet(block) for line in block]
+        yield from (_self_improving_agent_record(document, section) for section in entries)
+        # Agents drift from the template, and go on in free form below its preamble.
+        yield from lessons.lessons_in(root, lessons.Context(document))
+
+
 def _without_index(text: str) -> str:
     """Blank the links to notes and the tables of them, keeping the line numbers."""
 
@@ -49,14 +122,6 @@ def _without_index(text: str) -> str:
         return "\n" * table[0].count("\n") if ".md" in table[0] else table[0]
 
     return re.sub(r"(?m)^(?:\|.*\n?)++", blanked, re.sub(_LINK_TO_NOTE, "", text))
-
-
-def note_type(document: Document) -> str:
-    keys, _ = split_note(document.text)
-    nested = keys.get("metadata")
-    written = keys.get("type") or (nested.get("type") if isinstance(nested, dict) else "")
-    prefix = re.split("[-_]", document.path.name)[0]
-    return normalised(to_text(written)) or (prefix if prefix in NOTE_TYPES else "")
 
 
 def _memory_note(document: Document) -> Record:
@@ -86,19 +151,6 @@ def _loose_note(document: Document, record: Record) -> Record:
     if re.search(_ABOUT_LESSONS, about) or record.fields.get("fix"):
         return record
     return record._replace(left_out=record.left_out or "a memory that is not marked as a lesson")
-
-
-# compound-engineering's docs/solutions/: one Markdown file with front matter for each lesson.
-
-_NOT_SOLUTIONS = ("critical-patterns", "readme", "index", "template", "_template")
-
-
-def read_compound_engineering(documents: list[Document]) -> Iterator[Record | Skipped]:
-    for document in documents:
-        if document.text.strip():
-            yield _compound_engineering_record(document)
-        else:
-            yield Skipped(document.at(), "the file is empty")
 
 
 def _compound_engineering_record(document: Document) -> Record:
@@ -140,45 +192,6 @@ def _under_title(root: Section) -> tuple[str, Section]:
     return top.title, Section("", 0, 1, body, top.children + others)
 
 
-# mistake-learning's mistakes-index.md, mistakes-detail.md and mistakes-archive.md.
-#
-# - [HIGH][FIXED] [id] trigger → fix (x3, 2026-05-02) →detail
-
-# A line of mistake-learning: `- [HIGH][FIXED] [id] trigger → fix (x3, 2026-05-02) →detail`
-INDEX_LINE = re.compile(
-    r"\**+\[(?P<severity>high|med|medium|low|critical)\]\**+ *+(?P<fixed>\[fixed[^\]]*+\])? *+"
-    r"(?:\[(?P<id>[\w.-]++)\](?!\())?(?P<text>.*)",
-    re.IGNORECASE,
-)
-_COUNT_AND_DATE = r"\([x×] ?(\d{1,9})(?:, ?([^()]{1,40}+))?\)"
-_SHIPPED_EXAMPLES = ("py-command", "ps-null-coalesce", "bash-wsl")
-
-
-def read_mistake_learning(documents: list[Document]) -> Iterator[Record | Skipped]:
-    records: dict[tuple[str, str], Record] = {}
-    details: dict[str, tuple[str, str]] = {}
-    sections = ((d, section) for d in documents for section in walk(outline(lines_of(d.text))))
-    for document, section in sections:
-        named = re.search(r"\[([\w.-]++)\]", re.sub(r"\[[A-Z]++\]", "", section.title))
-        prose = []
-        for block in blocks(section.body):
-            source, text = document.at(block[0].number), text_of(without_bullet(block))
-            if entry := INDEX_LINE.fullmatch(one_line(text)):
-                _add_or_join(records, _mistake_learning_record(entry, source, document, section))
-            elif named:
-                prose += block
-            elif is_bullet(block) and normalised(text) != "none yet":
-                yield Skipped(source, "not in the form `[SEVERITY] [id] trigger → fix`")
-        if named and prose:
-            details[named[1]] = (document.at(section.line), text_of(prose))
-    for record in records.values():
-        if record.identity in details:
-            record.fields["what"] = details.pop(record.identity)[1]
-        yield record
-    for id_, (source, _) in details.items():
-        yield Skipped(source, f"details of [{id_}], whose entry is in none of these files")
-
-
 def _add_or_join(records: dict[tuple[str, str], Record], record: Record) -> None:
     """An entry can be in two files. The archive knows its status, and the index its category."""
     known = records.setdefault((record.identity, normalised(record.fields["title"])), record)
@@ -214,30 +227,6 @@ def _mistake_learning_record(
     is_shipped = id_ in _SHIPPED_EXAMPLES and (count, date) == ("1", "2026-01-01")
     left_out = "an example that the skill ships with" if is_shipped else ""
     return Record(source, fields, {"id": id_} if id_ else {}, id_, left_out)
-
-
-# self-improving-agent's .learnings/ERRORS.md and LEARNINGS.md.
-
-# A heading of self-improving-agent: `## [ERR-20260501-002] name`
-LEARNING_HEADING = re.compile(r"\[?((ERR|LRN|FEAT)-\d[\d-]{5,9}-\w++)\]?[ :]*+(.*)", re.IGNORECASE)
-_DATES = ("first_seen", "last_seen")
-_RESOLUTION_FACTS = ("resolved", "commit pr")
-_SUGGESTIONS = ("suggested fix", "suggested action")
-_PREAMBLE = (
-    r"(status|category|priority) (definitions|guidelines|values)|categories|areas"
-    r"|(entry )?(format|template)|skill extraction.*|how to (write|add) an entry"
-)
-
-
-def read_self_improving_agent(documents: list[Document]) -> Iterator[Record]:
-    for document in documents:
-        root = outline(lines_of(document.text))
-        entries = _take_entries(root)
-        for top in (root, *(child for child in root.children if child.level == 1)):
-            top.body = [line for block in blocks(top.body) if is_bullet(block) for line in block]
-        yield from (_self_improving_agent_record(document, section) for section in entries)
-        # Agents drift from the template, and go on in free form below its preamble.
-        yield from lessons.lessons_in(root, lessons.Context(document))
 
 
 def _take_entries(section: Section) -> list[Section]:

@@ -19,6 +19,12 @@ _FENCE = re.compile(r"\s*+(?:[-*] )?(`{3,}+(?![^`]*+`)|~{3,}+)(.*)")
 _SUMMARY = re.compile(r"(?:<details>)? *+<summary>(.+)</summary>")
 _RULER = re.compile(r" {0,3}(?:[-*_=] ?){3,}+\s*+")
 
+_TABLE_RULER = re.compile(r"(?=.*\|)(?=.*-)[|:\- \t]++")
+_CELL = re.compile(r"((?:\\.|`[^`]*+`|[^|])*+)(?:\||$)")
+
+# Under these keys, an unquoted " #" is a pull request's number and not a comment.
+_PROSE_KEYS = ("title", "name", "description", "symptoms", "symptom", "rule")
+
 
 class Line(NamedTuple):
     number: int
@@ -41,6 +47,11 @@ class Section:
         for child in self.children:
             lines += [Line(child.line, f"**{child.title}**"), *child.whole()]
         return lines
+
+
+class Table(NamedTuple):
+    header: list[str]
+    rows: list[tuple[int, list[str]]]  # each with its line's number
 
 
 def lines_of(text: str, first: int = 1) -> list[Line]:
@@ -81,19 +92,6 @@ def outline(lines: list[Line]) -> Section:
         else:
             open_sections[-1].rulers.append(line.number)
     return open_sections[0]
-
-
-def _with_hash_headings(lines: list[Line]) -> Iterator[Line]:
-    """Rewrite underlined and folding headings. Three dashes after text are meant as a ruler."""
-    blank = Line(0, "")
-    for before, line, after in zip([blank, *lines], lines, [*lines[1:], blank], strict=False):
-        stands_alone = line.text.strip() and not before.text.strip() and not line.is_code
-        if stands_alone and re.fullmatch(r"={3,}+|-{4,}+", after.text) and line.text[0].isalnum():
-            line = line._replace(text=("# " if "=" in after.text else "## ") + line.text)
-        elif summary := None if line.is_code else _SUMMARY.fullmatch(line.text):
-            line = line._replace(text="###### " + re.sub(r"</?(b|strong)>", "", summary[1]))
-        if line.is_code or not re.fullmatch(r" *+</?(details|rules?)>", line.text):
-            yield line
 
 
 def walk(section: Section) -> Iterator[Section]:
@@ -159,17 +157,6 @@ def unfenced(text: str) -> str:
     return text_of(kept)
 
 
-# Markdown tables, with or without their outer pipes.
-
-_TABLE_RULER = re.compile(r"(?=.*\|)(?=.*-)[|:\- \t]++")
-_CELL = re.compile(r"((?:\\.|`[^`]*+`|[^|])*+)(?:\||$)")
-
-
-class Table(NamedTuple):
-    header: list[str]
-    rows: list[tuple[int, list[str]]]  # each with its line's number
-
-
 def split_tables(lines: list[Line]) -> tuple[list[Table], list[Line]]:
     """The tables, and the lines that are in none."""
     tables: list[Table] = []
@@ -191,20 +178,6 @@ def split_tables(lines: list[Line]) -> tuple[list[Table], list[Line]]:
     return tables, others
 
 
-def _cells(text: str, expected: int = 0) -> list[str]:
-    row = text.strip().removeprefix("|").removesuffix("|")
-    cells = re.split(r"(?<!\\)\|", row)
-    if len(cells) > expected > 0:  # people seldom escape the pipe in a command
-        cells = _CELL.findall(row)[:-1]
-    return [re.sub(r"<br ?/?>", "\n", cell.strip().replace("\\|", "|")) for cell in cells]
-
-
-# Front matter as agents write it, which is often not quite YAML.
-
-# Under these keys, an unquoted " #" is a pull request's number and not a comment.
-_PROSE_KEYS = ("title", "name", "description", "symptoms", "symptom", "rule")
-
-
 def split_note(text: str) -> tuple[dict[str, Any], list[Line]]:
     """A note's keys, in snake_case, and the lines of its body."""
     lines = text.split("\n")
@@ -215,6 +188,27 @@ def split_note(text: str) -> tuple[dict[str, Any], list[Line]]:
         if keys := _keys(lines[start + 1 : end]):
             return snake_keys(keys), lines_of("\n".join(lines[end + 1 :]), end + 2)
     return {}, lines_of(text)
+
+
+def _with_hash_headings(lines: list[Line]) -> Iterator[Line]:
+    """Rewrite underlined and folding headings. Three dashes after text are meant as a ruler."""
+    blank = Line(0, "")
+    for before, line, after in zip([blank, *lines], lines, [*lines[1:], blank], strict=False):
+        stands_alone = line.text.strip() and not before.text.strip() and not line.is_code
+        if stands_alone and re.fullmatch(r"={3,}+|-{4,}+", after.text) and line.text[0].isalnum():
+            line = line._replace(text=("# " if "=" in after.text else "## ") + line.text)
+        elif summary := None if line.is_code else _SUMMARY.fullmatch(line.text):
+            line = line._replace(text="###### " + re.sub(r"</?(b|strong)>", "", summary[1]))
+        if line.is_code or not re.fullmatch(r" *+</?(details|rules?)>", line.text):
+            yield line
+
+
+def _cells(text: str, expected: int = 0) -> list[str]:
+    row = text.strip().removeprefix("|").removesuffix("|")
+    cells = re.split(r"(?<!\\)\|", row)
+    if len(cells) > expected > 0:  # people seldom escape the pipe in a command
+        cells = _CELL.findall(row)[:-1]
+    return [re.sub(r"<br ?/?>", "\n", cell.strip().replace("\\|", "|")) for cell in cells]
 
 
 def _keys(lines: list[str]) -> dict[str, Any]:

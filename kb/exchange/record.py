@@ -21,86 +21,6 @@ _SHORT_CODE = 120
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.) (?=[^a-z])|(?<=[。！？])")
 _COLONS = (":", "：")
 
-
-def plain(text: str) -> str:
-    """One line without bold marks. Those in code, as in `**kwargs`, stay."""
-    pieces = one_line(text).split("`")
-    outside = "\0".join(pieces[::2])
-    pieces[::2] = re.sub(r"\*\*(?=[^\s/*])([^*]++)\*\*", r"\1", outside).split("\0")
-    return "`".join(pieces)
-
-
-def sentences(line: str) -> list[str]:
-    return list(filter(None, _SENTENCE_END.split(line))) or [""]
-
-
-def title_from(text: str) -> str:
-    """The text's first sentence."""
-    first = next(_passages(text), "")
-    first = opening(text) if first.endswith(_COLONS) else first
-    return _shorten(sentences(first)[0], TITLE_LENGTH).rstrip(".。:")
-
-
-def opening(text: str, limit: int = RULE_LENGTH) -> str:
-    """As much of the text's start as fits in one line: "Before a release: run the tests; tag"."""
-    line = ""
-    for passage in _passages(text):
-        is_closed = not line or line.endswith((*".!?;,。！？", *_COLONS))
-        line += f" {passage}" if is_closed else f"; {passage}"
-        if len(line) > limit + 1:
-            break
-    return _shorten(line.strip(), limit).rstrip(":")
-
-
-def _quote(heading: str, text: str, joint: str = ": ") -> str:
-    """The text's opening words after what they are about: "What not to do: Run the script"."""
-    heading = _shorten(heading, TITLE_LENGTH).rstrip(".。:： ")
-    if not heading or plain(text).startswith(heading):
-        return opening(text)
-    return joint.join(filter(None, (heading, opening(text, RULE_LENGTH - len(heading + joint)))))
-
-
-def _shorten(line: str, limit: int) -> str:
-    """Cut after a sentence if one ends in time, else after a word."""
-    if len(line) <= limit:
-        return line
-    ends = [match.start() for match in _SENTENCE_END.finditer(line, 0, limit + 2)]
-    if ends and limit // 8 < ends[-1] <= limit:
-        return line[: ends[-1]]
-    return (line[:limit].rpartition(" ")[0] or line[: limit - 1]).rstrip(",;: ") + "…"
-
-
-def _passages(text: str) -> Iterator[str]:
-    """Each paragraph and bullet as one line, and the code that opens the text or follows a colon.
-
-    Code is quoted whole or not at all, since its first lines may be the example of what not to do.
-    """
-    # Redacted before anything is cut from it: half a secret would no longer be recognised.
-    _, lines = split_tables(lines_of(redact(text)[:20_000]))
-    last = ""
-    for is_code, group in groupby(lines, lambda line: line.is_code):
-        written = text_of(group)
-        if not is_code:
-            written = re.sub(r"(?m)^ *+>[> ]*+", "", written)
-            written = re.sub(
-                r"(?m)^(?:#++ (.*?)|(\*\*[^*\n]+?)\*\*)(?<![:：.?!])$", _as_lead, written
-            )
-            for part in re.split(rf"(?m)\n\s*\n|^{BULLET.pattern}", written):
-                if words := plain(part or ""):
-                    yield (last := words)
-        elif not last or last.endswith(_COLONS):
-            code = unfenced(written).replace("\\\n", "").split("\n")
-            spans = ", ".join(f"`{one_line(line)}`" for line in code if line.strip())
-            if 0 < len(spans) <= _SHORT_CODE or last:
-                yield (last := spans if len(spans) <= _SHORT_CODE else "…")
-
-
-def _as_lead(subheading: re.Match[str]) -> str:
-    return f"\n{(subheading[1] or subheading[2] or '').strip('*').rstrip(':：')}:\n"
-
-
-# The error message that a lesson quotes, by which `kb recall` finds it.
-
 _ERROR = re.compile(
     r"\w(Error|Exception)\b|\b(?i:error|fatal|panic)(\[\w++\]| [A-Z]{1,4}\d++)?: ?\S|\bERR[_!]"
     r"|\bE(ACCES|PERM|NOENT|CONN[A-Z]++|ADDRINUSE|RESOLVE|MFILE|NOSPC|TIMEDOUT)\b|^Traceback "
@@ -112,37 +32,6 @@ _COMPLAINT = re.compile(
 _QUOTED = re.compile(r'`([^`\n]++)`|"([^"\n]++)"|“([^“”\n]++)”')
 _OUTPUT = ("", "text", "txt", "plaintext", "log", "console", "output")
 _LEAST_WORDS = 3  # fewer, such as `KeyError`, are common to many causes
-
-
-def _as_printed(written: str) -> str:
-    """An error without the fence, backticks or quotes around it."""
-    text = unfenced(written)
-    lines = [line.removeprefix("- ") for line in text.split("\n")]
-    quotes = [_QUOTED.fullmatch(line) for line in lines]
-    return "\n".join(quote[0][1:-1] for quote in quotes if quote) if all(quotes) else text
-
-
-def error_in(title: str, symptom: str) -> str:
-    """A block of output, else a quoted message, else a title that is itself a message."""
-    for is_code, group in groupby(lines_of(symptom[:20_000]), lambda line: line.is_code):
-        if is_code and (lines := list(group))[0].text.strip("`~ -") in _OUTPUT:
-            output = unfenced(text_of(lines))
-            if _is_message(output) and "```" not in output:
-                return output
-    prose = "\n".join(line.text for line in lines_of(symptom[:20_000]) if not line.is_code)
-    for quote in _QUOTED.finditer(f"{title}\n{prose}"):
-        if _is_message(quote[0][1:-1]):
-            return quote[0][1:-1]
-    return title if re.match(r"\S*(Error|Exception|ERROR|error|fatal): \S+ \S", title) else ""
-
-
-def _is_message(text: str) -> bool:
-    is_code = re.search(r"\b(raise|throw|except|catch|return|new)\b|[{;]$|=>", text.split("\n")[0])
-    is_complaint = _ERROR.search(text) or _COMPLAINT.search(text)
-    return bool(is_complaint) and not is_code and len(text.split()) >= _LEAST_WORDS
-
-
-# From another tool's record to one that kb accepts, losing nothing on the way.
 
 _TEXTS = ("title", "rule", "what", "cause", "fix", "prevention", "error", "finding")
 _LABELLED = ("cause", "fix", "prevention", "sections")
@@ -191,6 +80,50 @@ class Record(NamedTuple):
     identity: str = ""  # the tool's own name for the record, if it has a lasting one
     left_out: str = ""  # why this is not a lesson, unless everything is asked for
     prose: Prose | None = None
+
+
+def plain(text: str) -> str:
+    """One line without bold marks. Those in code, as in `**kwargs`, stay."""
+    pieces = one_line(text).split("`")
+    outside = "\0".join(pieces[::2])
+    pieces[::2] = re.sub(r"\*\*(?=[^\s/*])([^*]++)\*\*", r"\1", outside).split("\0")
+    return "`".join(pieces)
+
+
+def sentences(line: str) -> list[str]:
+    return list(filter(None, _SENTENCE_END.split(line))) or [""]
+
+
+def title_from(text: str) -> str:
+    """The text's first sentence."""
+    first = next(_passages(text), "")
+    first = opening(text) if first.endswith(_COLONS) else first
+    return _shorten(sentences(first)[0], TITLE_LENGTH).rstrip(".。:")
+
+
+def opening(text: str, limit: int = RULE_LENGTH) -> str:
+    """As much of the text's start as fits in one line: "Before a release: run the tests; tag"."""
+    line = ""
+    for passage in _passages(text):
+        is_closed = not line or line.endswith((*".!?;,。！？", *_COLONS))
+        line += f" {passage}" if is_closed else f"; {passage}"
+        if len(line) > limit + 1:
+            break
+    return _shorten(line.strip(), limit).rstrip(":")
+
+
+def error_in(title: str, symptom: str) -> str:
+    """A block of output, else a quoted message, else a title that is itself a message."""
+    for is_code, group in groupby(lines_of(symptom[:20_000]), lambda line: line.is_code):
+        if is_code and (lines := list(group))[0].text.strip("`~ -") in _OUTPUT:
+            output = unfenced(text_of(lines))
+            if _is_message(output) and "```" not in output:
+                return output
+    prose = "\n".join(line.text for line in lines_of(symptom[:20_000]) if not line.is_code)
+    for quote in _QUOTED.finditer(f"{title}\n{prose}"):
+        if _is_message(quote[0][1:-1]):
+            return quote[0][1:-1]
+    return title if re.match(r"\S*(Error|Exception|ERROR|error|fatal): \S+ \S", title) else ""
 
 
 def take(row: dict[str, Any], **keys: str) -> dict[str, Any]:
@@ -246,6 +179,67 @@ def finish(given: Record, format: str) -> tuple[dict[str, Any], list[str]]:
         record |= {"first_seen": days[0], "last_seen": days[-1]}
     record = _with_rule(record, given.prose)
     return {key: value for key, value in record.items() if value} | {"imported": kept}, problems
+
+
+def _quote(heading: str, text: str, joint: str = ": ") -> str:
+    """The text's opening words after what they are about: "What not to do: Run the script"."""
+    heading = _shorten(heading, TITLE_LENGTH).rstrip(".。:： ")
+    if not heading or plain(text).startswith(heading):
+        return opening(text)
+    return joint.join(filter(None, (heading, opening(text, RULE_LENGTH - len(heading + joint)))))
+
+
+def _shorten(line: str, limit: int) -> str:
+    """Cut after a sentence if one ends in time, else after a word."""
+    if len(line) <= limit:
+        return line
+    ends = [match.start() for match in _SENTENCE_END.finditer(line, 0, limit + 2)]
+    if ends and limit // 8 < ends[-1] <= limit:
+        return line[: ends[-1]]
+    return (line[:limit].rpartition(" ")[0] or line[: limit - 1]).rstrip(",;: ") + "…"
+
+
+def _passages(text: str) -> Iterator[str]:
+    """Each paragraph and bullet as one line, and the code that opens the text or follows a colon.
+
+    Code is quoted whole or not at all, since its first lines may be the example of what not to do.
+    """
+    # Redacted before anything is cut from it: half a secret would no longer be recognised.
+    _, lines = split_tables(lines_of(redact(text)[:20_000]))
+    last = ""
+    for is_code, group in groupby(lines, lambda line: line.is_code):
+        written = text_of(group)
+        if not is_code:
+            written = re.sub(r"(?m)^ *+>[> ]*+", "", written)
+            written = re.sub(
+                r"(?m)^(?:#++ (.*?)|(\*\*[^*\n]+?)\*\*)(?<![:：.?!])$", _as_lead, written
+            )
+            for part in re.split(rf"(?m)\n\s*\n|^{BULLET.pattern}", written):
+                if words := plain(part or ""):
+                    yield (last := words)
+        elif not last or last.endswith(_COLONS):
+            code = unfenced(written).replace("\\\n", "").split("\n")
+            spans = ", ".join(f"`{one_line(line)}`" for line in code if line.strip())
+            if 0 < len(spans) <= _SHORT_CODE or last:
+                yield (last := spans if len(spans) <= _SHORT_CODE else "…")
+
+
+def _as_lead(subheading: re.Match[str]) -> str:
+    return f"\n{(subheading[1] or subheading[2] or '').strip('*').rstrip(':：')}:\n"
+
+
+def _as_printed(written: str) -> str:
+    """An error without the fence, backticks or quotes around it."""
+    text = unfenced(written)
+    lines = [line.removeprefix("- ") for line in text.split("\n")]
+    quotes = [_QUOTED.fullmatch(line) for line in lines]
+    return "\n".join(quote[0][1:-1] for quote in quotes if quote) if all(quotes) else text
+
+
+def _is_message(text: str) -> bool:
+    is_code = re.search(r"\b(raise|throw|except|catch|return|new)\b|[{;]$|=>", text.split("\n")[0])
+    is_complaint = _ERROR.search(text) or _COMPLAINT.search(text)
+    return bool(is_complaint) and not is_code and len(text.split()) >= _LEAST_WORDS
 
 
 def _with_rule(record: dict[str, Any], prose: Prose | None) -> dict[str, Any]:

@@ -18,6 +18,23 @@ from kb.store.places import Store
 
 _ELSEWHERE = ".../"
 
+Item = Mapping[str, str]  # a skipped record or a note, as `kb import --json` prints it
+
+_MOST_REASONS = 4
+_MOST_NOTES = 6
+_PARTICULARS = r"""\S+:\d+|'[^']*+'|"[^"]*+"|(?<=copy of ).*|(?<=this heading)( and \d+ others?)?"""
+
+
+class _Wording(NamedTuple):
+    id: str
+    words: set[str]  # the author's, without headings and labels
+    ending: str  # the last few of those, in order
+    all_text: str  # with the title, the rule and the headings
+    all_words: set[str]
+
+    def is_within(self, other: _Wording) -> bool:
+        return self.words <= other.all_words and self.ending in other.all_text
+
 
 def file_of(source: str) -> str:
     """`docs/lessons.md`, for `docs/lessons.md:12`."""
@@ -58,20 +75,6 @@ def source_test(path: str, store: Store, project: str) -> Callable[[str], bool]:
     return is_from_there
 
 
-# Lessons that kb imported before entries had a source, when it split and worded them otherwise.
-
-
-class _Wording(NamedTuple):
-    id: str
-    words: set[str]  # the author's, without headings and labels
-    ending: str  # the last few of those, in order
-    all_text: str  # with the title, the rule and the headings
-    all_words: set[str]
-
-    def is_within(self, other: _Wording) -> bool:
-        return self.words <= other.all_words and self.ending in other.all_text
-
-
 def earlier_readings(stored: Iterable[Entry], lessons: Iterable[Entry]) -> dict[str, str]:
     """For each lesson whose words are already in entries of an earlier import, one entry's id.
 
@@ -89,6 +92,33 @@ def earlier_readings(stored: Iterable[Entry], lessons: Iterable[Entry]) -> dict[
             if alike and not new.words.difference(*(old.all_words for old in alike)):
                 found[lesson.id] = alike[0].id
     return found
+
+
+def skips_in_brief(skipped: Sequence[Item]) -> Iterator[str]:
+    """One line, or none. Damaged records come first: the others were no lessons anyway."""
+    if len(skipped) == 1:
+        yield f"Skipped {skipped[0]['source']}: {skipped[0]['reason']}"
+    elif skipped:
+        kinds = _alike(skipped, "reason")
+        kinds.sort(key=lambda kind: (kind[0]["reason"].endswith(UNLESS_EVERYTHING), -len(kind)))
+        parts = [
+            f"{kind[0]['reason'].removesuffix(UNLESS_EVERYTHING).rstrip('.')} ({_places(kind)})"
+            for kind in kinds[:_MOST_REASONS]
+        ]
+        if others := sum(map(len, kinds[_MOST_REASONS:])):
+            parts.append(f"{others} for other reasons")
+        optional = sum(item["reason"].endswith(UNLESS_EVERYTHING) for item in skipped)
+        takes = f"--everything takes {optional} of them, and " if optional else ""
+        yield f"Skipped {len(skipped)}: {'; '.join(parts)}. {takes}--json lists each."
+
+
+def notes_in_brief(notes: Sequence[Item]) -> Iterator[str]:
+    kinds = _alike(notes, "message")
+    for first, *others in kinds[:_MOST_NOTES]:
+        alike = f" (Likewise at {_places(others)}.)" if others else ""
+        yield f"{first['source']}: {first['message']}{alike}"
+    if unsaid := sum(map(len, kinds[_MOST_NOTES:])):
+        yield f"--json lists {plural(unsaid, 'more note')}."
 
 
 def _format_of(entry: Entry) -> str:
@@ -117,42 +147,6 @@ def _bare_words(text: str) -> str:
         for line in lines_of(text)
     )
     return normalised(" ".join(part.text for part in labelled_parts(lines)))
-
-
-# What an import skipped or had to interpret, in a few lines however large it was.
-
-Item = Mapping[str, str]  # a skipped record or a note, as `kb import --json` prints it
-
-_MOST_REASONS = 4
-_MOST_NOTES = 6
-_PARTICULARS = r"""\S+:\d+|'[^']*+'|"[^"]*+"|(?<=copy of ).*|(?<=this heading)( and \d+ others?)?"""
-
-
-def skips_in_brief(skipped: Sequence[Item]) -> Iterator[str]:
-    """One line, or none. Damaged records come first: the others were no lessons anyway."""
-    if len(skipped) == 1:
-        yield f"Skipped {skipped[0]['source']}: {skipped[0]['reason']}"
-    elif skipped:
-        kinds = _alike(skipped, "reason")
-        kinds.sort(key=lambda kind: (kind[0]["reason"].endswith(UNLESS_EVERYTHING), -len(kind)))
-        parts = [
-            f"{kind[0]['reason'].removesuffix(UNLESS_EVERYTHING).rstrip('.')} ({_places(kind)})"
-            for kind in kinds[:_MOST_REASONS]
-        ]
-        if others := sum(map(len, kinds[_MOST_REASONS:])):
-            parts.append(f"{others} for other reasons")
-        optional = sum(item["reason"].endswith(UNLESS_EVERYTHING) for item in skipped)
-        takes = f"--everything takes {optional} of them, and " if optional else ""
-        yield f"Skipped {len(skipped)}: {'; '.join(parts)}. {takes}--json lists each."
-
-
-def notes_in_brief(notes: Sequence[Item]) -> Iterator[str]:
-    kinds = _alike(notes, "message")
-    for first, *others in kinds[:_MOST_NOTES]:
-        alike = f" (Likewise at {_places(others)}.)" if others else ""
-        yield f"{first['source']}: {first['message']}{alike}"
-    if unsaid := sum(map(len, kinds[_MOST_NOTES:])):
-        yield f"--json lists {plural(unsaid, 'more note')}."
 
 
 def _alike(items: Sequence[Item], key: str) -> list[list[Item]]:

@@ -84,6 +84,31 @@ class Case(NamedTuple):
         return self._replace(occurrences=tuple(renamed), events=tuple(events))
 
 
+class View(NamedTuple):
+    today: str
+    since: str = ""  # the first day that counts
+    projects: frozenset[str] = frozenset()  # none means all
+
+    @property
+    def project(self) -> str:
+        return ", ".join(sorted(self.projects))
+
+    def narrowed(self, cases: Iterable[Case]) -> list[Case]:
+        """Each case with only what happened in view, and none in which nothing did."""
+        narrowed = (
+            case._replace(
+                events=tuple(e for e in case.events if self._holds(e.time, e.project)),
+                occurrences=tuple(o for o in case.occurrences if self._holds(o.day, o.project)),
+            )
+            for case in cases
+            if case.occurrences  # an undone capture never happened
+        )
+        return [case for case in narrowed if case.occurrences or case.has_news]
+
+    def _holds(self, time: str, project: str) -> bool:
+        return time >= self.since and (not self.projects or project in self.projects)
+
+
 def case_of(
     entry: Entry, diagnosis: Diagnosis | None, shown: Shown | None, lapses: Mapping[str, str]
 ) -> Case:
@@ -99,6 +124,21 @@ def case_of(
 
 def days_between(earlier: str, later: str) -> int:
     return (date.fromisoformat(later) - date.fromisoformat(earlier)).days
+
+
+def first_day(since: str, today: str) -> str:
+    """From a date, or from a span such as 7d or 2w that ends today."""
+    hint = "Give a date as YYYY-MM-DD, or a span such as 7d or 2w."
+    if span := re.fullmatch(r"([1-9]\d{0,3}) ?(d|days?|w|weeks?)", since.strip().lower()):
+        days = int(span[1]) * (7 if span[2].startswith("w") else 1)
+        return str(date.fromisoformat(today) - timedelta(days=days - 1))
+    try:
+        day = to_date(since)
+    except InvalidData as error:
+        raise UsageError(error.message, hint) from None
+    if day > today:
+        raise UsageError(f"{day} is after today, which is {today} in UTC.", hint)
+    return day
 
 
 def _occurrences(entry: Entry, events: tuple[Event, ...]) -> tuple[Occurrence, ...]:
@@ -127,46 +167,3 @@ def _occurrences(entry: Entry, events: tuple[Event, ...]) -> tuple[Occurrence, .
             if undated := times - len(days):
                 found.append(Occurrence("", entry.project, entry.author, True, undated))
     return tuple(found)
-
-
-# The period and the project that the figures are about.
-
-
-class View(NamedTuple):
-    today: str
-    since: str = ""  # the first day that counts
-    projects: frozenset[str] = frozenset()  # none means all
-
-    @property
-    def project(self) -> str:
-        return ", ".join(sorted(self.projects))
-
-    def narrowed(self, cases: Iterable[Case]) -> list[Case]:
-        """Each case with only what happened in view, and none in which nothing did."""
-        narrowed = (
-            case._replace(
-                events=tuple(e for e in case.events if self._holds(e.time, e.project)),
-                occurrences=tuple(o for o in case.occurrences if self._holds(o.day, o.project)),
-            )
-            for case in cases
-            if case.occurrences  # an undone capture never happened
-        )
-        return [case for case in narrowed if case.occurrences or case.has_news]
-
-    def _holds(self, time: str, project: str) -> bool:
-        return time >= self.since and (not self.projects or project in self.projects)
-
-
-def first_day(since: str, today: str) -> str:
-    """From a date, or from a span such as 7d or 2w that ends today."""
-    hint = "Give a date as YYYY-MM-DD, or a span such as 7d or 2w."
-    if span := re.fullmatch(r"([1-9]\d{0,3}) ?(d|days?|w|weeks?)", since.strip().lower()):
-        days = int(span[1]) * (7 if span[2].startswith("w") else 1)
-        return str(date.fromisoformat(today) - timedelta(days=days - 1))
-    try:
-        day = to_date(since)
-    except InvalidData as error:
-        raise UsageError(error.message, hint) from None
-    if day > today:
-        raise UsageError(f"{day} is after today, which is {today} in UTC.", hint)
-    return day

@@ -145,9 +145,6 @@ class Stats(NamedTuple):
         return (self.project and f" in {self.project}") + (self.since and f" since {self.since}")
 
 
-# A few sentences on what the figures mean, the most pressing first.
-
-
 def findings(stats: Stats, unanswered: int) -> Iterator[str]:
     if stats.regressions:
         latest = stats.regressions[0]

@@ -33,6 +33,34 @@ class Expertise(NamedTuple):
     unattributed: list[Known]  # the entries that name nobody, as most imported ones do
 
 
+class Failure(NamedTuple):
+    id: str
+    title: str
+    severity: str
+    status: str
+    xN: int
+    last_seen: str
+    dead_ends: list[str]
+
+
+class Fix(NamedTuple):
+    id: str
+    fix: str
+    confidence: float
+
+
+class Service(NamedTuple):
+    name: str
+    kind: str  # "service" is an application, and "system" is infrastructure
+    occurrences: int
+    last_seen: str
+    failures: list[Failure]  # active ones first, then by severity, then the latest
+    fixes: list[Fix]  # the most trusted first
+    files: list[str]
+    depends_on: list[str]
+    people: list[str]
+
+
 def expertise_in(cases: Iterable[Case], topic: str) -> Expertise:
     """Rank people by the entries that hold all of the topic's words, or else most of them."""
     # A topic such as "go" or "make" has no terms, because those words say little in a task.
@@ -49,6 +77,18 @@ def expertise_in(cases: Iterable[Case], topic: str) -> Expertise:
     found = [case for count, case in matches if count == best]
     nobodys = (case.entry for case in found if not _contributors(case))
     return Expertise(_people_behind(found), _most_trusted_first(nobodys))
+
+
+def service_map(cases: Iterable[Case], name: str = "") -> list[Service]:
+    """Every service, or the one with this name, or else those whose name holds it."""
+    members = defaultdict(list)
+    for case in cases:
+        if case.entry.service.strip() and case.occurrences:
+            members[_key(case.entry.service)].append(case)
+    wanted = _key(name)
+    keys = [wanted] if wanted in members else [key for key in members if wanted in key]
+    services = (_service(members[key]) for key in keys)
+    return sorted(services, key=lambda service: (service.kind, -service.occurrences, service.name))
 
 
 def _people_behind(cases: Iterable[Case]) -> list[Person]:
@@ -88,49 +128,6 @@ def _about(case: Case) -> str:
     lists = (*entry.tags, *entry.files, *entry.depends_on, *entry.commands, *case.projects)
     texts = (entry.title, entry.rule, entry.what, entry.cause, entry.fix)
     return "\n".join((*texts, *labels, *lists))
-
-
-# What is known about each service, arranged for someone in the middle of an incident.
-
-
-class Failure(NamedTuple):
-    id: str
-    title: str
-    severity: str
-    status: str
-    xN: int
-    last_seen: str
-    dead_ends: list[str]
-
-
-class Fix(NamedTuple):
-    id: str
-    fix: str
-    confidence: float
-
-
-class Service(NamedTuple):
-    name: str
-    kind: str  # "service" is an application, and "system" is infrastructure
-    occurrences: int
-    last_seen: str
-    failures: list[Failure]  # active ones first, then by severity, then the latest
-    fixes: list[Fix]  # the most trusted first
-    files: list[str]
-    depends_on: list[str]
-    people: list[str]
-
-
-def service_map(cases: Iterable[Case], name: str = "") -> list[Service]:
-    """Every service, or the one with this name, or else those whose name holds it."""
-    members = defaultdict(list)
-    for case in cases:
-        if case.entry.service.strip() and case.occurrences:
-            members[_key(case.entry.service)].append(case)
-    wanted = _key(name)
-    keys = [wanted] if wanted in members else [key for key in members if wanted in key]
-    services = (_service(members[key]) for key in keys)
-    return sorted(services, key=lambda service: (service.kind, -service.occurrences, service.name))
 
 
 def _key(name: str) -> str:

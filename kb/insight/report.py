@@ -25,6 +25,10 @@ from kb.model.advice import standing_fixes
 _LATEST_EVENTS = 8
 _TEXTS = ("id", "severity", "status", "last_seen", "service", "author", "error")
 
+_WEB_LINK = r"(?i)https?://|mailto:"
+_DEEPEST_EMPHASIS = 2  # or a long run of asterisks would take minutes
+_MARKUP = r"[`*_~<>&\"]"
+
 
 def render_report(
     cases: Sequence[Case], view: View, title: str, *, merged: Mapping[str, str], public: bool
@@ -60,6 +64,16 @@ def render_report(
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     return printable(page)
+
+
+def as_blocks(text: str) -> str:
+    return str(_BLOCKS.render(printable(text))).strip()
+
+
+def as_line(text: str) -> str:
+    """For a title or a rule, which may itself stand in a link."""
+    line = one_line(text)
+    return str(_LINE.renderInline(line)) if re.search(_MARKUP, line) else line
 
 
 def _row(case: Case) -> dict[str, Any]:
@@ -110,26 +124,6 @@ def _without_blanks(row: dict[str, Any]) -> dict[str, Any]:
 def _short_date(day: str) -> str:
     parsed = date.fromisoformat(day)
     return f"{parsed.day} {parsed:%b}"
-
-
-# Stored Markdown as HTML that is safe to publish: no raw HTML, no images, only web links.
-#
-# Much of that text was never meant as Markdown. A command must read as it was typed, so line
-# breaks, backslashes, entities, globs and `#` comments all stay.
-
-_WEB_LINK = r"(?i)https?://|mailto:"
-_DEEPEST_EMPHASIS = 2  # or a long run of asterisks would take minutes
-_MARKUP = r"[`*_~<>&\"]"
-
-
-def as_blocks(text: str) -> str:
-    return str(_BLOCKS.render(printable(text))).strip()
-
-
-def as_line(text: str) -> str:
-    """For a title or a rule, which may itself stand in a link."""
-    line = one_line(text)
-    return str(_LINE.renderInline(line)) if re.search(_MARKUP, line) else line
 
 
 def _parser() -> MarkdownIt:

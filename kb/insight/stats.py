@@ -32,6 +32,10 @@ from kb.model.values import to_list
 WEEKS = 12
 _MOST_FINDINGS = 6
 
+RECENT_DAYS = 30
+_FEW_ANSWERED = 0.7
+_HEALTHS = ("poor", "watch", "good")
+
 
 def statistics(everything: Sequence[Case], view: View) -> Stats:
     in_view = view.narrowed(everything)
@@ -180,9 +184,6 @@ def _days_to_graduate(case: Case, end: str) -> int | None:
     return max(days_between(first.time[:10], end), 0) if first.kind == "captured" and end else None
 
 
-# What a team's meeting starts with: what recurs, what kb did about it, and what to automate.
-
-
 def _repeated_cases(cases: Sequence[Case]) -> list[Case]:
     """The mistakes that have happened again, the most frequent first."""
     return sorted(
@@ -225,13 +226,6 @@ def _as_repeated(case: Case) -> Repeated:
     stopped_by = "prevention" if entry.prevented_by else "guard" if entry.guards else ""
     last = max(occurrence.day for occurrence in case.occurrences)
     return Repeated(entry.id, entry.name, case.times, entry.xN, last, entry.status, stopped_by)
-
-
-# Each project's fix rate and health.
-
-RECENT_DAYS = 30
-_FEW_ANSWERED = 0.7
-_HEALTHS = ("poor", "watch", "good")
 
 
 def _weeks_ago(day: str, today: str) -> int | None:

@@ -15,7 +15,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
 
-
 MAX_LINE = 2000  # characters of a command that are kept
 _MAX_PATH = 1000
 _PIPES = ("|", "|&")
@@ -56,6 +55,39 @@ _FORCING = (
     r"\b(?:sudo|doas)\b|--(?:force|hard|admin|break-system-packages)|\bgit [^;&|]* -[fD]\b"
     r"|\| *(?:ba|z)?sh\b|\bchmod [^;&|]*777|\b(?:curl|wget)\b"
 )
+
+RAN, RAN_INSTEAD, WROTE, EDITED = "ran", "ran instead", "wrote", "edited"
+_SNIPPET = 100
+_MAX_REDACTED = 50_000
+
+
+# Not typing.NamedTuple: a hook loads this module after every call, and `typing` is slow to load.
+class FixStep(
+    namedtuple(
+        "FixStep", "kind command file removed added silences", defaults=("", "", "", "", False)
+    )
+):
+    """One thing that an agent did while a failure was open. It prints as "Ran `make db`".
+
+    A step has a `command`, or else a `file`, with the text `removed` and `added` where that is
+    known. RAN_INSTEAD marks a workaround. `silences` says that it only turned a check off.
+    """
+
+    __slots__ = ()
+
+    def __str__(self) -> str:
+        if self.command:
+            text = f"Ran `{self.command}`" + (" instead" if self.kind == RAN_INSTEAD else "")
+        else:
+            text = f"{self.kind.capitalize()} {self.file}{self._change_in_words()}"
+        return text + " (this only silences a check)" * bool(self.silences)
+
+    def _change_in_words(self) -> str:
+        if self.removed and self.added:
+            return f": `{self.removed}` became `{self.added}`"
+        if self.added:
+            return f": added `{self.added}`"
+        return f": removed `{self.removed}`" if self.removed else ""
 
 
 def work_of(line: str) -> list[shell.Command]:
@@ -123,11 +155,6 @@ def portable(line: str, cwd: str) -> str:
     return line
 
 
-def _changes_files(line: str) -> bool:
-    changed = (path for command in shell.split(line) for path in shell.files_changed_by(command))
-    return any(not path.startswith("/dev/") for path in changed)
-
-
 def silences(line: str, earlier: str = "") -> bool:
     """Whether the line, unlike the earlier one, gets past a check by turning it off."""
     return _gains(_SILENCING_COMMAND, line, earlier)
@@ -156,82 +183,6 @@ def relative(path: str, folder: str) -> str:
 def kb_commands(line: str) -> list[str]:
     """The kb commands in the line: `capture` for `kb capture ...`."""
     return [c.words[1] for c in shell.commands_run_by(line) if c.program == "kb" and c.words[1:]]
-
-
-def _gains(pattern: str, text: str, earlier: str) -> bool:
-    return len(re.findall(pattern, text)) > len(re.findall(pattern, earlier))
-
-
-def _pipeline_heads(line: str, depth: int = 0) -> list[shell.Command]:
-    heads = []
-    is_filter = False
-    for command in shell.split(line):
-        inner = shell.layers(command, shell.MAX_DEPTH)[-1]
-        script = shell.script_of(inner) if depth < 2 else ""
-        if script:
-            heads += _pipeline_heads(script, depth + 1)
-        elif not (is_filter and _is_one_of(inner, _READERS | {"tee", "cut", "uniq", "tr"})):
-            command.words = inner.words
-            heads.append(command)
-        is_filter = command.then in _PIPES
-    return heads
-
-
-def _words_before_pipes(line: str) -> set[str]:
-    commands = shell.commands_run_by(line)
-    before = ["", *(command.then for command in commands)]
-    return {
-        word
-        for operator, command in zip(before, commands, strict=False)
-        if operator not in _PIPES and command.program != "cd"
-        for word in telling(command.words)
-    }
-
-
-def _is_aside(command: shell.Command) -> bool:
-    """A look at a file, or a change to one, beside the real work: `sed -i ... && pytest`."""
-    without_redirection = shell.Command(command.words, [])
-    return _is_one_of(command, _READERS) or bool(shell.files_changed_by(without_redirection))
-
-
-def _is_one_of(command: shell.Command, names: frozenset[str]) -> bool:
-    return command.program in names or " ".join([command.program, *command.words[1:2]]) in names
-
-
-# The steps of a fix: what a tool call changed, kept short and without secrets.
-
-RAN, RAN_INSTEAD, WROTE, EDITED = "ran", "ran instead", "wrote", "edited"
-_SNIPPET = 100
-_MAX_REDACTED = 50_000
-
-
-# Not typing.NamedTuple: a hook loads this module after every call, and `typing` is slow to load.
-class FixStep(
-    namedtuple(
-        "FixStep", "kind command file removed added silences", defaults=("", "", "", "", False)
-    )
-):
-    """One thing that an agent did while a failure was open. It prints as "Ran `make db`".
-
-    A step has a `command`, or else a `file`, with the text `removed` and `added` where that is
-    known. RAN_INSTEAD marks a workaround. `silences` says that it only turned a check off.
-    """
-
-    __slots__ = ()
-
-    def __str__(self) -> str:
-        if self.command:
-            text = f"Ran `{self.command}`" + (" instead" if self.kind == RAN_INSTEAD else "")
-        else:
-            text = f"{self.kind.capitalize()} {self.file}{self._change_in_words()}"
-        return text + " (this only silences a check)" * bool(self.silences)
-
-    def _change_in_words(self) -> str:
-        if self.removed and self.added:
-            return f": `{self.removed}` became `{self.added}`"
-        if self.added:
-            return f": added `{self.added}`"
-        return f": removed `{self.removed}`" if self.removed else ""
 
 
 def describe(step: Step, earlier: str = "") -> list[FixStep]:
@@ -273,6 +224,51 @@ def follow(taken: Iterable[FixStep], fix: str, *, share: float) -> bool:
         if any(part and len(part & advised) >= share * len(part) for part in parts):
             return True
     return False
+
+
+def _changes_files(line: str) -> bool:
+    changed = (path for command in shell.split(line) for path in shell.files_changed_by(command))
+    return any(not path.startswith("/dev/") for path in changed)
+
+
+def _gains(pattern: str, text: str, earlier: str) -> bool:
+    return len(re.findall(pattern, text)) > len(re.findall(pattern, earlier))
+
+
+def _pipeline_heads(line: str, depth: int = 0) -> list[shell.Command]:
+    heads = []
+    is_filter = False
+    for command in shell.split(line):
+        inner = shell.layers(command, shell.MAX_DEPTH)[-1]
+        script = shell.script_of(inner) if depth < 2 else ""
+        if script:
+            heads += _pipeline_heads(script, depth + 1)
+        elif not (is_filter and _is_one_of(inner, _READERS | {"tee", "cut", "uniq", "tr"})):
+            command.words = inner.words
+            heads.append(command)
+        is_filter = command.then in _PIPES
+    return heads
+
+
+def _words_before_pipes(line: str) -> set[str]:
+    commands = shell.commands_run_by(line)
+    before = ["", *(command.then for command in commands)]
+    return {
+        word
+        for operator, command in zip(before, commands, strict=False)
+        if operator not in _PIPES and command.program != "cd"
+        for word in telling(command.words)
+    }
+
+
+def _is_aside(command: shell.Command) -> bool:
+    """A look at a file, or a change to one, beside the real work: `sed -i ... && pytest`."""
+    without_redirection = shell.Command(command.words, [])
+    return _is_one_of(command, _READERS) or bool(shell.files_changed_by(without_redirection))
+
+
+def _is_one_of(command: shell.Command, names: frozenset[str]) -> bool:
+    return command.program in names or " ".join([command.program, *command.words[1:2]]) in names
 
 
 def _words(text: str) -> set[str]:

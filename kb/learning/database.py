@@ -56,9 +56,7 @@ _UPGRADES = (
 )
 _FIRST_WITH_TYPED_ROWS = 4
 
-
-def database_path(env: Environment) -> str:
-    return env.user_dir("STATE", "agents.sqlite")
+_OF_A_KIND = "FROM session_notes WHERE session = ? AND kind = ?"
 
 
 class Database:
@@ -163,9 +161,6 @@ class Kind(StrEnum):
     RUN_SESSION = "run"  # by day: the random end of the name of `kb run`'s session
 
 
-IN_CONTEXT = (Kind.RULE_SHOWN, Kind.FIX_SHOWN, Kind.RULE_MATCHED, Kind.RULE_USED, Kind.FILE_READ)
-
-
 class Notes:
     """Small facts about one agent session. Each is a value under a kind and a key.
 
@@ -234,7 +229,8 @@ class Notes:
             )
 
 
-_OF_A_KIND = "FROM session_notes WHERE session = ? AND kind = ?"
+def database_path(env: Environment) -> str:
+    return env.user_dir("STATE", "agents.sqlite")
 
 
 def checksum(*parts: str) -> str:
@@ -291,3 +287,6 @@ def _old_step(text: str) -> tuple[object, ...]:
     )
     file, before, removed, added = edit.groups("") if edit else (rest, "", "", "")
     return verb.lower(), "", file, before or removed, added, plain != text
+
+
+IN_CONTEXT = (Kind.RULE_SHOWN, Kind.FIX_SHOWN, Kind.RULE_MATCHED, Kind.RULE_USED, Kind.FILE_READ)

@@ -137,14 +137,6 @@ def read_failures(database: Database, clauses: str = "", *values: object) -> lis
     return [_failure(dict(zip(Failure._fields, row, strict=True))) for row in rows]
 
 
-def _failure(row: dict[str, Any]) -> Failure:
-    for key in ("fix_steps", "failed_steps"):
-        row[key] = tuple(map(FixStep._make, json.loads(row[key])))
-    row["diagnosis"] = Diagnosis.from_dict(json.loads(row["diagnosis"]))
-    row["routine"] = bool(row["routine"])
-    return Failure(**row)
-
-
 def is_routine(tool: str, command: str, diagnosis: Diagnosis, output: str) -> bool:
     """Whether a failure is of a kind that belongs to writing code, and seldom teaches anything."""
     if not command:
@@ -198,3 +190,11 @@ def recent_in(project: Project, failures: Iterable[Failure], now: float) -> list
 
 def as_timestamp(seconds: float) -> str:
     return timestamp(datetime.fromtimestamp(seconds, UTC)) if seconds else ""
+
+
+def _failure(row: dict[str, Any]) -> Failure:
+    for key in ("fix_steps", "failed_steps"):
+        row[key] = tuple(map(FixStep._make, json.loads(row[key])))
+    row["diagnosis"] = Diagnosis.from_dict(json.loads(row["diagnosis"]))
+    row["routine"] = bool(row["routine"])
+    return Failure(**row)

@@ -46,6 +46,17 @@ _LOOKED_AT = 4000
 _MOST_COMMANDS = 2000
 _WHAT_FOLLOWED = 2
 
+ANSWERS = "lessons"
+_SEVERITIES = ("high", "medium", "low")  # a critical rule is in every brief: a person decides that
+KEYS = {
+    "evidence": TEXTS,
+    **dict.fromkeys(("same_as", "title", "rule", "cause", "fix", "guard"), TEXT),
+    "severity": {**TEXT, "enum": list(_SEVERITIES)},
+    **SCOPE,
+}
+_MOST_KNOWN = 60
+_ROOM_FOR_PATHS = 2500
+
 
 class Item(NamedTuple):
     """One piece of evidence. Secrets have been removed."""
@@ -63,6 +74,80 @@ class Item(NamedTuple):
     def line(self) -> str:
         count = f" (in {plural(len(self.sessions), 'session')})" * (len(self.sessions) > 1)
         return f"[{self.id}]{count} {self.text}"
+
+
+def worksheet(
+    workspace: Workspace, inbox: Inbox, named: Sequence[str], notify: Notify
+) -> Worksheet:
+    """For the transcripts that are named, or else a batch of this project's new ones."""
+    env, answered = workspace.env, inbox.answered()
+    paths = scan.find_transcripts(named, env) if named else _unanswered(workspace, answered)
+    marks = {path: _mark_of(path) for path in paths}  # first, since a live session's file grows
+    sessions, size = [], 0
+    for session in scan.sessions_in(paths, env, notify, records=True):
+        sessions.append(session)
+        found = [*_said_in([session]), *_failed_in(session.failures, [session])]
+        size += sum(len(item.line) for item in found if item.id not in answered)
+        if not named and size > BATCH_CHARACTERS * 0.75:  # the inbox and known entries need room
+            break
+    scan.learn_workarounds(sessions, inbox)
+    failures = {each.id: each for session in sessions for each in session.failures}
+    for each in inbox.failures():
+        if each.status in ("captured", "dismissed"):
+            failures.pop(each.id, None)
+        elif not named and each.project == workspace.project:
+            failures.setdefault(each.id, each)
+    items = [*_said_in(sessions), *_failed_in(failures.values(), sessions)]
+    items = [item for item in items if named or answered.get(item.id) != _state_of(item)]
+    items = items if named else list(_within_a_batch(items))
+    known = distinct(entry for item in items for entry in nearest(workspace, item.text, limit=2))
+    root = os.path.join(project_root(env.cwd), "")
+    lines = [item.line.replace(root, "") if root != os.sep else item.line for item in items]
+    if known:
+        lines += ["", "Known entries that may already say it:"]
+        lines += [f"- {entry.id}: {one_line(entry.advice, 200)}" for entry in known[:_MOST_KNOWN]]
+    text = "\n".join(lines) or "There is none."
+    return compose(
+        "learn",
+        f"{text}\n\n{listing(project_paths(env), text, _ROOM_FOR_PATHS)}",
+        (ANSWERS, KEYS),
+        items={item.id: item for item in items},
+        commands=_commands_in(sessions),
+        covers={each.path: marks[each.path] for each in sessions}
+        | {item.id: _state_of(item) for item in items},
+        left=0 if named or not sessions else len(paths) - 1 - paths.index(sessions[-1].path),
+    )
+
+
+def proposal(
+    raw: object, sheet: Worksheet, workspace: Workspace, paths: list[str]
+) -> list[Proposal]:
+    """Raises KbError if the answer cannot be taken."""
+    answer = typed(raw, KEYS)
+    cited = [id_.strip("[]") for id_ in answer.get("evidence", ())]
+    items = [Item(*sheet.items[id_]) for id_ in cited if id_ in sheet.items]
+    if not items:
+        raise InvalidData("It cites no item of the worksheet.")
+    notes = [f"The worksheet has no item {id_}." for id_ in cited if id_ not in sheet.items]
+    sessions = distinct(session for item in items for session in item.sessions)
+    seen = Proposal(SEEN, sessions=sessions, evidence=tuple(item.id for item in items))
+    if same_as := answer.get("same_as"):
+        if f"\n- {same_as}: " not in sheet.text:
+            raise InvalidData(f"The worksheet lists no entry {same_as}.")
+        return [seen._replace(id=workspace.locate(same_as).entry.id, notes=tuple(notes))]
+    fields = _advice(answer, items)
+    scope, left_out = checked_scope(answer, paths, sheet.commands)
+    if scope.get("standing") and all(item.failures for item in items):
+        del scope["standing"]  # or a tool's output could speak to every session
+        left_out.append("It is not standing, since it rests on nothing that the user said.")
+    if words := answer.get("guard"):
+        guards, note = _guard(words, items, sheet)
+        fields["guards"], left_out = guards, [*left_out, note]
+    return [seen._replace(action=ADD, fields=fields | scope, notes=(*notes, *left_out))]
+
+
+def failures_behind(accepted: Proposal, sheet: Worksheet) -> list[str]:
+    return [id_ for cited in accepted.evidence for id_ in Item(*sheet.items[cited]).failures]
 
 
 def _said_in(sessions: Iterable[Session]) -> list[Item]:
@@ -170,94 +255,6 @@ def _end_of(reply: str) -> str:
     """A reply's question or conclusion comes last."""
     text = one_line(redact(reply[-_LOOKED_AT:]))
     return text if len(text) <= 160 else "…" + text[-160:]
-
-
-# The worksheet of `kb learn`, and what its answers propose.
-
-ANSWERS = "lessons"
-_SEVERITIES = ("high", "medium", "low")  # a critical rule is in every brief: a person decides that
-KEYS = {
-    "evidence": TEXTS,
-    **dict.fromkeys(("same_as", "title", "rule", "cause", "fix", "guard"), TEXT),
-    "severity": {**TEXT, "enum": list(_SEVERITIES)},
-    **SCOPE,
-}
-_MOST_KNOWN = 60
-_ROOM_FOR_PATHS = 2500
-
-
-def worksheet(
-    workspace: Workspace, inbox: Inbox, named: Sequence[str], notify: Notify
-) -> Worksheet:
-    """For the transcripts that are named, or else a batch of this project's new ones."""
-    env, answered = workspace.env, inbox.answered()
-    paths = scan.find_transcripts(named, env) if named else _unanswered(workspace, answered)
-    marks = {path: _mark_of(path) for path in paths}  # first, since a live session's file grows
-    sessions, size = [], 0
-    for session in scan.sessions_in(paths, env, notify, records=True):
-        sessions.append(session)
-        found = [*_said_in([session]), *_failed_in(session.failures, [session])]
-        size += sum(len(item.line) for item in found if item.id not in answered)
-        if not named and size > BATCH_CHARACTERS * 0.75:  # the inbox and known entries need room
-            break
-    scan.learn_workarounds(sessions, inbox)
-    failures = {each.id: each for session in sessions for each in session.failures}
-    for each in inbox.failures():
-        if each.status in ("captured", "dismissed"):
-            failures.pop(each.id, None)
-        elif not named and each.project == workspace.project:
-            failures.setdefault(each.id, each)
-    items = [*_said_in(sessions), *_failed_in(failures.values(), sessions)]
-    items = [item for item in items if named or answered.get(item.id) != _state_of(item)]
-    items = items if named else list(_within_a_batch(items))
-    known = distinct(entry for item in items for entry in nearest(workspace, item.text, limit=2))
-    root = os.path.join(project_root(env.cwd), "")
-    lines = [item.line.replace(root, "") if root != os.sep else item.line for item in items]
-    if known:
-        lines += ["", "Known entries that may already say it:"]
-        lines += [f"- {entry.id}: {one_line(entry.advice, 200)}" for entry in known[:_MOST_KNOWN]]
-    text = "\n".join(lines) or "There is none."
-    return compose(
-        "learn",
-        f"{text}\n\n{listing(project_paths(env), text, _ROOM_FOR_PATHS)}",
-        (ANSWERS, KEYS),
-        items={item.id: item for item in items},
-        commands=_commands_in(sessions),
-        covers={each.path: marks[each.path] for each in sessions}
-        | {item.id: _state_of(item) for item in items},
-        left=0 if named or not sessions else len(paths) - 1 - paths.index(sessions[-1].path),
-    )
-
-
-def proposal(
-    raw: object, sheet: Worksheet, workspace: Workspace, paths: list[str]
-) -> list[Proposal]:
-    """Raises KbError if the answer cannot be taken."""
-    answer = typed(raw, KEYS)
-    cited = [id_.strip("[]") for id_ in answer.get("evidence", ())]
-    items = [Item(*sheet.items[id_]) for id_ in cited if id_ in sheet.items]
-    if not items:
-        raise InvalidData("It cites no item of the worksheet.")
-    notes = [f"The worksheet has no item {id_}." for id_ in cited if id_ not in sheet.items]
-    sessions = distinct(session for item in items for session in item.sessions)
-    seen = Proposal(SEEN, sessions=sessions, evidence=tuple(item.id for item in items))
-    if same_as := answer.get("same_as"):
-        if f"\n- {same_as}: " not in sheet.text:
-            raise InvalidData(f"The worksheet lists no entry {same_as}.")
-        return [seen._replace(id=workspace.locate(same_as).entry.id, notes=tuple(notes))]
-    fields = _advice(answer, items)
-    scope, left_out = checked_scope(answer, paths, sheet.commands)
-    if scope.get("standing") and all(item.failures for item in items):
-        del scope["standing"]  # or a tool's output could speak to every session
-        left_out.append("It is not standing, since it rests on nothing that the user said.")
-    if words := answer.get("guard"):
-        guards, note = _guard(words, items, sheet)
-        fields["guards"], left_out = guards, [*left_out, note]
-    return [seen._replace(action=ADD, fields=fields | scope, notes=(*notes, *left_out))]
-
-
-def failures_behind(accepted: Proposal, sheet: Worksheet) -> list[str]:
-    return [id_ for cited in accepted.evidence for id_ in Item(*sheet.items[cited]).failures]
 
 
 def _advice(answer: dict[str, Any], items: list[Item]) -> dict[str, Any]:

@@ -37,54 +37,6 @@ class _Call(NamedTuple):
     variables: Mapping[str, str] = {}
 
 
-def _claude_code(folder: Path, schema: str, env: Environment) -> _Call:
-    def reply_in(output: str) -> str:
-        result = mapping_at(output.strip())
-        structured = result.get("structured_output")
-        return json.dumps(structured) if structured else text_at(result, "result")
-
-    # Not --bare, which would ignore a subscription's login.
-    options = ["--safe-mode", "--tools", "", "--strict-mcp-config", "--no-session-persistence"]
-    return _Call(["-p", *options, "--output-format", "json", "--json-schema", schema], reply_in)
-
-
-def _codex(folder: Path, schema: str, env: Environment) -> _Call:
-    (folder / "schema.json").write_text(schema, "utf-8")
-    options = ["--ephemeral", "--skip-git-repo-check", "--sandbox", "read-only"]
-    # Codex has no one switch for its tools. Unlike --disable, -c passes over a name that has gone.
-    settings = ['web_search="disabled"', *(f"features.{name}=false" for name in _CODEX_FEATURES)]
-    settings += [f"mcp_servers.{name}.enabled=false" for name in _codex_servers(env)]
-    options += [word for setting in settings for word in ("-c", setting)]
-    return _Call(["exec", *options, "--output-schema", "schema.json", "-"], str.strip)
-
-
-def _codex_servers(env: Environment) -> list[str]:
-    with suppress(FileNotFoundError, tomllib.TOMLDecodeError):  # Codex itself explains a bad file
-        config = Path(client_named("codex", env).mcp_file(None)).read_text("utf-8")
-        return list(tomllib.loads(config).get("mcp_servers", {}))
-    return []
-
-
-def _gemini_cli(folder: Path, schema: str, env: Environment) -> _Call:
-    (folder / ".gemini").mkdir()
-    settings = {"hooksConfig": {"enabled": False}, "tools": {"core": []}}
-    (folder / ".gemini/settings.json").write_text(json.dumps(settings), "utf-8")
-    options = ["--extensions", "none", "--allowed-mcp-server-names", "none"]
-    return _Call(
-        [*options, "--output-format", "json", "--prompt", "Answer the worksheet."],
-        lambda output: text_at(mapping_at(output.strip()), "response"),
-        {"GEMINI_CLI_TRUST_WORKSPACE": "true"},  # or it would not read those settings
-    )
-
-
-# By client: its program, and how to call it.
-CLIENTS = {
-    "claude-code": ("claude", _claude_code),
-    "codex": ("codex", _codex),
-    "gemini-cli": ("gemini", _gemini_cli),
-}
-
-
 def program_of(client: str, env: Environment) -> str:
     if client not in CLIENTS:
         raise UsageError(f"kb cannot ask {client!r}.", f"Use one of {', '.join(CLIENTS)}.")
@@ -136,6 +88,46 @@ def ask(client: str, sheet: Worksheet, env: Environment) -> str:
     return reply
 
 
+def _claude_code(folder: Path, schema: str, env: Environment) -> _Call:
+    def reply_in(output: str) -> str:
+        result = mapping_at(output.strip())
+        structured = result.get("structured_output")
+        return json.dumps(structured) if structured else text_at(result, "result")
+
+    # Not --bare, which would ignore a subscription's login.
+    options = ["--safe-mode", "--tools", "", "--strict-mcp-config", "--no-session-persistence"]
+    return _Call(["-p", *options, "--output-format", "json", "--json-schema", schema], reply_in)
+
+
+def _codex(folder: Path, schema: str, env: Environment) -> _Call:
+    (folder / "schema.json").write_text(schema, "utf-8")
+    options = ["--ephemeral", "--skip-git-repo-check", "--sandbox", "read-only"]
+    # Codex has no one switch for its tools. Unlike --disable, -c passes over a name that has gone.
+    settings = ['web_search="disabled"', *(f"features.{name}=false" for name in _CODEX_FEATURES)]
+    settings += [f"mcp_servers.{name}.enabled=false" for name in _codex_servers(env)]
+    options += [word for setting in settings for word in ("-c", setting)]
+    return _Call(["exec", *options, "--output-schema", "schema.json", "-"], str.strip)
+
+
+def _codex_servers(env: Environment) -> list[str]:
+    with suppress(FileNotFoundError, tomllib.TOMLDecodeError):  # Codex itself explains a bad file
+        config = Path(client_named("codex", env).mcp_file(None)).read_text("utf-8")
+        return list(tomllib.loads(config).get("mcp_servers", {}))
+    return []
+
+
+def _gemini_cli(folder: Path, schema: str, env: Environment) -> _Call:
+    (folder / ".gemini").mkdir()
+    settings = {"hooksConfig": {"enabled": False}, "tools": {"core": []}}
+    (folder / ".gemini/settings.json").write_text(json.dumps(settings), "utf-8")
+    options = ["--extensions", "none", "--allowed-mcp-server-names", "none"]
+    return _Call(
+        [*options, "--output-format", "json", "--prompt", "Answer the worksheet."],
+        lambda output: text_at(mapping_at(output.strip()), "response"),
+        {"GEMINI_CLI_TRUST_WORKSPACE": "true"},  # or it would not read those settings
+    )
+
+
 def _stop(process: subprocess.Popen[str]) -> None:
     """With its children, since each of these programs is a launcher for another."""
     with suppress(ProcessLookupError, PermissionError):
@@ -147,3 +139,11 @@ def _seconds(env: Environment) -> float:
     if not given.isdecimal() or not int(given):
         raise UsageError(f"KB_MODEL_TIMEOUT is {given!r}.", "Give a whole number of seconds.")
     return int(given)
+
+
+# By client: its program, and how to call it.
+CLIENTS = {
+    "claude-code": ("claude", _claude_code),
+    "codex": ("codex", _codex),
+    "gemini-cli": ("gemini", _gemini_cli),
+}

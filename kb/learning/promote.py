@@ -21,6 +21,8 @@ from kb.model.advice import standing_fixes
 from kb.model.merge import distinct, versions_of
 from kb.redact.known import without_personal_data
 
+_MOST_DEAD_ENDS = 5
+
 
 def vetted(failure: Failure, workspace: Workspace) -> Failure:
     """The record without its steps, if they became or followed advice that no longer stands."""
@@ -31,17 +33,6 @@ def vetted(failure: Failure, workspace: Workspace) -> Failure:
             if entry.is_withdrawn or is_dropped:
                 return failure._replace(fix_steps=())
     return failure
-
-
-def _fix_of(failure: Failure) -> str:
-    """The record's steps as an entry's fix, without personal data."""
-    steps = [without_personal_data(step) for step in failure.steps]
-    return steps[0] if len(steps) == 1 else "\n".join(f"- {step}" for step in steps)
-
-
-# From a failure in the inbox to an entry.
-
-_MOST_DEAD_ENDS = 5
 
 
 def promote(
@@ -68,24 +59,6 @@ def promote(
     return result
 
 
-def _fields_of(failure: Failure, recurrences: Iterable[Failure]) -> dict[str, Any]:
-    """An entry's fields. If this failure was not fixed, another session may have found a way."""
-    alike = (failure, *recurrences)
-    solved = next((each for each in alike if each.steps), failure)
-    dead_ends = distinct(end for each in alike for end in each.dead_ends if end not in solved.steps)
-    fields = {
-        "error": failure.output,
-        "fix": _fix_of(solved),
-        "failed": [without_personal_data(end) for end in dead_ends[:_MOST_DEAD_ENDS]],
-        "commands": [without_personal_data(failure.command)] if failure.command else [],
-        "severity": failure.diagnosis.severity,
-        "category": failure.diagnosis.category,
-        "tech": failure.diagnosis.technology,
-        "project": failure.project,
-    }
-    return {key: value for key, value in fields.items() if value}
-
-
 def advice_of(workaround: Workaround) -> dict[str, Any]:
     """What a workaround adds to its error. It may well be wrong in another project."""
     guards = [workaround.guard] if workaround.guard and workaround.is_confirmed else []
@@ -107,6 +80,30 @@ def impersonal(workaround: Workaround) -> Workaround:
     ]
     masked.review()
     return masked
+
+
+def _fix_of(failure: Failure) -> str:
+    """The record's steps as an entry's fix, without personal data."""
+    steps = [without_personal_data(step) for step in failure.steps]
+    return steps[0] if len(steps) == 1 else "\n".join(f"- {step}" for step in steps)
+
+
+def _fields_of(failure: Failure, recurrences: Iterable[Failure]) -> dict[str, Any]:
+    """An entry's fields. If this failure was not fixed, another session may have found a way."""
+    alike = (failure, *recurrences)
+    solved = next((each for each in alike if each.steps), failure)
+    dead_ends = distinct(end for each in alike for end in each.dead_ends if end not in solved.steps)
+    fields = {
+        "error": failure.output,
+        "fix": _fix_of(solved),
+        "failed": [without_personal_data(end) for end in dead_ends[:_MOST_DEAD_ENDS]],
+        "commands": [without_personal_data(failure.command)] if failure.command else [],
+        "severity": failure.diagnosis.severity,
+        "category": failure.diagnosis.category,
+        "tech": failure.diagnosis.technology,
+        "project": failure.project,
+    }
+    return {key: value for key, value in fields.items() if value}
 
 
 def _title_of(failure: Failure) -> str:

@@ -196,43 +196,6 @@ class Allowed:
         )
 
 
-def _commands_in(line: str) -> list[tuple[list[str], str]]:
-    """Each command's words, with their quotes, and the operator after it.
-
-    kb's shell reader drops the quotes, which may be all that a workaround changes.
-    """
-    line = re.sub(_HERE_DOCUMENT, rf" {HIDDEN}\g<rest>", line.replace("\\\n", " "))
-    commands: list[tuple[list[str], str]] = []
-    words: list[str] = []
-    for token in re.findall(_TOKEN, line):
-        if token in _OPERATORS:
-            commands += [(words, token)] if words else []
-            words = []
-        elif not token.startswith("#"):
-            words.append(token)
-    return [*commands, (words, "")] if words else commands
-
-
-def _programs(words: list[str]) -> list[int]:
-    """The places of the program, and of those that it runs in turn: 0 and 2 in `uv run pytest`."""
-    layers = shell.layers(shell.Command(words, []), shell.MAX_DEPTH)
-    places = (len(words) - len(layer.words) for layer in layers if "=" not in layer.words[0])
-    # What follows an option may be its value.
-    return [at for at in places if not at or words[at - 1] == "-m" or words[at - 1][0] != "-"]
-
-
-def _is_program(name: str) -> bool:
-    return bool(re.fullmatch(r"\d?[A-Za-z][\w.+-]{0,30}", name)) and is_worded(name)
-
-
-def _collapsed(text: str) -> str:
-    """Even the number of words in a passphrase is left out."""
-    return re.sub(rf"{HIDDEN}(?: {HIDDEN}(?!/))+", HIDDEN, text)
-
-
-# Workarounds as proposals for entries. No model has a part in these.
-
-
 def waiting(inbox: Inbox, project: str) -> list[Workaround]:
     """Those that no entry speaks for yet."""
     inbox.diagnose_again()
@@ -279,6 +242,40 @@ def unread_proposal(
     key = workaround.key if is_harmless else f"{workaround.kind} {pairs.shape(failed)} {error}"
     found = _proposal(masked, key, error, _failures_of(workaround, inbox))
     return found._replace(fields={**found.fields, "needs_review": True})
+
+
+def _commands_in(line: str) -> list[tuple[list[str], str]]:
+    """Each command's words, with their quotes, and the operator after it.
+
+    kb's shell reader drops the quotes, which may be all that a workaround changes.
+    """
+    line = re.sub(_HERE_DOCUMENT, rf" {HIDDEN}\g<rest>", line.replace("\\\n", " "))
+    commands: list[tuple[list[str], str]] = []
+    words: list[str] = []
+    for token in re.findall(_TOKEN, line):
+        if token in _OPERATORS:
+            commands += [(words, token)] if words else []
+            words = []
+        elif not token.startswith("#"):
+            words.append(token)
+    return [*commands, (words, "")] if words else commands
+
+
+def _programs(words: list[str]) -> list[int]:
+    """The places of the program, and of those that it runs in turn: 0 and 2 in `uv run pytest`."""
+    layers = shell.layers(shell.Command(words, []), shell.MAX_DEPTH)
+    places = (len(words) - len(layer.words) for layer in layers if "=" not in layer.words[0])
+    # What follows an option may be its value.
+    return [at for at in places if not at or words[at - 1] == "-m" or words[at - 1][0] != "-"]
+
+
+def _is_program(name: str) -> bool:
+    return bool(re.fullmatch(r"\d?[A-Za-z][\w.+-]{0,30}", name)) and is_worded(name)
+
+
+def _collapsed(text: str) -> str:
+    """Even the number of words in a passphrase is left out."""
+    return re.sub(rf"{HIDDEN}(?: {HIDDEN}(?!/))+", HIDDEN, text)
 
 
 def _allowed_guard(workaround: Workaround, failed: str, worked: str) -> dict[str, Any]:

@@ -104,14 +104,6 @@ def sessions_in(
             yield session._replace(name=name, project=project_of(cwd), time=time)
 
 
-def _play(step: Step, project: str, scratch: inbox.Inbox, session: Session) -> None:
-    if step.call.command or step.outcome != FAILED:  # a missed edit teaches nothing
-        failure = scratch.replay(step, project)
-        if step.call.command and step.outcome == PASSED and not failure:
-            session.passes.append((step, project))
-    step.output = step.replaced = step.call.text = ""  # years of transcripts would not fit
-
-
 def learn_workarounds(sessions: Sequence[Session], kept: inbox.Inbox) -> list[Workaround]:
     """Add the sessions' workarounds to those of an inbox. Returns those of them that stand."""
     kept.diagnose_again()
@@ -151,6 +143,14 @@ def is_of_project(path: str, env: Environment, project: str) -> bool:
         calls = (event for event in transcripts.read_whole(path, env) if isinstance(event, Step))
         return any(step.cwd and _project_in(env, step.cwd) == project for step in islice(calls, 1))
     return False
+
+
+def _play(step: Step, project: str, scratch: inbox.Inbox, session: Session) -> None:
+    if step.call.command or step.outcome != FAILED:  # a missed edit teaches nothing
+        failure = scratch.replay(step, project)
+        if step.call.command and step.outcome == PASSED and not failure:
+            session.passes.append((step, project))
+    step.output = step.replaced = step.call.text = ""  # years of transcripts would not fit
 
 
 def _project_in(env: Environment, cwd: str, *, records: bool = False) -> str:

@@ -32,6 +32,22 @@ TEXT: dict[str, Any] = {"type": "string"}
 TEXTS: dict[str, Any] = {"type": "array", "items": TEXT}
 FLAG: dict[str, Any] = {"type": "boolean"}
 
+MAX_ANSWERS = 500
+SCOPE = {
+    "applies": TEXT,
+    **dict.fromkeys(("example_tasks", "files", "code", "commands"), TEXTS),
+    **dict.fromkeys(("standing", "project_only"), FLAG),
+}
+_LONGEST_TEXT = 600
+_MOST_IN_A_SCOPE = 8
+_TOO_MANY_FILES = 0.5  # of the project's
+# Of past commands. A guard speaks at every call that it fits, and a scope once a session.
+_MORE_THAN_A_SLIP, _MOST_OF_A_SESSION = 0.05, 0.25
+_FEW = 10  # a share of so few means nothing
+
+_MANIFESTS = ("package.json", "composer.json", "pyproject.toml", "Makefile", "justfile")
+_KEY = r'(?m)(?:^|[{,])\s*"?([a-z@][\w@/:.-]*?)"?\s*[:=](?:\s|"|$)'
+
 
 class Worksheet(NamedTuple):
     kind: str  # learn or refine
@@ -90,37 +106,6 @@ def load(kind: str, id_: object, env: Environment, project: str) -> Worksheet:
         "These answers are for no worksheet that was made in this project, on this machine.",
         f"Make one with `kb {kind} --worksheet`, and answer that.",
     )
-
-
-def _object(properties: Mapping[str, Any]) -> dict[str, Any]:
-    """Codex takes a schema only if it requires every key, and allows no other."""
-    closed = {"required": list(properties), "additionalProperties": False}
-    return {"type": "object", "properties": dict(properties), **closed}
-
-
-def _folder(env: Environment, project: str) -> str:
-    return env.user_dir("STATE", "worksheets", digest(project))
-
-
-def _newest_first(folder: str) -> list[str]:
-    paths = (os.path.join(folder, name) for name in list_folder(folder))
-    return sorted(paths, key=os.path.getmtime, reverse=True)
-
-
-# A model's answers are never trusted: only known keys, of known types, are taken from them.
-
-MAX_ANSWERS = 500
-SCOPE = {
-    "applies": TEXT,
-    **dict.fromkeys(("example_tasks", "files", "code", "commands"), TEXTS),
-    **dict.fromkeys(("standing", "project_only"), FLAG),
-}
-_LONGEST_TEXT = 600
-_MOST_IN_A_SCOPE = 8
-_TOO_MANY_FILES = 0.5  # of the project's
-# Of past commands. A guard speaks at every call that it fits, and a scope once a session.
-_MORE_THAN_A_SLIP, _MOST_OF_A_SESSION = 0.05, 0.25
-_FEW = 10  # a share of so few means nothing
 
 
 def parse(text: str) -> dict[str, Any]:
@@ -193,33 +178,6 @@ def fired_on(words: str, commands: Sequence[str]) -> list[str]:
     return [command for command in commands if guards.fires(guard, guards.Call(command))]
 
 
-def _typed(key: str, value: object, schema: Mapping[str, Any]) -> Any:
-    if schema["type"] == "array":
-        items = value if isinstance(value, list) else [value]
-        return list(dict.fromkeys(filter(None, (_typed(key, item, TEXT) for item in items))))
-    if not isinstance(value, bool if schema["type"] == "boolean" else str):
-        raise InvalidData(f"`{key}` is not a {schema['type']}.")
-    if isinstance(value, str) and len(value) > _LONGEST_TEXT:
-        raise InvalidData(f"`{key}` is longer than {_LONGEST_TEXT} characters.")
-    return one_line(value) if isinstance(value, str) else value
-
-
-def _glob_fault(glob: str, paths: Sequence[str]) -> str:
-    if not paths:
-        return "there is no project here to try it on"
-    key = globs.pattern_key(glob)
-    count = sum(globs.covers(glob, path) for path in paths if key in globs.path_keys(path))
-    if not glob.strip("*/.") or count > max(_FEW, _TOO_MANY_FILES * len(paths)):
-        return f"it covers {count} of {plural(len(paths), 'file')}"
-    return "" if count else "it matches no file"
-
-
-# The project's files, for a model that has to write globs without looking around.
-
-_MANIFESTS = ("package.json", "composer.json", "pyproject.toml", "Makefile", "justfile")
-_KEY = r'(?m)(?:^|[{,])\s*"?([a-z@][\w@/:.-]*?)"?\s*[:=](?:\s|"|$)'
-
-
 def project_paths(env: Environment, *, only_tracked: bool = False) -> list[str]:
     """What git tracks or would track, without kb's own files; none outside a code repository."""
     root = repository_root(env.cwd)
@@ -261,6 +219,42 @@ def listing(paths: list[str], about: str, room: int) -> str:
     found = next((each for each in listings if len(each) <= room), _by_folder(paths, [], 1)[:room])
     note = f"(+N) counts files that are not named.\n\n{found}" if paths else "Leave `files` empty."
     return f"## The project's files\n\n{note}"
+
+
+def _object(properties: Mapping[str, Any]) -> dict[str, Any]:
+    """Codex takes a schema only if it requires every key, and allows no other."""
+    closed = {"required": list(properties), "additionalProperties": False}
+    return {"type": "object", "properties": dict(properties), **closed}
+
+
+def _folder(env: Environment, project: str) -> str:
+    return env.user_dir("STATE", "worksheets", digest(project))
+
+
+def _newest_first(folder: str) -> list[str]:
+    paths = (os.path.join(folder, name) for name in list_folder(folder))
+    return sorted(paths, key=os.path.getmtime, reverse=True)
+
+
+def _typed(key: str, value: object, schema: Mapping[str, Any]) -> Any:
+    if schema["type"] == "array":
+        items = value if isinstance(value, list) else [value]
+        return list(dict.fromkeys(filter(None, (_typed(key, item, TEXT) for item in items))))
+    if not isinstance(value, bool if schema["type"] == "boolean" else str):
+        raise InvalidData(f"`{key}` is not a {schema['type']}.")
+    if isinstance(value, str) and len(value) > _LONGEST_TEXT:
+        raise InvalidData(f"`{key}` is longer than {_LONGEST_TEXT} characters.")
+    return one_line(value) if isinstance(value, str) else value
+
+
+def _glob_fault(glob: str, paths: Sequence[str]) -> str:
+    if not paths:
+        return "there is no project here to try it on"
+    key = globs.pattern_key(glob)
+    count = sum(globs.covers(glob, path) for path in paths if key in globs.path_keys(path))
+    if not glob.strip("*/.") or count > max(_FEW, _TOO_MANY_FILES * len(paths)):
+        return f"it covers {count} of {plural(len(paths), 'file')}"
+    return "" if count else "it matches no file"
 
 
 def _by_folder(paths: list[str], named: Iterable[str], depth: int) -> str:
