@@ -1,1 +1,14 @@
-"""Lessons in from other tools' files (`reader.read_lessons`), and entries out (`export`)."""
+"""Import and export: other tools' files become records for entries, and entries become files.
+
+An import starts at `reader.read_lessons`, and goes through these modules:
+
+    finder      which files in a folder may hold lessons
+    document    a file as text, or as JSON objects
+    reader      which format a file is in
+    json_tools, markdown_tools, spreadsheet, lessons
+                one reader for each format, which yields a `Record` for each lesson
+    record      the record under kb's keys, with a title and a rule quoted from its text
+
+Markdown is taken apart by `outline`, `headings`, `labels` and `grouping`. `sources` says where an
+imported entry came from, and `export` writes entries out. Nothing here writes to a store.
+"""

@@ -1,4 +1,9 @@
-"""What reading gives: every record in the input is either a lesson or skipped with a reason."""
+"""An input file as text or as JSON objects, and the types in which an import reports on it.
+
+Files come from other tools and other machines, so the reading is forgiving: any usual encoding will
+do, and a damaged JSON object does not spoil its neighbours. Nothing is lost in silence: every
+record in the input ends as a `Lesson`, or as a `Skipped` with a reason.
+"""
 
 from __future__ import annotations
 
@@ -30,6 +35,8 @@ _FLAT_LINE = re.compile(r"""\{(?:[^{}"\n]++|"(?:[^"\\\n]++|\\.)*+")*+\}""")  # t
 
 
 class Lesson(NamedTuple):
+    """One record of the input, ready to be made into an entry."""
+
     record: dict[str, Any]  # in the keys of `kb show --json`; not yet validated or redacted
     source: str  # "file" or "file:line"
     format: str
@@ -37,6 +44,8 @@ class Lesson(NamedTuple):
 
 
 class Skipped(NamedTuple):
+    """A record or a file that is not imported, and why."""
+
     source: str
     reason: str
 
@@ -49,31 +58,40 @@ class Note(NamedTuple):
 
 
 class Reading(NamedTuple):
+    """All that came of reading a file or a folder."""
+
     lessons: list[Lesson]
     skipped: list[Skipped]
     notes: list[Note]
 
 
 class Document(NamedTuple):
+    """One input file, decoded."""
+
     path: Path  # as the user would write it
     text: str
     caveat: str = ""  # how a file that is not valid UTF-8 was read
     is_named: bool = True  # by the user, and not just met in a search of the repository
 
     def at(self, line: int = 0) -> str:
+        """The place to name in a message: `lessons.md:12`, or `lessons.md` if no line is given."""
         return f"{self.path}:{line}" if line else str(self.path)
 
     @property
     def folders(self) -> tuple[str, ...]:
+        """The names of the folders above the file, outermost first."""
         return self.path.absolute().parent.parts
 
 
 class Row(NamedTuple):
+    """One JSON object, and the file and line where it starts."""
+
     source: str
     values: dict[str, Any]
 
 
 def check_size(size: int, path: Path) -> None:
+    """Raise KbError if `size`, in bytes, is more than one import may read."""
     if size > _MAX_BYTES:
         raise KbError(
             f"{path} is over the limit of {MAX_IMPORT_MB} MB for one import.",
@@ -82,6 +100,10 @@ def check_size(size: int, path: Path) -> None:
 
 
 def load(path: Path) -> Document:
+    """Read a file as text. Raises InvalidData if it is unreadable, binary or wrongly encoded.
+
+    A file that is nearly UTF-8, or is Western text in Windows-1252, is read with a `caveat`.
+    """
     try:
         with path.open("rb") as file:
             data = file.read(path.stat().st_size + 1 if path.is_file() else _MAX_BYTES + 1)
@@ -101,12 +123,17 @@ def load(path: Path) -> Document:
 
 
 def looks_like_json(text: str) -> bool:
+    """Whether the text opens with a JSON object or an array of them, after any comments."""
     start = _skip(text, 0)
     return bool(re.match(r"""\[\s*+[{\]]|\{\s*+["'}]""", text[start : start + 1000]))
 
 
 def json_rows(document: Document) -> Iterator[Row | Skipped]:
-    """Each object, with the line where it starts. A damaged one does not spoil the others."""
+    """Each object in a JSON file, with the line where it starts.
+
+    The file may hold one object a line, an array of them, or several pretty-printed one after
+    another. An object that cannot be parsed is yielded as `Skipped`, and the rest are still read.
+    """
     text, line, counted = document.text, 1, 0
     for start, end in _spans(text):
         line, counted = line + text.count("\n", counted, start), start
@@ -131,6 +158,7 @@ def foreign_rows(documents: Iterable[Document]) -> Iterator[Row | Skipped]:
 
 
 def snake_keys(values: dict[str, Any]) -> dict[str, Any]:
+    """A copy without empty values, and with keys such as `whatFailed` written `what_failed`."""
     return {
         re.sub(r"(?<=[a-z])(?=[A-Z])|[- ]", "_", str(key).strip()).lower(): value
         for key, value in values.items()
@@ -139,6 +167,7 @@ def snake_keys(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _salvage(data: bytes, path: Path, line: int) -> tuple[str, str]:
+    """The text of bytes that are not valid UTF-8, and a message on how they were read."""
     text = decode(data, errors="replace")
     broken = text.count("\ufffd")
     intact = len(text) - len(text.encode("ascii", "ignore")) - broken
@@ -152,11 +181,13 @@ def _salvage(data: bytes, path: Path, line: int) -> tuple[str, str]:
 
 
 def _skip(text: str, position: int) -> int:
+    """The next position that is not white space, a comment or an array's punctuation."""
     match = _FILLER.match(text, position)
     return match.end() if match else position
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:
+    """The start and end of each top-level object, and of each line that holds something else."""
     position = 0
     while (position := _skip(text, position)) < len(text):
         if text[position] == "[":

@@ -1,4 +1,8 @@
-"""An entry's values as spreadsheet cells, and back."""
+"""Entries as JSON Lines, CSV or Markdown, and what of an entry may be published.
+
+Stored text may be anybody's, so each format keeps it harmless: no cell runs as a formula, and no
+text opens an HTML tag or steers a terminal. `read_cell` undoes that escaping for an import.
+"""
 
 from __future__ import annotations
 
@@ -27,6 +31,11 @@ _COLUMNS = (*_FIRST_COLUMNS, *(key for key in Entry._fields if key not in _FIRST
 
 
 def read_cell(key: str, cell: str) -> Any:
+    """The value in a CSV cell of the column `key`: a text, a list or a mapping.
+
+    This reverses what an export does to a value. For example, `'=A1` is read as `=A1`, and a cell
+    with several lines in the column `commands` as a list.
+    """
     if cell.startswith("'") and re.match(_FORMULA, cell):
         cell = cell[1:]
     if _needs_escaping(unescaped := _from_json_string(cell)):
@@ -40,6 +49,7 @@ def read_cell(key: str, cell: str) -> Any:
 
 
 def for_the_public(entry: Entry) -> Entry:
+    """The entry as it may leave the team: its lesson, without who met the mistake or where."""
     return Entry(
         **{key: getattr(entry, key) for key, field in FIELDS.items() if field.is_published},
         archive_reason=_bare_reason(entry),
@@ -48,6 +58,7 @@ def for_the_public(entry: Entry) -> Entry:
 
 
 def export_entries(entries: Iterable[Entry], format: str) -> str:
+    """The entries as one text, in the format `jsonl`, `csv` or `markdown`."""
     name = format.strip().lower()
     writer = _WRITERS.get({"md": "markdown", "kb": "jsonl"}.get(name, name))
     if writer is None:
@@ -56,6 +67,7 @@ def export_entries(entries: Iterable[Entry], format: str) -> str:
 
 
 def _write_cell(key: str, value: Any) -> str:
+    """A value as a CSV cell that no spreadsheet will run, and that `read_cell` can read back."""
     text = _as_text(key, value)
     if _needs_escaping(text):
         text = _as_json_string(text)
@@ -95,7 +107,10 @@ def _from_json_string(cell: str) -> str:
 
 
 def _bare_reason(entry: Entry) -> str:
-    """Only the word that changes what kb does. The rest is somebody's context."""
+    """Why the entry was archived, as "wrong", "fixed" or "".
+
+    Only those words change what kb does. The rest of a reason may be private.
+    """
     if entry.is_withdrawn:
         return "wrong"
     return "fixed" if entry.archive_reason.lower().startswith("fixed") else ""
@@ -174,6 +189,7 @@ def _prose(text: str) -> str:
 
 
 def _inert(text: str) -> str:
+    """The text with its HTML, images and headings escaped. Spans of code are left as they are."""
     # Only plain spans are trusted to be code, since a renderer may pair odd backticks otherwise.
     is_plain = "``" not in text and "\\`" not in text
     lines = []

@@ -1,4 +1,8 @@
-"""Files that were written for something else: guides such as CLAUDE.md, and clients' rule files."""
+"""Which files may hold lessons, and whether all of a file does or only some sections.
+
+A guide, such as CLAUDE.md, describes a project, and only its sections on mistakes are lessons. A
+rule file, such as `.cursor/rules/api.mdc`, is one that an agent's client reads as instructions.
+"""
 
 from __future__ import annotations
 
@@ -43,6 +47,7 @@ _DATA = JSON_SUFFIXES + CSV_SUFFIXES
 
 
 def is_rule_file(path: Path) -> bool:
+    """Whether an agent's client keeps rules at this path, as in `.claude/rules/api.md`."""
     return bool(re.search(f"/(?:{RULE_FILE})$", path.absolute().as_posix().lower()))
 
 

@@ -1,4 +1,10 @@
-"""x"""
+"""Where one lesson ends and the next begins in free-form Markdown.
+
+Only labels and layout decide, never what the text means. Lines that labels such as `Problem:` and
+`Fix:` tie together are one lesson. Otherwise each bullet is one, and so is a run of paragraphs.
+
+A `Block` is a top-level bullet or a paragraph, with the nested lines and code that belong to it.
+"""
 
 from __future__ import annotations
 
@@ -29,13 +35,14 @@ _PART = (
 
 
 class Item(NamedTuple):
-    """A bullet or a paragraph, with all that belongs to it."""
+    """The lines of one lesson that has no heading of its own."""
 
     lines: Block
     lead: str = ""  # the words that introduce its list, such as "Never do these:"
 
     @property
     def is_listed(self) -> bool:
+        """Whether it is one of a list: a bullet, or a paragraph with a bold title."""
         return is_bullet(self.lines) or bool(bold_lead(self.lines))
 
 
@@ -64,7 +71,7 @@ def items_of(found: list[Block], is_top: bool = False) -> list[Item]:
 
 
 def bold_lead(block: Block) -> re.Match[str] | None:
-    """The `**Title**:` that opens a bullet or a paragraph."""
+    """The match of the `**Title**:` that opens a block, or None. A label is no title."""
     text = without_date(without_bullet(block)[0].text)
     lead = re.match(r"\*\*([^*]{1,200}+)\*\*(?:(?<=[:.]\*\*)|[:：.]| [-—–]|$) *+", text)
     is_part = lead and (nearest_key(lead[1]) or re.fullmatch(_PART, normalised(lead[1])))
@@ -72,6 +79,7 @@ def bold_lead(block: Block) -> re.Match[str] | None:
 
 
 def has_story_labels(lines: list[Line]) -> bool:
+    """Whether any line opens with a label for a part of a lesson, such as `Cause:`."""
     return any(_story_key(line) for line in lines)
 
 
@@ -83,7 +91,10 @@ def is_labelled(found: list[Block]) -> bool:
 
 
 def has_part_headings(section: Section, least: int = 1) -> bool:
-    """Whether the subheadings are the parts of one lesson: Problem, Cause, Fix."""
+    """Whether the subheadings are the parts of one lesson: Problem, Cause, Fix.
+
+    They must name at least `least` different parts.
+    """
     titles = [child.title for child in section.children]
     keys = [key for key in map(nearest_key, titles) if is_story_key(key)]
     is_exact = any(is_story_key(key_of(title)) for title in titles)
@@ -133,7 +144,10 @@ def labelled_items(found: list[Block], is_top: bool) -> list[Item]:
 
 
 def between_rulers(section: Section) -> list[list[Line]]:
-    """Stories that only a `---` sets apart. Nothing, if headings, bullets or titles do that."""
+    """The runs of lines between a section's `---` lines, each of which is a lesson.
+
+    The list is empty if subheadings, bullets or bold titles already set the lessons apart.
+    """
     stories: dict[int, list[Line]] = {}
     for line in section.body:
         stories.setdefault(bisect(section.rulers, line.number), []).append(line)
@@ -144,7 +158,10 @@ def between_rulers(section: Section) -> list[list[Line]]:
 
 
 def with_parts_folded(section: Section) -> Section:
-    """A lesson's Steps or Example become part of its text, beside subsections that are lessons."""
+    """The section with subsections such as "Steps" or "Example" moved into its own text.
+
+    Its other subsections stay, since each may be a lesson.
+    """
     parts = [c for c in section.children if re.fullmatch(_PART, normalised(c.title))]
     folded = Section("", 0, 0, section.body, parts).whole()
     lines = {part.line for part in parts}
@@ -197,6 +214,10 @@ def _story_key(line: Line) -> str | None:
 
 
 def _as_heading(line: Line) -> str:
+    """The title, if the line is bold or marked with a severity and says no more; or else "".
+
+    Such a line does a heading's job.
+    """
     if line.is_code:
         return ""
     bold = re.fullmatch(r"([^\w*\s-]{0,3} ?)\*\*([^*]++)(?<![:：])\*\*", line.text)

@@ -1,4 +1,8 @@
-"""What a heading, or a file's name, says about the text under it."""
+"""What the words of a heading, or of a file's name, say about the text under it.
+
+A heading may give a date or a severity, announce a list of lessons ("Gotchas"), forbid what follows
+("Never"), or mark a template that nobody has filled in.
+"""
 
 from __future__ import annotations
 
@@ -57,6 +61,8 @@ _WARNINGS = ("warning", "caution", "gotcha", "pitfall", "caveat")
 
 
 class Heading(NamedTuple):
+    """A heading, taken apart."""
+
     title: str  # without its number, date or priority
     date: str
     severity: str
@@ -64,6 +70,10 @@ class Heading(NamedTuple):
 
 
 def read_heading(written: str) -> Heading:
+    """Split a heading into its title, date and severity.
+
+    "2026-03-01: [P1] Image drift" has the title "Image drift" and the severity "high".
+    """
     whole = plain(written)
     title = re.sub(_NUMBER, "", without_date(whole)).strip(SEPARATORS)
     severity, title = without_mark(title)
@@ -75,6 +85,7 @@ def read_heading(written: str) -> Heading:
 
 
 def without_date(title: str) -> str:
+    """The title without its first date, and without the brackets or dashes around that."""
     if date := date_in(title):
         title = re.sub(
             rf"[(\[]?{re.escape(date)}(?:[T ]\d\d?:\d\d[\d:Z]*+)?[)\]]?", "", title, count=1
@@ -95,11 +106,13 @@ def without_mark(line: str) -> tuple[str, str]:
 
 
 def is_warning(block: list[Line]) -> bool:
+    """Whether a bullet or a paragraph opens with a mark such as `Gotcha:` or `Warning:`."""
     mark = _MARK.match(without_bullet(block)[0].text)
     return bool(mark and mark["word"].lower() in _WARNINGS)
 
 
 def is_about_lessons(name: str) -> bool:
+    """Whether a heading or a file's name has a word such as "lessons" or "pitfalls"."""
     return bool(re.search(_LESSONS, normalised(name)))
 
 
@@ -110,6 +123,7 @@ def names_lessons(heading: Heading) -> bool:
 
 
 def forbids(words: str) -> bool:
+    """Whether the words hold a negation or a ban, such as "never", "avoid" or ❌."""
     return bool(re.search(_FORBIDS, normalised(words)) or re.search("[❌🚫⛔✗]", words))
 
 
@@ -119,36 +133,49 @@ def warns(words: str) -> bool:
 
 
 def as_quoted(written: str) -> str:
-    """A heading without its date and bare number. "Pitfall 3:" stays, since it says something."""
+    """A heading as a draft's rule quotes it: without its date or a bare number.
+
+    "3. Caching" becomes "Caching". "Pitfall 3: Caching" stays whole, since "Pitfall" says
+    something.
+    """
     return re.sub(r"^\d[\d.]*+[.):、]? ", "", without_date(plain(written))).strip(SEPARATORS)
 
 
 def is_generic(title: str) -> bool:
+    """Whether the title has only words such as "Lessons" or "Notes", and names no subject."""
     return not re.sub(_GENERIC, "", normalised(title)).strip()
 
 
 def could_name_a_file(title: str) -> bool:
+    """Whether the title may be that of a whole file, as "Shop lessons" is."""
     return is_generic(title) or bool(re.search(f"{_GENERIC}|{_LESSONS}", normalised(title)))
 
 
 def is_template(heading: str) -> bool:
+    """Whether the heading stands over a template or a table of contents."""
     title = normalised(read_heading(heading).title)
     return bool(re.fullmatch(_TEMPLATE, title)) or is_placeholder(plain(heading))
 
 
 def is_placeholder(text: str) -> bool:
+    """Whether the text is a blank to be filled in, such as "[YYYY-MM-DD] Title"."""
     return bool(re.search(_BLANK, text)) or says_none_yet(text)
 
 
 def says_none_yet(text: str) -> bool:
-    """Those words alone, or at the start of an aside that is wholly in italics or brackets."""
+    """Whether all that the text says is "None yet", "No entries yet" or the like.
+
+    More words may follow, if the whole is in italics or brackets.
+    """
     alone, aside = rf"\W*+{_NONE_YET}\W*+", rf"[_*(]++{_NONE_YET}[^_*)]*+[_*).]*+"
     return bool(re.fullmatch(f"{alone}|{aside}", text))
 
 
 def describes_a_project(title: str) -> bool:
+    """Whether the title is typical of a guide, as "Commands" and "Architecture" are."""
     return bool(re.search(_DESCRIPTION, normalised(title)))
 
 
 def is_short_topic(title: str) -> bool:
+    """Whether the title is short enough to be a category, as "Docker / CI" is."""
     return 0 < len(normalised(title).split()) <= 4 and len(title) <= 40

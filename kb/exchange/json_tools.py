@@ -1,4 +1,8 @@
-"""The JSON Lines of `cachly export`."""
+"""Readers for the formats that are JSON: kb's own, and those of five other tools.
+
+Each reader moves the values that it knows under kb's keys, and leaves the others in the record's
+`rest`, which the entry keeps under `imported`. docs/import.md describes each format.
+"""
 
 from __future__ import annotations
 
@@ -59,11 +63,16 @@ _ULTRATHINK_LESSON_TAGS = {"bugfix", "failed approach"}
 
 
 def read_cachly(documents: list[Document]) -> Iterator[Record | Skipped]:
+    """Read the JSON Lines of `cachly export`, in which each row is a lesson."""
     for row in foreign_rows(documents):
         yield _cachly_record(row) if isinstance(row, Row) else row
 
 
 def read_mulch(documents: list[Document]) -> Iterator[Record | Skipped]:
+    """Read mulch's `.mulch/expertise/DOMAIN.jsonl` and `.mulch/archive/DOMAIN.jsonl`.
+
+    Of several rows with one id the latest stands, and earlier resolutions become alternative fixes.
+    """
     versions: dict[tuple[str, object], list[Row]] = {}
     for document in documents:
         for row in foreign_rows([document]):
@@ -88,6 +97,11 @@ def read_mulch(documents: list[Document]) -> Iterator[Record | Skipped]:
 
 
 def read_self_healing(documents: list[Document]) -> Iterator[Record | Skipped]:
+    """Read self-healing's errors.jsonl and fixes.jsonl, and their copies for projects.
+
+    A failure's error and its fix are separate rows, which are joined. The same error in one project
+    is one record with a count.
+    """
     failures: dict[tuple[str, ...], list[Row]] = {}
     for row in foreign_rows(documents):
         if isinstance(row, Skipped):
@@ -103,11 +117,16 @@ def read_self_healing(documents: list[Document]) -> Iterator[Record | Skipped]:
 
 
 def read_shieldcortex(documents: list[Document]) -> Iterator[Record | Skipped]:
+    """Read ShieldCortex's mistakes.json: one array, whose ids can repeat."""
     for row in foreign_rows(documents):
         yield _shieldcortex_record(row) if isinstance(row, Row) else row
 
 
 def read_ultrathink(documents: list[Document]) -> Iterator[Record | Skipped]:
+    """Read ultrathink's memories: a JSON object each, whose `content` is labelled text.
+
+    A memory of a failed approach joins the one that solves the same error, if there is one.
+    """
     records = []
     for document in documents:
         epoch = re.match(r"\d{13}(?!\d)", document.path.name)
@@ -132,12 +151,14 @@ def read_ultrathink(documents: list[Document]) -> Iterator[Record | Skipped]:
 
 
 def read_kb(documents: list[Document]) -> Iterator[Lesson | Skipped | Note]:
+    """Read the JSON Lines of `kb export`. Its records pass through as they are."""
     for document in documents:
         for row in json_rows(document):
             yield from _kb_lesson(row) if isinstance(row, Row) else [row]
 
 
 def own_lesson(source: str, record: dict[str, Any]) -> Lesson:
+    """A lesson for a record that is already under kb's keys."""
     given = {known_key(key): value for key, value in record.items()}
     names = [given.get(key) or "" for key in ("id", "title", "rule", "topic", "error")]
     return Lesson(record, source, "kb", digest(json.dumps(names)))
@@ -196,7 +217,10 @@ def _mulch_record(row: Row, domain: str, earlier_fixes: list[Any]) -> Record:
 
 
 def _failure_of(values: dict[str, Any]) -> tuple[str, ...]:
-    """Rows have no id. Canned ones all share a time and a command, so the snippet counts too."""
+    """A key that is the same for all the rows about one failure, since rows have no id.
+
+    The examples that the tool ships all share a time and a command, so their snippet counts too.
+    """
     time = values.get("original_error_ts") or values.get("ts")
     canned = values.get("error_snippet") if values.get("session") == "preloaded" else ""
     return tuple(map(to_text, (values.get("project_hash"), values.get("command"), time, canned)))
@@ -298,7 +322,10 @@ def _ultrathink_record(row: Row, date: str) -> Record:
 
 
 def _kb_lesson(row: Row) -> Iterator[Lesson | Note]:
-    """A record that kb did not write may use other tools' words."""
+    """The row as a lesson, with a note if its status had to be interpreted.
+
+    A record with no `history` was not written by kb, and may use other tools' words.
+    """
     record = dict(row.values)
     if "history" not in record:
         if "files" not in map(known_key, record) and (name := files_key(record)):

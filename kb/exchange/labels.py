@@ -1,4 +1,8 @@
-"""What people call the parts of a lesson in a label, heading or column, and kb's key for each."""
+"""What people call the parts of a lesson, and kb's key for each part.
+
+A label may open a line (`**Root cause:** ...`), be a subheading, or name a column. "Root cause",
+"Why" and "原因" all have the key `cause`.
+"""
 
 from __future__ import annotations
 
@@ -91,18 +95,24 @@ _LABEL_MID_LINE = re.compile(rf"(?<=\S )(?={_BOLD_LABEL})|(?<=[.→|] )(?={_PLAI
 
 
 class Part(NamedTuple):
+    """One part of a lesson: its label as it is written, and the text after that."""
+
     label: str  # empty for the text before the first label
     text: str
 
 
 @lru_cache(maxsize=1024)  # each row of a file has the same labels
 def key_of(label: str) -> str | None:
-    """The key that a label names exactly, whatever its case, numbering or decoration."""
+    """The key that a label names exactly, whatever its case, number or decoration; or None."""
     return _KEY_OF.get(_bare(label))
 
 
 def nearest_key(label: str) -> str | None:
-    """Also `Problem Statement` or `Root cause of the crash`, but not `Lesson 2`."""
+    """The key of a label that may have extra words, or None.
+
+    "Problem Statement" gives `what`, and "Fix attempted" `failed_approaches`. "Lesson 2" gives
+    None, since it numbers a lesson and names no part of one.
+    """
     bare = _bare(label.partition(":")[0])
     if re.match(_A_FAILED_FIX, normalised(label[:200].partition(":")[0])):
         return "failed_approaches"
@@ -115,7 +125,10 @@ def nearest_key(label: str) -> str | None:
 
 
 def column_label(name: str) -> str:
-    """A column's name, or the known one in it: `Probable cause`, `Error / symptom`, `Fix steps`."""
+    """The label that a column's name stands for, or else the name itself.
+
+    "Probable cause" gives "cause", and "Don't" gives "mistake". "Fix version" stays as it is.
+    """
     bare = _bare(name)
     if key_of(name) or bare in _COLUMN_NAMES:
         return _COLUMN_NAMES.get(bare, name)
@@ -128,7 +141,11 @@ def column_label(name: str) -> str:
 
 
 def keys_for(parts: Sequence[Part]) -> list[str | None]:
-    """The key of each part of one lesson. Some depend on what else the lesson says."""
+    """The key of each part of one lesson, or None for a part that kb has no key for.
+
+    Some keys depend on the other parts. `Learning:` alone is the rule, but beside `Action:` it is
+    the cause, and the action is the advice.
+    """
     names = [_bare(part.label) for part in parts]
     keys = [nearest_key(part.label) if part.label else "what" for part in parts]
     told = {key for key, name in zip(keys, names, strict=True) if name not in _FINDING_NAMES}
@@ -153,7 +170,11 @@ def is_story_key(key: str | None) -> bool:
 
 
 def label_of(line: Line) -> tuple[str, str] | None:
-    """The label that opens a line, and the rest of the line. Only a known one may be plain."""
+    """The label that opens a line and the rest of the line, or None if it has no label.
+
+    Plain words before a colon are a label only if kb knows them. Any bold words may be one, unless
+    they open a bullet.
+    """
     bullet = BULLET.match(line.text)
     match = (
         None if line.is_code else _LABEL.match(line.text[bullet.end() if bullet else 0 :].strip())
@@ -168,6 +189,10 @@ def label_of(line: Line) -> tuple[str, str] | None:
 
 
 def labelled_parts(lines: Iterable[Line]) -> list[Part]:
+    """Split the lines of one lesson at their labels. Parts with no text are left out.
+
+    A fact such as `Date: ...` takes one line, and the part that it interrupted goes on after it.
+    """
     parts: list[tuple[str, list[Line]]] = [("", [])]
     story = parts[0]
     for line in (piece for whole in lines for piece in _one_label_a_line(whole)):
@@ -202,7 +227,10 @@ def heading_parts(section: Section) -> list[Part]:
 
 
 def fields_of(parts: Iterable[Part]) -> dict[str, Any]:
-    """Parts by kb's keys. Unlabelled text is what happened; other labels become sections."""
+    """The parts' texts under kb's keys, such as `{"what": ..., "fix": ..., "sections": {}}`.
+
+    Unlabelled text is what happened. A label that kb does not know goes under `sections`.
+    """
     texts: dict[str, list[str]] = {}
     sections: dict[str, list[str]] = {}
     parts = list(parts)

@@ -1,6 +1,8 @@
-"""Free-form Markdown. A lesson is a heading with its text, a bullet, or a table's row.
+"""The reader for free-form Markdown, such as a team's lessons.md or CLAUDE.md.
 
-One with a label such as `Rule:` or `Fix:` has that for its rule. Any other becomes a draft.
+A lesson is a heading with its text, a bullet, or a row of a table. One with a label such as `Rule:`
+or `Fix:` has that for its rule. Any other becomes a draft, which only quotes its text. kb does not
+judge whether prose is worth keeping, since `kb refine` can drop a draft.
 """
 
 from __future__ import annotations
@@ -61,13 +63,21 @@ class Context(NamedTuple):
 
     @property
     def heading(self) -> str:
-        """All the headings that a draft quotes. An outer one may be "What not to do"."""
+        """The headings that a draft's rule starts with, such as "What not to do / Data".
+
+        All are quoted, since an outer one may forbid what an inner one lists. The file's title is
+        among them only if it warns of something, or if there is no other.
+        """
         name = self.document.path.stem
         outer = [title for title in (self.file_title, name) if headings.warns(title)][:1]
         return " / ".join([*outer, *self.above]) or self.file_title
 
 
 def read(documents: list[Document], unit: str = "") -> Iterator[Record]:
+    """A record for each lesson in the documents.
+
+    `unit` is "bullets" or "headings" if the user has said what one lesson is, and otherwise "".
+    """
     for document in documents:
         keys, body = split_note(_without_own_block(document.text))
         root = outline(body)
@@ -82,6 +92,7 @@ def read(documents: list[Document], unit: str = "") -> Iterator[Record]:
 
 
 def lessons_in(section: Section, context: Context) -> Iterator[Record]:
+    """The records in a section and its subsections, in the order of the file."""
     heading = headings.read_heading(section.title)
     is_first = section.level < 2 and not context.file_title
     is_file_title = is_first and headings.could_name_a_file(heading.title)
@@ -110,13 +121,17 @@ def lessons_in(section: Section, context: Context) -> Iterator[Record]:
 
 
 def _without_own_block(text: str) -> str:
-    """What `kb brief --write` put in a file came from a store. The line numbers are kept."""
+    """The text with the block that `kb brief --write` keeps in it made blank.
+
+    Those rules came from a store. The other lines keep their numbers.
+    """
     before, _, rest = text.partition(START)
     block, end, after = rest.partition(END)
     return before + "\n" * block.count("\n") + after if end else text
 
 
 def _at(section: Section, heading: Heading, context: Context, is_first: bool) -> Context:
+    """The context inside a section. `is_first` says that its heading is the file's title."""
     # In a client's rule file, a heading such as "Format" stands over real rules.
     if headings.is_template(section.title) and not is_rule_file(context.document.path):
         context = context._replace(left_out="a template or a table of contents")
@@ -134,6 +149,7 @@ def _at(section: Section, heading: Heading, context: Context, is_first: bool) ->
 
 
 def _is_one_story(section: Section) -> bool:
+    """Whether a section is one labelled lesson, although its heading suggests a list."""
     if section.children:
         keys = {key_of(child.title) for child in section.children}
         is_filed_by_kind = any(headings.is_about_lessons(c.title) for c in section.children[:1])
@@ -170,7 +186,10 @@ def _is_one_lesson(section: Section, heading: Heading, context: Context) -> bool
 
 
 def _is_plain_item(item: Item, heading: Heading) -> bool:
-    """Numbered steps belong together, and so do the bold paragraphs of a dated entry."""
+    """Whether an item can be a lesson by itself.
+
+    Numbered steps belong together, and so do the bold paragraphs under a dated heading.
+    """
     if not is_bullet(item.lines):
         return item.is_listed and not heading.is_listed
     return bool(bold_lead(item.lines)) or not item.lines[0].text.lstrip()[0].isdigit()
@@ -193,11 +212,13 @@ def _loose_lessons(section: Section, context: Context, is_top: bool) -> Iterator
 
 
 def _holds_lessons(table: Table) -> bool:
+    """Whether a table's columns are parts of a lesson, such as Mistake and Fix."""
     keys = {key for cell in table.header if is_story_key(key := key_of(column_label(cell)))}
     return bool(keys & ADVICE_KEYS) or len(keys) > 1
 
 
 def _rows(table: Table, context: Context) -> Iterator[Record]:
+    """A record for each row of a table, with the columns' names as its labels."""
     for number, cells in table.rows:
         names = table.header + [""] * len(cells)
         filled = [Part(*pair) for pair in zip(names, cells, strict=False) if pair[1].strip("-—– ")]
@@ -214,6 +235,7 @@ def _rows(table: Table, context: Context) -> Iterator[Record]:
 
 
 def _item(item: Item, context: Context) -> Record:
+    """The record for a bullet or for paragraphs, whose first line may give a date or a title."""
     lines = blocks(item.lines)
     first, *others = without_bullet(lines[0]) if len(lines) == 1 else [x for b in lines for x in b]
     if date := date_in(first.text[:14]):
@@ -245,7 +267,10 @@ def _item(item: Item, context: Context) -> Record:
 def _record(
     context: Context, line: int, text: str, fields: dict[str, Any], title: str = ""
 ) -> Record:
-    """`text` is the lesson as it is written, and `title` that of a heading of its own."""
+    """A record with these fields, and what it inherits from the headings above it.
+
+    `text` is the lesson as it is written, and `title` that of its own heading, if it has one.
+    """
     if title and "title" in fields:  # a Summary under a heading
         fields["what"] = f"{fields['title']}\n\n{fields.get('what', '')}"
     fields |= {"title": title} if title else {}
@@ -269,7 +294,7 @@ def _record(
 
 
 def _with_front_matter(record: Record, keys: dict[str, Any]) -> Record:
-    """The front matter of a file with one lesson is about that lesson."""
+    """The only record of a file, with the file's front matter filling its gaps."""
     fields, rest = dict(record.fields), dict(record.rest)
     for name, value in keys.items():
         key = key_of(name)

@@ -1,4 +1,8 @@
-"""Claude Code's memory folder: a note in each file, and MEMORY.md as their index."""
+"""Readers for the four tools that keep lessons in Markdown of a fixed layout.
+
+They are Claude Code's memory, compound-engineering, mistake-learning and self-improving-agent.
+Markdown in no tool's layout is read by `lessons`. docs/import.md describes each format.
+"""
 
 from __future__ import annotations
 
@@ -53,6 +57,10 @@ _PREAMBLE = (
 
 
 def read_claude_memory(documents: list[Document]) -> Iterator[Record | Skipped]:
+    """Read Claude Code's memory folder: a note in each file, and MEMORY.md as the index.
+
+    A file with no type, such as an index that has text of its own, is read as free-form lessons.
+    """
     for document in documents:
         if note_type(document):
             yield _memory_note(document)
@@ -64,6 +72,10 @@ def read_claude_memory(documents: list[Document]) -> Iterator[Record | Skipped]:
 
 
 def note_type(document: Document) -> str:
+    """The type of a memory note, such as "feedback", from its front matter or its name; or "".
+
+    It is in lower case, and need not be one of NOTE_TYPES.
+    """
     keys, _ = split_note(document.text)
     nested = keys.get("metadata")
     written = keys.get("type") or (nested.get("type") if isinstance(nested, dict) else "")
@@ -72,6 +84,7 @@ def note_type(document: Document) -> str:
 
 
 def read_compound_engineering(documents: list[Document]) -> Iterator[Record | Skipped]:
+    """Read compound-engineering's docs/solutions/, where each file is a lesson."""
     for document in documents:
         if document.text.strip():
             yield _compound_engineering_record(document)
@@ -80,6 +93,11 @@ def read_compound_engineering(documents: list[Document]) -> Iterator[Record | Sk
 
 
 def read_mistake_learning(documents: list[Document]) -> Iterator[Record | Skipped]:
+    """Read mistake-learning's index, detail and archive files.
+
+    Each entry is one line that matches INDEX_LINE. The prose under a heading that names its `[id]`
+    says what happened.
+    """
     records: dict[tuple[str, str], Record] = {}
     details: dict[str, tuple[str, str]] = {}
     sections = ((d, section) for d in documents for section in walk(outline(lines_of(d.text))))
@@ -105,6 +123,7 @@ def read_mistake_learning(documents: list[Document]) -> Iterator[Record | Skippe
 
 
 def read_self_improving_agent(documents: list[Document]) -> Iterator[Record]:
+    """Read self-improving-agent's `.learnings/ERRORS.md` and `LEARNINGS.md`."""
     for document in documents:
         root = outline(lines_of(document.text))
         entries = _take_entries(root)
@@ -146,7 +165,10 @@ def _memory_note(document: Document) -> Record:
 
 
 def _loose_note(document: Document, record: Record) -> Record:
-    """Memory kept as free text holds mostly facts about the project, with some lessons."""
+    """The record, marked to be left out unless it has a fix or is filed as a lesson.
+
+    Memory that is kept as free text holds mostly facts about the project.
+    """
     about = f"{document.path.stem} {record.rest.get('under', '')} {record.fields.get('title', '')}"
     if re.search(_ABOUT_LESSONS, about) or record.fields.get("fix"):
         return record
@@ -193,7 +215,10 @@ def _under_title(root: Section) -> tuple[str, Section]:
 
 
 def _add_or_join(records: dict[tuple[str, str], Record], record: Record) -> None:
-    """An entry can be in two files. The archive knows its status, and the index its category."""
+    """Add a record, or join it to the same entry from another file.
+
+    The archive knows an entry's status, and the index its category.
+    """
     known = records.setdefault((record.identity, normalised(record.fields["title"])), record)
     known.fields["xN"] = max(known.fields["xN"], record.fields["xN"])
     known.fields["last_seen"] = max(known.fields["last_seen"], record.fields["last_seen"])
@@ -301,7 +326,7 @@ def _self_improving_agent_record(document: Document, section: Section) -> Record
 
 
 def _facts(text: str) -> list[Part]:
-    """Bullets such as `- Tags: a, b`. One with no label keeps an empty one."""
+    """The bullets of a text such as `- Tags: a, b`, each as a label and its text."""
     matches = (
         (re.match(r"\**+([\w /-]{1,30}+)\**+:\**+\s*+(.*)", i, re.S), i) for i in items(text)
     )

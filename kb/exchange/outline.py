@@ -1,4 +1,8 @@
-"""The structure of a Markdown file. Nothing inside a code fence counts as structure."""
+"""The structure of a Markdown file: its front matter, headings, bullets and tables.
+
+Nothing inside a code fence counts as structure. This is not CommonMark, since people write
+`##Heading`, `•` bullets and front matter that is not quite YAML, and mean the usual thing by them.
+"""
 
 from __future__ import annotations
 
@@ -27,6 +31,8 @@ _PROSE_KEYS = ("title", "name", "description", "symptoms", "symptom", "rule")
 
 
 class Line(NamedTuple):
+    """A line of a file. `is_code` is true inside a code fence, and for the fence itself."""
+
     number: int
     text: str
     is_code: bool = False
@@ -34,6 +40,8 @@ class Line(NamedTuple):
 
 @dataclass
 class Section:
+    """A heading, the lines before its first subheading, and its subsections."""
+
     title: str
     level: int
     line: int
@@ -50,6 +58,8 @@ class Section:
 
 
 class Table(NamedTuple):
+    """A Markdown table, as the texts of its cells."""
+
     header: list[str]
     rows: list[tuple[int, list[str]]]  # each with its line's number
 
@@ -95,12 +105,14 @@ def outline(lines: list[Line]) -> Section:
 
 
 def walk(section: Section) -> Iterator[Section]:
+    """The section and all the sections inside it, in the order of the file."""
     yield section
     for child in section.children:
         yield from walk(child)
 
 
 def text_of(lines: Iterable[Line]) -> str:
+    """The lines as one text, without their common indent or blank lines at either end."""
     return textwrap.dedent("\n".join(line.text for line in lines)).strip("\n").rstrip()
 
 
@@ -126,11 +138,12 @@ def blocks(lines: Iterable[Line]) -> list[list[Line]]:
 
 
 def is_bullet(block: list[Line]) -> bool:
+    """Whether a block opens with a bullet or a list's number."""
     return not block[0].is_code and bool(BULLET.match(block[0].text))
 
 
 def without_bullet(block: list[Line]) -> list[Line]:
-    """A block as if it stood by itself."""
+    """A block without its bullet, and with its other lines moved left by as much."""
     if not (bullet := BULLET.match(block[0].text)) or block[0].is_code:
         return block
     width = bullet.end()
@@ -141,7 +154,7 @@ def without_bullet(block: list[Line]) -> list[Line]:
 
 
 def items(text: str) -> list[str]:
-    """The bullets or paragraphs of a text. One that ends in a colon leads into the next."""
+    """The texts of the bullets or paragraphs in a text. One that ends in a colon joins the next."""
     found: list[str] = []
     for block in blocks(lines_of(text)):
         item = text_of(without_bullet(block))
@@ -158,7 +171,7 @@ def unfenced(text: str) -> str:
 
 
 def split_tables(lines: list[Line]) -> tuple[list[Table], list[Line]]:
-    """The tables, and the lines that are in none."""
+    """The tables in the lines, with or without outer pipes, and the lines that are in none."""
     tables: list[Table] = []
     others: list[Line] = []
     is_open = False
@@ -179,7 +192,7 @@ def split_tables(lines: list[Line]) -> tuple[list[Table], list[Line]]:
 
 
 def split_note(text: str) -> tuple[dict[str, Any], list[Line]]:
-    """A note's keys, in snake_case, and the lines of its body."""
+    """The keys of a file's front matter, in snake_case, and the lines that follow it."""
     lines = text.split("\n")
     marks = (index for index, line in enumerate(lines) if line.strip())
     start = next(marks, 0)
@@ -212,7 +225,10 @@ def _cells(text: str, expected: int = 0) -> list[str]:
 
 
 def _keys(lines: list[str]) -> dict[str, Any]:
-    """Each key is read by itself, so that one bad value does not cost the others."""
+    """The keys and values of front matter.
+
+    Each key is read by itself, so that one bad value does not cost the others.
+    """
     chunks: dict[str, list[str]] = {}
     chunk: list[str] = []
     for line in lines:

@@ -1,4 +1,8 @@
-"""Which format a file is in: by its content first, since files get renamed and moved."""
+"""Read the lessons in a file or a folder, in any format that kb knows.
+
+A format is recognised by a file's content first, since files get renamed and moved. To add one,
+write a reader, name it in `_READERS`, and teach `_detect` to recognise its files.
+"""
 
 from __future__ import annotations
 
@@ -74,7 +78,12 @@ def read_lessons(
     format: str | None = None,
     everything: bool = False,
 ) -> Reading:
-    """`everything` also takes the records that are not lessons by default."""
+    """The lessons at a path, with what was skipped and what had to be interpreted.
+
+    The path is a file, a folder to search, or another kb store. `format` overrules detection.
+    `everything` also takes the records that are left out by default, such as templates. Raises
+    KbError if nothing there is in a known format.
+    """
     format = format and _ALIASES.get(format.lower(), format.lower())
     if format not in (None, *FORMATS):
         raise UsageError(f"Unknown format {format!r}.", f"Use one of: {', '.join(FORMATS)}.")
@@ -106,6 +115,7 @@ def read_lessons(
 
 
 def _detect(document: Document) -> str | None:
+    """The name of the format that a document is in, or None."""
     head = document._replace(text=document.text[:2_000_000])
     suffix = document.path.suffix.lower()
     if suffix in CSV_SUFFIXES:
@@ -166,6 +176,7 @@ def _markdown_format(document: Document) -> str:
 
 
 def _documents_in_file(path: Path, format: str | None) -> dict[str, list[Document]]:
+    """The file as the only document, under the name of its format."""
     check_size(path.stat().st_size, path)
     document = load(path)
     format = format or _detect(document) or ("" if document.text.strip() else "kb")
@@ -177,6 +188,7 @@ def _documents_in_file(path: Path, format: str | None) -> dict[str, list[Documen
 def _documents_in_folder(
     folder: Path, format: str | None, skipped: list[Skipped]
 ) -> dict[str, list[Document]]:
+    """A folder's documents, by format. Files that cannot be used join `skipped`."""
     known, others, unreadable = find_files(folder)
     skipped += unreadable
     found = _by_format(folder, known, skipped)
@@ -228,6 +240,7 @@ def _by_format(
 
 
 def _finished(given: Record, format: str, everything: bool, notes: list[Note]) -> Lesson | Skipped:
+    """The lesson that a reader's record makes, or why it makes none. Remarks join `notes`."""
     if given.left_out and not everything:
         return Skipped(given.source, given.left_out + UNLESS_EVERYTHING)
     record, problems = finish(given, format)
@@ -258,13 +271,17 @@ def _with_distinct_keys(reading: Reading) -> Reading:
 
 
 def _store_named_by(path: Path, env: Environment) -> Store | None:
-    """The store that this folder is, or holds the entries of. A project around one is not meant."""
+    """The store that this folder is, or is the `mistakes` folder of; or None.
+
+    A project that has a store inside it gives None, since its own files are meant.
+    """
     folder = path.resolve()
     folder = folder.parent if folder.name == "mistakes" else folder
     return store_at(str(folder), env) if is_store(str(folder)) else None
 
 
 def _read_other_store(store: Store) -> Reading:
+    """Another store's entries, whole: with their ids, histories and merges."""
     with closing(Catalog(store)) as catalog:
         catalog.refresh()
         lessons = [

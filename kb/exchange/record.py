@@ -1,4 +1,9 @@
-"""A title and a one-line rule, quoted from the start of a longer text."""
+"""From a record as a reader found it to one that kb accepts, losing nothing on the way.
+
+`finish` tidies each value, and gives the record a title and a one-line rule. Both are quoted from
+the author's text and never paraphrased. A record in which nothing is marked as advice becomes a
+draft. The other functions here are for the readers: they quote openings, and find dates and errors.
+"""
 
 from __future__ import annotations
 
@@ -83,7 +88,7 @@ class Record(NamedTuple):
 
 
 def plain(text: str) -> str:
-    """One line without bold marks. Those in code, as in `**kwargs`, stay."""
+    """The text as one line without bold marks. Those in code, as in `**kwargs`, stay."""
     pieces = one_line(text).split("`")
     outside = "\0".join(pieces[::2])
     pieces[::2] = re.sub(r"\*\*(?=[^\s/*])([^*]++)\*\*", r"\1", outside).split("\0")
@@ -91,11 +96,12 @@ def plain(text: str) -> str:
 
 
 def sentences(line: str) -> list[str]:
+    """The sentences of a line. An empty line gives one empty sentence."""
     return list(filter(None, _SENTENCE_END.split(line))) or [""]
 
 
 def title_from(text: str) -> str:
-    """The text's first sentence."""
+    """The text's first sentence, cut to the length of a title."""
     first = next(_passages(text), "")
     first = opening(text) if first.endswith(_COLONS) else first
     return _shorten(sentences(first)[0], TITLE_LENGTH).rstrip(".。:")
@@ -113,7 +119,11 @@ def opening(text: str, limit: int = RULE_LENGTH) -> str:
 
 
 def error_in(title: str, symptom: str) -> str:
-    """A block of output, else a quoted message, else a title that is itself a message."""
+    """The error message that a lesson quotes, by which `kb recall` will find it; or "".
+
+    That is a block of output in the symptom, else a message in quotes or backticks, else a title
+    that is itself a message.
+    """
     for is_code, group in groupby(lines_of(symptom[:20_000]), lambda line: line.is_code):
         if is_code and (lines := list(group))[0].text.strip("`~ -") in _OUTPUT:
             output = unfenced(text_of(lines))
@@ -132,7 +142,7 @@ def take(row: dict[str, Any], **keys: str) -> dict[str, Any]:
 
 
 def date_in(text: str) -> str:
-    """The first date in a heading or a file's name, as it is written."""
+    """The first date in a heading or a file's name, as it is written; or else an empty text."""
     match = re.search(_DATE, text)
     return match[0] if match else ""
 
@@ -150,11 +160,16 @@ def files_key(row: Mapping[str, Any]) -> str | None:
 
 
 def is_resolved(status: Any) -> bool:
+    """Whether another tool's status, such as "Closed", says that the incident is over."""
     return _first_word(status) in _RESOLVED
 
 
 def finish(given: Record, format: str) -> tuple[dict[str, Any], list[str]]:
-    """The record, and a message for each value that was not taken as it is written."""
+    """The record under the keys of `kb show --json`, and messages for the user about it.
+
+    There is a message for each value that was not taken as it is written. A value that kb cannot
+    read, such as the severity "process", is kept under `imported`.
+    """
     record: dict[str, Any] = {}
     kept, problems = {"from": format, **given.rest}, []
     fields = dict(given.fields)
@@ -243,7 +258,11 @@ def _is_message(text: str) -> bool:
 
 
 def _with_rule(record: dict[str, Any], prose: Prose | None) -> dict[str, Any]:
-    """The record with a title and a one-line rule, both in its author's words."""
+    """The record with a title and a one-line rule, both in its author's words.
+
+    The rule quotes the record's own rule, else its prevention, else its problem and fix, as in
+    "Cold kiln → Set a cone". With none of those, prose becomes a draft.
+    """
     title, written, what = (record.get(key, "") for key in ("title", "rule", "what"))
     if len(plain(title)) > RULE_LENGTH:
         title, what = "", _joined(title, what)
@@ -285,6 +304,8 @@ def _text(value: Any) -> str:
 
 
 def _by_synonym(synonyms: Mapping[str, tuple[str, ...]]) -> Callable[[Any], str]:
+    """A function that turns another tool's word, such as "blocker", into kb's own."""
+
     def tidy(value: Any) -> str:
         word = _first_word(value)
         names = (name for name, others in synonyms.items() if word in others)
@@ -294,12 +315,12 @@ def _by_synonym(synonyms: Mapping[str, tuple[str, ...]]) -> Callable[[Any], str]
 
 
 def _first_word(value: Any) -> str:
-    """As in "🔴 High - data was lost" or "Resolved in May"."""
+    """The words before any remark: "high" for "🔴 High - data was lost"."""
     return normalised(re.split(r"[(（,—–]| - |(?<=ed) (?:in|on|by) ", values.to_text(value))[0])
 
 
 def _paths(value: Any) -> list[str]:
-    """Without the line numbers and remarks that follow them, which no file would match."""
+    """The files that a value lists, without the line numbers and remarks that follow them."""
     if isinstance(value, str):
         value = re.sub(r"`([^`\n]++)`[^`,\n]*+", r"\1,", value)
     return [re.sub(_AFTER_A_PATH, "", name, count=1) for name in _names(value)]

@@ -1,4 +1,9 @@
-"""An entry's `source`: the file that it was imported from, named without this machine's paths."""
+"""Where imported lessons came from, and what an import says about those places.
+
+An entry's `source` is a file and a line, named without this machine's folders. Entries that were
+imported before kb kept a source are recognised by their words. The lines that `kb import` prints
+about skipped records are made here too, grouped so that they stay few however large the input is.
+"""
 
 from __future__ import annotations
 
@@ -26,6 +31,8 @@ _PARTICULARS = r"""\S+:\d+|'[^']*+'|"[^"]*+"|(?<=copy of ).*|(?<=this heading)( 
 
 
 class _Wording(NamedTuple):
+    """The words of an entry, for telling whether two imports read the same text."""
+
     id: str
     words: set[str]  # the author's, without headings and labels
     ending: str  # the last few of those, in order
@@ -42,10 +49,10 @@ def file_of(source: str) -> str:
 
 
 def source_name(path: str, store: Store, project: str) -> str:
-    """What a store calls a file.
+    """The name under which a store records a file as a `source`.
 
-    A project's own store uses the path from the project's root, `docs/lessons.md`, and a store
-    that serves several projects `acme/shop/docs/lessons.md`. A file outside the project is
+    A project's own store uses the path from the project's root, `docs/lessons.md`, and a store that
+    serves several projects `acme/shop/docs/lessons.md`. A file outside the project is
     `.../lessons.md`, since its folders could name a person.
     """
     env = store.env
@@ -76,9 +83,11 @@ def source_test(path: str, store: Store, project: str) -> Callable[[str], bool]:
 
 
 def earlier_readings(stored: Iterable[Entry], lessons: Iterable[Entry]) -> dict[str, str]:
-    """For each lesson whose words are already in entries of an earlier import, one entry's id.
+    """The lessons that are in the store already, as a map from their ids to stored ids.
 
-    The lesson may be one such entry, a bullet of one, or a section that was split into several.
+    Before entries had a source, kb split and worded lessons otherwise, and so gave them other ids.
+    A lesson counts as stored if all its words are in such entries: it may be one of them, a bullet
+    of one, or a section that was split into several.
     """
     by_format: dict[str, list[_Wording]] = {}
     for entry in stored:
@@ -95,7 +104,10 @@ def earlier_readings(stored: Iterable[Entry], lessons: Iterable[Entry]) -> dict[
 
 
 def skips_in_brief(skipped: Sequence[Item]) -> Iterator[str]:
-    """One line, or none. Damaged records come first: the others were no lessons anyway."""
+    """One line on the records that were skipped, by reason; or no line if none were.
+
+    Damaged records come first, since the others were no lessons anyway.
+    """
     if len(skipped) == 1:
         yield f"Skipped {skipped[0]['source']}: {skipped[0]['reason']}"
     elif skipped:
@@ -113,6 +125,7 @@ def skips_in_brief(skipped: Sequence[Item]) -> Iterator[str]:
 
 
 def notes_in_brief(notes: Sequence[Item]) -> Iterator[str]:
+    """A line for each kind of note, with the places that it applies to."""
     kinds = _alike(notes, "message")
     for first, *others in kinds[:_MOST_NOTES]:
         alike = f" (Likewise at {_places(others)}.)" if others else ""
@@ -122,7 +135,10 @@ def notes_in_brief(notes: Sequence[Item]) -> Iterator[str]:
 
 
 def _format_of(entry: Entry) -> str:
-    """Empty for kb's own records, whose ids do not depend on how they are read."""
+    """The format that an entry was imported from, or "" if it was not.
+
+    It is also "" for kb's own records, whose ids do not depend on how they are read.
+    """
     imported = entry.extra.get("imported")
     format = str(imported.get("from", "")) if isinstance(imported, dict) else ""
     return "" if format == "kb" else "lessons" if format.startswith("lessons") else format

@@ -35,6 +35,10 @@ NumberedRow = tuple[int, list[str]]
 
 
 def read(documents: list[Document]) -> Iterator[Record | Lesson | Skipped]:
+    """A record for each row below the header. A CSV that `kb export` wrote keeps its ids.
+
+    Raises InvalidData if a file has no header. A row that cannot be read is skipped.
+    """
     for document in documents:
         separator, header_line, header = find_header(document.text)
         if not header:
@@ -57,7 +61,10 @@ def read(documents: list[Document]) -> Iterator[Record | Lesson | Skipped]:
 
 
 def find_header(text: str) -> tuple[str, int, list[str]]:
-    """The separator, line and cells of the row that names the most columns that kb knows."""
+    """The separator, line and cells of the row that names the most columns that kb knows.
+
+    There are no cells if no row near the top names a part of a lesson.
+    """
     best: tuple[str, int, list[str]] = (",", 0, [])
     best_count = 0
     for separator in _SEPARATORS:
@@ -82,7 +89,7 @@ def _column_key(name: str) -> str | None:
 
 
 def _keys_in_row(header: list[str], keys: list[str | None], cells: list[str]) -> list[str | None]:
-    """Whether Learning is the rule depends on whether the row has an Action."""
+    """The columns' keys for one row: Learning is the rule only if the row has no Action."""
     filled = [
         index
         for index, (key, cell) in enumerate(zip(keys, cells, strict=False))
@@ -132,7 +139,10 @@ def _record(
 
 
 def _is_day_first(keys: list[str | None], rows: list[NumberedRow]) -> bool | None:
-    """A sheet writes all its dates one way, so a single 13/02 settles what 01/02 means."""
+    """Whether the sheet writes the day before the month, or None if its dates do not say.
+
+    A sheet writes all its dates one way, so a single 13/02 settles what 01/02 means.
+    """
     verdicts = set()
     for _, cells in rows:
         for key, cell in zip(keys, cells, strict=False):
@@ -143,7 +153,10 @@ def _is_day_first(keys: list[str | None], rows: list[NumberedRow]) -> bool | Non
 
 
 def _number(key: str, cell: str) -> str:
-    """A count is whole, so a mark before three digits separates thousands in any locale."""
+    """The cell as a plain number, whatever its locale: a count of "1.200" gives "1200".
+
+    A count is whole, so a mark before three digits can only separate thousands.
+    """
     if re.fullmatch(r"\d([.,]\d++)?[eE][-+]?\d\d?", cell):  # a cell in scientific format
         return f"{float(cell.replace(',', '.')):.12g}"
     is_grouped = key == "xN" and re.fullmatch(r"\d{1,3}([,. ']\d{3})+", cell)

@@ -1,1 +1,5 @@
-"""Statistics and the report."""
+"""What a store says as a whole: `kb stats`, `kb report`, and who and what its entries are about.
+
+`cases` turns entries into something that can be counted, `stats` counts it, and `figures` has the
+types of the results. `people` ranks people and services, and `report` renders the HTML page.
+"""

@@ -1,4 +1,8 @@
-"""What the figures are counted from: each entry, and each time that its mistake happened."""
+"""What the figures are counted from, and the period and projects that they are about.
+
+A `Case` is an entry with each time that its mistake happened. A `View` narrows cases to what
+happened since some day, or in some projects.
+"""
 
 from __future__ import annotations
 
@@ -18,6 +22,8 @@ from kb.store.format.usage import Shown
 
 
 class Occurrence(NamedTuple):
+    """One time that a mistake happened, or several `times` whose dates are not known."""
+
     day: str  # empty when only a count is known, as after an import
     project: str
     agent: str
@@ -29,6 +35,8 @@ class Occurrence(NamedTuple):
 
 
 class Case(NamedTuple):
+    """An entry, with its history laid out for counting."""
+
     entry: Entry
     events: tuple[Event, ...]  # those in force
     occurrences: tuple[Occurrence, ...]
@@ -39,15 +47,17 @@ class Case(NamedTuple):
 
     @property
     def times(self) -> int:
+        """How often the mistake happened."""
         return sum(occurrence.times for occurrence in self.occurrences)
 
     @property
     def repeats(self) -> int:
+        """How often the mistake happened, not counting the first time ever."""
         return sum(occurrence.times for occurrence in self.occurrences if occurrence.is_repeat)
 
     @property
     def has_news(self) -> bool:
-        """Whether anyone did anything with it. A baseline only carries figures."""
+        """Whether its events hold anything but a baseline, which only carries imported figures."""
         return any(event.kind != "baseline" for event in self.events)
 
     @property
@@ -56,6 +66,7 @@ class Case(NamedTuple):
 
     @property
     def working_fix(self) -> str:
+        """The best fix that has not been reported to fail, or an empty text."""
         return next(iter(standing_fixes(self.entry)), "").strip()
 
     @property
@@ -71,30 +82,39 @@ class Case(NamedTuple):
         return self.is_fixed or bool(entry.rule or entry.guards or entry.prevented_by)
 
     def without_names(self, published: Entry) -> Case:
-        """The case with this form of its entry, and with nothing on who met it or where."""
+        """The case for a public report: `published` is its entry, and nobody is named.
+
+        Nor is any project.
+        """
         events = tuple(each._replace(actor="", project="") for each in self.events)
         met = tuple(each._replace(agent="", project="") for each in self.occurrences)
         entry = published._replace(prevented_by=self.entry.prevented_by)  # the figures need it
         return self._replace(entry=entry, events=events, occurrences=met)
 
     def with_projects(self, names: Mapping[str, str]) -> Case:
-        """The case with each project under the name that is given for it."""
+        """The case with its projects renamed. `names` maps each stored name to today's."""
         renamed = (each._replace(project=names[each.project]) for each in self.occurrences)
         events = (each._replace(project=names[each.project]) for each in self.events)
         return self._replace(occurrences=tuple(renamed), events=tuple(events))
 
 
 class View(NamedTuple):
+    """The period and the projects that figures are asked for."""
+
     today: str
     since: str = ""  # the first day that counts
     projects: frozenset[str] = frozenset()  # none means all
 
     @property
     def project(self) -> str:
+        """The projects' names as one text, which is empty if all projects are meant."""
         return ", ".join(sorted(self.projects))
 
     def narrowed(self, cases: Iterable[Case]) -> list[Case]:
-        """Each case with only what happened in view, and none in which nothing did."""
+        """The cases with only their events in this period and these projects.
+
+        A case that is left with nothing is dropped.
+        """
         narrowed = (
             case._replace(
                 events=tuple(e for e in case.events if self._holds(e.time, e.project)),
@@ -112,6 +132,11 @@ class View(NamedTuple):
 def case_of(
     entry: Entry, diagnosis: Diagnosis | None, shown: Shown | None, lapses: Mapping[str, str]
 ) -> Case:
+    """The case for an entry. Undone events, and advice that was withdrawn, are left out.
+
+    `diagnosis` is that of its error, and `shown` says when agents were shown it. `lapses` names its
+    tests or lint rules that no longer exist, each with the reason.
+    """
     history = in_force(settle(entry).history)
     events = tuple(e if e.project else e._replace(project=entry.project) for e in history)
     entry = entry._replace(prevented_by=tuple(p for p in entry.prevented_by if p not in lapses))
@@ -123,11 +148,16 @@ def case_of(
 
 
 def days_between(earlier: str, later: str) -> int:
+    """The days from one date to another, both as YYYY-MM-DD."""
     return (date.fromisoformat(later) - date.fromisoformat(earlier)).days
 
 
 def first_day(since: str, today: str) -> str:
-    """From a date, or from a span such as 7d or 2w that ends today."""
+    """The first day of the period that `--since` names, as YYYY-MM-DD.
+
+    `since` is a date, or a span such as 7d or 2w that ends today: "7d" on 10 May gives 4 May.
+    Raises UsageError for any other text, and for a day to come.
+    """
     hint = "Give a date as YYYY-MM-DD, or a span such as 7d or 2w."
     if span := re.fullmatch(r"([1-9]\d{0,3}) ?(d|days?|w|weeks?)", since.strip().lower()):
         days = int(span[1]) * (7 if span[2].startswith("w") else 1)

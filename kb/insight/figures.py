@@ -1,4 +1,7 @@
-"""The figures of `kb stats`. Field names are the keys of its JSON; docs/insight.md defines them."""
+"""The types of the figures of `kb stats`, and the sentences that sum them up.
+
+The names of the fields are the keys of its JSON, which docs/insight.md defines.
+"""
 
 from __future__ import annotations
 
@@ -9,12 +12,16 @@ from kb.core.text import one_line, plural
 
 
 class Share(NamedTuple):
+    """How many mistakes and occurrences fall to one category, project, agent or the like."""
+
     name: str  # empty for the mistakes that have none
     mistakes: int
     occurrences: int
 
 
 class Week(NamedTuple):
+    """Seven days, with the mistakes that were new in them and those that were repeated."""
+
     start: str
     end: str
     new: int
@@ -26,6 +33,8 @@ class Week(NamedTuple):
 
 
 class Project(NamedTuple):
+    """One project's counts, and a verdict on how it is doing."""
+
     name: str
     mistakes: int
     occurrences: int
@@ -46,6 +55,8 @@ class Pattern(NamedTuple):
 
 
 class Recurring(NamedTuple):
+    """A rule that agents were shown, and whose mistake happened again all the same."""
+
     id: str
     rule: str
     times_shown: int
@@ -53,6 +64,8 @@ class Recurring(NamedTuple):
 
 
 class Regression(NamedTuple):
+    """A mistake that came back after it was fixed or retired."""
+
     id: str
     title: str
     times: int
@@ -60,6 +73,8 @@ class Regression(NamedTuple):
 
 
 class Graduation(NamedTuple):
+    """How many mistakes of a category have graduated, and how long that took."""
+
     category: str
     mistakes: int
     graduated: int
@@ -67,6 +82,8 @@ class Graduation(NamedTuple):
 
 
 class Held(NamedTuple):
+    """An entry whose guards have paused or blocked calls."""
+
     id: str
     rule: str
     guarded: list[str]  # the commands and paths in the entry's guards
@@ -75,6 +92,8 @@ class Held(NamedTuple):
 
 
 class Helped(NamedTuple):
+    """An entry that has been of use, and how often in each way."""
+
     id: str
     title: str
     worked: int  # times that its fix was reported to work
@@ -83,11 +102,14 @@ class Helped(NamedTuple):
 
     @property
     def summary(self) -> str:
+        """The counts in words, such as "fix worked 2 times, warned 1 time", without zeros."""
         counts = {"fix worked": self.worked, "recalled": self.recalled, "warned": self.warned}
         return ", ".join(f"{deed} {plural(n, 'time')}" for deed, n in counts.items() if n)
 
 
 class Repeated(NamedTuple):
+    """A mistake that has happened more than once."""
+
     id: str
     title: str
     times: int  # in the period and the project that were asked about
@@ -98,12 +120,12 @@ class Repeated(NamedTuple):
 
     @property
     def beyond(self) -> str:
-        """How often it has happened in all, if that is more."""
+        """Words such as "9 in all", if it has also happened outside the period or project."""
         return f"{self.in_all} in all" if self.in_all > self.times else ""
 
     @property
     def state(self) -> str:
-        """In a word, why it may need no more attention."""
+        """A word for why it may need no more attention, such as "guarded" or "fixed"; or none."""
         stopped = {"prevention": "prevented", "guard": "guarded"}.get(self.stopped_by, "")
         return stopped if self.status == "active" else self.status
 
@@ -146,6 +168,10 @@ class Stats(NamedTuple):
 
 
 def findings(stats: Stats, unanswered: int) -> Iterator[str]:
+    """Sentences on what the figures mean, the most pressing first.
+
+    `unanswered` is the number of active mistakes that have neither a rule nor a fix.
+    """
     if stats.regressions:
         latest = stats.regressions[0]
         yield (

@@ -1,4 +1,8 @@
-"""Who knows about a topic: those who recorded its mistakes, or proved or bettered their fixes."""
+"""Whom to ask about a topic, and what is known about each service.
+
+A person knows about an entry if they recorded its mistake, reported that its fix worked, or gave a
+better fix. A service's facts are arranged for someone in the middle of an incident.
+"""
 
 from __future__ import annotations
 
@@ -15,12 +19,16 @@ _CONTRIBUTIONS = ("captured", "worked", "bettered")
 
 
 class Known(NamedTuple):
+    """An entry that somebody knows about."""
+
     id: str
     title: str
     confidence: float
 
 
 class Person(NamedTuple):
+    """Somebody who knows about a topic, with the entries that show it."""
+
     name: str
     score: float  # the number of entries times their mean confidence
     confidence: float
@@ -29,11 +37,15 @@ class Person(NamedTuple):
 
 
 class Expertise(NamedTuple):
+    """Who knows about a topic, the best first."""
+
     people: list[Person]
     unattributed: list[Known]  # the entries that name nobody, as most imported ones do
 
 
 class Failure(NamedTuple):
+    """A mistake in a service, with what was tried on it in vain."""
+
     id: str
     title: str
     severity: str
@@ -44,12 +56,16 @@ class Failure(NamedTuple):
 
 
 class Fix(NamedTuple):
+    """A working fix for one of a service's mistakes."""
+
     id: str
     fix: str
     confidence: float
 
 
 class Service(NamedTuple):
+    """All that the entries say about one service."""
+
     name: str
     kind: str  # "service" is an application, and "system" is infrastructure
     occurrences: int
@@ -62,7 +78,10 @@ class Service(NamedTuple):
 
 
 def expertise_in(cases: Iterable[Case], topic: str) -> Expertise:
-    """Rank people by the entries that hold all of the topic's words, or else most of them."""
+    """The people behind the entries on a topic, the most knowing first.
+
+    The entries that hold the most of the topic's words count, provided that is over half of them.
+    """
     # A topic such as "go" or "make" has no terms, because those words say little in a task.
     split = terms if terms(topic) else lambda text: normalised(text).split()
     wanted = set(split(topic))
@@ -80,7 +99,10 @@ def expertise_in(cases: Iterable[Case], topic: str) -> Expertise:
 
 
 def service_map(cases: Iterable[Case], name: str = "") -> list[Service]:
-    """Every service, or the one with this name, or else those whose name holds it."""
+    """The services that entries name, each with its failures, fixes and people.
+
+    A `name` selects the service that has it, or else all whose names contain it.
+    """
     members = defaultdict(list)
     for case in cases:
         if case.entry.service.strip() and case.occurrences:

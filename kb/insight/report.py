@@ -1,4 +1,9 @@
-"""One HTML file that holds the figures and the entries, and asks the network for nothing."""
+"""The page of `kb report`: one HTML file of figures and entries, which needs no network.
+
+Stored Markdown becomes HTML that is safe to publish: no raw HTML, no images, and only web links.
+Much of that text was never meant as Markdown, and a command must read as it was typed. So line
+breaks, backslashes, entities, globs and `#` comments all stay.
+"""
 
 from __future__ import annotations
 
@@ -33,7 +38,11 @@ _MARKUP = r"[`*_~<>&\"]"
 def render_report(
     cases: Sequence[Case], view: View, title: str, *, merged: Mapping[str, str], public: bool
 ) -> str:
-    """`merged` has the id that now stands for each old one, so that old links still work."""
+    """The whole page, as HTML.
+
+    `merged` maps the id of each merged entry to the id that now stands for it, so that old links
+    work.
+    """
     environment = Environment(
         loader=FileSystemLoader(template_path("report")),
         autoescape=True,
@@ -67,17 +76,21 @@ def render_report(
 
 
 def as_blocks(text: str) -> str:
+    """Stored Markdown as safe HTML, with its paragraphs, lists and code."""
     return str(_BLOCKS.render(printable(text))).strip()
 
 
 def as_line(text: str) -> str:
-    """For a title or a rule, which may itself stand in a link."""
+    """A title or a rule as one line of safe HTML. It has no links, since it may stand in one."""
     line = one_line(text)
     return str(_LINE.renderInline(line)) if re.search(_MARKUP, line) else line
 
 
 def _row(case: Case) -> dict[str, Any]:
-    """What is under `html` is rendered Markdown. The page treats all else as text."""
+    """An entry as the page's script takes it.
+
+    The values under `html` are rendered Markdown. The script treats all others as text.
+    """
     entry = case.entry
     html = {
         "title": as_line(entry.name),
@@ -134,6 +147,7 @@ def _parser() -> MarkdownIt:
 
 
 def _tame(state: StateCore) -> None:
+    """Lower the headings, and turn images, globs and local links back into text."""
     for token, following in zip(state.tokens, [*state.tokens[1:], None], strict=False):
         if token.type.startswith("heading"):  # they rank below the page's own
             token.tag = "p" if token.markup == "#" else "h4"
@@ -145,6 +159,7 @@ def _tame(state: StateCore) -> None:
 
 
 def _keep_globs(tokens: list[Token]) -> None:
+    """Put back the asterisks and underscores that were taken for emphasis by mistake."""
     opened = []
     for at, token in enumerate(tokens):
         if token.type in ("em_open", "strong_open"):
@@ -156,7 +171,10 @@ def _keep_globs(tokens: list[Token]) -> None:
 
 
 def _is_emphasis(tokens: list[Token], start: int, end: int) -> bool:
-    """Not `src/*/a dst/*/b`, `a*b*c`, `**/*.py **/x`, `rm *draft*` or `__init__`."""
+    """Whether the marks at `start` and `end` were meant as emphasis.
+
+    They were not in `src/*/a dst/*/b`, `a*b*c`, `**/*.py **/x`, `rm *draft*` or `__init__`.
+    """
     before, mark = tokens[start - 1].content[-1:] if start else "", tokens[end].markup
     inside = "".join(each.content for each in tokens[start + 1 : end])
     is_glob = before == "/" or inside.startswith("/") or inside.endswith("/")

@@ -1,4 +1,4 @@
-"""Count where a team keeps going wrong."""
+"""Count the figures of `kb stats`: what repeats and where, and what kb did about it."""
 
 from __future__ import annotations
 
@@ -38,6 +38,11 @@ _HEALTHS = ("poor", "watch", "good")
 
 
 def statistics(everything: Sequence[Case], view: View) -> Stats:
+    """All the figures for the period and the projects of `view`.
+
+    `everything` is every case, not yet narrowed, since trends and shared patterns look beyond the
+    view.
+    """
     in_view = view.narrowed(everything)
     cases = [case for case in in_view if case.occurrences]
     # A trend and a project's health compare with what came before, so no period cuts them.
@@ -81,10 +86,12 @@ def statistics(everything: Sequence[Case], view: View) -> Stats:
 
 
 def category_of(case: Case) -> str:
+    """The entry's category in lower case, so that "Docker" and "docker" count as one."""
     return case.entry.category.strip().lower()
 
 
 def _shares(cases: Sequence[Case], name_of: Callable[[Case, Occurrence], str]) -> list[Share]:
+    """The counts under each name that `name_of` gives, the largest first and the unnamed last."""
     mistakes, occurrences = Counter[str](), Counter[str]()
     for case in cases:
         names = [name_of(case, occurrence) for occurrence in case.occurrences]
@@ -121,6 +128,7 @@ def _weeks(cases: Sequence[Case], today: str) -> list[Week]:
 
 
 def _shared_patterns(everything: Sequence[Case], view: View) -> list[Pattern]:
+    """The mistakes, and the kinds of error, that more than one project has met."""
     cases = view._replace(projects=frozenset()).narrowed(everything)
     by_pattern = defaultdict(list)
     for case in cases:
@@ -138,6 +146,7 @@ def _shared_patterns(everything: Sequence[Case], view: View) -> list[Pattern]:
 
 
 def _recurring(cases: Sequence[Case]) -> list[Recurring]:
+    """The active rules whose mistake happened again after agents were first shown them."""
     found = []
     for case in cases:
         if not case.shown or case.entry.status != "active":
@@ -179,7 +188,10 @@ def _graduation(cases: Sequence[Case], since: str) -> list[Graduation]:
 
 
 def _days_to_graduate(case: Case, end: str) -> int | None:
-    """From its capture. An imported date tells a lesson's age, not how fast it was learnt."""
+    """The days from a mistake's capture to `end`, or None if it was imported.
+
+    An imported date tells a lesson's age, and not how fast it was learnt.
+    """
     first = next(event for event in case.events if added_by(event) > 0)
     return max(days_between(first.time[:10], end), 0) if first.kind == "captured" and end else None
 
@@ -215,7 +227,10 @@ def _helped(cases: Sequence[Case]) -> list[Helped]:
 
 
 def _deed(event: Event) -> str:
-    """What kb did. A hook counts a sighting when it answers a failure with the known entry."""
+    """What kb did in an event: "warn", "pause", "block", "recalled", or else the event's kind.
+
+    A hook counts a sighting when it answers a failure with the known entry, so that is a recall.
+    """
     if event.kind == "fired":
         return str(event.details.get("action", "warn"))
     return "recalled" if event.kind == "seen" and event.details.get("auto") else event.kind
@@ -229,12 +244,16 @@ def _as_repeated(case: Case) -> Repeated:
 
 
 def _weeks_ago(day: str, today: str) -> int | None:
-    """0 for the last seven days. A clone whose clock is a day ahead still lands in them."""
+    """How many whole weeks ago a day was: 0 for the last seven days, and None for no day.
+
+    Tomorrow is 0 too, since another clone's clock may be a day ahead. Any later day is None.
+    """
     days = days_between(day, today) if day else None
     return None if days is None or days < -1 else max(days, 0) // 7
 
 
 def _project_health(cases: Sequence[Case], today: str) -> list[Project]:
+    """Each project's counts and health, the worst first."""
     members = defaultdict(list)
     for case in cases:
         for name in case.projects:
@@ -254,6 +273,7 @@ def _project(name: str, cases: Sequence[Case], today: str) -> Project:
 
 
 def _verdict(cases: Sequence[Case], recent: list[Occurrence]) -> tuple[str, str]:
+    """A project's health, which is "poor", "watch" or "good", and the reason in words."""
     if regressions := sum(occurrence.is_regression for occurrence in recent):
         return "poor", f"{plural(regressions, 'regression')} in {RECENT_DAYS} days"
     unanswered = [c.entry for c in cases if c.entry.status == "active" and not c.is_answered]
