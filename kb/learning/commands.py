@@ -1,4 +1,8 @@
-"""What a command line is for: which parts do the work, and whether its exit code can be trusted."""
+"""Pure rules about one tool call: what its command line is for, and what the call changed.
+
+In `cd app && pytest -q | tail`, the work is `pytest`, and the pipe may hide its failure. A call
+that changes something is described as a `FixStep`, which is short and holds no secrets.
+"""
 
 from __future__ import annotations
 
@@ -91,14 +95,21 @@ class FixStep(
 
 
 def work_of(line: str) -> list[shell.Command]:
-    """The commands that the line is run for, without wrappers, preparation or output filters."""
+    """The commands that the line is run for, without wrappers, preparation or output filters.
+
+    For `cd app && uv run pytest | tail`, that is `pytest`.
+    """
     heads = [command for command in _pipeline_heads(line) if command.words]
     work = [command for command in heads if command.program not in _PREPARATION]
     return [command for command in work if not _is_aside(command)] or work or heads
 
 
 def goal_of(line: str, cwd: str) -> list[str]:
-    """What must pass for a failure of this line to be fixed, however it is wrapped next time."""
+    """What must pass for a failure of this line to count as fixed: a text for each command.
+
+    Each text has the command's folder and words, and so stays the same however the command is
+    wrapped next time.
+    """
     for command in shell.split(line):
         if command.program == "cd" and len(command.words) == 2 and len(cwd) < _MAX_PATH:
             folder = os.path.normpath(command.words[1])
@@ -117,10 +128,12 @@ def may_hide_failure(line: str) -> bool:
 
 
 def programs_of(line: str) -> set[str]:
+    """The names of all the programs that the line runs."""
     return {command.program for command in shell.commands_run_by(line)}
 
 
 def only_reads(line: str) -> bool:
+    """Whether the line only looks at things, as `git log | head` does, and changes nothing."""
     if _changes_files(line):
         return False
     harmless = _READERS | {"cd", "echo", "printf", "sleep", "true"}
@@ -128,7 +141,7 @@ def only_reads(line: str) -> bool:
 
 
 def only_asks(line: str) -> bool:
-    """Whether exit code 1 is this line's answer, rather than a failure."""
+    """Whether exit code 1 is this line's way to answer "no", as it is for `grep`."""
     return all(_is_one_of(command, _QUESTIONS) for command in work_of(line))
 
 
@@ -138,16 +151,17 @@ def adds_to(line: str, earlier: str) -> bool:
 
 
 def words_of(line: str) -> set[str]:
+    """Every word of every command in the line, without quotes."""
     return {word for command in shell.split(line) for word in command.words}
 
 
 def telling(words: list[str]) -> list[str]:
-    """Without the options that only change how much is printed."""
+    """A command's words without options such as `-q`, which only change how much is printed."""
     return [word for word in words if word.partition("=")[0] not in _VERBOSITY]
 
 
 def portable(line: str, cwd: str) -> str:
-    """The line as any clone could run it, and without a final `2>&1 | tail`."""
+    """The line as any clone could run it: without this checkout's path or a final `| tail`."""
     line = re.sub(_FILTERS, "", line.strip()[:MAX_LINE], count=1)
     if cwd and (root := repository_root(cwd)) and root in line:
         line = line.replace(f"{root}/", "")
@@ -161,6 +175,7 @@ def silences(line: str, earlier: str = "") -> bool:
 
 
 def is_silencing_edit(written: str, replaced: str) -> bool:
+    """Whether an edit adds a mark that turns a check off, such as a skip on a test."""
     return _gains(_SILENCING_CODE, written, replaced)
 
 
@@ -186,7 +201,11 @@ def kb_commands(line: str) -> list[str]:
 
 
 def describe(step: Step, earlier: str = "") -> list[FixStep]:
-    """The call as steps of a fix; none if it changed nothing. `earlier` is what had failed."""
+    """A tool call as steps of a fix: one for a command, or one for each file that it changed.
+
+    A command that only reads gives none. `earlier` is the command that had failed, against which a
+    new `--no-verify` or the like is noticed.
+    """
     call = step.call
     if call.command:
         if only_reads(call.command):
@@ -201,20 +220,25 @@ def describe(step: Step, earlier: str = "") -> list[FixStep]:
 
 
 def ran(line: str, kind: str = RAN) -> FixStep:
+    """The step for running a command line, shortened and without secrets."""
     return FixStep(kind, command=_short(line, 200))
 
 
 def command_line(step: Step) -> str:
-    """The call's command as the inbox keeps it."""
+    """The call's command as the inbox keeps it: without secrets, and at most MAX_LINE long."""
     return printable(_redacted(step.call.command.strip()))[:MAX_LINE]
 
 
 def error_text(key_lines: Sequence[str], output: str) -> str:
+    """An error in a few lines: its key lines, or else the last line of the output."""
     return "\n".join(key_lines or output.strip().splitlines()[-1:])[:600]
 
 
 def follow(taken: Iterable[FixStep], fix: str, *, share: float) -> bool:
-    """Whether a step does what a stored fix says: the fix has this share of the step's words."""
+    """Whether any of the steps that were taken does what a stored fix says.
+
+    A step does if the text of the fix holds at least this `share` of the step's words.
+    """
     advised = _words(fix)
     for step in taken:
         if step.command:
@@ -232,10 +256,12 @@ def _changes_files(line: str) -> bool:
 
 
 def _gains(pattern: str, text: str, earlier: str) -> bool:
+    """Whether the pattern matches more often in the text than in the earlier one."""
     return len(re.findall(pattern, text)) > len(re.findall(pattern, earlier))
 
 
 def _pipeline_heads(line: str, depth: int = 0) -> list[shell.Command]:
+    """The line's commands without their wrappers, and without filters such as `| tail`."""
     heads = []
     is_filter = False
     for command in shell.split(line):
@@ -262,7 +288,7 @@ def _words_before_pipes(line: str) -> set[str]:
 
 
 def _is_aside(command: shell.Command) -> bool:
-    """A look at a file, or a change to one, beside the real work: `sed -i ... && pytest`."""
+    """Whether a command only looks at a file or changes one, as in `sed -i ... && pytest`."""
     without_redirection = shell.Command(command.words, [])
     return _is_one_of(command, _READERS) or bool(shell.files_changed_by(without_redirection))
 

@@ -60,7 +60,10 @@ _OF_A_KIND = "FROM session_notes WHERE session = ? AND kind = ?"
 
 
 class Database:
-    """An open connection. Use it as a context manager."""
+    """An open connection to the database. Use it as a context manager, which closes it.
+
+    With no `path` it is in memory, and is not `durable`.
+    """
 
     def __init__(self, env: Environment, path: str = ":memory:") -> None:
         self.env = env
@@ -100,7 +103,7 @@ class Database:
 
     @classmethod
     def open_to_read(cls, env: Environment) -> Database:
-        """A copy that refuses changes, for where a sandbox has closed the state folder."""
+        """A read-only copy in memory, for when a sandbox forbids writing to the state folder."""
         database = cls(env)
         if os.path.exists(database_path(env)):
             with open(database_path(env), "rb") as file:
@@ -111,7 +114,10 @@ class Database:
 
     @classmethod
     def open_or_forget(cls, env: Environment) -> Database:
-        """For hooks, which go on without a memory if the database is locked or read-only."""
+        """The user's database or, if that is locked or read-only, an empty one in memory.
+
+        This is for hooks, which must go on even if they can remember nothing.
+        """
         try:
             return cls.open(env)
         except (OSError, sqlite3.Error) as error:
@@ -127,6 +133,7 @@ class Database:
             _set_aside(self.env, error)
 
     def forget_old_sessions(self) -> None:
+        """Delete the notes and steps that are older than KEEP_SESSIONS_SECONDS."""
         with self.connection:
             for table in ("session_notes", "fix_steps"):
                 oldest = self.env.seconds() - KEEP_SESSIONS_SECONDS
@@ -230,6 +237,7 @@ class Notes:
 
 
 def database_path(env: Environment) -> str:
+    """The database's file, in the user's state folder."""
     return env.user_dir("STATE", "agents.sqlite")
 
 

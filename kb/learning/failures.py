@@ -1,4 +1,8 @@
-"""A failure in the inbox, and the patterns that failures form."""
+"""A failure that a hook saw, and pure rules for sorting failures.
+
+Failures of one error, in whatever session, share a `pattern`. A failure is routine if it belongs to
+writing code, as a red test does. Such failures seldom teach anything, so most lists leave them out.
+"""
 
 from __future__ import annotations
 
@@ -61,15 +65,17 @@ class Failure(NamedTuple):
 
     @property
     def is_a_routine_edit(self) -> bool:
-        """Whether an edit turned a test green, which says nothing about the next time it is red."""
+        """Whether a routine failure was fixed by an edit, which would not help the next time."""
         return self.routine and not all(step.command for step in self.fix_steps)
 
     @property
     def is_costly(self) -> bool:
+        """Whether the session met this error several times."""
         return self.attempts >= _SEVERAL_ATTEMPTS
 
     @property
     def summary(self) -> str:
+        """One line that names the error, or else the command and the end of its output."""
         if self.diagnosis.key_lines:
             return one_line(self.diagnosis.key_lines[0], 160)
         last_line = one_line(self.output.rstrip().rpartition("\n")[2], 100)
@@ -83,13 +89,16 @@ class Failure(NamedTuple):
 
     @property
     def rank(self) -> int:
+        """The place of its severity among all, for sorting. The most severe is 0."""
         return SEVERITIES.index(self.severity)
 
     @property
     def fix(self) -> str:
+        """The steps of its fix as one line, which is empty if none were seen."""
         return "; ".join(self.steps)
 
     def as_dict(self) -> dict[str, Any]:
+        """The failure as `kb inbox --json` prints it."""
         times = ("time", "last_time", "fixed_time")
         return {
             **{key: value for key, value in self._asdict().items() if key not in _NOT_SHOWN},
@@ -114,6 +123,7 @@ class Pattern(NamedTuple):
 
     @property
     def fixed(self) -> int:
+        """How many of the failures were fixed."""
         return sum(bool(failure.fixed_time) for failure in self.failures)
 
     def as_dict(self) -> dict[str, Any]:
@@ -149,14 +159,17 @@ def is_routine(tool: str, command: str, diagnosis: Diagnosis, output: str) -> bo
 
 
 def is_in_the_code(failure: Failure) -> bool:
-    """Whether it takes an edit to mend, so that no other command can be a workaround."""
+    """Whether only an edit can mend the failure, so that no other command is a workaround."""
     diagnosis = failure.diagnosis
     is_raised = diagnosis.locations or diagnosis.error_type not in ("", "Error")
     return failure.routine or bool(is_raised and diagnosis.category not in _SURROUNDINGS)
 
 
 def without_routine(failures: list[Failure]) -> list[Failure]:
-    """A routine failure stays only if a command's error has recurred in another session."""
+    """The failures that may teach something.
+
+    A routine one stays only if it is a command's, and another session has met the same error.
+    """
     sessions = Counter((failure.project, failure.pattern) for failure in failures)
     return [
         each
@@ -169,7 +182,7 @@ def without_routine(failures: list[Failure]) -> list[Failure]:
 
 
 def patterns_in(failures: Iterable[Failure]) -> list[Pattern]:
-    """The most frequent first, then the most recent."""
+    """The failures grouped by their error: the most frequent first, then the most recent."""
     groups: dict[str, list[Failure]] = {}
     for failure in sorted(failures, key=lambda failure: -failure.last_time):
         groups.setdefault(failure.pattern, []).append(failure)
@@ -189,6 +202,7 @@ def recent_in(project: Project, failures: Iterable[Failure], now: float) -> list
 
 
 def as_timestamp(seconds: float) -> str:
+    """Seconds since the epoch as an ISO time in UTC. Zero, which means never, gives no text."""
     return timestamp(datetime.fromtimestamp(seconds, UTC)) if seconds else ""
 
 

@@ -1,7 +1,11 @@
-"""Fix detection: what an agent does between a failure and the same work succeeding.
+"""Finds what fixed a failure: all that an agent did between it and the same work passing.
 
-It runs after every successful tool call, so with no failure open it is a few small queries. Every
-comparison is by time, which makes replaying a transcript over what live hooks saw harmless.
+If `pytest` fails, the agent runs `make db`, and `pytest` passes, then the fix is "Ran `make db`".
+For a few commands after a failure, kb also watches for a workaround: another command that does the
+same job.
+
+This runs after every successful tool call, so with no failure open it is a few small queries. Every
+comparison is by time, so replaying a transcript over what live hooks saw does no harm.
 """
 
 from __future__ import annotations
@@ -37,7 +41,11 @@ _WORKED_AROUND = -1  # as `left`: it counts as fixed, but the command itself may
 
 
 def outcome_of(step: Step) -> str:
-    """How the call really ended, which the exit code does not always say."""
+    """How the call really ended: PASSED, FAILED or UNKNOWN.
+
+    The exit code does not always say. `pytest | tail` exits 0 although its tests failed, and `grep`
+    exits 1 when it merely finds nothing.
+    """
     line = step.call.command
     if not line:
         return step.outcome
@@ -58,7 +66,10 @@ def outcome_of(step: Step) -> str:
 
 
 def goal_of(step: Step) -> set[str]:
-    """A failure is fixed by a later call whose goal includes all of its own."""
+    """Checksums of what a call tries to do: its commands, or else the files that it edits.
+
+    A failure is fixed by a later call that passes, and whose goal includes all of the failure's.
+    """
     call = step.call
     if call.command:
         return set(map(checksum, commands.goal_of(call.command, step.cwd)))
@@ -66,7 +77,10 @@ def goal_of(step: Step) -> set[str]:
 
 
 def note_pass(database: Database, step: Step, project_of: Callable[[], str]) -> list[str]:
-    """Take in a successful call. Returns the ids of the inbox failures that it fixes."""
+    """Take in a successful call, and return the ids of the inbox failures that it fixes.
+
+    `project_of` names the call's project. That is slow, so it is called only when needed.
+    """
     db, session = database.connection, encodable(step.session)
     if step.call.command:
         Workarounds(database).note_pass(step, project_of)
@@ -109,13 +123,17 @@ def steps_since_error(database: Database, failure_id: str, until: float) -> list
 
 
 def oldest_open_failure(database: Database, session: str) -> float | None:
+    """When the session's longest-waiting open failure was last seen, or None."""
     query = "SELECT min(last_time) FROM records WHERE status = 'open' AND session = ?"
     oldest: float | None = database.connection.execute(query, (encodable(session),)).fetchone()[0]
     return oldest
 
 
 def _is_worked_around(database: Database, failure_id: str, watch: Watch, step: Step) -> bool:
-    """See whether a call is the workaround for a failure. An edit ends the search."""
+    """Whether the call is a workaround for the failure, which is then closed.
+
+    Any other command uses up one of the tries that are `left`, and an edit ends the search.
+    """
     if watch["left"] == _WORKED_AROUND:
         return False
     done = steps_since_error(database, failure_id, step.time)
@@ -152,7 +170,10 @@ def _pair(watch: Watch, step: Step, *, after_a_change: bool) -> tuple[str, str]:
 
 
 def _mark_fixed(database: Database, failure_id: str, step: Step) -> bool:
-    """Returns False if the check was only silenced."""
+    """Close a failure whose work has now passed, with the steps that led there.
+
+    Returns False, and leaves it open, if one of those steps only silenced the check.
+    """
     session, command, goals, routine = database.connection.execute(
         "SELECT session, command, goal, routine FROM records WHERE id = ?", (failure_id,)
     ).fetchone()
@@ -173,7 +194,10 @@ def _mark_fixed(database: Database, failure_id: str, step: Step) -> bool:
 
 
 def _repair_among(done: list[FixStep], failed: str, routine: bool) -> str:
-    """The one command that must have done it: a formatter, or else the only step."""
+    """The command that must have mended the failure, or "" if that is not certain.
+
+    It is the only formatter among the steps, or else the only step.
+    """
     lines: list[str] = [each.command for each in done]
     if not lines or not all(lines):
         return ""
@@ -192,6 +216,7 @@ def _close(database: Database, id_: str, step: Step, done: list[FixStep], watch:
 
 
 def _learn(database: Database, id_: str, kind: str, pair: tuple[str, str], step: Step) -> None:
+    """Record that `pair`, a command that failed and one that worked, was seen in this session."""
     session, project, pattern, diagnosis, output, failed_steps = database.connection.execute(
         """SELECT session, project, pattern, diagnosis, output, failed_steps
         FROM records WHERE id = ?""",

@@ -1,4 +1,8 @@
-"""The inbox: failures that hooks saw, kept on this machine until someone captures them."""
+"""The inbox: failures that hooks saw, kept on this machine until someone captures them.
+
+A failure starts as `open`, and is `fixed` when its work passes. A person or an agent then makes it
+`captured`, as an entry, or `dismissed`. The inbox has a fixed size, so old failures drop out.
+"""
 
 from __future__ import annotations
 
@@ -36,6 +40,8 @@ _MARKS = ", ".join(f":{key}" for key in Failure._fields)
 
 
 class Inbox:
+    """The failures in a database, and the workarounds that were learnt from them."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._db = database.connection
@@ -43,9 +49,9 @@ class Inbox:
         self.workarounds = Workarounds(database)
 
     def add_failure(self, step: Step, project: str, *, live: bool = True) -> Failure:
-        """Record a failure, once per error and session.
+        """Record a failed call, and return its failure. A session has one for each error.
 
-        One that is read from a transcript (not `live`) may have been recorded already.
+        A call that is read from a transcript, and so is not `live`, may have been recorded already.
         """
         self.diagnose_again(step.session)
         output = printable(safe_excerpt(encodable(step.output)))
@@ -81,7 +87,10 @@ class Inbox:
         return failure
 
     def _again(self, failure: Failure, step: Step, goal: str) -> Failure:
-        """The error has come back, so what was done since it was last seen did not help."""
+        """The failure, reopened because its error has come back.
+
+        What was done since the error was last seen did not help, and joins its failed steps.
+        """
         tried = fixes.steps_since_error(self._database, failure.id, step.time)
         if failure.fixed_time:  # it did help, until a new mistake
             tried = []
@@ -99,6 +108,7 @@ class Inbox:
         )
 
     def _watch(self, failure: Failure, command: str) -> str:
+        """What `fixes` needs in order to spot a workaround in the next few commands, as JSON."""
         query = "SELECT watch FROM records WHERE id = ? AND watch != '' AND NOT fixed_time"
         row = self._db.execute(query, (failure.id,)).fetchone()
         watch: fixes.Watch = {
@@ -120,7 +130,10 @@ class Inbox:
             )
 
     def diagnose_again(self, session: str = "") -> None:
-        """Give failures and workarounds that another version of kb diagnosed today's patterns."""
+        """Diagnose afresh what another version of kb recorded, so that equal errors match.
+
+        Only so many are done in one call, and those of `session` come first.
+        """
         for workaround in self.workarounds.not_of_version(VERSION)[:_DIAGNOSED_AT_ONCE]:
             self.workarounds.refile(workaround, self._pattern_of_sighting)
         outdated = self._db.execute(
@@ -140,7 +153,10 @@ class Inbox:
             self._db.executemany(update, rows)
 
     def _pattern_of_sighting(self, sighting: Sighting) -> str:
-        """From the whole output, or else from the key lines if the failure has left the inbox."""
+        """Today's pattern for the error of a workaround's sighting.
+
+        It comes from the whole output, or from the key lines if the failure has left the inbox.
+        """
         query = "SELECT output, command, tool FROM records WHERE id = ?"
         row = self._db.execute(query, (sighting["failure"],)).fetchone()
         output, command, tool = row or (sighting["error"], sighting["failed"], "Bash")
@@ -176,7 +192,7 @@ class Inbox:
             )
 
     def rotate(self) -> None:
-        """Keep within the limits. First go routine failures, then resolved ones, then old ones."""
+        """Delete the failures beyond the limits: routine ones first, then resolved, then old."""
         with self._db:
             for partition, limit in (("PARTITION BY project", MAX_PER_PROJECT), ("", MAX_FAILURES)):
                 self._db.execute(
@@ -188,13 +204,14 @@ class Inbox:
                 )
 
     def failures(self) -> list[Failure]:
-        """Newest first."""
+        """All the failures, the most recently seen first."""
         return read_failures(self._database, "ORDER BY last_time DESC")
 
     def ids(self) -> set[str]:
         return {failure_id for (failure_id,) in self._db.execute("SELECT id FROM records")}
 
     def get(self, prefix: str) -> Failure:
+        """The failure whose id starts with `prefix`. Raises KbError unless there is just one."""
         found = read_failures(
             self._database, "WHERE substr(id, 1, length(?1)) = ?1", encodable(prefix)
         )
@@ -216,7 +233,7 @@ class Inbox:
         )
 
     def earlier_fix(self, failure: Failure) -> Failure | None:
-        """The last time that the same error was fixed by steps that would help again."""
+        """The latest other failure of this error whose fix would help again, or None."""
         where = "WHERE pattern = ? AND id != ? AND fix_steps != '[]' AND status != 'dismissed'"
         found = read_failures(
             self._database, f"{where} ORDER BY fixed_time DESC", failure.pattern, failure.id
@@ -228,6 +245,7 @@ class Inbox:
         return None
 
     def update(self, failure: Failure, **columns: str) -> None:
+        """Set some of a failure's columns, as in `update(failure, known="an-id")`."""
         settings = ", ".join(f"{name} = ?" for name in columns)
         with self._db:
             self._db.execute(
@@ -235,23 +253,31 @@ class Inbox:
             )
 
     def close(self, failure: Failure, entry: str = "") -> None:
-        """Mark it as captured in an entry, or else as dismissed, and its workaround with it."""
+        """Mark a failure and its workaround as captured in `entry`, or else as dismissed."""
         status = {"status": "captured", "entry": entry} if entry else {"status": "dismissed"}
         self.update(failure, **status)
         if workaround := self.workarounds.for_pattern(failure.project, failure.pattern):
             self.workarounds.settle(workaround, entry or workaround.entry or DISMISSED)
 
     def answered(self) -> dict[str, str]:
-        """What worksheets have covered, each with the state that it was in."""
+        """What earlier worksheets have asked about: each transcript, item or entry.
+
+        Each has a mark of the state that it was in, so that it is asked about again only if it
+        changes.
+        """
         return dict(self._db.execute("SELECT key, mark FROM answered"))
 
     def note_answered(self, covered: Mapping[str, str]) -> None:
+        """Remember what a worksheet asked about, in the form that `answered` returns."""
         rows = [(encodable(key), encodable(mark)) for key, mark in covered.items()]
         with self._db:
             self._db.executemany("REPLACE INTO answered VALUES (?, ?)", rows)
 
     def prune(self, *, old: bool = False, days: int = OLD_DAYS) -> int:
-        """Drop what was dismissed or captured, and with `old` all that is older than `days`."""
+        """Delete the dismissed and captured failures, and return how many were deleted.
+
+        With `old`, all that were last seen over `days` ago go too.
+        """
         oldest = self._database.env.seconds() - days * DAY if old else float("-inf")
         with self._db:
             return self._db.execute(
@@ -260,6 +286,7 @@ class Inbox:
             ).rowcount
 
     def reset(self) -> int:
+        """Delete every failure and workaround, and return how many failures there were."""
         with self._db:
             self._db.execute("DELETE FROM fix_steps")
             self._db.execute("DELETE FROM calls")
@@ -271,7 +298,10 @@ class Inbox:
 
 @contextmanager
 def opened(env: Environment, *, in_memory: bool = False) -> Iterator[Inbox]:
-    """The user's inbox, for commands: unlike a hook, they report a failure to open it."""
+    """Open the user's inbox for a command. Unlike a hook, it raises KbError if that fails.
+
+    With `in_memory` it is an empty inbox that is not kept.
+    """
     path, hint = database_path(env), "Try again; if it lasts, check the free space."
     start = Database if in_memory else Database.open
     if not in_memory and not can_write(os.path.dirname(path)):
@@ -284,6 +314,7 @@ def opened(env: Environment, *, in_memory: bool = False) -> Iterator[Inbox]:
 
 
 def _pattern(diagnosis: Diagnosis, command: str, tool: str) -> str:
+    """The key that all failures of one error share, after the version of the diagnosis."""
     work = commands.work_of(command)
     pattern = pattern_of(diagnosis)
     if not pattern:

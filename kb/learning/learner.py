@@ -1,4 +1,8 @@
-"""The steps of `kb learn` and `kb refine`, for the command line and for MCP."""
+"""The steps of `kb learn` and `kb refine`, for the command line and for MCP.
+
+kb makes a worksheet, a model answers it, kb checks the answers, and those that pass are committed.
+Workarounds need no model, and with `learn: auto` a sync commits them without asking anybody.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +29,7 @@ _ROUNDS = 3  # of an automatic sync: each push may bring in another clone's sigh
 
 
 class Checked(NamedTuple):
-    """Proposals that wait for a yes."""
+    """The proposals that passed kb's checks and are not yet committed, and the answers refused."""
 
     proposals: list[Proposal]
     rejected: list[dict[str, str]]
@@ -33,6 +37,8 @@ class Checked(NamedTuple):
 
 
 class Result(NamedTuple):
+    """What a commit of proposals did."""
+
     learnt: Learnt
     left: int  # sessions or entries that wait for another worksheet
     synced: list[Synced]  # in review mode
@@ -42,11 +48,17 @@ class Result(NamedTuple):
 
 
 class Learner:
+    """One run of `kb learn` or `kb refine`. Its `kind` is "learn" or "refine"."""
+
     def __init__(self, workspace: Workspace, kind: str, notify: Notify) -> None:
         self._workspace, self._kind, self._notify = workspace, kind, notify
         self._env = workspace.env
 
     def worksheet(self, named: Sequence[str]) -> Worksheet:
+        """Make a worksheet, and keep it for checking the answers.
+
+        It is about the transcripts or entries that are `named`, or else the next batch.
+        """
         with opened(self._env) as inbox:
             if self._kind == "learn":
                 sheet = lessons.worksheet(self._workspace, inbox, named, self._notify)
@@ -57,7 +69,10 @@ class Learner:
         return sheet
 
     def check(self, given: str | Mapping[str, Any], sheet: Worksheet | None = None) -> Checked:
-        """One bad answer does not lose the others."""
+        """Turn a model's reply into proposals. A bad answer is refused, and the rest stand.
+
+        With no `sheet`, the reply is checked against the kept worksheet that it names.
+        """
         reply = worksheet.parse(given) if isinstance(given, str) else given
         kind = lessons if self._kind == "learn" else refining
         listed = worksheet.listed(reply, kind.ANSWERS)
@@ -93,7 +108,10 @@ class Learner:
             ) from None
 
     def workarounds(self, transcripts: Sequence[str]) -> Checked:
-        """This project's confirmed workarounds, after reading any transcripts that are named."""
+        """Proposals for this project's workarounds that two sessions agree on.
+
+        Any `transcripts` that are named are read first.
+        """
         with opened(self._env) as inbox:
             if transcripts:
                 paths = scan.find_transcripts(transcripts, self._env)
@@ -115,7 +133,7 @@ class Learner:
             return Checked([proposals.proposal(w, inbox) for w in waiting if w.is_confirmed], [])
 
     def commit(self, checked: Checked, *, dry_run: bool = False) -> Result:
-        """Commit once. In review mode, also propose the commit to the team."""
+        """Save the proposals in one commit. In review mode, also propose it to the team."""
         learnt = accept(self._workspace, checked.proposals, action=self._kind, dry_run=dry_run)
         learnt.rejected[:0] = checked.rejected
         sheet = checked.sheet
@@ -131,7 +149,11 @@ class Learner:
 
 
 def sync_and_learn(workspace: Workspace, notify: Notify, *, review: bool = False) -> list[Synced]:
-    """`kb sync`. With `learn: auto` it pulls first, so as to know what others have learnt."""
+    """Do `kb sync`, and return what it did to each store.
+
+    With `learn: auto` it then commits this machine's workarounds and syncs again. It pulls first so
+    as to know what others have learnt.
+    """
     results = sync(workspace, review=review)
     for _ in range(_ROUNDS):
         try:
@@ -150,7 +172,10 @@ def sync_and_learn(workspace: Workspace, notify: Notify, *, review: bool = False
 
 
 def _learn_unasked(workspace: Workspace, notify: Notify) -> bool:
-    """Whether there is a new commit. An unconfirmed workaround only leaves a mark for others."""
+    """Commit this project's workarounds in harmless words. Returns whether it committed.
+
+    A workaround that only one session has seen leaves just a mark, for another clone to confirm.
+    """
     env = workspace.env
     with opened(env) as inbox:
         waiting = proposals.waiting(inbox, workspace.project)
@@ -176,6 +201,7 @@ def _learn_unasked(workspace: Workspace, notify: Notify) -> bool:
 
 
 def _close_failures(learnt: Learnt, inbox: Inbox, sheet: Worksheet | None = None) -> None:
+    """Mark the inbox failures behind each accepted proposal as captured in its entry."""
     for accepted in learnt.accepted if not sheet or sheet.kind == "learn" else ():
         proposal = accepted.proposal
         for id_ in lessons.failures_behind(proposal, sheet) if sheet else proposal.evidence:
@@ -185,6 +211,7 @@ def _close_failures(learnt: Learnt, inbox: Inbox, sheet: Worksheet | None = None
 
 
 def _name(number: int, answer: object) -> str:
+    """How a message refers to an answer: by its number, and its title if it has one."""
     given = answer if isinstance(answer, dict) else {}
     name = given.get("title") or given.get("id") or given.get("rule")
     return f"{number} ({one_line(name, 60)})" if isinstance(name, str) else str(number)

@@ -1,4 +1,9 @@
-"""What in past sessions may hold a lesson: the user's turns, refusals and real failures."""
+"""The worksheet of `kb learn`, and what its answers propose.
+
+The worksheet lists what in past sessions may hold a lesson: the user's turns, the calls that the
+user refused, and failures that were not routine. Every answer must cite some of those items. It
+proposes a new entry, or says that a known mistake was made again.
+"""
 
 from __future__ import annotations
 
@@ -59,7 +64,7 @@ _ROOM_FOR_PATHS = 2500
 
 
 class Item(NamedTuple):
-    """One piece of evidence. Secrets have been removed."""
+    """One piece of evidence on the worksheet. Secrets have been removed."""
 
     id: str
     text: str
@@ -72,6 +77,7 @@ class Item(NamedTuple):
 
     @property
     def line(self) -> str:
+        """The item as the worksheet shows it, after the id by which an answer cites it."""
         count = f" (in {plural(len(self.sessions), 'session')})" * (len(self.sessions) > 1)
         return f"[{self.id}]{count} {self.text}"
 
@@ -79,7 +85,10 @@ class Item(NamedTuple):
 def worksheet(
     workspace: Workspace, inbox: Inbox, named: Sequence[str], notify: Notify
 ) -> Worksheet:
-    """For the transcripts that are named, or else a batch of this project's new ones."""
+    """The worksheet for the transcripts that are named, or for this project's next batch.
+
+    A batch has the transcripts that are new or have grown, and the inbox's failures.
+    """
     env, answered = workspace.env, inbox.answered()
     paths = scan.find_transcripts(named, env) if named else _unanswered(workspace, answered)
     marks = {path: _mark_of(path) for path in paths}  # first, since a live session's file grows
@@ -122,7 +131,11 @@ def worksheet(
 def proposal(
     raw: object, sheet: Worksheet, workspace: Workspace, paths: list[str]
 ) -> list[Proposal]:
-    """Raises KbError if the answer cannot be taken."""
+    """What one answer proposes. Raises KbError if the answer cannot be taken.
+
+    `raw` is the answer as the model gave it, and `paths` are the project's files. A guard or a part
+    of the scope that would make noise is left out, with a note.
+    """
     answer = typed(raw, KEYS)
     cited = [id_.strip("[]") for id_ in answer.get("evidence", ())]
     items = [Item(*sheet.items[id_]) for id_ in cited if id_ in sheet.items]
@@ -147,11 +160,12 @@ def proposal(
 
 
 def failures_behind(accepted: Proposal, sheet: Worksheet) -> list[str]:
+    """The ids of the inbox failures that a proposal cites as its evidence."""
     return [id_ for cited in accepted.evidence for id_ in Item(*sheet.items[cited]).failures]
 
 
 def _said_in(sessions: Iterable[Session]) -> list[Item]:
-    """Oldest first. What was said in the same words before is only counted."""
+    """An item for each thing that the user said, oldest first. A repeat is only counted."""
     items: dict[str, Item] = {}
     for session in sorted(sessions, key=lambda session: session.time):
         for words, text in _turns(session):
@@ -162,7 +176,7 @@ def _said_in(sessions: Iterable[Session]) -> list[Item]:
 
 
 def _failed_in(failures: Iterable[Failure], sessions: Sequence[Session]) -> list[Item]:
-    """The most frequent first."""
+    """An item for each error of a command that was not routine, the most frequent first."""
     real = without_routine([each for each in failures if each.command])
     by_project: dict[str, list[Failure]] = {}
     for failure in real:
@@ -182,7 +196,7 @@ def _commands_in(sessions: Iterable[Session]) -> list[list[Any]]:
 
 
 def _turns(session: Session) -> Iterator[tuple[str, str]]:
-    """The user's words, and those with what came before them."""
+    """Each turn of the user's: its words alone, and its text with what the agent did before it."""
     before = ""
     for event in session.events:
         if isinstance(event, Remark) and not event.by_user:
@@ -233,7 +247,7 @@ def _failure_item(pattern: Pattern, sessions: Sequence[Session]) -> Item:
 
 
 def _what_followed(failure: Failure, sessions: Sequence[Session]) -> list[str]:
-    """kb saw no fix, but a reader may see one in the next commands that passed."""
+    """The next commands that passed after a failure, in which a reader may see its fix."""
     own = (event for each in sessions if each.name == failure.session for event in each.events)
     later = (
         e for e in own if isinstance(e, Step) and e.time > failure.last_time and e.call.command
@@ -252,13 +266,16 @@ def _short(text: str, limit: int) -> str:
 
 
 def _end_of(reply: str) -> str:
-    """A reply's question or conclusion comes last."""
+    """The end of an agent's reply, where its question or its conclusion is."""
     text = one_line(redact(reply[-_LOOKED_AT:]))
     return text if len(text) <= 160 else "…" + text[-160:]
 
 
 def _advice(answer: dict[str, Any], items: list[Item]) -> dict[str, Any]:
-    """The error and the dead ends are kb's own record, not the model's word."""
+    """The fields of the entry that an answer proposes.
+
+    Its error and its dead ends come from kb's own record, and never from the model.
+    """
     failure = next((item for item in items if item.failures), items[0])
     fields: dict[str, Any] = {key: answer.get(key, "") for key in ("title", "rule", "cause", "fix")}
     if has_weak_rule(Entry(rule=fields["rule"], error=failure.error)):
@@ -272,7 +289,10 @@ def _advice(answer: dict[str, Any], items: list[Item]) -> dict[str, Any]:
 
 
 def _guard(words: str, items: list[Item], sheet: Worksheet) -> tuple[list[dict[str, str]], str]:
-    """Whatever the severity, it only warns."""
+    """A list with the guard for these words, empty if it would be a bad one, and a note on it.
+
+    The guard only warns, whatever the entry's severity.
+    """
     failed = [item.command for item in items if item.command]
     fault = guard_fault(words, sheet.commands)
     if not fault and len(failed) == len(items) and not fired_on(words, failed):
@@ -302,6 +322,7 @@ def _within_a_batch(items: list[Item]) -> Iterator[Item]:
 
 
 def _mark_of(path: str) -> str:
+    """A transcript's size, by which kb tells that it has grown since it was last asked about."""
     try:
         return str(os.path.getsize(path))
     except OSError as error:
@@ -309,5 +330,5 @@ def _mark_of(path: str) -> str:
 
 
 def _state_of(item: Item) -> str:
-    """An item is asked about again only when another session has shown it."""
+    """The sessions that have shown an item. It is asked about again only if they change."""
     return ",".join(sorted(item.sessions))[:2000]

@@ -32,12 +32,15 @@ _CODEX_FEATURES = (
 
 
 class _Call(NamedTuple):
+    """How to run one client's program, and how to find the reply in what it prints."""
+
     arguments: list[str]
     reply_in: Callable[[str], str]  # given standard output
     variables: Mapping[str, str] = {}
 
 
 def program_of(client: str, env: Environment) -> str:
+    """The path of a client's program. Raises KbError if kb cannot ask it or find it."""
     if client not in CLIENTS:
         raise UsageError(f"kb cannot ask {client!r}.", f"Use one of {', '.join(CLIENTS)}.")
     name = CLIENTS[client][0]
@@ -49,7 +52,10 @@ def program_of(client: str, env: Environment) -> str:
 
 
 def ask(client: str, sheet: Worksheet, env: Environment) -> str:
-    """The model's reply, which has not been checked in any way."""
+    """Send a worksheet to a client, and return its model's reply, which is not checked in any way.
+
+    Raises KbError if the client fails, or takes longer than KB_MODEL_TIMEOUT seconds.
+    """
     program, seconds = program_of(client, env), _seconds(env)
     if len(sheet.text) > MAX_CHARACTERS:
         raise KbError(
@@ -129,7 +135,7 @@ def _gemini_cli(folder: Path, schema: str, env: Environment) -> _Call:
 
 
 def _stop(process: subprocess.Popen[str]) -> None:
-    """With its children, since each of these programs is a launcher for another."""
+    """Kill the process with its children, since each of these programs only launches another."""
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()
 

@@ -1,4 +1,7 @@
-"""Whether the fix in an inbox record still stands, now that it has become an entry."""
+"""From a failure in the inbox to an entry, and whether the failure's fix still stands afterwards.
+
+The inbox keeps commands and output as they were. Personal data is removed here, on the way out.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +28,11 @@ _MOST_DEAD_ENDS = 5
 
 
 def vetted(failure: Failure, workspace: Workspace) -> Failure:
-    """The record without its steps, if they became or followed advice that no longer stands."""
+    """The failure, without the steps of its fix if those should no longer be recommended.
+
+    That is so if the entry that it became, or whose advice it followed, has since been withdrawn or
+    has dropped that fix.
+    """
     for id_ in filter(None, (failure.entry, failure.known) if failure.steps else ()):
         with suppress(KbError):  # the entry may be in another project's store
             entry, fix = show(workspace, id_), _fix_of(failure)
@@ -38,7 +45,11 @@ def vetted(failure: Failure, workspace: Workspace) -> Failure:
 def promote(
     workspace: Workspace, failure_id: str, title: str | None = None, **fields: Any
 ) -> Captured:
-    """Capture a failure, and its recurrences, as an entry. The fields that are given win."""
+    """Capture a failure as an entry, and close it and the project's other failures of that error.
+
+    The failure supplies the error, the fix and more. A title or `fields` that are given overrule
+    it.
+    """
     with opened(workspace.env) as inbox:
         failure = inbox.get(failure_id)
         others = [
@@ -60,13 +71,20 @@ def promote(
 
 
 def advice_of(workaround: Workaround) -> dict[str, Any]:
-    """What a workaround adds to its error. It may well be wrong in another project."""
+    """The fields that a workaround gives an entry: its rule, and its guard once confirmed.
+
+    The entry is kept to its project, since the workaround may well be wrong in another.
+    """
     guards = [workaround.guard] if workaround.guard and workaround.is_confirmed else []
     return {"rule": workaround.rule, "guards": guards, "project_only": bool(workaround.project)}
 
 
 def impersonal(workaround: Workaround) -> Workaround:
-    """A copy without personal data. It is masked before a rule cuts an address in half."""
+    """A copy of the workaround without personal data.
+
+    Mask first and make the rule afterwards: a rule may cut an address in half, which hides it from
+    the masking.
+    """
     masked = copy(workaround)
     masked.sightings = [
         {
@@ -89,7 +107,7 @@ def _fix_of(failure: Failure) -> str:
 
 
 def _fields_of(failure: Failure, recurrences: Iterable[Failure]) -> dict[str, Any]:
-    """An entry's fields. If this failure was not fixed, another session may have found a way."""
+    """An entry's fields for a failure. If it was not fixed, a recurrence may supply the fix."""
     alike = (failure, *recurrences)
     solved = next((each for each in alike if each.steps), failure)
     dead_ends = distinct(end for each in alike for end in each.dead_ends if end not in solved.steps)

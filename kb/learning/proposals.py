@@ -1,8 +1,9 @@
-"""What kb may commit of a command and its error when nobody has read them.
+"""Workarounds as proposals for entries. No model has a part in these.
 
-Redaction removes what looks like a secret. This is the opposite: a word stays only if it is known
-to be harmless, and any other becomes `…`. So `vercel deploy -t abc123 --yes` is committed as
-`vercel deploy -t … --yes`, whatever `abc123` may be.
+A proposal that someone will read has its commands whole. One that kb commits unread has only words
+that are known to be harmless, and any other becomes `…`. That is the opposite of redaction, which
+removes what looks like a secret. So `vercel deploy -t abc123 --yes` is committed as `vercel deploy
+-t … --yes`, whatever `abc123` may be.
 """
 
 from __future__ import annotations
@@ -65,9 +66,10 @@ _PIECE_OF_AN_ERROR = (
 
 
 class Allowed:
-    """The harmless words of one workaround. Give it all the commands, and then ask for each text.
+    """Cuts the commands and the error of one workaround down to their harmless words.
 
-    `paths` are the project's tracked files, and `names` those of its scripts and packages.
+    `lines` are all its commands, since a value that is hidden in one must be hidden in the error
+    too. `paths` are the project's tracked files, and `names` those of its scripts and packages.
     """
 
     def __init__(self, lines: Iterable[str], paths: Iterable[str], names: Collection[str]) -> None:
@@ -197,13 +199,13 @@ class Allowed:
 
 
 def waiting(inbox: Inbox, project: str) -> list[Workaround]:
-    """Those that no entry speaks for yet."""
+    """The project's workarounds that have neither become an entry nor been dismissed."""
     inbox.diagnose_again()
     return [workaround for workaround in inbox.workarounds.of(project) if not workaround.entry]
 
 
 def proposal(workaround: Workaround, inbox: Inbox) -> Proposal:
-    """For someone to read, and so with its commands whole."""
+    """The proposal for a workaround that someone will read, and so with its commands whole."""
     workaround, failures = impersonal(workaround), _failures_of(workaround, inbox)
     example = workaround.example
     error = example["error"]
@@ -217,9 +219,9 @@ def proposal(workaround: Workaround, inbox: Inbox) -> Proposal:
 def unread_proposal(
     workaround: Workaround, inbox: Inbox, paths: list[str], names: set[str]
 ) -> Proposal | None:
-    """The proposal in harmless words alone, for nobody to read. None if it then teaches nothing.
+    """The proposal for a workaround that nobody will read, in harmless words alone.
 
-    `paths` and `names` are the project's, as `Allowed` takes them.
+    Returns None if it then teaches nothing. `paths` and `names` are as `Allowed` takes them.
     """
     example = workaround.example
     tried = distinct(line for one in workaround.sightings for line in one.get("dead_commands", ()))
@@ -274,7 +276,7 @@ def _is_program(name: str) -> bool:
 
 
 def _collapsed(text: str) -> str:
-    """Even the number of words in a passphrase is left out."""
+    """The text with each run of `…` made one, which hides even a passphrase's length."""
     return re.sub(rf"{HIDDEN}(?: {HIDDEN}(?!/))+", HIDDEN, text)
 
 
@@ -301,7 +303,7 @@ def _failures_of(workaround: Workaround, inbox: Inbox) -> list[Failure]:
 
 
 def _proposal(workaround: Workaround, key: str, error: str, failures: list[Failure]) -> Proposal:
-    """`key` names the mistake, so that every clone gives its entry one id."""
+    """The proposal itself. Its id comes from `key`, so that every clone derives the same one."""
     example, agreeing = workaround.example, workaround.sightings[: workaround.agreeing]
     is_repair = workaround.kind == REPAIR
     culprit = pairs.culprit(example["worked" if is_repair else "failed"], example["error"])

@@ -1,4 +1,8 @@
-"""The worksheet of `kb refine`, and what its answers propose."""
+"""The worksheet of `kb refine`, and what its answers propose.
+
+The worksheet shows entries whole, with the project's files. An answer may give an entry a rule and
+a scope, drop a draft, or say that an entry duplicates or contradicts another.
+"""
 
 from __future__ import annotations
 
@@ -39,7 +43,7 @@ _MOST_AT_ONCE = 40  # more would make the answers longer than a model will write
 
 
 def worksheet(workspace: Workspace, inbox: Inbox, named: Sequence[str]) -> Worksheet:
-    """For the entries that are named, or else a batch of this project's that need it."""
+    """The worksheet for the entries that are named, or for this project's next batch."""
     with workspace.one_look():
         wanted = [_own(workspace, name) for name in named] or _unanswered(
             workspace, inbox.answered()
@@ -69,7 +73,11 @@ def worksheet(workspace: Workspace, inbox: Inbox, named: Sequence[str]) -> Works
 def proposal(
     raw: object, sheet: Worksheet, workspace: Workspace, paths: list[str]
 ) -> list[Proposal]:
-    """Raises KbError if the answer cannot be taken."""
+    """What one answer proposes. Raises KbError if the answer cannot be taken.
+
+    `raw` is the answer as the model gave it, and `paths` are the project's files. A part of the
+    answer that fails its check is left out, with a note.
+    """
     answer = typed(raw, KEYS)
     if (id_ := answer.get("id", "")) not in sheet.items:
         raise InvalidData("It names no entry of the worksheet.")
@@ -143,7 +151,11 @@ def _own(workspace: Workspace, name: str) -> Entry:
 
 
 def _unanswered(workspace: Workspace, answered: dict[str, str]) -> list[Entry]:
-    """Those that a model has passed over would fill every batch. Drafts return, but come last."""
+    """The entries that still need refining, with new drafts first.
+
+    An entry that a model has passed over is left out until it changes, or it would fill every
+    batch. A draft that was passed over returns, but comes last.
+    """
     entries = unrefined(workspace)
     passed = {entry.id for entry in entries if answered.get(entry.id) == _state_of(entry)}
     wanted = (entry for entry in entries if entry.draft or entry.id not in passed)
@@ -156,7 +168,10 @@ def _covered(glob: str, paths: list[str]) -> str:
 
 
 def _describe(entry: Entry, workspace: Workspace, paths: list[str]) -> str:
-    """All that the entry says, since the advice may be anywhere in it. Only its error is cut."""
+    """An entry as the worksheet shows it.
+
+    Only its error is cut, since the advice may be anywhere in the rest.
+    """
     texts = {key: getattr(entry, key) for key in _TOLD}
     texts = {key: text for text, key in {t: k for k, t in texts.items()}.items()}  # each text once
     texts |= {

@@ -1,4 +1,8 @@
-"""`kb scan`: what past agent sessions can teach, read from their transcripts."""
+"""`kb scan`: what past agent sessions can teach, read from their transcripts.
+
+Each transcript is replayed call by call through an inbox in memory, and so gives the failures,
+fixes and workarounds that hooks would have seen.
+"""
 
 from __future__ import annotations
 
@@ -24,6 +28,8 @@ from kb.redact import redact
 
 
 class Findings(NamedTuple):
+    """How much a scan read, and the errors and workarounds that are worth a look."""
+
     transcripts: int
     calls: int
     failures: int
@@ -32,7 +38,7 @@ class Findings(NamedTuple):
 
 
 class Session(NamedTuple):
-    """One transcript. Its steps keep neither their output nor what they wrote."""
+    """What one transcript holds. Its steps keep neither their output nor what they wrote."""
 
     path: str
     events: list[Step | Remark]
@@ -53,7 +59,10 @@ class Trial(NamedTuple):
 
 
 def find_transcripts(given: Sequence[str], env: Environment) -> list[str]:
-    """The files that are named or lie in a named folder; with none named, the user's own."""
+    """The paths of the transcripts that are named, or lie in a named folder.
+
+    If none is named, they are all those of the user's clients on this machine.
+    """
     if not given:
         return transcripts.on_this_machine(env)
     found = []
@@ -70,7 +79,10 @@ def find_transcripts(given: Sequence[str], env: Environment) -> list[str]:
 def mine(
     paths: Sequence[str], env: Environment, notify: Notify, *, limit: int, keep: bool
 ) -> Findings:
-    """Failures that recurred or were fixed, and workarounds. With `keep`, the inbox gets them."""
+    """Find the workarounds in transcripts, and up to `limit` errors that recurred or were fixed.
+
+    With `keep`, the user's inbox gets them too.
+    """
     sessions = list(sessions_in(paths, env, notify, records=keep))
     failures = {failure.id: failure for session in sessions for failure in session.failures}
     patterns = patterns_in(without_routine(list(failures.values())))
@@ -85,7 +97,10 @@ def mine(
 def sessions_in(
     paths: Sequence[str], env: Environment, notify: Notify, *, records: bool
 ) -> Iterator[Session]:
-    """Each transcript, played through an inbox of its own."""
+    """A session for each transcript that can be read, replayed through an inbox of its own.
+
+    `records` says that the results will be kept. Without it, nothing is written on this machine.
+    """
     project_of = cache(partial(_project_in, env, records=records))
     with inbox.opened(env, in_memory=not records) as kept:
         for path, conversation in _conversations(paths, env, notify):
@@ -105,7 +120,10 @@ def sessions_in(
 
 
 def learn_workarounds(sessions: Sequence[Session], kept: inbox.Inbox) -> list[Workaround]:
-    """Add the sessions' workarounds to those of an inbox. Returns those of them that stand."""
+    """Add the sessions' workarounds to an inbox, and return those that still stand.
+
+    One falls if the command that it replaces has passed since.
+    """
     kept.diagnose_again()
     found = [workaround for session in sessions for workaround in session.workarounds]
     for workaround in found:
@@ -122,6 +140,7 @@ def learn_workarounds(sessions: Sequence[Session], kept: inbox.Inbox) -> list[Wo
 
 
 def try_guard(paths: Sequence[str], words: str, env: Environment, notify: Notify) -> Trial:
+    """Find the past calls on which a guard of these words would have fired."""
     guard = clean_guard(words)
     if dead := why_dead(guard):
         raise UsageError(*dead)
@@ -154,7 +173,7 @@ def _play(step: Step, project: str, scratch: inbox.Inbox, session: Session) -> N
 
 
 def _project_in(env: Environment, cwd: str, *, records: bool = False) -> str:
-    """A project that has since been moved or deleted is named after its folder."""
+    """The name of a folder's project, or the folder's own name if it no longer exists."""
     if not os.path.isdir(cwd):
         return os.path.basename(cwd)
     return name_to_record(env.at(cwd)) if records else project_at(env.at(cwd)).name
@@ -163,7 +182,10 @@ def _project_in(env: Environment, cwd: str, *, records: bool = False) -> str:
 def _conversations(
     paths: Sequence[str], env: Environment, notify: Notify
 ) -> Iterator[tuple[str, Iterator[Step | Remark]]]:
-    """Goes on past a file that cannot be read, unless it is the only one."""
+    """Each transcript's path and events.
+
+    A file that cannot be read is reported and skipped, unless it is the only one.
+    """
     for path in paths:
         events = transcripts.read_whole(path, env)
         try:

@@ -1,6 +1,9 @@
 """Workarounds: a command failed, and another worked. They are learnt, confirmed and dropped here.
 
-The hooks around every command ask this module, so it loads the rules only when it has to learn.
+The other command runs either INSTEAD of the first, as `sed -E` does for `sed -r`, or as a REPAIR
+before it, as `make db` does for `pytest`. Each session in which that happened is a sighting. Two
+sightings that agree confirm a workaround. It is dropped if its remedy turns out not to help, or if
+the command that it replaces passes after all.
 """
 
 from __future__ import annotations
@@ -45,6 +48,11 @@ _SHOWN = 160  # characters of a command
 
 
 class Workaround:
+    """One way round one failure in one project, with the sightings that support it.
+
+    `key` says what went wrong, as in "instead sed -r". `data` is the JSON that the database keeps.
+    """
+
     def __init__(self, project: str, key: str, kind: str, entry: str = "", data: str = "{}"):
         self.project, self.key, self.kind = project, key, kind
         self.entry = entry  # the entry that now speaks for it
@@ -60,19 +68,22 @@ class Workaround:
 
     @property
     def example(self) -> Sighting:
+        """The sighting whose commands and error stand for all the others."""
         return self.sightings[0]
 
     @property
     def is_confirmed(self) -> bool:
+        """Whether at least two sessions agree on it."""
         return self.agreeing > 1
 
     @property
     def is_formatter(self) -> bool:
+        """Whether its remedy is a formatter, which mends errors of many kinds."""
         return self.kind == REPAIR and not self.key.endswith(self.example["pattern"])
 
     @property
     def command(self) -> str:
-        """What fails, as generally as is known."""
+        """The command that fails: its guard's words if it has one, or else the example's line."""
         line = self.example["failed"]
         if "\n" in line or len(line) > _SHOWN:  # its messages and files say nothing
             line = " ".join(" ".join(work.words[:2]) for work in commands.work_of(line)[:1]) + " …"
@@ -80,10 +91,12 @@ class Workaround:
 
     @property
     def remedy(self) -> str:
+        """The command that worked, on one line."""
         return one_line(self.example["worked"], _SHOWN)
 
     @property
     def rule(self) -> str:
+        """The advice as a sentence, which is what an agent is told."""
         if self.is_formatter:
             return f"When `{self.command}` fails, run `{self.remedy}` and try again."
         if self.guard:
@@ -94,6 +107,7 @@ class Workaround:
 
     @property
     def dead_ends(self) -> list[str]:
+        """What any session tried that did not help, in words."""
         ends = (end for sighting in self.sightings for end in sighting["dead_ends"])
         return list(dict.fromkeys(ends))
 
@@ -102,7 +116,10 @@ class Workaround:
         return about | {"sessions": self.agreeing, "confirmed": self.is_confirmed}
 
     def review(self) -> None:
-        """Find the sightings that tell the same story, and the guard that they support."""
+        """Work out `agreeing` and `guard` afresh, and put the best example first.
+
+        Sightings agree if they made the same change to the command, or ran the same repair.
+        """
         seen = sorted(self.sightings, key=lambda one: -one["time"])[:_MOST_SIGHTINGS]
         changes = [pairs.change(one["failed"], one["worked"]) or {"quotes"} for one in seen]
         if self.kind == REPAIR:
@@ -125,17 +142,18 @@ class Workaround:
 
 
 class Workarounds:
-    """Those of this machine. Each belongs to one project."""
+    """The workarounds in this machine's database. Each belongs to one project."""
 
     def __init__(self, database: Database) -> None:
         self._db = database.connection
 
     def of(self, project: str | None = None) -> list[Workaround]:
-        """The best attested first."""
+        """A project's workarounds, or every project's, with the most agreed on first."""
         found = self._select("WHERE program != '' AND project = coalesce(?, project)", project)
         return sorted(found, key=lambda one: (-one.agreeing, one.key))
 
     def for_pattern(self, project: str, pattern: str) -> Workaround | None:
+        """The project's workaround for the error with this pattern, or None."""
         known = self.of(project)
         return next((w for w in known if any(s["pattern"] == pattern for s in w.sightings)), None)
 
@@ -156,14 +174,20 @@ class Workarounds:
         return self.for_pattern(project, failure.pattern) or next(alike, next(formatters, None))
 
     def against(self, step: Step, project_of: Callable[[], str]) -> list[Workaround]:
-        """Those that say that this command fails. Naming the project is the slow part."""
+        """The workarounds which say that the command of this call fails.
+
+        `project_of` names the call's project. That is slow, so it is called only after a match.
+        """
         programs = sorted({command.program for command in step.call.commands})[:100]
         where = f"WHERE program IN ({', '.join('?' * len(programs))}) AND kind = '{INSTEAD}'"
         found = [one for one in self._select(where, *programs) if _foretells(one, step)]
         return [one for one in found if one.project == project_of()]
 
     def learn(self, project: str, key: str, kind: str, sighting: Sighting) -> None:
-        """A session counts once, however often it is read."""
+        """Add a sighting to the workaround with this key, which is made if it is new.
+
+        A session counts once, however often its transcript is read.
+        """
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")
             known = self._select("WHERE project = ? AND key = ?", project, key)
@@ -174,14 +198,17 @@ class Workarounds:
                 self._save(workaround)
 
     def not_of_version(self, version: int) -> list[Workaround]:
-        """Those with a sighting that another version of the diagnosis gave its pattern."""
+        """The workarounds with a pattern from another version of the diagnosis."""
         start = f"{version}-"
         return [
             w for w in self.of() if any(not s["pattern"].startswith(start) for s in w.sightings)
         ]
 
     def refile(self, old: Workaround, pattern_of: Callable[[Sighting], str]) -> None:
-        """Give each sighting a new pattern. Where the key was the pattern, it changes too."""
+        """Give each sighting of a workaround a new pattern, and save it.
+
+        If its key held the pattern, that changes too, and it may join another workaround.
+        """
         by_key: dict[str, list[Sighting]] = {}
         for sighting in old.sightings:
             key = old.key.replace(sighting["pattern"], pattern := pattern_of(sighting))
@@ -216,17 +243,19 @@ class Workarounds:
                 self._drop(workaround, time, is_refuted)
 
     def settle(self, workaround: Workaround, entry: str) -> None:
+        """Record the entry that a workaround has become, or DISMISSED."""
         with self._db:
             update = "UPDATE workarounds SET entry = ? WHERE project = ? AND key = ?"
             self._db.execute(update, (entry, workaround.project, workaround.key))
 
     def settle_by_failure(self, failure_id: str, entry: str) -> None:
-        """For one whose failures have left the inbox."""
+        """Settle each workaround that was learnt from a failure, which may have left the inbox."""
         for workaround in self.of():
             if any(one["failure"] == failure_id for one in workaround.sightings):
                 self.settle(workaround, entry)
 
     def _drop(self, workaround: Workaround, time: float, test: Callable[[Sighting], bool]) -> None:
+        """Forget the sightings up to `time` that pass the test, and refuse older ones later."""
         workaround.sightings = [s for s in workaround.sightings if s["time"] > time or not test(s)]
         workaround.dropped = max(workaround.dropped, time)
         with self._db:
@@ -265,6 +294,7 @@ def _says_the_same(workaround: Workaround, failure: Failure) -> bool:
 
 
 def _foretells(workaround: Workaround, step: Step) -> bool:
+    """Whether the workaround says that the call's command will fail."""
     if workaround.guard:
         return guards.fires(workaround.guard, step.call)
     line = commands.portable(step.call.command, step.cwd)

@@ -1,4 +1,10 @@
-"""A worksheet: what a model is asked, and what kb keeps in order to check the answers."""
+"""A worksheet: what a model is asked, and how its answers are read and checked.
+
+This is what `kb learn` and `kb refine` share. A worksheet is kept on this machine, so that answers
+can be checked against it later. Answers are never trusted: only known keys, of known types, are
+taken from them, and their globs and guards are tried on the project's files and past commands. The
+worksheet lists those files too, since the model cannot look around.
+"""
 
 from __future__ import annotations
 
@@ -50,6 +56,8 @@ _KEY = r'(?m)(?:^|[{,])\s*"?([a-z@][\w@/:.-]*?)"?\s*[:=](?:\s|"|$)'
 
 
 class Worksheet(NamedTuple):
+    """The text that a model is given, and what kb keeps in order to check its answers."""
+
     kind: str  # learn or refine
     id: str
     text: str
@@ -67,7 +75,11 @@ class Worksheet(NamedTuple):
 def compose(
     kind: str, evidence: str, answer: tuple[str, Mapping[str, Any]], **kept: Any
 ) -> Worksheet:
-    """`answer` is the name of the list of answers, and the keys of each."""
+    """Make a worksheet from the template for its kind, and the evidence as text.
+
+    `answer` is the name of the list that the model must return, and the keys of each answer in it.
+    `kept` are the other fields of `Worksheet`.
+    """
     name, keys = answer
     schema = _object({"worksheet": TEXT, name: {"type": "array", "items": _object(keys)}})
     id_ = digest(kind, evidence, json.dumps(kept["covers"]))[:8]
@@ -81,6 +93,7 @@ def compose(
 
 
 def save(sheet: Worksheet, env: Environment, project: str) -> None:
+    """Keep a worksheet in the user's state folder, and delete all but the latest few."""
     folder = _folder(env, project)
     os.makedirs(folder, mode=0o700, exist_ok=True)  # it holds what the user typed
     write_atomic(os.path.join(folder, f"{sheet.kind}-{sheet.id}.json"), json.dumps(sheet))
@@ -89,14 +102,20 @@ def save(sheet: Worksheet, env: Environment, project: str) -> None:
 
 
 def keep_reply(reply: str, kind: str, env: Environment, project: str) -> str:
-    """A reply has cost money, so it outlasts a failed commit. Returns where it is."""
+    """Save a model's reply, and return its path.
+
+    A reply has cost money, so it must outlast a failed check or commit.
+    """
     path = os.path.join(_folder(env, project), f"last-{kind}-reply.txt")
     write_atomic(path, encodable(reply))
     return path
 
 
 def load(kind: str, id_: object, env: Environment, project: str) -> Worksheet:
-    """The worksheet that answers name, or else the project's latest of its kind."""
+    """The saved worksheet with this id or, with no id, the project's latest of its kind.
+
+    Raises KbError if there is none.
+    """
     wanted = rf"{kind}-{re.escape(str(id_)) if id_ else '.*'}\.json"
     for path in _newest_first(_folder(env, project)):
         if re.fullmatch(wanted, os.path.basename(path)):
@@ -122,6 +141,7 @@ def parse(text: str) -> dict[str, Any]:
 
 
 def listed(answers: Mapping[str, Any], name: str) -> list[Any]:
+    """The list of answers under `name` in a reply. Raises InvalidData if it is missing or huge."""
     found = answers.get(name)
     if not isinstance(found, list):
         raise InvalidData(
@@ -134,7 +154,10 @@ def listed(answers: Mapping[str, Any], name: str) -> list[Any]:
 
 
 def typed(answer: object, keys: Mapping[str, Any]) -> dict[str, Any]:
-    """The values that are not empty. Raises InvalidData for one of the wrong type."""
+    """An answer's values for the known `keys`, without the empty ones.
+
+    Raises InvalidData for a value that is too long or of the wrong type.
+    """
     if not isinstance(answer, dict):
         raise InvalidData("It is not an object.")
     given = {key: answer[key] for key in keys if answer.get(key)}
@@ -144,7 +167,10 @@ def typed(answer: object, keys: Mapping[str, Any]) -> dict[str, Any]:
 def checked_scope(
     answer: Mapping[str, Any], paths: Sequence[str], past: Sequence[Sequence[Any]]
 ) -> tuple[dict[str, Any], list[str]]:
-    """An answer's scope without the parts that would make noise, and a note on each of those."""
+    """An answer's scope without the parts that would make noise, and a note on each of those.
+
+    `paths` are the project's files, and `past` has each past command with whether it passed.
+    """
     scope, notes = {key: answer[key] for key in SCOPE if key in answer}, []
     faults: dict[str, Callable[[str], str]] = {
         "files": lambda glob: _glob_fault(glob, paths),
@@ -160,7 +186,11 @@ def checked_scope(
 
 
 def guard_fault(words: str, past: Sequence[Sequence[Any]], share: float = _MORE_THAN_A_SLIP) -> str:
-    """Why these words would make a bad guard, going by past commands; "" if they would not."""
+    """Why these words would make a bad guard, or "" if they would not.
+
+    A guard is too noisy if the `past` commands that it fits, and that passed, are over this
+    `share`.
+    """
     try:
         passed = fired_on(words, [command for command, has_passed in past if has_passed])
     except InvalidData:
@@ -174,12 +204,16 @@ def guard_fault(words: str, past: Sequence[Sequence[Any]], share: float = _MORE_
 
 
 def fired_on(words: str, commands: Sequence[str]) -> list[str]:
+    """The commands on which a guard of these words would fire."""
     guard = guards.clean_guard(words)
     return [command for command in commands if guards.fires(guard, guards.Call(command))]
 
 
 def project_paths(env: Environment, *, only_tracked: bool = False) -> list[str]:
-    """What git tracks or would track, without kb's own files; none outside a code repository."""
+    """The files that git tracks or would track, without kb's own.
+
+    There are none outside a repository of code.
+    """
     root = repository_root(env.cwd)
     if not root or is_store(root):
         return []
@@ -189,7 +223,10 @@ def project_paths(env: Environment, *, only_tracked: bool = False) -> list[str]:
 
 
 def names_in_manifests(env: Environment, paths: Iterable[str]) -> set[str]:
-    """The keys, never the values, in such files as package.json: its scripts and its packages."""
+    """The names of scripts and packages in such files as package.json.
+
+    Only keys are taken, since a value could be a secret.
+    """
     names: set[str] = set()
     for path in (path for path in paths if posixpath.basename(path) in _MANIFESTS):
         with suppress(OSError):
@@ -206,7 +243,10 @@ def files_with(text: str, env: Environment) -> list[str]:
 
 
 def listing(paths: list[str], about: str, room: int) -> str:
-    """A line for each folder. If not all names fit, those that a text hints at are kept."""
+    """The worksheet's section on the project's files: a line for each folder.
+
+    If the names do not all fit in `room` characters, those that the text `about` hints at are kept.
+    """
     text = about.casefold()
 
     def is_hinted_at(path: str) -> bool:
