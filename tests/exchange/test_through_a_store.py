@@ -18,7 +18,7 @@ def test_all_samples_make_one_commit_and_a_second_run_adds_nothing(base, store):
         assert base.import_from(folder).imported == []
         assert commits(store) == before + 1
     stored = {entry.title: entry for entry in base.entries(status=())}
-    assert len(stored) == len(expected) == 32
+    assert len(stored) == len(expected) == 33
     for entry in expected:
         assert [getattr(stored[entry.title], k) for k in TEXTS] == [
             getattr(entry, k) for k in TEXTS
