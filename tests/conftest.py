@@ -19,6 +19,7 @@ settings.register_profile(
 )
 settings.load_profile("kb")
 
+MEMORY = "/dev/shm"  # Linux's; in a container it is often too small, or cannot hold programs
 MODEL_CACHE = os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface"))
 INHERITED = (
     "GIT_",
@@ -36,6 +37,14 @@ INHERITED = (
     "EDITOR",
     "VISUAL",
 )
+
+
+def pytest_configure():
+    """Keep the scratch folders in memory if there is room, since kb flushes all that it writes."""
+    if os.access(MEMORY, os.W_OK):
+        status = os.statvfs(MEMORY)
+        if status.f_bavail * status.f_frsize > 4 * 2**30 and not status.f_flag & os.ST_NOEXEC:
+            os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", MEMORY)
 
 
 @pytest.fixture(autouse=True)

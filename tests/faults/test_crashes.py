@@ -16,6 +16,7 @@ def killed(*args, cwd="."):
     assert process.returncode == -signal.SIGKILL
 
 
+@pytest.mark.slow
 def test_a_few_kills_at_random_points(tmp_path):
     tally = run_crashes(tmp_path / "trial", kills=10)
     assert sum(tally[f"killed in {job}"] for job in JOBS) == 10

@@ -34,6 +34,7 @@ def test_entries_past_a_limit_are_named_and_the_others_answer(store):
     assert all(cause in result.err for cause in ("limit of 1 MB", "limit of 20", "aliases"))
 
 
+@pytest.mark.slow
 def test_long_lines_in_entries_take_linear_time(store):
     units = [
         "a",
@@ -68,6 +69,7 @@ def test_the_task_limit(store):
     assert "limit of 100 KB" in capped("preflight", "-", stdin="x" * 103_000, code=1).err
 
 
+@pytest.mark.slow
 def test_the_output_limit(store, tmp_path):
     noise = "compiling one more module of the project\n" * 600_000
     (tmp_path / "log").write_text(f"{noise}KeyError: 'price_in_cents'\n{noise}")

@@ -8,6 +8,7 @@ from benchmarks.fleet import run_fleet
 from tests.support import capture, git, ids, kb, show
 
 
+@pytest.mark.slow
 def test_a_small_fleet_syncing_at_once(tmp_path):
     assert run_fleet(tmp_path / "fleet", clones=3, rounds=2).faults == []
 

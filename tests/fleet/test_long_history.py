@@ -50,6 +50,7 @@ def as_the_first_release_reads(store, id_="hot"):
     return entry.xN + len(files - {event.id for event in entry.history})
 
 
+@pytest.mark.slow
 def test_100000_events_count_exactly_merge_and_leave_a_short_file(fleet):
     busy_entry(fleet.a, 100_000)
     fleet.bump(fleet.a, "hot")
@@ -64,6 +65,7 @@ def test_100000_events_count_exactly_merge_and_leave_a_short_file(fleet):
     assert as_the_first_release_reads(fleet.b) == 100_003
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("extra", [0, 250], ids=["the same events", "different events"])
 def test_two_clones_that_seal_at_once_count_each_event_once(fleet, extra):
     busy_entry(fleet.a, 700)
@@ -79,6 +81,7 @@ def test_two_clones_that_seal_at_once_count_each_event_once(fleet, extra):
     kb("check", "--base", "origin/main", cwd=fleet.a)
 
 
+@pytest.mark.slow
 def test_a_file_that_outgrew_the_old_limit_in_a_merge_still_merges(fleet):
     busy_entry(fleet.a, 13_000)
     fleet.settle()
@@ -147,6 +150,7 @@ def test_missing_or_changed_files_are_named_and_the_count_holds(store):
     assert (result.json["xN"], "missing" in result.err) == (601, True)
 
 
+@pytest.mark.slow
 @given(st.integers(0, 2**32))
 def test_sealing_changes_no_figure_in_whatever_order_events_arrive(seed):
     chance = random.Random(seed)

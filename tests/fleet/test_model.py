@@ -4,6 +4,8 @@ import pytest
 
 from benchmarks.machine import Fault, Machine, run_seed
 
+pytestmark = pytest.mark.slow
+
 STEPS = 60
 # Between them, these land by merge, squash and rebase, and meet every mishap in every mode.
 RUNS = [

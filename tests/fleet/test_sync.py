@@ -136,6 +136,7 @@ def test_a_project_store_is_never_pushed(project, tmp_path):
     assert git(tmp_path / "remote.git", "for-each-ref") == ""
 
 
+@pytest.mark.slow
 class TestReview:
     @pytest.fixture(autouse=True)
     def protect(self, fleet):
@@ -274,6 +275,7 @@ def is_on_the_remote(fleet, text=SECRET):
     return text.lower() in git(fleet.remote, "log", "--patch", "--all").lower()
 
 
+@pytest.mark.slow
 class TestPurge:
     """`a` leaks and purges. `b` has already synced the secret."""
 

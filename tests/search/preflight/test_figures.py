@@ -21,6 +21,7 @@ def shortfalls(name, floors, *, semantic):
     return {key: figures[key] for key, floor in floors.items() if figures[key] < floor}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BY_WORDS)
 def test_figures_by_words(name):
     assert shortfalls(name, BY_WORDS[name], semantic=False) == {}

@@ -5,6 +5,8 @@ import pytest
 from benchmarks.retrieval import pastes
 from benchmarks.retrieval.run import HERE, score
 
+pytestmark = pytest.mark.slow
+
 # found and top3 at least, wrong at most
 FIGURES = {
     "recall": (0.98, 1.0, 0.0),
