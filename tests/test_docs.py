@@ -1,6 +1,5 @@
 """The manual's examples run, its links lead somewhere, and it covers every command and setting."""
 
-import os
 import re
 import subprocess
 import sys
@@ -17,6 +16,70 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 NAMES = [name for panel in COMMANDS.values() for name in panel if name != "merge-driver"]
 BLOCK = r"(?ms)^(<!-- not run: [^\n]*\n)? *```(\w+)\n(.*?)^ *```$"
 
+# What a page's examples must print, in this order. Ids end in a random part, which is left out.
+PRINTED = {
+    "README.md": [
+        "Captured the-worker-crashed-without-pyyaml-",
+        "x1   List every import of the worker in requirements.txt",
+        "Exact: The worker crashed without PyYAML",
+        "Fix       Add pyyaml to requirements.txt",
+        "Skip      pip install yaml",
+        "active, x1, confidence 0.8",
+        ".claude/settings.json created",
+        "Nothing was changed.",
+    ],
+    "agents.md": [
+        ".claude/settings.json created",
+        "A trial guard held a command back, and the MCP server answered.",
+        "Read 0 transcripts",
+    ],
+    "commands.md": [
+        "Captured an-ssh-patch-vanished-after-a-restart-",
+        "Edited an-ssh-patch-vanished-after-a-restart-",
+        "medium Drain the queue first\nruntime\n",
+    ],
+    "guards.md": [
+        "It would have stopped 0 of 0 commands",
+        "Will pause on command `git push --force`",
+        "Will pause on command `pytest`",
+        "Will pause on tool `mcp__mail__send_email`",
+    ],
+    "import.md": ["tasks/lessons.md: 0 rules, 1 draft", "Would import 1 entry", "Imported 1 entry"],
+    "insight.md": [
+        "1 mistake (1 active), 1 occurrence",
+        "orders-db  1 failure  0 fixes",
+        "A migration locked the table",
+        "Wrote site/index.html",
+    ],
+    "learning.md": ["Nothing was changed.", "A model can give 1 entry a scope or a better rule"],
+    "preflight.md": ["never patch a Fly machine over SSH", "Captured refunds-were-sent-twice-"],
+    "stores.md": [
+        "Made a standalone store",
+        "The default store is ops.",
+        "* shop (project, 1 entry)",
+        "Removed ops.",
+        'groups: ["platform", "payments"]\nstarter: false',
+    ],
+    "team.md": [
+        "team (standalone, 0 entries)",
+        "team: Pushed to origin.",
+        "Open a pull request: https://github.com/acme/mistakes/compare/main...kb/",
+        "Wrote .github/workflows/kb-review.yml",
+        "No problems.",
+    ],
+    "upkeep.md": [
+        *(f"x1, confidence {confidence}\n" for confidence in (0.8, 0.7, 0.5)),
+        "x2, confidence 0.55",
+        "Archived 1 entry",
+        "Restored 1 entry",
+        "Wrote the hot list to AGENTS.md.",
+        "needs_review Marked as needing review.",
+        "Merged into a-restart-lost-the-jobs-in-flight-",
+        "active, x3",
+        "tester merge emails-vanished",
+    ],
+}
+
 
 def examples(page, *languages):
     blocks = re.findall(BLOCK, page.read_text("utf-8"))
@@ -27,21 +90,26 @@ def examples(page, *languages):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if examples(p, "sh", "python")], ids=lambda p: p.name
 )
-def test_the_examples_run(page, project, tmp_path, monkeypatch):
+def test_the_examples_run_and_print_what_they_should(page, project, tmp_path, monkeypatch):
     monkeypatch.delenv("KB_STARTER")
-    monkeypatch.setenv("PATH", f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}")
     git(tmp_path, "init", "--bare", "-b", "main", "mistakes.git")
     git(tmp_path, "config", "--global", f"url.{tmp_path}/.insteadOf", "git@github.com:acme/")
     (project / "tasks").mkdir()
     (project / "tasks/lessons.md").write_text("# Lessons\n\n- Run the formatter from the root.\n")
     write_entry(project / ".kb", "lock", "title: A migration locked the table\nservice: orders-db")
+    printed = ""
     for kind, text in examples(page, "sh", "python"):
         program = ["bash", "-eo", "pipefail", "-c"] if kind == "sh" else [sys.executable, "-c"]
         done = subprocess.run([*program, text], capture_output=True, text=True, input="")
         assert done.returncode == 0, f"{text}\n{done.stdout}\n{done.stderr}"
+        printed += done.stdout
+    for expected in PRINTED[page.name]:
+        assert expected in printed
+        printed = printed.partition(expected)[2]
 
 
 def test_the_example_entry_is_valid(store):
