@@ -3,6 +3,9 @@
     python benchmarks/hooks.py [--guards 100 1000] [--runs 60] [--siblings 0]
 
 Runs are interleaved, so that a busy machine slows the baseline as much as the hooks.
+
+The budget before a tool, at 1,000 entries, is 3.5 times bare Python. Through the server it is 0.7,
+which benchmarks/server.py measures.
 """
 
 import argparse

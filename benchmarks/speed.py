@@ -5,6 +5,9 @@ python -m benchmarks.speed --beside OTHER/bin/kb [--sizes 10000] [--rounds 3]
 
 Runs are interleaved, so that a busy machine slows the baseline as much as kb. With --beside, only
 an import and a cold index are timed, in turn with another installed kb.
+
+The budgets at 1,000 entries, as multiples of bare Python: 11 for the prompt hook, 12 for preflight
+and recall, and 28 for a capture. At 10,000, time and memory may grow no faster than the store.
 """
 
 import argparse

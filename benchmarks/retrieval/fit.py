@@ -17,7 +17,7 @@ import numpy as np
 from score import Row, read_rows
 from variants import HERE, SAMPLES, Variant, corpus_of, the_embedder, variants
 
-from kb.search.embedding import Embedder, embed_entries
+from kb.search.embedding import Embedder
 from kb.search.preflight import without_name
 from kb.search.relevance import Evidence, judge
 
@@ -56,7 +56,7 @@ def examples(stores: Iterator[Variant], embedder: Embedder | None) -> list[tuple
     shares = SHARES | ({} if embedder else {"real": REAL_SHARE_BY_WORDS})
     for variant in stores:
         with corpus_of(variant.entries) as corpus:
-            meanings = embed_entries(corpus, embedder) if embedder else None
+            meanings = embedder.embed_entries(corpus) if embedder else None
             for query in variant.queries:
                 for item in judge(corpus, query["task"], meanings):
                     answer, weight = label(query, item.id)

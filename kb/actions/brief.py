@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from glob import glob
@@ -22,61 +22,10 @@ from kb.model.merge import audience_of
 from kb.model.upkeep import findings_for, last_active, latest_day
 from kb.store.catalog.catalog import Catalog, HotRow
 from kb.store.format.usage import brief_key, showings
-from kb.store.places import Store
 from kb.store.project_files import Preventions, missing_files
 
 _AGENT_FILES = ("*.md", ".claude/*.md", ".github/*.md", ".cursor/rules/*", ".cursorrules")
 
-
-def last_uses(
-    workspace: Workspace, catalog: Catalog, entries: Sequence[Entry], *, quick: bool = False
-) -> dict[str, str]:
-    """For each entry, the last day on which it was met, shown or briefed, or came to this store.
-
-    `quick` is for the brief. A file's last change then stands in for its arrival, which cannot
-    have been later, and usage is read only as far back as it could change a sweep's findings.
-    """
-    store, today = catalog.store, workspace.env.now().date()
-    keys = {key for entry in entries for key in (entry.id, brief_key(entry.id))}
-    settings = catalog.settings
-    longest_wait = max(settings.low_stale_after_days, settings.medium_quiet_after_days)
-    usage = showings(store, keys, catalog.survivors(), days=longest_wait if quick else None)
-    arrivals = {} if quick else _arrivals(store)
-    written_out = _in_agent_files({store.root, repository_root(workspace.env.cwd)})
-    days = {}
-    for entry in entries:
-        shown = latest_day([usage.last_used(key) for key in (entry.id, brief_key(entry.id))], today)
-        active = last_active(entry, today, today.isoformat() if entry.id in written_out else shown)
-        arrival = arrivals.get(entry.id) or _changed_on(store.file("mistakes", f"{entry.id}.md"))
-        # What a person left undated stays so. An import is as old as its arrival.
-        days[entry.id] = latest_day([active, arrival], today) if active or entry.is_imported else ""
-    return days
-
-
-def _arrivals(store: Store) -> dict[str, str]:
-    from kb.store.git.log import Log  # the brief, which is a read, must not pay for this import
-
-    return Log(store).arrivals() if store.root else {}
-
-
-def _changed_on(path: str) -> str:
-    with suppress(OSError):
-        return datetime.fromtimestamp(os.stat(path).st_mtime, UTC).date().isoformat()
-    return ""
-
-
-def _in_agent_files(roots: set[str | None]) -> set[str]:
-    """The rules that `kb brief --write` put where agents read them, which no hook sees."""
-    ids: set[str] = set()
-    for root in filter(None, roots):
-        for name in (name for pattern in _AGENT_FILES for name in glob(pattern, root_dir=root)):
-            if os.path.isfile(path := os.path.join(root, name)):
-                with suppress(OSError), open(path, "rb") as file:
-                    ids.update(ids_in_block(decode(file.read(MAX_FILE_BYTES), errors="replace")))
-    return ids
-
-
-# The rules for the start of a session: the hot list, and the part of it that a hook sends.
 
 _QUICK_SWEEP_ENTRIES = 2000
 _MOST_FOR_SPARE_ROOM = 200
@@ -126,6 +75,23 @@ def wanted_rules(workspace: Workspace) -> list[Rule]:
     return list(_read(_for_the_brief(_hot(workspace, siblings=False), workspace)))
 
 
+def current_rules(found: Iterable[tuple[Entry, Catalog]], workspace: Workspace) -> list[Rule]:
+    """The entries as rules, without those whose `files` have all gone from this project.
+
+    They are judged together, since to find that a file has gone takes a walk of the project.
+    """
+    stores, files_of = workspace.stores, []
+    for entry, catalog in found:
+        origin = stores.origin(catalog.store, audience_of(entry))
+        # Only the project that a rule is about can tell whether its files have gone.
+        is_among_code = catalog.store.lives_with_code or catalog.store.is_borrowed
+        is_ours = is_among_code or (entry.project and not origin)
+        files_of.append((Rule(entry, catalog.store.name, origin), entry.files if is_ours else ()))
+    root = repository_root(workspace.env.cwd)
+    gone = set(missing_files((f for _, files in files_of for f in files), root) if root else ())
+    return [rule for rule, files in files_of if not files or not gone.issuperset(files)]
+
+
 def note_briefed(workspace: Workspace, ids: Iterable[str]) -> None:
     """Queue that a session was given these rules at its start, so that they do not graduate."""
     catalogs = workspace.own_catalogs(siblings=True)
@@ -153,6 +119,66 @@ def write_brief(workspace: Workspace, path: str | os.PathLike[str]) -> bool:
     return updated != data
 
 
+def upkeep_due(workspace: Workspace) -> Counter[str]:
+    """How much a sweep would report, by kind, as far as is quick to tell."""
+    due = Counter(over_budget=opening_rules(workspace).over_budget)
+    today = workspace.env.now().date()
+    for catalog in workspace.own_catalogs():
+        due["unreadable"] += len(catalog.problems())
+        if catalog.count() <= _QUICK_SWEEP_ENTRIES:
+            entries, settings = catalog.entries(), catalog.settings
+            # Git is not asked, and usage is read only as far back as it could change a finding.
+            longest_wait = max(settings.low_stale_after_days, settings.medium_quiet_after_days)
+            used = last_uses(workspace, catalog, entries, arrivals={}, days=longest_wait)
+            for entry in entries:
+                found = findings_for(entry, settings, today, used[entry.id])
+                due.update(finding.kind for finding in found)
+    return +due
+
+
+def last_uses(
+    workspace: Workspace,
+    catalog: Catalog,
+    entries: Sequence[Entry],
+    arrivals: Mapping[str, str],
+    days: int | None = None,
+) -> dict[str, str]:
+    """For each entry, the last day on which it was met, shown or briefed, or came to this store.
+
+    `quick` is for the brief. A file's last change then stands in for its arrival, which cannot
+    have been later, and usage is read only as far back as it could change a sweep's findings.
+    """
+    store, today = catalog.store, workspace.env.now().date()
+    keys = {key for entry in entries for key in (entry.id, brief_key(entry.id))}
+    usage = showings(store, keys, catalog.survivors(), days=days)
+    written_out = _in_agent_files({store.root, repository_root(workspace.env.cwd)})
+    last = {}
+    for entry in entries:
+        shown = latest_day([usage.last_used(key) for key in (entry.id, brief_key(entry.id))], today)
+        active = last_active(entry, today, today.isoformat() if entry.id in written_out else shown)
+        arrival = arrivals.get(entry.id) or _changed_on(store.file("mistakes", f"{entry.id}.md"))
+        # What a person left undated stays so. An import is as old as its arrival.
+        last[entry.id] = latest_day([active, arrival], today) if active or entry.is_imported else ""
+    return last
+
+
+def _changed_on(path: str) -> str:
+    with suppress(OSError):
+        return datetime.fromtimestamp(os.stat(path).st_mtime, UTC).date().isoformat()
+    return ""
+
+
+def _in_agent_files(roots: set[str | None]) -> set[str]:
+    """The rules that `kb brief --write` put where agents read them, which no hook sees."""
+    ids: set[str] = set()
+    for root in filter(None, roots):
+        for name in (name for pattern in _AGENT_FILES for name in glob(pattern, root_dir=root)):
+            if os.path.isfile(path := os.path.join(root, name)):
+                with suppress(OSError), open(path, "rb") as file:
+                    ids.update(ids_in_block(decode(file.read(MAX_FILE_BYTES), errors="replace")))
+    return ids
+
+
 def _for_everyone_here(workspace: Workspace) -> list[Entry]:
     """The hot list for a file that all who can read this repository will see.
 
@@ -169,21 +195,6 @@ def _for_everyone_here(workspace: Workspace) -> list[Entry]:
         if not rule.entry.group and (is_taken_whole or stores.project.is_called(rule.entry.project))
     ]
     return fit[: workspace.settings().hot_list_budget]
-
-
-def upkeep_due(workspace: Workspace) -> Counter[str]:
-    """How much a sweep would report, by kind, as far as is quick to tell."""
-    due = Counter(over_budget=opening_rules(workspace).over_budget)
-    today = workspace.env.now().date()
-    for catalog in workspace.own_catalogs():
-        due["unreadable"] += len(catalog.problems())
-        if catalog.count() <= _QUICK_SWEEP_ENTRIES:
-            entries = catalog.entries()
-            used = last_uses(workspace, catalog, entries, quick=True)
-            for entry in entries:
-                found = findings_for(entry, catalog.settings, today, used[entry.id])
-                due.update(finding.kind for finding in found)
-    return +due
 
 
 def _hot(workspace: Workspace, *, siblings: bool) -> list[_Hot]:
@@ -213,23 +224,6 @@ def _for_the_brief(hot: list[_Hot], workspace: Workspace) -> list[_Hot]:
     ]
     wanted.sort(key=lambda one: (not one.is_critical, not one.is_standing, bool(one.origin)))
     return wanted
-
-
-def current_rules(found: Iterable[tuple[Entry, Catalog]], workspace: Workspace) -> list[Rule]:
-    """The entries as rules, without those whose `files` have all gone from this project.
-
-    They are judged together, since to find that a file has gone takes a walk of the project.
-    """
-    stores, files_of = workspace.stores, []
-    for entry, catalog in found:
-        origin = stores.origin(catalog.store, audience_of(entry))
-        # Only the project that a rule is about can tell whether its files have gone.
-        is_among_code = catalog.store.lives_with_code or catalog.store.is_borrowed
-        is_ours = is_among_code or (entry.project and not origin)
-        files_of.append((Rule(entry, catalog.store.name, origin), entry.files if is_ours else ()))
-    root = repository_root(workspace.env.cwd)
-    gone = set(missing_files((f for _, files in files_of for f in files), root) if root else ())
-    return [rule for rule, files in files_of if not files or not gone.issuperset(files)]
 
 
 def _for_spare_room(hot: list[_Hot], workspace: Workspace) -> Iterator[Rule]:

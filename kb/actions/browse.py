@@ -31,27 +31,6 @@ def show(workspace: Workspace, reference: str) -> Entry:
         return catalog.with_all_events(entry)
 
 
-def unrefined(workspace: Workspace) -> list[Entry]:
-    """The active entries that hold here and lack a usable rule or a scope.
-
-    Another project's entries wait for someone who has its files.
-    """
-    stores = workspace.stores
-    return [
-        entry
-        for catalog in workspace.own_catalogs()
-        for entry in catalog.entries()
-        if needs_refining(entry) and stores.may_list(catalog.store, entry)
-        if not (workspace.project and stores.origin(catalog.store, audience_of(entry)))
-    ]
-
-
-def holders(workspace: Workspace, ids: Iterable[str]) -> dict[str, Store]:
-    """The store that has each of these entries."""
-    last_first = workspace.own_catalogs(siblings=True)[::-1]
-    return {id_: each.store for id_ in ids for each in last_first if each.has_file(id_)}
-
-
 def list_entries(
     workspace: Workspace,
     *,
@@ -89,6 +68,27 @@ def list_entries(
         if passes(entry) and is_listed(catalog.store, entry)
     ]
     return sorted(found, key=hot_order)
+
+
+def unrefined(workspace: Workspace) -> list[Entry]:
+    """The active entries that hold here and lack a usable rule or a scope.
+
+    Another project's entries wait for someone who has its files.
+    """
+    stores = workspace.stores
+    return [
+        entry
+        for catalog in workspace.own_catalogs()
+        for entry in catalog.entries()
+        if needs_refining(entry) and stores.may_list(catalog.store, entry)
+        if not (workspace.project and stores.origin(catalog.store, audience_of(entry)))
+    ]
+
+
+def holders(workspace: Workspace, ids: Iterable[str]) -> dict[str, Store]:
+    """The store that has each of these entries."""
+    last_first = workspace.own_catalogs(siblings=True)[::-1]
+    return {id_: each.store for id_ in ids for each in last_first if each.has_file(id_)}
 
 
 def imported_from(workspace: Workspace, catalog: Catalog, path: str) -> list[Entry]:

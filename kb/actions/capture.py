@@ -71,16 +71,6 @@ class Captured(NamedTuple):
     guards: tuple[dict[str, Any], ...] = ()  # the entry's, each with its `action` and `effect`
 
 
-class Circumstances(NamedTuple):
-    """What a capture says about the occasion, as opposed to the entry."""
-
-    context: str = ""
-    minutes: int = 0
-    non_obvious: bool = False
-    gotcha: bool = False
-    sessions: Sequence[str] = ()  # of agents; each counts once, whoever else has counted it
-
-
 class Report(NamedTuple):
     """One capture, checked and ready to store."""
 
@@ -126,8 +116,9 @@ def capture(
     `key_lines` says which lines of `error` to keep: numbers, ranges such as "12-14", or text.
     `sessions` names the agent sessions that made the mistake; each counts once.
     """
-    circumstances = Circumstances(context, minutes, non_obvious, gotcha, sessions)
-    report = report_of(_pointed_at({"title": title, **fields}, key_lines), circumstances)
+    effort = sum((minutes > _LONG_MINUTES, non_obvious, gotcha))
+    given = _pointed_at({"title": title, **fields}, key_lines)
+    report = report_of(given, sessions, context=context, effort=effort)
     root = project_root(workspace.env.cwd)
     refuse_faulty(as_stored(report.draft.guards), partial(is_machine_path, root))
     if replace and (new or not report.given.keys() & {"rule", "fix"}):
@@ -197,6 +188,61 @@ def stage(
     return create(workspace, transaction, report, event_ids_for(id_, report.sessions)), True, False
 
 
+def event_ids_for(id_: str, sessions: Sequence[str]) -> list[str]:
+    """One for each session that made the mistake. A hook gives that sighting the same id."""
+    return [session_event_id(id_, session) for session in sessions]
+
+
+def free_id(transaction: Transaction, title: str, usual_id: str) -> str:
+    """On the default branch, clones that meet one mistake give it one id."""
+    is_free = usual_id and transaction.checkout.on_default_branch and not transaction.has(usual_id)
+    return usual_id if is_free else entry_id(title, random_id())
+
+
+def count_once(transaction: Transaction, id_: str, event_ids: Sequence[str]) -> Entry:
+    """Record those of these sightings that the entry does not have."""
+    for event_id in _uncounted(transaction, id_, event_ids):
+        transaction.record(id_, "seen", event_id=event_id)
+    return transaction.get(id_)
+
+
+def report_of(
+    fields: Mapping[str, Any], sessions: Sequence[str], *, context: str = "", effort: int = 0
+) -> Report:
+    given = given_fields(fields)
+    if not given.get("title"):
+        raise UsageError("The title is empty.", 'Say what went wrong: kb capture "TITLE".')
+    if derived := sorted(given.keys() & _FROM_HISTORY):
+        raise UsageError(f"A capture cannot set {derived[0]}.", "Use `kb import` or `kb edit`.")
+    effort += len(given.get("files", ())) > 1
+    earned = min(DEFAULT_IMPORTANCE + effort, MAX_IMPORTANCE) if effort else None
+    details = {"context": context, "importance": given.pop("importance", earned)}
+    draft = Entry(**given)
+    failed_command = draft.commands[0] if draft.commands else ""
+    diagnosis = diagnose(draft.error, failed_command) if draft.error else Diagnosis()
+    return Report(draft, given, details, diagnosis, sessions)
+
+
+def create(
+    workspace: Workspace, transaction: Transaction, report: Report, event_ids: Sequence[str]
+) -> Entry:
+    draft = report.draft
+    entry = draft._replace(
+        author=draft.author or transaction.checkout.actor,
+        project=draft.project or workspace.project,
+        category=draft.category or report.diagnosis.category,
+        tech=draft.tech or report.diagnosis.technology,
+    )
+    details = {"event_id": "".join(event_ids[:1]), **report.details}
+    entry = apply(
+        entry, [transaction.event(entry, "captured", **details)._replace(project=entry.project)]
+    )
+    for event_id in distinct(event_ids)[1:]:
+        entry = apply(entry, [transaction.event(entry, "seen", event_id=event_id)])
+    transaction.save(entry)
+    return transaction.get(entry.id)
+
+
 def _usual_ids(workspace: Workspace, transaction: Transaction, report: Report) -> Sequence[str]:
     """The id that any clone would give this mistake, and then that id without the project.
 
@@ -226,24 +272,6 @@ def _namesakes(transaction: Transaction, report: Report) -> list[str]:
     ]
 
 
-def event_ids_for(id_: str, sessions: Sequence[str]) -> list[str]:
-    """One for each session that made the mistake. A hook gives that sighting the same id."""
-    return [session_event_id(id_, session) for session in sessions]
-
-
-def free_id(transaction: Transaction, title: str, usual_id: str) -> str:
-    """On the default branch, clones that meet one mistake give it one id."""
-    is_free = usual_id and transaction.checkout.on_default_branch and not transaction.has(usual_id)
-    return usual_id if is_free else entry_id(title, random_id())
-
-
-def count_once(transaction: Transaction, id_: str, event_ids: Sequence[str]) -> Entry:
-    """Record those of these sightings that the entry does not have."""
-    for event_id in _uncounted(transaction, id_, event_ids):
-        transaction.record(id_, "seen", event_id=event_id)
-    return transaction.get(id_)
-
-
 def _uncounted(transaction: Transaction, id_: str, event_ids: Sequence[str]) -> list[str]:
     history = transaction.with_all_events(transaction.get(id_)).history if event_ids else ()
     counted = {event.id for event in history}
@@ -263,22 +291,6 @@ def _pointed_at(
     return {**fields, "error": pointed_lines(error, pointers)}
 
 
-def report_of(fields: Mapping[str, Any], circumstances: Circumstances) -> Report:
-    given = given_fields(fields)
-    if not given.get("title"):
-        raise UsageError("The title is empty.", 'Say what went wrong: kb capture "TITLE".')
-    if derived := sorted(given.keys() & _FROM_HISTORY):
-        raise UsageError(f"A capture cannot set {derived[0]}.", "Use `kb import` or `kb edit`.")
-    context, minutes, non_obvious, gotcha, sessions = circumstances
-    effort = sum((minutes > _LONG_MINUTES, len(given.get("files", ())) > 1, non_obvious, gotcha))
-    earned = min(DEFAULT_IMPORTANCE + effort, MAX_IMPORTANCE) if effort else None
-    details = {"context": context, "importance": given.pop("importance", earned)}
-    draft = Entry(**given)
-    failed_command = draft.commands[0] if draft.commands else ""
-    diagnosis = diagnose(draft.error, failed_command) if draft.error else Diagnosis()
-    return Report(draft, given, details, diagnosis, sessions)
-
-
 def _count_in_a_sibling(workspace: Workspace, located: Located, report: Report) -> Captured:
     """Count it in another worktree's entry, so that the two branches do not each bring one."""
     entry, store = located
@@ -288,26 +300,6 @@ def _count_in_a_sibling(workspace: Workspace, located: Located, report: Report) 
             entry = queue(workspace, Located(entry, store), "seen", report.details, event_id)
     workspace.notify(f"Counted in {store.name}. `--new` makes an entry on this branch too.")
     return _result_for(Located(entry, store))
-
-
-def create(
-    workspace: Workspace, transaction: Transaction, report: Report, event_ids: Sequence[str]
-) -> Entry:
-    draft = report.draft
-    entry = draft._replace(
-        author=draft.author or transaction.checkout.actor,
-        project=draft.project or workspace.project,
-        category=draft.category or report.diagnosis.category,
-        tech=draft.tech or report.diagnosis.technology,
-    )
-    details = {"event_id": "".join(event_ids[:1]), **report.details}
-    entry = apply(
-        entry, [transaction.event(entry, "captured", **details)._replace(project=entry.project)]
-    )
-    for event_id in distinct(event_ids)[1:]:
-        entry = apply(entry, [transaction.event(entry, "seen", event_id=event_id)])
-    transaction.save(entry)
-    return transaction.get(entry.id)
 
 
 def _recur(

@@ -12,7 +12,7 @@ from kb.actions.transactions import given_fields, merge_into, transaction_in, wi
 from kb.actions.workspace import Workspace
 from kb.core.errors import KbError
 from kb.core.files import list_folder
-from kb.model import changes as actions
+from kb.model import changes
 from kb.model.advice import contradict, with_wording
 from kb.model.changes import Proposal
 from kb.model.entry import Entry
@@ -63,7 +63,7 @@ def accept(
     """Commit proposals, once for each store. One that cannot be taken loses no other."""
     result = Learnt([], [], [], dry_run)
     by_store: dict[Store, list[Proposal]] = {}
-    for proposal in sorted(proposals, key=lambda each: each.action == actions.MERGE):
+    for proposal in sorted(proposals, key=lambda each: each.action == changes.MERGE):
         try:
             by_store.setdefault(_store_for(workspace, proposal), []).append(proposal)
         except KbError as error:
@@ -90,7 +90,7 @@ def nearest(workspace: Workspace, text: str, *, limit: int = 3) -> list[Entry]:
 
 
 def _store_for(workspace: Workspace, proposal: Proposal) -> Store:
-    if proposal.action in (actions.ADD, actions.WORKAROUND):
+    if proposal.action in (changes.ADD, changes.WORKAROUND):
         return workspace.stores.destination()
     store = workspace.locate(proposal.id).store
     if store.is_built_in:
@@ -100,23 +100,25 @@ def _store_for(workspace: Workspace, proposal: Proposal) -> Store:
 
 def _stage(workspace: Workspace, transaction: Transaction, proposal: Proposal) -> Accepted | None:
     created = False
-    if proposal.action == actions.ADD:
-        entry, created, _ = capture.stage(workspace, transaction, _report(proposal))
-    elif proposal.action == actions.WORKAROUND:
+    if proposal.action == changes.ADD:
+        entry, created, _ = capture.stage(
+            workspace, transaction, capture.report_of(proposal.fields, proposal.sessions)
+        )
+    elif proposal.action == changes.WORKAROUND:
         return _stage_workaround(workspace, transaction, proposal)
-    elif proposal.action == actions.SEEN:
+    elif proposal.action == changes.SEEN:
         id_ = transaction.get(proposal.id).id
         entry = capture.count_once(transaction, id_, capture.event_ids_for(id_, proposal.sessions))
-    elif proposal.action in (actions.REFINE, actions.RULE):
+    elif proposal.action in (changes.REFINE, changes.RULE):
         entry = transaction.get(proposal.id)
-        if created := proposal.action == actions.RULE and not entry.draft:
+        if created := proposal.action == changes.RULE and not entry.draft:
             entry = _further_rule(transaction, proposal)
         entry = _refined(entry, proposal)
         if entry.project_only and not entry.project:
             project = workspace.project_to_record()
             entry = entry._replace(project=project, project_only=bool(project))
         transaction.save(entry)
-    elif proposal.action == actions.DROP:
+    elif proposal.action == changes.DROP:
         entry = transaction.get(proposal.id)
         if not entry.draft:
             raise KbError(f"{entry.id} has a rule, so it was not dropped.")
@@ -130,9 +132,9 @@ def _stage_workaround(
     workspace: Workspace, transaction: Transaction, proposal: Proposal
 ) -> Accepted | None:
     """The first clone's wording stands. The others only count, so there is nothing to reconcile."""
-    report = _report(proposal)
+    report = capture.report_of(proposal.fields, proposal.sessions)
     keys = report.keys
-    if actions.HIDDEN in report.draft.error:  # what is hidden may be all that tells it from another
+    if changes.HIDDEN in report.draft.error:  # what is hidden may be all that tells it from another
         keys.pop("error", None)
     known = repeated_ids(workspace, transaction.catalog, report.draft, keys, proposal.id)
     name = digest(proposal.id, proposal.signature)
@@ -176,7 +178,7 @@ def _stage_pair(transaction: Transaction, proposal: Proposal) -> Entry:
     if not transaction.has(proposal.other):
         raise KbError(f"{proposal.other} is not in the same store as {proposal.id}.")
     one, other = transaction.get(proposal.id), transaction.get(proposal.other)
-    if proposal.action == actions.CONTRADICTS:
+    if proposal.action == changes.CONTRADICTS:
         for entry in (one, other):
             transaction.save(entry._replace(needs_review=True))
     elif contradict(one, other, loosely=True):
@@ -202,7 +204,7 @@ def _further_rule(transaction: Transaction, proposal: Proposal) -> Entry:
 
 def _merge_same_rules(transaction: Transaction, accepted: list[Accepted]) -> None:
     """Entries that were given the very same rule are one mistake."""
-    ids = (each.id for each in accepted if each.proposal.action in (actions.REFINE, actions.RULE))
+    ids = (each.id for each in accepted if each.proposal.action in (changes.REFINE, changes.RULE))
     refined = {entry.id: entry for entry in map(transaction.get, ids) if not entry.merged_into}
     for entry in refined.values():
         same = [e for e in refined.values() if same_wording("rule", e.advice, entry.advice)]
@@ -232,7 +234,3 @@ def _refined(entry: Entry, proposal: Proposal) -> Entry:
         elif not same_wording(key, old, value):
             entry = with_wording(entry._replace(title=entry.name), key, value)
     return entry
-
-
-def _report(proposal: Proposal) -> capture.Report:
-    return capture.report_of(proposal.fields, capture.Circumstances(sessions=proposal.sessions))

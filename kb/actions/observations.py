@@ -17,19 +17,20 @@ from kb.model.settings import Settings
 from kb.redact import redact
 from kb.redact.known import without_personal_data
 from kb.redact.values import is_worded
-from kb.search import similar
 from kb.search.terms import terms
 from kb.store.format.events import new_event, parse_event, queue_event, render_event, sealed_events
 from kb.store.format.usage import (
     TASK_CHARACTERS,
     Outcome,
     keep_outcome,
-    kept_outcomes,
     queue_usage,
-    shared_outcomes,
 )
 
 _LONGEST_SESSION = timedelta(days=7)
+
+
+_LOOKED_AT = 2000  # characters; a secret that is cut short might not be known for one
+_PLAIN_WORD = r"\W*(?:\w{,3}|[^\W\d]+(?:[-./'’][^\W\d]+)*)\W*"
 
 
 def observe(
@@ -70,12 +71,6 @@ def queue(
     return apply(entry, [event])
 
 
-# How tasks ended, as hooks saw it. Nothing of a prompt is shared unless the store asks for it.
-
-_LOOKED_AT = 2000  # characters; a secret that is cut short might not be known for one
-_PLAIN_WORD = r"\W*(?:\w{,3}|[^\W\d]+(?:[-./'’][^\W\d]+)*)\W*"
-
-
 def task_to_record(workspace: Workspace, prompt: str) -> str:
     """The prompt's first plain words if it will be shared, and else only its terms, in no order."""
     task = without_personal_data(redact(prompt[:_LOOKED_AT]))
@@ -96,12 +91,11 @@ def note_outcome(workspace: Workspace, task: str, *, id: str, mistake: str = "")
     queue_usage(store, Outcome(id, workspace.env.today(), task, mistake)._asdict())
 
 
-def track_record(workspace: Workspace, task: str) -> str:
-    kept = kept_outcomes(workspace.stores.destination())
-    alike = similar.tasks_like(task, kept, as_terms=True)
-    for catalog in workspace.catalogs():
-        alike += similar.tasks_like(task, shared_outcomes(catalog.store))
-    return similar.track_record(alike)
+def destination_settings(workspace: Workspace) -> Settings:
+    """Those of the store that captures go to."""
+    store = workspace.stores.destination()
+    in_hand = (each.settings for each in workspace.catalogs() if each.store.path == store.path)
+    return next(in_hand, Settings())
 
 
 def _shares_tasks(workspace: Workspace) -> bool:
@@ -112,10 +106,3 @@ def _shares_tasks(workspace: Workspace) -> bool:
 def _if_plain(word: str) -> str:
     """Nobody wrote the prompt for the team to read, so numbers, keys and URLs are left out."""
     return word if re.fullmatch(_PLAIN_WORD, word) and is_worded(word) else "…"
-
-
-def destination_settings(workspace: Workspace) -> Settings:
-    """Those of the store that captures go to."""
-    store = workspace.stores.destination()
-    in_hand = (each.settings for each in workspace.catalogs() if each.store.path == store.path)
-    return next(in_hand, Settings())

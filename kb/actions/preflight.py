@@ -8,7 +8,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kb.actions.brief import current_rules
-from kb.actions.observations import task_to_record, track_record
+from kb.actions.observations import task_to_record
 from kb.actions.workspace import Workspace
 from kb.core.errors import KbError, UsageError, check_task
 from kb.core.guards import Call, describe
@@ -18,15 +18,25 @@ from kb.model.entry import SEVERITIES, Entry
 from kb.model.merge import audience_of
 from kb.model.scope import rule_of
 from kb.model.values import to_text
-from kb.search import preflight as rank
 from kb.search.corpus import Hit
-from kb.search.preflight import unasked
+from kb.search.preflight import for_activity, for_task, unasked, worth_showing
+from kb.search.semantic import load_embedder
 from kb.search.terms import terms
 from kb.store.catalog.catalog import Catalog
 from kb.store.catalog.reader import firing_guards
 
 if TYPE_CHECKING:
     from kb.search.embedding import Embedder
+from kb.search import similar
+from kb.store.format.usage import kept_outcomes, shared_outcomes
+
+_FIRST_LINES = 8
+_LATER_BEST = 4  # a later prompt adds only what is new among this many of its best rules
+_SESSION_LINES = 24
+_MOST_IN_FULL = 3
+_MOST_RANKED = 100
+_MOST_CANDIDATES = 2 * _FIRST_LINES  # some may be about files that have gone
+_FEWEST_WORDS = 2  # that bear on anything: "yes, go on" starts no task
 
 
 class Preflight(NamedTuple):
@@ -34,6 +44,15 @@ class Preflight(NamedTuple):
 
     hits: list[Hit]
     track_record: str
+
+
+class Shortlist(NamedTuple):
+    """What a prompt brings up. Each rule has id, handle, title, rule, store and origin."""
+
+    in_full: list[dict[str, Any]]  # called for by a `when` phrase, or by a starter rule's gate
+    lines: list[dict[str, Any]]  # rules that may apply, best first
+    file_order: list[str]  # the ids of the rules with `files`, the best for the prompt first
+    task: str  # what may be kept of the prompt for `note_outcome`, if it starts a task
 
 
 def preflight(
@@ -61,23 +80,50 @@ def preflight(
     activities += [Activity([path], code_in(path, lines)) for path, lines in added.items()]
     with workspace.one_look():
         corpus, project = workspace.corpus(), workspace.stores.project.name
-        from_task = rank.for_task(corpus, text, project, _embedder(workspace))
-        cued = [each for one in activities for each in rank.for_activity(corpus, one)]
+        from_task = for_task(corpus, text, project, _embedder(workspace))
+        cued = [each for one in activities for each in for_activity(corpus, one)]
         root = project_root(workspace.env.cwd)
         changed = [*map(to_text, files), *(f"{root}/{path}" for path in added)]
         found = _guard_hits(workspace, command, changed)
-        ranked = rank.worth_showing(corpus, from_task + cued, task=text, project=project)
+        ranked = worth_showing(corpus, from_task + cued, task=text, project=project)
         found += [_with_origin(workspace, hit) for hit in ranked]
-        record = track_record(workspace, text)
+        record = _track_record(workspace, text)
         hits = _within_limit(found, limit, always)
     workspace.note_shown((hit.store, hit.id) for hit in hits)
     return Preflight(hits, record)
 
 
+def shortlist(
+    workspace: Workspace, prompt: str, *, told: Collection[str] = (), listed: int = 0
+) -> Shortlist:
+    """The rules for a hook to give at a prompt, without those that the agent was `told`.
+
+    `listed` is how many lines its earlier shortlists had: the more, the fewer it gets now.
+    """
+    prompt, corpus = to_text(prompt), workspace.corpus()
+    check_task(prompt)
+    found = unasked(corpus, prompt, workspace.stores.project.name)
+    passing = _new_rules([(entry, each.catalog) for each, entry in found], told, workspace)
+    whys = {each.id: each.why for each, _ in found if each.is_given_in_full}
+    in_full = [rule | {"why": whys[rule["id"]]} for rule in passing if rule["id"] in whys]
+    del in_full[_MOST_IN_FULL:]
+    workspace.note_shown((rule["store"], rule["id"]) for rule in in_full)
+    ranked = list(islice(corpus.by_bm25f(prompt), _MOST_RANKED))
+    best = {entry.id for entry, _ in ranked[:_LATER_BEST]}
+    lines: list[dict[str, Any]] = []
+    for rule in _new_rules(ranked, {*told, *(rule["id"] for rule in in_full)}, workspace):
+        if listed + len(lines) < (_SESSION_LINES if rule["id"] in best else _FIRST_LINES):
+            lines.append(rule)
+    if listed >= _SESSION_LINES:  # a long session still gets what plainly bears on a new task
+        lines = [rule for rule in passing if rule["id"] not in whys][:1]
+    is_a_task = len(set(terms(prompt))) >= _FEWEST_WORDS
+    task = task_to_record(workspace, prompt) if is_a_task else ""
+    return Shortlist(in_full, lines, [entry.id for entry, _ in ranked if entry.files], task)
+
+
 def update_indexes(workspace: Workspace) -> bool:
     """Do now what the next read would have to. False if, with `wait` off, some is left."""
-    corpus = workspace.corpus()
-    corpus.update()
+    workspace.corpus().update()
     return not workspace.is_behind
 
 
@@ -137,64 +183,12 @@ def _workspace_at(folder: str, own: Workspace) -> AbstractContextManager[Workspa
 def _embedder(workspace: Workspace) -> Embedder | None:
     if not (workspace.stores.is_on("semantic") and workspace.env.waits):  # loading takes a second
         return None
-    from kb.search.semantic import load_embedder  # the optional extra
-
     folder = workspace.env.get("KB_SEMANTIC_MODEL") or workspace.stores.config["semantic_model"]
     try:
         return load_embedder(folder or None, workspace.env.user_dir("CACHE", "vectors"))
     except KbError as error:
         workspace.say_once(f"Matching by words only. {error}")
         return None
-
-
-# The rules to put before an agent at a prompt, for it to choose among.
-#
-# A line in a list is cheap, so there is no threshold: only an order, and a budget.
-
-_FIRST_LINES = 8
-_LATER_BEST = 4  # a later prompt adds only what is new among this many of its best rules
-_SESSION_LINES = 24
-_MOST_IN_FULL = 3
-_MOST_RANKED = 100
-_MOST_CANDIDATES = 2 * _FIRST_LINES  # some may be about files that have gone
-_FEWEST_WORDS = 2  # that bear on anything: "yes, go on" starts no task
-
-
-class Shortlist(NamedTuple):
-    """What a prompt brings up. Each rule has id, handle, title, rule, store and origin."""
-
-    in_full: list[dict[str, Any]]  # called for by a `when` phrase, or by a starter rule's gate
-    lines: list[dict[str, Any]]  # rules that may apply, best first
-    file_order: list[str]  # the ids of the rules with `files`, the best for the prompt first
-    task: str  # what may be kept of the prompt for `note_outcome`, if it starts a task
-
-
-def shortlist(
-    workspace: Workspace, prompt: str, *, told: Collection[str] = (), listed: int = 0
-) -> Shortlist:
-    """The rules for a hook to give at a prompt, without those that the agent was `told`.
-
-    `listed` is how many lines its earlier shortlists had: the more, the fewer it gets now.
-    """
-    prompt, corpus = to_text(prompt), workspace.corpus()
-    check_task(prompt)
-    found = unasked(corpus, prompt, workspace.stores.project.name)
-    passing = _new_rules([(entry, each.catalog) for each, entry in found], told, workspace)
-    whys = {each.id: each.why for each, _ in found if each.is_given_in_full}
-    in_full = [rule | {"why": whys[rule["id"]]} for rule in passing if rule["id"] in whys]
-    del in_full[_MOST_IN_FULL:]
-    workspace.note_shown((rule["store"], rule["id"]) for rule in in_full)
-    ranked = list(islice(corpus.by_bm25f(prompt), _MOST_RANKED))
-    best = {entry.id for entry, _ in ranked[:_LATER_BEST]}
-    lines: list[dict[str, Any]] = []
-    for rule in _new_rules(ranked, {*told, *(rule["id"] for rule in in_full)}, workspace):
-        if listed + len(lines) < (_SESSION_LINES if rule["id"] in best else _FIRST_LINES):
-            lines.append(rule)
-    if listed >= _SESSION_LINES:  # a long session still gets what plainly bears on a new task
-        lines = [rule for rule in passing if rule["id"] not in whys][:1]
-    is_a_task = len(set(terms(prompt))) >= _FEWEST_WORDS
-    task = task_to_record(workspace, prompt) if is_a_task else ""
-    return Shortlist(in_full, lines, [entry.id for entry, _ in ranked if entry.files], task)
 
 
 def _new_rules(
@@ -206,3 +200,11 @@ def _new_rules(
     for entry, store, origin in current_rules(new[:_MOST_CANDIDATES], workspace):
         by_id.setdefault(entry.id, rule_of(entry) | {"store": store, "origin": origin})
     return list(by_id.values())
+
+
+def _track_record(workspace: Workspace, task: str) -> str:
+    kept = kept_outcomes(workspace.stores.destination())
+    alike = similar.tasks_like(task, kept, as_terms=True)
+    for catalog in workspace.catalogs():
+        alike += similar.tasks_like(task, shared_outcomes(catalog.store))
+    return similar.track_record(alike)

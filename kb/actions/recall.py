@@ -6,8 +6,8 @@ from kb.core.project import project_root
 from kb.diagnose.excerpt import safe_excerpt
 from kb.model.values import to_text
 from kb.redact.known import without_personal_data
-from kb.search import recall as rank
 from kb.search.corpus import Recall
+from kb.search.recall import recall as recall_from
 
 
 def recall(workspace: Workspace, text: str, *, command: str = "", limit: int = 5) -> Recall:
@@ -15,7 +15,7 @@ def recall(workspace: Workspace, text: str, *, command: str = "", limit: int = 5
     if not text.strip():
         raise UsageError("There is no error text.", "Pipe it in: make 2>&1 | kb recall -")
     whole = to_text(text)
-    result = rank.recall(
+    result = recall_from(
         workspace.corpus(),
         without_personal_data(safe_excerpt(whole)),  # as a capture stores it, so that they match
         whole=whole,

@@ -19,7 +19,7 @@ from kb.model.merge import (
 )
 from kb.redact.known import without_personal_data
 from kb.search.corpus import Corpus
-from kb.search.error_terms import is_from_another_program
+from kb.search.matches import is_from_another_program
 from kb.search.similar import similar_entries
 from kb.store.catalog.catalog import Catalog
 from kb.store.places import Store
@@ -44,21 +44,6 @@ def repeated_ids(
     standing = [entry for entry in found if not entry.is_withdrawn] or found
     counts = Counter(e.id for e in standing if not _is_apart(workspace, catalog.store, draft, e))
     return [id_ for id_, _ in counts.most_common()]
-
-
-def _is_another_programs(draft: Entry, entry: Entry) -> bool:
-    command = draft.commands[0] if draft.commands else ""
-    return is_from_another_program(diagnose(draft.error, command), command, entry.commands)
-
-
-def _is_apart(workspace: Workspace, store: Store, draft: Entry, entry: Entry) -> bool:
-    """Whether the entry is another project's, and is another lesson or is kept to that project."""
-    if not draft.project and not workspace.stores.origin(store, audience_of(entry)):
-        return False
-    draft = draft._replace(project=draft.project or workspace.project)
-    if are_kept_apart(draft, entry):
-        return True
-    return are_namesakes(draft, entry) and not (draft.error and has_error(entry, draft.error))
 
 
 def plain_repeat_in_a_sibling(
@@ -101,3 +86,18 @@ def has_error(entry: Entry, error: str) -> bool:
     diagnoses = map(diagnose, map(without_personal_data, (error, *versions_of(entry, "error"))))
     new, *stored = (diagnosis.fingerprint or diagnosis.key_line for diagnosis in diagnoses)
     return bool(new) and new in stored
+
+
+def _is_another_programs(draft: Entry, entry: Entry) -> bool:
+    command = draft.commands[0] if draft.commands else ""
+    return is_from_another_program(diagnose(draft.error, command), command, entry.commands)
+
+
+def _is_apart(workspace: Workspace, store: Store, draft: Entry, entry: Entry) -> bool:
+    """Whether the entry is another project's, and is another lesson or is kept to that project."""
+    if not draft.project and not workspace.stores.origin(store, audience_of(entry)):
+        return False
+    draft = draft._replace(project=draft.project or workspace.project)
+    if are_kept_apart(draft, entry):
+        return True
+    return are_namesakes(draft, entry) and not (draft.error and has_error(entry, draft.error))

@@ -55,14 +55,15 @@ def log(
             and first_day <= commit.time[:10] <= last_day
         )
 
+    ids: list[str] = []
     if reference:
         entry, store = workspace.locate(reference)
         survivors = workspace.catalog(store).survivors()
         ids = [entry.id, *(id_ for id_, survivor in survivors.items() if survivor == entry.id)]
-        rows = _log_of(store, is_wanted, ids)
-        return [] if store.is_built_in else list(islice(rows, limit))
-    stores = [catalog.store for catalog in workspace.own_catalogs() if catalog.store.root]
-    rows = (row for store in stores for row in _log_of(store, is_wanted))
+        stores = [] if store.is_built_in else [store]
+    else:
+        stores = [catalog.store for catalog in workspace.own_catalogs() if catalog.store.root]
+    rows = (row for store in stores for row in _log_of(store, is_wanted, ids))
     if len(stores) > 1:  # within one store, git's order is truer than the clocks'
         return sorted(rows, key=lambda row: row.time, reverse=True)[:limit]
     return list(islice(rows, limit))
@@ -119,7 +120,7 @@ def added_code(workspace: Workspace, base: str) -> dict[str, list[str]]:
 
 
 def _log_of(
-    store: Store, is_wanted: Callable[[Commit], bool], ids: Sequence[str] = ()
+    store: Store, is_wanted: Callable[[Commit], bool], ids: Sequence[str]
 ) -> Iterator[LogRow]:
     """Newest first. Given `ids`, only the commits that touched those, and naming no other entry."""
     history = Log(store)

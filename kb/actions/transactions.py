@@ -30,6 +30,16 @@ from kb.store.write.writer import writing
 _EVENT_FOR_STATUS = {status: kind for kind, status in STATUS_AFTER.items()}
 
 
+_SPELLINGS = {
+    "failed": "failed_approaches",
+    "guard": "guards",
+    "file": "files",
+    "example_task": "example_tasks",
+}
+_COMMA_SEPARATED = ("tags", "depends_on")
+_KEPT_BY_KB = ("id", "history", "merged_into")
+
+
 class Updated(NamedTuple):
     """One entry after a change. `changed` is false when there was nothing to do."""
 
@@ -111,13 +121,6 @@ def save_change(
         transaction.save(after, layout=layout)
 
 
-def _belongs_elsewhere(store: Store) -> KbError:
-    return KbError(
-        f"That entry is only in {store.name}, on another worktree's branch.",
-        f"Run the command in {store.root}, or merge its branch first.",
-    )
-
-
 def writable(workspace: Workspace, store: Store) -> Store:
     """Where a change to one of this store's entries goes."""
     return workspace.stores.destination() if store.is_built_in else store
@@ -157,18 +160,6 @@ def merge_into(transaction: Transaction, keep: str, other: str) -> bool:
     return True
 
 
-# The fields that a caller gives for an entry, made ready to store.
-
-_SPELLINGS = {
-    "failed": "failed_approaches",
-    "guard": "guards",
-    "file": "files",
-    "example_task": "example_tasks",
-}
-_COMMA_SEPARATED = ("tags", "depends_on")
-_KEPT_BY_KB = ("id", "history", "merged_into")
-
-
 def given_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
     """Typed and redacted, without those that are empty. Raises UsageError."""
     with as_usage_error():
@@ -188,6 +179,20 @@ def given_lists(lists: Mapping[str, Any] | None, argument: str) -> dict[str, Any
     return given_fields(lists or {})
 
 
+def field_name(name: str) -> str:
+    key = known_key(_SPELLINGS.get(name, name))
+    if key is None or key in _KEPT_BY_KB:
+        raise UsageError(f"{name!r} is not a field that can be given.", "See `kb capture --help`.")
+    return key
+
+
+def _belongs_elsewhere(store: Store) -> KbError:
+    return KbError(
+        f"That entry is only in {store.name}, on another worktree's branch.",
+        f"Run the command in {store.root}, or merge its branch first.",
+    )
+
+
 def _as_stored(fields: Mapping[str, Any]) -> dict[str, Any]:
     record: dict[str, Any] = {}
     for name, value in fields.items():
@@ -204,13 +209,6 @@ def _as_stored(fields: Mapping[str, Any]) -> dict[str, Any]:
             value = to_references(value)
         record[key] = _tidy(value)
     return record
-
-
-def field_name(name: str) -> str:
-    key = known_key(_SPELLINGS.get(name, name))
-    if key is None or key in _KEPT_BY_KB:
-        raise UsageError(f"{name!r} is not a field that can be given.", "See `kb capture --help`.")
-    return key
 
 
 def _tidy(value: Any) -> Any:

@@ -46,6 +46,7 @@ from kb.search.similar import likely_duplicates, opposite_pairs
 from kb.store.catalog.catalog import Catalog
 from kb.store.format import usage
 from kb.store.git.diff import Renames
+from kb.store.git.log import Log
 from kb.store.git.repository import Git
 from kb.store.places import Store
 from kb.store.project_files import Preventions, missing_files
@@ -53,6 +54,38 @@ from kb.store.write.transaction import Transaction
 
 IdsByStore = dict[Store, list[str]]
 Edit = Callable[[Transaction, Entry], Entry]
+
+
+class Sweep(NamedTuple):
+    """What is wrong and, after `fix_safe`, what was mended (or in a dry run, would be)."""
+
+    findings: list[Finding]
+    archived: list[str]
+    folded: list[str]
+    joined: list[list[str]]  # [the id that went, the id that it was merged into]
+    commits: list[str]
+
+
+def sweep(workspace: Workspace, *, fix_safe: bool = False, dry_run: bool = False) -> Sweep:
+    """Report what needs tending. With `fix_safe`, first mend what needs no judgement."""
+    result = Sweep([], [], [], [], [])
+    if fix_safe:
+        for catalog in workspace.own_catalogs():
+            with transaction_in(workspace, catalog.store, dry_run=dry_run) as transaction:
+                _fix_safely(transaction, result)
+    with workspace.one_look():
+        catalogs = workspace.own_catalogs()
+        uses = [
+            last_uses(workspace, each, each.entries(), _arrivals(each.store)) for each in catalogs
+        ]
+        rules, budget = wanted_rules(workspace), workspace.settings().hot_list_budget
+        result.findings.extend(over_budget(rules, budget, ChainMap(*uses)))
+        for catalog, used in zip(catalogs, uses, strict=True):
+            findings = _findings(workspace, catalog, used)
+            listed = (e for e in catalog.entries() if workspace.stores.may_list(catalog.store, e))
+            for finding in (*sorted(findings, key=lambda found: found.kind), *to_automate(listed)):
+                result.findings.append(finding._replace(store=catalog.store.name))
+    return result
 
 
 def graduate(
@@ -67,7 +100,7 @@ def graduate(
     chosen, clones, today = {}, 0, workspace.env.now().date()
     for catalog in workspace.own_catalogs():
         entries = catalog.entries("active")
-        used = last_uses(workspace, catalog, entries)
+        used = last_uses(workspace, catalog, entries, _arrivals(catalog.store))
         clones = max(clones, len(usage.clones(catalog.store)))
         quiet_days = catalog.settings.graduate_after_days if days is None else days
         chosen[catalog.store] = [
@@ -189,39 +222,6 @@ def _edit_all(
     return result
 
 
-# The sweep: a report of what needs tending, and the repairs that need no judgement.
-
-
-class Sweep(NamedTuple):
-    """What is wrong and, after `fix_safe`, what was mended (or in a dry run, would be)."""
-
-    findings: list[Finding]
-    archived: list[str]
-    folded: list[str]
-    joined: list[list[str]]  # [the id that went, the id that it was merged into]
-    commits: list[str]
-
-
-def sweep(workspace: Workspace, *, fix_safe: bool = False, dry_run: bool = False) -> Sweep:
-    """Report what needs tending. With `fix_safe`, first mend what needs no judgement."""
-    result = Sweep([], [], [], [], [])
-    if fix_safe:
-        for catalog in workspace.own_catalogs():
-            with transaction_in(workspace, catalog.store, dry_run=dry_run) as transaction:
-                _fix_safely(transaction, result)
-    with workspace.one_look():
-        catalogs = workspace.own_catalogs()
-        uses = [last_uses(workspace, catalog, catalog.entries()) for catalog in catalogs]
-        rules, budget = wanted_rules(workspace), workspace.settings().hot_list_budget
-        result.findings.extend(over_budget(rules, budget, ChainMap(*uses)))
-        for catalog, used in zip(catalogs, uses, strict=True):
-            findings = _findings(workspace, catalog, used)
-            listed = (e for e in catalog.entries() if workspace.stores.may_list(catalog.store, e))
-            for finding in (*sorted(findings, key=lambda found: found.kind), *to_automate(listed)):
-                result.findings.append(finding._replace(store=catalog.store.name))
-    return result
-
-
 def _findings(workspace: Workspace, catalog: Catalog, used: dict[str, str]) -> Iterator[Finding]:
     today = workspace.env.now().date()
     entries = {entry.id: entry for entry in catalog.entries()}
@@ -307,3 +307,7 @@ def _fix_safely(transaction: Transaction, result: Sweep) -> None:
             result.archived.append(id_)
     if commit := transaction.commit("sweep"):
         result.commits.append(commit)
+
+
+def _arrivals(store: Store) -> dict[str, str]:
+    return Log(store).arrivals() if store.root else {}

@@ -25,10 +25,9 @@ from kb.cli.options import (
 from kb.core.environment import Environment
 from kb.core.errors import UsageError
 from kb.core.text import one_line, plural, printable
-from kb.hooks import run
-from kb.hooks.dispatch import main
-from kb.hooks.run import run as run_watched
-from kb.hooks.start import compose
+from kb.hooks.brief import compose
+from kb.hooks.dispatch import main as answer_hook
+from kb.hooks.run import exit_like, run
 from kb.learning.database import Database
 from kb.learning.failures import Failure, Pattern, as_timestamp, patterns_in, without_routine
 from kb.learning.inbox import OLD_DAYS, Inbox, opened
@@ -37,6 +36,13 @@ from kb.learning.scan import Findings, Trial, find_transcripts, mine, try_guard
 from kb.mcp.server import serve
 
 _PATTERNS = 20
+_STYLES = {"open": "warning", "fixed": "good"}
+
+FailureId = Annotated[str, argument("A record's id, or a unique prefix.", "ID")]
+All = Annotated[
+    bool, option("--all", help="Add red tests, missed edits, and dismissed and captured records.")
+]
+Project = Annotated[str, option("--project", help="Only this project's.")]
 
 
 def brief_command(
@@ -78,7 +84,7 @@ def run_command(
     def tell(text: str) -> None:
         warn(printable(text).removeprefix("kb: "))
 
-    raise typer.Exit(run.exit_like(run_watched(command, Environment(), tell, pause=not no_pause)))
+    raise typer.Exit(exit_like(run(command, Environment(), tell, pause=not no_pause)))
 
 
 run_command.context_settings = {"allow_interspersed_args": False}  # type: ignore[attr-defined]
@@ -140,39 +146,12 @@ def hook_command(
 
     Example: kb hook claude-code < payload.json
     """
-    main([client, event, *["--sync"] * sync, *["--plugin"] * plugin, *["--user"] * user])
+    answer_hook([client, event, *["--sync"] * sync, *["--plugin"] * plugin, *["--user"] * user])
 
 
-def _print_trial(trial: "Trial") -> None:
-    for match in trial.matches:
-        print(paint(f"{match['time'][:10]} {match['project']}", "dim"), end=" ")
-        say(match["command"])
-    past = f"{plural(trial.commands, 'command')} in {plural(trial.transcripts, 'transcript')}"
-    say(f"It would have stopped {len(trial.matches)} of {past}.")
-
-
-def _print_findings(findings: "Findings", dry_run: bool) -> None:
-    print_patterns(findings.patterns)
-    for workaround in findings.workarounds:
-        sessions = plural(workaround.agreeing, "session")
-        say(f"Workaround ({workaround.project or 'no project'}, {sessions}): {workaround.rule}")
-    read = f"{plural(findings.transcripts, 'transcript')}, {plural(findings.calls, 'tool call')}"
-    say(f"Read {read} and {plural(findings.failures, 'failure')}.")
-    if findings.patterns and not dry_run:
-        say('These are in the inbox. Keep one with: kb capture --from ID --rule "..."')
-        say("`kb learn` turns past sessions into entries.")
-
-
-# kb inbox and its subcommands.
+# kb inbox and its subcommands
 
 inbox = typer.Typer()
-
-FailureId = Annotated[str, argument("A record's id, or a unique prefix.", "ID")]
-All = Annotated[
-    bool, option("--all", help="Add red tests, missed edits, and dismissed and captured records.")
-]
-Project = Annotated[str, option("--project", help="Only this project's.")]
-_STYLES = {"open": "warning", "fixed": "good"}
 
 
 @inbox.callback(invoke_without_command=True)
@@ -214,7 +193,7 @@ def patterns(all_: All = False, project: Project = "", json: Json = False) -> No
     Example: kb inbox patterns
     """
     found = patterns_in(_failures(all_, project))
-    print_json(found) if json else print_patterns(found)
+    print_json(found) if json else _print_patterns(found)
 
 
 @inbox.command()
@@ -289,7 +268,27 @@ def reset(
         _report("Deleted", box.reset(), json)
 
 
-def print_patterns(found: list[Pattern]) -> None:
+def _print_trial(trial: Trial) -> None:
+    for match in trial.matches:
+        print(paint(f"{match['time'][:10]} {match['project']}", "dim"), end=" ")
+        say(match["command"])
+    past = f"{plural(trial.commands, 'command')} in {plural(trial.transcripts, 'transcript')}"
+    say(f"It would have stopped {len(trial.matches)} of {past}.")
+
+
+def _print_findings(findings: Findings, dry_run: bool) -> None:
+    _print_patterns(findings.patterns)
+    for workaround in findings.workarounds:
+        sessions = plural(workaround.agreeing, "session")
+        say(f"Workaround ({workaround.project or 'no project'}, {sessions}): {workaround.rule}")
+    read = f"{plural(findings.transcripts, 'transcript')}, {plural(findings.calls, 'tool call')}"
+    say(f"Read {read} and {plural(findings.failures, 'failure')}.")
+    if findings.patterns and not dry_run:
+        say('These are in the inbox. Keep one with: kb capture --from ID --rule "..."')
+        say("`kb learn` turns past sessions into entries.")
+
+
+def _print_patterns(found: list[Pattern]) -> None:
     for pattern in found:
         example = pattern.example
         print(paint(example.id, "bold"), one_line(example.summary))

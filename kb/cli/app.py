@@ -99,26 +99,24 @@ def run(arguments: Sequence[str]) -> int:
     return code
 
 
-def _root(
-    version: Annotated[
-        bool,
-        typer.Option(
-            "--version", is_eager=True, callback=lambda on: _version(on), help="Print kb's version."
-        ),
-    ] = False,
-) -> None:
-    """A knowledge base of mistakes, in git, for teams that work with coding agents.
-
-    Example: kb preflight "deploy to fly"
-    """
-
-
 def _version(wanted: bool) -> None:
     if wanted:
         from importlib.metadata import version  # slow, and no other command needs it
 
         print(f"kb {version('mistake-kb')}")
         raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", is_eager=True, callback=_version, help="Print kb's version."),
+    ] = False,
+) -> None:
+    """A knowledge base of mistakes, in git, for teams that work with coding agents.
+
+    Example: kb preflight "deploy to fly"
+    """
 
 
 def _add(app: typer.Typer, name: str, module_name: str, panel: str) -> None:

@@ -1,8 +1,9 @@
 """kb show and kb list."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from kb.actions.browse import list_entries, show
+from kb.actions.workspace import Located
 from kb.cli import options as o
 from kb.cli.options import badge, paint, print_field, print_json, say, warn_if_overruled
 from kb.core.guards import action_of, describe
@@ -11,9 +12,6 @@ from kb.model.entry import Entry
 from kb.model.fields import entry_to_record
 from kb.model.history import event_to_line
 from kb.model.values import to_text
-
-if TYPE_CHECKING:
-    from kb.actions.workspace import Located
 
 _LABELS = (
     *("category", "tags", "topic", "when", "outcome", "project", "author", "tech", "domain"),
@@ -80,7 +78,7 @@ def list_command(
     print(paint(f"{plural(len(entries), 'entry', 'entries')}.{hint}", "dim"))
 
 
-def _print_entry(found: "Located") -> None:
+def _print_entry(found: Located) -> None:
     entry = found.entry
     print(paint(one_line(entry.name), "bold"))
     print(paint(entry.severity, entry.severity) + paint(f", {_facts(entry)}", "dim"))

@@ -1,8 +1,8 @@
 """kb capture."""
 
 import inspect
-import json
 from collections.abc import Callable, Mapping, Sequence
+from json import loads
 from typing import Annotated, Any
 
 import typer
@@ -206,7 +206,7 @@ def guard_or_text(text: str) -> Any:
     if not text.replace(" ", "").startswith('{"'):
         return text
     try:
-        return json.loads(text)
+        return loads(text)
     except ValueError as error:
         example = '{"path": "*.js", "regex": "eval"}'
         raise UsageError(f"The guard is not valid JSON: {error}.", f"Write {example}.") from None

@@ -45,6 +45,9 @@ from kb.model.values import Problem
 _REMOVE = "Removing"
 
 
+Ids = Annotated[list[str], argument("Ids, unique prefixes, topics or STORE:ID.", "ID")]
+
+
 @with_field_options
 def edit_command(
     id_: Id,
@@ -105,7 +108,7 @@ def edit_command(
             result = edit(workspace, id_, add=add, remove=remove, **texts)
         else:
             result = _edit_in_editor(workspace, id_)
-    print_json(result) if json else print_update("Edited", result)
+    print_json(result) if json else _print_update("Edited", result)
 
 
 def feedback_command(
@@ -136,7 +139,7 @@ def feedback_command(
             wrong=wrong,
             context=context,
         )
-    print_json(result) if json else print_update("Noted for", result)
+    print_json(result) if json else _print_update("Noted for", result)
 
 
 def done_command(
@@ -153,58 +156,6 @@ def done_command(
         result = done(workspace, " ".join(task), mistake=mistake)
     verdict = f"with the mistake {result.ids[0]}" if result.ids else "with no mistake"
     print_json(result) if json else say(f"Recorded, {verdict}.")
-
-
-def print_update(verb: str, result: Updated) -> None:
-    facts = f": {result.status}, x{result.xN}, confidence {result.confidence:g}"
-    lead = paint(verb, "good") if result.changed else "Nothing to change in"
-    print(lead, paint(result.id, "bold") + paint(facts, "dim"))
-    if result.regression:
-        print(paint("Regression:", "error"), "this was thought solved. It is active again.")
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {key: value for key, value in options.items() if value is not None}
-
-
-def _edit_in_editor(workspace: Workspace, reference: str) -> Updated:
-    """Let the user edit the entry's file. The store sees only a version that is valid."""
-    env = workspace.env
-    editor = env.get("VISUAL") or env.get("EDITOR")
-    if not editor and not is_interactive():
-        raise UsageError("There is nothing to change.", "Give an option, or set EDITOR.")
-    original = source_of(workspace, reference)
-    descriptor, path = tempfile.mkstemp(prefix="kb-", suffix=".md")
-    with open(descriptor, "w", encoding="utf-8") as file:
-        file.write(original)
-    while True:
-        if subprocess.call(_editor_command(editor, path), shell=True):
-            raise KbError("The editor failed, so nothing was changed.", f"Its file is {path}.")
-        try:
-            result = edit_source(workspace, reference, original, decode(read_store_file(path)))
-        except KbError as error:
-            problem = str(Problem.of(path, error))
-            if is_interactive():
-                warn(problem)
-                if typer.confirm("Edit it again?", default=True):
-                    continue
-            raise KbError(
-                problem, "The entry is unchanged, and your text is in that file."
-            ) from None
-        os.unlink(path)
-        return result
-
-
-def _editor_command(editor: str, path: str) -> str:
-    """EDITOR is a shell command, as it is for git: it may have arguments."""
-    if sys.platform == "win32":  # cmd.exe knows no single quotes, and no path has a double one
-        return f'{editor or "notepad"} "{path}"'
-    return f"{editor or 'vi'} {shlex.quote(path)}"
-
-
-# kb sweep, graduate, archive, restore, merge and stale.
-
-Ids = Annotated[list[str], argument("Ids, unique prefixes, topics or STORE:ID.", "ID")]
 
 
 def sweep_command(
@@ -293,7 +244,7 @@ def merge_command(
     with open_workspace(store) as workspace:
         result = merge(workspace, keep, other, dry_run=dry_run)
     verb = "Would merge into" if dry_run else "Merged into"
-    print_json(result) if json else print_update(verb, result)
+    print_json(result) if json else _print_update(verb, result)
 
 
 def stale_command(
@@ -309,6 +260,53 @@ def stale_command(
     with open_workspace(store) as workspace:
         result = stale(workspace, dependency, dry_run=dry_run)
     print_json(result) if json else _print_changed("mark", "Marked for review", result)
+
+
+def _print_update(verb: str, result: Updated) -> None:
+    facts = f": {result.status}, x{result.xN}, confidence {result.confidence:g}"
+    lead = paint(verb, "good") if result.changed else "Nothing to change in"
+    print(lead, paint(result.id, "bold") + paint(facts, "dim"))
+    if result.regression:
+        print(paint("Regression:", "error"), "this was thought solved. It is active again.")
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if value is not None}
+
+
+def _edit_in_editor(workspace: Workspace, reference: str) -> Updated:
+    """Let the user edit the entry's file. The store sees only a version that is valid."""
+    env = workspace.env
+    editor = env.get("VISUAL") or env.get("EDITOR")
+    if not editor and not is_interactive():
+        raise UsageError("There is nothing to change.", "Give an option, or set EDITOR.")
+    original = source_of(workspace, reference)
+    descriptor, path = tempfile.mkstemp(prefix="kb-", suffix=".md")
+    with open(descriptor, "w", encoding="utf-8") as file:
+        file.write(original)
+    while True:
+        if subprocess.call(_editor_command(editor, path), shell=True):
+            raise KbError("The editor failed, so nothing was changed.", f"Its file is {path}.")
+        try:
+            result = edit_source(workspace, reference, original, decode(read_store_file(path)))
+        except KbError as error:
+            problem = str(Problem.of(path, error))
+            if is_interactive():
+                warn(problem)
+                if typer.confirm("Edit it again?", default=True):
+                    continue
+            raise KbError(
+                problem, "The entry is unchanged, and your text is in that file."
+            ) from None
+        os.unlink(path)
+        return result
+
+
+def _editor_command(editor: str, path: str) -> str:
+    """EDITOR is a shell command, as it is for git: it may have arguments."""
+    if sys.platform == "win32":  # cmd.exe knows no single quotes, and no path has a double one
+        return f'{editor or "notepad"} "{path}"'
+    return f"{editor or 'vi'} {shlex.quote(path)}"
 
 
 def _print_changed(verb: str, past: str, result: Changed) -> None:

@@ -24,7 +24,7 @@ from kb.cli.options import (
 )
 from kb.core.files import write_atomic
 from kb.core.text import one_line, plural
-from kb.hooks.start import compose
+from kb.hooks.brief import compose
 from kb.insight.figures import Repeated, Share, Stats
 from kb.insight.people import Known, Service
 from kb.learning.database import Database

@@ -32,6 +32,9 @@ _STYLES = {
 _LONG_WORK = 200  # steps; shorter work ends before a bar could be read
 
 
+# Printing
+
+
 def paint(text: str, style: str, stream: TextIO | None = None) -> str:
     """Text made safe, and coloured if it is going to a terminal that wants colour."""
     return painter(style, stream)(printable(text))
@@ -88,17 +91,16 @@ def point_to_refine(entries: Sized) -> None:
 
 
 @contextmanager
-def progress(label: str, total: int) -> Iterator[Callable[[], None]]:
+def progress_bar(label: str, total: int) -> Iterator[Callable[[], None]]:
     """A progress bar on standard error, for long work on a terminal."""
     if total < _LONG_WORK or not sys.stderr.isatty():
         yield lambda: None
         return
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
+    from rich import console, markup, progress  # slow to load, and only long work shows a bar
 
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(escape(one_line(label)), total=total)
+    terminal = console.Console(stderr=True)
+    with progress.Progress(console=terminal, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(markup.escape(one_line(label)), total=total)
         yield lambda: bar.advance(task)
 
 
@@ -108,7 +110,7 @@ def markdown_text(text: str, limit: int = 400) -> str:
     return re.sub(r"[@#](?=\w)", r"\g<0>&#8203;", escaped)
 
 
-# Options that several commands share, and reading what they name.
+# Options, and reading what they name
 
 
 def option(*names: str, help: str, panel: str | None = None, **settings: Any) -> Any:
@@ -124,6 +126,7 @@ Store = Annotated[str | None, option("--store", help="Use this one store: a name
 DryRun = Annotated[bool, option("--dry-run", help="Show what would change, and change nothing.")]
 Id = Annotated[str, argument("An id, a unique prefix, a topic or STORE:ID.", "ID")]
 Limit = Annotated[int, option(help="Show at most this many (5).", min=1)]
+Text = str | None
 Texts = list[str] | None
 
 _FILTERS = "Filters"
@@ -139,11 +142,8 @@ Starter = Annotated[bool, option("--starter", help="Add the starter pack.", pane
 Private = Annotated[bool, option("--private", help="Add your private entries.", panel=_FILTERS)]
 
 
-Text = str | None
-
-
 def open_workspace(store: str | None) -> Workspace:
-    return Workspace(Environment(), store, notify=warn, progress=progress)
+    return Workspace(Environment(), store, notify=warn, progress=progress_bar)
 
 
 def is_interactive() -> bool:

@@ -109,20 +109,6 @@ def doctor_command(
     raise typer.Exit(0 if is_well else 1)
 
 
-def _print_change(change: "Change", project: str | None, dry_run: bool) -> None:
-    is_planned = dry_run and change.action != "unchanged"
-    verb = f"would be {change.action}" if is_planned else change.action
-    name = os.path.relpath(change.path) if project else change.path
-    print(paint(name, "bold"), paint(verb, "dim" if change.action == "unchanged" else "good"))
-    if is_planned and not change.path.endswith((".md", ".js")):
-        difference = difflib.unified_diff(
-            change.before.splitlines(), change.after.splitlines(), n=0
-        )
-        for line in list(difference)[2:]:
-            if not line.startswith("@@"):
-                say(f"  {redact(line)}")
-
-
 def init_command(
     path: Annotated[str | None, argument("A folder for a standalone store.")] = None,
     github: Annotated[bool, option("--github", help="Add workflows for pull requests.")] = False,
@@ -215,6 +201,20 @@ def config_command(
         return
     for name, setting in settings.items():
         say(f"{name}: {json_text.dumps(setting, ensure_ascii=False)}")
+
+
+def _print_change(change: Change, project: str | None, dry_run: bool) -> None:
+    is_planned = dry_run and change.action != "unchanged"
+    verb = f"would be {change.action}" if is_planned else change.action
+    name = os.path.relpath(change.path) if project else change.path
+    print(paint(name, "bold"), paint(verb, "dim" if change.action == "unchanged" else "good"))
+    if is_planned and not change.path.endswith((".md", ".js")):
+        difference = difflib.unified_diff(
+            change.before.splitlines(), change.after.splitlines(), n=0
+        )
+        for line in list(difference)[2:]:
+            if not line.startswith("@@"):
+                say(f"  {redact(line)}")
 
 
 def _print_row(row: StoreRow) -> None:

@@ -147,15 +147,6 @@ def merge_driver_command(ancestor: str, ours: str, theirs: str, path: str) -> No
     reconcile_files(ancestor, ours, theirs, path)
 
 
-def _print_differences(differences: Sequence[Difference]) -> None:
-    for kind, group in groupby(differences, key=lambda difference: difference.kind):
-        print(paint(HEADINGS[kind], "bold"))
-        for found in group:
-            print(" ", paint(f"{one_line(found.id)}:", "dim"), one_line(found.message))
-    if not differences:
-        say("No entry changes.")
-
-
 def differences_markdown(differences: Sequence[Difference]) -> str:
     lines = ["## Changes to the mistakes"] + ([] if differences else ["", "None."])
     kinds = {difference.kind for difference in differences}
@@ -170,6 +161,15 @@ def differences_markdown(differences: Sequence[Difference]) -> str:
         lines += ["", f"### {HEADINGS[kind]}", "", *rows[:fitting]]
         lines += [f"- and {len(rows) - fitting} more"] if rows[fitting:] else []
     return "\n".join(lines)
+
+
+def _print_differences(differences: Sequence[Difference]) -> None:
+    for kind, group in groupby(differences, key=lambda difference: difference.kind):
+        print(paint(HEADINGS[kind], "bold"))
+        for found in group:
+            print(" ", paint(f"{one_line(found.id)}:", "dim"), one_line(found.message))
+    if not differences:
+        say("No entry changes.")
 
 
 def _annotation(problem: Problem) -> str:

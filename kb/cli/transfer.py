@@ -39,7 +39,7 @@ from kb.core.errors import UsageError
 from kb.core.text import one_line, plural
 from kb.exchange.sources import notes_in_brief, skips_in_brief
 from kb.learning.learner import Checked, Learner, Result, sync_and_learn
-from kb.model import changes as actions
+from kb.model import changes
 from kb.model.changes import Proposal
 from kb.store.sync.sync import Synced
 
@@ -54,19 +54,29 @@ With = Annotated[
 Yes = Annotated[bool, option("--yes", "-y", help="Accept every proposal without asking.")]
 
 _HEADINGS = {
-    actions.ADD: "New lesson",
-    actions.WORKAROUND: "Workaround",
-    actions.RULE: "Rule from a draft",
-    actions.DROP: "Not a lesson",
-    actions.SEEN: "Seen again",
-    actions.REFINE: "Refine",
-    actions.MERGE: "Merge",
-    actions.CONTRADICTS: "Contradiction",
+    changes.ADD: "New lesson",
+    changes.WORKAROUND: "Workaround",
+    changes.RULE: "Rule from a draft",
+    changes.DROP: "Not a lesson",
+    changes.SEEN: "Seen again",
+    changes.REFINE: "Refine",
+    changes.MERGE: "Merge",
+    changes.CONTRADICTS: "Contradiction",
 }
 _SHOWN = {"title": "Title", "rule": "Rule", "fix": "Fix", "applies": "Applies"}
 _LISTS = {"example_tasks": "Tasks", "files": "Files", "code": "Code", "commands": "Commands"}
 _CLEAR = "-"
 _ARRIVALS_SHOWN = 20
+
+
+class _Options(NamedTuple):
+    worksheet: bool
+    answers: str
+    client: str
+    yes: bool
+    dry_run: bool
+    store: str | None
+    json: bool
 
 
 def import_command(
@@ -142,32 +152,6 @@ def export_command(
         sys.stdout.write(text)
 
 
-def _print_import(result: Imported) -> None:
-    for line in (*notes_in_brief(result.notes), *skips_in_brief(result.skipped)):
-        warn(line)
-    for made in result.files:
-        say(f"{made['file']}: {plural(made['rules'], 'rule')}, {plural(made['drafts'], 'draft')}")
-    counts = [
-        plural(len(result.imported), "entry", "entries"),
-        f"{len(result.existing)} already here" if result.existing else "",
-        f"{len(result.skipped)} skipped" if result.skipped else "",
-    ]
-    verb = "Would import" if result.dry_run else "Imported"
-    print(paint(verb, "good"), "; ".join(filter(None, counts)) + ".")
-    if result.dry_run:
-        print_ids(result.imported)
-
-
-class _Options(NamedTuple):
-    worksheet: bool
-    answers: str
-    client: str
-    yes: bool
-    dry_run: bool
-    store: str | None
-    json: bool
-
-
 def learn_command(
     transcripts: Annotated[
         Texts, argument("Files or folders. By default, this project's new ones.", "[TRANSCRIPT]...")
@@ -202,6 +186,41 @@ def refine_command(
     Example: kb refine --with claude-code
     """
     _run("refine", ids or (), _Options(worksheet, answers, with_, yes, dry_run, store, json))
+
+
+def sync_command(
+    review: Annotated[bool, option("--review", help="Propose changes on a branch.")] = False,
+    store: Store = None,
+    json: Json = False,
+) -> None:
+    """Commit what is waiting, take in the team's changes, and push yours.
+
+    Example: kb sync
+    """
+    with open_workspace(store) as workspace:
+        results = sync_and_learn(workspace, warn, review=review)
+    if json:
+        print_json({"stores": results})
+    elif not results:
+        say("There is no store to sync. `kb store add NAME URL` adds a team's.")
+    _print_syncs(results, only_failures=json)
+    raise typer.Exit(int(any(result.status == "failed" for result in results)))
+
+
+def _print_import(result: Imported) -> None:
+    for line in (*notes_in_brief(result.notes), *skips_in_brief(result.skipped)):
+        warn(line)
+    for made in result.files:
+        say(f"{made['file']}: {plural(made['rules'], 'rule')}, {plural(made['drafts'], 'draft')}")
+    counts = [
+        plural(len(result.imported), "entry", "entries"),
+        f"{len(result.existing)} already here" if result.existing else "",
+        f"{len(result.skipped)} skipped" if result.skipped else "",
+    ]
+    verb = "Would import" if result.dry_run else "Imported"
+    print(paint(verb, "good"), "; ".join(filter(None, counts)) + ".")
+    if result.dry_run:
+        print_ids(result.imported)
 
 
 def _run(kind: str, named: Sequence[str], given: _Options) -> None:
@@ -275,18 +294,20 @@ def _edited(fields: dict[str, Any]) -> dict[str, Any]:
                     if key in _LISTS
                     else new
                 )
-    for key, label in (("error", "the error"), ("failed", "the dead ends")):
+    for key, label in (
+        ("error", "the error"),
+        ("failed", "the dead ends"),
+        ("guards", "the guard"),
+    ):
         if fields.get(key) and not typer.confirm(f"Keep {label}?", default=True):
             del fields[key]
-    if fields.get("guards") and not typer.confirm("Keep the guard?", default=True):
-        del fields["guards"]
     if fields.get("standing"):
         fields["standing"] = typer.confirm("Show it in every session?", default=True)
     return fields
 
 
 def _print_proposal(proposal: Proposal, id_: str = "") -> None:
-    is_new = proposal.action in (actions.ADD, actions.WORKAROUND)
+    is_new = proposal.action in (changes.ADD, changes.WORKAROUND)
     names = " and ".join(filter(None, [id_ or ("" if is_new else proposal.id), proposal.other]))
     count = f" ({plural(len(proposal.sessions), 'session')})" * bool(proposal.sessions)
     print(paint(f"{_HEADINGS[proposal.action]}{count}", "good"), paint(names, "bold"))
@@ -335,25 +356,6 @@ def _more(kind: str, left: int) -> str:
 
 def _ways_on(kind: str) -> str:
     return f"`kb {kind} --with CLIENT`, or `kb {kind} --worksheet` and then `--answers FILE`."
-
-
-def sync_command(
-    review: Annotated[bool, option("--review", help="Propose changes on a branch.")] = False,
-    store: Store = None,
-    json: Json = False,
-) -> None:
-    """Commit what is waiting, take in the team's changes, and push yours.
-
-    Example: kb sync
-    """
-    with open_workspace(store) as workspace:
-        results = sync_and_learn(workspace, warn, review=review)
-    if json:
-        print_json({"stores": results})
-    elif not results:
-        say("There is no store to sync. `kb store add NAME URL` adds a team's.")
-    _print_syncs(results, only_failures=json)
-    raise typer.Exit(int(any(result.status == "failed" for result in results)))
 
 
 def _print_syncs(results: Sequence[Synced], *, only_failures: bool = False) -> None:

@@ -5,19 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from math import log
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from kb.core.environment import Progress
+from kb.diagnose.result import Diagnosis
+from kb.model.entry import DeadEnd, Entry
 from kb.model.merge import audience_of
+from kb.model.values import as_json
 from kb.search.document import ACTIVE, COUNTED_FIELDS, DORMANT, ERROR, Profile
 from kb.search.terms import prior, terms
-
-if TYPE_CHECKING:
-    from kb.core.environment import Progress
-    from kb.diagnose.result import Diagnosis
-    from kb.model.entry import DeadEnd, Entry
-    from kb.store.catalog.catalog import Catalog
-    from kb.store.config import Stores
-
+from kb.store.catalog.catalog import Catalog
+from kb.store.config import Stores
 
 WORDS = (ACTIVE, DORMANT)
 # A search costs time for each term, and for each entry that holds it. Light terms change little.
@@ -26,6 +24,9 @@ _MOST_POSTINGS = 1500
 _MOST_TERMS = 300  # weighed, of one text
 _MOST_TERMS_FOR_BM25F = 64
 _FILLER = 0.2  # the weight of "continue", "fix" or "a" in the table of common words, or less
+
+
+EXACT, SIMILAR, PATTERN = MATCH_LEVELS = ("exact", "similar", "pattern")
 
 
 class Candidate(NamedTuple):
@@ -62,9 +63,6 @@ class Hit(NamedTuple):
             why=why,
             store=store_name,
         )
-
-    def as_dict(self) -> dict[str, Any]:
-        return self._asdict()
 
 
 class Corpus:
@@ -176,19 +174,6 @@ class Corpus:
                 yield Candidate(profile, catalog, score)
 
 
-def _read_entries(
-    candidates: Iterable[tuple[Profile, Catalog, float]],
-) -> Iterator[tuple[Entry, Catalog]]:
-    for profile, catalog, _ in candidates:
-        if entry := catalog.get(profile.id):  # an index that is behind may name one that has gone
-            yield entry, catalog
-
-
-# What recall answers.
-
-EXACT, SIMILAR, PATTERN = MATCH_LEVELS = ("exact", "similar", "pattern")
-
-
 class RecallHit(NamedTuple):
     """An entry that may explain the error. Its first fields are those of a preflight hit."""
 
@@ -230,5 +215,12 @@ class Recall(NamedTuple):
     def as_dict(self) -> dict[str, Any]:
         diagnosis = self.diagnosis.as_dict()
         del diagnosis["statements"]  # the matcher's working form, which may change
-        hits = [hit.as_dict() for hit in self.hits]
-        return {"diagnosis": diagnosis, "hits": hits, "next": self.next}
+        return {"diagnosis": diagnosis, "hits": as_json(self.hits), "next": self.next}
+
+
+def _read_entries(
+    candidates: Iterable[tuple[Profile, Catalog, float]],
+) -> Iterator[tuple[Entry, Catalog]]:
+    for profile, catalog, _ in candidates:
+        if entry := catalog.get(profile.id):  # an index that is behind may name one that has gone
+            yield entry, catalog

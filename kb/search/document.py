@@ -9,12 +9,10 @@ from collections.abc import Mapping
 from functools import cache
 from itertools import pairwise
 from math import log, sqrt
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from kb.model.entry import Entry
 from kb.search.terms import phrase, prior, terms
-
-if TYPE_CHECKING:
-    from kb.model.entry import Entry
 
 # Fields. Preflight reads only ACTIVE, so a large archive neither slows it nor crowds it out.
 ACTIVE = "active"  # the words of an entry that may be shown unasked
@@ -69,6 +67,16 @@ def document_of(entry: Entry, error_terms: list[str]) -> Document:
     return Document(Profile(entry.id, places, emphasis, pairs, entry.group, digest), fields)
 
 
+@cache
+def strength(place: int) -> float:
+    """How far an entry is about a term that stands in these places, from 0 to 1."""
+    doubt = 1.0
+    for bit, weight in ((TITLE, 0.55), (RULE, 0.5), (LABEL, 0.85), (SCOPE, 0.5), (BODY, 0.3)):
+        if place & bit:
+            doubt *= 1 - weight
+    return 1 - doubt
+
+
 def _parts(entry: Entry) -> list[tuple[int, list[str]]]:
     """The terms of each part of an entry, with the bit for its place."""
     labels = (*entry.tags, entry.topic, entry.tech, entry.service, entry.domain)
@@ -117,16 +125,6 @@ def _emphasis(repeats: dict[str, float]) -> dict[str, float]:
     length = sqrt(sum((prior(term) * weights[count]) ** 2 for term, count in repeats.items()) + 2)
     scaled = {count: round(weight / length, 3) for count, weight in weights.items()}
     return {term: scaled[count] for term, count in repeats.items()}
-
-
-@cache
-def strength(place: int) -> float:
-    """How far an entry is about a term that stands in these places, from 0 to 1."""
-    doubt = 1.0
-    for bit, weight in ((TITLE, 0.55), (RULE, 0.5), (LABEL, 0.85), (SCOPE, 0.5), (BODY, 0.3)):
-        if place & bit:
-            doubt *= 1 - weight
-    return 1 - doubt
 
 
 def _when_key(when: str) -> str:

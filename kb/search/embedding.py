@@ -9,7 +9,7 @@ import re
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnxruntime
@@ -18,14 +18,11 @@ from tokenizers import Tokenizer
 
 from kb.core.environment import Progress, tracked
 from kb.core.text import printable
+from kb.model.entry import Entry
+from kb.search.corpus import Corpus
 from kb.search.document import Profile, document_of
 from kb.search.terms import abbreviations, routine_tasks
-
-if TYPE_CHECKING:
-    from kb.model.entry import Entry
-    from kb.search.corpus import Corpus
-    from kb.store.catalog.catalog import Catalog
-
+from kb.store.catalog.catalog import Catalog
 
 Vectors = NDArray[np.float32]
 _MOST_TOKENS = 256  # what the model was made for
@@ -33,6 +30,13 @@ _LONGEST_TEXT = 2000
 _QUICKLY_DONE = 200  # texts, which need no progress bar
 
 _log = logging.getLogger(__name__)
+
+
+# The tenth closest entry shows how close a task is to things in general. A store too small to
+# have that many unrelated entries gets the usual figure.
+_CROWD_RANK = 10
+_SMALLEST_CROWD = 30
+_USUAL_CROWD = 0.2
 
 
 class Embedder:
@@ -71,6 +75,18 @@ class Embedder:
         rows = np.frombuffer(b"".join(known[key] for key in keys), dtype=np.float32)
         return rows.reshape(len(keys), self.dimensions)
 
+    def embed_entries(self, corpus: Corpus) -> Meanings:
+        """The vector of each entry that a task may bring up."""
+        texts = {
+            (catalog, entry.id): _text_of(entry)
+            for catalog in corpus.catalogs
+            for entry in catalog.entries("active")
+            if corpus.may_offer(catalog, entry)
+        }
+        vectors = self.embed_all(list(texts.values()), corpus.progress)
+        rows = {key: row for row, key in enumerate(texts)}
+        return Meanings(self, rows, vectors, self.embed_all(routine_tasks()))
+
 
 class _VectorCache:
     """Vectors by the hash of their text. When it cannot be used, they are computed again."""
@@ -105,15 +121,6 @@ class _VectorCache:
         database = sqlite3.connect(self._path, timeout=1)
         database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
         return database
-
-
-# How close a task is in meaning to each active entry. Needs the `semantic` extra.
-
-# The tenth closest entry shows how close a task is to things in general. A store too small to
-# have that many unrelated entries gets the usual figure.
-_CROWD_RANK = 10
-_SMALLEST_CROWD = 30
-_USUAL_CROWD = 0.2
 
 
 class Meaning(NamedTuple):
@@ -159,19 +166,6 @@ class Comparison:
     def meaning(self, catalog: Catalog, entry_id: str) -> Meaning:
         row = self._rows.get((catalog, entry_id))
         return self._common._replace(closeness=0.0 if row is None else float(self._cosines[row]))
-
-
-def embed_entries(corpus: Corpus, embedder: Embedder) -> Meanings:
-    """The vector of each entry that a task may bring up. Only a new or changed one is computed."""
-    texts = {
-        (catalog, entry.id): _text_of(entry)
-        for catalog in corpus.catalogs
-        for entry in catalog.entries("active")
-        if corpus.may_offer(catalog, entry)
-    }
-    vectors = embedder.embed_all(list(texts.values()), corpus.progress)
-    rows = {key: row for row, key in enumerate(texts)}
-    return Meanings(embedder, rows, vectors, embedder.embed_all(routine_tasks()))
 
 
 def _text_of(entry: Entry) -> str:

@@ -15,7 +15,7 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kb import error_log
 from kb.core import __version__
@@ -33,10 +33,8 @@ with warnings.catch_warnings(action="ignore"):  # Whoosh warns when a new Python
     from whoosh.query import Or, Term
     from whoosh.reading import EmptyReader, MultiReader
     from whoosh.searching import Searcher
-
-if TYPE_CHECKING:
-    from kb.model.entry import Entry
-    from kb.store.catalog.catalog import Catalog
+from kb.model.entry import Entry
+from kb.store.catalog.catalog import Catalog
 
 SMALL = 200  # entries that can be indexed without anyone noticing the wait
 _SCHEMA_VERSION = 7  # raise it with any change to the terms or profile that an entry gives

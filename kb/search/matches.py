@@ -2,31 +2,37 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property, lru_cache
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from kb.core import shell
+from kb.core.launchers import launched_by
 from kb.diagnose.compare import Likeness, compare, compare_statements, holds_only_a_wrapper
 from kb.diagnose.conditions import ANYWHERE, condition_named
 from kb.diagnose.diagnosis import Output, shares_quoted
 from kb.diagnose.result import OWN, Diagnosis, Statement
-from kb.diagnose.statement import has_telling_type, names_one_error, read_error, specificity
-from kb.diagnose.technology import are_rivals, is_technology, technology_named
+from kb.diagnose.statement import (
+    any_program_may_say,
+    has_telling_type,
+    names_one_error,
+    read_error,
+    specificity,
+)
+from kb.diagnose.technology import are_rivals
 from kb.diagnose.tokens import stem, substance, weight
+from kb.diagnose.words import WELL_KNOWN
+from kb.model.entry import Entry
 from kb.model.merge import audience_of
-from kb.search.corpus import EXACT, MATCH_LEVELS, PATTERN, SIMILAR, WORDS
+from kb.search.corpus import EXACT, MATCH_LEVELS, PATTERN, SIMILAR, WORDS, Corpus
 from kb.search.document import BODY
-from kb.search.error_terms import OwnNames, diagnosis_terms, is_from_another_program, passages
+from kb.search.error_terms import diagnosis_terms, passages
 from kb.search.terms import prior, words
-
-if TYPE_CHECKING:
-    from kb.model.entry import Entry
-    from kb.model.settings import Settings
-    from kb.search.corpus import Corpus
-    from kb.store.catalog.catalog import Catalog
-
+from kb.store.catalog.catalog import Catalog
 
 CANDIDATES = 15  # compared in full, whatever the size of the store
 QUOTE_CANDIDATES, WORD_CANDIDATES = 8, 6
@@ -37,6 +43,17 @@ QUOTED = 0.85  # the share of an error's words that a sentence must hold to be q
 _VAGUE_CATEGORIES = ("", "runtime", "build")
 
 
+_ABOUT_MODULES = ("module_not_found", "missing_export", "missing_attribute/module")
+_SOURCE_FOLDERS = (".", "src", "lib", "apps", "packages")
+_MANIFESTS = ("package.json", "pyproject.toml", "Cargo.toml", "go.mod")
+_DECLARED_NAME = r"""(?m)(?:"name": *"|^name *= *["']|^module +)([^\s"']+)"""
+
+
+_PREPARING = ("cd", "echo", "export", "set", "source", ".")
+# These run programs that the command line does not name.
+_RUNNERS = ("npm", "pnpm", "yarn", "bun", "make", "just", "task", "tox", "nox", "docker")
+
+
 class Found(NamedTuple):
     entry: Entry
     catalog: Catalog
@@ -45,6 +62,47 @@ class Found(NamedTuple):
     similarity: float
     why: str
     by_name: bool = False  # asked for by its id or topic
+
+
+class Situation(NamedTuple):
+    """The error at hand."""
+
+    diagnosis: Diagnosis
+    command: str = ""
+    project: str = ""
+
+
+class OwnNames:
+    """The files are read only once an error is about a module."""
+
+    def __init__(self, root: str) -> None:
+        self._root = root
+
+    def masked_in(self, diagnosis: Diagnosis) -> Diagnosis:
+        return diagnosis._replace(statements=tuple(map(self._masked, diagnosis.statements)))
+
+    def _masked(self, error: Statement) -> Statement:
+        if error.condition not in _ABOUT_MODULES:
+            return error
+        return error._replace(subjects=tuple(OWN if self._has(s) else s for s in error.subjects))
+
+    def _has(self, module: str) -> bool:
+        starts = (module[: end.start()] for end in re.finditer(r"[./]|$", module))
+        return not self._names.isdisjoint(starts)
+
+    @cached_property
+    def _names(self) -> set[str]:
+        names: set[str] = set()
+        for folder in _SOURCE_FOLDERS:
+            with suppress(OSError):
+                files = os.listdir(os.path.join(self._root, folder))
+                names.update(os.path.splitext(name)[0] for name in files)
+        for manifest in _MANIFESTS:
+            path = os.path.join(self._root, manifest)
+            with suppress(OSError), open(path, encoding="utf-8", errors="replace") as file:
+                names.update(re.findall(_DECLARED_NAME, file.read())[:1])
+        # A folder called `redis` is more likely to hold that service's settings than a module.
+        return {name.lower() for name in names} - WELL_KNOWN
 
 
 def find_matches(
@@ -69,6 +127,17 @@ def find_matches(
         if key not in best or MATCH_LEVELS.index(found.level) < MATCH_LEVELS.index(best[key].level):
             best[key] = found
     return [found for found in best.values() if not found.entry.is_withdrawn]
+
+
+def is_from_another_program(diagnosis: Diagnosis, command: str, stored: Sequence[str]) -> bool:
+    """Whether the message is any program's, and no stored command runs this command's program."""
+    if not (command and stored and diagnosis.statements):
+        return False
+    error = diagnosis.statements[0]
+    if error.speaker or not any_program_may_say(error):
+        return False
+    ours, *theirs = map(_programs, (command, *stored))
+    return bool(ours) and all(programs and programs.isdisjoint(ours) for programs in theirs)
 
 
 def _doubt(situation: Situation, found: Found) -> str:
@@ -122,7 +191,7 @@ def _by_error(corpus: Corpus, diagnosis: Diagnosis, own: OwnNames) -> Iterator[F
         stored = _stored(entry, catalog)
         likeness = compare(masked, own.masked_in(stored))
         if not stored.fingerprint:
-            likeness = max(likeness, compare_with_words(diagnosis, entry))
+            likeness = max(likeness, _compare_with_words(diagnosis, entry))
         same, similarity = likeness
         if same and diagnosis.fingerprint and diagnosis.fingerprint == stored.fingerprint:
             yield Found(entry, catalog, stored, EXACT, similarity, "the same error")
@@ -170,7 +239,7 @@ def _stored(entry: Entry, catalog: Catalog) -> Diagnosis:
     return (catalog.diagnosis(entry.id) if entry.error else None) or Diagnosis()
 
 
-def compare_with_words(found: Diagnosis, entry: Entry) -> Likeness:
+def _compare_with_words(found: Diagnosis, entry: Entry) -> Likeness:
     """For an entry that stores no error, but may quote or describe one."""
     if not found.statements:
         return Likeness()
@@ -230,127 +299,17 @@ def _words_of(passage: str) -> frozenset[str]:
     return frozenset((*written, *map(stem, written)))
 
 
-# How far a stored fix carries over to the error at hand, and what to do with it.
-
-_SAME_TOOL = 0.85  # the similarity of messages that one tool printed, whatever else its log names
-
-
-class Situation(NamedTuple):
-    """The error at hand."""
-
-    diagnosis: Diagnosis
-    command: str = ""
-    project: str = ""
-
-
-class Reasoning(NamedTuple):
-    same: list[str]
-    different: list[str]
-    transferability: str
-
-
-def reason(situation: Situation, found: Found) -> Reasoning:
-    if found.by_name:
-        return Reasoning([found.why.removeprefix("its ")], [], "high")
-    ours, theirs, entry = situation.diagnosis, found.stored, found.entry
-    same_error = found.level != PATTERN
-    same = ["error"] if same_error else []
-    different = [] if same_error else ["error"]
-    for label, now, then in (
-        ("error type", ours.error_type, theirs.error_type),
-        ("code", ours.code, theirs.code),
-        ("subject", _subjects(ours), _subjects(theirs)),
-        ("technology", ours.technology, next(iter(_technologies(found)), "")),
-        ("category", ours.category, theirs.category or entry.category),
-        ("file", _file_name(ours.files), _file_name(theirs.files or entry.files)),
-        ("project", situation.project, entry.project),
-    ):
-        if now and then and now.lower() == then.lower():
-            same.append(f"{label}: {now}")
-        elif now and then:
-            different.append(f"{label}: {now} now, {then} then")
-    technology = technology_match(ours, found) == 1
-    return Reasoning(
-        same, different, transferability(technology, same_error, _same_domain(situation, found))
-    )
-
-
-def transferability(technology: bool, error: bool, domain: bool) -> str:
-    """From which of the three are the same."""
-    if technology and (error or domain):
-        return "high" if error and domain else "medium"
-    return "low" if technology or error else "none"
-
-
-def action(level: str, transfer: str, entry: Entry) -> str:
-    if level == EXACT and transfer == "high" and entry.confidence >= 0.8 and not entry.needs_review:
-        return "apply"
-    return "adapt" if transfer in ("high", "medium") and entry.confidence >= 0.5 else "investigate"
-
-
-def technology_match(ours: Diagnosis, found: Found) -> float:
-    """1 for the same technology, or a tool and its language; 0.5 for one of the same kind."""
-    names = _technologies(found)
-    if found.level != PATTERN and found.similarity >= _SAME_TOOL:
-        return 1.0
-    if not (ours.technology and names):  # a bare message often names none
-        return float(found.level != PATTERN)
-    now = technology_named(ours.technology)
-    best = 0.0
-    for then in map(technology_named, names):
-        if now.name == then.name or (
-            now.stack == then.stack and "language" in (now.kind, then.kind)
-        ):
-            return 1.0
-        if now.stack == then.stack or now.kind == then.kind:
-            best = 0.5
-    return best
-
-
-def score(
-    similarity: float, technology: float, idle_days: int, confidence: float, uses: int
-) -> float:
-    """The order of hits within one match level."""
-    recency = 1 / (1 + idle_days / 30)
-    use = min(uses / 10, 1)
-    return 0.35 * similarity + 0.25 * technology + 0.15 * recency + 0.15 * confidence + 0.1 * use
-
-
-def freshness(idle_days: int, settings: Settings) -> float:
-    if idle_days >= settings.stale_after_days:
-        return 0.5
-    return 0.7 if idle_days >= settings.recheck_after_days else 1.0
-
-
-def _technologies(found: Found) -> list[str]:
-    """What the entry says it is about, what its error shows, or else what it is tagged with."""
-    stated = [name.strip() for name in found.entry.tech.split(",")]
-    names = [name for name in (*stated, found.stored.technology) if name]
-    return names or [tag for tag in found.entry.tags if is_technology(tag)]
-
-
-def _same_domain(situation: Situation, found: Found) -> bool:
-    """An entry's `domain` must show in the error or its setting; without one, the category does."""
-    ours, entry = situation.diagnosis, found.entry
-    if entry.domain:
-        setting = (
-            *ours.key_lines,
-            *ours.files,
-            ours.category,
-            situation.command,
-            situation.project,
-        )
-        return entry.domain.lower() in " ".join(setting).lower() or (
-            bool(entry.project) and entry.project == situation.project
-        )
-    categories = (found.stored.category, entry.category.lower())
-    return found.level == EXACT or (bool(ours.category) and ours.category in categories)
-
-
-def _subjects(diagnosis: Diagnosis) -> str:
-    subjects = diagnosis.statements[0].subjects if diagnosis.statements else ()
-    return ", ".join(subject for subject in subjects if subject != OWN)
-
-
-def _file_name(paths: tuple[str, ...]) -> str:
-    return paths[0].replace("\\", "/").rpartition("/")[2] if paths else ""
+def _programs(line: str) -> set[str]:
+    """The programs that a line runs, such as `vite` for `npx vite | tail`; none if it hides any."""
+    commands = shell.split(line)
+    programs = set()
+    for before, command in zip([None, *commands], commands, strict=False):
+        if command.program in ("", *_PREPARING) or (before and before.then.startswith("|")):
+            continue
+        inner = shell.layers(command)[-1]
+        last = (launched_by([inner]) or [inner])[-1]
+        is_script = inner.program in _RUNNERS and len(last.words) < 2  # as in `pnpm build`
+        if is_script or last.program in _RUNNERS or last.program.endswith(".sh"):
+            return set()
+        programs.add(last.program)
+    return programs

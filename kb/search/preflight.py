@@ -21,6 +21,7 @@ from kb.store.catalog.reader import cued_by
 if TYPE_CHECKING:
     from kb.search.embedding import Embedder
 
+
 _SEVERITY_WEIGHTS = {"critical": 1.5, "high": 1.2, "medium": 1.0, "low": 0.8}
 _LONGEST_NAME = 200
 _CERTAIN = 5.0  # the odds of a rule whose `when` phrase, file, code or command is met
@@ -80,6 +81,14 @@ def worth_showing(
     return _ranked(_chosen(corpus, prospects, asked=True), project, phrase(task))
 
 
+def without_name(task: str, project: str) -> str:
+    """A project's own name is in many of its tasks and entries, and tells none apart."""
+    if project.casefold() not in task.casefold():
+        return task
+    rest = re.sub(rf"(?i)(?<![\w-]){re.escape(project)}(?![\w-])", " ", task) if project else task
+    return rest if terms(rest) else task
+
+
 def _chosen(
     corpus: Corpus, prospects: Iterable[Prospect], *, asked: bool
 ) -> list[tuple[Prospect, Entry]]:
@@ -117,22 +126,11 @@ def _relevance(odds: float) -> float:
     return 1.0 if odds >= _CERTAIN else 1 / (1 + exp(-odds))
 
 
-def without_name(task: str, project: str) -> str:
-    """A project's own name is in many of its tasks and entries, and tells none apart."""
-    if project.casefold() not in task.casefold():
-        return task
-    rest = re.sub(rf"(?i)(?<![\w-]){re.escape(project)}(?![\w-])", " ", task) if project else task
-    return rest if terms(rest) else task
-
-
 def _relevant(
     corpus: Corpus, task: str, project: str, embedder: Embedder | None, *, asked: bool
 ) -> Iterator[Prospect]:
-    task, meanings = without_name(task, short_name(project)), None
-    if embedder:
-        from kb.search.embedding import embed_entries  # the optional extra
-
-        meanings = embed_entries(corpus, embedder)
+    task = without_name(task, short_name(project))
+    meanings = embedder.embed_entries(corpus) if embedder else None
     for id_, catalog, evidence, why, shared in judge(corpus, task, meanings):
         if catalog.store.is_built_in and not asked and shared < _LEAST_SHARED_WITH_STARTER:
             continue

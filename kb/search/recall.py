@@ -4,36 +4,42 @@ from __future__ import annotations
 
 import shlex
 from datetime import date, datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from kb.core.project import Project
 from kb.core.text import kb_command, one_line
 from kb.diagnose.diagnosis import Output, diagnose
+from kb.diagnose.result import OWN, Diagnosis
+from kb.diagnose.technology import is_technology, technology_named
 from kb.model.advice import standing_fixes
+from kb.model.entry import Entry
 from kb.model.lifecycle import is_regression
 from kb.model.merge import with_dead_end
-from kb.search import matches as explain
-from kb.search.corpus import EXACT, MATCH_LEVELS, PATTERN, Hit, Recall
+from kb.model.settings import Settings
+from kb.search.corpus import EXACT, MATCH_LEVELS, PATTERN, Corpus, Hit, Recall
 from kb.search.corpus import RecallHit as RecallHit
-from kb.search.error_terms import OwnNames
-from kb.search.matches import LONGEST_NAME, Found, Situation, find_matches
-from kb.store.format.usage import showings
-
-if TYPE_CHECKING:
-    from kb.core.project import Project
-    from kb.model.entry import Entry
-    from kb.search.corpus import Corpus
-    from kb.store.catalog.catalog import Catalog
-    from kb.store.format.usage import Usage
+from kb.search.matches import LONGEST_NAME, Found, OwnNames, Situation, find_matches
+from kb.store.catalog.catalog import Catalog
+from kb.store.format.usage import Usage, showings
 
 MAX_ALTERNATIVES = 5
 _RECENT_DAYS = 30  # of showings that count for the order; a hook cannot read years of them
 _SUGGESTED_LINES = 6  # of an error, in the command that would capture it: a headline and its cause
 
 
+_SAME_TOOL = 0.85  # the similarity of messages that one tool printed, whatever else its log names
+
+
 class _Scored(NamedTuple):
     found: Found
     score: float
     idle_days: int
+
+
+class _Reasoning(NamedTuple):
+    same: list[str]
+    different: list[str]
+    transferability: str
 
 
 def recall(
@@ -63,6 +69,13 @@ def recall(
     return Recall(situation.diagnosis, hits, _next_command(hits, situation, text))
 
 
+def transferability(technology: bool, error: bool, domain: bool) -> str:
+    """From which of the three are the same."""
+    if technology and (error or domain):
+        return "high" if error and domain else "medium"
+    return "low" if technology or error else "none"
+
+
 def _recent_showings(catalog: Catalog, ids: set[str]) -> Usage:
     days = max(_RECENT_DAYS, catalog.settings.stale_after_days)
     return showings(catalog.store, ids, catalog.survivors(), days=days)
@@ -73,9 +86,13 @@ def _scored(found: Found, situation: Situation, usage: Usage, today: date) -> _S
     confirmed = (event.time[:10] for event in entry.history if event.kind in ("worked", "bettered"))
     last_use = max(usage.last_used(entry.id), entry.last_seen, entry.first_seen, *confirmed)
     idle_days = max((today - date.fromisoformat(last_use)).days, 0) if last_use else 0
-    technology = explain.technology_match(situation.diagnosis, found)
-    uses = usage.uses(entry.id)
-    score = explain.score(found.similarity, technology, idle_days, entry.confidence, uses)
+    score = (
+        0.35 * found.similarity
+        + 0.25 * _technology_match(situation.diagnosis, found)
+        + 0.15 * (1 / (1 + idle_days / 30))
+        + 0.15 * entry.confidence
+        + 0.1 * min(usage.uses(entry.id) / 10, 1)
+    )
     return _Scored(found, score, idle_days)
 
 
@@ -93,7 +110,7 @@ def _hit(scored: _Scored, situation: Situation, here: Project) -> RecallHit:
     found, entry = scored.found, scored.found.entry
     if here.is_called(entry.project):  # perhaps by an older name
         situation = situation._replace(project=entry.project)
-    same, different, transferability = explain.reason(situation, found)
+    same, different, transfer = _compare_settings(situation, found)
     fix, *alternatives = standing_fixes(entry) or [""]
     if fix != entry.fix and entry.outcome == "failure":
         entry = with_dead_end(entry, entry.fix, "reported as a failure")
@@ -110,9 +127,9 @@ def _hit(scored: _Scored, situation: Situation, here: Project) -> RecallHit:
         failed_approaches=list(entry.failed_approaches),
         same=same,
         different=different,
-        transferability=transferability,
-        action=explain.action(found.level, transferability, entry),
-        freshness=explain.freshness(scored.idle_days, found.catalog.settings),
+        transferability=transfer,
+        action=_action(found.level, transfer, entry),
+        freshness=_freshness(scored.idle_days, found.catalog.settings),
         regression=found.level == EXACT and not found.by_name and is_regression(entry),
         needs_review=entry.needs_review,
     )
@@ -143,3 +160,94 @@ def _next_command(hits: list[RecallHit], situation: Situation, text: str) -> str
 def _quoted(word: str) -> str:
     """Errors are full of single quotes, which shlex would spell in five characters each."""
     return f'"{word}"' if "'" in word and not set(word) & set('"$`\\!') else shlex.quote(word)
+
+
+def _compare_settings(situation: Situation, found: Found) -> _Reasoning:
+    if found.by_name:
+        return _Reasoning([found.why.removeprefix("its ")], [], "high")
+    ours, theirs, entry = situation.diagnosis, found.stored, found.entry
+    same_error = found.level != PATTERN
+    same = ["error"] if same_error else []
+    different = [] if same_error else ["error"]
+    for label, now, then in (
+        ("error type", ours.error_type, theirs.error_type),
+        ("code", ours.code, theirs.code),
+        ("subject", _subjects(ours), _subjects(theirs)),
+        ("technology", ours.technology, next(iter(_technologies(found)), "")),
+        ("category", ours.category, theirs.category or entry.category),
+        ("file", _file_name(ours.files), _file_name(theirs.files or entry.files)),
+        ("project", situation.project, entry.project),
+    ):
+        if now and then and now.lower() == then.lower():
+            same.append(f"{label}: {now}")
+        elif now and then:
+            different.append(f"{label}: {now} now, {then} then")
+    technology = _technology_match(ours, found) == 1
+    return _Reasoning(
+        same, different, transferability(technology, same_error, _same_domain(situation, found))
+    )
+
+
+def _action(level: str, transfer: str, entry: Entry) -> str:
+    if level == EXACT and transfer == "high" and entry.confidence >= 0.8 and not entry.needs_review:
+        return "apply"
+    return "adapt" if transfer in ("high", "medium") and entry.confidence >= 0.5 else "investigate"
+
+
+def _technology_match(ours: Diagnosis, found: Found) -> float:
+    """1 for the same technology, or a tool and its language; 0.5 for one of the same kind."""
+    names = _technologies(found)
+    if found.level != PATTERN and found.similarity >= _SAME_TOOL:
+        return 1.0
+    if not (ours.technology and names):  # a bare message often names none
+        return float(found.level != PATTERN)
+    now = technology_named(ours.technology)
+    best = 0.0
+    for then in map(technology_named, names):
+        if now.name == then.name or (
+            now.stack == then.stack and "language" in (now.kind, then.kind)
+        ):
+            return 1.0
+        if now.stack == then.stack or now.kind == then.kind:
+            best = 0.5
+    return best
+
+
+def _freshness(idle_days: int, settings: Settings) -> float:
+    if idle_days >= settings.stale_after_days:
+        return 0.5
+    return 0.7 if idle_days >= settings.recheck_after_days else 1.0
+
+
+def _technologies(found: Found) -> list[str]:
+    """What the entry says it is about, what its error shows, or else what it is tagged with."""
+    stated = [name.strip() for name in found.entry.tech.split(",")]
+    names = [name for name in (*stated, found.stored.technology) if name]
+    return names or [tag for tag in found.entry.tags if is_technology(tag)]
+
+
+def _same_domain(situation: Situation, found: Found) -> bool:
+    """An entry's `domain` must show in the error or its setting; without one, the category does."""
+    ours, entry = situation.diagnosis, found.entry
+    if entry.domain:
+        setting = (
+            *ours.key_lines,
+            *ours.files,
+            ours.category,
+            situation.command,
+            situation.project,
+        )
+        return entry.domain.lower() in " ".join(setting).lower() or (
+            bool(entry.project) and entry.project == situation.project
+        )
+    categories = (found.stored.category, entry.category.lower())
+    return found.level == EXACT or (bool(ours.category) and ours.category in categories)
+
+
+def _subjects(diagnosis: Diagnosis) -> str:
+    subjects = diagnosis.statements[0].subjects if diagnosis.statements else ()
+    return ", ".join(subject for subject in subjects if subject != OWN)
+
+
+def _file_name(paths: tuple[str, ...]) -> str:
+    return paths[0].replace("\\", "/").rpartition("/")[2] if paths else ""

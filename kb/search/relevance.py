@@ -23,11 +23,10 @@ from kb.search.terms import (
     terms,
     words,
 )
+from kb.store.catalog.catalog import Catalog
 
 if TYPE_CHECKING:
-    from kb.search.corpus import Corpus
     from kb.search.embedding import Meaning, Meanings
-    from kb.store.catalog.catalog import Catalog
 
 
 _SENTENCE_END = re.compile(r"[.!?;]\s|\n|。")
@@ -40,6 +39,10 @@ _MISSPELT = 0.85
 # A term's share of the entries is estimated as if the store had this many more that lack it.
 _IMAGINED_ENTRIES = 75
 _RAREST = 1 / 300  # a term that is rarer than this says no more
+
+
+_CANDIDATES_BY_WORDS = 40
+_CANDIDATES_BY_MEANING = 10
 
 
 class Clue(NamedTuple):
@@ -70,7 +73,62 @@ class Task(NamedTuple):
         return {term: max(link.weight for link in links) for term, links in self.links.items()}
 
 
-def read_passages(text: str, corpus: Corpus) -> list[Task]:
+class Overlap(NamedTuple):
+    """What a task and an entry have in common."""
+
+    worth: dict[str, float]  # of each clue that the entry matches
+    terms: dict[str, str]  # the entry's term for each of those clues
+
+    @property
+    def total(self) -> float:
+        return sum(self.worth.values())
+
+
+class Evidence(NamedTuple):
+    constant: float
+    fit: float  # shared weight, against the lengths of the task and the entry
+    emphasis: float  # how much of all that the entry says is about the shared words
+    scope: float  # shared weight, against the lengths of the task and the entry's scope
+    has_scope: float  # 1 if it has one in words, and so more chances of a match
+    phrase: float  # shared words that are neighbours in both
+    size: float  # a larger store has more chance matches
+    only_looks: float  # 1 for a question, or a command that changes nothing
+    closeness: float = 0.0  # this and the rest come from `Meaning`
+    behind: float = 0.0  # the closest entry
+    crowd: float = 0.0
+    routine: float = 0.0
+
+
+# From a logistic regression; benchmarks/retrieval/fit.py prints them again.
+BY_WORDS = Evidence(
+    constant=-6.76, fit=16.34, emphasis=3.34, scope=4.48, has_scope=-0.18, phrase=2.0, size=-0.33,
+    only_looks=-3.68,
+)  # fmt: skip
+BY_MEANING = Evidence(
+    constant=-6.24, fit=5.45, emphasis=6.15, scope=5.3, has_scope=-0.59, phrase=2.07, size=-0.18,
+    only_looks=-3.77, closeness=9.21, behind=-1.06, crowd=-6.82, routine=-3.51,
+)  # fmt: skip
+
+
+class JudgedCandidate(NamedTuple):
+    id: str
+    catalog: Catalog
+    evidence: Evidence
+    why: str
+    shared: float  # the weight of the words in common
+
+
+def judge(corpus: Corpus, text: str, meanings: Meanings | None = None) -> list[JudgedCandidate]:
+    """The entries that may bear on a task, once for each passage of it that they fit."""
+    tasks = _read_passages(text, corpus)
+    return [candidate for task in tasks for candidate in _judge_passage(corpus, task, meanings)]
+
+
+def odds_of(evidence: Evidence, *, has_meaning: bool) -> float:
+    return float(sum(map(mul, evidence, BY_MEANING if has_meaning else BY_WORDS)))
+
+
+def _read_passages(text: str, corpus: Corpus) -> list[Task]:
     """A task, or the most promising passages of a very long one, each as a task of its own.
 
     Taken whole, a pasted log or document would drown the request, and share words with every entry.
@@ -167,68 +225,6 @@ def _readings(
         meant = intended_terms(text, corpus.terms(ACTIVE, text[:2]))
         readings += [(other, term, _MISSPELT) for other in meant]
     return readings
-
-
-# Whether an entry bears on a task: a few measures, weighed into log odds.
-#
-# The weights come from a logistic regression; benchmarks/retrieval/fit.py prints them again.
-
-_CANDIDATES_BY_WORDS = 40
-_CANDIDATES_BY_MEANING = 10
-
-
-class Overlap(NamedTuple):
-    """What a task and an entry have in common."""
-
-    worth: dict[str, float]  # of each clue that the entry matches
-    terms: dict[str, str]  # the entry's term for each of those clues
-
-    @property
-    def total(self) -> float:
-        return sum(self.worth.values())
-
-
-class Evidence(NamedTuple):
-    constant: float
-    fit: float  # shared weight, against the lengths of the task and the entry
-    emphasis: float  # how much of all that the entry says is about the shared words
-    scope: float  # shared weight, against the lengths of the task and the entry's scope
-    has_scope: float  # 1 if it has one in words, and so more chances of a match
-    phrase: float  # shared words that are neighbours in both
-    size: float  # a larger store has more chance matches
-    only_looks: float  # 1 for a question, or a command that changes nothing
-    closeness: float = 0.0  # this and the rest come from `Meaning`
-    behind: float = 0.0  # the closest entry
-    crowd: float = 0.0
-    routine: float = 0.0
-
-
-BY_WORDS = Evidence(
-    constant=-6.76, fit=16.34, emphasis=3.34, scope=4.48, has_scope=-0.18, phrase=2.0, size=-0.33,
-    only_looks=-3.68,
-)  # fmt: skip
-BY_MEANING = Evidence(
-    constant=-6.24, fit=5.45, emphasis=6.15, scope=5.3, has_scope=-0.59, phrase=2.07, size=-0.18,
-    only_looks=-3.77, closeness=9.21, behind=-1.06, crowd=-6.82, routine=-3.51,
-)  # fmt: skip
-
-
-class JudgedCandidate(NamedTuple):
-    id: str
-    catalog: Catalog
-    evidence: Evidence
-    why: str
-    shared: float  # the weight of the words in common
-
-
-def judge(corpus: Corpus, text: str, meanings: Meanings | None = None) -> list[JudgedCandidate]:
-    """The entries that may bear on a task, once for each passage of it that they fit."""
-    tasks = read_passages(text, corpus)
-    return [candidate for task in tasks for candidate in _judge_passage(corpus, task, meanings)]
-
-
-def odds_of(evidence: Evidence, *, has_meaning: bool) -> float:
-    return float(sum(map(mul, evidence, BY_MEANING if has_meaning else BY_WORDS)))
 
 
 def _judge_passage(

@@ -8,19 +8,16 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from kb.core.text import plural
 from kb.model.advice import contradict, subject_of
+from kb.model.entry import Entry
 from kb.model.merge import audience_of
-from kb.search.corpus import Hit
+from kb.search.corpus import Corpus, Hit
 from kb.search.terms import prior, terms, words
-
-if TYPE_CHECKING:
-    from kb.model.entry import Entry
-    from kb.search.corpus import Corpus
-    from kb.store.catalog.catalog import Catalog
-    from kb.store.format.usage import Outcome
+from kb.store.catalog.catalog import Catalog
+from kb.store.format.usage import Outcome
 
 _NEAR = 0.15
 _SIMILAR = 0.5
@@ -86,13 +83,6 @@ def opposite_entries(corpus: Corpus, entry: Entry) -> list[Entry]:
     return [other for other in others if contradict(entry, other)]
 
 
-def _neighbours(corpus: Corpus, entry: Entry) -> Iterator[tuple[Entry, Catalog]]:
-    for other, catalog in corpus.by_words(f"{entry.name}\n{entry.advice}", _CANDIDATES):
-        hidden = other.is_withdrawn or (other.is_by_name_only and not entry.is_by_name_only)
-        if not (other.id == entry.id or hidden or _are_distinct(entry, other)):
-            yield other, catalog
-
-
 def opposite_pairs(
     entries: Sequence[Entry], groups: Iterable[list[str]]
 ) -> Iterator[tuple[Entry, Entry]]:
@@ -124,10 +114,6 @@ def likely_duplicates(entries: Iterable[Entry]) -> list[tuple[str, str]]:
     return sorted(pairs)
 
 
-def _are_distinct(one: Entry, other: Entry) -> bool:
-    return one.id in other.distinct_from or other.id in one.distinct_from
-
-
 def tasks_like(task: str, outcomes: Iterable[Outcome], *, as_terms: bool = False) -> list[Outcome]:
     """The outcomes of the tasks like this one. With `as_terms`, only their terms were kept."""
     wanted = _task_bag(task)
@@ -142,14 +128,6 @@ def track_record(outcomes: Sequence[Outcome]) -> str:
     mistakes = len({one.id for one in outcomes if one.mistake})
     verdict = f"{mistakes} with a mistake" if mistakes else "no mistakes"
     return f"{plural(len({one.id for one in outcomes}), 'similar task')}, {verdict}"
-
-
-def _task_bag(task: str) -> Bag:
-    return bag_of(task[:_LONGEST_TASK])
-
-
-def _weights_of_terms(kept: str) -> Bag:
-    return {term: prior(term) for term in kept.split()}
 
 
 def bag_of(text: str) -> Bag:
@@ -181,3 +159,22 @@ def candidate_pairs(bags: Sequence[Bag], least: float) -> Iterator[tuple[int, in
             earlier.update(holders.setdefault(term, [])[-_MOST_NEIGHBOURS:])
             holders[term].append(position)
         yield from ((other, position) for other in earlier)
+
+
+def _neighbours(corpus: Corpus, entry: Entry) -> Iterator[tuple[Entry, Catalog]]:
+    for other, catalog in corpus.by_words(f"{entry.name}\n{entry.advice}", _CANDIDATES):
+        hidden = other.is_withdrawn or (other.is_by_name_only and not entry.is_by_name_only)
+        if not (other.id == entry.id or hidden or _are_distinct(entry, other)):
+            yield other, catalog
+
+
+def _are_distinct(one: Entry, other: Entry) -> bool:
+    return one.id in other.distinct_from or other.id in one.distinct_from
+
+
+def _task_bag(task: str) -> Bag:
+    return bag_of(task[:_LONGEST_TASK])
+
+
+def _weights_of_terms(kept: str) -> Bag:
+    return {term: prior(term) for term in kept.split()}

@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kb import KnowledgeBase
+from kb.model.values import as_json
 from tests.search.shelf import (
     EMAIL,
     FLY,
@@ -47,7 +48,7 @@ def test_tasks_of_every_shape_find_their_rule_at_any_size(padding):
 
 def test_a_hit_says_what_it_is_and_why():
     (hit,) = preflight(three().corpus(), "Deploying to Fly")
-    assert hit.as_dict() == {
+    assert as_json(hit) == {
         "id": "fly",
         "title": FLY["title"],
         "rule": FLY["rule"],

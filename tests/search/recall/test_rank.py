@@ -5,7 +5,7 @@ import pytest
 from kb import KnowledgeBase
 from kb.diagnose.compare import compare
 from kb.diagnose.diagnosis import diagnose
-from kb.search.matches import transferability
+from kb.search.recall import transferability
 from tests.support import kb, write_entry
 
 YAML = "ModuleNotFoundError: No module named 'yaml'"
