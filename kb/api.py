@@ -1,4 +1,7 @@
-"""KnowledgeBase: kb for Python programs. It offers the same actions as the command line."""
+"""KnowledgeBase: kb for Python programs. It offers the same actions as the command line.
+
+Most methods are functions of kb.actions, and have their docstrings and parameters.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""When each entry was last of use. Graduation and the sweep count their days from then."""
+"""The rules that an agent is given before it has a task.
+
+The hot list is the active rules that hold in this project, most pressing first. The brief is the
+part of it that a hook sends as a session starts. This module also works out when each entry was
+last of use, since the brief says how much upkeep is due.
+"""
 
 from __future__ import annotations
 
@@ -32,7 +37,7 @@ _MOST_FOR_SPARE_ROOM = 200
 
 
 class _Hot(NamedTuple):
-    """An entry of the hot list that has not been read: most never need to be."""
+    """One place on the hot list. Its whole entry has not been read, and most never need to be."""
 
     row: HotRow
     catalog: Catalog
@@ -44,22 +49,31 @@ class _Hot(NamedTuple):
 
     @property
     def is_standing(self) -> bool:
-        """A standing rule holds for all work in its own project only."""
+        """Whether the rule is marked as holding for all work, and comes from this project."""
         return self.row.standing and not self.origin
 
     @property
     def waits(self) -> bool:
+        """Whether the rule is kept out of the brief until a task or a file calls for it."""
         return self.row.has_scope and not (self.is_critical or self.is_standing)
 
 
 def hot_list(workspace: Workspace, budget: int | None = None) -> list[Entry]:
-    """The active rules that hold here and are standing or not low, up to the budget."""
+    """The most pressing active rules that hold in this project, at most `budget` of them.
+
+    A rule of low severity is left out unless it is `standing`, that is, holds for all work. The
+    budget is by default the store's `hot_list_budget`.
+    """
     budget = workspace.settings().hot_list_budget if budget is None else budget
     return [rule.entry for rule in _read(_hot(workspace, siblings=True)[:budget])]
 
 
 def opening_rules(workspace: Workspace) -> Opening:
-    """The rules that a hook starts a session with: critical, standing or without a scope."""
+    """The rules that a hook starts a session with, and counts of those that it leaves out.
+
+    They are the critical rules, the standing ones, and those that do not say where they apply. Any
+    room that is left goes to this project's other rules.
+    """
     with workspace.one_look():
         hot = _hot(workspace, siblings=True)
         wanted = _for_the_brief(hot, workspace)
@@ -71,7 +85,10 @@ def opening_rules(workspace: Workspace) -> Opening:
 
 
 def wanted_rules(workspace: Workspace) -> list[Rule]:
-    """All that belongs in a hook's brief, whatever the budget, and can be tended from here."""
+    """Every rule that the brief would have if it had no budget, for the sweep to judge.
+
+    Other worktrees' rules are left out, since they cannot be changed from here.
+    """
     return list(_read(_for_the_brief(_hot(workspace, siblings=False), workspace)))
 
 
@@ -120,7 +137,11 @@ def write_brief(workspace: Workspace, path: str | os.PathLike[str]) -> bool:
 
 
 def upkeep_due(workspace: Workspace) -> Counter[str]:
-    """How much a sweep would report, by kind, as far as is quick to tell."""
+    """How many findings of each kind a sweep would report, as far as is quick to tell.
+
+    For example, {"over_budget": 2, "unreadable": 1}. Duplicates and missing files are not looked
+    for.
+    """
     due = Counter(over_budget=opening_rules(workspace).over_budget)
     today = workspace.env.now().date()
     for catalog in workspace.own_catalogs():
@@ -143,10 +164,14 @@ def last_uses(
     arrivals: Mapping[str, str],
     days: int | None = None,
 ) -> dict[str, str]:
-    """For each entry, the last day on which it was met, shown or briefed, or came to this store.
+    """For each entry's id, the last day on which it happened, was shown, or came to this store.
 
-    `quick` is for the brief. A file's last change then stands in for its arrival, which cannot
-    have been later, and usage is read only as far back as it could change a sweep's findings.
+    Graduation and the sweep count an entry's idle days from then. The day is "" for an entry that
+    has no date at all.
+
+    `arrivals` has the day on which each entry came onto this branch. For one that it lacks, the
+    file's last change stands in, since the arrival cannot have been later. With `days`, the records
+    of what was shown are read only that far back.
     """
     store, today = catalog.store, workspace.env.now().date()
     keys = {key for entry in entries for key in (entry.id, brief_key(entry.id))}
@@ -169,7 +194,10 @@ def _changed_on(path: str) -> str:
 
 
 def _in_agent_files(roots: set[str | None]) -> set[str]:
-    """The rules that `kb brief --write` put where agents read them, which no hook sees."""
+    """The ids of the rules that `kb brief --write` has put in files such as AGENTS.md.
+
+    Agents read those in every session, and no hook sees it.
+    """
     ids: set[str] = set()
     for root in filter(None, roots):
         for name in (name for pattern in _AGENT_FILES for name in glob(pattern, root_dir=root)):
@@ -217,7 +245,11 @@ def _hot(workspace: Workspace, *, siblings: bool) -> list[_Hot]:
 
 
 def _for_the_brief(hot: list[_Hot], workspace: Workspace) -> list[_Hot]:
-    """The budget cuts from the end, so other projects' lessons go first and critical rules last."""
+    """The rules that belong in the brief, in the order in which they get its room.
+
+    The budget cuts from the end, so other projects' rules are dropped first and critical rules
+    last.
+    """
     may_volunteer = workspace.stores.may_volunteer
     wanted = [
         one for one in hot if not one.waits and may_volunteer(one.catalog.store, one.row.audience)
@@ -227,7 +259,7 @@ def _for_the_brief(hot: list[_Hot], workspace: Workspace) -> list[_Hot]:
 
 
 def _for_spare_room(hot: list[_Hot], workspace: Workspace) -> Iterator[Rule]:
-    """This project's scoped rules. They are read only if the others leave room."""
+    """This project's rules that say where they apply. They are read only if there is room."""
     own = [one for one in hot if one.waits and not one.origin][:_MOST_FOR_SPARE_ROOM]
     found = ((entry, one.catalog) for one in own if (entry := one.catalog.get(one.row.id)))
     yield from current_rules(found, workspace)

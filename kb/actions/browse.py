@@ -1,4 +1,4 @@
-"""Looking entries up: one, or a filtered list."""
+"""Looking entries up without a search: one by its id, or a list by filters."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ Texts = Sequence[str] | str
 
 
 def show(workspace: Workspace, reference: str) -> Entry:
-    """One entry, with its whole history."""
+    """The entry for an id, a unique prefix, a topic or STORE:ID, with its whole history."""
     with workspace.one_look():
         entry, store = workspace.locate(reference)
         if workspace.env.client and not workspace.env.is_automatic:  # an agent chose to open it
@@ -45,9 +45,10 @@ def list_entries(
     private: bool = False,
     all_events: bool = True,
 ) -> list[Entry]:
-    """The entries that pass every filter, most pressing first. No `status` means any.
+    """The entries that pass every filter, most pressing first. An empty `status` means any.
 
-    Without `all_events`, one summary stands for an entry's sealed events, which is quicker.
+    Without `all_events`, the old events that were moved out of an entry's file are not read, which
+    is quicker. One summary then stands for them.
     """
     passes = _test_for(
         workspace.stores.project, status, severity, tags, project, category=category, author=author
@@ -86,13 +87,13 @@ def unrefined(workspace: Workspace) -> list[Entry]:
 
 
 def holders(workspace: Workspace, ids: Iterable[str]) -> dict[str, Store]:
-    """The store that has each of these entries."""
+    """For each of these ids that any store has, the store of highest priority that has it."""
     last_first = workspace.own_catalogs(siblings=True)[::-1]
     return {id_: each.store for id_ in ids for each in last_first if each.has_file(id_)}
 
 
 def imported_from(workspace: Workspace, catalog: Catalog, path: str) -> list[Entry]:
-    """The entries that came from a file or a folder. With no path, all of the catalog's."""
+    """The entries that were imported from a file or a folder, or all if `path` is ""."""
     if not path:
         return catalog.entries()
     is_from_there = source_test(path, catalog.store, workspace.project)
@@ -102,6 +103,7 @@ def imported_from(workspace: Workspace, catalog: Catalog, path: str) -> list[Ent
 def _test_for(
     here: Project, status: Texts, severity: Texts, tags: Texts, project: str, **labels: str
 ) -> Callable[[Entry], bool]:
+    """A function that says whether an entry passes all these filters."""
     with as_usage_error():
         statuses = {values.to_choice(each, STATUSES, "status") for each in _split(status)}
         severities = set(map(values.to_severity, _split(severity)))

@@ -1,4 +1,9 @@
-"""Recording a mistake: as a new entry, or as a recurrence of a known one."""
+"""Recording a mistake: as a new entry, or as a recurrence of a known one.
+
+`report_of` checks what the caller gave and masks its secrets. `stage` looks for an entry about the
+same mistake, and adds to that or makes a new one. `capture` does both, commits, and then names the
+entries that are similar or say the opposite.
+"""
 
 from __future__ import annotations
 
@@ -72,7 +77,7 @@ class Captured(NamedTuple):
 
 
 class Report(NamedTuple):
-    """One capture, checked and ready to store."""
+    """One capture, checked and ready to store. Its `draft` is the entry that it would make."""
 
     draft: Entry
     given: dict[str, Any]  # the fields that the caller set
@@ -82,6 +87,7 @@ class Report(NamedTuple):
 
     @property
     def keys(self) -> dict[str, str]:
+        """The title, error fingerprint and so on by which the same mistake is looked up."""
         return keys_of(self.draft, self.diagnosis.fingerprint)
 
 
@@ -189,18 +195,25 @@ def stage(
 
 
 def event_ids_for(id_: str, sessions: Sequence[str]) -> list[str]:
-    """One for each session that made the mistake. A hook gives that sighting the same id."""
+    """The id of the event that counts this entry's mistake, for each of these sessions.
+
+    A hook that sees the mistake in a session makes the same id, so it is never counted twice.
+    """
     return [session_event_id(id_, session) for session in sessions]
 
 
 def free_id(transaction: Transaction, title: str, usual_id: str) -> str:
-    """On the default branch, clones that meet one mistake give it one id."""
+    """The id for a new entry: `usual_id` if it may be used, or else a random one.
+
+    On the default branch, clones that meet the same mistake give it the same id, and git merges
+    them. On another branch, or if that id is taken or "", the entry gets an id of its own.
+    """
     is_free = usual_id and transaction.checkout.on_default_branch and not transaction.has(usual_id)
     return usual_id if is_free else entry_id(title, random_id())
 
 
 def count_once(transaction: Transaction, id_: str, event_ids: Sequence[str]) -> Entry:
-    """Record those of these sightings that the entry does not have."""
+    """Add a `seen` event for each of these ids that the entry lacks, and return the entry."""
     for event_id in _uncounted(transaction, id_, event_ids):
         transaction.record(id_, "seen", event_id=event_id)
     return transaction.get(id_)
@@ -209,6 +222,11 @@ def count_once(transaction: Transaction, id_: str, event_ids: Sequence[str]) -> 
 def report_of(
     fields: Mapping[str, Any], sessions: Sequence[str], *, context: str = "", effort: int = 0
 ) -> Report:
+    """Check a capture's fields, mask their secrets and diagnose the error. Raises UsageError.
+
+    `effort` counts the signs that the lesson was hard won, such as time lost. Each adds one to the
+    importance, as does naming several files, unless the caller gave an importance.
+    """
     given = given_fields(fields)
     if not given.get("title"):
         raise UsageError("The title is empty.", 'Say what went wrong: kb capture "TITLE".')
@@ -226,6 +244,11 @@ def report_of(
 def create(
     workspace: Workspace, transaction: Transaction, report: Report, event_ids: Sequence[str]
 ) -> Entry:
+    """Add a new entry to the transaction, and return it.
+
+    The author, project, category and technology are filled in if the caller gave none. The first of
+    `event_ids` names the capture, and each further one counts the mistake again.
+    """
     draft = report.draft
     entry = draft._replace(
         author=draft.author or transaction.checkout.actor,
@@ -292,7 +315,7 @@ def _pointed_at(
 
 
 def _count_in_a_sibling(workspace: Workspace, located: Located, report: Report) -> Captured:
-    """Count it in another worktree's entry, so that the two branches do not each bring one."""
+    """Count the capture in another worktree's entry, so that two branches do not each add one."""
     entry, store = located
     counted = {event.id for event in entry.history}
     for event_id in event_ids_for(entry.id, report.sessions) or [""]:

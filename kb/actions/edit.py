@@ -1,4 +1,4 @@
-"""Changing one entry: edits, feedback and task outcomes."""
+"""Changing one entry by an edit or by feedback, and recording how a task ended."""
 
 from __future__ import annotations
 
@@ -55,7 +55,10 @@ def edit(
     remove: Mapping[str, Sequence[Any]] | None = None,
     **fields: Any,
 ) -> Updated:
-    """Set fields, where "" clears one; `add` and `remove` change lists item by item."""
+    """Change an entry and commit it. `fields` are set, and "" clears one.
+
+    `add` and `remove` change lists item by item, as in `add={"tags": ["fly"]}`.
+    """
     if not isinstance(reference, str):
         raise UsageError("The id must be a string.", "`kb list` shows the ids.")
     cleared = [field_name(name) for name, value in fields.items() if value in ("", (), [])]
@@ -84,13 +87,16 @@ def edit(
 
 
 def source_of(workspace: Workspace, reference: str) -> str:
-    """An entry's file, to be changed and handed to `edit_source`."""
+    """The text of an entry's file, to be changed and handed to `edit_source`."""
     entry, store = workspace.locate(reference)
     return Loader(store).load(entry.id).text
 
 
 def edit_source(workspace: Workspace, reference: str, original: str, edited: str) -> Updated:
-    """Save an edited file. What happened to the entry since `original` is kept."""
+    """Save the `edited` text of an entry's file, which was `original` when the editor opened it.
+
+    Changes that others made to the entry in the meantime are kept.
+    """
     with transaction_on(workspace, reference) as (transaction, id_):
         before, after = parse_entry(id_, original), parse_entry(id_, edited)
         if after.history != before.history:
@@ -115,9 +121,11 @@ def feedback(
     wrong: bool = False,
     context: str = "",
 ) -> Updated:
-    """Say how an entry served: it worked, `failed` did not, there is a `better` fix, ...
+    """Record how an entry served. Its confidence and its count follow.
 
-    `wrong` withdraws its advice, with `context` as the reason.
+    `worked` says that its fix did. `failed` is something that was tried in vain, and `better` is a
+    better fix. `seen` says that the mistake happened again, and `irrelevant` that the entry had no
+    bearing. `wrong` withdraws its advice, with `context` as the reason.
     """
     events = _events_for(seen, failed, better, worked, irrelevant)
     if wrong and (worked or better):
@@ -175,6 +183,7 @@ def done(workspace: Workspace, task: str, *, mistake: str = "") -> Changed:
 def _queue_feedback(
     workspace: Workspace, located: Located, events: dict[str, dict[str, Any]], context: str
 ) -> Updated:
+    """Leave the feedback for the store's next commit, where this request may not make one."""
     entry, store = located
     if store.is_built_in:  # only someone who means to should copy it into their store
         return Updated.of(entry, store, None, changed=False)
@@ -189,7 +198,11 @@ def _queue_feedback(
 
 
 def _guards_apart(remove: Lists | None) -> tuple[Lists | None, list[Any]]:
-    """A text that names a guard to remove may be a path or a regex, so it is not read as one."""
+    """The other lists of `remove`, and apart from them the guards that it names.
+
+    A text that names a guard may be its command, its path or its regex, so it must not be parsed as
+    a new guard would be.
+    """
     if not isinstance(remove, Mapping):
         return remove, []
     keys = [key for key in remove if field_name(key) == "guards"]
@@ -216,6 +229,7 @@ def _events_for(
 def _save(
     workspace: Workspace, transaction: Transaction, edited: Entry, layout: str = ""
 ) -> Updated:
+    """Check an edited entry against the stored one, and commit it."""
     current, store = transaction.get(edited.id), transaction.store
     if not edited.name.strip():
         raise UsageError("An entry needs a title or a rule.", "Keep one of them.")
@@ -245,7 +259,10 @@ def _save(
 
 
 def _refuse_private_ids(workspace: Workspace, store: Store, ids: set[str]) -> None:
-    """An id tells its title, so a store that others read never names one of the user's own."""
+    """Raise if a store that others read would name an entry that only the user can see.
+
+    An id is made from a title, so it gives the title away.
+    """
     personal, private = workspace.stores.personal, workspace.stores.private
     unshared = [
         each for each in (personal, private) if store not in (each, private) and each.exists

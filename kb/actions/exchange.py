@@ -1,4 +1,4 @@
-"""Bringing lessons in, and taking entries out."""
+"""Importing lessons into the stores, and exporting entries. kb.exchange knows the formats."""
 
 from __future__ import annotations
 
@@ -47,7 +47,11 @@ def import_from(
     everything: bool = False,
     dry_run: bool = False,
 ) -> Imported:
-    """Import a file or folder of lessons. A second run adds nothing."""
+    """Import a file or a folder of lessons, with one commit for each store.
+
+    A second run adds nothing. `format` is detected unless it is given, and `everything` also takes
+    records that do not look like lessons.
+    """
     # A relative path is kept where it can be, so that messages name files as the user did.
     if os.path.abspath(path) != os.path.normpath(os.path.join(workspace.env.cwd, path)):
         path = os.path.join(workspace.env.cwd, path)
@@ -84,7 +88,10 @@ def import_from(
 def export(
     workspace: Workspace, /, format: str = "jsonl", *, public: bool = False, **filters: Any
 ) -> str:
-    """Entries of every status as text. `filters` are those of a list."""
+    """The entries of every status as "jsonl", "csv" or "markdown" text.
+
+    `filters` are those of a list of entries, such as `tags`. `public` gives only the public ones.
+    """
     filters.setdefault("status", ())
     entries = list_entries(workspace, **filters)
     if public:
@@ -149,6 +156,7 @@ def _imported_again(transaction: Transaction, entry: Entry) -> Entry:
 
 
 def _entry_for(lesson: Lesson, project: str) -> Entry:
+    """The entry that a lesson becomes, with no secrets, and an id that any system can store."""
     # Redacted before lists are split. An id that holds a secret is replaced below.
     given_id = {"id": lesson.record["id"]} if "id" in lesson.record else {}
     entry = entry_from_record(redact_all(lesson.record) | given_id)

@@ -1,4 +1,7 @@
-"""Statistics, who knows what, services and the report."""
+"""Statistics, who knows what, services and the HTML report.
+
+These gather the team's entries from the stores. kb.insight does the counting.
+"""
 
 from __future__ import annotations
 
@@ -36,7 +39,7 @@ def expertise(workspace: Workspace, topic: str, *, limit: int = 10) -> Expertise
 
 
 def services(workspace: Workspace, name: str = "") -> list[Service]:
-    """Each service's failures, fixes, files, dependencies and people."""
+    """Each service's failures, fixes, files, dependencies and people. `name` narrows the list."""
     return service_map(_cases(workspace, workspace.own_catalogs()), name)
 
 
@@ -68,6 +71,7 @@ def report(
 
 
 def _view(workspace: Workspace, cases: Sequence[Case], since: str, project: str) -> View:
+    """The days and the projects to count. A project that nothing names is an error."""
     today = workspace.env.today()
     view = View(today, first_day(since, today))
     if not (wanted := project.strip()):
@@ -101,7 +105,10 @@ def _cases(workspace: Workspace, catalogs: Sequence[Catalog]) -> list[Case]:
 
 
 def _merged(workspace: Workspace, catalogs: Sequence[Catalog], public: bool) -> dict[str, str]:
-    """The id that now stands for each merged entry. An id is made from a title, so it can tell."""
+    """For each entry that was merged away, the id of the one that it went into.
+
+    An id gives its title away, so only entries that the page may show are included.
+    """
     merged = {}
     for catalog in catalogs:
         survivors = catalog.survivors()

@@ -1,4 +1,7 @@
-"""Committing what learning proposes: all of it at once, less what cannot be taken."""
+"""Committing the changes that `kb learn` and `kb refine` propose.
+
+kb.learning makes the proposals. Here they become new entries, counts, rules and merges.
+"""
 
 from __future__ import annotations
 
@@ -60,7 +63,10 @@ def accept(
     action: str = "learn",
     dry_run: bool = False,
 ) -> Learnt:
-    """Commit proposals, once for each store. One that cannot be taken loses no other."""
+    """Apply proposals, with one commit for each store. `action` names the commit in `kb log`.
+
+    A proposal that cannot be applied is listed as rejected, with the reason, and the others go on.
+    """
     result = Learnt([], [], [], dry_run)
     by_store: dict[Store, list[Proposal]] = {}
     for proposal in sorted(proposals, key=lambda each: each.action == changes.MERGE):
@@ -99,6 +105,7 @@ def _store_for(workspace: Workspace, proposal: Proposal) -> Store:
 
 
 def _stage(workspace: Workspace, transaction: Transaction, proposal: Proposal) -> Accepted | None:
+    """Add one proposal to the transaction. Returns None for a workaround that has to wait."""
     created = False
     if proposal.action == changes.ADD:
         entry, created, _ = capture.stage(
@@ -131,7 +138,11 @@ def _stage(workspace: Workspace, transaction: Transaction, proposal: Proposal) -
 def _stage_workaround(
     workspace: Workspace, transaction: Transaction, proposal: Proposal
 ) -> Accepted | None:
-    """The first clone's wording stands. The others only count, so there is nothing to reconcile."""
+    """Make or count the entry for a workaround. Returns None if only one session has met it.
+
+    Until a second session does, a mark in the store lets other clones know of the first. The clone
+    that makes the entry words it. The others only count, so there is nothing to reconcile.
+    """
     report = capture.report_of(proposal.fields, proposal.sessions)
     keys = report.keys
     if changes.HIDDEN in report.draft.error:  # what is hidden may be all that tells it from another
@@ -166,7 +177,10 @@ def _stage_workaround(
 def _leave_mark(
     workspace: Workspace, transaction: Transaction, name: str, marks: list[str]
 ) -> None:
-    """An empty file, since git would take two with the same text for a rename."""
+    """Record that one session met a workaround, and remove marks that have waited too long.
+
+    A mark is an empty file, since git would take two with the same text for a rename.
+    """
     transaction.put_file(f"{_UNCONFIRMED}/{workspace.env.today()}-{name}", "")
     oldest = (workspace.env.now() - _WAITS_FOR_A_WITNESS).date().isoformat()
     for mark in marks:
@@ -175,6 +189,7 @@ def _leave_mark(
 
 
 def _stage_pair(transaction: Transaction, proposal: Proposal) -> Entry:
+    """Merge two entries, or mark both for review if they contradict each other."""
     if not transaction.has(proposal.other):
         raise KbError(f"{proposal.other} is not in the same store as {proposal.id}.")
     one, other = transaction.get(proposal.id), transaction.get(proposal.other)
@@ -203,7 +218,7 @@ def _further_rule(transaction: Transaction, proposal: Proposal) -> Entry:
 
 
 def _merge_same_rules(transaction: Transaction, accepted: list[Accepted]) -> None:
-    """Entries that were given the very same rule are one mistake."""
+    """Merge the entries that have just been given the very same rule: they are one mistake."""
     ids = (each.id for each in accepted if each.proposal.action in (changes.REFINE, changes.RULE))
     refined = {entry.id: entry for entry in map(transaction.get, ids) if not entry.merged_into}
     for entry in refined.values():
@@ -221,7 +236,10 @@ def _merge_same_rules(transaction: Transaction, accepted: list[Accepted]) -> Non
 
 
 def _refined(entry: Entry, proposal: Proposal) -> Entry:
-    """Lists only grow, and a text that is replaced stays under "Other versions"."""
+    """The entry with the proposal's fields added.
+
+    Lists only grow, and a text that is replaced stays under "Other versions".
+    """
     fields = given_fields(proposal.fields)
     if entry.draft and "rule" in fields:  # what it quoted is still in its text
         entry = entry._replace(rule=fields["rule"], draft=False)

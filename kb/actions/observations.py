@@ -1,4 +1,8 @@
-"""Events that wait for a store's next commit, because a hook never commits."""
+"""Recording what hooks see: that a mistake recurred, a guard fired, or a task ended.
+
+A hook never commits. It leaves its records in a queue, and the store's next commit takes them
+along. Nothing of a prompt is shared with the team unless the store's `share_tasks` asks for it.
+"""
 
 from __future__ import annotations
 
@@ -36,7 +40,10 @@ _PLAIN_WORD = r"\W*(?:\w{,3}|[^\W\d]+(?:[-./'’][^\W\d]+)*)\W*"
 def observe(
     workspace: Workspace, reference: str, kind: str, *, session: str = "", **details: Any
 ) -> bool:
-    """Queue a seen, fired, worked or failed event, once per session. True for a regression."""
+    """Queue a seen, fired, worked or failed event for an entry, at most once in a session.
+
+    Returns True if this is a regression: the mistake was thought solved, and is back.
+    """
     if kind not in ("seen", "fired", "worked", "failed"):
         raise UsageError(f"{kind!r} cannot be observed.", "Give seen, fired, worked or failed.")
     with workspace.one_look():
@@ -58,7 +65,10 @@ def observe(
 def queue(
     workspace: Workspace, located: Located, kind: str, details: dict[str, Any], id_: str = ""
 ) -> Entry:
-    """Leave an event for the store's next commit, with no lock and no git. It counts at once."""
+    """Leave an event for the store's next commit, and return the entry with it applied.
+
+    This takes no lock and runs no git. Every read on this machine counts the event at once.
+    """
     entry, store = located
     actor = one_line(redact(workspace.env.get("KB_AGENT")), 100)  # else that commit asks git
     event = new_event(workspace.env, entry, kind, actor, workspace.project_to_record(), details)
@@ -72,7 +82,11 @@ def queue(
 
 
 def task_to_record(workspace: Workspace, prompt: str) -> str:
-    """The prompt's first plain words if it will be shared, and else only its terms, in no order."""
+    """What may be kept of a prompt, to recognise a task like it later. Secrets are masked.
+
+    If the store shares tasks, that is the prompt's first plain words. Otherwise it is only their
+    stems, sorted, as in "api deploy fli".
+    """
     task = without_personal_data(redact(prompt[:_LOOKED_AT]))
     if _shares_tasks(workspace):
         return one_line(" ".join(map(_if_plain, task.split())), TASK_CHARACTERS)
@@ -80,7 +94,10 @@ def task_to_record(workspace: Workspace, prompt: str) -> str:
 
 
 def note_outcome(workspace: Workspace, task: str, *, id: str, mistake: str = "") -> None:
-    """Keep how a task ended, given the text from `task_to_record`. It makes no commit."""
+    """Record how a task ended, given the text from `task_to_record`. It makes no commit.
+
+    `mistake` is the id of the entry if the task went wrong.
+    """
     store = workspace.stores.destination()
     if not _shares_tasks(workspace):
         keep_outcome(store, Outcome(id, workspace.env.today(), task, mistake))
@@ -92,7 +109,7 @@ def note_outcome(workspace: Workspace, task: str, *, id: str, mistake: str = "")
 
 
 def destination_settings(workspace: Workspace) -> Settings:
-    """Those of the store that captures go to."""
+    """The settings of the store that captures go to, or the defaults if it does not exist yet."""
     store = workspace.stores.destination()
     in_hand = (each.settings for each in workspace.catalogs() if each.store.path == store.path)
     return next(in_hand, Settings())
@@ -104,5 +121,8 @@ def _shares_tasks(workspace: Workspace) -> bool:
 
 
 def _if_plain(word: str) -> str:
-    """Nobody wrote the prompt for the team to read, so numbers, keys and URLs are left out."""
+    """The word if it is an ordinary one, or else "…".
+
+    Nobody wrote the prompt for the team to read, so numbers, keys and URLs are left out.
+    """
     return word if re.fullmatch(_PLAIN_WORD, word) and is_worded(word) else "…"

@@ -1,4 +1,9 @@
-"""The rules that bear on a task, a command, some files or a branch's code."""
+"""The rules that bear on the work at hand.
+
+`preflight` answers someone who asks, and gives only rules that are likely to apply. `shortlist` is
+for the hook that sees each prompt, and gives an agent a list to choose from. kb.search.preflight
+does the ranking.
+"""
 
 from __future__ import annotations
 
@@ -96,9 +101,10 @@ def preflight(
 def shortlist(
     workspace: Workspace, prompt: str, *, told: Collection[str] = (), listed: int = 0
 ) -> Shortlist:
-    """The rules for a hook to give at a prompt, without those that the agent was `told`.
+    """The rules for a hook to give at a prompt, without those whose ids the agent was `told`.
 
-    `listed` is how many lines its earlier shortlists had: the more, the fewer it gets now.
+    A line in a list is cheap, so there is no threshold: only an order, and a budget. `listed` is
+    how many lines the session's earlier shortlists had: the more, the fewer it gets now.
     """
     prompt, corpus = to_text(prompt), workspace.corpus()
     check_task(prompt)
@@ -122,7 +128,10 @@ def shortlist(
 
 
 def update_indexes(workspace: Workspace) -> bool:
-    """Do now what the next read would have to. False if, with `wait` off, some is left."""
+    """Bring the catalogs and the indexes up to date, so that the next read need not.
+
+    Returns False if the request has a deadline, and that left some of the work undone.
+    """
     workspace.corpus().update()
     return not workspace.is_behind
 
@@ -142,6 +151,7 @@ def _within_limit(hits: Iterable[Hit], limit: int, always: Collection[str]) -> l
 
 
 def _with_origin(workspace: Workspace, hit: Hit) -> Hit:
+    """The hit, with its `why` naming the project that it comes from if that is not this one."""
     catalog = next(each for each in workspace.catalogs() if each.store.name == hit.store)
     entry = catalog.get(hit.id)
     origin = entry and workspace.stores.origin(catalog.store, audience_of(entry))
@@ -149,6 +159,10 @@ def _with_origin(workspace: Workspace, hit: Hit) -> Hit:
 
 
 def _guard_hits(workspace: Workspace, command: str, paths: Sequence[str]) -> list[Hit]:
+    """The entries whose guards the command or the files would fire, most severe first.
+
+    A command or a file that reaches into another project is checked against that project's stores.
+    """
     calls = [Call(command=command)] if command else []
     calls += [Call(paths=paths)] if paths else []
     hits: list[Hit] = []
@@ -181,6 +195,7 @@ def _workspace_at(folder: str, own: Workspace) -> AbstractContextManager[Workspa
 
 
 def _embedder(workspace: Workspace) -> Embedder | None:
+    """The model for matching by meaning, or None if it is off, missing or too slow for a hook."""
     if not (workspace.stores.is_on("semantic") and workspace.env.waits):  # loading takes a second
         return None
     folder = workspace.env.get("KB_SEMANTIC_MODEL") or workspace.stores.config["semantic_model"]
@@ -203,6 +218,7 @@ def _new_rules(
 
 
 def _track_record(workspace: Workspace, task: str) -> str:
+    """How tasks like this one have gone, such as "3 similar tasks, 1 with a mistake"."""
     kept = kept_outcomes(workspace.stores.destination())
     alike = similar.tasks_like(task, kept, as_terms=True)
     for catalog in workspace.catalogs():

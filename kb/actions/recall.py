@@ -1,4 +1,4 @@
-"""What is known about an error."""
+"""Finding the known fix for an error. kb.search.recall does the matching and the ranking."""
 
 from kb.actions.workspace import Workspace
 from kb.core.errors import UsageError
@@ -11,7 +11,11 @@ from kb.search.recall import recall as recall_from
 
 
 def recall(workspace: Workspace, text: str, *, command: str = "", limit: int = 5) -> Recall:
-    """What is known about an error, given its raw output, a description or a topic."""
+    """The diagnosis of an error and the entries that may explain it, best first.
+
+    `text` is a command's raw output, a description, a topic or an id. `command` is the one that
+    failed.
+    """
     if not text.strip():
         raise UsageError("There is no error text.", "Pipe it in: make 2>&1 | kb recall -")
     whole = to_text(text)

@@ -1,4 +1,8 @@
-"""Which known entries a capture repeats, or comes near."""
+"""Which known entries a capture repeats, and which it only comes near.
+
+A repeat shares a key with the capture, such as its title or its error's fingerprint, and is counted
+in place of a new entry. An entry that is only alike is named to the user and left alone.
+"""
 
 from __future__ import annotations
 
@@ -30,7 +34,10 @@ Keys = Mapping[str, str]  # as `keys_of` gives them
 def repeated_ids(
     workspace: Workspace, catalog: Catalog, draft: Entry, keys: Keys, usual_ids: Iterable[str] = ()
 ) -> list[str]:
-    """The entries of one store that a capture repeats, the one with the most in common first."""
+    """The ids of one store's entries that a capture repeats, the most alike first.
+
+    `usual_ids` are those that the capture would get as a new entry.
+    """
     found = [
         entry
         for kind, value in keys.items()
@@ -49,9 +56,10 @@ def repeated_ids(
 def plain_repeat_in_a_sibling(
     workspace: Workspace, store: Store, said: Entry, keys: Keys
 ) -> Located | None:
-    """The entry that only another worktree has, and to which this capture adds nothing.
+    """The entry in another worktree that this capture repeats and adds nothing to, or None.
 
-    A capture that says anything new stays on this branch, since the other may never be merged.
+    An entry in this worktree comes first. A capture that says anything new stays on this branch,
+    since the other may never be merged.
     """
     siblings = [each for each in workspace.stores.reading if each.is_borrowed]
     if not store.lives_with_code or not siblings:
@@ -69,7 +77,7 @@ def plain_repeat_in_a_sibling(
 
 
 def alike(corpus: Corpus, draft: Entry, keys: Keys) -> list[tuple[str, Store]]:
-    """Repeats and near repeats in any store. They are named, and left alone."""
+    """The id and the store of each entry, in any store, that repeats the draft or nearly does."""
     exact = [
         (other.id, catalog.store)
         for catalog in corpus.catalogs
@@ -82,7 +90,7 @@ def alike(corpus: Corpus, draft: Entry, keys: Keys) -> list[tuple[str, Store]]:
 
 
 def has_error(entry: Entry, error: str) -> bool:
-    """Two traces of one error differ only in paths and times."""
+    """Whether the entry stores this error, in a version that differs at most in paths and times."""
     diagnoses = map(diagnose, map(without_personal_data, (error, *versions_of(entry, "error"))))
     new, *stored = (diagnosis.fingerprint or diagnosis.key_line for diagnosis in diagnoses)
     return bool(new) and new in stored

@@ -1,4 +1,4 @@
-"""What a reviewer asks: who changed what, what a branch changes, and whether it is sound."""
+"""What a reviewer asks of a store: who changed what, what a branch changes, and if it is sound."""
 
 from __future__ import annotations
 
@@ -70,9 +70,10 @@ def log(
 
 
 def check(workspace: Workspace, *paths: str, base: str = "") -> list[Problem]:
-    """Check the nearest store, or the given stores and files. Files are named from `cwd`.
+    """The problems in the nearest store, or in the given stores and files.
 
-    Lost History and renames are judged against `base`, or else HEAD and the default branch.
+    Each names its file relative to the working folder. Lost History and renames are judged against
+    the branch `base`, or else against HEAD and the default branch.
     """
     wanted = [os.path.realpath(workspace.env.path(path)) for path in paths]
     stores: dict[str, Store] = {}
@@ -122,7 +123,10 @@ def added_code(workspace: Workspace, base: str) -> dict[str, list[str]]:
 def _log_of(
     store: Store, is_wanted: Callable[[Commit], bool], ids: Sequence[str]
 ) -> Iterator[LogRow]:
-    """Newest first. Given `ids`, only the commits that touched those, and naming no other entry."""
+    """One store's commits, newest first.
+
+    Given `ids`, only those that touched these entries, and each row names no other entry.
+    """
     history = Log(store)
     touched = history.entries_by_commit()
     for each in filter(is_wanted, history.commits()):
@@ -150,7 +154,7 @@ def _as_seen_from(folder: str, path: str) -> str:
 
 
 def _among(paths: Sequence[str], store: Store) -> Wanted:
-    """Whether a path of the store is one of these, or under one."""
+    """A function that says whether a file of the store is one of these paths, or under one."""
     if not set(paths).isdisjoint(ancestors(store.path)):
         return lambda _path: True
     inside = (path for path in paths if path.startswith(store.file("")))

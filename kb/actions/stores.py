@@ -1,4 +1,4 @@
-"""Stores themselves: making, adding, syncing and repairing them, and the user's config."""
+"""Actions on whole stores: making, adding, syncing and repairing them, and the user's config."""
 
 from __future__ import annotations
 
@@ -70,7 +70,11 @@ def init(env: Environment, path: str | None, github_url: str | None, notify: Not
 
 
 def sync(workspace: Workspace, *, review: bool = False) -> list[Synced]:
-    """Commit, fetch, merge and push each store. One that fails has the status `failed`."""
+    """Commit, fetch, merge and push each store, and return how it went for each.
+
+    One that fails has the status `failed`, and does not stop the others. With `review`, changes are
+    pushed to a branch for a pull request.
+    """
     results = []
     for store in [catalog.store for catalog in workspace.own_catalogs()]:
         try:
@@ -81,7 +85,7 @@ def sync(workspace: Workspace, *, review: bool = False) -> list[Synced]:
 
 
 def list_stores(workspace: Workspace) -> list[StoreRow]:
-    """The stores in reach."""
+    """A row for each store that is read or was added, and for the one that captures go to."""
     counts = {catalog.store.path: catalog.count() for catalog in workspace.catalogs()}
     destination = workspace.stores.destination()
     known = (*workspace.stores.reading, *workspace.stores.added, destination)
@@ -102,7 +106,10 @@ def list_stores(workspace: Workspace) -> list[StoreRow]:
 def add_store(
     workspace: Workspace, name: str, source: str, *, group: str = "", default: bool = False
 ) -> StoreRow:
-    """Read another store too. With `group`, captures for that group go to it."""
+    """Add a store by its git URL or its path, so that it is read everywhere.
+
+    With `group`, captures for that group go to it. `default` also makes it the default store.
+    """
     registry.add_store(name, source, workspace.env, group, workspace.notify)
     workspace.reopen()
     return set_default_store(workspace, name) if default else _row(workspace, name)
@@ -125,7 +132,7 @@ def remove_store(workspace: Workspace, name: str) -> str:
 
 
 def configure(workspace: Workspace, key: str = "", value: str | None = None) -> dict[str, Any]:
-    """The user's config, or one key of it, after setting that if a value is given."""
+    """The user's config as a dict, or only `key`. If a `value` is given, the key is set first."""
     with as_usage_error():
         key = key and values.to_choice(key.replace("-", "_"), CONFIG_KEYS, "setting")
         keys = [key] if key else CONFIG_KEYS
@@ -165,6 +172,7 @@ def _repair_store(workspace: Workspace, store: Store) -> Health:
 
 
 def _sync_store(workspace: Workspace, store: Store, review: bool) -> Synced:
+    """Commit what is waiting, then merge and push, again if a teammate's push came first."""
     with writing(store, workspace.notify) as writer:
         # Among code, an edit that nobody has asked to commit is somebody's work in progress.
         may_commit = writer.settings.commit and not writer.is_unasked_among_code

@@ -1,4 +1,8 @@
-"""Holding a store for one commit, and the steps that several operations take in it."""
+"""What the actions that write have in common.
+
+They check the caller's fields with `given_fields`, lock a store with `transaction_in`, make their
+changes, commit them as one, and return an `Updated` or a `Changed`.
+"""
 
 from __future__ import annotations
 
@@ -74,7 +78,12 @@ class Changed(NamedTuple):
 def transaction_in(
     workspace: Workspace, store: Store, *, dry_run: bool = False, then_refresh: bool = True
 ) -> Iterator[Transaction]:
-    """A dry run opens no writer. A caller that goes on to read needs no refresh."""
+    """Lock a store, making it if need be, and yield a transaction for the caller to commit.
+
+    A dry run takes no lock and writes nothing. Afterwards the catalog reads what was written, to
+    spare the next request that work. A caller that goes on to read anyway can turn `then_refresh`
+    off.
+    """
     if store.is_borrowed:
         raise _belongs_elsewhere(store)
     is_usual_store = store.is_shared and store is workspace.stores.destination()
@@ -95,7 +104,10 @@ def transaction_in(
 
 @contextmanager
 def transaction_on(workspace: Workspace, reference: str) -> Iterator[tuple[Transaction, str]]:
-    """Hold the store that has an entry, and give its id. A starter entry is first copied."""
+    """Lock the store that has an entry, and yield a transaction and the entry's full id.
+
+    The starter pack cannot be changed, so one of its entries is first copied to the user's store.
+    """
     entry, store = workspace.locate(reference)
     with transaction_in(workspace, writable(workspace, store)) as transaction:
         if store.is_built_in and not transaction.has(entry.id):
@@ -106,9 +118,11 @@ def transaction_on(workspace: Workspace, reference: str) -> Iterator[tuple[Trans
 def save_change(
     workspace: Workspace, transaction: Transaction, before: Entry, after: Entry, layout: str = ""
 ) -> None:
-    """Stage a change. On a branch, events alone leave the copy of a starter entry as it came.
+    """Add a changed entry to the transaction. `layout` is its file's text, if edited by hand.
 
-    Another branch may add the same file, and git merges the two only if they are equal.
+    If only the status of a starter entry changes, the events are recorded and the copy of its file
+    stays as it came. Another branch may add the same file, and git merges two only if they are
+    equal.
     """
     events = [event for event in after.history if event.kind in STATUS_AFTER]
     events = [event for event in events if event not in before.history]
@@ -122,12 +136,18 @@ def save_change(
 
 
 def writable(workspace: Workspace, store: Store) -> Store:
-    """Where a change to one of this store's entries goes."""
+    """The store where a change to one of this store's entries goes.
+
+    That is the store itself, except for the starter pack, whose entries are copied to the user's.
+    """
     return workspace.stores.destination() if store.is_built_in else store
 
 
 def with_status(transaction: Transaction, entry: Entry, status: str, reason: str = "") -> Entry:
-    """The entry after the event that gives it a status. Figures set by hand are kept."""
+    """The entry with a new status, and the event that records it. Nothing is saved.
+
+    A count or a confidence that was set by hand is kept.
+    """
     is_explained = reason.lower().startswith("fixed") or is_withdrawal(reason)
     if status != "archived":
         reason = ""
@@ -138,7 +158,11 @@ def with_status(transaction: Transaction, entry: Entry, status: str, reason: str
 
 
 def archive_reason(given: str, wrong: bool) -> str:
-    """The reason as it is stored. Only `wrong` withdraws the advice, whatever words are given."""
+    """The reason for archiving as it is stored, such as "wrong: it hides the error".
+
+    Only `wrong` withdraws the advice. A reason that merely starts like that is marked as not doing
+    so.
+    """
     reason = one_line(redact(to_text(given)))
     if wrong:
         return f"wrong: {reason}".removesuffix(": ")
@@ -146,7 +170,10 @@ def archive_reason(given: str, wrong: bool) -> str:
 
 
 def merge_into(transaction: Transaction, keep: str, other: str) -> bool:
-    """Stage the merge of two entries. Returns False if they are one already."""
+    """Add the merge of two entries to the transaction. Returns False if they are one already.
+
+    `keep` gains all that `other` says, and `other` becomes a pointer to it.
+    """
     kept, merged = transaction.get(keep), transaction.get(other)
     if kept.id == merged.id:
         return False
@@ -161,7 +188,11 @@ def merge_into(transaction: Transaction, keep: str, other: str) -> bool:
 
 
 def given_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Typed and redacted, without those that are empty. Raises UsageError."""
+    """A caller's fields as an entry holds them: typed, and with secrets masked.
+
+    Empty ones are dropped, and a bad one raises UsageError. For example, {"tags": "fly, ssh",
+    "fix": ""} gives {"tags": ("fly", "ssh")}.
+    """
     with as_usage_error():
         return typed_fields(redact_all(_as_stored(fields)))
 
@@ -180,6 +211,7 @@ def given_lists(lists: Mapping[str, Any] | None, argument: str) -> dict[str, Any
 
 
 def field_name(name: str) -> str:
+    """The entry's field that a caller means, such as "files" for "file". Raises UsageError."""
     key = known_key(_SPELLINGS.get(name, name))
     if key is None or key in _KEPT_BY_KB:
         raise UsageError(f"{name!r} is not a field that can be given.", "See `kb capture --help`.")

@@ -1,4 +1,8 @@
-"""Taking one of kb's commits back, as a new commit."""
+"""Taking one of kb's commits back, as a new commit.
+
+Unlike `git revert`, this works field by field and event by event, so later changes to the same
+entry stay. An entry that the commit made is archived, and never deleted.
+"""
 
 from __future__ import annotations
 
@@ -25,6 +29,8 @@ _PICK = "Pick one from `kb log`"
 
 
 class _Target(NamedTuple):
+    """A commit that could be undone, and what its message says that it did."""
+
     store: Store
     change: Commit
     message: Message
@@ -77,6 +83,7 @@ def _named(workspace: Workspace, revision: str) -> _Target:
 
 
 def _last(workspace: Workspace, dry_run: bool) -> _Target:
+    """The newest change that this clone made and has not undone, in any of its stores."""
     latest: list[_Target] = []
     for store in _stores_with_a_log(workspace):
         # If the last change has no commit, an older one must not be taken for it.
@@ -99,7 +106,10 @@ def _last(workspace: Workspace, dry_run: bool) -> _Target:
 
 
 def _refuse_if_overtaken(last: Commit, log: Log, made_here: Mapping[str, str]) -> None:
-    """A squash takes this clone's later commits away, and leaves their changes."""
+    """Raise if this clone made a later change whose commit is no longer on the branch.
+
+    A squash takes commits away and leaves their changes. `last` is then not what the user means.
+    """
     changed_since = set(log.changed_ids(last.commit))
     undone = set[str]()
     for later in takewhile(last.fingerprint.__ne__, made_here):
@@ -116,6 +126,7 @@ def _refuse_if_overtaken(last: Commit, log: Log, made_here: Mapping[str, str]) -
 
 
 def _is_committed(workspace: Workspace, store: Store, dry_run: bool) -> bool:
+    """Whether all of kb's changes to the store are in commits, after committing any leftovers."""
     with transaction_in(workspace, store, dry_run=dry_run) as transaction:
         checkout = transaction.checkout
         if not checkout.settings.commit and store is workspace.stores.destination():

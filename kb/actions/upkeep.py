@@ -1,4 +1,8 @@
-"""Keeping a store small and current: changes of status, and merges."""
+"""Keeping a store small and current.
+
+`sweep` reports what needs tending, and can mend what needs no judgement. The other actions are the
+remedies that it suggests: changes of status, marks for review, and merges.
+"""
 
 from __future__ import annotations
 
@@ -91,7 +95,10 @@ def sweep(workspace: Workspace, *, fix_safe: bool = False, dry_run: bool = False
 def graduate(
     workspace: Workspace, *references: str, days: int | None = None, dry_run: bool = False
 ) -> Changed:
-    """Retire the named entries, or else those that nobody has seen or been shown lately."""
+    """Retire the named entries, or else all that nobody has seen or been shown for `days`.
+
+    Their rules are no longer offered, but their guards stay on.
+    """
     if references:
         chosen = _by_store(workspace, references)
         if any(store.is_built_in for store in chosen):
@@ -120,9 +127,10 @@ def archive(
     wrong: bool = False,
     dry_run: bool = False,
 ) -> Changed:
-    """Move entries to the archive. Recall still searches it, but for those that are `wrong`.
+    """Move entries to the archive, which only recall searches.
 
-    `source` names a file or a folder, and so all the entries that were imported from it.
+    `wrong` also withdraws their advice, so that not even recall gives it. `source` names a file or
+    a folder, and so all the entries that were imported from it.
     """
     source = os.fspath(source)
     chosen = _by_store(workspace, references)
@@ -158,7 +166,7 @@ def stale(workspace: Workspace, dependency: str, *, dry_run: bool = False) -> Ch
 
 
 def merge(workspace: Workspace, keep: str, other: str, *, dry_run: bool = False) -> Updated:
-    """Merge `other` into `keep`. The old id stays, as a pointer."""
+    """Merge the entry `other` into `keep`. The old id stays, and leads to `keep`."""
     (kept, store), (merged, other_store) = workspace.locate(keep), workspace.locate(other)
     if store is not other_store or store.is_built_in:
         where = f"{kept.id} is in {store.name} and {merged.id} is in {other_store.name}."
@@ -182,7 +190,7 @@ def merge(workspace: Workspace, keep: str, other: str, *, dry_run: bool = False)
 
 
 def _by_store(workspace: Workspace, references: Sequence[str]) -> IdsByStore:
-    """Every reference is resolved before anything changes."""
+    """The ids that the references mean, by store. A bad one raises before anything changes."""
     chosen: IdsByStore = {}
     for entry, store in map(workspace.locate, references):
         chosen.setdefault(store, []).append(entry.id)
@@ -204,7 +212,10 @@ def _for_review(_transaction: Transaction, entry: Entry) -> Entry:
 def _edit_all(
     workspace: Workspace, chosen: IdsByStore, action: str, edit: Edit, dry_run: bool
 ) -> Changed:
-    """One commit for each store. An entry of the starter pack is copied if it changes."""
+    """Apply an edit to the chosen entries, with one commit for each store.
+
+    An entry of the starter pack is copied to the user's store if it changes.
+    """
     result = Changed([], [], dry_run)
     # Another worktree's entries are refused, so they come before anything has changed.
     for store, ids in sorted(chosen.items(), key=lambda item: not item[0].is_borrowed):
@@ -223,6 +234,7 @@ def _edit_all(
 
 
 def _findings(workspace: Workspace, catalog: Catalog, used: dict[str, str]) -> Iterator[Finding]:
+    """All that needs tending in one store. `used` has each entry's last day of use."""
     today = workspace.env.now().date()
     entries = {entry.id: entry for entry in catalog.entries()}
     for problem in catalog.problems():
@@ -251,7 +263,10 @@ def _findings(workspace: Workspace, catalog: Catalog, used: dict[str, str]) -> I
 def _missing_files(
     workspace: Workspace, store: Store, entries: Iterable[Entry]
 ) -> Iterator[Finding]:
-    """Only the project that an entry is about can tell whether its files exist."""
+    """A finding for each active entry whose `files` have gone or been renamed.
+
+    Only the project that an entry is about can tell, so other projects' entries are skipped.
+    """
     root = store.root
     if not store.lives_with_code:
         root = repository_root(workspace.env.cwd)
@@ -270,6 +285,7 @@ def _missing_files(
 def _gone_preventions(
     workspace: Workspace, store: Store, entries: Iterable[Entry]
 ) -> Iterator[Finding]:
+    """A finding for each `prevented_by` whose file or test has gone."""
     preventions = Preventions(store, workspace.stores.project)
     if not preventions.root:
         return
@@ -283,6 +299,7 @@ def _gone_preventions(
 
 
 def _fix_safely(transaction: Transaction, result: Sweep) -> None:
+    """Write waiting events into their entries, merge exact duplicates and archive what is fixed."""
     transaction.fold_all()
     catalog, is_private = transaction.catalog, not transaction.store.is_shared
     entries = {
@@ -310,4 +327,5 @@ def _fix_safely(transaction: Transaction, result: Sweep) -> None:
 
 
 def _arrivals(store: Store) -> dict[str, str]:
+    """For each entry's id, the day on which its file came onto this branch."""
     return Log(store).arrivals() if store.root else {}

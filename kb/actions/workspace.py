@@ -1,4 +1,8 @@
-"""The stores in reach of one request, with their catalogs and indexes open."""
+"""What every action starts from: the stores that one request can see, opened as they are needed.
+
+A workspace holds each store's catalog (the cache of its parsed entries) and search index, and finds
+the entry that a user means by an id, a prefix or a topic.
+"""
 
 from __future__ import annotations
 
@@ -35,6 +39,8 @@ _CANDIDATES_LISTED = 10
 
 
 class Located(NamedTuple):
+    """An entry and the store that has it."""
+
     entry: Entry
     store: Store
 
@@ -44,7 +50,12 @@ class Located(NamedTuple):
 
 
 class Workspace:
-    """For a request with a deadline, a read may lack entries, and `close` has a job read them."""
+    """The stores of one request. Use it in a `with` block, which closes their caches.
+
+    `selected` is the name or path given with `--store`, and leaves out all other stores. A hook's
+    request has a deadline, so its answers may lack entries that were too many to read in time.
+    `close` then starts a background job that reads them.
+    """
 
     def __init__(
         self,
@@ -84,6 +95,7 @@ class Workspace:
         self.close()
 
     def close(self) -> None:
+        """Close the caches, and leave any reading that was cut short to a background job."""
         catalogs = self._open_catalogs.values()
         if self.is_behind:
             self.env.gaps.append(leave_to_a_job(self.stores, catalogs))
@@ -99,18 +111,25 @@ class Workspace:
         self.stores = Stores(self.env, selected.path if selected and selected.exists else None)
 
     def project_to_record(self) -> str:
-        """The project's name, for a write. Another repository may have taken it since the start."""
+        """The project's name to write into an entry or an event.
+
+        It is looked up again, since another repository may have taken the name in the meantime.
+        """
         self.project = redact(name_to_record(self.env))
         return self.project
 
     def say_once(self, message: str) -> None:
+        """Give a warning, unless this workspace has given the same one already."""
         if message not in self._said:
             self._said.add(message)
             self.notify(message)
 
     @contextmanager
     def one_look(self) -> Iterator[None]:
-        """Check the files once for several reads. In a large store that check is most of a read."""
+        """Check the stores' files for changes once, for all the reads inside the block.
+
+        Otherwise each read checks every file again, which in a large store is most of its time.
+        """
         outer, self._held_catalogs = self._held_catalogs, self.catalogs()
         try:
             yield
@@ -118,7 +137,11 @@ class Workspace:
             self._held_catalogs = outer
 
     def catalog(self, store: Store, *, wait: bool = False) -> Catalog:
-        """A store's catalog, up to date. With `wait` it is whole even in a hook, for a write."""
+        """A store's catalog, brought up to date with its files.
+
+        With `wait` it has every entry, even if that takes a hook past its deadline. A write needs
+        that.
+        """
         if store.path not in self._open_catalogs:
             self._open_catalogs[store.path] = Catalog(store, self.progress)
         catalog = self._open_catalogs[store.path]
@@ -135,7 +158,11 @@ class Workspace:
         return catalogs_in_reach(self.stores, self.catalog, self.say_once)
 
     def own_catalogs(self, *, private: bool = False, siblings: bool = False) -> list[Catalog]:
-        """Without the starter pack. The private store and other worktrees must be asked for."""
+        """The catalogs of the stores that the user can change, or of the one that they named.
+
+        That leaves out the starter pack. `private` adds the user's private store, and `siblings`
+        adds the stores of this repository's other worktrees.
+        """
 
         def is_wanted(store: Store) -> bool:
             return (
@@ -151,10 +178,11 @@ class Workspace:
         ]
 
     def settings(self) -> Settings:
-        """Those of the first store that is read."""
+        """The settings of the store with the highest priority, or the defaults if there is none."""
         return next((catalog.settings for catalog in self.catalogs()), Settings())
 
     def corpus(self) -> Corpus:
+        """All the stores that are read, ready to be searched as one."""
         catalogs = self.catalogs()
         if self._open_corpus is None or self._open_corpus.catalogs != catalogs:
             self._open_corpus = Corpus(catalogs, viewer=self.stores, progress=self.progress)
@@ -180,12 +208,19 @@ class Workspace:
         raise KbError(f"{catalog.store.path}/{next(causes, Problem(path, 0, 'Gone.'))}")
 
     def warn_of_lapses(self, entry: Entry, store: Store) -> None:
-        """After a write. A slip in a path is easiest to mend at once."""
+        """Warn if the entry's `prevented_by` names a file or a test that does not exist.
+
+        This follows a write, since a slip in a path is easiest to mend at once.
+        """
         for lapse in Preventions(store, self.stores.project).lapses(entry).values():
             self.notify(f"It does not count as prevented: {lapse}. Paths start at the root.")
 
     def note_shown(self, shown: Iterable[tuple[str, str]]) -> None:
-        """Queue that entries, as (store name, id), were put before someone. Graduation needs it."""
+        """Record that entries, each given as (store name, id), were shown to someone.
+
+        An entry that is still being shown does not graduate. The record waits for the store's next
+        commit.
+        """
         by_store: dict[str, dict[str, int]] = {}
         for store_name, id_ in shown:
             by_store.setdefault(store_name, {})[id_] = 1
@@ -199,6 +234,7 @@ class Workspace:
 
 
 def _find(reference: str, catalogs: list[Catalog]) -> tuple[Catalog, str]:
+    """The catalog and the id of the one entry that a reference means, or an error that helps."""
     wanted = to_text(reference).strip()
     if not wanted:
         raise UsageError("The id is empty.", "`kb list` shows the ids.")
@@ -217,7 +253,11 @@ def _find(reference: str, catalogs: list[Catalog]) -> tuple[Catalog, str]:
 
 
 def _fitting(wanted: str, catalogs: list[Catalog]) -> list[tuple[Catalog, str]]:
-    """By id, else by topic, handle or prefix. The user's own come before the starter pack's."""
+    """The entries that have this id, or else this topic, short name or start of an id.
+
+    An id that was merged away gives the entry that it went into. The starter pack's entries count
+    only if none of the user's own fits.
+    """
     lookups: tuple[Callable[[Catalog], list[str]], ...] = (
         lambda catalog: [wanted] if catalog.has_file(wanted) else [],
         lambda catalog: [entry.id for entry in catalog.with_key("topic", wanted)],
@@ -241,6 +281,7 @@ def _with_handle(handle: str, catalog: Catalog) -> list[str]:
 
 
 def _closest(wanted: str, catalogs: list[Catalog]) -> str:
+    """A sentence that lists the ids most like a mistyped one, or "" if none is close."""
     from rapidfuzz import fuzz, process  # 25 ms, for a lookup that has already failed
 
     ids = [id_ for each in catalogs if each.store.is_shared for id_ in each.ids()]

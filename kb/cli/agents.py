@@ -1,4 +1,4 @@
-"""kb brief, run, scan, mcp and hook."""
+"""The commands for working with agents: kb brief, run, scan, mcp and hook, and kb inbox."""
 
 import sys
 from typing import Annotated

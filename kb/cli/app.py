@@ -1,4 +1,7 @@
-"""The command table, and the one error boundary."""
+"""The table of commands, and the one place where an exception becomes a message and an exit code.
+
+Only the module of the command that was asked for is loaded.
+"""
 
 import errno
 import io
@@ -135,6 +138,7 @@ def _add(app: typer.Typer, name: str, module_name: str, panel: str) -> None:
 
 
 def _dispatch(arguments: list[str]) -> int:
+    """Let typer run the command, and return the exit code."""
     name = arguments[0] if arguments else ""
     is_known = any(name in commands for commands in COMMANDS.values())
     try:
@@ -166,6 +170,7 @@ def _describe(error: OSError) -> str:
 
 
 def _report_bug(error: Exception) -> str:
+    """Save the traceback, without secrets, and return a message that says where it is."""
     path = Environment().user_dir("STATE", "crash.log")
     details = redact(f"kb {__version__}, Python {sys.version}\n{traceback.format_exc()}")
     try:

@@ -1,4 +1,4 @@
-"""kb show and kb list."""
+"""kb show and kb list: looking entries up."""
 
 from typing import Annotated
 

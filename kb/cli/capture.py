@@ -1,4 +1,4 @@
-"""kb capture."""
+"""kb capture, and the options for an entry's fields, which kb edit shares."""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -202,7 +202,10 @@ def fields_from(
 
 
 def guard_or_text(text: str) -> Any:
-    """A guard with several conditions is given as a JSON object."""
+    """A `--guard` value as a dict if it is a JSON object, or else as the command's words.
+
+    JSON is how a guard with several conditions is given.
+    """
     if not text.replace(" ", "").startswith('{"'):
         return text
     try:

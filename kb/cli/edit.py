@@ -1,4 +1,8 @@
-"""kb edit, kb feedback and kb done."""
+"""The commands that change stored entries.
+
+kb edit, feedback and done are for every day. kb sweep, graduate, archive, restore, merge and stale
+are for upkeep.
+"""
 
 import os
 import shlex

@@ -1,4 +1,8 @@
-"""Printing. Stored text may come from a stranger, so none of it reaches the terminal as a code."""
+"""What the commands share: ways to print, common options, and reading input.
+
+Stored text may come from a stranger, so print it through `say`, `paint` or `print_field`. They keep
+any control code in it from reaching the terminal.
+"""
 
 from __future__ import annotations
 
@@ -41,7 +45,10 @@ def paint(text: str, style: str, stream: TextIO | None = None) -> str:
 
 
 def painter(style: str, stream: TextIO | None = None) -> Callable[[str], str]:
-    """For many texts that are safe already. It asks about the terminal once."""
+    """A function that colours text as `paint` does, for many texts that are safe already.
+
+    It asks about the terminal only once.
+    """
     env = Environment()
     is_terminal = (stream or sys.stdout).isatty() and env.get("TERM") != "dumb"
     if env.get("NO_COLOR") or not (is_terminal or env.get("FORCE_COLOR")):
@@ -50,10 +57,12 @@ def painter(style: str, stream: TextIO | None = None) -> Callable[[str], str]:
 
 
 def say(text: str) -> None:
+    """Print text without its control codes."""
     print(printable(text))
 
 
 def warn(message: str, style: str = "warning") -> None:
+    """Print a message to standard error, after "kb:"."""
     print(paint("kb:", style, sys.stderr), printable(message), file=sys.stderr)
 
 
@@ -85,6 +94,7 @@ def print_ids(ids: list[str]) -> None:
 
 
 def point_to_refine(entries: Sized) -> None:
+    """Suggest `kb refine`, if there are any of these entries that need it."""
     if len(entries):
         count = plural(len(entries), "entry has", "entries have")
         say(f"{count} a weak rule or no scope. `kb refine` has a model write those.")
@@ -105,7 +115,10 @@ def progress_bar(label: str, total: int) -> Iterator[Callable[[], None]]:
 
 
 def markdown_text(text: str, limit: int = 400) -> str:
-    """No markup, link or HTML, and no @mention or #reference that would notify someone."""
+    """The text as one line that shows literally in a pull request.
+
+    It has no markup, link or HTML, and no @mention or #reference that would notify someone.
+    """
     escaped = re.sub(r"[\\`*_\[\]<>|~&$]", r"\\\g<0>", one_line(text, limit))
     return re.sub(r"[@#](?=\w)", r"\g<0>&#8203;", escaped)
 
@@ -143,6 +156,7 @@ Private = Annotated[bool, option("--private", help="Add your private entries.", 
 
 
 def open_workspace(store: str | None) -> Workspace:
+    """The workspace for a command, given its `--store`."""
     return Workspace(Environment(), store, notify=warn, progress=progress_bar)
 
 

@@ -1,4 +1,4 @@
-"""kb preflight."""
+"""kb preflight: the known mistakes that bear on a task."""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal

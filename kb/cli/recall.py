@@ -1,4 +1,4 @@
-"""kb recall."""
+"""kb recall: the known fix for an error."""
 
 import sys
 from typing import Annotated

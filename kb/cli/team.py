@@ -1,4 +1,4 @@
-"""kb log, undo, check, diff and merge-driver."""
+"""The commands about a store's history in git: kb log, undo, check, diff and merge-driver."""
 
 from collections.abc import Sequence
 from itertools import accumulate, groupby
@@ -148,6 +148,7 @@ def merge_driver_command(ancestor: str, ours: str, theirs: str, path: str) -> No
 
 
 def differences_markdown(differences: Sequence[Difference]) -> str:
+    """A branch's changes as a pull request's body, cut so that GitHub accepts its length."""
     lines = ["## Changes to the mistakes"] + ([] if differences else ["", "None."])
     kinds = {difference.kind for difference in differences}
     for kind, group in groupby(differences, key=lambda difference: difference.kind):

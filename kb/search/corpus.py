@@ -1,4 +1,4 @@
-"""The indexes of several stores, searched as one."""
+"""The indexes of several stores, searched as one, and the hits that a search gives."""
 
 from __future__ import annotations
 
@@ -134,11 +134,11 @@ class Corpus:
         return list(islice(_read_entries(self.search(weights, (ERROR,))), limit))
 
     def by_keys(self, field: str, keys: Iterable[str]) -> Iterator[tuple[Entry, Catalog]]:
-        """Every entry that is filed under one of these keys."""
+        """Every entry that has one of these exact terms in a field of the index."""
         return _read_entries(self._candidates(dict.fromkeys(keys, 1.0), (field,)))
 
     def search(self, weights: Mapping[str, float], fields: Sequence[str]) -> Iterator[Candidate]:
-        """Entries by the summed weight of the heaviest terms that they hold, best first."""
+        """The entries that hold the heaviest of these terms, by summed weight, best first."""
         chosen: dict[str, float] = {}
         postings = 0
         for term in sorted(weights, key=lambda term: -weights[term]):
@@ -164,6 +164,7 @@ class Corpus:
         return log(1 + (self.size + 1) / (self.frequency(term, fields) + 0.5))
 
     def terms(self, field: str, prefix: str) -> set[str]:
+        """The indexed terms of a field that start with the prefix, from all the stores."""
         return {term for index in self._indexes for term in index.terms(field, prefix)}
 
     def _candidates(

@@ -1,4 +1,8 @@
-"""What the index holds about one entry."""
+"""What the search index holds about one entry.
+
+That is its terms, filed in fields so that it can be found, and a profile of where they stand in it,
+so that it can be ranked without being read.
+"""
 
 from __future__ import annotations
 
@@ -50,6 +54,7 @@ class Document(NamedTuple):
 
 
 def document_of(entry: Entry, error_terms: list[str]) -> Document:
+    """What to index for an entry. `error_terms` are those by which recall should find it."""
     parts = _parts(entry)
     places, emphasis, pairs = _read_terms(parts)
     is_searched = entry.status == "active" and not entry.is_by_name_only and entry.gives_a_rule
@@ -69,7 +74,10 @@ def document_of(entry: Entry, error_terms: list[str]) -> Document:
 
 @cache
 def strength(place: int) -> float:
-    """How far an entry is about a term that stands in these places, from 0 to 1."""
+    """How far an entry is about a term, from 0 to 1, given the bits for where the term stands.
+
+    A term in the body alone gives 0.3, and one in a tag 0.85. Each further place adds to it.
+    """
     doubt = 1.0
     for bit, weight in ((TITLE, 0.55), (RULE, 0.5), (LABEL, 0.85), (SCOPE, 0.5), (BODY, 0.3)):
         if place & bit:
@@ -120,7 +128,7 @@ def _read_terms(parts: list[tuple[int, list[str]]]) -> tuple[dict[str, int], dic
 
 
 def _emphasis(repeats: dict[str, float]) -> dict[str, float]:
-    """A vector of about unit length."""
+    """How much of the entry is about each term, from its repeats: a vector of about unit length."""
     weights = {count: 1 + log(count / _BODY_SHARE) for count in set(repeats.values())}
     length = sqrt(sum((prior(term) * weights[count]) ** 2 for term, count in repeats.items()) + 2)
     scaled = {count: round(weight / length, 3) for count, weight in weights.items()}

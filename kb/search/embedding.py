@@ -1,4 +1,7 @@
-"""Texts to unit vectors. Only `semantic.load_embedder` imports this module."""
+"""Matching by meaning: texts become vectors, and a task is compared with each entry's.
+
+This needs the libraries of the `semantic` extra, so only `semantic.load_embedder` imports it.
+"""
 
 from __future__ import annotations
 
@@ -40,6 +43,8 @@ _USUAL_CROWD = 0.2
 
 
 class Embedder:
+    """The loaded model, with a cache of the vectors that it has computed."""
+
     def __init__(self, model: str, tokenizer: str, cache_file: str) -> None:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
@@ -76,7 +81,10 @@ class Embedder:
         return rows.reshape(len(keys), self.dimensions)
 
     def embed_entries(self, corpus: Corpus) -> Meanings:
-        """The vector of each entry that a task may bring up."""
+        """The vectors of all the entries that a task may bring up.
+
+        Only those of new or changed entries are computed.
+        """
         texts = {
             (catalog, entry.id): _text_of(entry)
             for catalog in corpus.catalogs
@@ -145,7 +153,7 @@ class Meanings(NamedTuple):
 
 
 class Comparison:
-    """One task beside every entry."""
+    """How close one task is to every entry."""
 
     def __init__(self, meanings: Meanings, task: Vectors) -> None:
         self._rows = meanings.rows
@@ -156,6 +164,7 @@ class Comparison:
         self._common = Meaning(0.0, ranked[0], crowd, float((meanings.routine @ task).max()))
 
     def closest(self, count: int) -> dict[tuple[Catalog, str], Profile]:
+        """The profiles of the `count` entries that are closest to the task, by catalog and id."""
         keys = list(self._rows)
         return {
             (catalog, entry_id): document_of(entry, []).profile
@@ -173,6 +182,6 @@ def _text_of(entry: Entry) -> str:
 
 
 def _spelt_out(task: str) -> str:
-    """The model knows "database" far better than "db"."""
+    """The task with its abbreviations in full: the model knows "database" far better than "db"."""
     full = abbreviations()
     return re.sub(r"[A-Za-z0-9]+", lambda word: full.get(word[0].lower(), word[0]), task)

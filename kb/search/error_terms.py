@@ -1,4 +1,4 @@
-"""The terms under which an entry is found by an error.
+"""The terms under which an entry is indexed, so that an error can find it.
 
 They are apart from `document` because reading errors needs tables that a preflight never loads.
 """
@@ -18,7 +18,10 @@ _LONGEST_PART = 600  # characters read from each part of an entry
 
 
 def error_terms(entry: Entry, diagnosis: Diagnosis | None) -> list[str]:
-    """The terms of the entry's error, and of its own words if that identifies nothing."""
+    """The terms to index for an entry, given the diagnosis of its stored error.
+
+    If it has none, or one too vague to identify a mistake, its sentences are read as errors too.
+    """
     terms = diagnosis_terms(diagnosis) if diagnosis else []
     if diagnosis and diagnosis.fingerprint:
         return terms
@@ -26,12 +29,17 @@ def error_terms(entry: Entry, diagnosis: Diagnosis | None) -> list[str]:
 
 
 def diagnosis_terms(diagnosis: Diagnosis) -> list[str]:
+    """The terms of a diagnosed error: its telling words, its type and its code.
+
+    A sign marks the other kinds, so that they match only their like: "=yaml" for what it is about,
+    "!module_not_found" for what went wrong, and "~" before its technology and category.
+    """
     terms = [term for statement in diagnosis.statements for term in _terms(statement)]
     return [*terms, f"~{diagnosis.technology}/{diagnosis.category}"] if terms else []
 
 
 def passages(entry: Entry) -> list[str]:
-    """An entry's quotations and sentences."""
+    """The first few quotations and sentences of an entry, any of which may state its error."""
     parts = (entry.title, entry.what, entry.cause, entry.rule)
     text = "\n\n".join(part[:_LONGEST_PART] for part in parts)
     quotations = [a or b for a, b in re.findall(r'`([^`]{12,})`|"([^"]{12,})"', text)]
@@ -41,7 +49,10 @@ def passages(entry: Entry) -> list[str]:
 
 
 def _terms_of_passage(text: str) -> list[str]:
-    """Reading a sentence as an error is slow, so one with no sign of trouble gives only words."""
+    """The terms of a sentence.
+
+    Reading it as an error is slow, so one with no sign of trouble gives only its words.
+    """
     words = re.findall(r"[\w-]+", text.lower())
     if not TROUBLE.isdisjoint(words) or re.search(r"n't|: |\d{3}|[A-Z]{4}|Error|Exception", text):
         return _terms(read_error(text).statement)

@@ -1,4 +1,9 @@
-"""Find the entries that may explain an error, and how closely each one matches."""
+"""Finding the entries that may explain an error, and how closely each one matches.
+
+An `exact` match has the same error, or was asked for by its id or topic. A `similar` one has that
+error in other words, or describes it. A `pattern` is only background: a related error, or the same
+message from another program.
+"""
 
 from __future__ import annotations
 
@@ -55,6 +60,8 @@ _RUNNERS = ("npm", "pnpm", "yarn", "bun", "make", "just", "task", "tox", "nox", 
 
 
 class Found(NamedTuple):
+    """An entry that matches, how closely (`level`), and why."""
+
     entry: Entry
     catalog: Catalog
     stored: Diagnosis  # of the entry's error; empty if it has none
@@ -65,7 +72,7 @@ class Found(NamedTuple):
 
 
 class Situation(NamedTuple):
-    """The error at hand."""
+    """The error at hand, with the command that gave it and the project that it ran in."""
 
     diagnosis: Diagnosis
     command: str = ""
@@ -73,12 +80,17 @@ class Situation(NamedTuple):
 
 
 class OwnNames:
-    """The files are read only once an error is about a module."""
+    """The names of the project's own modules, by its files and manifests.
+
+    An error's text cannot tell `No module named 'billing'` from a package that is not installed.
+    The files are read only once an error is about a module.
+    """
 
     def __init__(self, root: str) -> None:
         self._root = root
 
     def masked_in(self, diagnosis: Diagnosis) -> Diagnosis:
+        """The diagnosis with one placeholder for any of the project's own modules."""
         return diagnosis._replace(statements=tuple(map(self._masked, diagnosis.statements)))
 
     def _masked(self, error: Statement) -> Statement:
@@ -108,7 +120,10 @@ class OwnNames:
 def find_matches(
     corpus: Corpus, text: str, situation: Situation, output: Output, own: OwnNames
 ) -> list[Found]:
-    """Each entry once, at the best level that it reaches."""
+    """The entries that may explain an error, each once, at the best level that it reaches.
+
+    They are in no order. Entries whose advice was withdrawn are left out.
+    """
     corpus.update()
     diagnosis = situation.diagnosis
     unasked = (
@@ -130,7 +145,12 @@ def find_matches(
 
 
 def is_from_another_program(diagnosis: Diagnosis, command: str, stored: Sequence[str]) -> bool:
-    """Whether the message is any program's, and no stored command runs this command's program."""
+    """Whether an error only looks like an entry's, because another program printed it.
+
+    `error: unknown option '--watch'` is the same text from every program, with another fix for
+    each. So this is true if any program might print the message, and none of the entry's `stored`
+    commands runs the program that `command` does.
+    """
     if not (command and stored and diagnosis.statements):
         return False
     error = diagnosis.statements[0]
@@ -150,6 +170,7 @@ def _doubt(situation: Situation, found: Found) -> str:
 
 
 def _exact(corpus: Corpus, text: str, diagnosis: Diagnosis) -> Iterator[Found]:
+    """The entries whose id or topic is the text, or whose error has the same fingerprint."""
     for catalog in corpus.catalogs:
         matches = []
         if text and len(text) <= LONGEST_NAME and text.isprintable():
@@ -186,6 +207,7 @@ def _by_quote(corpus: Corpus, diagnosis: Diagnosis, output: Output) -> Iterator[
 
 
 def _by_error(corpus: Corpus, diagnosis: Diagnosis, own: OwnNames) -> Iterator[Found]:
+    """The entries that share the error's rarest terms, each compared with it in full."""
     masked = own.masked_in(diagnosis)
     for entry, catalog in corpus.by_error(diagnosis_terms(diagnosis), CANDIDATES):
         stored = _stored(entry, catalog)
@@ -240,7 +262,7 @@ def _stored(entry: Entry, catalog: Catalog) -> Diagnosis:
 
 
 def _compare_with_words(found: Diagnosis, entry: Entry) -> Likeness:
-    """For an entry that stores no error, but may quote or describe one."""
+    """How like the error are the sentences of an entry that stores none, but may quote one."""
     if not found.statements:
         return Likeness()
     error = found.statements[0]
@@ -283,6 +305,7 @@ def _as_error(passage: str) -> Statement:
 
 
 def _share(error: Statement, held: frozenset[str]) -> float:
+    """The share of the error's words, by weight, that a passage holds."""
     weights = {word: weight(word) for word in error.words}
     if has_telling_type(error):
         weights[error.error_type.lower()] = 0.5 if substance(error.words) >= 3 else 2.0
@@ -292,7 +315,7 @@ def _share(error: Statement, held: frozenset[str]) -> float:
 
 @lru_cache(maxsize=2000)
 def _words_of(passage: str) -> frozenset[str]:
-    """All of them, names included, as written and as stems."""
+    """All the words of a passage, names included, both as written and as stems."""
     plain = re.sub(r"n['’]t\b|\bunable\b", " not", passage.lower())
     written = re.findall(r"[\w@-]+(?:[./][\w-]+)*", plain)
     written += [part for word in written if "." in word for part in word.split(".")]

@@ -1,4 +1,9 @@
-"""The rules to read before a task. Their odds decide which are shown; much else sets the order."""
+"""Choosing and ordering the rules to read before a task.
+
+Each candidate gets log odds that it applies: from `relevance` if it shares words with the task, or
+a fixed high figure if one of its files, commands or `when` phrases is met. The odds alone decide
+which are shown. Severity, count and project then help to set the order.
+"""
 
 from __future__ import annotations
 
@@ -36,7 +41,7 @@ _CRITICAL_DISCOUNT = 0.8
 
 
 class Prospect(NamedTuple):
-    """A rule with some evidence for it. Its entry has not been read."""
+    """A rule that may apply, with its log odds and the reason. Its entry has not been read."""
 
     id: str
     catalog: Catalog
@@ -59,14 +64,17 @@ def for_task(
 
 
 def unasked(corpus: Corpus, prompt: str, project: str) -> list[tuple[Prospect, Entry]]:
-    """The rules that clear the bar at a prompt, where a starter rule's is higher."""
+    """The rules that a hook may give for a prompt, each with its entry.
+
+    Nobody asked for them, so a rule of the starter pack needs far better odds than in a preflight.
+    """
     corpus.update()
     relevant = _relevant(corpus, prompt, project, None, asked=False)
     return _chosen(corpus, [*_triggered(corpus, prompt), *relevant], asked=False)
 
 
 def for_activity(corpus: Corpus, activity: Activity) -> list[Prospect]:
-    """The rules whose files, code, commands or `when` phrases it meets."""
+    """The rules whose `files`, `code`, `commands` or `when` phrases match what is being done."""
     corpus.update()
     catalogs = {catalog.store: catalog for catalog in corpus.catalogs}
     cued = cued_by(activity, catalogs.values())
@@ -77,12 +85,15 @@ def for_activity(corpus: Corpus, activity: Activity) -> list[Prospect]:
 def worth_showing(
     corpus: Corpus, prospects: Iterable[Prospect], *, task: str = "", project: str = ""
 ) -> list[Hit]:
-    """Those that clear the bar, best first."""
+    """The prospects whose odds are good enough to show, as hits, best first."""
     return _ranked(_chosen(corpus, prospects, asked=True), project, phrase(task))
 
 
 def without_name(task: str, project: str) -> str:
-    """A project's own name is in many of its tasks and entries, and tells none apart."""
+    """The task without the project's name, unless nothing else would be left.
+
+    That name is in many of the project's tasks and entries, and tells none apart.
+    """
     if project.casefold() not in task.casefold():
         return task
     rest = re.sub(rf"(?i)(?<![\w-]){re.escape(project)}(?![\w-])", " ", task) if project else task
@@ -92,6 +103,7 @@ def without_name(task: str, project: str) -> str:
 def _chosen(
     corpus: Corpus, prospects: Iterable[Prospect], *, asked: bool
 ) -> list[tuple[Prospect, Entry]]:
+    """The prospects that are relevant enough and may be shown here, each with its entry."""
     chosen: dict[tuple[str, str], tuple[Prospect, Entry]] = {}
     # A starter entry never raises the bar for one of the user's own.
     for prospect in sorted(
@@ -162,7 +174,7 @@ def _triggered(corpus: Corpus, text: str) -> Iterator[Prospect]:
 
 
 def _ranked(chosen: Iterable[tuple[Prospect, Entry]], project: str, said: str) -> list[Hit]:
-    """Those that are certain come first, and the user's own before the starter pack's."""
+    """The hits in order: certain ones first, and the user's own before the starter pack's."""
     ranked = []
     for prospect, entry in chosen:
         score = _relevance(prospect.odds) * _priority(entry, project, said)
@@ -172,7 +184,7 @@ def _ranked(chosen: Iterable[tuple[Prospect, Entry]], project: str, said: str) -
 
 
 def _priority(entry: Entry, project: str, said: str) -> float:
-    """What lifts one relevant rule above another; 1 for an ordinary one."""
+    """The factor that lifts one relevant rule above another; 1 for an ordinary one."""
     labels = terms(" ".join((*entry.tags, entry.category)))
     return (
         _SEVERITY_WEIGHTS[entry.severity]

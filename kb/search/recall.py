@@ -1,4 +1,8 @@
-"""Find the fix for an error: recognise, recall, reason, resolve, remember."""
+"""Turning the entries that match an error into advice.
+
+`matches` finds them. Here they are put in order, and each is told with its fix, what is the same
+and what differs this time, and whether to apply the fix, adapt it or only investigate.
+"""
 
 from __future__ import annotations
 
@@ -53,10 +57,10 @@ def recall(
     now: datetime,
     limit: int = 5,
 ) -> Recall:
-    """Answer raw output, a description, a topic or an id. Nothing is recorded.
+    """The diagnosis and the best hits for raw output, a description, a topic or an id.
 
     `text` may be an excerpt without secrets. The `whole` output is only searched, and never shown.
-    `root` is the project's folder.
+    `root` is the project's folder. Nothing is recorded.
     """
     situation = Situation(diagnose(text, command), command, project)
     matches = find_matches(corpus, text, situation, Output(whole, text), OwnNames(root))
@@ -70,7 +74,10 @@ def recall(
 
 
 def transferability(technology: bool, error: bool, domain: bool) -> str:
-    """From which of the three are the same."""
+    """How far a stored fix carries over to the error at hand: high, medium, low or none.
+
+    Each argument says whether that is the same now as it was then. All three give "high".
+    """
     if technology and (error or domain):
         return "high" if error and domain else "medium"
     return "low" if technology or error else "none"
@@ -82,6 +89,7 @@ def _recent_showings(catalog: Catalog, ids: set[str]) -> Usage:
 
 
 def _scored(found: Found, situation: Situation, usage: Usage, today: date) -> _Scored:
+    """The match with the score that orders it within its level, and the days since its last use."""
     entry = found.entry
     confirmed = (event.time[:10] for event in entry.history if event.kind in ("worked", "bettered"))
     last_use = max(usage.last_used(entry.id), entry.last_seen, entry.first_seen, *confirmed)
@@ -145,6 +153,7 @@ def _origin_of_fix(entry: Entry) -> tuple[str, str]:
 
 
 def _next_command(hits: list[RecallHit], situation: Situation, text: str) -> str:
+    """The command to run afterwards: feedback on the best hit, or else a capture of the error."""
     if hits and hits[0].match != PATTERN:
         return kb_command("feedback", hits[0].id, "--worked")
     diagnosis = situation.diagnosis
@@ -158,11 +167,15 @@ def _next_command(hits: list[RecallHit], situation: Situation, text: str) -> str
 
 
 def _quoted(word: str) -> str:
-    """Errors are full of single quotes, which shlex would spell in five characters each."""
+    """The word quoted for a shell.
+
+    Errors are full of single quotes, which shlex would spell in five characters each.
+    """
     return f'"{word}"' if "'" in word and not set(word) & set('"$`\\!') else shlex.quote(word)
 
 
 def _compare_settings(situation: Situation, found: Found) -> _Reasoning:
+    """What is the same now as when the entry was written, what differs, and what follows."""
     if found.by_name:
         return _Reasoning([found.why.removeprefix("its ")], [], "high")
     ours, theirs, entry = situation.diagnosis, found.stored, found.entry
@@ -189,6 +202,7 @@ def _compare_settings(situation: Situation, found: Found) -> _Reasoning:
 
 
 def _action(level: str, transfer: str, entry: Entry) -> str:
+    """What to do with the stored fix: apply it, adapt it, or investigate."""
     if level == EXACT and transfer == "high" and entry.confidence >= 0.8 and not entry.needs_review:
         return "apply"
     return "adapt" if transfer in ("high", "medium") and entry.confidence >= 0.5 else "investigate"
@@ -214,6 +228,7 @@ def _technology_match(ours: Diagnosis, found: Found) -> float:
 
 
 def _freshness(idle_days: int, settings: Settings) -> float:
+    """1 for a fix that was used lately, and less for one that should be checked again."""
     if idle_days >= settings.stale_after_days:
         return 0.5
     return 0.7 if idle_days >= settings.recheck_after_days else 1.0

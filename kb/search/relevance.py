@@ -1,4 +1,9 @@
-"""A task as a set of weighted words, each with the terms that an entry may use for it."""
+"""How likely an entry is to bear on a task, judged by the words that they share.
+
+The task is read as clues: its words, each weighted by how much it tells, and linked to the terms
+that an entry might use for it, such as a synonym. A few measures of the overlap with an entry are
+its `Evidence`, and their weighted sum is the log odds that the entry applies.
+"""
 
 from __future__ import annotations
 
@@ -61,6 +66,8 @@ class Link(NamedTuple):
 
 
 class Task(NamedTuple):
+    """A task, or one passage of a long one, ready to be compared with entries."""
+
     text: str
     clues: dict[str, Clue]  # by term
     links: dict[str, list[Link]]  # by the term that an entry would hold
@@ -70,6 +77,7 @@ class Task(NamedTuple):
     comparisons: int  # of a passage with an entry; each is a chance of a false match
 
     def search_weights(self) -> dict[str, float]:
+        """The terms to look up in the index, each with the most that it can be worth."""
         return {term: max(link.weight for link in links) for term, links in self.links.items()}
 
 
@@ -85,6 +93,8 @@ class Overlap(NamedTuple):
 
 
 class Evidence(NamedTuple):
+    """The measures of how well an entry fits a task. The same type holds the weight of each."""
+
     constant: float
     fit: float  # shared weight, against the lengths of the task and the entry
     emphasis: float  # how much of all that the entry says is about the shared words
@@ -111,6 +121,8 @@ BY_MEANING = Evidence(
 
 
 class JudgedCandidate(NamedTuple):
+    """An entry that was compared with a task, and the words that matched (`why`)."""
+
     id: str
     catalog: Catalog
     evidence: Evidence
@@ -125,6 +137,10 @@ def judge(corpus: Corpus, text: str, meanings: Meanings | None = None) -> list[J
 
 
 def odds_of(evidence: Evidence, *, has_meaning: bool) -> float:
+    """The log odds that an entry applies: 0 is an even chance, and -2 about one in eight.
+
+    `has_meaning` says that the evidence includes the measures of the semantic extra.
+    """
     return float(sum(map(mul, evidence, BY_MEANING if has_meaning else BY_WORDS)))
 
 
@@ -145,7 +161,7 @@ def _read_passages(text: str, corpus: Corpus) -> list[Task]:
 
 
 def _cut(paragraph: str) -> list[str]:
-    """Cut at the last line break in reach, or else the last full stop or space."""
+    """A paragraph in passages, cut at the last line break in reach, or else full stop or space."""
     parts, start = [], 0
     while len(paragraph) - start > _PASSAGE_LENGTH:
         reach = (start + _PASSAGE_LENGTH // 2, start + _PASSAGE_LENGTH)
@@ -190,6 +206,7 @@ def _promise(text: str, corpus: Corpus) -> float:
 
 
 def _only_looks(text: str) -> bool:
+    """Whether the text starts like a question, or like a command that changes nothing."""
     chained = any(sign in text for sign in ("&&", "|", ">", " then "))
     return not chained and f"{text.strip().lower()} ".startswith(harmless_openings())
 
@@ -294,6 +311,7 @@ def _matched_words(task: Task, shared: Overlap, most: int = 5) -> str:
 
 
 def _phrase_weight(task: Task, profile: Profile, shared: Overlap) -> float:
+    """The weight, at most 1, of the words that are neighbours in both the task and the entry."""
     weights = (
         min(task.clues[first].weight, task.clues[second].weight)
         for first in shared.worth

@@ -1,6 +1,6 @@
-"""Sentence embeddings from all-MiniLM-L6-v2 on ONNX Runtime: the optional `semantic` extra.
+"""Finding and loading the model for the optional `semantic` extra: all-MiniLM-L6-v2, on ONNX.
 
-This module finds the model and loads without the extra. `model` and `meaning` need it.
+This module can be imported without the extra, and says what is missing. `embedding` needs it.
 """
 
 from __future__ import annotations
@@ -75,7 +75,7 @@ def _hub_file(name: str) -> str:
 
 
 def _cache_name(model: str) -> str:
-    """One cache for each model, told apart by its size and its last weights."""
+    """The name of this model's file of vectors. Its size and last weights tell it from others."""
     size = os.path.getsize(model)
     with open(model, "rb") as file:
         file.seek(max(0, size - 1_000_000))

@@ -1,6 +1,7 @@
 """Entries that say nearly the same or the opposite, and tasks that are alike.
 
-They are only named: a score merges nothing.
+Texts are compared as bags of weighted terms. What is found here is only named to the user: a score
+never merges entries.
 """
 
 from __future__ import annotations
@@ -33,6 +34,8 @@ Bag = Mapping[str, float]  # the weight of each distinct term of a text
 
 
 class _Gist(NamedTuple):
+    """The terms of an entry's title, of its rule, and of both."""
+
     title: Bag
     rule: Bag
     both: Bag
@@ -73,7 +76,7 @@ def nearest_entries(corpus: Corpus, text: str, limit: int) -> list[Entry]:
 
 
 def opposite_entries(corpus: Corpus, entry: Entry) -> list[Entry]:
-    """The entries outside the archive that advise the opposite, here."""
+    """The entries that advise the opposite of this one, hold here, and are not archived."""
     others = (
         other
         for other, catalog in _neighbours(corpus, entry)
@@ -86,7 +89,10 @@ def opposite_entries(corpus: Corpus, entry: Entry) -> list[Entry]:
 def opposite_pairs(
     entries: Sequence[Entry], groups: Iterable[list[str]]
 ) -> Iterator[tuple[Entry, Entry]]:
-    """Those with opposite rules. `groups` are of ids that are compared whatever their words."""
+    """The pairs of entries whose rules say the opposite of each other.
+
+    Rules are compared if they are about much the same thing, or if their ids share one of `groups`.
+    """
     bags = [dict.fromkeys(subject_of(entry.advice), 1.0) for entry in entries]
     near = candidate_pairs(bags, _SAME_SUBJECT)
     pairs = {(i, j) for i, j in near if likeness(bags[i], bags[j]) >= _SAME_SUBJECT}
@@ -122,7 +128,10 @@ def tasks_like(task: str, outcomes: Iterable[Outcome], *, as_terms: bool = False
 
 
 def track_record(outcomes: Sequence[Outcome]) -> str:
-    """How these tasks have gone. One is recorded again if a later turn brings a mistake."""
+    """A phrase for how these tasks have gone, such as "3 similar tasks, 1 with a mistake".
+
+    A task is recorded again if a later turn brings a mistake, so each id counts once.
+    """
     if not outcomes:
         return "no record of this kind of task"
     mistakes = len({one.id for one in outcomes if one.mistake})
@@ -131,6 +140,7 @@ def track_record(outcomes: Sequence[Outcome]) -> str:
 
 
 def bag_of(text: str) -> Bag:
+    """The distinct terms of a text, each with how much it tells."""
     return {term: prior(term) for term in terms(text)}
 
 

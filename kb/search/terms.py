@@ -1,6 +1,7 @@
-"""Text to terms, the same way for entries and for tasks.
+"""Turning text into terms, the same way for entries and for tasks.
 
-What kb knows about words before it has seen a store is in the tables of templates/words/.
+A term is the form under which a word is indexed: "Deploying" and "deploys" both give "deploy". What
+kb knows about words before it has seen a store is in the tables of templates/words/.
 """
 
 from __future__ import annotations
@@ -67,6 +68,7 @@ def words(text: str) -> list[Word]:
 
 
 def terms(text: str) -> list[str]:
+    """The terms of a text's words, in order and with repeats."""
     return [word.term for word in words(text)]
 
 
@@ -96,7 +98,7 @@ def term_of(word: str) -> str:
 
 
 def intended_terms(typed: str, known_terms: Iterable[str]) -> list[str]:
-    """Those of the known terms that have a form one slip away from a word."""
+    """The known terms that a misspelt word may have meant: those with a form one slip away."""
     letters = set(typed)
     meant = []
     for term in known_terms:
@@ -238,17 +240,19 @@ def abbreviations() -> dict[str, str]:
 
 @cache
 def harmless_openings() -> tuple[str, ...]:
+    """How a task starts if it changes nothing. Each ends in a space."""
     rows = _rows("harmless.txt")
     return tuple(f"{opening.replace('_', ' ')} " for row in rows for opening in row)
 
 
 def routine_tasks() -> list[str]:
+    """Everyday tasks that call for no rule. The semantic extra compares a task with them."""
     return [" ".join(row) for row in _rows("routine.txt")]
 
 
 @cache
 def rules_checksum() -> int:
-    """Changes when the tables or the stemmer give other terms, so that indexes are rebuilt."""
+    """A number that changes with the tables or the stemmer, so that indexes are then rebuilt."""
     tables = [_text(name) for name in ("aliases.txt", "common.txt", "unstemmed.txt")]
     return zlib.crc32(" ".join((*tables, *aliases())).encode())
 
