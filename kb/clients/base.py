@@ -13,12 +13,14 @@ in backticks. The last of those backticks is in a string, so that PowerShell nee
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable, Iterator, Mapping
 
 from kb.clients.messages import (
     AFTER_TOOL,
     BEFORE_TOOL,
     FAILED,
     HookEvent,
+    Json,
     Remark,
     Reply,
     Step,
@@ -30,11 +32,7 @@ from kb.clients.messages import (
 from kb.core.environment import Environment
 from kb.core.project import project_root
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Mapping
-
-    from kb.clients.messages import Json
+TIMEOUT_SECONDS = 10  # what the client is told; the hook's own deadline is shorter
 
 
 def for_sh(command: str) -> str:
@@ -57,11 +55,6 @@ def command_first(command: str) -> str:
     sh skips that first command, because its input is a file that cannot exist.
     """
     return f'{command} `# <#` 2>/dev/null </dev/null/none; {for_sh(command)}`#>; exit 0; "`""'
-
-
-# What the clients share. Most follow Claude Code's shapes, so those are the defaults.
-
-TIMEOUT_SECONDS = 10  # what the client is told; the hook's own deadline is shorter
 
 
 class Command:

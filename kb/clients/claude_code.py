@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from kb.clients import client_named, messages
@@ -12,6 +13,7 @@ from kb.clients.base import TIMEOUT_SECONDS, Client, Command, read_bare_output
 from kb.clients.messages import (
     FAILED,
     PASSED,
+    Json,
     Remark,
     Step,
     file_holds,
@@ -23,13 +25,7 @@ from kb.clients.messages import (
     text_of,
 )
 from kb.core.environment import Environment
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Mapping
-
-    from kb.clients.messages import Json
-
+from kb.core.files import read_or_empty
 
 EVENTS = {
     "SessionStart": messages.START,
@@ -56,6 +52,12 @@ _AROUND_A_PREVIEW = (
 )
 _BEFORE_THE_REASON = r"the user said:|reason for the rejection:"
 _NOT_THE_USER = r"^(?:<|\[Request interrupted|\w+:\w+ hook|Command )|<kb-reference>"
+
+HOOK_TOOL = "hook"
+IS_SERVED = (
+    'm="${XDG_STATE_HOME:-$HOME/.local/state}/kb/serving/$CLAUDE_CODE_SESSION_ID.$PPID"; '
+    '{ read -r p <"$m" && kill -0 $p; } 2>/dev/null'
+)
 
 
 class ClaudeCode(Client):
@@ -153,7 +155,7 @@ class ClaudeCode(Client):
     def hooks_switch(self, project: str | None) -> str:
         # The first file that has the setting decides.
         for file in (self.local_settings_file(project), *map(self.hooks_file, (project, None))):
-            if (is_off := _load(file).get("disableAllHooks")) is not None:
+            if (is_off := _json_in(file).get("disableAllHooks")) is not None:
                 return f"`disableAllHooks` in {file}" if is_off else ""
         return ""
 
@@ -163,7 +165,7 @@ class ClaudeCode(Client):
 
     def plugin_folders(self) -> list[str]:
         """Where the installed copies of kb's plugin are."""
-        installed = _load(os.path.join(self.user_folder(), "plugins", "installed_plugins.json"))
+        installed = _json_in(os.path.join(self.user_folder(), "plugins", "installed_plugins.json"))
         return [
             text_at(copy, "installPath")
             for name, copies in mapping_at(installed, "plugins").items()
@@ -172,18 +174,40 @@ class ClaudeCode(Client):
         ]
 
 
-def _load(path: str) -> Json:
-    try:
-        with open(path, "rb") as file:
-            return mapping_at(json.load(file))
-    except (OSError, ValueError):
-        return {}
-
-
 def payload_from(arguments: Mapping[str, object]) -> Json:
     """What a command hook would have got. An `mcp_tool` hook sends text, or "" for none."""
     payload: Json = {key: arguments[key] for key in (*_SENT, "kb_route") if arguments.get(key)}
     return payload | {"is_interrupt": payload.get("is_interrupt") in (True, "true")}
+
+
+def mark(env: Environment, session: str) -> None:
+    """Say that this process answers the session's hooks. Raises OSError if it cannot."""
+    path = os.path.join(_marks_folder(env), f"{session}.{os.getppid()}")
+    if session.replace("-", "").isalnum() and not _is_own_mark(path):
+        os.makedirs(_marks_folder(env), exist_ok=True)
+        with open(path, "wb") as file:
+            file.write(b"%d\n" % os.getpid())
+
+
+def unmark_session(env: Environment, session: str) -> None:
+    _remove_marks([path for path in marks(env) if os.path.basename(path).startswith(f"{session}.")])
+
+
+def unmark_own(env: Environment) -> None:
+    _remove_marks([path for path in marks(env) if _is_own_mark(path)])
+
+
+def marks(env: Environment) -> list[str]:
+    with suppress(OSError):
+        return [os.path.join(_marks_folder(env), name) for name in os.listdir(_marks_folder(env))]
+    return []
+
+
+def _json_in(path: str) -> Json:
+    try:
+        return mapping_at(json.loads(read_or_empty(path)))
+    except ValueError:
+        return {}
 
 
 def _read_success(response: Json, step: Step) -> None:
@@ -220,56 +244,18 @@ def _read_block(block: Json, row: Json, step: Step) -> None:
         step.refusal = text  # another tool's error could say anything, and pass for the user
 
 
-CLIENT = ClaudeCode
-
-
-# Marks that tell a session's command hooks that the plugin's MCP server answers in their place.
-#
-# A mark is a file, named after the session and the client's process, that holds the server's
-# process id. The shell reads it, so that no Python starts. `kb hook` runs only if there is no mark,
-# or if that process has gone.
-
-HOOK_TOOL = "hook"
-IS_SERVED = (
-    'm="${XDG_STATE_HOME:-$HOME/.local/state}/kb/serving/$CLAUDE_CODE_SESSION_ID.$PPID"; '
-    '{ read -r p <"$m" && kill -0 $p; } 2>/dev/null'
-)
-
-
-def mark(env: Environment, session: str) -> None:
-    """Say that this process answers the session's hooks. Raises OSError if it cannot."""
-    path = os.path.join(_folder(env), f"{session}.{os.getppid()}")
-    if session.replace("-", "").isalnum() and not _is_own(path):
-        os.makedirs(_folder(env), exist_ok=True)
-        with open(path, "wb") as file:
-            file.write(b"%d\n" % os.getpid())
-
-
-def unmark_session(env: Environment, session: str) -> None:
-    _remove([path for path in marks(env) if os.path.basename(path).startswith(f"{session}.")])
-
-
-def unmark_own(env: Environment) -> None:
-    _remove([path for path in marks(env) if _is_own(path)])
-
-
-def marks(env: Environment) -> list[str]:
-    with suppress(OSError):
-        return [os.path.join(_folder(env), name) for name in os.listdir(_folder(env))]
-    return []
-
-
-def _folder(env: Environment) -> str:
+def _marks_folder(env: Environment) -> str:
     return env.user_dir("STATE", "serving")
 
 
-def _is_own(path: str) -> bool:
-    with suppress(OSError), open(path, "rb") as file:
-        return file.read() == b"%d\n" % os.getpid()
-    return False
+def _is_own_mark(path: str) -> bool:
+    return read_or_empty(path) == b"%d\n" % os.getpid()
 
 
-def _remove(paths: list[str]) -> None:
+def _remove_marks(paths: list[str]) -> None:
     for path in paths:
         with suppress(OSError):
             os.remove(path)
+
+
+CLIENT = ClaudeCode

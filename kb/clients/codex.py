@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Iterable, Iterator
 
 from kb.clients import messages
 from kb.clients.base import Client, Command, read_bare_output
 from kb.clients.messages import (
     FAILED,
     PASSED,
+    Json,
     Remark,
     Step,
     file_holds,
@@ -19,12 +21,6 @@ from kb.clients.messages import (
     text_of,
 )
 from kb.core.environment import VARIABLES
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-
-    from kb.clients.messages import Json
 
 EVENTS = {
     "SessionStart": messages.START,

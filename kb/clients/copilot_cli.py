@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterable, Iterator
 
 from kb.clients import claude_code, messages
 from kb.clients.base import TIMEOUT_SECONDS, Client, Command, read_bare_output
@@ -12,6 +13,7 @@ from kb.clients.messages import (
     PASSED,
     UNKNOWN,
     HookEvent,
+    Json,
     Remark,
     Reply,
     Step,
@@ -20,13 +22,7 @@ from kb.clients.messages import (
     step_of,
     text_at,
 )
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-
-    from kb.clients.messages import Json
-    from kb.core.guards import Call
+from kb.core.guards import Call
 
 EVENTS = {
     "sessionStart": messages.START,

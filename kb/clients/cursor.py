@@ -11,6 +11,7 @@ from kb.clients.messages import (
     FAILED,
     PASSED,
     HookEvent,
+    Json,
     Reply,
     Step,
     file_holds,
@@ -20,11 +21,6 @@ from kb.clients.messages import (
 from kb.core.environment import Environment
 from kb.core.project import project_root
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from kb.clients.messages import Json
-
-
 EVENTS = {
     "sessionStart": messages.START,
     "beforeSubmitPrompt": messages.PROMPT,
@@ -33,6 +29,9 @@ EVENTS = {
     "postToolUseFailure": messages.AFTER_TOOL,
     "sessionEnd": messages.END,
 }
+
+_ENDS_IN_A_COMMENT = rb" hook (?:claude-code|cursor) .* #(?:>|\\u003e)"
+_DANGER = "Hook lines in {} are unsafe: in Cursor they run parts of a prompt as shell code."
 
 
 class Cursor(Client):
@@ -82,17 +81,6 @@ class Cursor(Client):
         return {"command": program, "args": ["mcp", "--folder", "${workspaceFolder}"]}
 
 
-CLIENT = Cursor
-
-
-# Finds the hook lines of kb 0.1.0, which end in a comment and so let Cursor run a prompt as code.
-#
-# Cursor loads Claude Code's settings and plugins as well as its own.
-
-_ENDS_IN_A_COMMENT = rb" hook (?:claude-code|cursor) .* #(?:>|\\u003e)"
-_DANGER = "Hook lines in {} are unsafe: in Cursor they run parts of a prompt as shell code."
-
-
 def warnings_of_unsafe_lines(env: Environment) -> list[str]:
     """One warning, with the way out, for each file in use here that has such a line."""
     claude, remedies = ClaudeCode(env), {}
@@ -110,3 +98,6 @@ def warnings_of_unsafe_lines(env: Environment) -> list[str]:
         for file, remedy in remedies.items()
         if file_holds(file, _ENDS_IN_A_COMMENT)
     ]
+
+
+CLIENT = Cursor

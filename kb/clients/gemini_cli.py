@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable, Iterator
 
 from kb.clients import messages
 from kb.clients.base import Client, Command
@@ -10,6 +11,7 @@ from kb.clients.messages import (
     FAILED,
     PASSED,
     HookEvent,
+    Json,
     Remark,
     Reply,
     Step,
@@ -21,12 +23,7 @@ from kb.clients.messages import (
     text_at,
     text_of,
 )
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-
-    from kb.clients.messages import Json
+from kb.core.files import read_or_empty
 
 EVENTS = {
     "SessionStart": messages.START,
@@ -97,11 +94,7 @@ class GeminiCli(Client):
 
     def folder_of(self, transcript: str) -> str:
         marker = os.path.join(os.path.dirname(os.path.dirname(transcript)), ".project_root")
-        try:
-            with open(marker, "rb") as file:
-                return os.fsdecode(file.read().strip())
-        except OSError:
-            return ""
+        return os.fsdecode(read_or_empty(marker).strip())
 
     def user_folder(self) -> str:
         return os.path.join(self.env.get("GEMINI_CLI_HOME") or self.env.home, self.folder)

@@ -11,12 +11,12 @@ import os
 import re
 
 from kb.core.environment import Environment
+from kb.core.files import read_or_empty
 from kb.core.guards import Call
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
 
 # The moments of an agent session.
 START = "start"
@@ -31,6 +31,35 @@ END = "end"
 PASSED = "passed"
 FAILED = "failed"
 UNKNOWN = "unknown"
+
+Json = dict[str, "Any"]
+
+_CLIENTS_NOTICES = ("[Request interrupted by user", "This session is being continued from")
+_CLIENTS_BLOCKS = (
+    r"(?s)<(system-reminder|task-notification|local-command-\w+|command-(?:name|message)|bash-\w+"
+    r"|ide_\w+|(?:session|hook|environment)_context|kb-reference)\b[^>]{0,200}>.*?(?:</\1>|\Z)"
+    r"|</?command-args>"
+)
+
+# Guards name tools as Claude Code does, whichever client makes the call. VS Code runs the hooks of
+# Claude Code and of Copilot CLI, with tools of its own.
+_NAMES = {
+    **dict.fromkeys(("bash", "shell", "run_shell_command"), "Bash"),
+    "run_in_terminal": "PowerShell" if os.name == "nt" else "Bash",
+    **dict.fromkeys(("edit", "multiedit", "notebookedit", "replace", "strreplace"), "Edit"),
+    **dict.fromkeys(("replace_string_in_file", "multi_replace_string_in_file"), "Edit"),
+    **dict.fromkeys(("insert_edit_into_file", "edit_notebook_file"), "Edit"),
+    **dict.fromkeys(("write", "write_file", "create", "create_file"), "Write"),
+    **dict.fromkeys(("read", "read_file", "view"), "Read"),
+    "powershell": "PowerShell",
+}
+_PATH = ("file_path", "filePath", "absolute_path", "path", "notebook_path")
+_OLD = ("old_string", "oldString", "old_str")
+_NEW = (
+    *("new_string", "newString", "new_str", "new_source", "newCode"),
+    *("content", "contents", "file_text", "code"),
+)
+_PATCH_HEADERS = ("*** Update File: ", "*** Add File: ", "*** Delete File: ", "*** Move to: ")
 
 
 class Step:
@@ -98,18 +127,6 @@ class Reply:
         self.new_input: dict[str, object] = {}  # for the call to be made with, in place of its own
 
 
-# Reading what a client sends or has saved, none of which is trusted to have a shape.
-
-Json = dict[str, "Any"]
-
-_CLIENTS_NOTICES = ("[Request interrupted by user", "This session is being continued from")
-_CLIENTS_BLOCKS = (
-    r"(?s)<(system-reminder|task-notification|local-command-\w+|command-(?:name|message)|bash-\w+"
-    r"|ide_\w+|(?:session|hook|environment)_context|kb-reference)\b[^>]{0,200}>.*?(?:</\1>|\Z)"
-    r"|</?command-args>"
-)
-
-
 def users_words(text: str) -> str:
     """A user's turn, less what the client or kb has put there in the user's name."""
     if text.lstrip().startswith(_CLIENTS_NOTICES):
@@ -120,11 +137,7 @@ def users_words(text: str) -> str:
 
 
 def file_holds(path: str, pattern: bytes) -> bool:
-    try:
-        with open(path, "rb") as file:
-            return bool(re.search(pattern, file.read()))
-    except OSError:
-        return False
+    return bool(re.search(pattern, read_or_empty(path)))
 
 
 def text_at(mapping: object, *keys: str) -> str:
@@ -160,29 +173,6 @@ def number_after(prefix: str, line: str) -> int | None:
     digits = line.removeprefix(prefix).strip()
     is_number = len(digits) < 12 and digits.removeprefix("-").isdecimal()
     return int(digits) if line.startswith(prefix) and is_number else None
-
-
-# A tool call in any client's names, as a step.
-
-# Guards name tools as Claude Code does, whichever client makes the call. VS Code runs the hooks of
-# Claude Code and of Copilot CLI, with tools of its own.
-_NAMES = {
-    **dict.fromkeys(("bash", "shell", "run_shell_command"), "Bash"),
-    "run_in_terminal": "PowerShell" if os.name == "nt" else "Bash",
-    **dict.fromkeys(("edit", "multiedit", "notebookedit", "replace", "strreplace"), "Edit"),
-    **dict.fromkeys(("replace_string_in_file", "multi_replace_string_in_file"), "Edit"),
-    **dict.fromkeys(("insert_edit_into_file", "edit_notebook_file"), "Edit"),
-    **dict.fromkeys(("write", "write_file", "create", "create_file"), "Write"),
-    **dict.fromkeys(("read", "read_file", "view"), "Read"),
-    "powershell": "PowerShell",
-}
-_PATH = ("file_path", "filePath", "absolute_path", "path", "notebook_path")
-_OLD = ("old_string", "oldString", "old_str")
-_NEW = (
-    *("new_string", "newString", "new_str", "new_source", "newCode"),
-    *("content", "contents", "file_text", "code"),
-)
-_PATCH_HEADERS = ("*** Update File: ", "*** Add File: ", "*** Delete File: ", "*** Move to: ")
 
 
 def step_of(tool: str, raw_arguments: object) -> Step:

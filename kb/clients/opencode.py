@@ -6,12 +6,8 @@ import os
 
 from kb.clients import messages
 from kb.clients.base import Client
-from kb.clients.messages import PASSED, Step, text_at
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from kb.clients.messages import Json
-    from kb.core.environment import Environment
+from kb.clients.messages import PASSED, Json, Step, text_at
+from kb.core.environment import Environment
 
 EVENTS = {
     "start": messages.START,

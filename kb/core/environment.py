@@ -21,16 +21,8 @@ if TYPE_CHECKING:
 _READING_SECONDS = 2.0  # half of what a hook has in all
 # What a user may set for kb, which a client that filters its server's variables must pass on.
 VARIABLES = (
-    *(
-        "KB_AGENT",
-        "KB_CLIENT",
-        "KB_GIT_TIMEOUT",
-        "KB_GROUPS",
-        "KB_NOW",
-        "KB_PROJECT",
-        "KB_SEMANTIC",
-    ),
-    *("KB_SEMANTIC_MODEL", "KB_SIBLINGS", "KB_STARTER", "KB_STORE", "HF_HOME"),
+    *("KB_AGENT", "KB_CLIENT", "KB_GIT_TIMEOUT", "KB_GROUPS", "KB_NOW", "KB_PROJECT"),
+    *("KB_SEMANTIC", "KB_SEMANTIC_MODEL", "KB_SIBLINGS", "KB_STARTER", "KB_STORE", "HF_HOME"),
     *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
     *("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"),
     *("GIT_CONFIG_GLOBAL", "SSH_AUTH_SOCK"),
@@ -52,6 +44,10 @@ _CLIENT_VARIABLES = {
 }
 # By folder, the requests whose secrets redaction has yet to read. Most hooks never redact.
 NEW_REQUESTS: dict[str, Environment] = {}
+
+Notify = Callable[[str], None]
+# (label, total) -> a context that yields the function to call after each step
+Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
 
 
 class Environment:
@@ -158,28 +154,6 @@ def can_write(folder: str) -> bool:
     return os.access(os.path.join(folder, "."), os.W_OK) and os.path.isdir(folder)
 
 
-def _usable_cache(folder: str, env: Environment) -> str:
-    """Containers and sandboxes close the home folder, and leave the temporary one open."""
-    if sys.platform == "win32" or can_write(folder):
-        return folder
-    spare = os.path.join(env.get("TMPDIR") or "/tmp", f"kb-cache-{os.getuid()}")
-    try:
-        os.makedirs(spare, mode=0o700, exist_ok=True)
-        status = os.lstat(spare)
-    except OSError:
-        return folder
-    # An index holds pickles, so nobody else may have been able to write one.
-    is_private = status.st_uid == os.getuid() and status.st_mode & 0o170077 == 0o040000
-    return spare if is_private else folder
-
-
-# How long work tells its caller where it has got to, and what went amiss.
-
-Notify = Callable[[str], None]
-# (label, total) -> a context that yields the function to call after each step
-Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
-
-
 def tracked(items: Sequence[_Item], label: str, progress: Progress | None) -> Iterator[_Item]:
     if progress is None:
         yield from items
@@ -193,3 +167,18 @@ def tracked(items: Sequence[_Item], label: str, progress: Progress | None) -> It
 def to_stderr(message: str) -> None:
     """Where warnings go unless the caller names another place."""
     print(f"kb: {printable(message)}", file=sys.stderr)
+
+
+def _usable_cache(folder: str, env: Environment) -> str:
+    """Containers and sandboxes close the home folder, and leave the temporary one open."""
+    if sys.platform == "win32" or can_write(folder):
+        return folder
+    spare = os.path.join(env.get("TMPDIR") or "/tmp", f"kb-cache-{os.getuid()}")
+    try:
+        os.makedirs(spare, mode=0o700, exist_ok=True)
+        status = os.lstat(spare)
+    except OSError:
+        return folder
+    # An index holds pickles, so nobody else may have been able to write one.
+    is_private = status.st_uid == os.getuid() and status.st_mode & 0o170077 == 0o040000
+    return spare if is_private else folder

@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+MAX_TASK_BYTES = 100 * 1024
+MAX_OUTPUT_BYTES = 50 * 1024 * 1024
+
 
 class KbError(Exception):
     """A failure with its cause (`message`) and the way out (`hint`)."""
@@ -38,12 +41,6 @@ def as_usage_error() -> Iterator[None]:
         yield
     except InvalidData as error:
         raise UsageError(error.message, error.hint) from None
-
-
-# The sizes past which kb refuses its input.
-
-MAX_TASK_BYTES = 100 * 1024
-MAX_OUTPUT_BYTES = 50 * 1024 * 1024
 
 
 def check_task(task: str) -> None:

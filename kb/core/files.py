@@ -21,6 +21,8 @@ _POLL_SECONDS = 0.01
 _BATCH = 100  # the most temporary files that a crash can leave
 _THREADS = 8
 
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+
 
 def write_atomic(path: str | os.PathLike[str], text: str | bytes) -> None:
     """Replace a file in one step: a reader sees the old text or the new, never a part."""
@@ -45,6 +47,122 @@ def flush_folder(folder: str) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def read_or_empty(path: str, limit: int = -1) -> bytes:
+    """Up to `limit` bytes of a file, or none if it is missing or cannot be read."""
+    with suppress(OSError), open(path, "rb") as file:
+        return file.read(limit)
+    return b""
+
+
+def read_store_file(path: str, limit: int = MAX_FILE_BYTES) -> bytes:
+    """The bytes of a plain file within the size limit."""
+    status = os.lstat(path)
+    if stat.S_ISLNK(status.st_mode):
+        raise _link_refused("The file")
+    if not stat.S_ISREG(status.st_mode):
+        raise InvalidData("This is not a plain file.", "Move it out of the store.")
+    check_size(status.st_size, limit)
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def read_entry_text(path: str) -> str:
+    return decode(read_store_file(path, MAX_ENTRY_FILE_BYTES))
+
+
+def check_size(size: int, limit: int = MAX_FILE_BYTES) -> None:
+    if size > limit:
+        allowed = f"{limit >> 20} MB"
+        if limit == MAX_ENTRY_FILE_BYTES:
+            allowed = f"{MAX_FILE_BYTES >> 20} MB, or {allowed} with its History"
+        raise InvalidData(f"The file is over the limit of {allowed}.", "Shorten it.")
+
+
+def refuse_links(root: str, relative: str) -> None:
+    """Refuse a path that a symbolic link could lead out of `root`."""
+    path = root
+    for part in relative.split("/"):
+        path = os.path.join(path, part)
+        if os.path.islink(path):
+            raise _link_refused(path)
+
+
+def list_folder(path: str) -> list[str]:
+    """The visible names in a folder, sorted. A missing folder, or a link to one, has none."""
+    try:
+        names = [] if os.path.islink(path) else os.listdir(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    return sorted(name for name in names if not name.startswith("."))
+
+
+def remove_if_present(path: str) -> None:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        os.unlink(path)
+
+
+def remove_with_folder(path: str) -> None:
+    """Remove a file, and its folder if that leaves it empty."""
+    with suppress(OSError):
+        remove_if_present(path)
+        os.rmdir(os.path.dirname(path))
+
+
+class Busy(KbError):
+    def __init__(self, folder: str) -> None:
+        super().__init__(f"Another kb process is working in {folder}.", "Try again when it ends.")
+
+
+if sys.platform == "win32":
+    from filelock import FileLock, Timeout
+
+    @contextmanager
+    def locked(folder: str | os.PathLike[str], wait: float = 120) -> Iterator[None]:
+        try:
+            lock = FileLock(os.path.join(folder, WINDOWS_LOCK)).acquire(wait)
+        except Timeout:
+            raise Busy(os.fspath(folder)) from None
+        with lock:
+            yield
+
+else:
+    import fcntl
+
+    @contextmanager
+    def locked(folder: str | os.PathLike[str], wait: float = 120) -> Iterator[None]:
+        """Hold a folder for this process, waiting up to `wait` seconds for it."""
+        # Locking the folder itself needs no file, so it binds users with different homes too.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            deadline = time.monotonic() + wait
+            while not _try_lock(descriptor):
+                if time.monotonic() >= deadline:
+                    raise Busy(os.fspath(folder))
+                time.sleep(_POLL_SECONDS)
+            yield
+        finally:
+            os.close(descriptor)
+
+    def _try_lock(descriptor: int) -> bool:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
+
+def template_path(*parts: str) -> str:
+    root = os.path.join(_PACKAGE, "templates")
+    if not os.path.isdir(root):
+        root = os.path.join(os.path.dirname(_PACKAGE), "templates")
+    return os.path.join(root, *parts)
+
+
+def read_template(*parts: str) -> str:
+    with open(template_path(*parts), encoding="utf-8") as file:
+        return file.read()
 
 
 def _make_folder(folder: str) -> list[str]:
@@ -106,121 +224,7 @@ def _blaming(path: str) -> Iterator[None]:
         raise
 
 
-def read_store_file(path: str, limit: int = MAX_FILE_BYTES) -> bytes:
-    """The bytes of a plain file within the size limit."""
-    status = os.lstat(path)
-    if stat.S_ISLNK(status.st_mode):
-        raise _link_refused("The file")
-    if not stat.S_ISREG(status.st_mode):
-        raise InvalidData("This is not a plain file.", "Move it out of the store.")
-    check_size(status.st_size, limit)
-    with open(path, "rb") as file:
-        return file.read()
-
-
-def read_entry_text(path: str) -> str:
-    return decode(read_store_file(path, MAX_ENTRY_FILE_BYTES))
-
-
-def check_size(size: int, limit: int = MAX_FILE_BYTES) -> None:
-    if size > limit:
-        allowed = f"{limit >> 20} MB"
-        if limit == MAX_ENTRY_FILE_BYTES:
-            allowed = f"{MAX_FILE_BYTES >> 20} MB, or {allowed} with its History"
-        raise InvalidData(f"The file is over the limit of {allowed}.", "Shorten it.")
-
-
-def refuse_links(root: str, relative: str) -> None:
-    """Refuse a path that a symbolic link could lead out of `root`."""
-    path = root
-    for part in relative.split("/"):
-        path = os.path.join(path, part)
-        if os.path.islink(path):
-            raise _link_refused(path)
-
-
-def list_folder(path: str) -> list[str]:
-    """The visible names in a folder, sorted. A missing folder, or a link to one, has none."""
-    try:
-        names = [] if os.path.islink(path) else os.listdir(path)
-    except (FileNotFoundError, NotADirectoryError):
-        return []
-    return sorted(name for name in names if not name.startswith("."))
-
-
-def remove_if_present(path: str) -> None:
-    with suppress(FileNotFoundError, NotADirectoryError):
-        os.unlink(path)
-
-
-def remove_with_folder(path: str) -> None:
-    """Remove a file, and its folder if that leaves it empty."""
-    with suppress(OSError):
-        remove_if_present(path)
-        os.rmdir(os.path.dirname(path))
-
-
 def _link_refused(what: str) -> InvalidData:
     return InvalidData(
         f"{what} is a symbolic link, which a store may not hold.", "Replace it with a real one."
     )
-
-
-class Busy(KbError):
-    def __init__(self, folder: str) -> None:
-        super().__init__(f"Another kb process is working in {folder}.", "Try again when it ends.")
-
-
-if sys.platform == "win32":
-    from filelock import FileLock, Timeout
-
-    @contextmanager
-    def locked(folder: str | os.PathLike[str], wait: float = 120) -> Iterator[None]:
-        try:
-            lock = FileLock(os.path.join(folder, WINDOWS_LOCK)).acquire(wait)
-        except Timeout:
-            raise Busy(os.fspath(folder)) from None
-        with lock:
-            yield
-
-else:
-    import fcntl
-
-    @contextmanager
-    def locked(folder: str | os.PathLike[str], wait: float = 120) -> Iterator[None]:
-        """Hold a folder for this process, waiting up to `wait` seconds for it."""
-        # Locking the folder itself needs no file, so it binds users with different homes too.
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            deadline = time.monotonic() + wait
-            while not _try_lock(descriptor):
-                if time.monotonic() >= deadline:
-                    raise Busy(os.fspath(folder))
-                time.sleep(_POLL_SECONDS)
-            yield
-        finally:
-            os.close(descriptor)
-
-    def _try_lock(descriptor: int) -> bool:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        return True
-
-
-# Where the files that kb copies or renders are: inside the wheel, or beside a checkout.
-
-_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-
-
-def template_path(*parts: str) -> str:
-    root = os.path.join(_PACKAGE, "templates")
-    if not os.path.isdir(root):
-        root = os.path.join(os.path.dirname(_PACKAGE), "templates")
-    return os.path.join(root, *parts)
-
-
-def read_template(*parts: str) -> str:
-    with open(template_path(*parts), encoding="utf-8") as file:
-        return file.read()

@@ -79,6 +79,16 @@ def covers(pattern: str, path: str) -> bool:
     return any(_covers(each, path) for each in {pattern, *alternatives(pattern)})
 
 
+def pattern_key(pattern: str) -> str:
+    """The key to file a pattern under: one of the `path_keys` of every path that it covers."""
+    plain = [part for part in segments(pattern) if not is_glob(part)]
+    return plain[-1] if plain and alternatives(pattern) == (pattern,) else _ANY
+
+
+def path_keys(path: str) -> list[str]:
+    return [*segments(path), _ANY]
+
+
 def _covers(pattern: str, path: str) -> bool:
     wanted, parts = segments(pattern), segments(path)
     # The positions in the path from which the rest of the pattern may match.
@@ -93,13 +103,3 @@ def _covers(pattern: str, path: str) -> bool:
                 at + 1 for at in reached if at < len(parts) and glob_matches(piece, parts[at])
             }
     return bool(wanted and reached)
-
-
-def pattern_key(pattern: str) -> str:
-    """The key to file a pattern under: one of the `path_keys` of every path that it covers."""
-    plain = [part for part in segments(pattern) if not is_glob(part)]
-    return plain[-1] if plain and alternatives(pattern) == (pattern,) else _ANY
-
-
-def path_keys(path: str) -> list[str]:
-    return [*segments(path), _ANY]

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
 
 from kb.core import globs, launchers, shell, spellings
 from kb.core.errors import InvalidData
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from typing import Any
 
     # A pattern is a list of alternatives, each a list of (atom, its least number of repeats). An
     # atom is a plain character, "" for anything else, or a group, which is a pattern again.
     Pattern = list[list[tuple["str | Pattern", int]]]
-    from collections.abc import Iterable
-    from typing import Any
-
     Guard = dict[str, Any]
-
 
 REGEX_SECONDS = 0.05
 _TOKEN = r"""(?sx)
@@ -32,79 +30,6 @@ _TOKEN = r"""(?sx)
 # With these, what looks like plain text need not be in a match: verbose mode, comments,
 # conditions, and the `regex` package's own classes and fuzzy matching.
 _UNCERTAIN = r"\(\?[a-zA-Z]*x|\(\?[#(]|\[:|\{[^{}]*[a-z][^{}]*\}"
-
-
-def regex_matches(pattern: str, text: str, seconds: float = REGEX_SECONDS) -> bool:
-    """Raises TimeoutError if the search takes longer."""
-    import regex  # slow to import, but `re` cannot be interrupted
-
-    try:
-        return regex.search(pattern, text, timeout=seconds) is not None
-    except regex.error:
-        return False
-
-
-def regex_literals(pattern: str) -> list[str]:
-    """Lower-case texts of which every match holds at least one; [""] if nothing is certain."""
-    return (
-        [""]
-        if re.search(_UNCERTAIN, pattern)
-        else _needed_by(_parse(re.finditer(_TOKEN, pattern))[0])
-    )
-
-
-def regex_size(pattern: str) -> int:
-    """The pattern's length with each `{n}` written out, which is what compiling it costs."""
-    return _size(_parse(re.finditer(_TOKEN, pattern))[0])
-
-
-def _parse(tokens: Iterator[re.Match[str]]) -> tuple[Pattern, int]:
-    """The tokens up to the end of their group, and the least number of times that it occurs."""
-    pattern: Pattern = [[]]
-    for token in tokens:
-        text, repeat = token[1], token[2] or ""
-        least = int(repeat.strip("{}*+?").partition(",")[0] or repeat in ("", "+"))
-        if text == ")":
-            return pattern, least
-        if text == "|":
-            pattern.append([])
-        elif text.startswith("(") and (text.startswith("(?(") or not text.endswith(")")):
-            group, least = _parse(tokens)
-            pattern[-1].append((group, 0 if text.endswith(("=", "!")) else least))
-        else:
-            character = text.removeprefix("\\")
-            is_plain = text not in ".^$" if len(text) == 1 else not character.isalnum()
-            is_plain &= len(character) == 1 and character.isascii() and not repeat
-            pattern[-1].append((character.lower() if is_plain else "", least))
-    return pattern, 1
-
-
-def _needed_by(pattern: Pattern) -> list[str]:
-    needed = []
-    for alternative in pattern:
-        choices, run = [], ""
-        for atom, least in alternative:
-            if atom and isinstance(atom, str):
-                run += atom
-                continue
-            choices.append([run])
-            run = ""
-            if isinstance(atom, list) and least:
-                choices.append(_needed_by(atom))
-        needed += max([*choices, [run]], key=lambda literals: min(map(len, literals)))
-    return needed
-
-
-def _size(pattern: Pattern) -> int:
-    atoms = (pair for alternative in pattern for pair in alternative)
-    return sum(max(n, 1) * (_size(atom) if isinstance(atom, list) else 1) for atom, n in atoms) or 1
-
-
-# Guards: conditions on a tool call that bring an entry's rule up before the call is made.
-#
-# A guard is a plain dict, as in the front matter. It has one or more of `command`, `path` and
-# `regex`, all of which must hold, and may be limited to a `tool`. Hooks run this module before
-# every tool call, so it imports almost nothing.
 
 ACTIONS = ("warn", "pause", "block")
 CONDITIONS = ("command", "path", "regex")
@@ -121,17 +46,6 @@ _ANY_CALL, _ANY_WRITE = "", "write"  # anchors
 class Call:
     """What an agent is about to do: run `command`, or write `text` to `paths`."""
 
-    __slots__ = (
-        "_changed",
-        "_commands",
-        "_launched",
-        "command",
-        "in_home",
-        "paths",
-        "text",
-        "tool",
-    )
-
     def __init__(
         self, command: str = "", paths: Iterable[str] = (), tool: str = "", text: str = ""
     ) -> None:
@@ -140,44 +54,37 @@ class Call:
         self.tool = tool or ("Bash" if command else "Edit")
         self.text = text
         self.in_home: list[str] = []  # the changed files again, as `~/...`
-        self._commands: list[shell.Command] | None = None
-        self._launched: list[shell.Command] | None = None
-        self._changed: list[str] | None = None
 
     def part(self, commands: list[shell.Command], changed: list[str], in_home: list[str]) -> Call:
         """The same call as one project sees it: with only these commands and changed files."""
         part = Call(self.command, (), self.tool, self.text)
-        part._commands, part._changed, part.in_home = commands, changed, in_home
+        part.commands, part.changed_paths, part.in_home = commands, changed, in_home
         return part
 
-    @property
+    @cached_property
     def commands(self) -> list[shell.Command]:
-        if self._commands is None:
-            line = self.command
-            if self.tool.lower() == "powershell":  # there ` escapes, and \ separates folders
-                line = line.replace("\\", "/").replace("`", "\\")
-            self._commands = shell.commands_run_by(line)
-        return self._commands
+        """Every command in the line, with those inside wrappers such as `sudo` and `bash -c`."""
+        line = self.command
+        if self.tool.lower() == "powershell":  # there ` escapes, and \ separates folders
+            line = line.replace("\\", "/").replace("`", "\\")
+        return shell.commands_run_by(line)
 
-    @property
+    @cached_property
     def all_commands(self) -> list[shell.Command]:
-        """With those that it hands on to a package runner, a container and the like."""
-        if self._launched is None:
-            self._launched = launchers.launched_by(self.commands)
-        return self.commands + self._launched
+        """`commands`, and those that they hand on to a package runner, a container or the like."""
+        return self.commands + launchers.launched_by(self.commands)
+
+    @cached_property
+    def changed_paths(self) -> list[str]:
+        """The files that the call writes or removes, by an editing tool or through the shell."""
+        by_shell = (path for each in self.commands for path in shell.files_changed_by(each))
+        return [*self.paths, *by_shell]
 
     @property
     def is_handed_on(self) -> bool:
         return len(self.all_commands) > len(self.commands)
 
-    @property
-    def changed_paths(self) -> list[str]:
-        if self._changed is None:
-            by_shell = (path for each in self.commands for path in shell.files_changed_by(each))
-            self._changed = [*self.paths, *by_shell]
-        return self._changed
-
-    @property
+    @cached_property
     def all_text(self) -> str:
         """All that a guard might look at, in lower case."""
         words = (word for command in self.all_commands for word in command.words)
@@ -305,10 +212,35 @@ def probes(call: Call) -> set[str]:
     return keys | {_ANY_CALL, _ANY_WRITE if call.changed_paths else _ANY_CALL}
 
 
+@lru_cache(maxsize=1024)  # one check of a guard asks several times
 def variants(words: str) -> list[list[str]]:
     """The words of each command that a guard names: `{npm,pnpm} link` names two, and itself."""
     lines = dict.fromkeys([words, *globs.expand_braces(words)])
     return [command.words for line in lines for command in shell.split(line)[:1] if command.words]
+
+
+def regex_matches(pattern: str, text: str, seconds: float = REGEX_SECONDS) -> bool:
+    """Raises TimeoutError if the search takes longer."""
+    import regex  # slow to import, but `re` cannot be interrupted
+
+    try:
+        return regex.search(pattern, text, timeout=seconds) is not None
+    except regex.error:
+        return False
+
+
+def regex_literals(pattern: str) -> list[str]:
+    """Lower-case texts of which every match holds at least one; [""] if nothing is certain."""
+    return (
+        [""]
+        if re.search(_UNCERTAIN, pattern)
+        else _needed_by(_parse(re.finditer(_TOKEN, pattern))[0])
+    )
+
+
+def regex_size(pattern: str) -> int:
+    """The pattern's length with each `{n}` written out, which is what compiling it costs."""
+    return _size(_parse(re.finditer(_TOKEN, pattern))[0])
 
 
 def _invalid(message: str, hint: str) -> InvalidData:
@@ -402,3 +334,45 @@ def _example_call(guard: Guard, example: str) -> Call:
         return Call(paths=[example], tool=tool)
     # The example is the text that is written; a glob matches itself, so it can be the path.
     return Call(paths=[guard.get("path", "")], tool=tool, text=example)
+
+
+def _parse(tokens: Iterator[re.Match[str]]) -> tuple[Pattern, int]:
+    """The tokens up to the end of their group, and the least number of times that it occurs."""
+    pattern: Pattern = [[]]
+    for token in tokens:
+        text, repeat = token[1], token[2] or ""
+        least = int(repeat.strip("{}*+?").partition(",")[0] or repeat in ("", "+"))
+        if text == ")":
+            return pattern, least
+        if text == "|":
+            pattern.append([])
+        elif text.startswith("(") and (text.startswith("(?(") or not text.endswith(")")):
+            group, least = _parse(tokens)
+            pattern[-1].append((group, 0 if text.endswith(("=", "!")) else least))
+        else:
+            character = text.removeprefix("\\")
+            is_plain = text not in ".^$" if len(text) == 1 else not character.isalnum()
+            is_plain &= len(character) == 1 and character.isascii() and not repeat
+            pattern[-1].append((character.lower() if is_plain else "", least))
+    return pattern, 1
+
+
+def _needed_by(pattern: Pattern) -> list[str]:
+    needed = []
+    for alternative in pattern:
+        choices, run = [], ""
+        for atom, least in alternative:
+            if atom and isinstance(atom, str):
+                run += atom
+                continue
+            choices.append([run])
+            run = ""
+            if isinstance(atom, list) and least:
+                choices.append(_needed_by(atom))
+        needed += max([*choices, [run]], key=lambda literals: min(map(len, literals)))
+    return needed
+
+
+def _size(pattern: Pattern) -> int:
+    atoms = (pair for alternative in pattern for pair in alternative)
+    return sum(max(n, 1) * (_size(atom) if isinstance(atom, list) else 1) for atom, n in atoms) or 1

@@ -69,7 +69,9 @@ def _launched(command: shell.Command) -> list[shell.Command]:
     if script := _script_of(command):
         return shell.commands_run_by(script)
     found = []
-    for words in _find_actions(command.words) if command.program == "find" else [_rest(command)]:
+    for words in (
+        _find_actions(command.words) if command.program == "find" else [_words_handed_on(command)]
+    ):
         if words:
             inner = shell.Command(words, [])
             inner.document = command.document
@@ -80,7 +82,7 @@ def _launched(command: shell.Command) -> list[shell.Command]:
 def _script_of(command: shell.Command) -> str:
     """The text that is given to another shell: by `ssh`, or as a here-document."""
     if command.program == "ssh":
-        remote = " ".join(_rest(command))
+        remote = " ".join(_words_handed_on(command))
         return command.document if remote in ("", "bash -s", *shell.SHELLS) else remote
     arguments = command.words[1:]
     reads_input = "-s" in arguments or all(word.startswith("-") for word in arguments)
@@ -99,7 +101,7 @@ def _find_actions(words: list[str]) -> list[list[str]]:
     return actions
 
 
-def _rest(command: shell.Command) -> list[str]:
+def _words_handed_on(command: shell.Command) -> list[str]:
     """The words of the one command that this one runs, if it is a launcher."""
     program, words = command.program, command.words
     if program in ("docker-compose", "podman-compose"):
@@ -110,8 +112,14 @@ def _rest(command: shell.Command) -> list[str]:
         return words[1:] if words[1:] and not words[1].startswith("-") else []
     if "--" in words:
         end = words.index("--")
-        if any(name in _AFTER_DASHES for name in (program, *_pairs(program, words[1:end]))):
+        pairs = (f"{program} {word}" for word in words[1:end])
+        if any(name in _AFTER_DASHES for name in (program, *pairs)):
             return words[end + 1 :]
+    return _run_by_subcommand(program, words)
+
+
+def _run_by_subcommand(program: str, words: list[str]) -> list[str]:
+    """The words after a launcher's own: `pytest -x`, for `docker exec -it web pytest -x`."""
     takes_value = _TAKE_A_VALUE.get(program, "")
     name, at = program, shell.after_options(words, 1, takes_value)
     first = at
@@ -126,10 +134,6 @@ def _rest(command: shell.Command) -> list[str]:
         rest = words[first + (words[first : first + 1] == ["run"]) :]
         return rest if rest and rest[0] not in _THEIR_OWN_WORDS.split() else []
     return []
-
-
-def _pairs(program: str, words: list[str]) -> list[str]:
-    return [f"{program} {word}" for word in words]
 
 
 def _run_by_python(words: list[str]) -> list[str]:

@@ -5,11 +5,22 @@ from __future__ import annotations
 import os
 import re
 import zlib
+from contextlib import suppress
+from fnmatch import fnmatchcase
 
 from kb.core.environment import Environment
+from kb.core.files import read_or_empty
 
 SETTINGS_FILE = "kb.yaml"
 PROJECT_FOLDER = ".kb"
+_LONGEST_PATH = 4096
+
+_SECTION = r'\[\s*([\w.-]+)(?:\s+"(.*?)")?\s*\]'
+_URL = r"(?:[a-z][\w+.-]*://(?:.*@)?([^/]*)/|(?:[^/]*@)?([^/\\:]{2,}):)([^?#]*)"
+# What Azure DevOps and Bitbucket Server put into the path over only one of ssh and https.
+_PROTOCOL_PARTS = r"^(?:v3|scm)/(?=.+/)|(?<=/)_git/"
+
+_MOST_HOPS = 5  # from a clone to the folder that it was cloned from; two may name each other
 
 
 def ancestors(path: str) -> list[str]:
@@ -36,12 +47,8 @@ def is_repository(folder: str) -> bool:
 def git_folder(root: str) -> str:
     """A work tree's own git folder, to which the `.git` file of a linked worktree points."""
     dot_git = os.path.join(root, ".git")
-    try:
-        with open(dot_git, "rb") as file:
-            pointer = os.fsdecode(file.read(4096)).removeprefix("gitdir:").strip()
-    except OSError:
-        return dot_git
-    return os.path.realpath(os.path.join(root, pointer))
+    pointer = os.fsdecode(read_or_empty(dot_git, _LONGEST_PATH)).removeprefix("gitdir:").strip()
+    return os.path.realpath(os.path.join(root, pointer)) if pointer else dot_git
 
 
 def main_worktree(root: str) -> str:
@@ -65,12 +72,9 @@ def other_worktrees(root: str) -> dict[str, str]:
         return {}
     trees = {os.path.dirname(common): common} if os.path.basename(common) == ".git" else {}
     for folder in (os.path.join(common, "worktrees", name) for name in names):
-        try:
-            with open(os.path.join(folder, "gitdir"), "rb") as file:
-                dot_git = os.path.join(folder, os.fsdecode(file.read(4096)).strip())
-        except OSError:
-            continue
-        trees[os.path.dirname(os.path.normpath(dot_git))] = folder
+        if pointer := read_or_empty(os.path.join(folder, "gitdir"), _LONGEST_PATH):
+            dot_git = os.path.join(folder, os.fsdecode(pointer).strip())
+            trees[os.path.dirname(os.path.normpath(dot_git))] = folder
     return {tree: folder for tree, folder in trees.items() if folder != own}
 
 
@@ -94,21 +98,9 @@ def from_project_root(path: str, cwd: str) -> str:
     return real.removeprefix(os.path.join(project_root(cwd), "")).replace(os.sep, "/")
 
 
-# A repository's remotes, read from git's config without running git. Credentials never leave.
-
-_SECTION = r'\[\s*([\w.-]+)(?:\s+"(.*?)")?\s*\]'
-_URL = r"(?:[a-z][\w+.-]*://(?:.*@)?([^/]*)/|(?:[^/]*@)?([^/\\:]{2,}):)([^?#]*)"
-# What Azure DevOps and Bitbucket Server put into the path over only one of ssh and https.
-_PROTOCOL_PARTS = r"^(?:v3|scm)/(?=.+/)|(?<=/)_git/"
-
-
 def remote_urls(folder: str) -> dict[str, str]:
     """The URL that each remote is fetched from, by the remote's name. `folder` is git's own."""
-    try:
-        with open(os.path.join(folder, "config"), encoding="utf-8", errors="replace") as file:
-            lines = file.read().splitlines()
-    except OSError:
-        return {}
+    lines = read_or_empty(os.path.join(folder, "config")).decode(errors="replace").splitlines()
     urls: dict[str, str] = {}
     remote = ""
     for line in map(str.strip, lines):
@@ -161,27 +153,6 @@ def owners_of(root: str) -> set[str]:
     return owners
 
 
-def _value(text: str) -> str:
-    """A config value without its quotes and its comment."""
-    text = text.strip()
-    if text.startswith('"'):
-        return text[1:].partition('"')[0]
-    return re.split("[#;]", text)[0].strip()
-
-
-def _last_part(url: str) -> str:
-    return re.split("[/:]", url.lower().rstrip("/"))[-1].removesuffix(".git")
-
-
-# Which project a folder belongs to, and the names that kb may have stored for it.
-#
-# A repository is named after its remote, such as `acme/shop`, and one without a remote after its
-# folder. A bare folder name could mean many, so on this machine it belongs to the first repository
-# without a remote that had something recorded under it. Another gets a suffix, as in `shop~3fa2c1`.
-
-_MOST_HOPS = 5  # from a clone to the folder that it was cloned from; two may name each other
-
-
 class Project:
     """`name` is what kb records, and is empty outside any project."""
 
@@ -196,8 +167,6 @@ class Project:
 
     def fits(self, glob: str) -> bool:
         """Whether one of its names is this one, or fits a glob such as `acme/*`."""
-        from fnmatch import fnmatchcase  # most hooks never ask
-
         return any(fnmatchcase(name, glob.casefold()) for name in self._names)
 
     def passes(self, stored: str, wanted: str) -> bool:
@@ -224,12 +193,10 @@ def name_to_record(env: Environment) -> str:
     project = project_at(env)
     if project.folder and _holder_of(project.name, env) != project.folder:
         path = _claim_path(project.name, env)
-        try:
+        with suppress(OSError):  # a sandbox may close the home folder, and the name is still of use
             os.makedirs(os.path.dirname(path), exist_ok=True)
             with open(path, "wb") as file:
                 file.write(os.fsencode(project.folder))
-        except OSError:  # a sandbox may close the home folder, and the name is still of use
-            pass
     return project.name
 
 
@@ -248,6 +215,18 @@ def present_names(stored: set[str], env: Environment) -> dict[str, str]:
     return {name: name and present(name) for name in stored}
 
 
+def _value(text: str) -> str:
+    """A config value without its quotes and its comment."""
+    text = text.strip()
+    if text.startswith('"'):
+        return text[1:].partition('"')[0]
+    return re.split("[#;]", text)[0].strip()
+
+
+def _last_part(url: str) -> str:
+    return re.split("[/:]", url.lower().rstrip("/"))[-1].removesuffix(".git")
+
+
 def _project_in(folder: str, env: Environment) -> Project:
     folders, hosted = _sources(folder)
     bare = [*map(_folder_name, folders), *map(short_name, hosted)]
@@ -261,11 +240,7 @@ def _project_in(folder: str, env: Environment) -> Project:
 
 def _holder_of(name: str, env: Environment) -> str:
     """The repository that a folder's name belongs to, unless that has gone."""
-    try:
-        with open(_claim_path(name, env), "rb") as file:
-            folder = os.fsdecode(file.read())
-    except OSError:
-        return ""
+    folder = os.fsdecode(read_or_empty(_claim_path(name, env)))
     return folder if os.path.isabs(folder) and (is_repository(folder) or _is_bare(folder)) else ""
 
 

@@ -70,8 +70,6 @@ _FOLDER_OPTIONS = {
 class Command:
     """One simple command: its words without quotes, and the files that it redirects into."""
 
-    __slots__ = ("document", "folder", "outputs", "then", "words")
-
     def __init__(self, words: list[str], outputs: list[str], then: str = "") -> None:
         self.words = words
         self.outputs = outputs
@@ -162,19 +160,32 @@ def joined(folder: str, path: str) -> str:
     return path if first.endswith(":") else posixpath.join(folder, path)  # `C:` is a drive
 
 
-def _moved(folder: str, target: str) -> str:
-    """The folder after a move. If a variable hides the target, the best guess is no move."""
-    moved = joined(folder, target)
-    is_known = target and "$" not in moved and len(moved) <= _LONGEST_FOLDER
-    return moved if is_known else folder
-
-
 def after_options(words: list[str], at: int, taking_a_value: str) -> int:
     """The place of the first word from `at` on that is neither an option nor an option's value."""
     options = taking_a_value.split()
     while at < len(words) and words[at].startswith("-"):
         at += 2 if words[at] in options else 1
     return at
+
+
+def script_of(command: Command) -> str:
+    """The text that `bash -c TEXT` or `eval TEXT` would run."""
+    words = command.words
+    if command.program == "eval":
+        return " ".join(words[1:])
+    if command.program in SHELLS:
+        for at, word in enumerate(words[1:-1], 1):
+            is_short = word.startswith("-") and word[1:].isalpha() and len(word) <= 5
+            if (is_short and "c" in word) or word.lower() == "-command":
+                return words[at + 2] if words[at + 1] == "--" and words[at + 2 :] else words[at + 1]
+    return ""
+
+
+def _moved(folder: str, target: str) -> str:
+    """The folder after a move. If a variable hides the target, the best guess is no move."""
+    moved = joined(folder, target)
+    is_known = target and "$" not in moved and len(moved) <= _LONGEST_FOLDER
+    return moved if is_known else folder
 
 
 def _is_assignment(word: str) -> bool:
@@ -196,19 +207,6 @@ def _unwrapped(command: Command) -> list[str]:
         return []
     at = after_options(words, len(wrapper.split()), _WRAPPERS[wrapper])
     return words[at + (wrapper == "timeout") :]  # timeout's first operand is the duration
-
-
-def script_of(command: Command) -> str:
-    """The text that `bash -c TEXT` or `eval TEXT` would run."""
-    words = command.words
-    if command.program == "eval":
-        return " ".join(words[1:])
-    if command.program in SHELLS:
-        for at, word in enumerate(words[1:-1], 1):
-            is_short = word.startswith("-") and word[1:].isalpha() and len(word) <= 5
-            if (is_short and "c" in word) or word.lower() == "-command":
-                return words[at + 2] if words[at + 1] == "--" and words[at + 2 :] else words[at + 1]
-    return ""
 
 
 class _Reader:
@@ -243,12 +241,7 @@ class _Reader:
             elif char in ";&|()\n":
                 self._finish(command, self._read_operator())
                 command = Command([], [])
-                if char == "(":
-                    open_groups.append(self.folder)
-                elif char == ")" and open_groups:
-                    self.folder = open_groups.pop()
-                elif char == "\n":
-                    self._skip_here_documents()
+                self._pass_separator(char, open_groups)
             else:
                 word = self._read_word(closer, depth)
                 is_descriptor = word.isdigit() and text.startswith(("<", ">"), self.at)
@@ -256,6 +249,15 @@ class _Reader:
                     command.words.append(word)
         self._finish(command, "")
         self.folder = outside
+
+    def _pass_separator(self, char: str, open_groups: list[str]) -> None:
+        """Enter or leave a subshell at a bracket, or pass the here-documents that follow a line."""
+        if char == "(":
+            open_groups.append(self.folder)
+        elif char == ")" and open_groups:
+            self.folder = open_groups.pop()
+        elif char == "\n":
+            self._skip_here_documents()
 
     def _finish(self, command: Command, then: str) -> None:
         if command.words or command.outputs:

@@ -81,17 +81,6 @@ def matches_as_written(wanted: list[str], command: shell.Command) -> bool:
     return _follow_in_order(wanted, words) and not _only_mentions(wanted, command)
 
 
-def _follow_in_order(wanted: list[str], words: list[str]) -> bool:
-    at = 1
-    for pattern in wanted[1:]:
-        while at < len(words) and not _word_matches(pattern, words, at):
-            at += 1
-        if at >= len(words):
-            return False
-        at += not _short_flags(pattern)  # `-rf` can answer for both `-r` and `-f`
-    return True
-
-
 def matches_in_any_spelling(wanted: list[str], command: shell.Command) -> bool:
     """As written; or with the options in any order, and any name for them and the program."""
     if matches_as_written(wanted, command):
@@ -133,9 +122,18 @@ def unvarying_words(wanted: list[str]) -> list[str]:
     return [_plain(word) for word in operands if word not in (*aliases, *aliases.values())]
 
 
-class _Option:
-    __slots__ = ("level", "name", "operand", "value")
+def _follow_in_order(wanted: list[str], words: list[str]) -> bool:
+    at = 1
+    for pattern in wanted[1:]:
+        while at < len(words) and not _word_matches(pattern, words, at):
+            at += 1
+        if at >= len(words):
+            return False
+        at += not _short_flags(pattern)  # `-rf` can answer for both `-r` and `-f`
+    return True
 
+
+class _Option:
     def __init__(self, name: str, level: int, value: str | None = None) -> None:
         self.name = name  # the first of its spellings
         self.level = level  # how many nested subcommands precede it

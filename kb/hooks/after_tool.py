@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import json
 
+from kb.clients.base import Client
 from kb.clients.messages import FAILED, PASSED, UNKNOWN, Step
 from kb.core.environment import Environment
 from kb.core.guards import Call
 from kb.core.project import project_at
 from kb.learning import fixes
 from kb.learning.database import Database, Kind, Notes
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from kb.clients.base import Client
 
 
 def after_tool(step: Step, env: Environment, client: Client | None = None) -> str:
@@ -23,7 +20,7 @@ def after_tool(step: Step, env: Environment, client: Client | None = None) -> st
         return ""
     outcome = fixes.outcome_of(step)
     if outcome == FAILED:
-        from kb.hooks.failure import on_failure
+        from kb.hooks.failure import on_failure  # most calls pass
 
         return on_failure(step, env)
     if outcome != PASSED:
@@ -32,7 +29,7 @@ def after_tool(step: Step, env: Environment, client: Client | None = None) -> st
         fixed = fixes.note_pass(database, step, lambda: project_at(env).name)
         if not fixed:
             return ""
-        from kb.hooks.failure import on_fixed
+        from kb.hooks.failure import on_fixed  # most calls fix nothing
 
         return on_fixed(fixed, database, has_tools=bool(client and client.has_kb_tools(env)))
 

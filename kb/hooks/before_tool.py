@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 from kb.clients import reference
@@ -11,21 +12,18 @@ from kb.core.environment import Environment
 from kb.core.guards import OWN_TOOLS, Call
 from kb.core.project import from_project_root
 from kb.core.targets import Activity, code_in, parts_by_project
-from kb.core.text import one_line, plural
+from kb.core.text import plural
 from kb.error_log import swallowing
 from kb.learning.database import Database, Kind, Notes
 from kb.learning.workarounds import Workaround, Workarounds
 from kb.store.background import bring_up_to_date, catalogs_in_reach, leave_to_a_job
 from kb.store.catalog.reader import Reader, cued_by, firing_guards
 from kb.store.config import Stores
+from kb.store.places import Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from kb.store.catalog.reader import GuardRow
-    from kb.store.places import Store
-
 
 _UNSURE = "Guards may be missing or out of date. `kb doctor` says why."
 _UNREAD = "Some guards have not been read yet. Only those most like this call were checked."
@@ -47,7 +45,7 @@ def before_tool(step: Step, env: Environment) -> Reply:
                 said.append(rules_at_cues(cued, step, stores, [row["id"] for row in rows]))
     with swallowing(env, "workarounds", Exception):
         if step.call.command and not rows:
-            said.append(before_command(step, stores))
+            said.append(workarounds_for(step, stores))
     if text := "\n".join(filter(None, said)):
         reply.text = "\n".join(filter(None, [reply.text, reference.wrap(text)]))
     return reply
@@ -58,6 +56,34 @@ def guards_on(steps: list[Step], env: Environment) -> list[GuardRow]:
     stores = Stores(env)
     with _catalogs_of(stores, [step.call for step in steps]) as catalogs:
         return [row for step in steps for row in _firing(step, stores, catalogs)]
+
+
+def workarounds_for(step: Step, stores: Stores) -> str:
+    """Only a confirmed one: a warning on one session's word was needless a third of the time."""
+    with Database.open_or_forget(stores.env) as database:
+        found = Workarounds(database).against(step, lambda: stores.project.name)
+        notes = Notes(database, step.session)
+        new = [
+            one
+            for one in found
+            if is_worth_volunteering(one, stores)
+            and notes.add(Kind.FIX_SHOWN, one.id, agent=step.subagent)
+        ]
+    return "\n".join(map(workaround_line, new[:2]))
+
+
+def is_worth_volunteering(workaround: Workaround, stores: Stores) -> bool:
+    """Whether to tell it to an agent that has not met its error: no entry here does so."""
+    if not workaround.is_confirmed or not workaround.entry:
+        return workaround.is_confirmed
+    from kb.store.siblings import went_with_a_branch  # most calls match no workaround
+
+    return went_with_a_branch(workaround.entry, stores.reading)
+
+
+def workaround_line(workaround: Workaround) -> str:
+    sessions = plural(workaround.agreeing, "session")
+    return f"- (worked in {sessions}) {workaround.rule} [inbox:{workaround.example['failure']}]"
 
 
 def _firing(step: Step, stores: Stores, catalogs: list[Reader]) -> list[GuardRow]:
@@ -123,38 +149,3 @@ def _activity(step: Step, env: Environment) -> Activity:
     # A file outside the project, such as a dependency's, is none of its rules' business.
     own = [path for path in paths if not os.path.isabs(path) or path in call.paths]
     return Activity(own, written, step.replaced, call)
-
-
-# Telling an agent of a workaround: as its session starts, before the command, and at the error.
-
-
-def before_command(step: Step, stores: Stores) -> str:
-    """Only a confirmed one: a warning on one session's word was needless a third of the time."""
-    with Database.open_or_forget(stores.env) as database:
-        found = Workarounds(database).against(step, lambda: stores.project.name)
-        notes = Notes(database, step.session)
-        new = [one for one in found if is_for_all(one, stores) and claim(one, notes, step.subagent)]
-    return "\n".join(map(line, new[:2]))
-
-
-def is_for_all(workaround: Workaround, stores: Stores) -> bool:
-    """Whether to tell it to an agent that has not met its error: no entry here does so."""
-    if not workaround.is_confirmed or not workaround.entry:
-        return workaround.is_confirmed
-    from kb.store.siblings import went_with_a_branch  # most calls match no workaround
-
-    return went_with_a_branch(workaround.entry, stores.reading)
-
-
-def claim(workaround: Workaround, notes: Notes, subagent: str) -> bool:
-    return notes.add(Kind.FIX_SHOWN, workaround.id, agent=subagent)
-
-
-def line(workaround: Workaround) -> str:
-    sessions = plural(workaround.agreeing, "session")
-    return f"- (worked in {sessions}) {workaround.rule} [inbox:{workaround.example['failure']}]"
-
-
-def at_error(workaround: Workaround) -> str:
-    dead_ends = [f"  Did not work: {one_line(end, 150)}" for end in workaround.dead_ends[:2]]
-    return "\n".join(["This error has come back.", line(workaround), *dead_ends])

@@ -13,17 +13,13 @@ import sys
 
 from kb import error_log
 from kb.clients import client_named, messages
-from kb.clients.messages import HookEvent, Reply
+from kb.clients.base import Client
+from kb.clients.messages import HookEvent, Json, Reply
 from kb.core.environment import Environment
 from kb.core.errors import InvalidData, UsageError
 from kb.core.text import encoding_of
 from kb.hooks import session
 from kb.learning.database import Database, Kind, Notes, checksum
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from kb.clients.base import Client
-    from kb.clients.messages import Json
 
 DEADLINE_SECONDS = 4.0
 LONG_DEADLINE_SECONDS = 8.0  # a wait is better than a missing guard or brief
@@ -34,7 +30,7 @@ _FAILED = "A hook failed, so guards and rules may be missing. `kb doctor` says w
 _UNCHECKED = "kb: ran out of time, so no guard or rule was checked here. `kb doctor` says why."
 
 
-class Hearing:
+class HookRun:
     """One event on its way to an answer. `route` is how it came: see once.py."""
 
     def __init__(self, client: Client, payload: Json, name: str = "", route: str = "") -> None:
@@ -54,7 +50,7 @@ class Hearing:
         if not event:
             return None
         if sync and event.moment in (messages.START, messages.END):
-            from kb.store.background import start_sync
+            from kb.store.background import start_sync  # only with --sync
 
             start_sync(event.env)
         if event.moment == messages.END or not session.is_first(event, client.name, self._route):
@@ -70,7 +66,7 @@ class Hearing:
         if client.mute_at and not reply.deny:
             reply = _hold_until_heard(reply, event, client)
         if event.delegation and not reply.deny:
-            from kb.hooks.prompt import with_shortlist
+            from kb.hooks.prompt import with_shortlist  # few calls start a subagent
 
             with error_log.swallowing(event.env, "a subagent's shortlist", Exception):
                 reply.new_input = with_shortlist(event, client)
@@ -81,7 +77,7 @@ class Hearing:
 
     def give_up(self) -> Json | None:
         """At the deadline: leave the work to a job, so that a later hook has less, and say so."""
-        from kb.store.background import catch_up
+        from kb.store.background import catch_up  # only when a cache was not ready in time
 
         event = self._event
         if not event:
@@ -96,18 +92,18 @@ class Hearing:
 
 def main(argv: list[str]) -> int:
     env, where = Environment(), " ".join(argv[:2])
-    running, hearings = _thread.allocate_lock(), list[Hearing]()
+    running, runs = _thread.allocate_lock(), list[HookRun]()
     running.acquire()
     try:
-        _thread.start_new_thread(_exit_at_deadline, (running, hearings, env, where))
+        _thread.start_new_thread(_exit_at_deadline, (running, runs, env, where))
         words = [word for word in argv if not word.startswith(("-", "#"))]
         client = client_named(words[0] if words else "", env)
         route = " ".join(word for word in argv if word.startswith("--"))
         data = sys.stdin.buffer.read(MAX_PAYLOAD_BYTES + 1)
         if not data and (warning := _on_unsafe_lines(env)):
             _print(client.for_the_user(warning))  # such a line has lost the payload
-        hearings.append(Hearing(client, _payload_in(data), "".join(words[1:2]), route))
-        _print(hearings[0].answer(sync="--sync" in argv))
+        runs.append(HookRun(client, _payload_in(data), "".join(words[1:2]), route))
+        _print(runs[0].answer(sync="--sync" in argv))
     except (Exception, KeyboardInterrupt) as error:
         error_log.log(env, where, error)
         if isinstance(error, UsageError):  # most likely typed by a person
@@ -118,7 +114,7 @@ def main(argv: list[str]) -> int:
 
 
 def answer(client: Client, payload: Json, name: str = "", *, sync: bool = False) -> Json | None:
-    return Hearing(client, payload, name).answer(sync=sync)
+    return HookRun(client, payload, name).answer(sync=sync)
 
 
 def _reply_to(event: HookEvent, client: Client) -> Reply:
@@ -147,7 +143,7 @@ def _reply_to(event: HookEvent, client: Client) -> Reply:
 
 
 def _on_unsafe_lines(env: Environment) -> str:
-    from kb.clients.cursor import warnings_of_unsafe_lines
+    from kb.clients.cursor import warnings_of_unsafe_lines  # no tool call needs it
 
     return " ".join(warnings_of_unsafe_lines(env))
 
@@ -189,14 +185,14 @@ def _print(output: Json | None) -> None:
 
 
 def _exit_at_deadline(
-    running: _thread.LockType, hearings: list[Hearing], env: Environment, where: str
+    running: _thread.LockType, runs: list[HookRun], env: Environment, where: str
 ) -> None:
     if running.acquire(timeout=DEADLINE_SECONDS):
         return
-    if not running.acquire(timeout=hearings[0].seconds - DEADLINE_SECONDS if hearings else 0):
+    if not running.acquire(timeout=runs[0].seconds - DEADLINE_SECONDS if runs else 0):
         try:
-            if hearings:
-                _print(hearings[0].give_up())
+            if runs:
+                _print(runs[0].give_up())
             else:
                 error_log.log(env, where, _OUT_OF_TIME)
         finally:

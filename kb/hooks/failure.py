@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from kb import error_log
 from kb.actions.observations import observe
@@ -12,34 +11,88 @@ from kb.actions.recall import recall
 from kb.actions.workspace import Workspace
 from kb.clients import reference
 from kb.clients.messages import Step
-from kb.clients.reference import defuse
 from kb.core.environment import Environment
 from kb.core.errors import KbError
 from kb.core.project import name_to_record
 from kb.core.text import encodable, kb_command, one_line
 from kb.error_log import swallowing
-from kb.hooks import before_tool
+from kb.hooks.before_tool import workaround_line
 from kb.hooks.session import note_mistakes
 from kb.learning import commands
 from kb.learning.database import Database, Kind, Notes
 from kb.learning.failures import Failure, as_timestamp
 from kb.learning.inbox import Inbox
 from kb.learning.promote import vetted
-from kb.learning.workarounds import DISMISSED
+from kb.learning.workarounds import DISMISSED, Workaround
 from kb.model.ids import handle_of, is_plain
 from kb.model.merge import audience_of
-
-if TYPE_CHECKING:
-    from kb.actions.workspace import Workspace
-    from kb.learning.failures import Failure
-    from kb.search.corpus import RecallHit
-
+from kb.search.corpus import RecallHit
 
 MAX_HITS = 2
 _ACTIONS = {
     "apply": "apply it",
     "adapt": "test it as your first hypothesis",
     "investigate": "treat it as a lead",
+}
+
+# How much of a step's words the fix must have. Blame needs better evidence than credit.
+_CREDIT, _BLAME = 0.5, 0.75
+_VERDICTS = (["--worked"], ["--better", "THE FIX"])
+
+_ARRAY_METHOD = "(?:map|filter|forEach|reduce)"
+
+# By entry: what is printed for its cause, and seldom for another. An entry with no row is only
+# for those who ask.
+TELLTALES = {
+    "docker-copy-outside-context": r"failed to compute cache key: .*not found",
+    "docker-wrong-architecture": r"\bexec (?:/|user process).*exec format error",
+    "fly-not-listening": r"not listening on the expected address",
+    "git-index-lock": r"index\.lock': File exists",
+    "git-local-changes-overwritten": r"local changes to the following files would be overwritten",
+    "git-push-rejected": r"\(fetch first\)|remote contains work that you do",
+    "jest-document-not-defined": r"ReferenceError: document is not defined",
+    "jest-done-never-called": r"while waiting for `done\(\)` to be called",
+    "jest-tobe-on-objects": r'replace "toBe" with "to(?:Strict)?Equal"',
+    "js-access-before-initialization": r"Cannot access '[\w$]+' before initialization",
+    "js-call-stack-exceeded": r"Maximum call stack size exceeded",
+    "js-json-parse-got-html": r"Unexpected token '?<.* JSON",
+    "js-map-is-not-a-function": rf"\.{_ARRAY_METHOD} is not a function",
+    "js-read-property-of-undefined": rf"of undefined \(reading '{_ARRAY_METHOD}'\)",
+    "nextjs-hook-in-server-component": r"You're importing a .*`use[A-Z]\w+`.*Client Component",
+    "nextjs-hydration-mismatch": r"Hydration failed because the server rendered text",
+    "nextjs-window-not-defined": r"ReferenceError: (?:window|localStorage) is not defined",
+    "node-dirname-in-esm": r"__(?:dir|file)name is not defined",
+    "node-esm-import-needs-extension": r"Cannot find module '[^']*[/\\][\w-]+' imported from",
+    "node-headers-already-sent": r"Cannot set headers after they are sent",
+    "node-heap-out-of-memory": r"JavaScript heap out of memory",
+    "node-import-outside-module": r"Cannot use import statement outside a module",
+    "node-package-not-installed": r"Error: Cannot find module '(?:@[\w-]+/)?[a-z][\w.-]*'",
+    "node-port-in-use": r"\bEADDRINUSE\b",
+    "npm-lockfile-out-of-sync": r"`npm ci` can only install packages when",
+    "npm-missing-script": r"npm (?:error|ERR!) [Mm]issing script",
+    "npm-peer-dependency-conflict": r"npm (?:error|ERR!) (?:code )?ERESOLVE",
+    "pip-externally-managed": r"externally-managed-environment",
+    "postgres-not-null-column": r'column "\w+" .*contains null values',
+    "postgres-sequence-behind": r"Key \(id\)=\(\d+\) already exists",
+    "powershell-5-null-coalescing": r"Unexpected token '\?\?=?'",
+    "python-circular-import": r"most likely due to a circular import",
+    "python-default-encoding": r"'charmap' codec can't decode",
+    "python-naive-datetime": r"offset-naive and offset-aware",
+    "python-wrong-interpreter": r"No module named '\w+'",
+    "react-effect-loop": r"calls setState inside useEffect",
+    "react-hook-after-early-return": r"Rendered (?:more|fewer) hooks than",
+    "react-list-key": r'should have a unique "key" prop',
+    "react-too-many-rerenders": r"Too many re-renders",
+    "script-not-executable": r"(?m)sh: (?:line )?(?:\d+: )?\S+\.sh: Permission denied"
+    r"|permission denied: \S+\.sh$",
+    "shell-bash-syntax-under-sh": r"\d: (?:source|\[\[): not found",
+    "shell-crlf-shebang": r"(?:\^M|\\r)\W?: (?:bad interpreter|[Nn]o such file|command not found)",
+    "sqlite-database-locked": r"database is locked",
+    "ssh-key-too-open": r"UNPROTECTED PRIVATE KEY FILE",
+    "ts-catch-variable-unknown": r"'(?:e|err|error)' is of type 'unknown'",
+    "ts-property-missing-on-promise": r"does not exist on type 'Promise<",
+    "ts-string-cannot-index-object": r"type 'string' can't be used to index type '\{ ",
+    "ts-string-not-assignable-to-number": r"2322: Type 'string' is not assignable to type 'number'",
 }
 
 
@@ -67,7 +120,7 @@ def report_failure(step: Step, env: Environment, *, repeat: bool = False) -> str
             inbox.workarounds.settle(workaround, workaround.entry or repeated[0])
         elif workaround:
             if workaround.entry != DISMISSED and _stands(workaround.entry, env):
-                texts[workaround.id] = before_tool.at_error(workaround)
+                texts[workaround.id] = _describe_workaround(workaround)
         elif not texts:
             earlier = inbox.earlier_fix(failure)
             if earlier and _stands(earlier.entry or earlier.known, env, earlier):
@@ -91,6 +144,55 @@ def count_seen(workspace: Workspace, hit: RecallHit, session: str) -> bool:
     """Count an exact match as a recurrence. Returns whether it is a regression."""
     return hit.match == "exact" and observe(
         workspace, f"{hit.store}:{hit.id}", "seen", session=session
+    )
+
+
+def on_fixed(ids: list[str], database: Database, *, has_tools: bool) -> str:
+    """At most one offer. It quotes no output, so it needs no wrapper."""
+    inbox = Inbox(database)
+    # With no steps it passed by itself, or was fixed where kb could not see.
+    failures = [failure for failure in map(inbox.get, ids) if failure.steps]
+    unjudged = [f for f in failures if f.known and not judge_fix(f, "worked", database.env)]
+    if unjudged:
+        return reference.defuse(_feedback_offer(unjudged[0], has_tools))
+    for failure in failures:
+        why = _why_to_keep(failure, inbox)
+        # Once for each error: an offer that was passed over would be passed over again.
+        if why and Notes(database, "").add(
+            Kind.CAPTURE_OFFERED, f"{failure.project} {failure.pattern}"
+        ):
+            return _capture_offer(failure, why, has_tools)
+    return ""
+
+
+def judge_fix(failure: Failure, verdict: str, env: Environment) -> bool:
+    """Record that the known fix worked, or failed, if the agent plainly followed it."""
+    taken, share = (
+        (failure.fix_steps, _CREDIT) if verdict == "worked" else (failure.failed_steps, _BLAME)
+    )
+    with (
+        swallowing(env, "outcome", Exception),
+        Workspace(env) as workspace,
+        workspace.one_look(),
+    ):
+        entry = workspace.locate(failure.known).entry
+        if commands.follow(taken, entry.fix or entry.rule, share=share):
+            observe(workspace, entry.id, verdict, session=failure.session)
+            return True
+    return False
+
+
+def is_worth_telling(workspace: Workspace, hit: RecallHit, failure: Failure) -> bool:
+    """Whether a hook may give a recalled fix. Of the user's own entries, it may give any."""
+    telltale = TELLTALES.get(hit.id)
+    if not telltale:
+        return hit.store != workspace.stores.starter.name
+    entry, store = workspace.locate(f"{hit.store}:{hit.id}")
+    # Feedback copies an entry into the user's store. That copy is no surer while its error stands.
+    if re.search(telltale, entry.error) and not re.search(telltale, failure.output):
+        return False
+    return workspace.stores.may_volunteer(
+        store, audience_of(entry), command=failure.command, output=failure.output
     )
 
 
@@ -152,48 +254,6 @@ def _describe_earlier(failure: Failure) -> str:
     return "\n".join([*lines, *(f"  Did not work: {one_line(end, 150)}" for end in dead_ends)])
 
 
-# A failure has ended: credit the fix that was shown, or offer to keep a costly lesson.
-
-# How much of a step's words the fix must have. Blame needs better evidence than credit.
-_CREDIT, _BLAME = 0.5, 0.75
-_VERDICTS = (["--worked"], ["--better", "THE FIX"])
-
-
-def on_fixed(ids: list[str], database: Database, *, has_tools: bool) -> str:
-    """At most one offer. It quotes no output, so it needs no wrapper."""
-    inbox = Inbox(database)
-    # With no steps it passed by itself, or was fixed where kb could not see.
-    failures = [failure for failure in map(inbox.get, ids) if failure.steps]
-    unjudged = [f for f in failures if f.known and not judge_fix(f, "worked", database.env)]
-    if unjudged:
-        return defuse(_feedback_offer(unjudged[0], has_tools))
-    for failure in failures:
-        why = _why_to_keep(failure, inbox)
-        # Once for each error: an offer that was passed over would be passed over again.
-        if why and Notes(database, "").add(
-            Kind.CAPTURE_OFFERED, f"{failure.project} {failure.pattern}"
-        ):
-            return _capture_offer(failure, why, has_tools)
-    return ""
-
-
-def judge_fix(failure: Failure, verdict: str, env: Environment) -> bool:
-    """Record that the known fix worked, or failed, if the agent plainly followed it."""
-    taken, share = (
-        (failure.fix_steps, _CREDIT) if verdict == "worked" else (failure.failed_steps, _BLAME)
-    )
-    with (
-        swallowing(env, "outcome", Exception),
-        Workspace(env) as workspace,
-        workspace.one_look(),
-    ):
-        entry = workspace.locate(failure.known).entry
-        if commands.follow(taken, entry.fix or entry.rule, share=share):
-            observe(workspace, entry.id, verdict, session=failure.session)
-            return True
-    return False
-
-
 def _why_to_keep(failure: Failure, inbox: Inbox) -> str:
     sessions = len(inbox.recurrences(failure))
     if failure.is_a_routine_edit or failure.known or failure.status != "fixed":
@@ -220,78 +280,6 @@ def _feedback_offer(failure: Failure, has_tools: bool) -> str:
     return f"kb: the command that failed now passes. If the known fix did it: {way}."
 
 
-# When a fix from the starter pack is sure enough to be given unasked.
-#
-# Recall masks names and paths, and with them what often tells one cause from another: every missing
-# file then looks like `bash\r: No such file`. That is worth the risk for a team's own entry, which
-# has happened here. A starter entry has not, so the output must also hold its telltale.
-
-_ARRAY_METHOD = "(?:map|filter|forEach|reduce)"
-
-# By entry: what is printed for its cause, and seldom for another. An entry with no row is only
-# for those who ask.
-TELLTALES = {
-    "docker-copy-outside-context": r"failed to compute cache key: .*not found",
-    "docker-wrong-architecture": r"\bexec (?:/|user process).*exec format error",
-    "fly-not-listening": r"not listening on the expected address",
-    "git-index-lock": r"index\.lock': File exists",
-    "git-local-changes-overwritten": r"local changes to the following files would be overwritten",
-    "git-push-rejected": r"\(fetch first\)|remote contains work that you do",
-    "jest-document-not-defined": r"ReferenceError: document is not defined",
-    "jest-done-never-called": r"while waiting for `done\(\)` to be called",
-    "jest-tobe-on-objects": r'replace "toBe" with "to(?:Strict)?Equal"',
-    "js-access-before-initialization": r"Cannot access '[\w$]+' before initialization",
-    "js-call-stack-exceeded": r"Maximum call stack size exceeded",
-    "js-json-parse-got-html": r"Unexpected token '?<.* JSON",
-    "js-map-is-not-a-function": rf"\.{_ARRAY_METHOD} is not a function",
-    "js-read-property-of-undefined": rf"of undefined \(reading '{_ARRAY_METHOD}'\)",
-    "nextjs-hook-in-server-component": r"You're importing a .*`use[A-Z]\w+`.*Client Component",
-    "nextjs-hydration-mismatch": r"Hydration failed because the server rendered text",
-    "nextjs-window-not-defined": r"ReferenceError: (?:window|localStorage) is not defined",
-    "node-dirname-in-esm": r"__(?:dir|file)name is not defined",
-    "node-esm-import-needs-extension": r"Cannot find module '[^']*[/\\][\w-]+' imported from",
-    "node-headers-already-sent": r"Cannot set headers after they are sent",
-    "node-heap-out-of-memory": r"JavaScript heap out of memory",
-    "node-import-outside-module": r"Cannot use import statement outside a module",
-    "node-package-not-installed": r"Error: Cannot find module '(?:@[\w-]+/)?[a-z][\w.-]*'",
-    "node-port-in-use": r"\bEADDRINUSE\b",
-    "npm-lockfile-out-of-sync": r"`npm ci` can only install packages when",
-    "npm-missing-script": r"npm (?:error|ERR!) [Mm]issing script",
-    "npm-peer-dependency-conflict": r"npm (?:error|ERR!) (?:code )?ERESOLVE",
-    "pip-externally-managed": r"externally-managed-environment",
-    "postgres-not-null-column": r'column "\w+" .*contains null values',
-    "postgres-sequence-behind": r"Key \(id\)=\(\d+\) already exists",
-    "powershell-5-null-coalescing": r"Unexpected token '\?\?=?'",
-    "python-circular-import": r"most likely due to a circular import",
-    "python-default-encoding": r"'charmap' codec can't decode",
-    "python-naive-datetime": r"offset-naive and offset-aware",
-    "python-wrong-interpreter": r"No module named '\w+'",
-    "react-effect-loop": r"calls setState inside useEffect",
-    "react-hook-after-early-return": r"Rendered (?:more|fewer) hooks than",
-    "react-list-key": r'should have a unique "key" prop',
-    "react-too-many-rerenders": r"Too many re-renders",
-    "script-not-executable": r"(?m)sh: (?:line )?(?:\d+: )?\S+\.sh: Permission denied"
-    r"|permission denied: \S+\.sh$",
-    "shell-bash-syntax-under-sh": r"\d: (?:source|\[\[): not found",
-    "shell-crlf-shebang": r"(?:\^M|\\r)\W?: (?:bad interpreter|[Nn]o such file|command not found)",
-    "sqlite-database-locked": r"database is locked",
-    "ssh-key-too-open": r"UNPROTECTED PRIVATE KEY FILE",
-    "ts-catch-variable-unknown": r"'(?:e|err|error)' is of type 'unknown'",
-    "ts-property-missing-on-promise": r"does not exist on type 'Promise<",
-    "ts-string-cannot-index-object": r"type 'string' can't be used to index type '\{ ",
-    "ts-string-not-assignable-to-number": r"2322: Type 'string' is not assignable to type 'number'",
-}
-
-
-def is_worth_telling(workspace: Workspace, hit: RecallHit, failure: Failure) -> bool:
-    """Whether a hook may give a recalled fix. Of the user's own entries, it may give any."""
-    telltale = TELLTALES.get(hit.id)
-    if not telltale:
-        return hit.store != workspace.stores.starter.name
-    entry, store = workspace.locate(f"{hit.store}:{hit.id}")
-    # Feedback copies an entry into the user's store. That copy is no surer while its error stands.
-    if re.search(telltale, entry.error) and not re.search(telltale, failure.output):
-        return False
-    return workspace.stores.may_volunteer(
-        store, audience_of(entry), command=failure.command, output=failure.output
-    )
+def _describe_workaround(workaround: Workaround) -> str:
+    dead_ends = [f"  Did not work: {one_line(end, 150)}" for end in workaround.dead_ends[:2]]
+    return "\n".join(["This error has come back.", workaround_line(workaround), *dead_ends])

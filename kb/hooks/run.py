@@ -20,7 +20,7 @@ from kb.core.guards import Call
 from kb.core.project import repository_root
 from kb.error_log import swallowing
 from kb.hooks.after_tool import after_tool
-from kb.hooks.before_tool import before_command, guards_on
+from kb.hooks.before_tool import guards_on, workarounds_for
 from kb.hooks.failure import report_failure
 from kb.hooks.guard_reply import decide
 from kb.learning import fixes
@@ -36,6 +36,15 @@ _GUARD_ADVICE = {
     "block": "A guard blocks this command. Follow the rule, or change the guard.",
 }
 
+_STDOUT, _STDERR = 1, 2
+_KEPT_BYTES = 1 << 20  # of the start of the output, and at least as much of its end
+_CTRL_C_ON_WINDOWS = 0xC000013A
+_LOOK_SECONDS, _QUIET_LOOKS = 0.1, 5
+
+if sys.platform != "win32":
+    import termios
+    import tty
+
 
 def run(
     argv: Sequence[str], env: Environment, say: Callable[[str], None], *, pause: bool = True
@@ -47,7 +56,7 @@ def run(
     # A fault in kb must change neither whether the command runs nor its exit code.
     with swallowing(env, "run", Exception):
         action, rules = decide(guards_on([step], env), step, env, may_pause=pause)
-        if rules or (rules := before_command(step, Stores(env))):
+        if rules or (rules := workarounds_for(step, Stores(env))):
             say(rules)
         if action in _GUARD_ADVICE:
             say(_GUARD_ADVICE[action])
@@ -60,46 +69,6 @@ def run(
         if not was_stopped(exit_code) and (advice := _learn_from(step, env, started)):
             say(advice)
     return exit_code
-
-
-def _todays_session(env: Environment) -> str:
-    """Not the date alone, or all machines would be one session, and count once between them."""
-    with Database.open_or_forget(env) as database:
-        notes, day = Notes(database, ""), env.today()
-        notes.add(Kind.RUN_SESSION, day, f"-{random_id()}" if database.durable else "")
-        return f"run-{day}{notes.get(Kind.RUN_SESSION, day)}"
-
-
-def _learn_from(step: Step, env: Environment, started: float) -> str:
-    if fixes.outcome_of(step) == FAILED:
-        return report_failure(step, env, repeat=True)
-    with Database.open_or_forget(env) as database:
-        since = fixes.oldest_open_failure(database, step.session)
-        root = repository_root(step.cwd)
-        # No hook saw the edits, so take them from the files' times.
-        edits = _changed_files(Git(root, env), since, started) if since and root else []
-        for changed, path in edits:
-            edit = Step(Call(paths=[path]))
-            edit.session, edit.time = step.session, changed
-            fixes.note_step(database, edit)
-    return after_tool(step, env)
-
-
-def _changed_files(git: Git, since: float, until: float) -> list[tuple[float, str]]:
-    """The files that differ from the last commit and were written in this span, oldest first."""
-    found = []
-    for path in git.uncommitted():
-        with contextlib.suppress(OSError):
-            found.append((os.lstat(os.path.join(git.root, path)).st_mtime, path))
-    return sorted(item for item in found if since <= item[0] <= until)[-_MAX_CHANGED_FILES:]
-
-
-# Runs a command as if kb were not there, while keeping a copy of its output.
-
-_STDOUT, _STDERR = 1, 2
-_KEPT_BYTES = 1 << 20  # of the start of the output, and at least as much of its end
-_CTRL_C_ON_WINDOWS = 0xC000013A
-_LOOK_SECONDS, _QUIET_LOOKS = 0.1, 5
 
 
 def execute(argv: Sequence[str]) -> tuple[int, str]:
@@ -152,6 +121,38 @@ def exit_like(exit_code: int) -> int:
     return 128 - exit_code
 
 
+def _todays_session(env: Environment) -> str:
+    """Not the date alone, or all machines would be one session, and count once between them."""
+    with Database.open_or_forget(env) as database:
+        notes, day = Notes(database, ""), env.today()
+        notes.add(Kind.RUN_SESSION, day, f"-{random_id()}" if database.durable else "")
+        return f"run-{day}{notes.get(Kind.RUN_SESSION, day)}"
+
+
+def _learn_from(step: Step, env: Environment, started: float) -> str:
+    if fixes.outcome_of(step) == FAILED:
+        return report_failure(step, env, repeat=True)
+    with Database.open_or_forget(env) as database:
+        since = fixes.oldest_open_failure(database, step.session)
+        root = repository_root(step.cwd)
+        # No hook saw the edits, so take them from the files' times.
+        edits = _changed_files(Git(root, env), since, started) if since and root else []
+        for changed, path in edits:
+            edit = Step(Call(paths=[path]))
+            edit.session, edit.time = step.session, changed
+            fixes.note_step(database, edit)
+    return after_tool(step, env)
+
+
+def _changed_files(git: Git, since: float, until: float) -> list[tuple[float, str]]:
+    """The files that differ from the last commit and were written in this span, oldest first."""
+    found = []
+    for path in git.uncommitted():
+        with contextlib.suppress(OSError):
+            found.append((os.lstat(os.path.join(git.root, path)).st_mtime, path))
+    return sorted(item for item in found if since <= item[0] <= until)[-_MAX_CHANGED_FILES:]
+
+
 def _command(argv: Sequence[str]) -> Sequence[str] | str:
     """Windows itself finds only `.exe` files, while npm and its like are batch files."""
     program = shutil.which(argv[0]) if sys.platform == "win32" else None
@@ -180,9 +181,6 @@ def _channel_for(target: int) -> tuple[int, int]:
     """A terminal stands in for a terminal, so that the command keeps its colours and its pace."""
     if sys.platform == "win32" or not os.isatty(target):
         return os.pipe()
-    import termios
-    import tty
-
     source, sink = os.openpty()
     tty.setraw(sink)  # the real terminal will translate line ends
     termios.tcsetwinsize(sink, termios.tcgetwinsize(target))

@@ -20,6 +20,9 @@ from kb.learning.database import Database, Kind, Notes, checksum
 _MOST_GAPS = 3
 _SAME_EVENT_SECONDS = 10  # as long as a client waits for a hook
 
+_ANY_SESSION = "mcp"  # a server is not told which session calls it
+_KB_TOOL = r"(?:kb[_-]+|^MCP:)([a-z]+)$"  # mcp__kb__capture, kb-capture, and in Cursor MCP:capture
+
 
 def is_first(event: HookEvent, client: str, route: str) -> bool:
     """An event that comes by the same route again has happened again."""
@@ -44,21 +47,12 @@ def unheard(gaps: list[str], notes: Notes, event: HookEvent) -> list[str]:
     return [gap for gap in gaps if notes.add(Kind.GAP_TOLD, checksum(gap), agent=agent)]
 
 
-# Where an agent works, as its hooks saw it, for its MCP server.
-#
-# The server may have been started with other variables, and stays in its first folder when the
-# agent moves to another worktree.
-
-_ANY_SESSION = "mcp"  # a server is not told which session calls it
-_KB_TOOL = r"(?:kb[_-]+|^MCP:)([a-z]+)$"  # mcp__kb__capture, kb-capture, and in Cursor MCP:capture
-
-
-def note(notes: Notes, env: Environment) -> None:
+def note_whereabouts(notes: Notes, env: Environment) -> None:
     variables = {name: env.get(name) for name in VARIABLES}
     notes.put(Kind.WHEREABOUTS, value=json.dumps([env.cwd, variables]))
 
 
-def of_session(session: str, server: Environment) -> Environment | None:
+def noted_environment(session: str, server: Environment) -> Environment | None:
     """The environment that the session's command hooks have, if one of them has said."""
     with Database.open_or_forget(server) as database:
         if not (noted := Notes(database, session).get(Kind.WHEREABOUTS)):
@@ -84,12 +78,12 @@ def folder_of_tool_call(tool: str, arguments: object, server: Environment) -> st
         return Notes(database, _ANY_SESSION).take(Kind.TOOL_CALL_FOLDER, key)
 
 
+def note_mistakes(notes: Notes, ids: Iterable[str]) -> None:
+    for id_ in ids:
+        notes.add(Kind.TASK_MISTAKE, value=id_)
+
+
 def _call_key(tool: str, arguments: object, folder: str) -> str:
     """Subagents in several worktrees share a server, so only its arguments tell whose a call is."""
     repository = main_worktree(project_root(folder))
     return checksum(repository, tool, json.dumps(arguments, sort_keys=True))
-
-
-def note_mistakes(notes: Notes, ids: Iterable[str]) -> None:
-    for id_ in ids:
-        notes.add(Kind.TASK_MISTAKE, value=id_)

@@ -10,7 +10,8 @@ from kb.clients import claude_code, reference
 from kb.clients.base import Client
 from kb.clients.messages import START, HookEvent
 from kb.core.text import one_line, plural
-from kb.hooks import before_tool, session
+from kb.hooks import session
+from kb.hooks.before_tool import is_worth_volunteering, workaround_line
 from kb.hooks.rules import Told
 from kb.learning.database import IN_CONTEXT, Database, Notes
 from kb.learning.failures import (
@@ -41,7 +42,7 @@ def on_start(event: HookEvent, client: Client) -> str:
         if event.moment == START:
             if not event.resumed:  # whatever was shown has left the model's context
                 notes.forget(*IN_CONTEXT)
-            session.note(notes, event.env)
+            session.note_whereabouts(notes, event.env)
             claude_code.unmark_session(event.env, event.session)  # its last server may have died
             database.forget_old_sessions()
             _index_new_entries(workspace)
@@ -51,11 +52,9 @@ def on_start(event: HookEvent, client: Client) -> str:
         note_briefed(workspace, [rule.entry.id for rule in new if rule in opening.rules])
         lines = ["Rules from past mistakes:", *map(_rule_line, new)] if new else []
         known = Workarounds(database).of(workspace.project)
-        confirmed = [one for one in known if _is_news(one, opening, workspace.stores)][
-            :_MAX_WORKAROUNDS
-        ]
-        if news := [one for one in confirmed if told.add(one.id)]:
-            lines += ["Workarounds learnt in this project:", *map(before_tool.line, news)]
+        confirmed = [one for one in known if _is_news(one, opening, workspace.stores)]
+        if news := [one for one in confirmed[:_MAX_WORKAROUNDS] if told.add(one.id)]:
+            lines += ["Workarounds learnt in this project:", *map(workaround_line, news)]
         if new or (not event.resumed and (opening.waiting or opening.over_budget)):
             recent = recent_in(
                 workspace.stores.project, read_failures(database), event.env.seconds()
@@ -90,7 +89,7 @@ def _is_news(workaround: Workaround, opening: Opening, stores: Stores) -> bool:
     """One that waits for its error needs no place. Another clone may have made an entry of it."""
     is_general = bool(workaround.guard) or workaround.is_formatter
     is_a_rule = any(workaround.command in rule.entry.advice for rule in opening.rules)
-    return is_general and not is_a_rule and before_tool.is_for_all(workaround, stores)
+    return is_general and not is_a_rule and is_worth_volunteering(workaround, stores)
 
 
 def _rule_line(rule: Rule) -> str:

@@ -23,7 +23,7 @@ from kb.core import __version__
 from kb.core.environment import Environment
 from kb.core.errors import KbError
 from kb.error_log import swallowing
-from kb.hooks.dispatch import DEADLINE_SECONDS, LONG_DEADLINE_SECONDS, Hearing
+from kb.hooks.dispatch import DEADLINE_SECONDS, LONG_DEADLINE_SECONDS, HookRun
 from kb.mcp.arguments import checked, schema_of
 from kb.mcp.tools import READERS, WRITERS, Session, Tools
 
@@ -146,6 +146,36 @@ def serve(store: str | None = None, folder: str = "") -> None:
         claude_code.unmark_own(Environment())
 
 
+def prepare_for_hooks() -> None:
+    """In the plugin's server, load what the first prompt needs while the client starts up."""
+    if _is_the_plugins():
+        import_module("kb.hooks.prompt")
+        import_module("kb.search.index")
+
+
+def answer_hook(session: Session, arguments: Mapping[str, Any]) -> str:
+    """What `kb hook` would print. Like that, it never fails, and never outlasts its deadline."""
+    payload, runs, answers = payload_from(arguments), list[HookRun](), list[object]()
+
+    def answer() -> None:
+        with swallowing(Environment(), "mcp hook", Exception):
+            id_ = str(payload.get("session_id", ""))
+            # Only a plugin's hooks are sure to last as long as its server. If no mark can be
+            # written, this fails, and the command that stands by answers alone.
+            if _is_the_plugins():
+                claude_code.mark(Environment(), id_)
+            runs.append(HookRun(ClaudeCode(session.for_hooks(id_)), payload, route="server"))
+            answers.append(runs[0].answer())
+
+    is_guarding = payload.get("hook_event_name") == "PreToolUse"
+    worker = threading.Thread(target=answer, daemon=True)
+    worker.start()
+    worker.join(LONG_DEADLINE_SECONDS if is_guarding else DEADLINE_SECONDS)
+    if worker.is_alive() and runs:
+        return json.dumps(runs[0].give_up() or {})
+    return json.dumps((answers and answers[0]) or {})
+
+
 def _result(**fields: Any) -> Json:
     return {"result": {"resultType": "complete", **fields}}  # older clients ignore the extra key
 
@@ -156,39 +186,6 @@ def _text(text: str, is_error: bool = False) -> Json:
 
 def _error(code: int, message: str, **more: Any) -> Json:
     return {"error": {"code": code, "message": message, **more}}
-
-
-# Claude Code's hooks, as calls of a tool that is not listed, so that the model never sees it.
-
-
-def prepare_for_hooks() -> None:
-    """In the plugin's server, load what the first prompt needs while the client starts up."""
-    if _is_the_plugins():
-        import_module("kb.hooks.prompt")
-        import_module("kb.search.index")
-
-
-def answer_hook(session: Session, arguments: Mapping[str, Any]) -> str:
-    """What `kb hook` would print. Like that, it never fails, and never outlasts its deadline."""
-    payload, hearings, answers = payload_from(arguments), list[Hearing](), list[object]()
-
-    def answer() -> None:
-        with swallowing(Environment(), "mcp hook", Exception):
-            id_ = str(payload.get("session_id", ""))
-            # Only a plugin's hooks are sure to last as long as its server. If no mark can be
-            # written, this fails, and the command that stands by answers alone.
-            if _is_the_plugins():
-                claude_code.mark(Environment(), id_)
-            hearings.append(Hearing(ClaudeCode(session.for_hooks(id_)), payload, route="server"))
-            answers.append(hearings[0].answer())
-
-    is_guarding = payload.get("hook_event_name") == "PreToolUse"
-    worker = threading.Thread(target=answer, daemon=True)
-    worker.start()
-    worker.join(LONG_DEADLINE_SECONDS if is_guarding else DEADLINE_SECONDS)
-    if worker.is_alive() and hearings:
-        return json.dumps(hearings[0].give_up() or {})
-    return json.dumps((answers and answers[0]) or {})
 
 
 def _is_the_plugins() -> bool:

@@ -19,6 +19,21 @@ if TYPE_CHECKING:
     from kb.actions.workspace import Workspace
 
 _CALLERS_FOLDER = ContextVar("folder", default="")  # each request has its own
+READERS = ("preflight", "recall", "show", "who")
+WRITERS = ("capture", "feedback", "learn", "refine")
+_MAX_TEXT = 4000  # of any one value in an answer
+_MAX_ITEMS = 30
+
+
+def _about(description: str, **limits: int) -> dict[str, object]:
+    """What a parameter's schema has besides its type."""
+    return {"description": description, **limits}
+
+
+Id = Annotated[str, _about("An entry's id or handle, a unique prefix of its id, or its topic.")]
+Limit = Annotated[int, _about("The most results to return.", minimum=1, maximum=20)]
+Texts = list[str] | None
+Answers = Annotated[dict[str, Any] | str | None, _about("As the worksheet's schema describes.")]
 
 
 class Session:
@@ -40,7 +55,7 @@ class Session:
     def for_hooks(self, session: str) -> Environment:
         """The environment that the session's command hooks have, as far as it is known."""
         own = self._environment()
-        if session not in self._noted and (noted := hook_session.of_session(session, own)):
+        if session not in self._noted and (noted := hook_session.noted_environment(session, own)):
             self._noted[session] = noted
         known = self._noted.get(session, own)
         return Environment(known.cwd, known.variables)
@@ -65,30 +80,9 @@ class Session:
         session = self.client in NAMES and client_named(self.client, env).session_elsewhere()
         if not session:
             return ""
-        if noted := hook_session.of_session(session, env):
+        if noted := hook_session.noted_environment(session, env):
             return noted.cwd
         raise KbError("kb's hooks have not said where this session works.", "Run `kb doctor`.")
-
-
-# kb's actions as tools for a model.
-#
-# A client waits for the list of tools as a session starts, so each loads its code only when called.
-
-READERS = ("preflight", "recall", "show", "who")
-WRITERS = ("capture", "feedback", "learn", "refine")
-_MAX_TEXT = 4000  # of any one value in an answer
-_MAX_ITEMS = 30
-
-
-def _about(description: str, **limits: int) -> dict[str, object]:
-    """What a parameter's schema has besides its type."""
-    return {"description": description, **limits}
-
-
-Id = Annotated[str, _about("An entry's id or handle, a unique prefix of its id, or its topic.")]
-Limit = Annotated[int, _about("The most results to return.", minimum=1, maximum=20)]
-Texts = list[str] | None
-Answers = Annotated[dict[str, Any] | str | None, _about("As the worksheet's schema describes.")]
 
 
 class Tools:

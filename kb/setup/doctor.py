@@ -8,7 +8,6 @@ import re
 import shutil
 import subprocess
 import tempfile
-import threading
 from collections.abc import Iterator, Sequence
 from glob import escape, glob
 from pathlib import Path
@@ -29,6 +28,19 @@ from kb.setup import install
 from kb.setup.wiring import Wiring
 
 OK, WARNING, PROBLEM = "ok", "warning", "problem"
+
+_PROBE = "kb-doctor-probe"
+_PROBE_ENTRY = f"---\nrule: {_PROBE}\nguards:\n  - command: {_PROBE}\n    action: block\n---\n"
+MCP_HELLO = {
+    "jsonrpc": "2.0",
+    "id": 1,
+    "method": "initialize",
+    "params": {
+        "protocolVersion": "2025-11-25",
+        "capabilities": {},
+        "clientInfo": {"name": "kb doctor", "version": "1"},
+    },
+}
 
 
 class Check(NamedTuple):
@@ -90,7 +102,9 @@ def _check_client(client: Client, scopes: Sequence[str | None]) -> Iterator[Chec
         except (KbError, OSError) as error:
             yield Check(name, PROBLEM, str(error))
     if any(map(client.has_plugin, scopes)):
-        yield Check(f"{client.name} (plugin)", *_tried(Wiring(client, is_plugin=True), project))
+        yield Check(
+            f"{client.name} (plugin)", *_trial_verdict(Wiring(client, is_plugin=True), project)
+        )
 
 
 def _check_settings(
@@ -105,36 +119,20 @@ def _check_settings(
     changes = install.plan(client, scope, sync=wiring.sync)
     if behind := [change.path for change in changes if change.action != "unchanged"]:
         return PROBLEM, f"Missing or out of date: {', '.join(behind)}. {again}."
-    return _tried(wiring, project)
+    return _trial_verdict(wiring, project)
 
 
-def _tried(wiring: Wiring, project: str | None) -> tuple[str, str]:
+def _trial_verdict(wiring: Wiring, project: str | None) -> tuple[str, str]:
     if switch := wiring.client.hooks_switch(project):
         return PROBLEM, f"Hooks are turned off by {switch}."
     if not shutil.which(wiring.program):
         return PROBLEM, "Hooks run `kb`, which is not on the PATH. Add its folder."
-    if fault := fault_in(wiring):
+    if fault := _fault_in_trial(wiring):
         return PROBLEM, fault
     return OK, "A trial guard held a command back, and the MCP server answered."
 
 
-# Trying a hook and the MCP server as a client would, against a scratch store with one guard.
-
-_PROBE = "kb-doctor-probe"
-_PROBE_ENTRY = f"---\nrule: {_PROBE}\nguards:\n  - command: {_PROBE}\n    action: block\n---\n"
-MCP_HELLO = {
-    "jsonrpc": "2.0",
-    "id": 1,
-    "method": "initialize",
-    "params": {
-        "protocolVersion": "2025-11-25",
-        "capabilities": {},
-        "clientInfo": {"name": "kb doctor", "version": "1"},
-    },
-}
-
-
-def fault_in(wiring: Wiring) -> str:
+def _fault_in_trial(wiring: Wiring) -> str:
     """What goes wrong, if anything. It runs the commands that kb writes, never a stranger's."""
     client = wiring.client
     event = next(e for e, moment in client.events.items() if moment == messages.BEFORE_TOOL)
@@ -147,13 +145,15 @@ def fault_in(wiring: Wiring) -> str:
         variables = {**client.env.variables, **folders, "KB_STORE": str(store), "KB_STARTER": "0"}
         payload = {"hook_event_name": event, "cwd": str(store), "tool_name": "Bash"}
         payload["tool_input"] = json.dumps({"command": _PROBE})
-        if not _denies(_output_of(_as_the_client_runs(wiring, event), payload, variables)):
+        if not _denies(_output_of(_as_the_client_runs(wiring, event), [payload], variables)):
             command = " ".join(wiring.commands()[event])
             return (
                 f"`{command}` let a guarded command through. Check that `kb --version` is this kb."
             )
         payload |= {"hook_event_name": "PreToolUse", "session_id": "served"}
-        if not _denies(_served(wiring.program, payload, variables)):
+        call = {"name": claude_code.HOOK_TOOL, "arguments": payload}
+        request = {"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": call}
+        if not _denies(_output_of([wiring.program, "mcp"], [MCP_HELLO, request], variables)):
             return "The MCP server did not answer. Run `kb mcp` to see why."
     return ""
 
@@ -173,8 +173,9 @@ def _as_the_client_runs(wiring: Wiring, event: str) -> list[str]:
     return [shutil.which("pwsh") or "powershell", "-NoProfile", "-Command", line]
 
 
-def _output_of(command: list[str], payload: dict[str, str], variables: dict[str, str]) -> str:
-    given = json.dumps(payload).encode()
+def _output_of(command: list[str], lines: Sequence[object], variables: dict[str, str]) -> str:
+    """What a command prints when it is given these lines of JSON; "" if it takes too long."""
+    given = "".join(f"{json.dumps(line)}\n" for line in lines).encode()
     try:
         done = subprocess.run(
             command, input=given, env=variables, capture_output=True, timeout=TIMEOUT_SECONDS
@@ -182,25 +183,3 @@ def _output_of(command: list[str], payload: dict[str, str], variables: dict[str,
     except subprocess.TimeoutExpired:
         return ""
     return done.stdout.decode(errors="replace")
-
-
-def _served(program: str, payload: dict[str, str], variables: dict[str, str]) -> str:
-    call = {"name": claude_code.HOOK_TOOL, "arguments": payload}
-    requests = (MCP_HELLO, {"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": call})
-    pipe, answer = subprocess.PIPE, b""
-    with subprocess.Popen(
-        [program, "mcp"], env=variables, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
-    ) as server:
-        assert server.stdin and server.stdout
-        watchdog = threading.Timer(3 * TIMEOUT_SECONDS, server.kill)
-        watchdog.start()
-        try:
-            for request in requests:  # the input stays open: its end tells the server to stop
-                os.write(server.stdin.fileno(), json.dumps(request).encode() + b"\n")
-                answer = server.stdout.readline()
-        except OSError:
-            return ""
-        finally:
-            watchdog.cancel()
-            server.kill()
-    return answer.decode(errors="replace")

@@ -49,7 +49,7 @@ def plan(
         edits: Edits = [(client.hooks_file(project), partial(_own_file, wiring.script(), remove))]
     else:
         edits = _settings_edits(wiring, project, remove) + _leftovers(client, project)
-    edits.append((skill_file(client, project), partial(_own_file, skill, remove)))
+    edits.append((_skill_file(client, project), partial(_own_file, skill, remove)))
     changes: dict[str, Change] = {}  # a client may keep hooks and servers in one file
     for path, edit in edits:
         _refuse_escape(path, project)
@@ -66,6 +66,33 @@ def apply(changes: list[Change]) -> None:
             _remove_empty_folders(change.path)
         elif change.action != "unchanged":
             write_atomic(os.path.realpath(change.path), change.after or _empty(change.path))
+
+
+def read_settings(path: str) -> str:
+    """The file's text, with its own line ends."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read()
+    except FileNotFoundError:
+        return ""
+    try:
+        return data.decode(encoding_of(data))
+    except UnicodeDecodeError:
+        raise InvalidData("It is not UTF-8.") from None
+
+
+@contextlib.contextmanager
+def naming(path: str) -> Iterator[None]:
+    try:
+        yield
+    except InvalidData as error:
+        raise KbError(f"Cannot use {path}. {error.message}", "Mend it and try again.") from None
+
+
+def program_for(project: str | None) -> str:
+    """Project settings are shared, so only a user's own may name a path on this machine."""
+    beside_python = shutil.which("kb", path=os.path.dirname(sys.executable))
+    return "kb" if project or shutil.which("kb") else (beside_python or "kb").replace(os.sep, "/")
 
 
 def _settings_edits(wiring: Wiring, project: str | None, remove: bool) -> Edits:
@@ -95,35 +122,8 @@ def _leftovers(client: Client, project: str | None) -> Edits:
     return edits
 
 
-def skill_file(client: Client, project: str | None) -> str:
+def _skill_file(client: Client, project: str | None) -> str:
     return os.path.join(client.settings_folder(project), "skills", "kb", "SKILL.md")
-
-
-def read_settings(path: str) -> str:
-    """The file's text, with its own line ends."""
-    try:
-        with open(path, "rb") as file:
-            data = file.read()
-    except FileNotFoundError:
-        return ""
-    try:
-        return data.decode(encoding_of(data))
-    except UnicodeDecodeError:
-        raise InvalidData("It is not UTF-8.") from None
-
-
-@contextlib.contextmanager
-def naming(path: str) -> Iterator[None]:
-    try:
-        yield
-    except InvalidData as error:
-        raise KbError(f"Cannot use {path}. {error.message}", "Mend it and try again.") from None
-
-
-def program_for(project: str | None) -> str:
-    """Project settings are shared, so only a user's own may name a path on this machine."""
-    beside_python = shutil.which("kb", path=os.path.dirname(sys.executable))
-    return "kb" if project or shutil.which("kb") else (beside_python or "kb").replace(os.sep, "/")
 
 
 def _own_file(wanted: str, remove: bool, text: str) -> str:

@@ -24,6 +24,9 @@ SERVER = "kb"
 _TABLE_BEFORE_COMMENTS = r"(?m)^(\[mcp_servers\.kb\].*\n(?:[^\[\n].*\n|\n)*?)(?=(?:\s*#.*\n)+\s*\[)"
 _FENCE = "[kb-fence]\n"
 
+_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*"|//[^\r\n]*|/\*.*?\*/', re.DOTALL)
+_SPACE = re.compile(r"\s*")
+
 
 def with_hooks(
     text: str, client: str, wanted: Mapping[str, Json], preamble: Json, comments: bool = False
@@ -78,7 +81,20 @@ def with_toml_server(text: str, server: Json | None) -> str:
     return changed and changed + ("\r\n" if "\r\n" in text else "\n")
 
 
-def load_json(text: str) -> Json:
+def without_comments(text: str) -> str:
+    """Spaces take their place, so positions and line numbers hold."""
+    return _STRING_OR_COMMENT.sub(
+        lambda found: found[0] if found[0][0] == '"' else re.sub(r"\S", " ", found[0]), text
+    )
+
+
+def changed_to(text: str, wanted: dict[str, Any], indent: str) -> str:
+    while json.loads(plain := without_comments(text)) != wanted:
+        text = _one_change(text, plain, plain.index("{"), wanted, indent, depth=1)
+    return text
+
+
+def _load_json(text: str) -> Json:
     try:
         settings = json.loads(text) if text.strip() else {}
     except (ValueError, RecursionError) as error:
@@ -90,7 +106,7 @@ def load_json(text: str) -> Json:
 
 def _edit_json(text: str, change: Callable[[Json], None], comments: bool) -> str:
     plain = without_comments(text) if comments else text
-    before = load_json(plain)
+    before = _load_json(plain)
     settings = copy.deepcopy(before)
     change(settings)
     if settings == before:
@@ -160,31 +176,12 @@ def _without_kb(setting: Any, client: str) -> Any:
     return {**setting, "hooks": others} if others else None
 
 
-# JSON with comments, changed in place so that the comments stay.
-
-_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*"|//[^\r\n]*|/\*.*?\*/', re.DOTALL)
-_SPACE = re.compile(r"\s*")
-
-
 class _Member(NamedTuple):
     key: str | None  # None in a list
     value: Any
     start: int
     value_start: int
     end: int
-
-
-def without_comments(text: str) -> str:
-    """Spaces take their place, so positions and line numbers hold."""
-    return _STRING_OR_COMMENT.sub(
-        lambda found: found[0] if found[0][0] == '"' else re.sub(r"\S", " ", found[0]), text
-    )
-
-
-def changed_to(text: str, wanted: dict[str, Any], indent: str) -> str:
-    while json.loads(plain := without_comments(text)) != wanted:
-        text = _one_change(text, plain, plain.index("{"), wanted, indent, depth=1)
-    return text
 
 
 def _one_change(text: str, plain: str, start: int, wanted: Any, indent: str, depth: int) -> str:

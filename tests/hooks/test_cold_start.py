@@ -11,7 +11,7 @@ from kb import error_log
 from kb.clients import client_named
 from kb.core import environment
 from kb.core.environment import Environment
-from kb.hooks.dispatch import Hearing
+from kb.hooks.dispatch import HookRun
 from kb.store import background
 from kb.store.catalog import update
 from kb.store.format import loading
@@ -210,11 +210,11 @@ def test_slow_regexes_cost_no_other_entry_its_guard(project, agent):
 
 def test_a_hook_that_runs_out_of_time_says_so_and_leaves_the_work_to_a_job(project, jobs):
     payload = {"hook_event_name": "PreToolUse", "cwd": str(project)}
-    said = Hearing(client_named("claude-code", Environment()), payload).give_up()
+    said = HookRun(client_named("claude-code", Environment()), payload).give_up()
     assert ("no guard or rule was checked" in str(said), jobs) == (True, ["index"])
     gemini, call = client_named("gemini-cli", Environment()), {"cwd": str(project)}
-    assert Hearing(gemini, call, "BeforeTool").give_up() is None  # it would drop the text
-    assert "ran out of time" in str(Hearing(gemini, call, "AfterTool").answer())
+    assert HookRun(gemini, call, "BeforeTool").give_up() is None  # it would drop the text
+    assert "ran out of time" in str(HookRun(gemini, call, "AfterTool").answer())
 
 
 def test_the_real_job_ends_the_wait(large):

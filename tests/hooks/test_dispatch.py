@@ -125,6 +125,7 @@ def test_the_common_paths_import_nothing_heavy(name, store, monkeypatch):
     assert "kb.hooks.dispatch" in imported
     heavy = {"typer", "git", "whoosh", "yaml", "regex", "typing", "dataclasses", "subprocess"}
     assert not imported & heavy
+    assert {name.partition(".")[0] for name in imported} - sys.stdlib_module_names == {"kb"}
 
 
 def test_sync_runs_behind_the_hook(store, tmp_path):
