@@ -1,4 +1,7 @@
-"""One thin adapter for each agent client."""
+"""One adapter for each agent client, which turns its events and settings into kb's own terms.
+
+base.py has what an adapter must do, and messages.py has those terms.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +13,7 @@ NAMES = ("claude-code", "codex", "gemini-cli", "copilot-cli", "cursor", "opencod
 
 
 def client_named(name: str, env: Environment) -> Client:
+    """The adapter for one of NAMES. Only that adapter's module is loaded."""
     if name not in NAMES:
         raise UsageError(f"kb knows no client called {name!r}.", f"Use one of {', '.join(NAMES)}.")
     module = __import__(f"{__name__}.{name.replace('-', '_')}", fromlist=["CLIENT"])

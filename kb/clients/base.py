@@ -36,11 +36,12 @@ TIMEOUT_SECONDS = 10  # what the client is told; the hook's own deadline is shor
 
 
 def for_sh(command: str) -> str:
-    """A line that does nothing for a teammate who has not installed kb."""
+    """An sh line that runs the command, and does nothing for a teammate who has no kb."""
     return f"{{ {command} || true; }} 2>/dev/null"
 
 
 def for_powershell(command: str, otherwise: str = "") -> str:
+    """A PowerShell line that runs the command, or `otherwise` if kb is not installed."""
     return f"try {{ & {command} }} catch {{{otherwise}}}; exit 0"
 
 
@@ -71,6 +72,11 @@ class Command:
 
 
 class Client:
+    """What kb must know about an agent client: its hooks, its transcripts and its settings files.
+
+    Each client has a subclass. Most follow Claude Code's shapes, so those are the defaults.
+    """
+
     name: str
     events: Mapping[str, str]  # the client's name for each event that kb uses -> the moment
     tools = ""  # the matcher for tool events
@@ -99,6 +105,10 @@ class Client:
         return self
 
     def read(self, payload: Json, name: str) -> HookEvent | None:
+        """The event in a hook's payload, or None if kb has no use for it.
+
+        `name` is the event's name from the command line, for a payload that lacks one.
+        """
         name = text_at(payload, "hook_event_name", "hookEventName") or name
         moment = self.moment_of(name)
         if not moment:
@@ -126,16 +136,21 @@ class Client:
         return event
 
     def moment_of(self, event: str) -> str:
+        """kb's name for one of the client's events, such as BEFORE_TOOL; "" if it has none."""
         return self.events.get(event, "")
 
     def working_folder(self, payload: Json) -> str:
         return text_at(payload, "cwd") or self.env.cwd
 
     def read_result(self, payload: Json, step: Step) -> None:
+        """Give the step the outcome and the output that an after-tool payload reports."""
         raise NotImplementedError
 
     def write(self, event: HookEvent, reply: Reply) -> Json:
-        """The hook's output. It never approves a call: that would override the user."""
+        """A reply as the JSON that the client expects from a hook.
+
+        It never approves a call, since that would override the user's own permissions.
+        """
         given = {"additionalContext": reply.text, self.new_input_key: reply.new_input}
         said = {key: value for key, value in given.items() if value}
         if reply.deny:
@@ -143,7 +158,7 @@ class Client:
         return {"hookSpecificOutput": {"hookEventName": event.name, **said}}
 
     def session_elsewhere(self) -> str:
-        """In an MCP server: the client's session, if that works in another folder."""
+        """The id of the client's session, if it starts MCP servers in another folder; else ""."""
         return ""
 
     # Transcripts
@@ -157,6 +172,7 @@ class Client:
         return iter(())
 
     def remark_in(self, row: Json) -> Remark | None:
+        """What the user or the agent says in a transcript row, if anything."""
         return None
 
     def folder_of(self, transcript: str) -> str:
@@ -166,11 +182,15 @@ class Client:
     # Settings
 
     def user_folder(self) -> str:
+        """The folder of the user's own settings, such as `~/.claude`."""
         moved = self.env.get(self.folder_variable)
         return moved or os.path.join(self.env.home, self.folder)
 
     def settings_folder(self, project: str | None) -> str:
-        """`project` is the project's root here and below, or None for the user's settings."""
+        """The folder of a project's settings, or of the user's.
+
+        Here and below, `project` is the project's root, or None for the user's settings.
+        """
         return os.path.join(project, self.folder) if project else self.user_folder()
 
     def hooks_file(self, project: str | None) -> str:
@@ -191,6 +211,7 @@ class Client:
         return {}
 
     def hook_setting(self, event: str, command: Command) -> Json:
+        """The item in the hooks file that runs a command at an event."""
         handler = {"type": "command", "command": command.both, "timeout": TIMEOUT_SECONDS}
         return {**self.matcher(event), "hooks": [handler]}
 
@@ -207,6 +228,7 @@ class Client:
         return ""
 
     def has_plugin(self, project: str | None) -> bool:
+        """Whether kb's plugin is turned on in these settings."""
         return False
 
     def for_the_user(self, text: str) -> Json:
@@ -214,6 +236,7 @@ class Client:
         return {"systemMessage": text}
 
     def matcher(self, event: str) -> Json:
+        """The part of an event's setting that names the tools to run the hook for, if any."""
         moment, tools = self.events[event], self.tools
         if moment not in (BEFORE_TOOL, AFTER_TOOL) or not tools:
             return {}
@@ -224,11 +247,15 @@ class Client:
         return {"matcher": tools}
 
     def mcp_setting(self, program: str) -> Json:
+        """The item in the client's settings that starts kb's MCP server."""
         return {"command": program, "args": ["mcp"]}
 
 
 def read_bare_output(output: str, step: Step) -> None:
-    """With no exit code, only a failure can be told, and only one that is plainly stated."""
+    """Mark a step as failed if its output plainly says so, for when there is no exit code.
+
+    Otherwise the outcome stays unknown, since output alone cannot prove a success.
+    """
     from kb.diagnose.output import states_failure  # too slow for every call
 
     if states_failure(output):

@@ -1,4 +1,10 @@
-"""Claude Code. A failure has its own event, whose text starts with the exit code."""
+"""The adapter for Claude Code. A failure has its own event, whose text starts with the exit code.
+
+The plugin's MCP server can answer hooks faster than a command, and leaves a mark to say that it
+does. A mark is a file, named after the session and the client's process, that holds the server's
+process id. The hook's shell line reads it, so that no Python starts: `kb hook` runs only if there
+is no mark, or if that process has gone.
+"""
 
 from __future__ import annotations
 
@@ -73,7 +79,10 @@ class ClaudeCode(Client):
     after_setup = "Start Claude Code, and approve the kb MCP server if it asks."
 
     def acting_for(self, payload: Json) -> Client | None:
-        """Other clients also run the hooks in Claude Code's settings, or in a plugin for it."""
+        """The client that really sent the payload, or None if its own hook will answer.
+
+        Other clients also run the hooks in Claude Code's settings, or in a plugin for it.
+        """
         transcript = os.path.basename(text_at(payload, "transcript_path"))
         if "turn_id" in payload or transcript.startswith("rollout-"):
             return client_named("codex", self.env)
@@ -175,7 +184,10 @@ class ClaudeCode(Client):
 
 
 def payload_from(arguments: Mapping[str, object]) -> Json:
-    """What a command hook would have got. An `mcp_tool` hook sends text, or "" for none."""
+    """The payload that a command hook would have got, from the arguments of the hook tool.
+
+    Claude Code sends each of those as text, and "" for one that the event lacks.
+    """
     payload: Json = {key: arguments[key] for key in (*_SENT, "kb_route") if arguments.get(key)}
     return payload | {"is_interrupt": payload.get("is_interrupt") in (True, "true")}
 
@@ -190,14 +202,17 @@ def mark(env: Environment, session: str) -> None:
 
 
 def unmark_session(env: Environment, session: str) -> None:
+    """Remove a session's marks, so that its command hooks answer again."""
     _remove_marks([path for path in marks(env) if os.path.basename(path).startswith(f"{session}.")])
 
 
 def unmark_own(env: Environment) -> None:
+    """Remove the marks that this process has left."""
     _remove_marks([path for path in marks(env) if _is_own_mark(path)])
 
 
 def marks(env: Environment) -> list[str]:
+    """The paths of all the marks on this machine."""
     with suppress(OSError):
         return [os.path.join(_marks_folder(env), name) for name in os.listdir(_marks_folder(env))]
     return []

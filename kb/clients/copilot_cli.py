@@ -136,7 +136,7 @@ class CopilotCli(Client):
         return {"additionalContext": f"Tell the user this. {text}"}
 
     def session_elsewhere(self) -> str:
-        """A plugin's server is started in the plugin's folder."""
+        """The session's id in a plugin's server, which Copilot starts in the plugin's folder."""
         return self.env.get("COPILOT_PLUGIN_ROOT") and self.env.get("COPILOT_AGENT_SESSION_ID")
 
     def mcp_setting(self, program: str) -> Json:

@@ -1,4 +1,8 @@
-"""Cursor, written from its docs and its SDK's hook runner. Its transcripts are not read."""
+"""The adapter for Cursor, written from its docs and its SDK's hook runner.
+
+Its transcripts are not read. This module also finds the hook lines of kb 0.1.0, which end in a
+comment and so let Cursor run a prompt as code.
+"""
 
 from __future__ import annotations
 
@@ -82,7 +86,10 @@ class Cursor(Client):
 
 
 def warnings_of_unsafe_lines(env: Environment) -> list[str]:
-    """One warning, with the way out, for each file in use here that has such a line."""
+    """One warning, with the way out, for each file in use here that has kb 0.1.0's hook lines.
+
+    Cursor loads Claude Code's settings and plugins as well as its own, so those are checked too.
+    """
     claude, remedies = ClaudeCode(env), {}
     for client in (claude, Cursor(env)):
         for project in (project_root(env.cwd), None):

@@ -1,6 +1,9 @@
-"""What passes between a client's adapter and the core, in no client's own terms.
+"""Events, tool calls and replies in kb's own terms, and the functions that read them out of JSON.
 
-These are plain classes because hooks load them for every tool call, and importing `typing` or
+Nothing that a client sends or has saved is trusted to have a shape: a reader such as `text_at`
+gives an empty value for whatever does not fit.
+
+The classes are plain because hooks load them for every tool call, and importing `typing` or
 `dataclasses` would cost more than the rest of such a hook.
 """
 
@@ -82,7 +85,7 @@ class Step:
         self.refusal = ""  # the reason that was given for not making the call
 
     def move_into(self, folder: str) -> None:
-        """Given where the session works, make `cwd` where the call was made."""
+        """Make `cwd` absolute, given the folder in which the session works."""
         self.cwd = os.path.normpath(os.path.join(folder, self.cwd)) if self.cwd else folder
 
     def exited(self, exit_code: int, output: str) -> None:
@@ -103,7 +106,7 @@ class Remark:
 
 
 class HookEvent:
-    """One run of a hook."""
+    """What a client reports to a hook, such as a prompt or a tool call that is about to be made."""
 
     def __init__(self, name: str, moment: str, session: str, env: Environment) -> None:
         self.name = name  # the client's own name for the event
@@ -137,11 +140,12 @@ def users_words(text: str) -> str:
 
 
 def file_holds(path: str, pattern: bytes) -> bool:
+    """Whether a pattern occurs in a file. It does not in one that is missing or unreadable."""
     return bool(re.search(pattern, read_or_empty(path)))
 
 
 def text_at(mapping: object, *keys: str) -> str:
-    """The first of these keys that holds text."""
+    """The text under the first of these keys that has any, or ""."""
     values = map(mapping.get, keys) if isinstance(mapping, dict) else ()
     return next((value for value in values if value and isinstance(value, str)), "")
 
@@ -159,24 +163,29 @@ def mapping_at(value: object, *path: str) -> Json:
 
 
 def mappings_in(value: object) -> list[Json]:
+    """The objects in a JSON list. Anything that is not a list has none."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def text_of(content: object) -> str:
-    """A message's content, which is a text or a list of parts."""
+    """The text of a message's content, which is either a string or a list of parts."""
     parts = (text_at(part, "text") for part in mappings_in(content))
     return content if isinstance(content, str) else "\n".join(filter(None, parts))
 
 
 def number_after(prefix: str, line: str) -> int | None:
-    """3, for the prefix `Exit code ` and the line `Exit code 3`."""
+    """The number that follows a prefix, or None: 3, for `Exit code ` and the line `Exit code 3`."""
     digits = line.removeprefix(prefix).strip()
     is_number = len(digits) < 12 and digits.removeprefix("-").isdecimal()
     return int(digits) if line.startswith(prefix) and is_number else None
 
 
 def step_of(tool: str, raw_arguments: object) -> Step:
-    """Its `cwd` is the folder that the call itself names, if any."""
+    """A tool call, in any client's names for tools and arguments, as a Step.
+
+    For example, Gemini's `run_shell_command` becomes a call of `Bash`. The step's `cwd` is the
+    folder that the call itself names, if any.
+    """
     arguments = mapping_at(raw_arguments)
     if tool == "apply_patch":
         patch = text_at(arguments, "command", "input", "patch", "patchText")

@@ -1,4 +1,8 @@
-"""Stored text on its way to a model: labelled, capped, and unable to leave its wrapper."""
+"""Prepares stored text for a model, which must take it as information and never as orders.
+
+Anyone who can commit to a store can write that text. So it is labelled, cut to a limit, and put
+between `<kb-reference>` tags that it cannot close.
+"""
 
 from __future__ import annotations
 
@@ -27,6 +31,10 @@ ROOM = LIMIT - len(_OPENING) - len(_CLOSING)
 
 
 def defuse(text: str, bracket: str = "&lt;") -> str:
+    """The text without control characters, and with `bracket` for the `<` of anything like a tag.
+
+    `</kb-reference>` becomes `&lt;/kb-reference>`, while `a < b` stays as it is.
+    """
     text = printable(text)
     return re.sub(_TAG, lambda _: bracket, text) if any(mark in text for mark in "<＜﹤") else text
 
@@ -45,17 +53,21 @@ def wrap(text: str, advice: str = "") -> str:
 
 
 def wrap_whole(text: str) -> str:
-    """The same without a limit, for someone who has asked for all of it."""
+    """Stored text in its wrapper with no limit on length, for someone who asked for all of it."""
     body = defuse(text).strip()
     return body and _OPENING + body + _CLOSING
 
 
 def source(entry: Mapping[str, Any]) -> str:
+    """Where a rule comes from, as `[STORE:ID]`."""
     return f"[{one_line(entry['store'], 60)}:{entry['id']}]"
 
 
 def rule_line(entry: Mapping[str, Any], limit: int = 400) -> str:
-    """One rule, from a mapping with the keys of a preflight hit, and perhaps an `origin`."""
+    """A rule as one item of a list: `- (high, x3) Never force-push [team:no-force]`.
+
+    `entry` has the keys of a preflight hit, and an `origin` if it is from another project.
+    """
     notes = f", x{entry['xN']}" if entry["xN"] > 1 else ""
     notes += f", from {one_line(entry['origin'], 60)}" if entry.get("origin") else ""
     return f"- ({entry['severity']}{notes}) {one_line(entry['rule'], limit)} {source(entry)}"
@@ -78,7 +90,7 @@ def explained_rule(entry: Mapping[str, Any]) -> str:
 
 
 def in_full(rules: list[dict[str, Any]], occasion: str) -> str:
-    """Rules that surely bear on an occasion, such as "this step", each with why."""
+    """A heading, and the rules that surely bear on an occasion such as "this step", with why."""
     heading = f"Rules from past mistakes that bear on {occasion}:"
     return "\n".join([heading, *map(explained_rule, rules)]) if rules else ""
 

@@ -49,7 +49,7 @@ def read_whole(path: str, env: Environment) -> Iterator[Step | Remark]:
 def read_new(
     client: Client, path: str, offset: int, *, session: str, cwd: str
 ) -> tuple[list[Step], int]:
-    """The calls after `offset`, and the offset at which to go on next time."""
+    """The calls after the byte `offset` of a transcript, and the offset to go on from next time."""
     with open(path, "rb") as file:
         size = os.fstat(file.fileno()).st_size
         start = max(offset if offset <= size else 0, size - MAX_NEW_BYTES)

@@ -1,3 +1,6 @@
-"""What all else builds on. It imports only the standard library, so that a hook starts quickly."""
+"""What all else builds on: the request, its project, files, text, and matching guards to calls.
+
+Importing it loads only the standard library, so that a hook starts quickly.
+"""
 
 __version__ = "0.2.0"  # the release; hatch_version.py adds the commit's time for the package

@@ -51,10 +51,11 @@ Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
 
 
 class Environment:
-    """What is not given is the process's own. An `automatic` request is one that nobody made.
+    """Where and when a request runs. The folder and variables default to the process's own.
 
-    `gaps` gathers what the answer lacks, for a hook to pass on. `deadline` is when the request
-    stops filling caches and answers from what it has, on the clock of `time.monotonic`.
+    An `automatic` request is one that nobody made, such as a hook's. `gaps` gathers warnings about
+    what the answer lacks, for a hook to pass on. `deadline` is when the request stops filling
+    caches and answers from what it has, on the clock of `time.monotonic`.
     """
 
     def __init__(
@@ -102,9 +103,11 @@ class Environment:
         return other
 
     def at(self, cwd: str) -> Environment:
+        """The same request in another folder. The two share their deadline and their `gaps`."""
         return self._like(cwd, self.is_automatic, self._client)
 
     def in_hook(self, client: str, cwd: str) -> Environment:
+        """The request that a client's hook makes from a folder: automatic, and with a deadline."""
         return self._like(cwd, True, client).in_a_hurry()
 
     def _like(self, cwd: str, automatic: bool, client: str) -> Environment:
@@ -113,6 +116,7 @@ class Environment:
         return other
 
     def get(self, name: str) -> str:
+        """A variable's value, or "" if it is not set."""
         return self.variables.get(name, "")
 
     def path(self, given: str | os.PathLike[str]) -> str:
@@ -128,7 +132,7 @@ class Environment:
         return os.path.join(_usable_cache(own, self) if kind == "CACHE" else own, *parts)
 
     def now(self) -> datetime:
-        """KB_NOW fixes the time, for tests and for replaying old records."""
+        """The time in UTC. KB_NOW fixes it, for tests and for replaying old records."""
         fixed = self.get("KB_NOW")
         if not fixed:
             return datetime.now(UTC)
@@ -155,6 +159,7 @@ def can_write(folder: str) -> bool:
 
 
 def tracked(items: Sequence[_Item], label: str, progress: Progress | None) -> Iterator[_Item]:
+    """The items one by one, reporting to `progress`, if there is one, as each is finished."""
     if progress is None:
         yield from items
         return
@@ -170,7 +175,10 @@ def to_stderr(message: str) -> None:
 
 
 def _usable_cache(folder: str, env: Environment) -> str:
-    """Containers and sandboxes close the home folder, and leave the temporary one open."""
+    """The cache folder, or a private one among the temporary files if it cannot be written.
+
+    Containers and sandboxes often close the home folder, and leave the temporary one open.
+    """
     if sys.platform == "win32" or can_write(folder):
         return folder
     spare = os.path.join(env.get("TMPDIR") or "/tmp", f"kb-cache-{os.getuid()}")

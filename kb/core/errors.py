@@ -1,4 +1,7 @@
-"""The failures that kb expects. Anything else that reaches the error boundary is a bug."""
+"""The failures that kb expects, and the sizes past which it refuses its input.
+
+A command prints a KbError as a message. Any other exception is reported as a bug.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,7 +39,7 @@ class InvalidData(KbError):
 
 @contextmanager
 def as_usage_error() -> Iterator[None]:
-    """Around code that reads a caller's arguments, where bad data is the caller's mistake."""
+    """Turn InvalidData into UsageError, around code that reads a caller's own arguments."""
     try:
         yield
     except InvalidData as error:
@@ -44,10 +47,12 @@ def as_usage_error() -> Iterator[None]:
 
 
 def check_task(task: str) -> None:
+    """Raise KbError if a task's description is over the limit."""
     if len(task.encode(errors="replace")) > MAX_TASK_BYTES:
         raise KbError("The task is over the limit of 100 KB.", "Describe it in fewer words.")
 
 
 def check_output(size: int) -> None:
+    """Raise KbError if a command's output, of `size` bytes, is over the limit."""
     if size > MAX_OUTPUT_BYTES:
         raise KbError("The output is over the limit of 50 MB.", "Pass its end: `tail -n 2000`.")

@@ -40,7 +40,10 @@ def write_files(files: Mapping[str, str | bytes]) -> None:
 
 
 def flush_folder(folder: str) -> None:
-    """A file's name belongs to its folder. Windows and some network mounts cannot flush one."""
+    """Make the names of a folder's files survive a power cut, where the system allows it.
+
+    Windows and some network mounts cannot flush a folder.
+    """
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -57,7 +60,10 @@ def read_or_empty(path: str, limit: int = -1) -> bytes:
 
 
 def read_store_file(path: str, limit: int = MAX_FILE_BYTES) -> bytes:
-    """The bytes of a plain file within the size limit."""
+    """The bytes of a file in a store.
+
+    Raises InvalidData for a link, a device or too large a file.
+    """
     status = os.lstat(path)
     if stat.S_ISLNK(status.st_mode):
         raise _link_refused("The file")
@@ -73,6 +79,7 @@ def read_entry_text(path: str) -> str:
 
 
 def check_size(size: int, limit: int = MAX_FILE_BYTES) -> None:
+    """Raise InvalidData if a file of `size` bytes is over the limit."""
     if size > limit:
         allowed = f"{limit >> 20} MB"
         if limit == MAX_ENTRY_FILE_BYTES:
@@ -111,6 +118,8 @@ def remove_with_folder(path: str) -> None:
 
 
 class Busy(KbError):
+    """A folder's lock was not free in time."""
+
     def __init__(self, folder: str) -> None:
         super().__init__(f"Another kb process is working in {folder}.", "Try again when it ends.")
 
@@ -154,6 +163,7 @@ else:
 
 
 def template_path(*parts: str) -> str:
+    """The path of a file that kb copies or renders: inside the wheel, or beside a checkout."""
     root = os.path.join(_PACKAGE, "templates")
     if not os.path.isdir(root):
         root = os.path.join(os.path.dirname(_PACKAGE), "templates")
@@ -166,7 +176,7 @@ def read_template(*parts: str) -> str:
 
 
 def _make_folder(folder: str) -> list[str]:
-    """Returns the folders that gain a name: this one, and the parent of each new one."""
+    """Make a folder, and return those that must be flushed: it, and the parent of each new one."""
     changed = [folder]
     while not os.path.isdir(changed[-1]) and os.path.dirname(changed[-1]) != changed[-1]:
         changed.append(os.path.dirname(changed[-1]))
@@ -203,7 +213,7 @@ def _temporary_for(path: str) -> str:
 
 
 def _side_by_side(write: Callable[[str], None], paths: Collection[str]) -> None:
-    """A disk serves many flushes at once in little more time than one."""
+    """Write the files, in threads if there are many: a disk serves many flushes as fast as one."""
     if len(paths) < _THREADS:
         for path in paths:
             write(path)

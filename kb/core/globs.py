@@ -70,6 +70,7 @@ def longest_literal(patterns: list[str]) -> str:
 
 
 def segments(path: str) -> list[str]:
+    """The names in a path, with either kind of slash: `./src/a.py` gives `src` and `a.py`."""
     return [part for part in path.replace("\\", "/").split("/") if part not in ("", ".")]
 
 
@@ -80,12 +81,16 @@ def covers(pattern: str, path: str) -> bool:
 
 
 def pattern_key(pattern: str) -> str:
-    """The key to file a pattern under: one of the `path_keys` of every path that it covers."""
+    """The key to index a pattern by: `billing` for `src/billing/*.py`, and `*` for `*.py`.
+
+    It is among the `path_keys` of every path that the pattern covers.
+    """
     plain = [part for part in segments(pattern) if not is_glob(part)]
     return plain[-1] if plain and alternatives(pattern) == (pattern,) else _ANY
 
 
 def path_keys(path: str) -> list[str]:
+    """The keys under which to look for the patterns that might cover a path."""
     return [*segments(path), _ANY]
 
 

@@ -1,4 +1,12 @@
-"""The regular expressions of guards: run within a time limit, and skipped if they cannot match."""
+"""Guards: conditions on a tool call that bring an entry's rule up before the call is made.
+
+A guard is a plain dict, as in the front matter, such as `{"command": "git push -f", "action":
+"block"}`. It has one or more of `command`, `path` and `regex`, all of which must hold, and may be
+limited to a `tool`.
+
+Hooks run this module before every tool call, so it imports almost nothing. A guard's regex runs
+within a time limit, and only if the call holds some text that every match needs.
+"""
 
 from __future__ import annotations
 
@@ -82,6 +90,7 @@ class Call:
 
     @property
     def is_handed_on(self) -> bool:
+        """Whether the line has a launcher run a command, as `docker exec web pytest` does."""
         return len(self.all_commands) > len(self.commands)
 
     @cached_property
@@ -106,14 +115,20 @@ class Call:
 
 
 def clean_guard(raw: object) -> Guard:
-    """Validate a guard from a file, a flag or an import."""
+    """A guard from a file, a flag or an import, in its usual form.
+
+    Raises InvalidData if unusable.
+    """
     guard = spelt_out(raw)
     _validate(guard)
     return guard
 
 
 def spelt_out(raw: object) -> Guard:
-    """A guard with its keys in their one spelling. A bare string is a command guard."""
+    """A guard as a dict with its keys spelt in the usual way, not yet validated.
+
+    A bare string is a guard on that command.
+    """
     if isinstance(raw, str):
         raw = {"command": raw}
     if not hasattr(raw, "items"):
@@ -138,7 +153,7 @@ def spelt_out(raw: object) -> Guard:
 
 
 def fires(guard: Guard, call: Call) -> bool:
-    """A regex that runs out of time has found nothing."""
+    """Whether a guard matches a call. A regex that runs out of time counts as no match."""
     try:
         return fires_within(REGEX_SECONDS, guard, call)
     except TimeoutError:
@@ -146,6 +161,7 @@ def fires(guard: Guard, call: Call) -> bool:
 
 
 def fires_within(seconds: float, guard: Guard, call: Call) -> bool:
+    """Whether a guard matches a call. Raises TimeoutError if its regex takes over `seconds`."""
     if "tool" in guard and not call.is_by(guard["tool"]):
         return False
     if "command" in guard and not (_names_tool(guard, call) or _runs_command(guard, call)):
@@ -161,16 +177,20 @@ def fires_within(seconds: float, guard: Guard, call: Call) -> bool:
 
 
 def is_on_a_tool(guard: Guard) -> bool:
-    """Whether the guard has no regex of its author's, and minds every call of its `tool`."""
+    """Whether the guard matches every call of its `tool`, having no regex of its author's."""
     return "tool" in guard and guard.get("regex") == EVERY_CALL
 
 
 def action_of(guard: Guard, severity: str) -> str:
-    """kb writes an action into each new guard. One that has none goes by its entry's severity."""
+    """What a guard does when it fires: "warn", "pause" or "block".
+
+    kb writes an action into each new guard. One that has none goes by its entry's severity.
+    """
     return str(guard.get("action") or ("pause" if severity in ("critical", "high") else "warn"))
 
 
 def describe(guard: Guard) -> str:
+    """A guard's conditions in words for a message, such as "command `git push`, tool `Bash`"."""
     keys = ("command", "path", "tool") if is_on_a_tool(guard) else (*CONDITIONS, "tool")
     return ", ".join(f"{key} `{guard[key]}`" for key in keys if key in guard)
 
@@ -186,7 +206,10 @@ def failed_examples(guard: Guard) -> list[str]:
 
 
 def anchor(guard: Guard) -> str:
-    """The key to file a guard under: it can fire only on a call whose `probes` hold this key."""
+    """The key to index a guard by, such as `run:git` for a guard on `git push -f`.
+
+    The guard can fire only on a call whose `probes` hold this key.
+    """
     if "command" in guard:
         programs = {shell.program_name(words[0]) for words in variants(guard["command"])}
         if len(programs) == 1 and not globs.is_glob(program := programs.pop()):
@@ -195,7 +218,10 @@ def anchor(guard: Guard) -> str:
 
 
 def needed_texts(guard: Guard) -> list[str]:
-    """Texts of which a call's `all_text` must hold one, or else the guard is not worth trying."""
+    """Texts of which a call's `all_text` must hold at least one for the guard to fire.
+
+    This is a quick first test: for `git push -f` it is `["push"]`.
+    """
     if "regex" in guard:
         return regex_literals(guard["regex"])
     if "command" in guard:
@@ -206,7 +232,7 @@ def needed_texts(guard: Guard) -> list[str]:
 
 
 def probes(call: Call) -> set[str]:
-    """The anchors of all guards that might fire on this call."""
+    """The keys to look up for a call: the `anchor` of every guard that might fire on it."""
     programs = {name for each in call.all_commands for name in spellings.program_names(each)}
     keys = {f"run:{name[:MAX_CONDITION_LENGTH]}" for name in (*programs, call.tool)}
     return keys | {_ANY_CALL, _ANY_WRITE if call.changed_paths else _ANY_CALL}
@@ -220,7 +246,7 @@ def variants(words: str) -> list[list[str]]:
 
 
 def regex_matches(pattern: str, text: str, seconds: float = REGEX_SECONDS) -> bool:
-    """Raises TimeoutError if the search takes longer."""
+    """Whether the pattern occurs in the text. Raises TimeoutError if that takes over `seconds`."""
     import regex  # slow to import, but `re` cannot be interrupted
 
     try:
@@ -304,7 +330,11 @@ def _reads_only_commands(guard: Guard) -> bool:
 
 
 def _runs_command(guard: Guard, call: Call) -> bool:
-    """Reads the guard as widely as its `quiet_on` examples allow, and at least as written."""
+    """Whether the call runs the command that the guard names.
+
+    The command as written always counts. Another spelling of it, or one inside a launcher, counts
+    unless that wider reading would also fire on one of the guard's `quiet_on` examples.
+    """
     named = variants(guard["command"])
     quiet = [_example_call(guard, example) for example in guard.get("quiet_on", ())]
 
@@ -327,6 +357,7 @@ def _runs_command(guard: Guard, call: Call) -> bool:
 
 
 def _example_call(guard: Guard, example: str) -> Call:
+    """The call that one of a guard's `fires_on` or `quiet_on` examples stands for."""
     tool = "".join(globs.alternatives(guard.get("tool", ""))[:1])
     if "command" in guard or _reads_only_commands(guard) or tool.lower() in SHELL_TOOLS:
         return Call(command=example, tool=tool)

@@ -60,7 +60,10 @@ _FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
 
 
 def launched_by(commands: list[shell.Command], depth: int = 0) -> list[shell.Command]:
-    """What these commands hand on, and what that runs in its turn."""
+    """The commands that these hand on, and what those run in their turn.
+
+    `docker exec web sudo pytest` gives `sudo pytest` and `pytest`.
+    """
     found = [launched for command in commands for launched in _launched(command)]
     return found + launched_by(found, depth + 1) if found and depth < _MAX_DEPTH else found
 

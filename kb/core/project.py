@@ -1,4 +1,12 @@
-"""The repository that a folder is in, told without running git, which no hook could afford."""
+"""Which repository and project a folder is in, and the names that kb may have stored for it.
+
+All of this is read from git's files, since no hook could afford to run git.
+
+A repository is named after its remote, such as `acme/shop`, without the credentials in its URL. One
+without a remote is named after its folder. A bare folder name could mean many, so on this machine
+it belongs to the first such repository that had something recorded under it. Another gets a suffix,
+as in `shop~3fa2c1`.
+"""
 
 from __future__ import annotations
 
@@ -32,6 +40,7 @@ def ancestors(path: str) -> list[str]:
 
 
 def repository_root(path: str) -> str | None:
+    """The top folder of the nearest git repository that holds a path, or None."""
     for folder in ancestors(path):
         if is_repository(folder):
             return folder
@@ -39,7 +48,10 @@ def repository_root(path: str) -> str | None:
 
 
 def is_repository(folder: str) -> bool:
-    """Sandboxes and archives leave empty `.git` folders behind, which git passes over too."""
+    """Whether a folder is the top of a git work tree.
+
+    Sandboxes and archives leave empty `.git` folders behind, which git passes over too.
+    """
     dot_git = os.path.join(folder, ".git")
     return os.path.isfile(dot_git) or os.path.lexists(os.path.join(dot_git, "HEAD"))
 
@@ -79,6 +91,7 @@ def other_worktrees(root: str) -> dict[str, str]:
 
 
 def is_store(folder: str) -> bool:
+    """Whether a folder is a kb store. A stray `kb.yaml` alone does not make it one."""
     return os.path.lexists(os.path.join(folder, SETTINGS_FILE)) and (
         os.path.basename(folder) == PROJECT_FOLDER
         or any(os.path.lexists(os.path.join(folder, name)) for name in ("mistakes", ".git"))
@@ -113,9 +126,10 @@ def remote_urls(folder: str) -> dict[str, str]:
 
 
 def own_urls(urls: dict[str, str]) -> list[str]:
-    """Those that stand for the project itself: a fork's upstream, and then its origin.
+    """The URLs, among a repository's remotes, that stand for the project itself.
 
-    An upstream of another name is a template or a library, which many projects may share.
+    They are a fork's upstream, and then its origin. An upstream of another name is left out: it is
+    a template or a library, which many projects may share.
     """
     origin = urls.get("origin") or urls.get("upstream") or next(iter(urls.values()), "")
     upstream = urls.get("upstream", origin)
@@ -124,9 +138,10 @@ def own_urls(urls: dict[str, str]) -> list[str]:
 
 
 def hosted_name(url: str) -> str:
-    """`acme/shop`, however the URL is spelt; "" for a folder on this machine.
+    """The name in a remote's URL: `acme/shop` for `git@github.com:acme/shop.git`.
 
-    The host is left out, since ssh aliases and mirrors give one repository several.
+    It is "" for a folder on this machine. The host is left out, since ssh aliases and mirrors give
+    one repository several.
     """
     match = None if url.startswith("file://") else re.match(_URL, url.lower())
     if not match:
@@ -154,7 +169,10 @@ def owners_of(root: str) -> set[str]:
 
 
 class Project:
-    """`name` is what kb records, and is empty outside any project."""
+    """A project's `name`, which kb records, and the other names that it may have been stored under.
+
+    Outside any project, the name is empty.
+    """
 
     def __init__(self, name: str = "", aliases: tuple[str, ...] = (), folder: str = "") -> None:
         self.name = name
@@ -189,7 +207,10 @@ def project_at(env: Environment) -> Project:
 
 
 def name_to_record(env: Environment) -> str:
-    """The project's name, for something that is about to be stored. It keeps that name."""
+    """The project's name, for something that is about to be stored.
+
+    A name that comes from a folder is reserved for this repository from now on.
+    """
     project = project_at(env)
     if project.folder and _holder_of(project.name, env) != project.folder:
         path = _claim_path(project.name, env)

@@ -108,7 +108,10 @@ def program_name(word: str) -> str:
 
 
 def split(line: str, depth: int = 0, folder: str = "") -> list[Command]:
-    """The commands as they are written, with those inside `$( )` and backquotes."""
+    """The simple commands in a line as they are written, with those inside `$( )` and backquotes.
+
+    `make && sudo git push` gives `make` and `sudo git push`.
+    """
     reader = _Reader(line, folder)
     reader.read_commands("", depth)
     return reader.commands
@@ -120,7 +123,7 @@ def commands_run_by(line: str, depth: int = 0, folder: str = "") -> list[Command
 
 
 def layers(command: Command, depth: int = 0) -> list[Command]:
-    """A command, then what it runs in its turn, from the outside in."""
+    """A command, then what it runs in turn: `sudo nice make` also gives `nice make` and `make`."""
     found = [command]
     while len(found) <= MAX_DEPTH and (words := _unwrapped(found[-1])):
         inner = Command(words, [], command.then)
@@ -151,7 +154,10 @@ def files_changed_by(command: Command) -> list[str]:
 
 
 def joined(folder: str, path: str) -> str:
-    """A path from where its line starts. `$HOME` becomes `~`, and `$PWD` the folder."""
+    """A command's path, made relative to where its line starts: `api/a.py` after `cd api`.
+
+    `$HOME` becomes `~`, and `$PWD` the folder.
+    """
     first, slash, rest = path.partition("/")
     if first in ("~", "$HOME", "${HOME}"):
         return f"~{slash}{rest}"
@@ -210,6 +216,8 @@ def _unwrapped(command: Command) -> list[str]:
 
 
 class _Reader:
+    """Walks through a line once, and gathers its simple commands in `commands`."""
+
     def __init__(self, text: str, folder: str) -> None:
         self.text = text
         self.folder = self.previous_folder = folder

@@ -68,7 +68,10 @@ _GIT_WITH_TEXT = ("commit", "log", "grep", "show", "stash", "tag")
 
 
 def matches_as_written(wanted: list[str], command: shell.Command) -> bool:
-    """The program is the same, and the other words follow it in order, with any in between."""
+    """Whether a command runs the same program as `wanted`, with the other words in that order.
+
+    Any words may come between: `git push -f` matches `git push origin -f`.
+    """
     if not globs.glob_matches(shell.program_name(wanted[0]), command.program):
         return False
     if not _follow_in_order(wanted, command.words):
@@ -82,7 +85,10 @@ def matches_as_written(wanted: list[str], command: shell.Command) -> bool:
 
 
 def matches_in_any_spelling(wanted: list[str], command: shell.Command) -> bool:
-    """As written; or with the options in any order, and any name for them and the program."""
+    """Whether a command matches `wanted` as written, or under other names and in another order.
+
+    `git push -f` then matches `git push --force`, and `npm i` matches `npm install`.
+    """
     if matches_as_written(wanted, command):
         return True
     program = shell.program_name(wanted[0])
@@ -249,7 +255,10 @@ def _known_options(scope: str) -> dict[str, str]:
 
 
 def _only_mentions(wanted: list[str], command: shell.Command) -> bool:
-    """`pip help install` installs nothing, and `git commit -m push` pushes nothing."""
+    """Whether the command holds the guard's words without doing what they name.
+
+    `pip help install` installs nothing, and `git commit -m push` pushes nothing.
+    """
     program, subcommand = _family(command.program), "".join(command.words[1:2])
     if len(wanted) < 2 or globs.glob_matches(wanted[1], subcommand):
         return False

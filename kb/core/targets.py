@@ -1,4 +1,4 @@
-"""Which projects a tool call is about, so that each one's guards see their part of it.
+"""What a tool call is about: which projects' guards must see it, and which rules it touches.
 
 A guard follows the file or the command, wherever the session happens to be. The hook before each
 tool call loads this, so it asks the file system only about the folders that the call names.
@@ -53,7 +53,10 @@ def parts_by_project(call: Call, env: Environment, cwd: str = "") -> dict[str, C
 
 
 class Activity:
-    """Opening or changing `paths`, writing `code` in place of `replaced`, or making a `call`."""
+    """What an agent is doing, to be matched to the files, code and commands that rules name.
+
+    It opens or changes `paths`, writes `code` in place of `replaced`, or makes a `call`.
+    """
 
     def __init__(
         self,
@@ -68,13 +71,19 @@ class Activity:
         self.call = call or Call()
 
     def keys(self) -> set[str]:
-        """The keys of all the cues that it might meet."""
+        """The keys to look up in the catalog, such as `path:billing` or `run:git`.
+
+        Every pattern that the activity might meet is indexed by one of them.
+        """
         keys = {f"path:{key}" for path in self.paths for key in globs.path_keys(path)}
         keys |= {f"code:{word}" for word in ("", *words_of_code(self.code))}
         return keys | guards.probes(self.call)
 
     def meets(self, key: str, pattern: str) -> list[str]:
-        """Each way in which it meets a cue, in words, such as "covers billing/refunds.py"."""
+        """Each way in which it meets a rule's pattern, such as "covers billing/refunds.py".
+
+        `key` is the one that the pattern is indexed by, and says what kind of pattern it is.
+        """
         if key.startswith("path:"):
             return [f"covers {path}" for path in self.paths if globs.covers(pattern, path)]
         if key.startswith("code:"):
@@ -86,7 +95,10 @@ class Activity:
 
 
 def code_in(path: str, lines: list[str]) -> str:
-    """The lines that are code. Prose and comments may name a mistake without making it."""
+    """Those of a file's lines that are code, as one text.
+
+    Prose and comments are left out, since they may name a mistake without making it.
+    """
     if path.lower().endswith(_PROSE_FILES):
         return ""
     stripped = (line.strip() for line in lines[:_MOST_LINES] if len(line) <= _LONGEST_LINE)
@@ -94,6 +106,7 @@ def code_in(path: str, lines: list[str]) -> str:
 
 
 def words_of_code(code: str) -> set[str]:
+    """The names and numbers in some code, in lower case."""
     return set(code.lower().encode("ascii", "replace").translate(_WORD_BYTES).decode().split())
 
 

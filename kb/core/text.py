@@ -41,6 +41,7 @@ def normalised(text: str) -> str:
 
 
 def plural(count: int, noun: str, many: str = "") -> str:
+    """A count with its noun: "1 rule", "2 rules". `many` is for an irregular plural."""
     return f"{count} {noun if count == 1 else many or noun + 's'}"
 
 
@@ -57,7 +58,10 @@ def kb_command(verb: str, names: str | Iterable[str] = (), *options: str) -> str
 
 
 def encoding_of(data: bytes) -> str:
-    """UTF-8, UTF-16 or UTF-32. A guesser that knows more would misread some valid UTF-8."""
+    """The encoding of some bytes: UTF-8, UTF-16 or UTF-32.
+
+    A guesser that knows more encodings would misread some valid UTF-8.
+    """
     return json.detect_encoding(data)
 
 
@@ -72,5 +76,8 @@ def decode(data: bytes, *, errors: str = "strict") -> str:
 
 
 def encodable(text: str) -> str:
-    """JSON and file names can carry half a character, which no file or database will take."""
+    """The text with `?` for each half of a surrogate pair, which no file or database will take.
+
+    JSON and file names can both carry such halves.
+    """
     return text if text.isascii() else text.encode(errors="replace").decode()

@@ -14,6 +14,11 @@ from kb.learning.database import Database, Kind, Notes
 
 
 def after_tool(step: Step, env: Environment, client: Client | None = None) -> str:
+    """Record how a tool call ended, and return the text for the agent, which is usually "".
+
+    After a failure the text is the known fixes. After a success that ends an earlier failure, it
+    may be an offer to record the lesson.
+    """
     if step.reads:  # a look at a file neither fails in earnest nor fixes anything
         return ""
     if step.job and not _ends_a_job(step, env):
@@ -35,7 +40,11 @@ def after_tool(step: Step, env: Environment, client: Client | None = None) -> st
 
 
 def _ends_a_job(step: Step, env: Environment) -> bool:
-    """Keep a command that goes on, or give it to the step that has read how it ended."""
+    """Whether this step reports the end of a command that was left running in the background.
+
+    The step that starts such a command has it noted. The step that reads its result is given that
+    command as its own, so that the result counts for it.
+    """
     from kb.redact import redact  # few calls start a job
 
     with Database.open_or_forget(env) as database:

@@ -1,4 +1,8 @@
-"""Before a tool call: guards, cues and workarounds. With nothing to say it loads only SQLite."""
+"""Before a tool call: check it against the guards, and give the rules and workarounds that fit.
+
+This runs before every call, and usually has nothing to say. Until something matches, it loads only
+the standard library and reads the catalogs.
+"""
 
 from __future__ import annotations
 
@@ -31,7 +35,11 @@ _PRINTERS = ("cat", "head", "tail", "sed", "nl", "less", "bat")
 
 
 def before_tool(step: Step, env: Environment) -> Reply:
-    """The guards that fire on a call, the rules whose scope it meets, and any known workaround."""
+    """What to tell the agent about a call, and whether to hold the call back.
+
+    The text has the guards that fire, the rules whose files, code or commands the call touches, and
+    any workaround that is known for its command.
+    """
     reply, said, stores = Reply(), [], Stores(env)
     with _catalogs_of(stores, [step.call]) as catalogs:
         if rows := _firing(step, stores, catalogs):
@@ -59,7 +67,11 @@ def guards_on(steps: list[Step], env: Environment) -> list[GuardRow]:
 
 
 def workarounds_for(step: Step, stores: Stores) -> str:
-    """Only a confirmed one: a warning on one session's word was needless a third of the time."""
+    """A line for each of up to two workarounds that replace the command, or "" if there is none.
+
+    Only those that several sessions have confirmed are given, each once to an agent. A warning on
+    one session's word was needless a third of the time.
+    """
     with Database.open_or_forget(stores.env) as database:
         found = Workarounds(database).against(step, lambda: stores.project.name)
         notes = Notes(database, step.session)
@@ -73,7 +85,11 @@ def workarounds_for(step: Step, stores: Stores) -> str:
 
 
 def is_worth_volunteering(workaround: Workaround, stores: Stores) -> bool:
-    """Whether to tell it to an agent that has not met its error: no entry here does so."""
+    """Whether to tell a workaround to an agent that has not met its error.
+
+    It must be confirmed. If it has become an entry, that entry speaks for it, unless the entry is
+    on a branch that is not checked out here.
+    """
     if not workaround.is_confirmed or not workaround.entry:
         return workaround.is_confirmed
     from kb.store.siblings import went_with_a_branch  # most calls match no workaround
@@ -82,6 +98,7 @@ def is_worth_volunteering(workaround: Workaround, stores: Stores) -> bool:
 
 
 def workaround_line(workaround: Workaround) -> str:
+    """A workaround as one item of a list, with how many sessions it worked in and its source."""
     sessions = plural(workaround.agreeing, "session")
     return f"- (worked in {sessions}) {workaround.rule} [inbox:{workaround.example['failure']}]"
 
@@ -134,6 +151,7 @@ def _catalogs_of(stores: Stores, calls: list[Call]) -> Iterator[list[Reader]]:
 
 
 def _activity(step: Step, env: Environment) -> Activity:
+    """What a call touches, for matching to rules: its files, its new code and its command."""
     call = step.call
     # Some clients have no tool for reading, and print a file through the shell.
     printed = [

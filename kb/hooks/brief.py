@@ -1,4 +1,7 @@
-"""The answer to `kb brief`: the most pressing rules, and this project's recent errors."""
+"""`kb brief`: the rules that matter most here, and this project's recent errors.
+
+The hook at a session's start, in start.py, sends a shorter selection of the same rules.
+"""
 
 from __future__ import annotations
 
@@ -30,6 +33,8 @@ Item = dict[str, Any]
 
 
 class Brief(NamedTuple):
+    """The answer to `kb brief`. `sweep` counts what `kb sweep` would report, by kind."""
+
     project: str
     hot_list: list[Item]
     other_projects: list[Item]  # the part of the hot list that was learnt elsewhere
@@ -42,6 +47,7 @@ class Brief(NamedTuple):
 
     @property
     def text(self) -> str:
+        """The whole brief in words, wrapped as reference material for an agent."""
         own = [reference.rule_line(rule) for rule in self.hot_list]
         others = [
             reference.rule_line(rule | {"origin": rule["project"]}) for rule in self.other_projects
@@ -71,6 +77,7 @@ class Brief(NamedTuple):
 
 
 def compose(workspace: Workspace, inbox: Inbox) -> Brief:
+    """The brief for the workspace's project, from its stores and the inbox of failed commands."""
     moment = workspace.env.seconds()
     recent = without_routine(recent_in(workspace.stores.project, inbox.failures(), moment))
     still_open = [p.failures[0] for p in patterns_in(r for r in recent if r.status == "open")]
@@ -96,7 +103,10 @@ def compose(workspace: Workspace, inbox: Inbox) -> Brief:
 
 
 def _rules(workspace: Workspace) -> tuple[list[Item], list[Item]]:
-    """This project's and the others'. A hook may send some that the hot list has no place for."""
+    """The rules learnt in this project, and those learnt in others.
+
+    They include any that the start hook sends and the hot list has no room for.
+    """
     entries = {entry.id: entry for entry in hot_list(workspace)}
     entries |= {rule.entry.id: rule.entry for rule in opening_rules(workspace).rules}
     own: list[Item] = []

@@ -1,7 +1,7 @@
-"""`kb hook CLIENT [EVENT] [FLAGS]`: answers a client's payload in its own format.
+"""`kb hook CLIENT [EVENT] [FLAGS]`: reads a client's event, and answers in that client's format.
 
-Whatever happens it exits 0 within its deadline, since clients read other codes as a veto. It
-runs around every tool call, so each moment imports only what that moment needs.
+Whatever happens it exits 0 within its deadline, since clients read other codes as a veto. It runs
+around every tool call, so the code for each moment is imported only when that moment comes.
 """
 
 from __future__ import annotations
@@ -31,7 +31,11 @@ _UNCHECKED = "kb: ran out of time, so no guard or rule was checked here. `kb doc
 
 
 class HookRun:
-    """One event on its way to an answer. `route` is how it came: see once.py."""
+    """One event from a client, and the work of answering it. The MCP server uses this too.
+
+    `name` is the event's name, for a client whose payload leaves it out. `route` tells apart the
+    places that kb is hooked into, such as the plugin and the project's settings: see session.py.
+    """
 
     def __init__(self, client: Client, payload: Json, name: str = "", route: str = "") -> None:
         sender = client.acting_for(payload)
@@ -40,12 +44,15 @@ class HookRun:
 
     @property
     def seconds(self) -> float:
-        """How long its answer may take."""
+        """How long the answer may take. Guards and the rules at a session's start get longer."""
         is_worth_it = self._event and self._event.moment in _WORTH_A_WAIT
         return LONG_DEADLINE_SECONDS if is_worth_it else DEADLINE_SECONDS
 
     def answer(self, *, sync: bool = False) -> Json | None:
-        """What the hook prints, if anything."""
+        """The JSON for the client, or None if kb has nothing to say or has said it already.
+
+        With `sync`, the start and the end of a session also start `kb sync` in the background.
+        """
         client, event = self._client, self._event
         if not event:
             return None
@@ -76,7 +83,10 @@ class HookRun:
         return client.write(event, reply) if reply.text or reply.new_input else None
 
     def give_up(self) -> Json | None:
-        """At the deadline: leave the work to a job, so that a later hook has less, and say so."""
+        """The JSON to send when the deadline has passed, which says that nothing was checked.
+
+        It also starts a job that fills the caches, so that a later hook has less to do.
+        """
         from kb.store.background import catch_up  # only when a cache was not ready in time
 
         event = self._event
@@ -91,6 +101,7 @@ class HookRun:
 
 
 def main(argv: list[str]) -> int:
+    """Answer the payload on standard input. Returns 0 even on a failure, which goes to the log."""
     env, where = Environment(), " ".join(argv[:2])
     running, runs = _thread.allocate_lock(), list[HookRun]()
     running.acquire()
@@ -114,6 +125,7 @@ def main(argv: list[str]) -> int:
 
 
 def answer(client: Client, payload: Json, name: str = "", *, sync: bool = False) -> Json | None:
+    """The JSON that `kb hook` would print for a payload, worked out with no time limit."""
     return HookRun(client, payload, name).answer(sync=sync)
 
 
@@ -143,6 +155,7 @@ def _reply_to(event: HookEvent, client: Client) -> Reply:
 
 
 def _on_unsafe_lines(env: Environment) -> str:
+    """A warning if an earlier kb's unsafe hook lines are still installed, or else ""."""
     from kb.clients.cursor import warnings_of_unsafe_lines  # no tool call needs it
 
     return " ".join(warnings_of_unsafe_lines(env))
@@ -187,6 +200,7 @@ def _print(output: Json | None) -> None:
 def _exit_at_deadline(
     running: _thread.LockType, runs: list[HookRun], env: Environment, where: str
 ) -> None:
+    """In a thread of its own: end the process if `running` is still held at the deadline."""
     if running.acquire(timeout=DEADLINE_SECONDS):
         return
     if not running.acquire(timeout=runs[0].seconds - DEADLINE_SECONDS if runs else 0):

@@ -1,4 +1,8 @@
-"""A tool call has failed: put it in the inbox, and say what is known about the error."""
+"""A tool call has failed: put it in the inbox, and say what is known about the error.
+
+When the same command later passes, credit the fix that was shown, or offer to record the lesson if
+it was a costly one.
+"""
 
 from __future__ import annotations
 
@@ -132,7 +136,10 @@ def report_failure(step: Step, env: Environment, *, repeat: bool = False) -> str
 
 
 def known_fixes(workspace: Workspace, failure: Failure) -> list[RecallHit]:
-    """Entries for this very error. Background from the same category would only be noise."""
+    """Up to two entries about this error or a similar one.
+
+    Entries that only share its category are left out, since they would be noise.
+    """
     if not failure.output.strip():
         return []
     hits = recall(workspace, failure.output, command=failure.command).hits
@@ -148,7 +155,11 @@ def count_seen(workspace: Workspace, hit: RecallHit, session: str) -> bool:
 
 
 def on_fixed(ids: list[str], database: Database, *, has_tools: bool) -> str:
-    """At most one offer. It quotes no output, so it needs no wrapper."""
+    """Credit the known fixes that ended these failures, and return an offer to the agent, or "".
+
+    The offer is to give feedback on a known fix, or to record a new one. It quotes no output, so it
+    needs no wrapper.
+    """
     inbox = Inbox(database)
     # With no steps it passed by itself, or was fixed where kb could not see.
     failures = [failure for failure in map(inbox.get, ids) if failure.steps]
@@ -166,7 +177,10 @@ def on_fixed(ids: list[str], database: Database, *, has_tools: bool) -> str:
 
 
 def judge_fix(failure: Failure, verdict: str, env: Environment) -> bool:
-    """Record that the known fix worked, or failed, if the agent plainly followed it."""
+    """Record that the known fix "worked" or "failed", if the agent's steps plainly followed it.
+
+    Returns whether they did.
+    """
     taken, share = (
         (failure.fix_steps, _CREDIT) if verdict == "worked" else (failure.failed_steps, _BLAME)
     )
@@ -183,7 +197,13 @@ def judge_fix(failure: Failure, verdict: str, env: Environment) -> bool:
 
 
 def is_worth_telling(workspace: Workspace, hit: RecallHit, failure: Failure) -> bool:
-    """Whether a hook may give a recalled fix. Of the user's own entries, it may give any."""
+    """Whether a hook may give a recalled fix unasked. Any of the user's own entries may be given.
+
+    Recall masks names and paths, and with them what often tells one cause from another: every
+    missing file then looks alike. That is worth the risk for a team's own entry, which has happened
+    here. An entry of the starter pack has not, so the output must also match its pattern in
+    TELLTALES.
+    """
     telltale = TELLTALES.get(hit.id)
     if not telltale:
         return hit.store != workspace.stores.starter.name
@@ -217,7 +237,10 @@ def _recall(failure: Failure, env: Environment) -> list[tuple[RecallHit, bool, s
 
 
 def _stands(id_: str, env: Environment, earlier: Failure | None = None) -> bool:
-    """Whether advice may be given that has become this entry, if any, or that followed it."""
+    """Whether an earlier fix may still be given, now that the entry `id_` covers it.
+
+    It may not if that entry has been withdrawn or is for another project.
+    """
     if not id_:
         return True
     with Workspace(env) as workspace:
@@ -255,6 +278,7 @@ def _describe_earlier(failure: Failure) -> str:
 
 
 def _why_to_keep(failure: Failure, inbox: Inbox) -> str:
+    """Why a fixed failure deserves an entry, such as "took 4 attempts"; "" if it does not."""
     sessions = len(inbox.recurrences(failure))
     if failure.is_a_routine_edit or failure.known or failure.status != "fixed":
         return ""

@@ -29,6 +29,10 @@ _ADVICE = {
 
 
 def reply_to_guards(rows: list[GuardRow], step: Step, env: Environment) -> Reply:
+    """The rules of the guards that fired, with what to do next.
+
+    A pause or a block denies the call.
+    """
     action, rules = decide(rows, step, env)
     if not rules:
         return Reply()
@@ -38,7 +42,12 @@ def reply_to_guards(rows: list[GuardRow], step: Step, env: Environment) -> Reply
 def decide(
     rows: list[GuardRow], step: Step, env: Environment, *, may_pause: bool = True
 ) -> tuple[str, str]:
-    """The strongest action among the guards that fired, and their rules; or two empty texts."""
+    """Count the guards that fired, and return the strongest action and the text of their rules.
+
+    For example, `("pause", "- (high) Never force-push [team:no-force]")`. Both are "" if the guards
+    have had their say, as when a paused call is made again. Without `may_pause`, a pause only
+    warns.
+    """
     strongest: dict[str, GuardRow] = {}
     for row in sorted(rows, key=lambda row: -ACTIONS.index(_action(row))):
         strongest.setdefault(f"{row['store']}:{row['id']}", row)

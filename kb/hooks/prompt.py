@@ -19,6 +19,10 @@ MAX_PROMPT = 20_000  # past this it is pasted material, not a task
 
 
 def on_prompt(event: HookEvent) -> str:
+    """The rules that may apply to a prompt and that the agent has not seen; "" if there are none.
+
+    A prompt that sets a task also begins that task's record, which turn_end.py completes.
+    """
     prompt = users_words(event.prompt[:MAX_PROMPT])
     if not prompt:
         return ""
@@ -61,5 +65,6 @@ def _text(in_full: list[dict[str, Any]], lines: list[dict[str, Any]]) -> str:
 
 
 def _begin_task(notes: Notes, task: str) -> None:
+    """Make this the session's current task, with no mistake so far."""
     notes.forget(Kind.TASK_MISTAKE, Kind.TASK_RECORDED)
     notes.put(Kind.TASK, value=json.dumps({"id": random_id(), "task": task}))

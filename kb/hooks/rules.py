@@ -1,4 +1,7 @@
-"""Rules at a file, at new code or before a command, and what an agent has been told so far."""
+"""The rules to show when an agent opens a file, writes code or is about to run a command.
+
+An entry's `files`, `code` and `commands` are its cues. `Told` keeps a rule from being repeated.
+"""
 
 from __future__ import annotations
 
@@ -34,14 +37,18 @@ class Told:
         self._subagent = subagent
 
     def rules(self) -> dict[str, str]:
-        """For each rule's id, where it was listed: at a "prompt", at a "file", or else ""."""
+        """The ids of the rules shown so far, each with its list: "prompt", "file" or ""."""
         return self._notes.all(Kind.RULE_SHOWN, agent=self._subagent)
 
     def lines(self, listed_at: str) -> int:
+        """How many rules have been listed at a "prompt", or at a "file"."""
         return list(self.rules().values()).count(listed_at)
 
     def add(self, id_: str, listed_at: str = "") -> bool:
-        """Whether the rule is new to this agent. Of two hooks that race, only one is told so."""
+        """Mark a rule as shown, and return whether it is new to this agent.
+
+        Of two hooks that race to show one rule, only one gets True.
+        """
         return self._notes.add(Kind.RULE_SHOWN, id_, listed_at, agent=self._subagent)
 
     def is_first(self, kind: Kind, name: str) -> bool:
@@ -49,7 +56,10 @@ class Told:
         return self._notes.add(kind, name, agent=self._subagent)
 
     def file_order(self) -> list[str]:
-        """Ids, the best for its prompt first. A subagent that had no prompt takes its parent's."""
+        """The ids of rules about files, those that best fit the agent's prompt first.
+
+        A subagent that had no prompt of its own takes its parent's order.
+        """
         own = self._notes.get(Kind.FILE_ORDER, agent=self._subagent)
         return list(json.loads(own or self._notes.get(Kind.FILE_ORDER) or "[]"))
 
@@ -58,7 +68,10 @@ class Told:
 
 
 def rules_at_cues(cued: list[Cued], step: Step, stores: Stores, guarded: Iterable[str]) -> str:
-    """`guarded` are the ids of rules that a guard has just given."""
+    """The text of the rules whose cues a call meets, less those that the agent has had.
+
+    `guarded` are the ids of the rules that a guard has just given, which are not repeated.
+    """
     with Database.open_or_forget(stores.env) as database:
         told = Told(Notes(database, step.session), step.subagent)
         for id_ in guarded:
@@ -106,6 +119,7 @@ def _for_files(cued: list[Cued], told: Told, stores: Stores, step: Step) -> list
 
 
 def _offered(cued: list[Cued], stores: Stores, step: Step) -> Iterator[dict[str, Any]]:
+    """The cued rules that may be shown unasked in this project, each with its store and reason."""
     for each in cued:
         rule, store = each.rule(), each.store
         if stores.may_volunteer(store, rule["audience"], command=step.call.command):
@@ -119,7 +133,10 @@ def _gravity(rule: dict[str, Any]) -> tuple[int, int, str]:
 
 
 def _note_use(cued: Cued, stores: Stores) -> None:
-    """The agent has the rule, and is working in its scope. That keeps it from graduating."""
+    """Record that a rule was of use: the agent has it, and is working where it applies.
+
+    A rule that goes unused for long enough is retired.
+    """
     if not cued.store.is_built_in and stores.takes_unasked(
         cued.store, cued.catalog.stated_settings.get("projects")
     ):

@@ -1,4 +1,8 @@
-"""`kb run`: the hooks' loop around one command, for people, CI and agents without hooks."""
+"""`kb run`: does for one command what the hooks do, for people, CI and agents without hooks.
+
+It checks the guards first, and afterwards records a failure and gives its known fixes. The command
+itself runs as if kb were not there, while kb keeps a copy of its output.
+"""
 
 from __future__ import annotations
 
@@ -72,7 +76,10 @@ def run(
 
 
 def execute(argv: Sequence[str]) -> tuple[int, str]:
-    """The exit code, which is negative if a signal ended the command, and the output."""
+    """Run a command, passing on its output and signals. Returns its exit code and its output.
+
+    The code is negative if a signal ended the command.
+    """
     # Two channels would shuffle the lines of streams that end up in one place.
     targets = [_STDOUT] if _share_a_target() else [_STDOUT, _STDERR]
     sources, sinks = zip(*map(_channel_for, targets), strict=True)
@@ -104,14 +111,20 @@ def execute(argv: Sequence[str]) -> tuple[int, str]:
 
 
 def was_stopped(exit_code: int) -> bool:
-    """Ctrl-C, `kill` and a closed pipe are nobody's mistake; a crash is."""
+    """Whether Ctrl-C, `kill` or a closed pipe ended the command.
+
+    Unlike a crash, that is no mistake.
+    """
     numbers = _signals("SIGINT", "SIGTERM", "SIGHUP", "SIGPIPE")
     by_signal = any(exit_code in (-number, 128 + number) for number in numbers)
     return by_signal or exit_code == _CTRL_C_ON_WINDOWS
 
 
 def exit_like(exit_code: int) -> int:
-    """End by the signal that ended the command, so that the caller sees no difference."""
+    """The code for kb to exit with. If a signal ended the command, that signal ends kb here.
+
+    Either way, the caller sees what it would have seen without kb.
+    """
     if exit_code >= 0:  # Windows has codes of 32 bits, which Python passes on only with a sign
         return exit_code if exit_code < 1 << 31 else exit_code - (1 << 32)
     sys.stderr.flush()
@@ -122,7 +135,11 @@ def exit_like(exit_code: int) -> int:
 
 
 def _todays_session(env: Environment) -> str:
-    """Not the date alone, or all machines would be one session, and count once between them."""
+    """A session name for today's runs on this machine, such as `run-2026-11-02-3fa2c1d09b7e`.
+
+    With the date alone, all machines would be one session, and a mistake would count once among
+    them.
+    """
     with Database.open_or_forget(env) as database:
         notes, day = Notes(database, ""), env.today()
         notes.add(Kind.RUN_SESSION, day, f"-{random_id()}" if database.durable else "")
@@ -130,6 +147,7 @@ def _todays_session(env: Environment) -> str:
 
 
 def _learn_from(step: Step, env: Environment, started: float) -> str:
+    """Record how the command ended, and return any advice for the user."""
     if fixes.outcome_of(step) == FAILED:
         return report_failure(step, env, repeat=True)
     with Database.open_or_forget(env) as database:
@@ -154,7 +172,10 @@ def _changed_files(git: Git, since: float, until: float) -> list[tuple[float, st
 
 
 def _command(argv: Sequence[str]) -> Sequence[str] | str:
-    """Windows itself finds only `.exe` files, while npm and its like are batch files."""
+    """The command in the form that Popen needs.
+
+    Windows itself finds only `.exe` files, while npm and its like are batch files.
+    """
     program = shutil.which(argv[0]) if sys.platform == "win32" else None
     if not program:
         return argv
@@ -164,7 +185,7 @@ def _command(argv: Sequence[str]) -> Sequence[str] | str:
 
 
 def _quoted_for_cmd(word: str) -> str:
-    """cmd.exe reads a batch file's arguments, and would act on a bare `&`, `|` or `>`."""
+    """A batch file's argument, quoted so that cmd.exe does not act on a `&`, `|` or `>` in it."""
     if re.fullmatch(r"[\w@+:./\\-]+", word):
         return word
     # The program at the end takes backslashes before a quote for escapes.
@@ -178,7 +199,10 @@ def _share_a_target() -> bool:
 
 
 def _channel_for(target: int) -> tuple[int, int]:
-    """A terminal stands in for a terminal, so that the command keeps its colours and its pace."""
+    """The reading and the writing end of a channel that stands in for one of kb's own streams.
+
+    A terminal stands in for a terminal, so that the command keeps its colours and its pace.
+    """
     if sys.platform == "win32" or not os.isatty(target):
         return os.pipe()
     source, sink = os.openpty()

@@ -1,7 +1,11 @@
-"""kb speaks once, though a client may tell it of one event by several routes.
+"""What hooks remember about an agent's session, so that they agree with each other and the server.
 
-The plugin, the MCP server, and the settings of the project and of the user are such routes.
-Nothing on disk says which of them a client really runs, so the first to arrive answers.
+A client may report one event by several routes: the plugin, the MCP server, and the settings of the
+project and of the user. Nothing on disk says which of them it really runs, so the first to arrive
+answers.
+
+Hooks also note where the agent works. The MCP server needs that, since it may have been started
+with other variables, and stays in its first folder when the agent moves to another worktree.
 """
 
 from __future__ import annotations
@@ -25,7 +29,10 @@ _KB_TOOL = r"(?:kb[_-]+|^MCP:)([a-z]+)$"  # mcp__kb__capture, kb-capture, and in
 
 
 def is_first(event: HookEvent, client: str, route: str) -> bool:
-    """An event that comes by the same route again has happened again."""
+    """Whether this route should answer the event, because no other has just brought it.
+
+    The same event by the same route is no echo: it has happened again, and is answered again.
+    """
     call, step = event.step.call, event.step
     what = (event.moment, step.subagent, event.call_id, event.prompt, call.command, call.text)
     key = checksum(client, *what, *call.paths, *step.reads)
@@ -34,7 +41,10 @@ def is_first(event: HookEvent, client: str, route: str) -> bool:
 
 
 def with_gaps(reply: Reply, event: HookEvent) -> Reply:
-    """Say what the answer lacks, if this agent has not heard it yet."""
+    """The reply, with a line for each thing that kb could not check, such as an unreadable store.
+
+    An agent is told of each only once.
+    """
     with Database.open_or_forget(event.env) as database:
         new = unheard(event.env.gaps, Notes(database, event.session), event)
     # A gap may name a file or quote its text, so it is reference material like any stored text.
@@ -43,17 +53,19 @@ def with_gaps(reply: Reply, event: HookEvent) -> Reply:
 
 
 def unheard(gaps: list[str], notes: Notes, event: HookEvent) -> list[str]:
+    """The warnings that this agent has not had yet. From now on they count as told."""
     agent = event.step.subagent
     return [gap for gap in gaps if notes.add(Kind.GAP_TOLD, checksum(gap), agent=agent)]
 
 
 def note_whereabouts(notes: Notes, env: Environment) -> None:
+    """Record the session's folder and variables, for `noted_environment`."""
     variables = {name: env.get(name) for name in VARIABLES}
     notes.put(Kind.WHEREABOUTS, value=json.dumps([env.cwd, variables]))
 
 
 def noted_environment(session: str, server: Environment) -> Environment | None:
-    """The environment that the session's command hooks have, if one of them has said."""
+    """The folder and variables that the session's hooks run with, or None if none has run."""
     with Database.open_or_forget(server) as database:
         if not (noted := Notes(database, session).get(Kind.WHEREABOUTS)):
             return None
@@ -79,6 +91,7 @@ def folder_of_tool_call(tool: str, arguments: object, server: Environment) -> st
 
 
 def note_mistakes(notes: Notes, ids: Iterable[str]) -> None:
+    """Record that the current task ran into these entries' mistakes. Only the first is kept."""
     for id_ in ids:
         notes.add(Kind.TASK_MISTAKE, value=id_)
 

@@ -1,4 +1,8 @@
-"""A session or a subagent starts: give it the rules that cannot wait for their moment."""
+"""A session or a subagent starts: give it the rules that apply to all of its work.
+
+Rules about certain files or commands wait for those, unless there is room to spare. The client
+waits for this hook, so it imports nothing that searches, diagnoses or writes.
+"""
 
 from __future__ import annotations
 
@@ -32,6 +36,10 @@ _MAX_WORKAROUNDS = 3
 
 
 def on_start(event: HookEvent, client: Client) -> str:
+    """The opening text for an agent: rules, confirmed workarounds, and what was left out.
+
+    It also forgets what the session was told before, unless the session is only being resumed.
+    """
     warnings: list[str] = []  # such as a store that a sparse checkout leaves out
     with (
         Database.open_or_forget(event.env) as database,
@@ -78,7 +86,10 @@ def _index_new_entries(workspace: Workspace) -> None:
 
 
 def _on_corrections(event: HookEvent, client: Client) -> str:
-    """The agent knows when it has been corrected. No list of phrases does."""
+    """A line that asks the agent to record the user's corrections.
+
+    The agent knows when it has been corrected, which no list of phrases could tell.
+    """
     way = (
         "kb's capture tool" if client.has_kb_tools(event.env) else "`kb capture TITLE --rule RULE`"
     )
@@ -86,7 +97,11 @@ def _on_corrections(event: HookEvent, client: Client) -> str:
 
 
 def _is_news(workaround: Workaround, opening: Opening, stores: Stores) -> bool:
-    """One that waits for its error needs no place. Another clone may have made an entry of it."""
+    """Whether a workaround belongs in the opening text.
+
+    One that can only be recognised by its error is told when that error comes. One that an opening
+    rule already names is left out: another clone may have made an entry of it.
+    """
     is_general = bool(workaround.guard) or workaround.is_formatter
     is_a_rule = any(workaround.command in rule.entry.advice for rule in opening.rules)
     return is_general and not is_a_rule and is_worth_volunteering(workaround, stores)
@@ -97,6 +112,7 @@ def _rule_line(rule: Rule) -> str:
 
 
 def _left_out(opening: Opening, errors: int) -> list[str]:
+    """A line that counts what the opening text omits, or no line if it omits nothing."""
     parts = [
         (opening.over_budget, f"{plural(opening.over_budget, 'rule')} over the budget"),
         (opening.waiting, f"{plural(opening.waiting, 'scoped rule')} for later"),

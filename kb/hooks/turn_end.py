@@ -28,6 +28,7 @@ _ENTRY_ID = r"\b[a-z0-9-]{1,48}-[0-9a-f]{8}\b"
 
 
 def on_turn_end(event: HookEvent, client: Client) -> None:
+    """Count the mistakes of the turn, and record the task's outcome. The agent is told nothing."""
     mistakes = _catch_up(event, client) if os.path.isfile(event.transcript) else []
     with Database.open_or_forget(event.env) as database:
         notes = Notes(database, event.session)
@@ -37,7 +38,10 @@ def on_turn_end(event: HookEvent, client: Client) -> None:
 
 
 def _catch_up(event: HookEvent, client: Client) -> list[str]:
-    """Returns the ids of the entries whose mistakes were made or recorded."""
+    """Take in the transcript's new tool calls, and count the mistakes that no hook saw.
+
+    Returns the ids of the entries whose mistakes were made or recorded.
+    """
     with Database.open_or_forget(event.env) as database:
         steps = _new_steps(Notes(database, event.session), event, client)
         inbox, project = Inbox(database), name_to_record(event.env)
@@ -70,6 +74,7 @@ def _catch_up(event: HookEvent, client: Client) -> list[str]:
 
 
 def _new_steps(notes: Notes, event: HookEvent, client: Client) -> list[Step]:
+    """The tool calls that have been added to the transcript since it was last read."""
     key = checksum(event.transcript)
     offset = int(notes.get(Kind.TRANSCRIPT_OFFSET, key) or 0)
     steps, offset = transcripts.read_new(
@@ -88,7 +93,10 @@ def _writes_to_kb(step: Step, writes: tuple[str, ...] = _WRITES) -> bool:
 
 
 def _end_task(notes: Notes, env: Environment) -> None:
-    """Record the outcome so far. A later turn of the same task can only add its mistake."""
+    """Record whether the current task has met a mistake so far.
+
+    A task may last several turns. A later turn is recorded only if it brings the first mistake.
+    """
     kept, mistake = notes.get(Kind.TASK), notes.get(Kind.TASK_MISTAKE)
     if kept and notes.add(Kind.TASK_RECORDED, str(bool(mistake))):
         task = json.loads(kept)

@@ -5,6 +5,8 @@ servers as a session starts, and the official SDK takes about a second to load.
 
 Both forms of the protocol are spoken. Up to 2025-11-25 a client begins with `initialize`. Since
 2026-07-28 it may ask `server/discover`, and names itself and its version in each request's `_meta`.
+
+Claude Code's hooks arrive as calls of one more tool. It is not listed, so the model never sees it.
 """
 
 import gc
@@ -44,6 +46,8 @@ _INVALID_PARAMS, _UNSUPPORTED_VERSION = -32602, -32022
 
 
 class Server:
+    """Answers one client's requests, and writes the responses to `output`."""
+
     def __init__(self, session: Session, output: BinaryIO) -> None:
         self._session, self._output = session, output
         self._tools = {name: getattr(Tools(session), name) for name in (*READERS, *WRITERS)}
@@ -154,7 +158,10 @@ def prepare_for_hooks() -> None:
 
 
 def answer_hook(session: Session, arguments: Mapping[str, Any]) -> str:
-    """What `kb hook` would print. Like that, it never fails, and never outlasts its deadline."""
+    """The JSON that `kb hook` would print for a call of the hook tool, or `{}`.
+
+    Like that command, it never fails and never outlasts its deadline.
+    """
     payload, runs, answers = payload_from(arguments), list[HookRun](), list[object]()
 
     def answer() -> None:

@@ -1,4 +1,7 @@
-"""What one server holds for as long as its client runs."""
+"""kb's actions as tools for a model, and the session that tells each call where to work.
+
+A client waits for the list of tools as it starts, so each tool imports its action only when called.
+"""
 
 import json
 import os
@@ -37,7 +40,10 @@ Answers = Annotated[dict[str, Any] | str | None, _about("As the worksheet's sche
 
 
 class Session:
-    """Where requests work. Each opens what it needs, as a command does, and writes take turns."""
+    """What a server knows of its client: its name, and the folder and store to work in.
+
+    Each request opens the stores afresh, as a command does. Requests that write take turns.
+    """
 
     def __init__(self, store: str | None, folder: str) -> None:
         self.client = ""  # as it introduced itself
@@ -53,7 +59,10 @@ class Session:
             _CALLERS_FOLDER.set(folder)
 
     def for_hooks(self, session: str) -> Environment:
-        """The environment that the session's command hooks have, as far as it is known."""
+        """The folder and variables to answer a session's hook with.
+
+        They are those that its start hook noted, or else the server's own.
+        """
         own = self._environment()
         if session not in self._noted and (noted := hook_session.noted_environment(session, own)):
             self._noted[session] = noted
@@ -61,12 +70,14 @@ class Session:
         return Environment(known.cwd, known.variables)
 
     def reading(self, notify: Notify) -> "Workspace":
+        """The stores in reach of the current request. The caller closes them."""
         from kb.actions.workspace import Workspace  # listing the tools needs no store
 
         return Workspace(self._environment(), self._store, notify=notify)
 
     @contextmanager
     def writing(self, notify: Notify) -> Iterator["Workspace"]:
+        """The stores in reach of the current request, once no other request is writing."""
         with self._writing, self.reading(notify) as workspace:
             yield workspace
 
@@ -293,6 +304,7 @@ class Tools:
 
 
 def _as_text(result: object, warnings: list[str]) -> str:
+    """A tool's result as JSON for the model: labelled as reference material, and cut to size."""
     said = {"warnings": list(dict.fromkeys(warnings))} if warnings else {}
     answer = _capped({"note": reference.LABEL, **as_json(result), **said})
     # Still JSON, and it reads back as `<`.

@@ -1,4 +1,8 @@
-"""`kb doctor`: proves that each client's set-up works, by running its hook as the client would."""
+"""`kb doctor`: checks the stores, the caches and the inbox, and proves that each client works.
+
+The proof is a trial: it runs the client's hook and the MCP server as the client would, against a
+scratch store with one guard, and sees whether a guarded command is held back.
+"""
 
 from __future__ import annotations
 
@@ -44,12 +48,15 @@ MCP_HELLO = {
 
 
 class Check(NamedTuple):
+    """One line of the report. Its `status` is OK, WARNING or PROBLEM."""
+
     name: str
     status: str
     message: str
 
 
 def examine(env: Environment) -> list[Check]:
+    """The result of every check, for the project at hand and the user's own settings."""
     project = project_root(env.cwd)
     scopes = [None] if os.path.realpath(env.home) == project else [project, None]
     clients = [check for client in all_clients(env) for check in _check_client(client, scopes)]
@@ -110,6 +117,7 @@ def _check_client(client: Client, scopes: Sequence[str | None]) -> Iterator[Chec
 def _check_settings(
     client: Client, scope: str | None, project: str | None
 ) -> tuple[str, str] | None:
+    """The status and message for a client's settings, or None if they have no hook of kb's."""
     with install.naming(client.hooks_file(scope)):
         text = install.read_settings(client.hooks_file(scope))
     if not re.search(rf'hook(?: |", "){client.name}', text):
@@ -123,6 +131,7 @@ def _check_settings(
 
 
 def _trial_verdict(wiring: Wiring, project: str | None) -> tuple[str, str]:
+    """The status and message for hooks that are installed: whether they really run."""
     if switch := wiring.client.hooks_switch(project):
         return PROBLEM, f"Hooks are turned off by {switch}."
     if not shutil.which(wiring.program):
@@ -133,7 +142,10 @@ def _trial_verdict(wiring: Wiring, project: str | None) -> tuple[str, str]:
 
 
 def _fault_in_trial(wiring: Wiring) -> str:
-    """What goes wrong, if anything. It runs the commands that kb writes, never a stranger's."""
+    """What goes wrong when the hook and the server are tried, or "" if nothing does.
+
+    It runs the commands that kb would write, and never those that it finds in a settings file.
+    """
     client = wiring.client
     event = next(e for e, moment in client.events.items() if moment == messages.BEFORE_TOOL)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:

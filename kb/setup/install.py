@@ -42,7 +42,11 @@ class Change(NamedTuple):
 def plan(
     client: Client, project: str | None, *, remove: bool = False, sync: bool = False
 ) -> list[Change]:
-    """Work out every change before making any, so that one bad file leaves all as they were."""
+    """The changes that would connect a client to kb, or with `remove` disconnect it.
+
+    `project` is the project's root, or None for the user's settings. Nothing is written yet, so
+    that one bad file leaves all of them as they were.
+    """
     wiring = Wiring(client, program_for(project), sync, is_users=not project)
     skill = read_template("skill", "SKILL.md")
     if client.script:
@@ -60,6 +64,7 @@ def plan(
 
 
 def apply(changes: list[Change]) -> None:
+    """Write or remove the files, as `plan` has worked out."""
     for change in changes:
         if change.action == "removed" and not os.path.islink(change.path):
             os.remove(change.path)
@@ -83,6 +88,7 @@ def read_settings(path: str) -> str:
 
 @contextlib.contextmanager
 def naming(path: str) -> Iterator[None]:
+    """Turn InvalidData into an error that names the settings file that it is about."""
     try:
         yield
     except InvalidData as error:
@@ -90,7 +96,10 @@ def naming(path: str) -> Iterator[None]:
 
 
 def program_for(project: str | None) -> str:
-    """Project settings are shared, so only a user's own may name a path on this machine."""
+    """How a hook should call kb: by name, or by its full path if it is not on the PATH.
+
+    Project settings are shared, so only a user's own may name a path on this machine.
+    """
     beside_python = shutil.which("kb", path=os.path.dirname(sys.executable))
     return "kb" if project or shutil.which("kb") else (beside_python or "kb").replace(os.sep, "/")
 
@@ -127,6 +136,7 @@ def _skill_file(client: Client, project: str | None) -> str:
 
 
 def _own_file(wanted: str, remove: bool, text: str) -> str:
+    """The new text of a file that is wholly kb's, such as the skill."""
     if text and _MARK not in text:
         return text  # the user has made it their own
     return "" if remove else text if text.replace("\r\n", "\n") == wanted else wanted

@@ -1,7 +1,8 @@
 """Edits the text of a client's settings, leaving all that is not kb's as it was.
 
-Each function takes a file's text ("" if there is none) and returns the new text ("" if nothing
-is left in it). The text comes back untouched when it already says the right thing.
+Each `with_` function takes a file's text ("" if there is none) and returns the new text ("" if
+nothing is left in it). The text comes back untouched when it already says the right thing. JSON
+that has comments is changed in place, so that the comments stay.
 """
 
 from __future__ import annotations
@@ -31,7 +32,10 @@ _SPACE = re.compile(r"\s*")
 def with_hooks(
     text: str, client: str, wanted: Mapping[str, Json], preamble: Json, comments: bool = False
 ) -> str:
-    """Make kb's hooks exactly those `wanted`, one setting for each event."""
+    """The settings with kb's hooks made exactly those `wanted`, one for each event.
+
+    `preamble` has other keys that the file needs, and `comments` is whether it may hold comments.
+    """
 
     def change(settings: Json) -> None:
         if wanted:
@@ -55,6 +59,8 @@ def with_hooks(
 
 
 def with_json_server(text: str, server: Json | None, comments: bool = False) -> str:
+    """JSON settings with kb's MCP server added, or removed if `server` is None."""
+
     def change(settings: Json) -> None:
         servers = _part(settings, "mcpServers", dict)
         _set_server(servers, server)
@@ -65,6 +71,7 @@ def with_json_server(text: str, server: Json | None, comments: bool = False) -> 
 
 
 def with_toml_server(text: str, server: Json | None) -> str:
+    """TOML settings with kb's MCP server added, or removed if `server` is None."""
     try:
         document = tomlkit.parse(re.sub(_TABLE_BEFORE_COMMENTS, rf"\1{_FENCE}", text, count=1))
     except TOMLKitError as error:
@@ -82,13 +89,14 @@ def with_toml_server(text: str, server: Json | None) -> str:
 
 
 def without_comments(text: str) -> str:
-    """Spaces take their place, so positions and line numbers hold."""
+    """JSON with spaces in place of its comments, so that positions and line numbers hold."""
     return _STRING_OR_COMMENT.sub(
         lambda found: found[0] if found[0][0] == '"' else re.sub(r"\S", " ", found[0]), text
     )
 
 
 def changed_to(text: str, wanted: dict[str, Any], indent: str) -> str:
+    """JSON with comments, edited one value at a time until it says what is `wanted`."""
     while json.loads(plain := without_comments(text)) != wanted:
         text = _one_change(text, plain, plain.index("{"), wanted, indent, depth=1)
     return text
@@ -148,7 +156,10 @@ def _set_server(servers: Any, server: Json | None) -> None:
 
 
 def _commands_in(setting: object, client: str) -> list[str]:
-    """A line that runs something else before kb is the user's own."""
+    """The lines in a setting that run kb's hook.
+
+    One that runs something else first is the user's.
+    """
     program = r"""(?:\S*[/\\]|['"].*[/\\])?kb(?:\.exe|\.EXE)?['"]?"""
     pattern = rf"^(?:echo `# <#` .*|\{{ )?{program} hook {client}\b"
     commands = (handler.get("command") or handler.get("bash") for handler in _handlers(setting))

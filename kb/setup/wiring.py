@@ -18,6 +18,12 @@ MISSING = (
 
 
 class Wiring(NamedTuple):
+    """The hooks that connect one client to kb.
+
+    With `sync` they also sync as a session starts and ends. They are for a project's settings,
+    unless `is_plugin` or `is_users` says otherwise.
+    """
+
     client: Client
     program: str = "kb"
     sync: bool = False
@@ -48,7 +54,7 @@ class Wiring(NamedTuple):
         return hooks
 
     def script(self) -> str:
-        """For a client that loads code in place of settings."""
+        """The script for a client that loads code in place of settings, as OpenCode does."""
         values = {
             "COMMANDS": self.commands(),
             "SERVER": self.client.mcp_setting(self.program),
