@@ -109,7 +109,7 @@ class Index:
         with (
             error_log.swallowing(self.catalog.store.env, f"read the index in {folder}", Exception),
             suppress(FileNotFoundError),
-            open(os.path.join(folder, _FILE_NAME), "rb") as file,
+            open(os.path.join(folder, _FILE_NAME), "rb", buffering=0) as file,
         ):
             checksum, body = file.read(_CHECKSUM_BYTES), file.read()
             if checksum != _checksum(body) or not body:
