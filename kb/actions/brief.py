@@ -31,7 +31,6 @@ from kb.store.project_files import Preventions, missing_files
 
 _AGENT_FILES = ("*.md", ".claude/*.md", ".github/*.md", ".cursor/rules/*", ".cursorrules")
 
-
 _QUICK_SWEEP_ENTRIES = 2000
 _MOST_FOR_SPARE_ROOM = 200
 

@@ -32,7 +32,6 @@ from kb.store.format.usage import (
 
 _LONGEST_SESSION = timedelta(days=7)
 
-
 _LOOKED_AT = 2000  # characters; a secret that is cut short might not be known for one
 _PLAIN_WORD = r"\W*(?:\w{,3}|[^\W\d]+(?:[-./'’][^\W\d]+)*)\W*"
 

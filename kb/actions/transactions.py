@@ -33,7 +33,6 @@ from kb.store.write.writer import writing
 
 _EVENT_FOR_STATUS = {status: kind for kind, status in STATUS_AFTER.items()}
 
-
 _SPELLINGS = {
     "failed": "failed_approaches",
     "guard": "guards",

@@ -48,7 +48,6 @@ from kb.model.values import Problem
 
 _REMOVE = "Removing"
 
-
 Ids = Annotated[list[str], argument("Ids, unique prefixes, topics or STORE:ID.", "ID")]
 
 

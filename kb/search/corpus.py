@@ -18,13 +18,13 @@ from kb.store.catalog.catalog import Catalog
 from kb.store.config import Stores
 
 WORDS = (ACTIVE, DORMANT)
+LONGEST_NAME = 300  # a longer text is not an id, a topic or a one-line description
 # A search costs time for each term, and for each entry that holds it. Light terms change little.
 _HEAVIEST_TERMS = 16
 _MOST_POSTINGS = 1500
 _MOST_TERMS = 300  # weighed, of one text
 _MOST_TERMS_FOR_BM25F = 64
 _FILLER = 0.2  # the weight of "continue", "fix" or "a" in the table of common words, or less
-
 
 EXACT, SIMILAR, PATTERN = MATCH_LEVELS = ("exact", "similar", "pattern")
 
@@ -98,6 +98,15 @@ class Corpus:
         return not entry.is_by_name_only and self.viewer.is_for_here(
             catalog.store, audience_of(entry)
         )
+
+    def by_name(self, name: str) -> Iterator[tuple[Entry, Catalog]]:
+        """The entries whose id or topic is exactly this, of any status. Private ones included."""
+        if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
+            return
+        for catalog in self.catalogs:
+            for entry in filter(None, (catalog.get(name), *catalog.with_key("topic", name))):
+                if self.viewer.may_see(catalog.store, entry.id, entry.group):
+                    yield entry, catalog
 
     def by_words(self, text: str, limit: int = 20) -> list[tuple[Entry, Catalog]]:
         """The entries of any status whose words best fit a text. Private ones are included."""

@@ -34,7 +34,6 @@ _QUICKLY_DONE = 200  # texts, which need no progress bar
 
 _log = logging.getLogger(__name__)
 
-
 # The tenth closest entry shows how close a task is to things in general. A store too small to
 # have that many unrelated entries gets the usual figure.
 _CROWD_RANK = 10

@@ -33,7 +33,7 @@ from kb.diagnose.tokens import stem, substance, weight
 from kb.diagnose.words import WELL_KNOWN
 from kb.model.entry import Entry
 from kb.model.merge import audience_of
-from kb.search.corpus import EXACT, MATCH_LEVELS, PATTERN, SIMILAR, WORDS, Corpus
+from kb.search.corpus import EXACT, LONGEST_NAME, MATCH_LEVELS, PATTERN, SIMILAR, WORDS, Corpus
 from kb.search.document import BODY
 from kb.search.error_terms import diagnosis_terms, passages
 from kb.search.terms import prior, words
@@ -43,17 +43,16 @@ CANDIDATES = 15  # compared in full, whatever the size of the store
 QUOTE_CANDIDATES, WORD_CANDIDATES = 8, 6
 RELATED = 0.3  # the similarity at which another error is worth showing as background
 RELATED_WORDS, SAME_WORDS = 0.4, 0.8  # shares of a text's words that an entry holds
-LONGEST_NAME = 300  # a longer text is not an id, a topic or a one-line description
 QUOTED = 0.85  # the share of an error's words that a sentence must hold to be quoting it
 _VAGUE_CATEGORIES = ("", "runtime", "build")
 
-
+# For `OwnNames`
 _ABOUT_MODULES = ("module_not_found", "missing_export", "missing_attribute/module")
 _SOURCE_FOLDERS = (".", "src", "lib", "apps", "packages")
 _MANIFESTS = ("package.json", "pyproject.toml", "Cargo.toml", "go.mod")
 _DECLARED_NAME = r"""(?m)(?:"name": *"|^name *= *["']|^module +)([^\s"']+)"""
 
-
+# For `is_from_another_program`
 _PREPARING = ("cd", "echo", "export", "set", "source", ".")
 # These run programs that the command line does not name.
 _RUNNERS = ("npm", "pnpm", "yarn", "bun", "make", "just", "task", "tox", "nox", "docker")
@@ -133,7 +132,8 @@ def find_matches(
     )
     best: dict[tuple[str, str], Found] = {}
     for found in (
-        *_exact(corpus, text.strip(), diagnosis),
+        *_by_name(corpus, text.strip()),
+        *_by_fingerprint(corpus, diagnosis),
         *(found for found in unasked if corpus.may_offer(found.catalog, found.entry)),
     ):
         if not found.by_name and (doubt := _doubt(situation, found)):
@@ -169,25 +169,21 @@ def _doubt(situation: Situation, found: Found) -> str:
     return ""
 
 
-def _exact(corpus: Corpus, text: str, diagnosis: Diagnosis) -> Iterator[Found]:
-    """The entries whose id or topic is the text, or whose error has the same fingerprint."""
-    for catalog in corpus.catalogs:
-        matches = []
-        if text and len(text) <= LONGEST_NAME and text.isprintable():
-            matches += [(entry, "its id") for entry in [catalog.get(text)] if entry]
-            matches += [(entry, "its topic") for entry in catalog.with_key("topic", text)]
-        named = len(matches)
-        if diagnosis.fingerprint:
-            same = catalog.with_key("error", diagnosis.fingerprint)
-            same.sort(key=lambda entry: entry.last_seen, reverse=True)
-            matches += [(entry, "the same error") for entry in same[:CANDIDATES]]
-        for number, (entry, why) in enumerate(matches):
-            is_visible = corpus.viewer.may_see(catalog.store, entry.id, entry.group)
-            is_for_here = corpus.viewer.is_for_here(catalog.store, audience_of(entry))
-            if is_for_here or (is_visible and number < named):
+def _by_name(corpus: Corpus, name: str) -> Iterator[Found]:
+    for entry, catalog in corpus.by_name(name):
+        why = "its id" if entry.id == name else "its topic"
+        yield Found(entry, catalog, _stored(entry, catalog), EXACT, 1.0, why, by_name=True)
+
+
+def _by_fingerprint(corpus: Corpus, diagnosis: Diagnosis) -> Iterator[Found]:
+    """The entries that store this very error; in each store, those that were seen last."""
+    for catalog in corpus.catalogs if diagnosis.fingerprint else ():
+        same = catalog.with_key("error", diagnosis.fingerprint)
+        for entry in sorted(same, key=lambda entry: entry.last_seen, reverse=True)[:CANDIDATES]:
+            if corpus.viewer.is_for_here(catalog.store, audience_of(entry)):
                 stored = _stored(entry, catalog)
-                similarity = 1.0 if number < named else compare(diagnosis, stored).similarity
-                yield Found(entry, catalog, stored, EXACT, similarity, why, number < named)
+                similarity = compare(diagnosis, stored).similarity
+                yield Found(entry, catalog, stored, EXACT, similarity, "the same error")
 
 
 def _by_quote(corpus: Corpus, diagnosis: Diagnosis, output: Output) -> Iterator[Found]:

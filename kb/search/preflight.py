@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
 
 _SEVERITY_WEIGHTS = {"critical": 1.5, "high": 1.2, "medium": 1.0, "low": 0.8}
-_LONGEST_NAME = 200
 _CERTAIN = 5.0  # the odds of a rule whose `when` phrase, file, code or command is met
 _NAMED = _CERTAIN + 1  # the odds of an entry that was asked for by its id or topic
 _LEAST_SHARED_WITH_STARTER = 1.3  # "commit and push" fits a rule about git well, yet says nothing
@@ -60,7 +59,7 @@ def for_task(
     """The rules that a task names, sets off with a `when` phrase, or shares words with."""
     corpus.update()
     relevant = _relevant(corpus, task, project, embedder, asked=True)
-    return [*_named(corpus, task), *_triggered(corpus, task), *relevant]
+    return [*_named(corpus, task.strip()), *_triggered(corpus, task), *relevant]
 
 
 def unasked(corpus: Corpus, prompt: str, project: str) -> list[tuple[Prospect, Entry]]:
@@ -150,18 +149,12 @@ def _relevant(
         yield Prospect(id_, catalog, min(odds, _CERTAIN - 0.01), why)
 
 
-def _named(corpus: Corpus, task: str) -> Iterator[Prospect]:
-    """Entries whose id or topic is the whole task. Preflight shows a private one only so."""
-    name = task.strip()
-    if not 0 < len(name) <= _LONGEST_NAME or not name.isprintable():
-        return
-    for catalog in corpus.catalogs:
-        for entry in filter(None, (catalog.get(name), *catalog.with_key("topic", name))):
-            if entry.status == "active" and corpus.viewer.may_see(
-                catalog.store, entry.id, entry.group
-            ):
-                why = "its id" if entry.id == name else f"topic {entry.topic}"
-                yield Prospect(entry.id, catalog, _NAMED, why)
+def _named(corpus: Corpus, name: str) -> Iterator[Prospect]:
+    """The active entries with this id or topic. Preflight shows a private one in no other way."""
+    for entry, catalog in corpus.by_name(name):
+        if entry.status == "active":
+            why = "its id" if entry.id == name else f"topic {entry.topic}"
+            yield Prospect(entry.id, catalog, _NAMED, why)
 
 
 def _triggered(corpus: Corpus, text: str) -> Iterator[Prospect]:

@@ -20,16 +20,15 @@ from kb.model.entry import Entry
 from kb.model.lifecycle import is_regression
 from kb.model.merge import with_dead_end
 from kb.model.settings import Settings
-from kb.search.corpus import EXACT, MATCH_LEVELS, PATTERN, Corpus, Hit, Recall
+from kb.search.corpus import EXACT, LONGEST_NAME, MATCH_LEVELS, PATTERN, Corpus, Hit, Recall
 from kb.search.corpus import RecallHit as RecallHit
-from kb.search.matches import LONGEST_NAME, Found, OwnNames, Situation, find_matches
+from kb.search.matches import Found, OwnNames, Situation, find_matches
 from kb.store.catalog.catalog import Catalog
 from kb.store.format.usage import Usage, showings
 
 MAX_ALTERNATIVES = 5
 _RECENT_DAYS = 30  # of showings that count for the order; a hook cannot read years of them
 _SUGGESTED_LINES = 6  # of an error, in the command that would capture it: a headline and its cause
-
 
 _SAME_TOOL = 0.85  # the similarity of messages that one tool printed, whatever else its log names
 
@@ -38,12 +37,6 @@ class _Scored(NamedTuple):
     found: Found
     score: float
     idle_days: int
-
-
-class _Reasoning(NamedTuple):
-    same: list[str]
-    different: list[str]
-    transferability: str
 
 
 def recall(
@@ -118,7 +111,7 @@ def _hit(scored: _Scored, situation: Situation, here: Project) -> RecallHit:
     found, entry = scored.found, scored.found.entry
     if here.is_called(entry.project):  # perhaps by an older name
         situation = situation._replace(project=entry.project)
-    same, different, transfer = _compare_settings(situation, found)
+    same, different, transfer = _then_and_now(situation, found)
     fix, *alternatives = standing_fixes(entry) or [""]
     if fix != entry.fix and entry.outcome == "failure":
         entry = with_dead_end(entry, entry.fix, "reported as a failure")
@@ -174,10 +167,10 @@ def _quoted(word: str) -> str:
     return f'"{word}"' if "'" in word and not set(word) & set('"$`\\!') else shlex.quote(word)
 
 
-def _compare_settings(situation: Situation, found: Found) -> _Reasoning:
-    """What is the same now as when the entry was written, what differs, and what follows."""
+def _then_and_now(situation: Situation, found: Found) -> tuple[list[str], list[str], str]:
+    """What is the same now as in the entry, what differs, and the transferability."""
     if found.by_name:
-        return _Reasoning([found.why.removeprefix("its ")], [], "high")
+        return [found.why.removeprefix("its ")], [], "high"
     ours, theirs, entry = situation.diagnosis, found.stored, found.entry
     same_error = found.level != PATTERN
     same = ["error"] if same_error else []
@@ -196,9 +189,7 @@ def _compare_settings(situation: Situation, found: Found) -> _Reasoning:
         elif now and then:
             different.append(f"{label}: {now} now, {then} then")
     technology = _technology_match(ours, found) == 1
-    return _Reasoning(
-        same, different, transferability(technology, same_error, _same_domain(situation, found))
-    )
+    return same, different, transferability(technology, same_error, _same_domain(situation, found))
 
 
 def _action(level: str, transfer: str, entry: Entry) -> str:

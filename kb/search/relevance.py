@@ -45,7 +45,6 @@ _MISSPELT = 0.85
 _IMAGINED_ENTRIES = 75
 _RAREST = 1 / 300  # a term that is rarer than this says no more
 
-
 _CANDIDATES_BY_WORDS = 40
 _CANDIDATES_BY_MEANING = 10
 
