@@ -28,6 +28,7 @@ from kb.exchange.record import TITLE_LENGTH, plain, sentences
 
 Block = list[Line]
 
+# Titles of a lesson's parts that kb has no key for. None of them starts a new lesson.
 _PART = (
     r"(option|step|method|approach|solution|fix|example) (\d++|[a-d])\b.*|before|after|wrong|right"
     r"|good|bad|(in)?correct|recipe|steps|(worked |code )?examples?|verification|diagnosis"

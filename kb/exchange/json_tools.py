@@ -31,6 +31,7 @@ from kb.model.fields import known_key
 from kb.model.ids import digest
 from kb.model.values import to_count, to_items, to_list, to_text
 
+# cachly's keys that mean the same in kb.
 _CACHLY_KEYS = (
     "topic",
     "outcome",
@@ -52,8 +53,10 @@ _SELF_HEALING_BOOKKEEPING = {
     "original_error_ts",
     "ts",
     "type",
+    "fixed",
+    "fix_command",
+    "fix_description",
 }
-_SELF_HEALING_BOOKKEEPING |= {"fixed", "fix_command", "fix_description"}
 
 _ULTRATHINK_LABEL = (
     r"(?im)^(error|context|symptom|root cause|failed attempts|solution|prevention"

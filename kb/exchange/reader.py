@@ -46,6 +46,7 @@ from kb.model.ids import digest
 from kb.store.catalog.catalog import Catalog
 from kb.store.places import Store, store_at
 
+# Front matter with any of these is compound-engineering's.
 _SOLUTION_KEYS = {"problem_type", "symptoms", "root_cause", "module", "severity", "rule"}
 
 _READERS: dict[str, Callable[[list[Document]], Iterator[Record | Lesson | Skipped | Note]]] = {

@@ -22,10 +22,11 @@ from kb.redact import redact, redact_all
 
 RULE_LENGTH = 240
 TITLE_LENGTH = 120
-_SHORT_CODE = 120
+_SHORT_CODE = 120  # characters: longer code is not quoted in a rule
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.) (?=[^a-z])|(?<=[。！？])")
 _COLONS = (":", "：")
 
+# How an error message is told from other quoted text.
 _ERROR = re.compile(
     r"\w(Error|Exception)\b|\b(?i:error|fatal|panic)(\[\w++\]| [A-Z]{1,4}\d++)?: ?\S|\bERR[_!]"
     r"|\bE(ACCES|PERM|NOENT|CONN[A-Z]++|ADDRINUSE|RESOLVE|MFILE|NOSPC|TIMEDOUT)\b|^Traceback "
@@ -38,13 +39,14 @@ _QUOTED = re.compile(r'`([^`\n]++)`|"([^"\n]++)"|“([^“”\n]++)”')
 _OUTPUT = ("", "text", "txt", "plaintext", "log", "console", "output")
 _LEAST_WORDS = 3  # fewer, such as `KeyError`, are common to many causes
 
+# Other tools' values, and what kb makes of them.
 _TEXTS = ("title", "rule", "what", "cause", "fix", "prevention", "error", "finding")
 _LABELLED = ("cause", "fix", "prevention", "sections")
 _SEVERITIES = {
     "critical": ("urgent", "blocker", "highest", "p0"),
-    "high": ("important", "p1", "高"),
-    "medium": ("moderate", "normal", "p2", "中"),
-    "low": ("trivial", "lowest", "p3", "p4", "低"),
+    "high": ("important", "major", "p1", "高"),
+    "medium": ("moderate", "med", "normal", "p2", "中"),
+    "low": ("trivial", "minor", "lowest", "p3", "p4", "低"),
 }
 # Elsewhere these say that the incident is over. Its lesson holds, and kb's `fixed` would hide it.
 _RESOLVED = ("resolved", "closed", "done", "solved")
@@ -150,7 +152,6 @@ def date_in(text: str) -> str:
 def severity_named(word: str) -> str:
     """The severity that a label such as `P1` or `🔴 Critical` stands for, if it is one."""
     name = normalised(word)
-    name = {"major": "high", "minor": "low", "med": "medium"}.get(name, name)
     return next((key for key, others in _SEVERITIES.items() if name in (key, *others)), "")
 
 

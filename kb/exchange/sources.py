@@ -21,13 +21,14 @@ from kb.exchange.outline import lines_of, without_bullet
 from kb.model.entry import Entry
 from kb.store.places import Store
 
-_ELSEWHERE = ".../"
+_ELSEWHERE = ".../"  # stands for the folders of a file outside the project
 
 Item = Mapping[str, str]  # a skipped record or a note, as `kb import --json` prints it
 
 _MOST_REASONS = 4
 _MOST_NOTES = 6
-_PARTICULARS = r"""\S+:\d+|'[^']*+'|"[^"]*+"|(?<=copy of ).*|(?<=this heading)( and \d+ others?)?"""
+# What differs between messages of one kind: places, and quoted values.
+_PARTICULARS = r"""\S+:\d+|'[^']*+'|"[^"]*+"|(?<=copy of ).*"""
 
 
 class _Wording(NamedTuple):

@@ -33,7 +33,7 @@ WEEKS = 12
 _MOST_FINDINGS = 6
 
 RECENT_DAYS = 30
-_FEW_ANSWERED = 0.7
+_FEW_ANSWERED = 0.7  # the share with a rule or a fix under which a project is watched
 _HEALTHS = ("poor", "watch", "good")
 
 

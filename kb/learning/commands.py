@@ -60,8 +60,9 @@ _FORCING = (
     r"|\| *(?:ba|z)?sh\b|\bchmod [^;&|]*777|\b(?:curl|wget)\b"
 )
 
+# The kinds of a FixStep.
 RAN, RAN_INSTEAD, WROTE, EDITED = "ran", "ran instead", "wrote", "edited"
-_SNIPPET = 100
+_SNIPPET = 100  # characters of an edit that a step quotes
 _MAX_REDACTED = 50_000
 
 
@@ -169,7 +170,7 @@ def portable(line: str, cwd: str) -> str:
     return line
 
 
-def silences(line: str, earlier: str = "") -> bool:
+def silences(line: str, earlier: str) -> bool:
     """Whether the line, unlike the earlier one, gets past a check by turning it off."""
     return _gains(_SILENCING_COMMAND, line, earlier)
 

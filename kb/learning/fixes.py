@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 
 MAX_STEPS = 12
-TRIES = 4
+TRIES = 4  # how many commands after a failure may be its workaround
 _CLOSED_PIPE = (141, -13)  # SIGPIPE: a reader such as `head` has had enough
 _WORKED_AROUND = -1  # as `left`: it counts as fixed, but the command itself may yet pass
 

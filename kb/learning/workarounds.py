@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 
 INSTEAD = "instead"  # the other command takes the place of the one that failed
 REPAIR = "repair"  # after the other command, the one that failed passes
-DISMISSED = "-"  # as its entry
+DISMISSED = "-"  # in place of an entry's id, for a workaround that the user does not want
 _MOST_SIGHTINGS = 50
 _MOST_KEPT = 500
 _PATH = r"(?<!\S)\S*/\S*\.\w+"  # of a file: `@scope/name` is a package, and tells errors apart

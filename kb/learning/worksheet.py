@@ -32,8 +32,9 @@ from kb.model.scope import SHORTEST_CODE
 from kb.store.git.repository import Git
 
 BATCH_CHARACTERS = 40_000  # of evidence; clients cut a tool's result not far above that
-_MOST_KEPT = 20
+_MOST_KEPT = 20  # worksheets of one project
 
+# The JSON schemas of an answer's values.
 TEXT: dict[str, Any] = {"type": "string"}
 TEXTS: dict[str, Any] = {"type": "array", "items": TEXT}
 FLAG: dict[str, Any] = {"type": "boolean"}
@@ -52,7 +53,7 @@ _MORE_THAN_A_SLIP, _MOST_OF_A_SESSION = 0.05, 0.25
 _FEW = 10  # a share of so few means nothing
 
 _MANIFESTS = ("package.json", "composer.json", "pyproject.toml", "Makefile", "justfile")
-_KEY = r'(?m)(?:^|[{,])\s*"?([a-z@][\w@/:.-]*?)"?\s*[:=](?:\s|"|$)'
+_MANIFEST_KEY = r'(?m)(?:^|[{,])\s*"?([a-z@][\w@/:.-]*?)"?\s*[:=](?:\s|"|$)'
 
 
 class Worksheet(NamedTuple):
@@ -231,7 +232,7 @@ def names_in_manifests(env: Environment, paths: Iterable[str]) -> set[str]:
     for path in (path for path in paths if posixpath.basename(path) in _MANIFESTS):
         with suppress(OSError):
             text = Path(project_root(env.cwd), path).read_text("utf-8", errors="replace")
-            names.update(re.findall(_KEY, text))
+            names.update(re.findall(_MANIFEST_KEY, text))
     return names
 
 
