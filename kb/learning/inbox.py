@@ -273,12 +273,12 @@ class Inbox:
         with self._db:
             self._db.executemany("REPLACE INTO answered VALUES (?, ?)", rows)
 
-    def prune(self, *, old: bool = False, days: int = OLD_DAYS) -> int:
+    def prune(self, *, old: bool = False) -> int:
         """Delete the dismissed and captured failures, and return how many were deleted.
 
-        With `old`, all that were last seen over `days` ago go too.
+        With `old`, all that were last seen over OLD_DAYS ago go too.
         """
-        oldest = self._database.env.seconds() - days * DAY if old else float("-inf")
+        oldest = self._database.env.seconds() - OLD_DAYS * DAY if old else float("-inf")
         with self._db:
             return self._db.execute(
                 "DELETE FROM records WHERE status IN ('dismissed', 'captured') OR last_time < ?",
