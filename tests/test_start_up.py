@@ -38,6 +38,11 @@ def test_what_a_client_waits_for_at_its_start_loads_little(store):
     assert not server & {*heavy, "kb.actions.workspace"}
 
 
+def test_the_plugins_server_loads_the_search_before_the_first_prompt(store, monkeypatch):
+    monkeypatch.setenv("CLAUDE_PLUGIN_ROOT", str(ROOT / "plugins/kb"))
+    assert "whoosh" in modules_loaded("mcp", given='{"id": 1, "method": "tools/list"}')
+
+
 def test_only_the_environment_reads_the_process():
     reads = re.compile(
         r"os\.environ|os\.getenv|os\.getcwd|\.cwd\(|datetime\.now|date\.today|time\.time\("

@@ -30,7 +30,7 @@ from kb.learning.promote import vetted
 from kb.learning.workarounds import DISMISSED, Workaround
 from kb.model.ids import handle_of, is_plain
 from kb.model.merge import audience_of
-from kb.search.corpus import RecallHit
+from kb.search.recall import RecallHit
 
 MAX_HITS = 2
 _ACTIONS = {
@@ -254,7 +254,7 @@ def _stands(id_: str, env: Environment, earlier: Failure | None = None) -> bool:
 def _describe(hit: RecallHit, regressed: bool, origin: str) -> str:
     likeness = "This error is known" if hit.match == "exact" else "A similar error is known"
     likeness += f" from {one_line(origin, 60)}" if origin else ""
-    lines = [f"{likeness}: {one_line(hit.title, 200)} {reference.source(hit.as_dict())}"]
+    lines = [f"{likeness}: {one_line(hit.title, 200)} {reference.source(hit._asdict())}"]
     if regressed:
         lines[0] += reference.REGRESSION
     if hit.fix:

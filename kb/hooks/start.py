@@ -6,8 +6,6 @@ waits for this hook, so it imports nothing that searches, diagnoses or writes.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from kb.actions.brief import note_briefed, opening_rules
 from kb.actions.workspace import Workspace
 from kb.clients import claude_code, reference
@@ -26,10 +24,6 @@ from kb.learning.failures import (
 from kb.learning.workarounds import Workaround, Workarounds
 from kb.model.brief import RULE_LENGTH, Opening, Rule
 from kb.store.config import Stores
-
-if TYPE_CHECKING:
-    from kb.hooks.brief import Brief
-    from kb.learning.inbox import Inbox
 
 _MAX_WARNINGS = 2
 _MAX_WORKAROUNDS = 3
@@ -59,7 +53,7 @@ def on_start(event: HookEvent, client: Client) -> str:
         new = [rule for rule in (*opening.rules, *opening.spare) if told.add(rule.entry.id)]
         note_briefed(workspace, [rule.entry.id for rule in new if rule in opening.rules])
         lines = ["Rules from past mistakes:", *map(_rule_line, new)] if new else []
-        known = Workarounds(database).of(workspace.project)
+        known = Workarounds(database).of(workspace.stores.project.name)
         confirmed = [one for one in known if _is_news(one, opening, workspace.stores)]
         if news := [one for one in confirmed[:_MAX_WORKAROUNDS] if told.add(one.id)]:
             lines += ["Workarounds learnt in this project:", *map(workaround_line, news)]
@@ -120,10 +114,3 @@ def _left_out(opening: Opening, errors: int) -> list[str]:
     ]
     said = "; ".join(text for count, text in parts if count)
     return [f"Left out: {said}. `kb brief` has more."] if said else []
-
-
-def compose(workspace: Workspace, inbox: Inbox) -> Brief:
-    """The answer to `kb brief`, for callers that do not yet import it from brief.py."""
-    from kb.hooks import brief
-
-    return brief.compose(workspace, inbox)
