@@ -272,17 +272,12 @@ def _opposed(a: Statement, b: Statement) -> bool:
     ours, theirs = ({word for before, word in pairwise(s.words) if before == "not"} for s in (a, b))
     if ours and theirs and ours.isdisjoint(theirs) and not (only_a and only_b):
         return True
-    return any(_opposites().get(word, frozenset()) & only_b for word in only_a)
+    return any(pair & only_a and pair & only_b for pair in _opposites())
 
 
 @cache
-def _opposites() -> dict[str, frozenset[str]]:
-    table: dict[str, frozenset[str]] = {}
-    for pair in OPPOSITES.split():
-        one, other = map(stem, pair.split("/"))
-        table[one] = table.get(one, frozenset()) | {other}
-        table[other] = table.get(other, frozenset()) | {one}
-    return table
+def _opposites() -> set[frozenset[str]]:
+    return {frozenset(map(stem, pair.split("/"))) for pair in OPPOSITES.split()}
 
 
 @lru_cache(maxsize=1024)

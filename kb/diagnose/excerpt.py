@@ -13,7 +13,7 @@ from kb.core.errors import UsageError, check_output
 from kb.diagnose.key_lines import find_evidence
 from kb.diagnose.lines import GAP, read_lines, unescape
 from kb.diagnose.output import clean
-from kb.redact import redact, redact_private_keys
+from kb.redact import merged_spans, redact, redact_private_keys
 
 SMALL = 100_000  # characters; a text this short is read whole
 HEAD, TAIL = 5_000, 30_000
@@ -75,14 +75,8 @@ def sample(text: str) -> str:
         return text
     text = redact_private_keys(text)
     spans = [(0, HEAD), (len(text) - TAIL, len(text))]
-    spans += [(at - CONTEXT, at + CONTEXT) for at in _cue_positions(text)]
-    merged: list[list[int]] = []
-    for start, end in sorted(spans):
-        if merged and start <= merged[-1][1]:
-            merged[-1][1] = max(end, merged[-1][1])
-        else:
-            merged.append([max(start, 0), end])
-    return f"\n{GAP}\n".join(_whole_words(text, start, end) for start, end in merged)
+    spans += [(max(at - CONTEXT, 0), at + CONTEXT) for at in _cue_positions(text)]
+    return f"\n{GAP}\n".join(_whole_words(text, *span) for span in merged_spans(spans))
 
 
 def short_lines(text: str, width: int) -> Iterator[str]:

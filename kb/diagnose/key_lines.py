@@ -158,8 +158,8 @@ def _with_passed_weakened(
         if key is None or key.shape.claim <= Claim.WARNED:
             continue
         ends_a_run = key.shape.test or (key.generic and is_wrapper(key.shape.message))
-        if failure is None and progress >= CARRIED_ON_IN_BUILD and not (ends_a_run or key.generic):
-            key_at[at] = key._replace(passed=True)  # the run went on until it was killed
+        ran_until_killed = failure is None and progress >= CARRIED_ON_IN_BUILD
+        key_at[at] = key._replace(passed=ran_until_killed and not (ends_a_run or key.generic))
         if ends_a_run or (failure is None and key.shape.claim >= Claim.PROGRAM):
             failure, moved_on, progress = at, False, 0
         elif failure is None or at in under_test:

@@ -23,8 +23,8 @@ _LEVELS = {
     **dict.fromkeys(("verbose", "verb", "silly", "timing"), CHATTER),
 }
 # What stands before a message: a time, a level, the name of a job, a progress bar, a border.
-_PREFIX = re.compile(
-    r"""\s*(?:
+_PREFIX = r"""(?x)
+      \s*(?:
       (?:[^\t]{1,200}\t){1,3}(?=\d{4}-\d\d-\d\d[T\ ]\d\d:) | 0\d[OE](?:\+|(?!\S))
     | (?:[A-Z],\ )?\[?(?:[A-Z][a-z]{2}\ +){0,2}(?:[\d/-]{1,10}[T\ ])?\d\d:\d\d:\d\d[\d.,]*
         (?:Z|\ ?[+-]\d\d:?\d\d|\ [AP]M|\ UTC)?(?:\ \d{4}(?=\])|\ \#\d+)?\]?:?(?:\ -(?=\ ))?
@@ -42,9 +42,7 @@ _PREFIX = re.compile(
     | \(node:\d+\) | =\ note:(?=\ \S+:\ )
     | [^\[]{0,200}\[[=>\#.\ -]{4,}\](?<!\[\ {4}\])(?=\ *\S) | [\d\ .:kM-]{20,}--:--\ +[\d.]+[kM]?
     | (?:[│┃║╷╵|]|\#+)(?!\S) | >(?=\ \S|$|\ +>\ )
-    )\ ?""",
-    re.VERBOSE,
-)
+    )\ ?"""
 # A trace pasted outside a code block arrives as one line.
 _LOST_LINE_END = (
     r'(?<=\S) +(?=File "|at [^\s(]{1,200} ?\([^\s)]{1,300}:\d+\))'
@@ -57,12 +55,10 @@ _NUMERIC_LEVELS = {"10": "trace", "20": "debug", "30": "info", "40": "warn", "50
 
 MAX_LOCATIONS = 10
 
-_LOCATION = re.compile(
-    r"""File\ "(?P<quoted>[^"]+)",\ line\ (?P<at>\d+)
+_LOCATION = r"""(?x)
+      File\ "(?P<quoted>[^"]+)",\ line\ (?P<at>\d+)
     | (?<![^\s(\['"=])(?:file://)?(?P<path>(?:[A-Za-z]:)?[^\s:()\[\]'"=]+\.[A-Za-z]\w{0,6}|Makefile)
-      (?::\[?|\(|\ (?:on\ )?line\ |:line\ )(?P<line>\d+)""",
-    re.VERBOSE,
-)
+      (?::\[?|\(|\ (?:on\ )?line\ |:line\ )(?P<line>\d+)"""
 _HOSTS = (".com", ".org", ".net", ".io", ".dev", ".local", ".test", ".invalid", ".example")
 
 
@@ -171,7 +167,7 @@ def _is_escaped(text: str) -> bool:
 def _strip_prefixes(text: str) -> tuple[str, str]:
     level = ""
     for _ in range(10):
-        match = _PREFIX.match(text[:MAX_LINE])
+        match = re.match(_PREFIX, text[:MAX_LINE])
         if not match:
             break
         label = match[match.lastgroup] if match.lastgroup else ""
@@ -225,7 +221,7 @@ def find_locations(lines: list[Line], key_index: int) -> list[tuple[str, int]]:
     """Paths and line numbers, nearest the key line first. Libraries count only failing others."""
     found = []
     for index in sorted(range(len(lines)), key=lambda index: abs(index - key_index)):
-        for match in _LOCATION.finditer(lines[index].text):
+        for match in re.finditer(_LOCATION, lines[index].text):
             path = match["quoted"] or match["path"]
             if not path.endswith(_HOSTS):
                 found.append((path, int((match["at"] or match["line"])[:9])))

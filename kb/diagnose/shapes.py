@@ -12,83 +12,65 @@ from kb.diagnose.words import ADVICE, TRAILERS, TROUBLE, WELL_KNOWN, word_set
 
 WRAP_WIDTH = 50  # a shorter line was not broken for lack of room
 
-_FRAME = re.compile(
-    r"""at\ (?!least).*(?:\)|:\d+|:line\ \d+)(?:\ ~?\[[^][]*\]|\ \{)?$ | File\ ".*",\ line\ \d
+# `re` compiles each of these when it is first used, so a command pays only for those that it needs.
+_FRAME = r"""(?x)
+      at\ (?!least).*(?:\)|:\d+|:line\ \d+)(?:\ ~?\[[^][]*\]|\ \{)?$ | File\ ".*",\ line\ \d
     | from\ \S+:\d+:in\  | \S+:\d+:in\ [`'][^']*'$ | \#\d+\ +\S+[(\ ] | \S+:\d+:\ in\ \S+$
     | \S+\ \(\S+:\d+:\d+\)$ | \S+:\d+(?::\d+)?(?:\ \+0x\w+)?$ | -->\  | ❯\ .*:\d+$
     | \.\.\.\ \d+\ (?:more|common) | goroutine\ \d+\ \[
-    | [Ss]tack\ ?(?:trace|traceback|backtrace): | Traceback\ \(most""",
-    re.VERBOSE,
-)
-_ECHO = re.compile(
-    r"""(?:>\ *)?(?:\d+\ +)?\d+\ *[|│:](?:\ |$) | [$+%]+\ | >\s\s | PS\ \S+> | [^\s@]+@\S+[$#%]\
+    | [Ss]tack\ ?(?:trace|traceback|backtrace): | Traceback\ \(most"""
+_ECHO = r"""(?x)
+      (?:>\ *)?(?:\d+\ +)?\d+\ *[|│:](?:\ |$) | [$+%]+\ | >\s\s | PS\ \S+> | [^\s@]+@\S+[$#%]\
     | [✓✔√ℹ] | ok\b | // | Failure/Error: | [Cc]hecking\ .*\.\.\. |
      (?:raise|throw|return|def|if|elif|except|catch|try|import|from|const|let|var|echo|class
         |await|with|print|printf|func|fn|public|private)[\ (:](?!.*\b(?:not\ found|failed)\b)
     | [\w.\[\]]+\ [+:]?=\  | (?!\w+Exception\()[\w.]+\(.*\)[;,]?$
-    | .*\ (?:PASSED|\.\.\.\ ok)\b""",
-    re.VERBOSE,
-)
-_TEST_HEADING = re.compile(
-    r"""[●✖✕✘]\ (?!\d+\ problem|Console|Test\ suite)
+    | .*\ (?:PASSED|\.\.\.\ ok)\b"""
+_TEST_HEADING = r"""(?x)
+      [●✖✕✘]\ (?!\d+\ problem|Console|Test\ suite)
     | not\ ok\b | (?:---\ )?FAIL\b | (?:ERROR|FAIL):\ \w+\ \( | _{3,}\ .*\ _{3,}$
     | \d+\)\ \S | ----\ .*\ ----$ | (?:FAILED|ERROR)?\ ?[^\s:]+::\S+(?:\ +[A-Z].*)?$ | Subtest:
     | Failed\ test\ ' | \(fail\)\  | .*\ >\ .*\ FAILED$
-    | .*\ \.\.\.\ (?:ERROR|FAIL|FAILED)$ | (?!Tests\ run).*<<<\ (?:ERROR|FAILURE)!""",
-    re.VERBOSE,
-)
+    | .*\ \.\.\.\ (?:ERROR|FAIL|FAILED)$ | (?!Tests\ run).*<<<\ (?:ERROR|FAILURE)!"""
 # The next command of a script, or a report of success.
-_MOVED_ON = re.compile(
-    r"""[$+]+\ [\w./\[] | Step\ \d | Running\ \S | ===\ RUN | (?:---\ )?PASS | OK\b | ok\s | [✓✔]
-    | Success | .*(?:exited\ with|Failures:)\ 0\b(?!.*Errors:\ [1-9])""",
-    re.VERBOSE,
-)
-_STEP = re.compile(r"\d+\) ")  # several in a row are a list, and not failed tests
-_TOLERATED = re.compile(r"(?i)\b(?:retrying|ignoring|continuing|falling back)\b|\(ignored\)")
-_EXIT = re.compile(
-    r"""(?ix)\bexit(?:ed|ing)?(?:\ with)?(?:\ exit|\ error)?\ (?:code|status|\d)(?!\W*0\b)(?<!\ 0)
+_MOVED_ON = r"""(?x)
+      [$+]+\ [\w./\[] | Step\ \d | Running\ \S | ===\ RUN | (?:---\ )?PASS | OK\b | ok\s | [✓✔]
+    | Success | .*(?:exited\ with|Failures:)\ 0\b(?!.*Errors:\ [1-9])"""
+_STEP = r"\d+\) "
+_TOLERATED = r"(?i)\b(?:retrying|ignoring|continuing|falling back)\b|\(ignored\)"
+_EXIT = r"""(?ix)
+      \bexit(?:ed|ing)?(?:\ with)?(?:\ exit|\ error)?\ (?:code|status|\d)(?!\W*0\b)(?<!\ 0)
     | non-zero | \*\*\*\ \[ | (?:not|n't)\ \w+\ successfully | process[\ -]exited
     | (?:returned|failed\ with)\ (?:(?:error\ )?(?:status|code)\ )?\(?[1-9]\b
     | (?:^|[,;(]\ ?|^(?:test[\w ]*|found):?\ +)
       [1-9]\d*\ (?:fail\w*|errors?)(?:$|[,;.)]|\ in\ |\ [(|])
     | (?:failures|errors)[:=]\ ?[1-9]\d*(?:$|[,.)])"""
-)
-_POSITION = re.compile(
-    r"""(?:[ew]:\ |[\w.]+:\ ?)??(?:[A-Za-z]:|<internal:|file:)?(?=[^\s:]*[./\\])[^\s:]+
+_POSITION = r"""(?x)
+      (?:[ew]:\ |[\w.]+:\ ?)??(?:[A-Za-z]:|<internal:|file:)?(?=[^\s:]*[./\\])[^\s:]+
         (?::\d+(?::\d+)?(?::in\ [`'][^']*')?(?::|\ -)?
           |:?\ ?\(\d+[,:]\ ?\d+\):|:\[\d+,\d+\]|:\(\S+\):)\s+
-    | \d+:\d+:?\s+ | [Mm]akefile:\d+:\s""",
-    re.VERBOSE,
-)
-_SHELL = re.compile(
+    | \d+:\d+:?\s+ | [Mm]akefile:\d+:\s"""
+_SHELL = (
     r"(?:\S*/)?-?(?:(?:ba|z|da|k|a)?sh|\(eval\)|g?make(?:\[\d+\])?)(?::\d+)?: "
     r"(?:(?:-c: )?(?:line )?\d+: )?|\S+: (?:line )?\d+: "
 )
-_SIGNED = re.compile(
-    r"(?:[./][^\s:]*/|/)?([a-z][a-z+_-]*[a-z+])[\d.]*(?:\.exe|\.py)?(?: [a-z-]+)?: "
-)
-_LABEL = re.compile(
-    r"""(?i)(?<![\w/.'"`-])(?:(?:fatal|parse|syntax|runtime)\ )?
+_SIGNED = r"(?:[./][^\s:]*/|/)?([a-z][a-z+_-]*[a-z+])[\d.]*(?:\.exe|\.py)?(?: [a-z-]+)?: "
+_LABEL = r"""(?ix)
+    (?<![\w/.'"`-])(?:(?:fatal|parse|syntax|runtime)\ )?
     (?:(?P<error>error|fatal|panic|exception|failure|failed|thrown|^e|^err|caused\ by|cause\]?)
       |(?P<warning>warning|warn|^w|deprecated|notice)|(?P<note>note|info|help|hint))
     (?:\[\w+\]|\ [A-Z]{0,6}\d{1,5}(?:\ \(\w+\))?|\ \(\w+\))?
     (?P<where>\ (?:at|near|in|on)\ [^:]{1,80}(?::\d+[^:]{0,30})?)?
-    (?::(?:\s|$)|\s\s)""",
-    re.VERBOSE,
-)
-_TYPED = re.compile(
-    r"(?<![^\s(\[`'\"“‘])([\w.\\$]+(?:::[\w.\\$]+)*)(?:(?: \[\w+\])?:\s|:?$|\)(?:$| ))"
-)
-_PERSONAL = re.compile(
+    (?::(?:\s|$)|\s\s)"""
+_TYPED = r"(?<![^\s(\[`'\"“‘])([\w.\\$]+(?:::[\w.\\$]+)*)(?:(?: \[\w+\])?:\s|:?$|\)(?:$| ))"
+_PERSONAL = (
     r"(?<!\S)(?:I|I['’]\w+|[Mm]y|me|[Ww]e|[Oo]ur|[Aa]nyone|[Tt]hanks|i|[Hh]ow (?:to|do|can))(?= )"
     r"|[a-z:] `[\w.]*[Ee](?:rror|xception): "
 )
-_LABELLED_START = re.compile(r"(?:\S+ )?\S+: ")
+_LABELLED_START = r"(?:\S+ )?\S+: "
 _QUOTATION = r'`+([^`]+)`+|"([^"]+)"|“([^”]+)”'
-_NO_ERRORS = re.compile(
-    r"(?i)(?<![\w.])(?:0|no|without) (?:errors?|fail\w+|problems?)\b|errors?[:=] ?0\b"
-)
-_WORDS = re.compile(r"(?<![^\s(\[])[A-Za-z']+(?![^\s:,.;!)\]])(?!\.\w)")
+_NO_ERRORS = r"(?i)(?<![\w.])(?:0|no|without) (?:errors?|fail\w+|problems?)\b|errors?[:=] ?0\b"
+_WORDS = r"(?<![^\s(\[])[A-Za-z']+(?![^\s:,.;!)\]])(?!\.\w)"
 _FUNCTION_WORDS = word_set("a an the this that it is are be to of you your if may can should")
 _LEAD_INS = ("caused by", "uncaught", "unhandled", "exception in thread", "[cause]")
 
@@ -120,7 +102,7 @@ def shapes_of(lines: list[Line]) -> list[Shape]:
     shapes = []
     traceback_indent = warning_indent = None  # of the frame or the warning that a line may be under
     for above, line, below in zip([None, *lines], lines, [*lines[1:], None], strict=False):
-        if _FRAME.match(line.text):
+        if re.match(_FRAME, line.text):
             shapes.append(Shape(frame=True))
             traceback_indent = line.indent if line.text.startswith('File "') else traceback_indent
             continue
@@ -131,8 +113,12 @@ def shapes_of(lines: list[Line]) -> list[Shape]:
         shape = _shape_of(line)
         is_rest = above and continues(above, line) and is_sentence(above.text)
         is_underlined = below and "^" in below.text and not below.text.strip("^~ ")
-        is_step = shape.test and any(other and _STEP.match(other.text) for other in (above, below))
-        if (is_underlined and shape.claim < Claim.LOCATED) or (is_step and _STEP.match(line.text)):
+        is_step = shape.test and any(
+            other and re.match(_STEP, other.text) for other in (above, below)
+        )
+        if (is_underlined and shape.claim < Claim.LOCATED) or (
+            is_step and re.match(_STEP, line.text)
+        ):
             shape = Shape()
         elif (is_rest and shape.claim == Claim.TROUBLED) or _only_shares_level(above, line, shape):
             shape = shape._replace(claim=Claim.PLAIN)
@@ -154,7 +140,7 @@ def _only_shares_level(above: Line | None, line: Line, shape: Shape) -> bool:
 
 
 def moves_on(text: str) -> bool:
-    return bool(_MOVED_ON.match(text))
+    return bool(re.match(_MOVED_ON, text))
 
 
 def is_progress(line: Line, shape: Shape) -> bool:
@@ -183,24 +169,24 @@ def is_wrapper(text: str) -> bool:
 
 def is_exit(text: str) -> bool:
     """Whether the line gives a failed program's exit status, or a count of failures."""
-    return bool(_EXIT.search(text))
+    return bool(re.search(_EXIT, text))
 
 
 def names_failed_test(text: str) -> bool:
     """A summary line that goes on to the error, after a dash, is read as that error."""
-    return bool(_TEST_HEADING.match(text)) and " - " not in text.removeprefix("not ok")[8:]
+    return bool(re.match(_TEST_HEADING, text)) and " - " not in text.removeprefix("not ok")[8:]
 
 
 def is_tolerated(text: str) -> bool:
     """Whether the line itself says that the run goes on."""
-    return bool(_TOLERATED.search(text))
+    return bool(re.search(_TOLERATED, text))
 
 
 def speaker_of(text: str) -> str:
     """The program that signs a line, as `tar` does in `/bin/tar: invalid option`; else ""."""
-    signed = _SIGNED.match(text)
+    signed = re.match(_SIGNED, text)
     is_program = signed and not (is_common(signed[1]) and signed[1] not in WELL_KNOWN)
-    return signed[1] if signed and is_program and not _SHELL.match(text) else ""
+    return signed[1] if signed and is_program and not re.match(_SHELL, text) else ""
 
 
 def is_advice(text: str) -> bool:
@@ -213,8 +199,8 @@ def _shape_of(line: Line) -> Shape:
         return Shape()
     if names_failed_test(text):
         return Shape(Claim.LOGGED, text, test=True)
-    is_echo = _ECHO.match(text) and not (line.level == ERROR and text[0].isdigit())
-    if is_echo or is_advice(text) or (_NO_ERRORS.search(text) and not is_exit(text)):
+    is_echo = re.match(_ECHO, text) and not (line.level == ERROR and text[0].isdigit())
+    if is_echo or is_advice(text) or (re.search(_NO_ERRORS, text) and not is_exit(text)):
         return Shape()
     shape = _by_marks(text, line.level)
     if line.indent and shape.claim == Claim.LOCATED:  # a test's log, not a compiler's finding
@@ -235,7 +221,7 @@ def _shape_of(line: Line) -> Shape:
 def trouble_words(text: str) -> set[str]:
     plain = text.lower().replace("could not", "cannot").replace("unable", "cannot")
     plain = plain.replace("can't", "cannot").replace("couldn't", "cannot").replace("n't", " not")
-    return set(_WORDS.findall(plain)) & TROUBLE
+    return set(re.findall(_WORDS, plain)) & TROUBLE
 
 
 def _without_goal(text: str) -> str:
@@ -246,15 +232,15 @@ def _without_goal(text: str) -> str:
 
 
 def _by_marks(text: str, level: str) -> Shape:
-    position = _POSITION.match(text)
+    position = re.match(_POSITION, text)
     located = bool(position)
     if position:
         text = text[position.end() :]
-    elif shell := _SHELL.match(text):
+    elif shell := re.match(_SHELL, text):
         claim = Claim.LOCATED if trouble_words(text) or "*** " in text else Claim.PLAIN
         return Shape(claim, f"sh: {text[shell.end() :]}")
-    label = _LABEL.search(text)
-    typed = next((m for m in _TYPED.finditer(text) if _names_exception(m, text)), None)
+    label = re.search(_LABEL, text)
+    typed = next((m for m in re.finditer(_TYPED, text) if _names_exception(m, text)), None)
     if typed and not (label and label.start() < typed.start() and not label["error"]):
         start = min(typed.start(), label.start()) if label else typed.start()
         if typed[1].endswith("Warning"):
@@ -297,7 +283,7 @@ def _names_exception(match: re.Match[str], text: str) -> bool:
 
 def _is_lead_in(text: str) -> bool:
     """Whether the text before a label is only the name of a program, a logger or a test."""
-    words = _WORDS.findall(text)
+    words = re.findall(_WORDS, text)
     return len(words) < 3 and not trouble_words(text)
 
 
@@ -312,9 +298,9 @@ def _from(text: str, start: int) -> str:
 
 def _is_prose(text: str, shape: Shape) -> bool:
     """Whether a person wrote the line. Tools say "I" and "we" too, but only after their label."""
-    if shape.located or (shape.claim > Claim.LOCATED and _LABELLED_START.match(text)):
+    if shape.located or (shape.claim > Claim.LOCATED and re.match(_LABELLED_START, text)):
         return False
-    return bool(_PERSONAL.search(text))
+    return bool(re.search(_PERSONAL, text))
 
 
 def _quoted_in_prose(text: str, shape: Shape) -> Shape:
@@ -325,6 +311,6 @@ def _quoted_in_prose(text: str, shape: Shape) -> Shape:
             return inner._replace(claim=min(inner.claim, Claim.LOCATED))
     _, colon, rest = text.partition(": ")
     inner = _by_marks(rest, "")
-    if colon and inner.claim and not _PERSONAL.search(rest):
+    if colon and inner.claim and not re.search(_PERSONAL, rest):
         return inner._replace(claim=min(inner.claim, Claim.LOCATED))
     return shape._replace(claim=min(shape.claim, Claim.WARNED), prose=True)

@@ -24,15 +24,13 @@ from kb.diagnose.words import (
 WORD, NAME, PATH, NUMBER, CODE, TYPE = "word", "name", "path", "n", "code", "type"
 DATA = "data"  # a value in braces or angle brackets
 
-_TOKEN = re.compile(
-    r"""(?<![\w'"`])(?:'(?P<a>[^']{0,400})'|"(?P<b>[^"]{0,400})"|`(?P<c>[^`']{0,400})[`'])(?!\w)
+_TOKEN = r"""(?x)
+      (?<![\w'"`])(?:'(?P<a>[^']{0,400})'|"(?P<b>[^"]{0,400})"|`(?P<c>[^`']{0,400})[`'])(?!\w)
     | [‘“«](?P<d>[^’”»]{0,400})[’”»] | (?P<data>\{(?![^{}]{0,200}message\W*:)[^{}]{0,400}\}
     | \#?<[^<>]{1,200}>|\[REDACTED\])
     | (?:[\w.~-]*/(?:\[[\w.]+\]|\(\w+\))(?=/))+[^\s,;()'"`]*
-    | [^\s,;()\[\]{}<>"`‘“]+(?:\(\))?""",
-    re.VERBOSE,
-)
-_PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+    | [^\s,;()\[\]{}<>"`‘“]+(?:\(\))?"""
+_PARTS = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+"
 _NUMBERED_CODE = r"[A-Z]{1,7}-?\d{3,5}"
 # A UUID, a checksum or a generated name, and any run of digits too long to be a version.
 # Three digits after a letter belong to the name, as in `x264` and `cu118`.
@@ -59,7 +57,7 @@ class Token(NamedTuple):
 
 
 def tokenise(message: str, offset: int = 0) -> Iterator[Token]:
-    for match in _TOKEN.finditer(message):
+    for match in re.finditer(_TOKEN, message):
         start, end = match.start() + offset, match.end() + offset
         if match[0].isalpha() and match[0].isascii():  # as most are
             yield Token(_kind(match[0]), match[0], start, end)
@@ -94,7 +92,7 @@ def is_type(text: str) -> bool:
 
 
 def _sounds_troubled(identifier: str) -> bool:
-    parts = _PARTS.findall(identifier)
+    parts = re.findall(_PARTS, identifier)
     return len(parts) > 1 and any(part.lower() in TROUBLE for part in parts)
 
 

@@ -133,14 +133,8 @@ def changed_fields(before: Entry, after: Entry) -> dict[str, Any]:
 
 
 def without_secrets(entry: Entry) -> Entry:
-    # A long history says a few things over and over, so each is looked at once.
-    distinct_events = {
-        repr(said): said for said in ((e.actor, e.project, e.details) for e in entry.history)
-    }
     free = [plain(getattr(entry, key)) for key in _FREE_TEXT_KEYS if getattr(entry, key)]
-    free += [
-        [actor, project, dict(details)] for actor, project, details in distinct_events.values()
-    ]
+    free += [[event.actor, event.project, dict(event.details)] for event in entry.history]
     if redact_all(free) == free and redact_all(entry.extra) == entry.extra:
         return entry
     said = {key: plain(value) for key in KEYS if key != "id" and (value := getattr(entry, key))}

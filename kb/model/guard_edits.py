@@ -193,23 +193,27 @@ def _tool_faults(guard: dict[str, Any]) -> Iterator[Fault]:
     if program.startswith("mcp__") and arguments:
         yield "a tool is no command", "Give the tool as `tool`, and what it is sent as `regex`."
     for tool in globs.alternatives(guard.get("tool", "")) if "tool" in guard else ():
-        name = tool.lower()
-        if name.startswith(guards.OWN_TOOLS):
-            yield "kb does not guard its own tools", "Name another tool."
-        elif "|" in name or "(" in name or ".*" in name or " " in name:
-            yield "`tool` is a list of names or globs", "Write `Edit, Bash` or `mcp__db__*`."
-        elif globs.is_glob(name):
-            continue
-        elif name.startswith("mcp__") and name.count("__") < 2:
-            yield f"`{tool}` is a server", f"Use `{tool}__*` for all its tools."
-        elif name in _RENAMED_TOOLS or (name.isalnum() and not _is_by(tool, *_HEARD)):
-            yield f"kb's hooks never hear of a tool called `{tool}`", _TOOLS
+        yield from _name_faults(tool)
     if "tool" not in guard or guard.get("command") == guard["tool"]:
         return
     if program and not _is_by(guard["tool"], *guards.SHELL_TOOLS):
         yield "that tool runs no commands", "Leave out the tool, or match its input with `regex`."
     if "path" in guard and not _is_by(guard["tool"], "edit", *guards.SHELL_TOOLS):
         yield "a path guards edits and shell writes", "Match that tool's input with `regex`."
+
+
+def _name_faults(tool: str) -> Iterator[Fault]:
+    name = tool.lower()
+    if name.startswith(guards.OWN_TOOLS):
+        yield "kb does not guard its own tools", "Name another tool."
+    elif "|" in name or "(" in name or ".*" in name or " " in name:
+        yield "`tool` is a list of names or globs", "Write `Edit, Bash` or `mcp__db__*`."
+    elif globs.is_glob(name):
+        return
+    elif name.startswith("mcp__") and name.count("__") < 2:
+        yield f"`{tool}` is a server", f"Use `{tool}__*` for all its tools."
+    elif name in _RENAMED_TOOLS or (name.isalnum() and not _is_by(tool, *_HEARD)):
+        yield f"kb's hooks never hear of a tool called `{tool}`", _TOOLS
 
 
 def _is_by(tool: str, *names: str) -> bool:

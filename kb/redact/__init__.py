@@ -41,7 +41,7 @@ def redact(text: str) -> str:
 
 def redact_private_keys(text: str) -> str:
     """Only the private keys, which is quick enough for a text of any size."""
-    return marked(text, _merged(private_keys(text)))
+    return marked(text, merged_spans(private_keys(text)))
 
 
 def redact_all(value: Any) -> Any:
@@ -69,10 +69,10 @@ def _spans(text: str, known: frozenset[str]) -> list[Span]:
         return []
     hidden = _hidden_spans(text)
     if not hidden:
-        return _merged(_find_all(text, known))
+        return merged_spans(_find_all(text, known))
     # An escape may sit inside a token, or be all that parts it from the word before.
     tokens = known_tokens(text, cues_in(text.lower()))
-    return _merged([*_find_all_without(text, hidden, known), *tokens])
+    return merged_spans([*_find_all_without(text, hidden, known), *tokens])
 
 
 def _redact(text: str, known: frozenset[str]) -> str:
@@ -111,7 +111,7 @@ def _find_all(text: str, known: frozenset[str]) -> Iterator[Span]:
         yield from password_arguments(text, present)
 
 
-def _merged(spans: Iterable[Span]) -> list[Span]:
+def merged_spans(spans: Iterable[Span]) -> list[Span]:
     merged: list[Span] = []
     for start, end in sorted(spans):
         if merged and start <= merged[-1][1]:

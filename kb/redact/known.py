@@ -12,6 +12,7 @@ from __future__ import annotations
 import _thread
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 
 from kb.core.environment import NEW_REQUESTS, Environment
@@ -20,10 +21,6 @@ from kb.core.text import decode
 from kb.redact.names import SHORTEST, is_plainly_random, kind_of_name
 from kb.redact.shapes import url_passwords
 from kb.redact.values import MARK, NAME_CUES, Span, has_cue, is_placeholder, is_worded
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 _SHORTEST_VALUE = 6
 _LONGEST_WORD = 13  # "administrator"; a longer run of letters is a passphrase

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from kb.redact.values import (
     MAX_READ_CLOSELY,
@@ -14,10 +15,6 @@ from kb.redact.values import (
     looks_random,
     value_at,
 )
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 # Secrets with a shape of their own
 
@@ -174,25 +171,12 @@ _LEAD_INS: tuple[tuple[tuple[str, ...], str], ...] = (
 )
 
 _TABLES = (_TOKENS, _FIXED_PLACES, _OPTIONS, _USER_OPTIONS, _LEAD_INS)
-_RAREST_FIRST = "_@:(/-.0123456789qjzxkvbywgpfmuc"
-
-
-def _by_rare_character(cues: set[str]) -> dict[str, list[str]]:
-    groups: dict[str, list[str]] = {}
-    for cue in cues:
-        groups.setdefault(next((c for c in _RAREST_FIRST if c in cue), ""), []).append(cue)
-    return groups
-
-
-# A text that lacks the character, as most do, is not searched for the cues that have it.
-_CUES = _by_rare_character({cue for table in _TABLES for row in table for cue in row[0]})
+_CUES = {cue for table in _TABLES for row in table for cue in row[0]}
 
 
 def cues_in(lowered: str) -> set[str]:
     """The cues of these tables that are present in a text. Most texts have none."""
-    return {
-        cue for rare, cues in _CUES.items() if rare in lowered for cue in cues if cue in lowered
-    }
+    return {cue for cue in _CUES if cue in lowered}
 
 
 def url_passwords(text: str) -> Iterator[Span]:

@@ -16,7 +16,7 @@ from kb.core.files import Busy, locked
 from kb.error_log import swallowing
 from kb.store.catalog.reader import Reader
 from kb.store.config import Stores
-from kb.store.places import OWNER_FILE, Store, folder_key, make_cache_folder
+from kb.store.places import OWNER_FILE, Store, folder_key, items_in, make_cache_folder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -132,9 +132,7 @@ def remove_abandoned_caches(env: Environment) -> None:
 
 
 def _subfolders(folder: str) -> list[str]:
-    with suppress(OSError), os.scandir(folder) as items:
-        return [item.path for item in items if item.is_dir(follow_symlinks=False)]
-    return []
+    return [item.path for item in items_in(folder) if item.is_dir(follow_symlinks=False)]
 
 
 def _is_abandoned(cache: str, env: Environment) -> bool:

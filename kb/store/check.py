@@ -6,12 +6,12 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from kb.core.errors import InvalidData
-from kb.core.files import MAX_ENTRY_FILE_BYTES, list_folder, read_entry_text, read_store_file
+from kb.core.files import list_folder, read_entry_text, read_store_file
 from kb.core.project import SETTINGS_FILE, project_at
 from kb.core.text import decode, kb_command
 from kb.model.entry import Entry
 from kb.model.events import latest_plausible
-from kb.model.ids import check_id, windows_objection
+from kb.model.ids import windows_objection
 from kb.model.prevention import Prevention
 from kb.model.sealing import Sealed, lacks_files
 from kb.model.settings import Settings, setting_name
@@ -19,7 +19,13 @@ from kb.model.upkeep import plan_merges
 from kb.model.values import Problem
 from kb.store.catalog.catalog import Catalog
 from kb.store.format import yaml_io
-from kb.store.format.check import check_entry, check_record, did_you_mean, lost_history
+from kb.store.format.check import (
+    check_entry,
+    check_entry_file,
+    check_record,
+    did_you_mean,
+    lost_history,
+)
 from kb.store.format.events import event_names, parse_event, sealed_events
 from kb.store.format.loading import load_settings
 from kb.store.git.log import Log
@@ -104,7 +110,7 @@ def _settings(store: Store) -> Iterator[Problem]:
         return
     for key, line in yaml_io.key_lines(decode(read_store_file(store.file(SETTINGS_FILE)))).items():
         if setting_name(key) not in Settings._fields:
-            message = f"`{key}` is no setting.{did_you_mean(key, Settings._fields, least_score=60)}"
+            message = f"`{key}` is no setting.{did_you_mean(key, Settings._fields, 0.6)}"
             yield Problem(SETTINGS_FILE, line + 1, message, "schema", "warning")
 
 
@@ -117,19 +123,10 @@ def _entries(
             if name.lower() != "readme.md":
                 message = "kb reads only `.md` files directly under mistakes/. Move or rename this."
                 yield Problem(path, 0, message, "stray", "warning")
-            continue
-        if not is_needed(name.removesuffix(".md")):
-            continue
-        try:
-            check_id(name.removesuffix(".md"))
-            data = read_store_file(store.file(path), MAX_ENTRY_FILE_BYTES)
-        except (InvalidData, OSError) as error:
-            yield Problem.of(path, error)
-            continue
-        is_shared = store.is_shared
-        entry, problems = check_entry(path, data, shared=is_shared, root=store.root or "")
-        entries.update({entry.id: entry} if entry else {})
-        yield from problems
+        elif is_needed(name.removesuffix(".md")):
+            entry, problems = check_entry_file(store, path)
+            entries.update({entry.id: entry} if entry else {})
+            yield from problems
 
 
 def _stray_events(store: Store) -> Iterator[Problem]:

@@ -83,7 +83,6 @@ class Stores:
     def __init__(self, env: Environment, selected: str | None = None) -> None:
         self.env = env
         self.config = load_config(env)
-        self._project: Project | None = None
         self._siblings: Siblings | None = None
         self.personal = Store("personal", env.user_dir("DATA", "personal"), "personal", env)
         self.private = Store("private", env.user_dir("DATA", "private"), "private", env)
@@ -97,11 +96,10 @@ class Stores:
         listed += [store.group for store in self.added]
         self.groups = tuple(dict.fromkeys(str(name).strip().casefold() for name in listed if name))
 
-    @property
+    @cached_property
     def project(self) -> Project:
         """The project at hand. A hook with nothing to say never asks."""
-        self._project = self._project or project_at(self.env)
-        return self._project
+        return project_at(self.env)
 
     def is_on(self, key: str) -> bool:
         """A switch, where the variable KB_<KEY> outranks the config."""

@@ -6,6 +6,7 @@ import json
 import os
 import posixpath
 import zlib
+from contextlib import suppress
 from functools import cached_property
 
 from kb.core.environment import Environment
@@ -138,12 +139,38 @@ def is_entry_name(name: str) -> bool:
     return name.endswith(".md") and not name.startswith(".") and name.lower() != "readme.md"
 
 
+def entry_id_of(path: str) -> str:
+    """The entry that a file of a store belongs to, or "" if it is no entry's.
+
+    `mistakes/fly-port.md` and `events/fly-port/0a1b.json` both give `fly-port`.
+    """
+    folder, _, rest = path.partition("/")
+    name, is_folder, _ = rest.partition("/")
+    if is_folder:
+        return name if folder in ("events", "history") else ""
+    return name.removesuffix(".md") if folder == "mistakes" and name.endswith(".md") else ""
+
+
 def folder_key(path: str) -> str:
     """A file name that stands for a path."""
     data = os.fsencode(path)
     label = os.path.basename(path.removesuffix(os.sep + PROJECT_FOLDER))
     label = "".join(c for c in label[:30] if c.isascii() and (c.isalnum() or c in "-_"))
     return f"{label}-{zlib.crc32(data):08x}{zlib.crc32(data[::-1]):08x}"
+
+
+def items_in(folder: str) -> list[os.DirEntry[str]]:
+    """The files and folders in a folder, by name. One that cannot be read has none."""
+    with suppress(OSError), os.scandir(folder) as items:
+        return sorted(items, key=lambda item: item.name)
+    return []
+
+
+def read_note(path: str) -> str:
+    """The text of a small file that kb keeps for itself, or "" if it cannot be read."""
+    with suppress(OSError), open(path, encoding="utf-8", errors="replace") as file:
+        return file.read().strip()
+    return ""
 
 
 def make_cache_folder(folder: str, owner: str) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from kb.core import globs
@@ -12,11 +12,7 @@ from kb.core.project import Project, repository_root
 from kb.core.text import decode
 from kb.model.entry import Entry
 from kb.model.prevention import Prevention
-from kb.store.places import Store
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+from kb.store.places import Store, items_in
 
 MOST_NAMES = 20_000  # that a hook has time to look at
 # Large, and not the project's own. A pattern that names one is still looked for inside it.
@@ -93,7 +89,7 @@ def _matches_from(root: str, parts: list[str]) -> bool:
     if os.path.lexists(os.path.join(folder, name)):
         return True
     return globs.is_glob(name) and any(
-        globs.glob_matches(name, item.name) for item in _items_in(folder)
+        globs.glob_matches(name, item.name) for item in items_in(folder)
     )
 
 
@@ -101,17 +97,10 @@ def _walk(root: str, skipped: frozenset[str]) -> Iterator[str]:
     """Every file and folder, the shallowest first. Links are not followed."""
     folders = [""]
     for folder in folders:
-        for item in _items_in(os.path.join(root, folder)):
+        for item in items_in(os.path.join(root, folder)):
             yield folder + item.name
             if item.name not in skipped and item.is_dir(follow_symlinks=False):
                 folders.append(f"{folder}{item.name}/")
-
-
-def _items_in(folder: str) -> list[os.DirEntry[str]]:
-    try:
-        return list(os.scandir(folder))
-    except OSError:
-        return []
 
 
 # The tests and lint rules that prevent a mistake

@@ -25,11 +25,10 @@ from kb.core.files import (
 )
 from kb.core.project import git_folder, is_store, main_worktree
 from kb.error_log import swallowing
-from kb.store.places import Store, folder_key, is_entry_name, stamp
+from kb.store.places import Store, entry_id_of, folder_key, is_entry_name, read_note, stamp
 
 _LONGEST_NAME = 60  # what an agent is shown of a store's name
 _CLOCK_SLACK_SECONDS = 7 * 86_400  # by which a commit may seem older than the write that it holds
-_ENTRY_FOLDERS = ("mistakes", "events", "history")
 
 
 class Sibling(Store):
@@ -114,15 +113,14 @@ class Siblings:
 @contextmanager
 def noting_own_writes(store: Store, paths: Iterable[str]) -> Iterator[None]:
     """Surround kb's changes to these paths. A change to a stranger's entry does not adopt it."""
-    parts = (path.split("/") for path in paths if store.lives_with_code)
-    ids = {part[1].removesuffix(".md") for part in parts if part[0] in _ENTRY_FOLDERS}
+    ids = {entry_id_of(path) for path in paths if store.lives_with_code} - {""}
     own = [id_ for id_ in ids if _is_own(store, id_)]
     try:
         yield
     finally:
         with swallowing(store.env, "note what was written", OSError, InvalidData):
             sums = {id_: _checksum(store, id_) for id_ in own}
-            changed = [id_ for id_ in own if sums[id_] != _noted_checksum(store, id_)]
+            changed = [id_ for id_ in own if sums[id_] != read_note(_note_of(store, id_))]
             write_files({_note_of(store, id_): sums[id_] for id_ in changed})
 
 
@@ -150,7 +148,7 @@ def went_with_a_branch(id_: str, stores: list[Store], *, for_good: bool = False)
 def _is_own(store: Store, id_: str) -> bool:
     """Whether kb wrote all the files that an entry has in this work tree, if it has any."""
     with suppress(OSError, InvalidData):
-        return _checksum(store, id_) in ("", _noted_checksum(store, id_))
+        return _checksum(store, id_) in ("", read_note(_note_of(store, id_)))
     return False
 
 
@@ -161,12 +159,6 @@ def _checksum(store: Store, id_: str) -> str:
         paths += [f"{folder}/{id_}/{name}" for name in list_folder(store.file(folder, id_))]
     files = [(path, read_store_file(store.file(path), MAX_ENTRY_FILE_BYTES)) for path in paths]
     return hashlib.sha256(repr(files).encode()).hexdigest() if files else ""
-
-
-def _noted_checksum(store: Store, id_: str) -> str:
-    with suppress(OSError), open(_note_of(store, id_), encoding="ascii", errors="replace") as file:
-        return file.read()
-    return ""
 
 
 def _note_of(store: Store, id_: str) -> str:
@@ -182,11 +174,7 @@ def _entry_names(top: str) -> set[str]:
 def _branch(folder: str) -> str:
     """From a work tree's git folder. HEAD is detached during a rebase, which notes the branch."""
     for name in ("HEAD", "rebase-merge/head-name", "rebase-apply/head-name"):
-        try:
-            with open(os.path.join(folder, name), "rb") as file:
-                branch = file.read(1024).decode(errors="replace").partition("refs/heads/")[2]
-        except OSError:
-            continue
+        branch = read_note(os.path.join(folder, name)).partition("refs/heads/")[2]
         if branch and not branch.startswith(".invalid"):  # which a reftable leaves in HEAD
-            return branch.strip()
+            return branch
     return ""

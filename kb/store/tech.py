@@ -16,10 +16,12 @@ import os
 import re
 from collections import deque
 from fnmatch import filter as matching
+from functools import cached_property
 
 from kb.core.environment import Environment
 from kb.core.project import ancestors, repository_root
 from kb.core.shell import commands_run_by
+from kb.store.places import items_in
 
 MANIFESTS = (
     *("requirements*.txt", "pyproject.toml", "Pipfile", "setup.py", "setup.cfg", "go.mod"),
@@ -135,7 +137,6 @@ class TechInUse:
 
     def __init__(self, env: Environment) -> None:
         self._env = env
-        self._folders: list[set[str]] | None = None
 
     def includes(self, tech: str, command: str = "", output: str = "") -> bool:
         """Whether the project's files show a technology, or else a command or its output does."""
@@ -147,21 +148,20 @@ class TechInUse:
             return True
         if "output" in signs and re.search(signs["output"], output):
             return True
-        return any(_holds(marks, signs.get("marks", "")) for marks in self._marks())
+        return any(_holds(marks, signs.get("marks", "")) for marks in self._marks)
 
     def _has_chosen(self, rivals: str, over: str) -> bool:
         """The nearest folder with a lock file decides: a monorepo may use several managers."""
-        for marks in self._marks():
+        for marks in self._marks:
             if _holds(marks, rivals):
                 return True
             if _holds(marks, over):
                 return False
         return False
 
+    @cached_property
     def _marks(self) -> list[set[str]]:
-        if self._folders is None:
-            self._folders = _survey(self._env)
-        return self._folders
+        return _survey(self._env)
 
 
 def _holds(names: set[str], globs: str) -> bool:
@@ -174,25 +174,17 @@ def _survey(env: Environment) -> list[set[str]]:
     root = repository_root(env.cwd)
     if root is None or root == os.path.realpath(env.home):
         # The folders below may be any number of unrelated projects.
-        return [_marks_of(_listing(above[0]))]
+        return [_marks_of(items_in(above[0]))]
     upward = above[: above.index(root)]
-    found = [_marks_of(_listing(folder)) for folder in upward]
+    found = [_marks_of(items_in(folder)) for folder in upward]
     waiting = deque([(root, 0)])
     while waiting and len(found) < _MAX_FOLDERS:
         folder, depth = waiting.popleft()
-        listing = _listing(folder)
+        listing = items_in(folder)
         found.append(_marks_of(listing))
         if depth < _MAX_DEPTH:
             waiting += [(item.path, depth + 1) for item in listing if _is_own_folder(item)]
     return found
-
-
-def _listing(folder: str) -> list[os.DirEntry[str]]:
-    try:
-        with os.scandir(folder) as items:
-            return sorted(items, key=lambda item: item.name)
-    except OSError:
-        return []
 
 
 def _is_own_folder(item: os.DirEntry[str]) -> bool:

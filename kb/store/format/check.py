@@ -6,19 +6,18 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 from functools import partial
 
-from rapidfuzz import fuzz, process
-
 from kb.core.errors import InvalidData
-from kb.core.files import read_entry_text, read_store_file
+from kb.core.files import MAX_ENTRY_FILE_BYTES, read_entry_text, read_store_file
 from kb.core.guards import failed_examples
 from kb.core.text import INVISIBLE, decode
 from kb.model.entry import Entry
 from kb.model.events import replay
 from kb.model.fields import KEYS, known_key, without_secrets
 from kb.model.guard_edits import why_dead
-from kb.model.ids import digest
+from kb.model.ids import check_id, digest
 from kb.model.scope import scope_faults
 from kb.model.values import Problem
 from kb.redact import redact, redact_all, secret_spans
@@ -65,6 +64,16 @@ def check_entry(
     faults = _faults(entry, shared, root)
     problems += (Problem(path, line_of.get(key, 1), *rest) for key, *rest in faults)
     return entry, problems
+
+
+def check_entry_file(store: Store, path: str) -> tuple[Entry | None, list[Problem]]:
+    """`check_entry` for the file that a store now has at a path, such as `mistakes/fly-port.md`."""
+    try:
+        check_id(os.path.basename(path).removesuffix(".md"))
+        data = read_store_file(store.file(path), MAX_ENTRY_FILE_BYTES)
+    except (InvalidData, OSError) as error:
+        return None, [Problem.of(path, error)]
+    return check_entry(path, data, shared=store.is_shared, root=store.root or "")
 
 
 def check_record(store: Store, path: str) -> list[Problem]:
@@ -119,12 +128,13 @@ def _faults(entry: Entry, shared: bool, root: str) -> Iterator[tuple[str, str, s
         if known_key(key) == "prevented_by":
             message = f"`{key}` is kept but not used: it takes PATH or PATH::NAME, from the root."
             yield "prevented_by", message, "schema", "warning"
-        elif hint := did_you_mean(key.lower(), KEYS, least_score=82):
+        elif hint := did_you_mean(key.lower(), KEYS, least_likeness=0.82):
             yield key, f"`{key}` is kept but not used.{hint}", "schema", "warning"
 
 
-def did_you_mean(written: str, names: Sequence[str], least_score: int) -> str:
-    closest = process.extractOne(written, names, scorer=fuzz.ratio, score_cutoff=least_score)
+def did_you_mean(written: str, names: Sequence[str], least_likeness: float) -> str:
+    """A sentence that suggests the closest name, or "" if none is alike enough, from 0 to 1."""
+    closest = get_close_matches(written, names, n=1, cutoff=least_likeness)
     return f" Did you mean `{closest[0]}`?" if closest else ""
 
 

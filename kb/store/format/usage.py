@@ -26,7 +26,7 @@ from kb.model.events import latest_plausible
 from kb.model.ids import random_id
 from kb.model.values import to_count, to_date, to_text
 from kb.store.format.events import parse_json
-from kb.store.places import QUEUE_FILE, Store, append_usage
+from kb.store.places import QUEUE_FILE, Store, append_usage, read_note
 
 TASK_CHARACTERS = 300
 
@@ -192,7 +192,7 @@ def take_batch(store: Store, day: str, *, again: bool) -> tuple[str, str, list[s
     if not _queue_files(store):
         return None
     path = f"usage/{day}-{clone_id(store)}.json"
-    last = _read_state(store, "last-batch")
+    last = read_note(os.path.join(store.state_dir, "last-batch"))
     if os.path.lexists(store.file(path)) or last.startswith(f"usage/{day}-"):
         if not again:
             return None
@@ -220,7 +220,7 @@ def parse_batch(data: bytes) -> list[dict[str, Any]]:
 
 
 def known_clone_id(store: Store) -> str:
-    return _read_state(store, "clone")
+    return read_note(os.path.join(store.state_dir, "clone"))
 
 
 def clone_id(store: Store) -> str:
@@ -256,12 +256,6 @@ def _batch_names(store: Store, days: int | None = None) -> list[str]:
 
 def _last_plausible_day(store: Store) -> str:
     return latest_plausible(store.env.now())[:10]
-
-
-def _read_state(store: Store, name: str) -> str:
-    with suppress(OSError), open(os.path.join(store.state_dir, name), encoding="utf-8") as file:
-        return file.read().strip()
-    return ""
 
 
 def _queue_files(store: Store) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Iterator, Mapping
+from datetime import date
 from functools import cache, lru_cache
 from threading import get_ident
 from typing import Any, NamedTuple
@@ -33,19 +34,6 @@ class Scalar(NamedTuple):
     line: int
     text: str
     rest: str
-
-
-class _Pair:
-    """A key and its value, to remember by. `repr` suits lists too, and tells 1 from 1.0."""
-
-    def __init__(self, key: str, value: Any) -> None:
-        self.key, self.value, self._spelling = key, value, repr((key, value))
-
-    def __hash__(self) -> int:
-        return hash(self._spelling)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Pair) and self._spelling == other._spelling
 
 
 def split_front_matter(text: str) -> tuple[str, str]:
@@ -134,12 +122,10 @@ def _plain_value(text: str) -> object:
 
 def strict_complaint(text: str) -> str:
     """Why a YAML 1.2 reader would refuse text that `load_yaml` accepts; empty if it would not."""
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
 
     try:
-        YAML(typ="safe").load(text)
-    except (YAMLError, ValueError) as error:
+        _ruamel().YAML(typ="safe").load(text)
+    except (_ruamel().YAMLError, ValueError) as error:
         return " ".join(str(getattr(error, "problem", None) or error).split())
     return ""
 
@@ -194,7 +180,11 @@ def with_comments(text: str, wanted: list[str]) -> str:
 
 
 def dump_yaml(mapping: Mapping[str, Any]) -> str:
-    return "".join(_dump_key(_Pair(key, value)) for key, value in mapping.items())
+    """The mapping as `key: value` lines, quoted wherever another YAML reader could misread them."""
+    return "".join(
+        (_dump_again if isinstance(value, str | int | float | date) else _dump_key)(key, value)
+        for key, value in mapping.items()
+    )
 
 
 def update_yaml(text: str, changes: Mapping[str, Any]) -> str:
@@ -215,26 +205,23 @@ def update_yaml(text: str, changes: Mapping[str, Any]) -> str:
 
 def _rewrite(old: str, key: str, value: Any) -> str:
     """One key's lines with a new value, keeping the comments and the items that stay."""
-    from ruamel.yaml.error import YAMLError
 
     if value is REMOVE:
         return ""
     if "#" not in old:
         return dump_yaml({key: value})
     try:
-        document, items = _round_trip().load(old), load_mapping(old)[key]
+        document, items = _round_trip(get_ident()).load(old), load_mapping(old)[key]
         if isinstance(items, list) and isinstance(value, list) and value[: len(items)] == items:
             document[key].extend(map(_node, value[len(items) :]))
         else:
             document[key] = _node(value)
         return _dump(document)
-    except (YAMLError, InvalidData, KeyError, TypeError, ValueError):
+    except (_ruamel().YAMLError, InvalidData, KeyError, TypeError, ValueError):
         return dump_yaml({key: value})
 
 
 def _node(value: Any) -> Any:
-    from ruamel.yaml.comments import CommentedSeq
-    from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
     if isinstance(value, str):
         is_safe = (
@@ -242,39 +229,42 @@ def _node(value: Any) -> Any:
             and not value.startswith("?")
             and not re.fullmatch(_AMBIGUOUS, value)
         )
-        return value if is_safe else DoubleQuotedScalarString(value)
+        return value if is_safe else _ruamel().scalarstring.DoubleQuotedScalarString(value)
     if isinstance(value, Mapping):
         return {_node(key): _node(item) for key, item in value.items()}
     if isinstance(value, list):
-        items = CommentedSeq(map(_node, value))
+        items = _ruamel().CommentedSeq(map(_node, value))
         if all(isinstance(item, str) and re.fullmatch(r"\w[\w.+/-]{0,30}", item) for item in value):
             items.fa.set_flow_style()
         return items
     return value
 
 
-@lru_cache(maxsize=1024)
-def _dump_key(pair: _Pair) -> str:
-    """ruamel.yaml is slow, and entries share most of their lines, such as `status: active`."""
-    return _dump({_node(pair.key): _node(pair.value)})
+def _dump_key(key: str, value: Any) -> str:
+    return _dump({_node(key): _node(value)})
+
+
+# ruamel.yaml is slow, and the entries of an import share most lines, such as `status: active`.
+_dump_again = lru_cache(maxsize=1024, typed=True)(_dump_key)
 
 
 def _dump(document: Any) -> str:
     stream = io.StringIO()
-    _round_trip().dump(document, stream)
+    _round_trip(get_ident()).dump(document, stream)
     return stream.getvalue()
 
 
 @cache
-def _writer_for(_thread: int) -> Any:
-    from ruamel.yaml import YAML
-
-    writer = YAML()
+def _round_trip(_thread: int) -> Any:
+    """A reader and writer that keeps comments. It is costly to make, and one thread's alone."""
+    writer = _ruamel().YAML()
     writer.preserve_quotes = True
     writer.width = 1 << 30
     writer.indent(mapping=2, sequence=4, offset=2)
     return writer
 
 
-def _round_trip() -> Any:
-    return _writer_for(get_ident())  # costly to make, and not safe to share between threads
+def _ruamel() -> Any:
+    import ruamel.yaml  # slow to load, and a hook that reads a changed entry does not need it
+
+    return ruamel.yaml

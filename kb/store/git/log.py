@@ -25,7 +25,7 @@ from kb.store.format.entry import parse_entry
 from kb.store.format.events import parse_event
 from kb.store.format.loading import Loaded, with_pointers
 from kb.store.git.repository import Git, literal
-from kb.store.places import Store
+from kb.store.places import Store, entry_id_of
 
 _WHOLE_BRANCH = ("--full-history", "--no-merges", "HEAD", "--")
 
@@ -176,7 +176,7 @@ class Log:
         tree = literal(f"{self._prefix}{folder}/")
         listed = self.git.names("ls-tree", "-r", "--name-only", commit, "--", tree)
         paths = (path.removeprefix(self._prefix) for path in listed)
-        return [path for path in paths if path.split("/")[1] in wanted]
+        return [path for path in paths if entry_id_of(path) in wanted]
 
     def entries_at(
         self, commit: str, ids: Iterable[str], *, all_events: bool = False
@@ -199,13 +199,13 @@ class Log:
         events: dict[str, list[Event]] = {}
         for path, data in self.files_at(commit, self.paths_at(commit, "events", wanted)).items():
             with suppress(InvalidData):
-                events.setdefault(path.split("/")[1], []).append(parse_event(data))
+                events.setdefault(entry_id_of(path), []).append(parse_event(data))
         sealed_names: dict[str, list[str]] = {}
         for path in self.paths_at(commit, "history", wanted):
-            sealed_names.setdefault(path.split("/")[1], []).append(os.path.basename(path))
+            sealed_names.setdefault(entry_id_of(path), []).append(os.path.basename(path))
         found = {}
         for path, data in self.files_at(commit, [f"mistakes/{id_}.md" for id_ in wanted]).items():
-            id_ = os.path.basename(path).removesuffix(".md")
+            id_ = entry_id_of(path)
             sealed = Sealed(sealed_names.get(id_, ()), partial(self._read_sealed, commit, id_))
             with suppress(InvalidData):
                 folded = summarised(settle(parse_entry(id_, decode(data))), sealed)
@@ -218,14 +218,8 @@ class Log:
         return {os.path.basename(path): redact(decode(data)) for path, data in files.items()}
 
     def _ids(self, paths: Iterable[str]) -> list[str]:
-        parts = (path.lstrip("\n").removeprefix(self._prefix).split("/") for path in paths)
-        ids = (
-            part[1].removesuffix(".md") if part[0] == "mistakes" else part[1]
-            for part in parts
-            if len(part) > 1
-            and (part[0] in ("events", "history") or (part[0], part[1][-3:]) == ("mistakes", ".md"))
-        )
-        return list(dict.fromkeys(ids))
+        ids = (entry_id_of(path.removeprefix(self._prefix)) for path in paths)
+        return list(dict.fromkeys(filter(None, ids)))
 
 
 def _commit(id_: str, time: str, author: str, body: str) -> Commit:

@@ -25,8 +25,8 @@ from kb.store.format.entry import parse_entry, render_entry
 from kb.store.format.events import parse_event, render_event
 from kb.store.git.diff import lines_added_by
 from kb.store.git.repository import Git, GitFailed, literal
+from kb.store.places import entry_id_of
 
-_ENTRY_PATH = re.compile(r"mistakes/([^/]+)\.md|(?:events|history)/([^/]+)/.*")
 _AUTHOR = "--format=%an <%ae>%n%aI%n%B"
 
 
@@ -83,7 +83,7 @@ class _Withdrawn:
         left_out = set(git.read("rev-list", "HEAD", f"^{onto}", "--").split()) - set(carried)
         added = _words_added(git, ["--no-walk"], left_out) if left_out else {}
         present = git.names("ls-tree", "--name-only", onto, "--", "mistakes/")
-        self.ids = added.keys() - set(map(_id_of, present))
+        self.ids = added.keys() - set(map(entry_id_of, present))
         touched = added.keys() & _words_added(git, ["--no-walk"], carried).keys()
         paths = [literal(path) for id_ in touched for path in _paths_of(id_)]
         # A word that is anywhere in the history there has merely been edited away.
@@ -102,7 +102,7 @@ class _Withdrawn:
             except InvalidData:  # not one of kb's files, or not as kb writes them
                 continue
             if clean is None:
-                dropped |= {p for p in staged if _id_of(p) == _id_of(path) != ""} | {path}
+                dropped |= {p for p in staged if entry_id_of(p) == entry_id_of(path) != ""} | {path}
             elif clean != text:
                 write_atomic(file, clean)
                 mended.append(path)
@@ -114,7 +114,7 @@ class _Withdrawn:
 
     def _cleaned(self, path: str, text: str, before: str, commit: str) -> str | None:
         """A file without what was withdrawn, or None if its entry's change must go whole."""
-        id_ = _id_of(path)
+        id_ = entry_id_of(path)
         if not id_:  # usage names entries
             is_usage = path.startswith("usage/")
             return None if is_usage and any(f'"{each}"' in text for each in self.ids) else text
@@ -168,7 +168,7 @@ def _words_added(git: Git, options: list[str], revisions: Iterable[str]) -> dict
     text = "".join(f"{revision}\n" for revision in revisions)
     found: dict[str, set[str]] = {}
     for path, lines in lines_added_by(git, "log", *arguments, text=text):
-        if id_ := _id_of(path):
+        if id_ := entry_id_of(path):
             found.setdefault(id_, set()).update(*map(_words, lines))
     return found
 
@@ -176,11 +176,6 @@ def _words_added(git: Git, options: list[str], revisions: Iterable[str]) -> dict
 def _words(value: object) -> set[str]:
     """Those of three characters or more. An escaped line break parts two words, too."""
     return set(re.findall(r"\w{3,}", re.sub(r"\\[nrt]", " ", str(value))))
-
-
-def _id_of(path: str) -> str:
-    found = _ENTRY_PATH.fullmatch(path)
-    return found[1] or found[2] if found else ""
 
 
 def _paths_of(id_: str) -> list[str]:

@@ -10,11 +10,9 @@ from contextlib import contextmanager
 from kb.core.environment import Notify
 from kb.core.errors import InvalidData, KbError
 from kb.core.files import (
-    MAX_ENTRY_FILE_BYTES,
     Busy,
     locked,
     read_entry_text,
-    read_store_file,
     refuse_links,
     remove_if_present,
     remove_with_folder,
@@ -22,7 +20,7 @@ from kb.core.files import (
 )
 from kb.error_log import swallowing
 from kb.store.format import loading
-from kb.store.format.check import blocking, check_entry
+from kb.store.format.check import blocking, check_entry_file
 from kb.store.git.committing import commit_only, register_driver
 from kb.store.git.log import Message
 from kb.store.git.repository import INSIDE_GIT, Git, GitFailed, GitMissing
@@ -31,17 +29,18 @@ from kb.store.siblings import noting_own_writes
 from kb.store.write.checkout import Checkout, explained
 from kb.store.write.recovery import Spares, recover
 
+_WRITER_WAIT_SECONDS = 180
 _INDEX_LOCK_WAIT_SECONDS = 2
 _WORTH_A_PACK = 200  # files; git would unpack a pack of 100 or fewer
 
 
 @contextmanager
-def writing(store: Store, notify: Notify, wait: float = 180) -> Iterator[Writer]:
+def writing(store: Store, notify: Notify) -> Iterator[Writer]:
     if store.is_built_in:
         raise KbError("The starter pack is read-only.", "Choose another store.")
     if store.root and store.env.get(INSIDE_GIT) == store.root:
         raise Busy(store.path)  # a git hook of kb's own commit: waiting would never end
-    with locked(store.path, wait):
+    with locked(store.path, _WRITER_WAIT_SECONDS):
         yield Writer(store, notify)
 
 
@@ -187,16 +186,11 @@ class Writer(Checkout):
             remove_with_folder(copy)
 
     def _is_still_fit(self, path: str) -> bool:
-        """A file that waited for its commit may have been deleted or edited since."""
-        if not (path.startswith("mistakes/") and path.endswith(".md")):
-            # kb itself deletes event files, once their events are sealed.
-            return path.startswith("events/") or os.path.isfile(self.store.file(path))
-        try:
-            data = read_store_file(self.store.file(path), MAX_ENTRY_FILE_BYTES)
-        except (InvalidData, OSError):
-            return False
-        faults = blocking(check_entry(path, data, shared=self.store.is_shared)[1])
-        if faults:
+        """Whether to commit a file that has waited, and may have been deleted or edited since."""
+        if not os.path.isfile(self.store.file(path)):
+            return path.startswith("events/")  # kb deletes these, once their events are sealed
+        is_entry = path.startswith("mistakes/") and path.endswith(".md")
+        if faults := blocking(check_entry_file(self.store, path)[1]) if is_entry else []:
             self.notify(f"Not committed: {faults[0]}")
         return not faults
 
