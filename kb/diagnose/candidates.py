@@ -40,6 +40,8 @@ NOTICE, FAILED_TEST, TELLING = 2.95, 3.0, 3.3
 
 
 class KeyLine(NamedTuple):
+    """A line that may state an error. The one with the most `strength` is the main one."""
+
     at: int  # its index among the lines
     shape: Shape
     statement: Statement
@@ -57,6 +59,7 @@ class KeyLine(NamedTuple):
 
 
 def candidates(lines: list[Line], shapes: list[Shape]) -> Iterator[KeyLine]:
+    """Each line of the output that may state an error, in order, with its strength."""
     short = sum(bool(line.text) for line in lines) <= SHORT_TEXT
     headings: dict[int | None, KeyLine] = {}  # by the line that gives their message
     for at, shape in enumerate(shapes):
@@ -166,7 +169,11 @@ def _is_under(line: Line, headline: Line) -> bool:
 
 
 def weighed(lines: list[Line], shapes: list[Shape], at: int, shape: Shape) -> KeyLine:
-    """Strength is the line's claim, raised by what it identifies and cut if that is nothing."""
+    """The line at an index, read as an error together with any detail under it.
+
+    Its strength starts as its shape's claim. It rises with each thing that identifies the error,
+    such as a code, and is cut if the line says only that something failed.
+    """
     frame = _innermost_frame(lines, shapes, at) if shape.claim >= Claim.LABELLED else ""
     if "_execute_child" in frame:  # Python's message does not say that the file was to be run
         shape = shape._replace(message=f"{shape.message} (exec)")
@@ -216,7 +223,7 @@ def _evidence(shape: Shape, statement: Statement, says: float) -> float:
 
 
 def is_mild(shape: Shape) -> bool:
-    """Whether the line may as well be a notice."""
+    """Whether a line is no surer a sign of an error than "already up to date" is."""
     if shape.claim == Claim.TROUBLED:
         return trouble_words(shape.message) <= MILD and not is_wrapper(shape.message)
     return shape.claim < Claim.TROUBLED

@@ -37,12 +37,17 @@ SIDE_ERROR = 0.9  # an error that is not the main one of its output counts for a
 
 
 class Likeness(NamedTuple):
+    """Whether two errors are the same one, and how alike they are."""
+
     same: bool = False
     similarity: float = 0.0  # 0 to 1; orders entries, and decides nothing
 
 
 def compare(found: Diagnosis, stored: Diagnosis) -> Likeness:
-    """The best match between the main error of either diagnosis and any error of the other."""
+    """How alike a newly found error and a stored one are.
+
+    It is the best match between the main error of either diagnosis and any error of the other.
+    """
     one_stack = not are_rivals(found.technology, stored.technology)
     best = _compare_tests(found, stored)
     for (i, ours), (j, theirs) in product(
@@ -60,7 +65,10 @@ def compare(found: Diagnosis, stored: Diagnosis) -> Likeness:
 
 
 def holds_only_a_wrapper(found: Diagnosis, stored: Diagnosis) -> bool:
-    """Whether all that was stored is a headline, to which the new output links another cause."""
+    """Whether the stored error is only a headline, for which the new output gives a cause.
+
+    Many causes share a headline such as "Deploy failed", so the stored fix may be for another one.
+    """
     if len(stored.statements) != 1:
         return False
     headline = stored.statements[0]
@@ -105,6 +113,11 @@ def _miss_other_things(*diagnoses: Diagnosis) -> bool:
 
 
 def compare_statements(a: Statement, b: Statement, *, one_stack: bool) -> Likeness:
+    """How alike two single error messages are.
+
+    `one_stack` is false if they come from rival tools, such as Python and Ruby. They must then
+    agree more closely to be the same.
+    """
     wording = _overlap(_features(a), _features(b))
     names = {*a.names, *b.names}
     shared_names = len(set(a.names).intersection(b.names))

@@ -356,6 +356,8 @@ IsGrammar = Callable[[int], bool]  # of the word at a position
 
 
 class Condition(NamedTuple):
+    """A row of the table, such as `missing_table/sqlite database anywhere`."""
+
     name: str = ""
     category: str = ""
     reach: str = LOOSE
@@ -372,13 +374,15 @@ class _Phrase(NamedTuple):
 
 
 def condition_named(name: str) -> Condition:
+    """The row of the table with this name, or an empty one."""
     return _table()[0].get(name, Condition())
 
 
 def find_condition(words: Sequence[str], is_grammar: IsGrammar) -> tuple[Condition, Slots]:
-    """The first condition with a phrase in these lower-case words, or an empty one.
+    """The first row with a phrase in these lower-case words, and the words that fill its slots.
 
-    `is_grammar` tells the words that are part of the sentence, and so name no subject.
+    The row is an empty one if none matches. `is_grammar` says whether the word at a position is
+    only part of the sentence, and so names no package or command.
     """
     by_word = _table()[1]
     for phrase in sorted(p for word in set(words) for p in by_word.get(word, ())):

@@ -60,7 +60,10 @@ Stored = tuple[str, Diagnosis]  # an error's text, and its diagnosis
 
 @lru_cache(maxsize=4)  # a hook diagnoses for the inbox, and then again for recall
 def diagnose(text: str, command: str = "") -> Diagnosis:
-    """Diagnose raw output. The command is a clue to the technology, never to the fingerprint."""
+    """The error that some output states, with its fingerprint, category and severity.
+
+    The command is a clue to the technology, but never changes the fingerprint.
+    """
     text = excerpt(text)  # what capture stores, so the stored part diagnoses as the whole did
     lines = read_lines(text)
     keys, others = find_evidence(lines)
@@ -93,11 +96,15 @@ def diagnose(text: str, command: str = "") -> Diagnosis:
 
 
 def pattern_of(diagnosis: Diagnosis) -> str:
-    """A fingerprint of the main error and its cause alone, for telling that it is back."""
+    """A fingerprint of the main error and its cause alone, or "" if the error is too generic.
+
+    It tells that a failure is back even when the other errors around it have changed.
+    """
     return diagnosis.fingerprint and _checksum(diagnosis.statements[:1])
 
 
 def category_of(key: KeyLine, technology: str) -> str:
+    """The kind of mistake that a key line shows, such as "dependency" or "build"."""
     kind = technology_named(technology).kind
     known = condition_named(key.statement.condition).category
     finding = kind in ("linter", "checker") and not key.statement.error_type
@@ -117,6 +124,7 @@ def category_of(key: KeyLine, technology: str) -> str:
 
 
 def severity_of(key: KeyLine, category: str) -> str:
+    """The severity to suggest for a key line of this category."""
     sub_category = condition_named(key.statement.condition).sub_category
     if sub_category in _CRITICAL:
         return "critical"
@@ -189,14 +197,18 @@ class Output:
         self._joined = f" {' '.join(self.words)} "
 
     def probes(self) -> set[str]:
-        """Every probe by which a stored error that stands here may have been filed."""
+        """Each word and run of words in the output, to look up what `probes_of` has filed."""
         return {*self.words, *_runs(self.words)}
 
     def holds(self, masked: str) -> bool:
+        """Whether the output has these words in a row, once folders, numbers and ids are masked."""
         return f" {masked} " in self._joined
 
     def states(self, stored_line: str) -> bool:
-        """Whether the line is here, and what its mask hides does not make it another error."""
+        """Whether the output has a stored line, with the same status code, subject and verdict.
+
+        Masking hides numbers, so without that check "HTTP 404" would be found in "HTTP 503".
+        """
         pieces = list(_pieces(stored_line))
         if not all(map(self.holds, pieces)):
             return False
@@ -205,7 +217,10 @@ class Output:
 
 
 def probes_of(error: str, diagnosis: Diagnosis) -> set[str]:
-    """A few runs of rare words, from different lines, under which to file a stored error."""
+    """A few runs of rare words from a stored error, under which the catalog files it.
+
+    Output that quotes the error has at least one of them, so only those entries need comparing.
+    """
 
     def rarity(words: str) -> int:
         return sum(len(word) * (1 if is_common(word) else 3) for word in words.split())

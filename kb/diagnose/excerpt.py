@@ -70,7 +70,7 @@ def excerpt(text: str, limit: int = 8192) -> str:
 
 
 def sample(text: str) -> str:
-    """The start, the end and the surroundings of what looks like an error."""
+    """A long text cut to its start, its end, and the surroundings of words such as "error:"."""
     if len(text) <= SMALL:
         return text
     text = redact_private_keys(text)
@@ -168,7 +168,11 @@ def _whole_words(text: str, start: int, end: int) -> str:
 
 
 def pointed_lines(output: str, pointers: Iterable[str | int]) -> str:
-    """The lines with these numbers (`12`, `12-14`), or the last that holds each of these texts."""
+    """The lines of the output that the pointers name, without secrets.
+
+    A pointer is a line's number (`12`), a range (`12-14`), or a text, which names the last line
+    that holds it. Raises UsageError for one that names no line.
+    """
     rows = [clean(row).strip("\n") for row in output.split("\n")]  # numbered as an editor does
     chosen = sorted({at for pointer in pointers for at in _indexes(rows, str(pointer).strip())})
     near = {i for at in chosen for i in range(max(at - _NEARBY_LINES, 0), at + _NEARBY_LINES)}

@@ -62,11 +62,14 @@ JUST_ABOVE = 3  # lines
 
 
 class Evidence(NamedTuple):
+    """The errors that one output states."""
+
     keys: list[KeyLine]  # the main error, then those stated about as firmly
     others: list[KeyLine]  # weaker errors, which the run did not get past either
 
 
 def find_evidence(lines: list[Line]) -> Evidence:
+    """The lines that state the output's errors, the main one first. Both lists may be empty."""
     shapes = shapes_of(lines)
     found = _in_code_if_any(lines, list(candidates(lines, shapes)))
     found = _with_passed_weakened(lines, shapes, found)
@@ -273,7 +276,10 @@ def _distinct(keys: list[KeyLine]) -> list[KeyLine]:
 
 
 class Causes:
-    """The causes in one output. `keys` are the lines that may state errors, by their index."""
+    """Finds the causes of errors in one output.
+
+    `keys` are the lines that may state errors, by their index.
+    """
 
     def __init__(self, lines: list[Line], shapes: list[Shape], keys: Mapping[int, KeyLine]) -> None:
         self._lines, self._shapes, self._keys = lines, shapes, keys
@@ -288,7 +294,7 @@ class Causes:
         return [cause for cause in chain.values() if not cause.generic]
 
     def of(self, key: KeyLine) -> list[KeyLine]:
-        """The root of an error's chain, or else the lines nearby among which its cause may be.
+        """The lines that give an error's cause: the last linked one, or else some lines nearby.
 
         A compiler's finding and a known error are complete in themselves.
         """

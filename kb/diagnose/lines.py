@@ -63,6 +63,8 @@ _HOSTS = (".com", ".org", ".net", ".io", ".dev", ".local", ".test", ".invalid", 
 
 
 class Line(NamedTuple):
+    """One line of output, without the timestamp, log level or the like that stood before it."""
+
     text: str
     indent: int
     level: str  # what a logger called it, if one did
@@ -72,7 +74,10 @@ class Line(NamedTuple):
 
 
 def read_lines(text: str) -> list[Line]:
-    """The lines of clean text. One line of a structured log may give several."""
+    """The lines of a text that has been through `output.clean`.
+
+    One line of a structured log, such as a JSON record with a stack trace, may give several.
+    """
     lines = []
     fenced = False
     for number, raw in enumerate(_without_margin(text.split("\n"))):
@@ -88,7 +93,10 @@ def read_lines(text: str) -> list[Line]:
 
 
 def shortened(text: str, limit: int) -> str:
-    """A long line's two ends, since a chain of errors ends with its cause."""
+    """The text cut to `limit` characters by leaving out its middle.
+
+    The end is kept because a chain of errors ends with its cause.
+    """
     if len(text) <= limit:
         return text
     half = (limit - len(GAP)) // 2 - 1
@@ -218,7 +226,10 @@ def _flatten(key: str, value: Any) -> Iterator[tuple[str, str]]:
 
 
 def find_locations(lines: list[Line], key_index: int) -> list[tuple[str, int]]:
-    """Paths and line numbers, nearest the key line first. Libraries count only failing others."""
+    """The paths and line numbers that the output names, those nearest the key line first.
+
+    Files of libraries are given only if it names none of the project's own.
+    """
     found = []
     for index in sorted(range(len(lines)), key=lambda index: abs(index - key_index)):
         for match in re.finditer(_LOCATION, lines[index].text):
@@ -230,6 +241,7 @@ def find_locations(lines: list[Line], key_index: int) -> list[tuple[str, int]]:
 
 
 def is_third_party(text: str) -> bool:
+    """Whether the text names a folder of installed libraries, such as `node_modules`."""
     return any(folder in text for folder in THIRD_PARTY)
 
 

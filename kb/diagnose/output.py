@@ -68,14 +68,18 @@ _SUCCESS = r"""(?mx)^[ ]{0,8}(?:
 
 
 def clean(text: str) -> str:
-    """Remove colour codes and control characters, and end every line with a line feed."""
+    """The text without colour codes and control characters, and with line feeds as line ends."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     is_plain = "[" not in text and text.replace("\n", "").isprintable()
     return text if is_plain else re.sub(_UNSEEN, "", text)
 
 
 def states_failure(output: str) -> bool:
-    """True for a tool's verdict of failure, or an error with no report of success after it."""
+    """Whether output shows that its command failed, whatever the exit status was.
+
+    It does if it has a tool's verdict, such as "2 failed", or an error with no report of success
+    after it.
+    """
     lines = clean(output[-TAIL:]).split("\n")
     if len(output) > TAIL:
         del lines[0]  # it was cut

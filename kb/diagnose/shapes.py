@@ -89,6 +89,8 @@ class Claim(IntEnum):
 
 
 class Shape(NamedTuple):
+    """What a line's form shows, before its words are weighed."""
+
     claim: Claim = Claim.PLAIN
     message: str = ""  # empty if the line cannot be the error
     located: bool = False  # it starts with a position in a file, as a compiler's lines do
@@ -98,7 +100,10 @@ class Shape(NamedTuple):
 
 
 def shapes_of(lines: list[Line]) -> list[Shape]:
-    """A shape for each line. The source code that a frame or an underline shows has no message."""
+    """The shape of each line, judged together with the lines around it.
+
+    A line of source code, as a stack trace or an underline shows it, gets no message.
+    """
     shapes = []
     traceback_indent = warning_indent = None  # of the frame or the warning that a line may be under
     for above, line, below in zip([None, *lines], lines, [*lines[1:], None], strict=False):
@@ -140,6 +145,7 @@ def _only_shares_level(above: Line | None, line: Line, shape: Shape) -> bool:
 
 
 def moves_on(text: str) -> bool:
+    """Whether a line starts a script's next command, or reports a success."""
     return bool(re.match(_MOVED_ON, text))
 
 
@@ -150,7 +156,10 @@ def is_progress(line: Line, shape: Shape) -> bool:
 
 
 def is_sentence(text: str) -> bool:
-    """Tools explain an error in sentences, and report their progress in fragments."""
+    """Whether a line reads as a sentence.
+
+    Tools explain an error in sentences, and report their progress in fragments.
+    """
     return sum(word in _FUNCTION_WORDS for word in text.lower().split()) > 1
 
 
@@ -173,7 +182,10 @@ def is_exit(text: str) -> bool:
 
 
 def names_failed_test(text: str) -> bool:
-    """A summary line that goes on to the error, after a dash, is read as that error."""
+    """Whether a line is the heading of a failed test, such as `FAILED test_pay.py::test_refund`.
+
+    False for a summary line that goes on to the error after a dash, which is read as that error.
+    """
     return bool(re.match(_TEST_HEADING, text)) and " - " not in text.removeprefix("not ok")[8:]
 
 
@@ -190,6 +202,7 @@ def speaker_of(text: str) -> str:
 
 
 def is_advice(text: str) -> bool:
+    """Whether a line starts as advice does, with "hint:", "try" or the like."""
     return text.lstrip("(*- ").lower().startswith(ADVICE)
 
 
@@ -219,6 +232,7 @@ def _shape_of(line: Line) -> Shape:
 
 
 def trouble_words(text: str) -> set[str]:
+    """The words of a line that say that something went wrong, such as "cannot" or "denied"."""
     plain = text.lower().replace("could not", "cannot").replace("unable", "cannot")
     plain = plain.replace("can't", "cannot").replace("couldn't", "cannot").replace("n't", " not")
     return set(re.findall(_WORDS, plain)) & TROUBLE

@@ -1,4 +1,8 @@
-"""Reduce one error message to a statement: what is left when the machine and project are masked."""
+"""Reduce one error message to a Statement: the parts that tell it from other errors.
+
+Paths, ids and the project's own names are masked, so one mistake gives one statement on every
+machine.
+"""
 
 from __future__ import annotations
 
@@ -54,6 +58,8 @@ _REWORDED = {*_ARTICLES, *(phrase.split()[-1] for phrase in CANNOT)}
 
 
 class Reading(NamedTuple):
+    """A message's statement, and its text with names, paths and numbers masked."""
+
     statement: Statement
     masked: str
 
@@ -62,7 +68,11 @@ class Reading(NamedTuple):
 def read_error(
     message: str, detail: str = "", located: bool = False, in_library: bool = False
 ) -> Reading:
-    """Read a message that has lost its line's prefixes and its position, and the lines under it."""
+    """The statement that an error message makes, with the `detail` from the lines under it.
+
+    The message has already lost its line's prefix and position. `located` says that it had a
+    position, and `in_library` that the error arose inside an installed library.
+    """
     headline, code = _without_rule(message, located)
     advised = re.findall(r"(?i)\brun `(\w[^`]* [^`]*)`", headline)  # it names the tool at fault
     headline = _without_advice(headline)
@@ -103,17 +113,19 @@ def read_error(
 
 
 def read_test(heading: str) -> Reading:
-    """A failed test is known by its name, which is its subject."""
+    """The statement for the heading of a failed test. Its subject is the test's name."""
     name = " ".join(re.sub(_TEST_MARKS, " ", heading).split())
     about = (name.lower(),) if any(map(str.isalpha, name)) else ()
     return Reading(Statement(subjects=about, condition=TEST), name)
 
 
 def named_subjects(statement: Statement) -> set[str]:
+    """The packages, commands or services that an error is about, without the project's own."""
     return set(statement.subjects) - {OWN}
 
 
 def is_known(statement: Statement) -> bool:
+    """Whether the error matches a row of conditions.py that stands for one particular error."""
     return condition_named(statement.condition).reach != LOOSE
 
 
@@ -127,6 +139,7 @@ def any_program_may_say(statement: Statement) -> bool:
 
 
 def has_telling_type(statement: Statement) -> bool:
+    """Whether its type narrows the error down, as `KeyError` does and `Error` does not."""
     return _is_telling(statement.error_type)
 
 
@@ -135,14 +148,17 @@ def _is_telling(error_type: str) -> bool:
 
 
 def names_one_error(code: str) -> bool:
-    """Whether a code is a compiler's or a linter's, which stands for one mistake."""
+    """Whether a code stands for one mistake, as `TS2345` does, and `404` and `ENOENT` do not."""
     status = len(code) == 3 and code.isdigit()
     return bool(code) and not (status or code in BROAD_CODES or code in ERRNO_CODES)
 
 
 @lru_cache(maxsize=1024)  # recall asks again for each pair that it compares
 def specificity(statement: Statement) -> float:
-    """How much a statement says, in telling words. Below 1 it could be any failure."""
+    """How much a statement says, as about a count of its informative words.
+
+    Below 1 it could be any failure.
+    """
     known = is_known(statement) or statement.condition == TEST
     coded = bool(statement.code) and statement.condition != ASSERTION
     named = bool(named_subjects(statement))

@@ -66,7 +66,10 @@ def is_grammar(message: str, token: Token) -> bool:
 
 
 def with_names(message: str, tokens: list[Token], slots: Slots) -> list[Token]:
-    """The tokens, with those as names that are spelt like words but stand where names do."""
+    """The tokens, with each word that stands where a name does marked as a NAME.
+
+    In "cannot find package less", `less` is a name.
+    """
     return [
         token._replace(kind=NAME) if _stands_as_name(message, tokens, at, slots) else token
         for at, token in enumerate(tokens)
@@ -94,7 +97,11 @@ def _stands_as_name(message: str, tokens: list[Token], at: int, slots: Slots) ->
 
 
 def name_of(token: Token) -> str:
-    """A path counts by its file name alone, as folders differ, and an address by its host."""
+    """The lower-case name by which a token is compared.
+
+    For a path that is its file name, since folders differ between machines. For a URL it is the
+    host.
+    """
     text = token.text.lower()
     if token.kind != PATH:
         return text.removesuffix("()")[:80]
@@ -110,7 +117,7 @@ def takes_any_name(condition: Condition) -> bool:
 
 
 def kept_names(tokens: list[Token], slots: Slots, condition: Condition) -> tuple[str, ...]:
-    """The names that part two fingerprints, less what changes with each run."""
+    """The names in a message that go into its fingerprint, without ids that vary by run."""
     any_name = takes_any_name(condition)
     kept = (
         _kept_name(tokens, at)
@@ -153,10 +160,11 @@ def figures(message: str) -> tuple[str, ...]:
 
 
 def missing_things(tokens: list[Token], *, in_program: bool) -> list[str]:
-    """What an unfamiliar message says is absent: its first name that may be somebody else's.
+    """The name of what a message says is missing, in a list of at most one.
 
-    What a compiler or a running program misses is mostly the project's, so there it takes a word
-    such as "module" beside the name.
+    This is for messages that conditions.py does not know. It takes the first name that may be
+    somebody else's. What a compiler or a running program misses is mostly the project's own, so
+    with `in_program` it needs a word such as "module" beside the name.
     """
     absent = says_absent(tokens)
     if not absent and _NEGATIONS.isdisjoint(token.text.lower() for token in tokens):
@@ -194,6 +202,7 @@ def _is_foreign_file(token: Token) -> bool:
 
 
 def says_absent(tokens: list[Token]) -> bool:
+    """Whether a message says that something is missing, not found or required."""
     words = (token.text.lower() if token.kind == WORD else "_" for token in tokens)
     return bool(re.search(_ABSENT, " ".join(words)))
 
@@ -218,7 +227,7 @@ def subjects_in_slots(tokens: list[Token], slots: Slots, *, in_library: bool) ->
 
 
 def packages(message: str) -> list[str]:
-    """The names that only a package has: `react@18`, `numpy==2.1`, `@vue/cli`, `a.org/b/c`."""
+    """The names in a message that can only be packages, as in `react@18` or `@vue/cli`."""
     return [name.lower() for name in re.findall(_PACKAGE, message)]
 
 

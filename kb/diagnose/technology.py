@@ -243,6 +243,8 @@ _CHOSEN_NAME = re.compile(
 
 
 class Technology(NamedTuple):
+    """A row of the table."""
+
     name: str = ""
     kind: str = ""
     stack: str = ""

@@ -49,6 +49,8 @@ _REMEMBERED_WORDS = 16_384
 
 
 class Token(NamedTuple):
+    """A piece of a message, with its kind, such as WORD or PATH, and its place."""
+
     kind: str
     text: str
     start: int
@@ -57,6 +59,7 @@ class Token(NamedTuple):
 
 
 def tokenise(message: str, offset: int = 0) -> Iterator[Token]:
+    """The tokens of a message, in order. `offset` is added to their places."""
     for match in re.finditer(_TOKEN, message):
         start, end = match.start() + offset, match.end() + offset
         if match[0].isalpha() and match[0].isascii():  # as most are
@@ -194,11 +197,13 @@ def is_common(word: str) -> bool:
 
 
 def is_unknown(word_stem: str) -> bool:
+    """Whether a stem is in none of the word lists, so that it may be somebody's name."""
     return word_stem not in _weights()
 
 
 @lru_cache(maxsize=_REMEMBERED_WORDS)
 def weight(word_stem: str) -> float:
+    """How much a stem says about an error: 1 for "socket", and less for "failure"."""
     if word_stem in _weights():
         return _weights()[word_stem]
     if word_stem.strip("-").count("-") > 1:  # a phrase, as in "externally-managed-environment"
@@ -207,7 +212,7 @@ def weight(word_stem: str) -> float:
 
 
 def substance(stems: tuple[str, ...]) -> float:
-    """How much these words say beyond "it failed", in telling words."""
+    """How much these stems say beyond "it failed": the total weight of the informative ones."""
     return sum(w for w in map(weight, set(stems)) if w > GENERIC_WEIGHT)
 
 

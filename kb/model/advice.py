@@ -58,7 +58,10 @@ _COMMANDING = r"(?i)(always|never|do|don.?t|avoid|stop|use|prefer|enable|disable
 
 
 def rule_differs(known: Entry, reported: Entry) -> bool:
-    """Whether a report of a known mistake advises something else. A first rule only adds."""
+    """Whether a new report of a known mistake advises something other than the entry does.
+
+    False if the entry has no rule yet, or only a draft's, since the report then only adds one.
+    """
     if not reported.rule:
         return contradict(known, reported)
     if not known.rule or (known.draft and not known.is_withdrawn):
@@ -68,7 +71,7 @@ def rule_differs(known: Entry, reported: Entry) -> bool:
 
 
 def with_wording(entry: Entry, key: str, text: str) -> Entry:
-    """Give a key a new text, and keep the old one under "Other versions"."""
+    """The entry with a new text for a key, and the old text kept under "Other versions"."""
     old = getattr(entry, key)
     versions = (*entry.other_versions, *([other_version(key, old)] if old else []))
     kept = distinct(version for version in versions if version != other_version(key, text))
@@ -76,9 +79,9 @@ def with_wording(entry: Entry, key: str, text: str) -> Entry:
 
 
 def with_confidence_for_its_fix(entry: Entry, before: Entry) -> Entry:
-    """The entry with a new one's confidence if its fix was rewritten: the old fix earned the rest.
+    """The entry, with its confidence back at the default if its fix has been rewritten.
 
-    A confidence that was set in the same change stands.
+    It was the old fix that earned the confidence. One that was set in the same change stands.
     """
     is_rewritten = before.fix and not same_wording("fix", before.fix, entry.fix)
     if is_rewritten and entry.confidence == before.confidence:
@@ -87,7 +90,7 @@ def with_confidence_for_its_fix(entry: Entry, before: Entry) -> Entry:
 
 
 def without_advice(entry: Entry) -> Entry:
-    """The mistake alone, with all that it advised moved to "Other versions"."""
+    """The entry with its rule, cause, fixes, prevention and guards moved to "Other versions"."""
     entry = entry._replace(title=entry.name)
     for key in ("rule", "cause", "fix", "prevention"):
         entry = with_wording(entry, key, "")
@@ -98,7 +101,7 @@ def without_advice(entry: Entry) -> Entry:
 
 
 def renews(withdrawn: Entry, reported: Entry) -> bool:
-    """Whether a report gives a withdrawn entry new advice, rather than the old again."""
+    """Whether a report gives a withdrawn entry new advice, and not the withdrawn advice again."""
     if withdrawn.archive_reason == "undone":  # taken back, but never judged wrong
         return True
     if reported.fix:
@@ -107,7 +110,10 @@ def renews(withdrawn: Entry, reported: Entry) -> bool:
 
 
 def standing_fixes(entry: Entry) -> list[str]:
-    """The fix and then its alternatives, but for those that were reported as failed."""
+    """The entry's fix and then its alternatives, without those that were reported to have failed.
+
+    A withdrawn entry has none.
+    """
     fixes = [fix for fix in (entry.fix, *entry.alternatives) if fix.strip()]
     failed = {entry.fix} if entry.outcome == "failure" else set()
     for event in in_force(entry.history):
@@ -132,7 +138,10 @@ class _Clause(NamedTuple):
 
 
 def contradict(one: Entry, other: Entry, *, loosely: bool = False) -> bool:
-    """Whether two entries give opposite advice. A title that only tells a story gives none."""
+    """Whether two entries give opposite advice; with `loosely`, whether they might.
+
+    An entry without a rule advises only if its title is a command, such as "Never force-push".
+    """
     advises = all(entry.rule or re.match(_COMMANDING, entry.title) for entry in (one, other))
     return advises and are_opposite(one.advice, other.advice, loosely=loosely)
 
@@ -148,7 +157,7 @@ def are_opposite(one: str, other: str, *, loosely: bool = False) -> bool:
 
 
 def subject_of(rule: str) -> set[str]:
-    """What a rule is about, whichever side it takes."""
+    """The stems of the words that say what a rule is about, whichever side it takes."""
     return {word for clause in _clauses(rule) for word in clause.subject}
 
 

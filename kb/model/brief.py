@@ -32,6 +32,8 @@ _HEADING = (
 
 
 class Rule(NamedTuple):
+    """An entry that may go in the brief, with the name of its store."""
+
     entry: Entry
     store: str
     origin: str  # the other project that it is from, if any
@@ -42,7 +44,7 @@ class Rule(NamedTuple):
 
 
 class Opening(NamedTuple):
-    """The rules that a session starts with, and how many others it goes without."""
+    """The rules that a session starts with, and counts of those that were left out."""
 
     rules: list[Rule]
     over_budget: int
@@ -51,7 +53,7 @@ class Opening(NamedTuple):
 
 
 def within_budget(rules: Iterable[Rule], budget: int) -> list[Rule]:
-    """The first of the rules: at most `budget`, and no more than a hook can send."""
+    """The first of the rules that fit: at most `budget`, and no more text than a hook can send."""
     admitted: list[Rule] = []
     room = ROOM
     for rule in rules:
@@ -65,7 +67,10 @@ def within_budget(rules: Iterable[Rule], budget: int) -> list[Rule]:
 def over_budget(
     rules: Sequence[Rule], budget: int, last_uses: Mapping[str, str]
 ) -> Iterator[Finding]:
-    """If the brief cannot hold all of its rules, those without which it could."""
+    """A sweep's finding if the brief cannot hold all these rules, naming the least useful ones.
+
+    `last_uses` has the day on which each entry was last used, by its id.
+    """
     fitting = len(within_budget(rules, budget))
     if fitting == len(rules):
         return
@@ -99,7 +104,10 @@ def _size(rule: Rule) -> int:
 
 
 def with_block(text: str, entries: Sequence[Entry]) -> str:
-    """The text with its block replaced, or added at the end. All else stays as it is."""
+    """A file's text with kb's block of rules replaced, or added at the end.
+
+    All else stays as it is. Raises InvalidData if the block's markers are damaged.
+    """
     newline = "\r\n" if "\r\n" in text else "\n"
     lines = text.split("\n")
     starts, ends = ([n for n, line in enumerate(lines) if line.strip() == m] for m in (START, END))
@@ -118,6 +126,7 @@ def with_block(text: str, entries: Sequence[Entry]) -> str:
 
 
 def ids_in_block(text: str) -> list[str]:
+    """The ids of the entries that the block in a file's text lists."""
     lines = text.partition(START)[2].partition(END)[0].splitlines()
     return [line.rpartition(" (")[2].rstrip(") ") for line in lines if line.startswith("- [")]
 

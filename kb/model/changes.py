@@ -59,6 +59,8 @@ _RULE_WORDS = range(3, 61)
 
 
 class Difference(NamedTuple):
+    """One thing that changed in an entry. Its `kind` is a key of HEADINGS."""
+
     kind: str
     id: str
     title: str
@@ -66,6 +68,10 @@ class Difference(NamedTuple):
 
 
 def differences(before: Entry | None, after: Entry | None) -> list[Difference]:
+    """What changed between two versions of an entry, such as its severity: "medium → high".
+
+    `before` is None for a new entry, and `after` for a deleted one.
+    """
     entry = after or before
     if entry is None:
         return []
@@ -116,7 +122,7 @@ def _guards(entry: Entry | None) -> list[str]:
 
 
 def marks_of(given: Mapping[str, Any]) -> str:
-    """The `gave` of an event that gives these typed fields."""
+    """A short hash of each value in these fields, for an event to keep as its `gave`."""
     items = ((k, item) for k, value in given.items() for item in (value if k in LISTS else [value]))
     return " ".join(distinct(_mark(key, item) for key, item in items if item))
 
@@ -124,8 +130,9 @@ def marks_of(given: Mapping[str, Any]) -> str:
 def reverse(
     before: Entry, after: Entry, now: Entry, *, is_recurrence: bool
 ) -> tuple[Entry, list[str]]:
-    """`now` without the step from `before` to `after`, and the keys that were given again since.
+    """Undo the change from `before` to `after` in an entry that has since become `now`.
 
+    Returns the entry, and the keys that were left alone because somebody has given them again.
     Events are not touched here: the caller adds an `undone` event for each.
     """
     known = {event.id for event in after.history}
@@ -206,6 +213,8 @@ def _with_every_wording(entry: Entry, before: Entry, now: Entry) -> Entry:
 
 
 class Proposal(NamedTuple):
+    """A change to the store that learning suggests, and that a person or a setting may accept."""
+
     action: str
     id: str = ""
     fields: Mapping[str, Any] = {}  # as `capture` takes them
@@ -226,11 +235,12 @@ class Proposal(NamedTuple):
 
 
 def has_weak_rule(entry: Entry) -> bool:
-    """Whether there is no line that an agent could act on, as far as length alone can tell."""
+    """Whether the entry lacks a line that an agent could act on, judged mostly by its length."""
     return entry.draft or not entry.gives_a_rule or len(entry.rule.split()) not in _RULE_WORDS
 
 
 def needs_refining(entry: Entry) -> bool:
+    """Whether an active entry has a weak rule, or does not say where it applies."""
     scope = (entry.applies, entry.example_tasks, entry.standing, entry.code)
     is_placed = any((*scope, entry.guards, entry.when))
     return entry.status == "active" and (has_weak_rule(entry) or not is_placed)

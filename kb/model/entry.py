@@ -101,12 +101,12 @@ class Entry(NamedTuple):
 
     @property
     def is_by_name_only(self) -> bool:
-        """Whether it stays out of preflight, guards, the brief and loose recall."""
+        """Whether it is private: left out of preflight, guards, the brief and loose recall."""
         return self.visibility == "private"
 
     @property
     def gives_a_rule(self) -> bool:
-        """An error message is not a rule: an entry that has nothing else is only for recall."""
+        """False if its only advice is a quotation of its error. It is then only for recall."""
         if self.when or self.has_scope or self.standing or not self.error:
             return True
         advice = " ".join(self.advice.split())
@@ -115,7 +115,10 @@ class Entry(NamedTuple):
 
     @property
     def has_scope(self) -> bool:
-        """Whether someone has said where it applies. `commands` alone may only be what failed."""
+        """Whether someone has said where it applies.
+
+        `commands` alone does not count, since it may only record the command that failed.
+        """
         return bool(self.applies or self.example_tasks or self.files or self.code)
 
     @property

@@ -1,4 +1,8 @@
-"""Events, and the replay that turns them into a count, a confidence and an importance."""
+"""Events, and the replay that turns an entry's events into its count, confidence and importance.
+
+Those figures are never added up in place. Two clones can each record events, and the union of their
+histories gives the right figures in whichever order they are merged.
+"""
 
 from __future__ import annotations
 
@@ -35,21 +39,28 @@ class Event(NamedTuple):
 
 
 class Tally(NamedTuple):
+    """The figures that a history adds up to. `xN` is how many times the mistake was made."""
+
     xN: int
     confidence: float
     importance: int
 
 
 def timestamp(moment: datetime) -> str:
+    """A moment as events store it, in UTC: `2026-12-01T16:40:11Z`."""
     return moment.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
 
 
 def latest_plausible(now: datetime) -> str:
+    """The latest timestamp that could come from a clock that is about right."""
     return timestamp(now + CLOCK_SLACK)
 
 
 def time_after(history: Iterable[Event], now: datetime) -> str:
-    """Date a new event after the others, so that a small clock skew cannot reorder them."""
+    """The timestamp for a new event: now, or a second after the last event if that is later.
+
+    So a small difference between two machines' clocks cannot put the events out of order.
+    """
     limit = latest_plausible(now)
     latest = max((event.time for event in history if event.time <= limit), default="")
     return timestamp(now) if latest < timestamp(now) else second_after(latest)
@@ -60,7 +71,10 @@ def second_after(time: str) -> str:
 
 
 def union(*histories: Iterable[Event]) -> tuple[Event, ...]:
-    """Every event once, in (time, id) order, whichever history is given first."""
+    """The events of all these histories, each once, sorted by time and then id.
+
+    The result is the same whichever history is given first.
+    """
     by_id: dict[str, Event] = {}
     for history in histories:
         for event in history:
@@ -84,7 +98,7 @@ def _reconcile(one: Event, other: Event) -> Event:
 
 
 def in_force(history: Sequence[Event]) -> list[Event]:
-    """The events that count: not undone, and not brought by a merge that was undone."""
+    """The events that still count: those not undone, and not brought by a merge that was undone."""
     undone = _undone_ids(history)
     if not undone:
         return list(history)

@@ -1,4 +1,8 @@
-"""The table of an entry's fields, FIELDS, and an entry as a flat record of them."""
+"""The table of an entry's fields, FIELDS, and the conversions between entries and records.
+
+A record is a plain mapping, as front matter, JSON or an import gives it. The table says how each
+field is read, merged and exported, so a new field needs only a row here and a line in `Entry`.
+"""
 
 from __future__ import annotations
 
@@ -52,19 +56,28 @@ class Field(NamedTuple):
 
 
 def keys_of_kind(*kinds: Kind) -> tuple[str, ...]:
-    """In the order of the file: `keys_of_kind(Kind.RECORDS)` is guards and failed_approaches."""
+    """The keys of the fields of these kinds, in the order of the file.
+
+    `keys_of_kind(Kind.RECORDS)` is `("guards", "failed_approaches")`.
+    """
     return tuple(key for key in KEYS if FIELDS[key].kind in kinds)
 
 
 def known_key(written: object) -> str | None:
-    """The key that `written` spells, in any letter case, or None for a key of the user's own."""
+    """The field that a written key names, or None for a key of the user's own.
+
+    `Root cause`, `root-cause` and `cause` all give `cause`.
+    """
     if type(written) is str and written in _KEY_SET:
         return written
     return _SPELLINGS.get(str(written).strip().lower().replace("-", "_").replace(" ", "_"))
 
 
 def entry_from_record(record: Mapping[str, Any]) -> Entry:
-    """Read a record. Figures that it does not give are those of its history."""
+    """The entry that a record describes. Raises InvalidData for a bad value or a missing title.
+
+    If the record gives no count, confidence or importance, they are worked out from its history.
+    """
     given = typed_fields(record)
     if not (given.get("title", "").strip() or given.get("rule", "").strip()):
         raise InvalidData("An entry needs a title or a rule.", "Give one of them.", key="title")
@@ -98,7 +111,7 @@ def entry_to_record(entry: Entry) -> dict[str, Any]:
 
 
 def entry_from_cache(record: Mapping[str, Any]) -> Entry:
-    """Read what `entry_to_record` gave, quickly and without checks."""
+    """The entry that `entry_to_record` was given, rebuilt quickly and without checks."""
     given: dict[str, Any] = {
         k: tuple(v) if type(v) is list else v for k, v in record.items() if k in _KEY_SET
     }
@@ -127,12 +140,13 @@ def plain(value: Any) -> Any:
 
 
 def changed_fields(before: Entry, after: Entry) -> dict[str, Any]:
-    """The values of `after` that differ."""
+    """The fields in which two entries differ, each with its value in `after`."""
     fields = zip(Entry._fields, before, after, strict=True)
     return {key: value for key, old, value in fields if old != value}
 
 
 def without_secrets(entry: Entry) -> Entry:
+    """The entry with each secret in its texts and events replaced by a mark."""
     free = [plain(getattr(entry, key)) for key in _FREE_TEXT_KEYS if getattr(entry, key)]
     free += [[event.actor, event.project, dict(event.details)] for event in entry.history]
     if redact_all(free) == free and redact_all(entry.extra) == entry.extra:

@@ -72,7 +72,11 @@ _RENAMED_TOOLS = ("apply_patch", "run_shell_command", "run_in_terminal")
 def with_settings(
     guards: Sequence[Guard], settings: Guard, fires_on: Sequence[str], quiet_on: Sequence[str]
 ) -> list[Guard]:
-    """Each guard gets the settings and `quiet_on`. A `fires_on` goes to those that fire on it."""
+    """The guards of a command line, with its other guard options applied to them.
+
+    Every guard gets the `settings`, such as an action, and the `quiet_on` examples. A `fires_on`
+    example goes only to the guards that fire on it.
+    """
     if not guards and "tool" in settings:
         guards = [{}]  # the tool is the whole guard
     if not guards and (settings or fires_on or quiet_on):
@@ -92,7 +96,11 @@ def with_settings(
 def edited_guards(
     guards: Iterable[Guard], added: Iterable[Guard], removed: Sequence[Any]
 ) -> tuple[Guard, ...]:
-    """A guard is removed by the text of a condition. Adding one that is there updates it."""
+    """An entry's guards after an edit.
+
+    Each of `removed` is a guard, or the text of one of its conditions, such as `git push --force`.
+    Adding a guard whose conditions are already there updates the existing one.
+    """
     result = [guard for guard in guards if not any(_is_named(guard, name) for name in removed)]
     for new in added:
         if not any(_is_updated_by(guard, new) for guard in result):
@@ -181,7 +189,7 @@ def _is_named(guard: Guard, name: Any) -> bool:
 def why_dead(
     guard: dict[str, Any], is_machine_path: Callable[[str], bool] = lambda _: False
 ) -> Fault | None:
-    """Why a guard, or a part of its list, can never fire, and the way out; None if it can."""
+    """Why a guard, or one alternative in it, can never fire, and the way out. None if it can."""
     faults = (*_tool_faults(guard), *_path_faults(guard, is_machine_path), *_slips(guard))
     for cause, way_out in faults:
         return f"The guard on {guards.describe(guard)} can never fire: {cause}.", way_out

@@ -1,4 +1,4 @@
-"""Events as History lines and as JSON objects.
+"""An event as a line of an entry's History section, or as a JSON object, and back.
 
 - 2026-12-01T16:40:11Z failed by web-agent in admin [c01be5572a9f] tried="Restarting"
 """
@@ -42,6 +42,7 @@ _HINT = "Restore it from git: only kb writes events."
 
 
 def event_to_line(event: Event) -> str:
+    """The event as a line of History, in the form shown at the top of this module."""
     words = ["-", event.time, event.kind]
     words += ["by", _name(event.actor)] if event.actor else []
     words += ["in", _name(event.project)] if event.project else []
@@ -79,12 +80,14 @@ def _parse_line(line: str) -> Event | None:
 
 
 def event_to_record(event: Event) -> dict[str, Any]:
+    """The event as one flat JSON object, with its details beside its time, id and kind."""
     record = event._asdict()
     details = record.pop("details")
     return record | {key: value for key, value in details.items() if key not in record}
 
 
 def event_from_record(record: object) -> Event:
+    """The event that a JSON object or a line of History describes. Raises InvalidData."""
     if isinstance(record, Event):
         return record
     if isinstance(record, str) and (event := event_from_line("- " + record.removeprefix("- "))):

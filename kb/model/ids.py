@@ -20,7 +20,10 @@ def digest(*parts: str) -> str:
 
 
 def session_event_id(id_: str, session: str, kind: str = "seen") -> str:
-    """One agent session counts once for an entry, whoever counts it and on whichever clone."""
+    """The id for an event that an agent's session gives an entry.
+
+    Every clone works out the same id, so a session counts once for an entry, whoever records it.
+    """
     return digest(id_, session) if kind in ("seen", "fired") else digest(id_, session, kind)
 
 
@@ -29,7 +32,11 @@ def random_id() -> str:
 
 
 def entry_id(title: str, seed: str) -> str:
-    """A slug of the title and a hash: two clones with the same title and seed agree on it."""
+    """The id for a new entry: its title in lower case with dashes, then eight hex digits.
+
+    The digits depend only on the title and the `seed`, so two clones that capture one mistake agree
+    on its id.
+    """
     ascii_title = (
         unicodedata.normalize("NFKD", normalised(title)).encode("ascii", "ignore").decode()
     )
@@ -40,21 +47,25 @@ def entry_id(title: str, seed: str) -> str:
 
 
 def handle_of(id_: str) -> str:
-    """What a list of rules calls an entry: its id if short and plain, or else eight hex digits.
+    """The short name by which a list of rules calls an entry.
 
-    They depend only on the id, so they mean the same in every clone and as the store grows.
+    It is the id if that is short and plain, or else eight hex digits. They depend only on the id,
+    so they mean the same in every clone and as the store grows.
     """
     is_fit = len(id_) <= _LONGEST_IN_A_LIST and is_plain(id_)
     return id_ if is_fit else digest(id_)[:HANDLE_LENGTH]
 
 
 def is_plain(id_: str) -> bool:
-    """Whether an id is one word to any shell, and no option. A hand-named file may be neither."""
+    """Whether any shell reads an id as one word, and not as an option.
+
+    The ids that kb makes are plain. That of a file which somebody named by hand may not be.
+    """
     return bool(re.fullmatch(r"\w[\w.-]*", id_))
 
 
 def windows_objection(name: str) -> str:
-    """Why Windows cannot have a file of this name, or nothing if it can."""
+    """Why Windows cannot have a file of this name, or "" if it can."""
     if sign := re.search(r'[<>:"|?*\\\x00-\x1f]', name):
         return f"it has {sign[0]!r} in it"
     if device := re.match(
@@ -65,7 +76,7 @@ def windows_objection(name: str) -> str:
 
 
 def check_id(id_: str) -> str:
-    """Refuse an id that would not be a plain file name inside `mistakes/`."""
+    """The id, unchanged. Raises InvalidData if it is no plain file name for `mistakes/`."""
     is_name = id_.isprintable() and not id_.startswith(".") and not {"/", "\\"} & set(id_)
     if not is_name or not 0 < len(id_.encode()) <= 200:
         raise InvalidData(

@@ -18,6 +18,7 @@ def is_regression(entry: Entry) -> bool:
 
 
 def with_history(entry: Entry, history: tuple[Event, ...]) -> Entry:
+    """The entry with this history, and the count, confidence and importance that follow from it."""
     return entry._replace(history=history, **replay(history)._asdict())
 
 
@@ -73,7 +74,10 @@ def with_plausible_dates(entry: Entry, limit: str) -> Entry:
 
 
 def reopened(entry: Entry) -> Entry:
-    """Meeting a mistake again does not make withdrawn advice right."""
+    """The entry as active again, unless it was withdrawn.
+
+    Meeting a mistake again does not make withdrawn advice right.
+    """
     return entry if entry.is_withdrawn else entry._replace(status="active", archive_reason="")
 
 

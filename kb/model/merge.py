@@ -17,22 +17,28 @@ Item = TypeVar("Item")
 
 
 def distinct(items: Iterable[Item]) -> tuple[Item, ...]:
+    """The items in their order, each once. They need not be hashable."""
     return tuple({repr(item): item for item in items}.values())
 
 
 def other_version(key: str, text: object) -> str:
+    """A line for "Other versions", which keeps a wording that was replaced: `rule: Pin it`."""
     return f"{key}: {text}"
 
 
 def versions_of(entry: Entry, key: str) -> list[str]:
-    """A key's value, and its other versions."""
+    """The entry's text for a key, followed by the other wordings of it that the entry keeps."""
     others = (text.partition(": ") for text in entry.other_versions)
     texts = [getattr(entry, key), *(text for name, _, text in others if name == key)]
     return list(filter(None, texts))
 
 
 def same_wording(key: str, one: str, other: str) -> bool:
-    """Whether keeping both texts would add nothing. `-d` is not `-D`, nor `./x` `/x`."""
+    """Whether two texts for a key say the same, so that keeping both would add nothing.
+
+    Spacing and a final full stop do not matter, but `-d` is not `-D`, nor is `./x` the same as
+    `/x`.
+    """
     if key in ("title", "rule", "topic"):
         options = (re.findall(r"(?<!\w)-\w+", text) for text in (one, other))
         return normalised(one) == normalised(other) and next(options) == next(options)
@@ -78,16 +84,18 @@ def merged_with(entry: Entry, other: Entry) -> Entry:
 
 
 def earliest(*dates: str) -> str:
+    """The earliest of some dates, ignoring empty ones."""
     return min(filter(None, dates), default="")
 
 
 def with_better_fix(entry: Entry, fix: str) -> Entry:
-    """Make `fix` the fix, and keep the old one as an alternative."""
+    """The entry with `fix` as its fix, and its old fix kept as an alternative."""
     others = (text for text in (entry.fix, *entry.alternatives) if text and text != fix)
     return entry._replace(fix=fix, alternatives=distinct(others))
 
 
 def with_dead_end(entry: Entry, tried: str, result: str = "") -> Entry:
+    """The entry with one more failed approach, unless it already lists that one."""
     if not tried or any(known.tried == tried for known in entry.failed_approaches):
         return entry
     return entry._replace(failed_approaches=(*entry.failed_approaches, DeadEnd(tried, result)))
@@ -101,13 +109,17 @@ def key_value(kind: str, text: str) -> str:
 
 
 def keys_of(entry: Entry, fingerprint: str) -> dict[str, str]:
-    """What a capture is matched by, strongest first."""
+    """The values by which a capture is matched to this entry, by kind, the strongest first."""
     texts = {"topic": entry.topic, "title": entry.name, "error": fingerprint, "rule": entry.advice}
     return {kind: key_value(kind, text) for kind, text in texts.items() if text}
 
 
 def may_be_one(entry: Entry, other: Entry) -> bool:
-    """Whether two entries with a key in common may be treated as one."""
+    """Whether two entries with a title, topic, rule or error in common may be merged.
+
+    They must have the same visibility and group, and neither may be marked as distinct from the
+    other.
+    """
     marked_distinct = entry.id in other.distinct_from or other.id in entry.distinct_from
     return (entry.visibility, entry.group) == (
         other.visibility,
@@ -131,7 +143,7 @@ def are_namesakes(one: Entry, other: Entry) -> bool:
 
 
 def id_seed(entry: Entry, key_line: str, project: str = "") -> str:
-    """What sets an id apart, besides the title: all that would stop two captures being one.
+    """The `seed` for a new entry's id: all but its title that would keep two captures apart.
 
     The project counts only where no error or topic says which mistake the title stands for.
     """
@@ -161,7 +173,10 @@ def _with_fix_of(entry: Entry, other: Entry) -> Entry:
 
 
 def audience_of(entry: Entry) -> dict[str, Any]:
-    """Plain JSON, because hooks read it from the catalog. `Stores.is_for_here` judges it."""
+    """The few facts about an entry that decide who gets it, for `Stores.is_for_here` to judge.
+
+    They are plain JSON, because the catalog keeps them beside each guard and cue for hooks to read.
+    """
     return {
         "id": entry.id,
         "group": entry.group,
@@ -172,6 +187,9 @@ def audience_of(entry: Entry) -> dict[str, Any]:
 
 
 def are_kept_apart(one: Entry, other: Entry) -> bool:
-    """Whether one is kept to a project that the other is not from. Merging would lose a rule."""
+    """Whether the two are from different projects, and one of them is for its own project only.
+
+    Merging them would take a rule away from one of the projects.
+    """
     projects = {one.project.casefold(), other.project.casefold()} - {""}
     return (one.project_only or other.project_only) and len(projects) == 2

@@ -1,4 +1,7 @@
-"""Entries that were merged into others. Readers follow the pointer, so a late change still counts.
+"""Entries that were merged into others.
+
+A merged entry keeps its file, with `merged_into` as a pointer to the survivor. Readers follow the
+pointer, so a change that reaches the merged entry late still counts.
 
 The survivor's History lists a short hash of each item that it took from the other entry. An item
 with no such hash came later, from a clone that had not heard of the merge, and is taken now. An
@@ -30,7 +33,10 @@ def links_of(entry: Entry) -> list[str]:
 
 
 def survivors(links: dict[str, list[str]]) -> dict[str, str]:
-    """Given each entry's `links_of`, the id that stands for each entry that has a pointer."""
+    """For each entry that was merged into another, the id of the entry that now stands for it.
+
+    `links` has the `links_of` of each entry, by its id.
+    """
     pointers = {id_: target for id_, (target, *_) in links.items() if target in links}
     # If two clones merged one entry into different ones, both hold its events. All three are one.
     merges = [(id_, taken) for id_ in links for taken in links[id_][1:]]
@@ -42,7 +48,7 @@ def survivors(links: dict[str, list[str]]) -> dict[str, str]:
 
 
 def follow_pointers(pointers: dict[str, str], id_: str) -> str:
-    """Where `merged_into` leads from an id. In a cycle, the smallest id survives."""
+    """The id at the end of a chain of `merged_into` pointers. In a cycle, the smallest id."""
     path: dict[str, int] = {}
     while id_ in pointers:
         if id_ in path:
@@ -88,9 +94,10 @@ def with_pointer(entry: Entry, merged: Entry) -> Entry:
 
 
 def without_other_ids(entry: Entry) -> Entry:
-    """The entry as it may leave the private store, where an id alone would tell another's title.
+    """The entry with no mention of other entries, so that it may leave the private store.
 
-    The events of entries that were merged into it become its own.
+    An id is made from a title, so it would give that title away. The events of entries that were
+    merged into this one become its own.
     """
     history = tuple(
         event._replace(details={k: v for k, v in event.details.items() if k != "via"})

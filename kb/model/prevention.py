@@ -28,12 +28,17 @@ _MOST_ATTRIBUTES = 20
 
 
 class Prevention(NamedTuple):
+    """A file in the repository, or a test or lint rule in it, that stops a mistake."""
+
     path: str
     names: tuple[str, ...]  # such as a class and a test in it; none if the file itself is meant
 
     @classmethod
     def of(cls, reference: str) -> Prevention:
-        """Raises InvalidData for what can name nothing in a repository."""
+        """Parse a reference such as `tests/test_pay.py::test_refund`.
+
+        Raises InvalidData for one that can name nothing in a repository.
+        """
         path, *names = (part.strip() for part in reference.split("::"))
         parts = segments(path)
         is_outside = ".." in parts or re.match(r"[/\\~]|\w+:", path)
@@ -55,7 +60,7 @@ class Prevention(NamedTuple):
 
 
 def to_references(value: object) -> tuple[str, ...]:
-    """An entry's `prevented_by`. Raises InvalidData."""
+    """A written value as the list for an entry's `prevented_by`. Raises InvalidData."""
     references = []
     for item in to_items(value):
         if not isinstance(item, str):

@@ -29,7 +29,11 @@ _STATUS_PRECEDENCE = ("active", "fixed", "archived", "graduated")
 
 
 def reconcile_entries(base: Entry | None, ours: Entry, theirs: Entry) -> Entry:
-    """Reconcile settled entries. `base` is None when both sides added the entry."""
+    """One entry with the changes that each side has made since `base`.
+
+    `base` is None when both sides added the entry. All must have been through `lifecycle.settle`,
+    so that their figures follow from their histories.
+    """
     if base is None:
         ours, theirs = _beside(ours, theirs), _beside(theirs, ours)
     merged = reconcile_content(base, ours, theirs)
@@ -58,7 +62,7 @@ def _beside(entry: Entry, other: Entry) -> Entry:
 
 
 def reconcile_content(base: Entry | None, ours: Entry, theirs: Entry) -> Entry:
-    """Reconcile all but the history and its figures, which stay those of `ours`."""
+    """`reconcile_entries` for all but the history and its figures, which stay those of `ours`."""
     both_added, base = base is None, base or Entry(severity="")
     sides = (base, ours, theirs)
     changes: dict[str, Any] = {
@@ -125,7 +129,10 @@ def _reconcile_by_key(
 def reconcile_list(
     base: tuple[Any, ...], ours: tuple[Any, ...], theirs: tuple[Any, ...]
 ) -> tuple[Any, ...]:
-    """A three-way set, in an order that does not depend on which side is ours."""
+    """The items that either side added or both kept, without those that either removed.
+
+    Their order does not depend on which side is ours.
+    """
     chosen = _changed(base, ours, theirs)
     if len(chosen) == 1:
         return tuple(chosen[0])

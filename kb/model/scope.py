@@ -21,11 +21,14 @@ SHORTEST_CODE = 3
 
 
 class Cue(NamedTuple):
+    """One file pattern, piece of code or command from an entry's scope."""
+
     key: str  # one of the `keys` of every Activity that meets it
     pattern: str
 
 
 def cues_of(entry: Entry) -> Iterator[Cue]:
+    """The entry's cues, each with the key under which the catalog files it."""
     for pattern in entry.files:
         yield Cue(f"path:{globs.pattern_key(pattern)}", pattern)
     for snippet in map(str.strip, entry.code):
@@ -46,7 +49,10 @@ def rule_of(entry: Entry) -> dict[str, Any]:
 
 
 def scope_faults(entry: Entry) -> Iterator[tuple[str, str]]:
-    """Each as the key at fault and a message."""
+    """What is wrong with an entry's scope, each as the key at fault and a message.
+
+    This goes by the entry alone. Whether its files exist is for store/project_files.py to say.
+    """
     for pattern in entry.files:
         if not pattern.strip("*/."):
             yield "files", f"`{pattern}` covers every file. Narrow it, or set `standing: true`."

@@ -44,23 +44,26 @@ class Sealed:
         return [event for name in names for event in self._events[name]]
 
     def holds(self, event: Event) -> bool:
+        """Whether an event is in one of these files."""
         day = event.time[:10]
         if day not in self._ids_by_day:
             self._ids_by_day[day] = {sealed.id for sealed in self.events(day, day)}
         return event.id in self._ids_by_day[day]
 
     def with_files(self, files: Mapping[str, str]) -> Sealed:
+        """These files and some new ones, whose texts are given by their names."""
         grown = Sealed({*self.names, *files}, self._read)
         grown._events = self._events | {name: _events_in(text) for name, text in files.items()}
         return grown
 
 
 def summary_of(entry: Entry) -> Event | None:
+    """The line in an entry's History that stands for its sealed events, if it has one."""
     return next((event for event in entry.history if event.id == SUMMARY_ID), None)
 
 
 def lacks_files(entry: Entry, sealed: Sealed) -> bool:
-    """Whether the summary stands for files that are not there. It then counts as it is."""
+    """Whether the summary stands for more files than there are. Its figures are then trusted."""
     summary = summary_of(entry)
     if summary is None or "via" in summary.details:  # an older kb copies one along in a merge
         return False
@@ -68,7 +71,7 @@ def lacks_files(entry: Entry, sealed: Sealed) -> bool:
 
 
 def expanded(entry: Entry, sealed: Sealed) -> Entry:
-    """The entry with every event in its history, and no summary."""
+    """The entry with its sealed events back in its history, in place of their summary."""
     if lacks_files(entry, sealed) or not (sealed.names or summary_of(entry)):
         return entry
     lines = (event for event in entry.history if event.id != SUMMARY_ID)
@@ -76,7 +79,7 @@ def expanded(entry: Entry, sealed: Sealed) -> Entry:
 
 
 def summarised(entry: Entry, sealed: Sealed) -> Entry:
-    """The entry with a true summary in place of its sealed events."""
+    """The entry with an up-to-date summary in place of its sealed events."""
     if not sealed.names or lacks_files(entry, sealed) or _has_true_summary(entry, sealed):
         return entry
     return _with_summary(expanded(entry, sealed), {e.id for e in sealed.events()}, sealed.names)
@@ -85,7 +88,11 @@ def summarised(entry: Entry, sealed: Sealed) -> Entry:
 def seal(
     entry: Entry, sealed: Sealed, now: str, spare: Collection[str] = ()
 ) -> tuple[Entry, dict[str, str]]:
-    """A summarised entry without its oldest routine events, and the new files that hold them."""
+    """Move the oldest routine events out of a `summarised` entry, if they would fill a file.
+
+    Returns the entry, and the text of each new file by its name. The events whose ids are in
+    `spare` stay.
+    """
     routine = [
         event
         for event in entry.history
@@ -104,7 +111,11 @@ def seal(
 
 
 def aligned(base: Entry | None, ours: Entry, theirs: Entry) -> tuple[Entry, Entry]:
-    """Two versions of an entry with one summary, and without the lines that either has sealed."""
+    """Two clones' versions of an entry, made ready to reconcile after either has sealed events.
+
+    Both get the fuller summary, and both lose the lines that either has sealed, which would
+    otherwise count twice.
+    """
     before = summary_of(base) if base else None
     changed = [side for side in (ours, theirs) if summary_of(side) != before]
     if not changed:

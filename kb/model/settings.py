@@ -44,7 +44,7 @@ class NewerFormat(KbError):
 
 
 class Settings(NamedTuple):
-    """templates/store/kb.yaml explains each of these."""
+    """The keys of kb.yaml, with their defaults. templates/store/kb.yaml explains each."""
 
     format: int = FORMAT
     branch: str = ""
@@ -67,11 +67,15 @@ class Settings(NamedTuple):
 
 
 def setting_name(written: object) -> str:
+    """The name of a setting, from a key as it is written: `Share-Tasks` gives `share_tasks`."""
     return str(written).strip().lower().replace("-", "_").replace(" ", "_")
 
 
 def settings_from(mapping: Mapping[str, Any]) -> Settings:
-    """Read the known settings; others may belong to a later kb, and are passed over."""
+    """The settings in a parsed kb.yaml. Raises InvalidData for a bad value, or NewerFormat.
+
+    Unknown keys are passed over, since they may belong to a later kb.
+    """
     given = {setting_name(key): value for key, value in mapping.items() if value is not None}
     settings = {}
     for key in Settings._fields:
@@ -115,6 +119,7 @@ def _branch(name: str) -> str:
 
 
 def check_template(template: str) -> str:
+    """The template for commit subjects, unchanged. Raises InvalidData if git could not use it."""
     rest, places = re.subn(_PLACE, "", template)
     # git drops a line that starts with #, if it is told to clean messages up.
     is_plain = rest.isprintable() and not {"{", "}"} & set(rest) and not template.startswith("#")
@@ -128,7 +133,10 @@ def check_template(template: str) -> str:
 
 
 def shortened_change(change: str, template: str) -> str:
-    """The change, in the room that a template leaves. Ids go first: a prefix still names one."""
+    """The words for a change, cut so that the subject which the template makes of them fits.
+
+    Ids are shortened first, since the start of an id still names its entry.
+    """
     room, words = _LONGEST_SUBJECT - len(subject_for(template, "")), change.split()
     while len(" ".join(words)) > room and "-" in (longest := max(words, key=len))[1:]:
         words[words.index(longest)] = longest.rpartition("-")[0]
@@ -136,12 +144,13 @@ def shortened_change(change: str, template: str) -> str:
 
 
 def subject_for(template: str, change: str) -> str:
+    """A commit's subject: `kb: {change}` and `capture fly-port` give `kb: capture fly-port`."""
     capitalised = change[:1].upper() + change[1:]
     return re.sub(_PLACE, lambda place: change if place[0].islower() else capitalised, template)
 
 
 def templates_for(history: Sequence[str]) -> list[str]:
-    """The templates to try among these subjects, the one that is most like them first."""
+    """The templates to try in a repository with these commit subjects, the most alike first."""
     return list(dict.fromkeys([_most_like(history), *_USUAL]))
 
 

@@ -30,6 +30,8 @@ _MOST_PROPOSALS = 5
 
 
 class Finding(NamedTuple):
+    """One thing that `kb sweep` reports, about the entries with these ids."""
+
     kind: str
     ids: list[str]
     message: str
@@ -44,6 +46,7 @@ def hot_order(entry: Entry) -> tuple[int, int, int, int, str]:
 
 
 def is_hot(entry: Entry) -> bool:
+    """Whether an entry is in the hot list: an active, shared rule that matters enough to show."""
     matters = (entry.severity != "low" or entry.standing) and not entry.draft
     return entry.status == "active" and matters and not entry.is_by_name_only and entry.gives_a_rule
 
@@ -55,12 +58,12 @@ def last_active(entry: Entry, today: date, last_shown: str = "") -> str:
 
 
 def latest_day(days: Iterable[str], today: date) -> str:
-    """A day in the future came from a wrong clock, and does not count."""
+    """The latest of some days, or "". A day in the future is a wrong clock's, and is ignored."""
     return max((day for day in days if day <= _last_plausible_day(today)), default="")
 
 
 def days_since(day: str, today: date) -> int:
-    """0 for an unknown day, so that nothing is retired for want of a date."""
+    """How many days ago a day was. 0 if unknown, so that nothing retires for want of a date."""
     return (today - date.fromisoformat(day)).days if day else 0
 
 
@@ -69,12 +72,17 @@ def is_kept_whatever_its_age(entry: Entry) -> bool:
 
 
 def is_ready_to_graduate(entry: Entry, last_use: str, today: date, days: int) -> bool:
+    """Whether an entry may leave the hot list, having gone unused for this many days."""
     is_eligible = entry.status == "active" and not is_kept_whatever_its_age(entry)
     return is_eligible and bool(last_use) and days_since(last_use, today) >= days
 
 
 def depends_on(entry: Entry, dependency: str) -> bool:
-    """`node` covers `node:>=20`. A version is a label, not a range: it must be the same."""
+    """Whether the entry's `depends_on` names a dependency.
+
+    `node` matches `node:>=20`. A version is compared as text, not as a range, so it must be the
+    same.
+    """
     wanted = dependency.strip().casefold()
     labels = (label.strip().casefold() for label in entry.depends_on)
     return any(
@@ -110,7 +118,10 @@ def plan_merges(groups: Iterable[list[str]], entries: Mapping[str, Entry]) -> di
 
 
 def contradiction(one: Entry, other: Entry) -> Finding:
-    """The command withdraws the older rule, which is the likelier to be out of date."""
+    """The finding for two entries that give opposite advice.
+
+    Its command withdraws the older rule, which is the likelier to be out of date.
+    """
     older, newer = sorted((one, other), key=_age)
     message = (
         f'Opposite rules: "{one_line(older.advice, 200)}" and "{one_line(newer.advice, 200)}". '
@@ -121,7 +132,7 @@ def contradiction(one: Entry, other: Entry) -> Finding:
 
 
 def findings_for(entry: Entry, settings: Settings, today: date, last_use: str) -> Iterator[Finding]:
-    """What a sweep has to say about one entry by itself."""
+    """A sweep's findings about one entry by itself, such as that it is stale or needs review."""
 
     def found(kind: str, message: str, verb: str, *options: str) -> Finding:
         return Finding(kind, [entry.id], message, kb_command(verb, entry.id, *options))
@@ -155,7 +166,10 @@ def findings_for(entry: Entry, settings: Settings, today: date, last_use: str) -
 
 
 def files_gone(entry: Entry, moved_to: Mapping[str, Sequence[str]]) -> Finding:
-    """`moved_to` has each pattern that covers nothing, and those that should replace it, if any."""
+    """The finding for an entry whose `files` name some that no longer exist.
+
+    `moved_to` has each such pattern, with those that should replace it, if any.
+    """
     names, options = [], []
     for old, new in moved_to.items():
         names.append(f"{old} (now {', '.join(new)})" if new else old)
@@ -165,7 +179,11 @@ def files_gone(entry: Entry, moved_to: Mapping[str, Sequence[str]]) -> Finding:
 
 
 def prevention_gone(entry: Entry, reference: str, lapse: str, moved_to: str) -> Finding:
-    """`moved_to` is where git saw its file go, if anywhere. Otherwise the rule is needed again."""
+    """The finding for an entry whose test or lint rule is gone, for the reason `lapse`.
+
+    `moved_to` is where git saw its file go, if anywhere. Otherwise the entry's rule is needed
+    again.
+    """
     options = ["--remove-prevented-by", reference]
     if moved_to:
         _, mark, names = reference.partition("::")
@@ -179,13 +197,16 @@ def prevention_gone(entry: Entry, reference: str, lapse: str, moved_to: str) -> 
 
 
 def wants_automation(entry: Entry) -> bool:
-    """Whether it keeps happening, with nothing but words against it."""
+    """Whether the mistake has been made more than once, and no test or guard stops it."""
     is_stopped = entry.prevented_by or entry.guards
     return entry.status == "active" and entry.xN > 1 and not is_stopped
 
 
 def to_automate(entries: Iterable[Entry]) -> Iterator[Finding]:
-    """The team's to-do list. It is kept short, so that it gets done."""
+    """Findings for the few most repeated mistakes that no test or guard stops.
+
+    This is the team's to-do list. It is kept short, so that it gets done.
+    """
     wanting = sorted(filter(wants_automation, entries), key=lambda e: (-e.xN, e.rank, e.id))
     for entry in wanting[:_MOST_TO_AUTOMATE]:
         message = (
@@ -216,7 +237,11 @@ def _age(entry: Entry) -> tuple[str, str, str]:
 
 
 def renamed_patterns(pattern: str, moves: Mapping[str, str]) -> list[str]:
-    """Patterns for where the files that it covered are now. A stray file is outvoted."""
+    """Patterns to replace one whose files have moved, given each file's old and new path.
+
+    `src/api/*.py` may give `server/api/*.py`. A place to which only a few of the files went is left
+    out.
+    """
     votes = Counter(_renamed(pattern, old, new) for old, new in sorted(moves.items()))
     most = max(votes.values(), default=0)
     pin = "/" if pattern.startswith("/") else ""

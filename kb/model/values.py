@@ -67,6 +67,7 @@ _DATE_HINT = "Write it as YYYY-MM-DD."
 
 
 def to_text(value: object) -> str:
+    """Any value as text. None is "", and a list gives a line for each item."""
     if value is None:
         return ""
     if isinstance(value, str):
@@ -83,14 +84,14 @@ def to_text(value: object) -> str:
 
 
 def to_items(value: object) -> Sequence[object]:
-    """A list, where a single value stands for a list of one."""
+    """A value as a list: a single value is a list of one, and None or "" an empty one."""
     if isinstance(value, list | tuple):
         return value
     return () if value is None or value == "" else (value,)
 
 
 def to_list(value: object, *, commas: bool = True) -> tuple[str, ...]:
-    """Distinct texts in their order. With `commas`, one string may hold several."""
+    """A value as a list of texts without repeats. With `commas`, `"a, b"` gives two."""
     if commas and isinstance(value, str):
         value = split_list(value, ",;\n")
     texts = (to_text(item) for item in to_items(value))
@@ -213,6 +214,8 @@ def _quoted(value: object) -> str:
 
 
 class Problem(NamedTuple):
+    """A fault in one of a store's files, as `kb check` and warnings report it."""
+
     file: str  # relative to the store
     line: int  # 0 when it is about the whole file
     message: str
@@ -221,6 +224,7 @@ class Problem(NamedTuple):
 
     @classmethod
     def of(cls, file: str, error: KbError | OSError) -> Problem:
+        """The problem that an error stands for, which arose while this file was read."""
         if isinstance(error, OSError):
             return cls(file, 0, f"{error.strerror}. Check the file and its permissions.")
         return cls(file, getattr(error, "line", 0), str(error))

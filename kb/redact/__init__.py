@@ -40,7 +40,7 @@ def redact(text: str) -> str:
 
 
 def redact_private_keys(text: str) -> str:
-    """Only the private keys, which is quick enough for a text of any size."""
+    """The text with only its private keys replaced, which is quick for a text of any size."""
     return marked(text, merged_spans(private_keys(text)))
 
 
@@ -60,7 +60,7 @@ def redact_all(value: Any) -> Any:
 
 
 def secret_spans(text: str) -> list[Span]:
-    """Where the secrets are, in order."""
+    """The start and end of each secret in the text, in order."""
     return _spans(text, known_values())
 
 
@@ -112,6 +112,7 @@ def _find_all(text: str, known: frozenset[str]) -> Iterator[Span]:
 
 
 def merged_spans(spans: Iterable[Span]) -> list[Span]:
+    """The spans in order, with those that overlap or touch joined into one."""
     merged: list[Span] = []
     for start, end in sorted(spans):
         if merged and start <= merged[-1][1]:

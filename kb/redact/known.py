@@ -58,7 +58,7 @@ _HOME = (
 
 
 def known_values() -> frozenset[str]:
-    """The secrets of every request that this process has served."""
+    """The secret values in the variables and `.env*` files of every request that was served."""
     global _values
     with _reading:
         while NEW_REQUESTS:
@@ -68,7 +68,10 @@ def known_values() -> frozenset[str]:
 
 
 def places_of(values: frozenset[str], text: str) -> Iterator[Span]:
-    """Where the values stand in a text. A short one does not count inside a longer word."""
+    """The spans at which these values stand in a text.
+
+    A short value does not count inside a longer word.
+    """
     for value in values:
         start = text.find(value)
         while start >= 0:

@@ -1,4 +1,10 @@
-"""Secrets that are given to a name, such as DB_PASSWORD, in any syntax."""
+"""Find secrets that are assigned to a name, such as `DB_PASSWORD=hunter2`, in any syntax.
+
+Three things decide. The name has a kind: a password, a token, or a key, which is often no secret.
+The text between the name and the value is the "link": `=` states that the one holds the other,
+while a mere space only hints at it. The weaker the kind and the link, the more the value itself
+must look like a secret.
+"""
 
 from __future__ import annotations
 
@@ -113,6 +119,10 @@ _Assignment = namedtuple("_Assignment", ("before", "name", "sign", "quote", "val
 
 
 def assigned_secrets(text: str, lowered: str) -> Iterator[Span]:
+    """The spans of the secrets that stand beside a secret's name.
+
+    `lowered` is the text in lower case, with every character in the same place.
+    """
     if not has_cue(lowered, NAME_CUES):
         return
     cue = re.compile(rf"(?:{'|'.join(NAME_CUES)})[a-z0-9_.-]*+")
@@ -138,7 +148,10 @@ def assigned_secrets(text: str, lowered: str) -> Iterator[Span]:
 
 @lru_cache(maxsize=1024)
 def kind_of_name(name: str) -> str:
-    """The kind of secret that a name holds, or "" if it holds none."""
+    """The kind of secret that a name holds, "password", "token" or "key", or "" if it holds none.
+
+    `DB_PASSWORD` holds a password, and `DB_PASSWORD_FILE` nothing.
+    """
     if name.endswith("."):
         return ""  # it ends a sentence
     joined = "_" + "_".join(re.findall(WORDS, name)).lower()
@@ -250,7 +263,10 @@ def _random_nearby(text: str, name_end: int) -> Iterator[Span]:
 
 
 def is_plainly_random(value: str) -> bool:
-    """Both cases, in pieces too short to be words. A hash or a UUID has only one case."""
+    """Whether a value is so random that it is taken for a secret anywhere near a secret's name.
+
+    It must mix both cases, in pieces too short to be words. A hash or a UUID has only one case.
+    """
     pieces = re.findall(WORDS, value)
     if len(value) < 12 or len(pieces) < 6 or value.islower() or value.isupper() or " " in value:
         return False

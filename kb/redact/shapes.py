@@ -56,6 +56,7 @@ _PRIVATE_KEY = (
 
 
 def known_tokens(text: str, present: set[str]) -> Iterator[Span]:
+    """The spans of tokens that show their provider, such as `ghp_...`. `present` is `cues_in`."""
     for cues, token in _TOKENS:
         if not present.isdisjoint(cues):
             for match in re.finditer(_WORD_START + token, text, re.ASCII):
@@ -63,6 +64,7 @@ def known_tokens(text: str, present: set[str]) -> Iterator[Span]:
 
 
 def private_keys(text: str) -> Iterator[Span]:
+    """The spans of private keys in PEM form, even those whose end was cut off."""
     if "PRIVATE KEY" not in text:
         return
     for key in re.finditer(_PRIVATE_KEY, text):
@@ -175,11 +177,15 @@ _CUES = {cue for table in _TABLES for row in table for cue in row[0]}
 
 
 def cues_in(lowered: str) -> set[str]:
-    """The cues of these tables that are present in a text. Most texts have none."""
+    """The cues of this module's tables that a lower-case text holds.
+
+    A row's pattern is compiled and tried only if one of its cues is there. Most texts have none.
+    """
     return {cue for cue in _CUES if cue in lowered}
 
 
 def url_passwords(text: str) -> Iterator[Span]:
+    """The spans of the passwords in URLs, as in `postgres://app:PASSWORD@db/shop`."""
     if "://" not in text and ":\\/\\/" not in text:
         return
     # A password may hold any character, so the URL runs to white space, to the end of a string
@@ -206,6 +212,7 @@ def url_passwords(text: str) -> Iterator[Span]:
 
 
 def in_fixed_places(text: str, present: set[str]) -> Iterator[Span]:
+    """The spans of secrets that are known by their place, such as an Authorization header."""
     for cues, pattern, must_look_random in _FIXED_PLACES:
         if not present.isdisjoint(cues):
             for match in re.finditer(pattern, text):
@@ -215,7 +222,7 @@ def in_fixed_places(text: str, present: set[str]) -> Iterator[Span]:
 
 
 def password_arguments(text: str, present: set[str]) -> Iterator[Span]:
-    """Passwords that are known by their place in a command or a statement."""
+    """The spans of passwords in commands and statements, as in `curl -u ann:PASSWORD`."""
     spans = list(_values_after_options(text, present, _OPTIONS))
     for start, end in _values_after_options(text, present, _USER_OPTIONS):
         if user := re.match(r"(?!\d+:\d+$)[^\s:%,]{0,100}[:%,]", text[start:end]):

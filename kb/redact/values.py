@@ -15,6 +15,7 @@ NAME_CUES = (
 
 
 def has_cue(text: str, cues: Iterable[str]) -> bool:
+    """Whether the text holds any of these strings."""
     for cue in cues:  # noqa: SIM110  (`any` takes half as long again)
         if cue in text:
             return True
@@ -22,6 +23,7 @@ def has_cue(text: str, cues: Iterable[str]) -> bool:
 
 
 def marked(text: str, spans: list[Span], mark: str = MARK) -> str:
+    """The text with each span replaced by the mark. The spans are in order and do not overlap."""
     kept, position = [], 0
     for start, end in spans:
         kept.append(text[position:start])
@@ -80,6 +82,7 @@ def _is_name(run: str) -> bool:
 
 
 def is_worded(value: str) -> bool:
+    """Whether a value is made only of words and names, as `db-primary` is and `x7Kq2Zp9` is not."""
     return all(map(_is_name, re.findall(r"[A-Za-z0-9]+", value)))
 
 
@@ -144,6 +147,7 @@ _NEXT_SETTING = rf"&amp;|[&;,](?=(?:{_SETTING_NAME})=|X-[A-Z]|[a-z]=\w+(?:&|\s|$
 
 
 def line_before(text: str, position: int) -> str:
+    """The text between the start of a position's line and the position, up to 300 characters."""
     return text[max(0, position - 300) : position].rpartition("\n")[2]
 
 

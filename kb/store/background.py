@@ -42,7 +42,7 @@ _UNOWNED_SECONDS = 30 * 86_400
 def catalogs_in_reach(
     stores: Stores, read: Callable[[Store], Opened], warn: Callable[[str], None]
 ) -> list[Opened]:
-    """What `read` gives for each store in reach, in order of priority.
+    """The catalog of each store in reach, as `read` opens it, in order of priority.
 
     The starter pack is left out if a store's settings turn it off. So is a store that cannot be
     read, with a warning, unless it is the one that the user means.
@@ -94,11 +94,12 @@ def leave_to_a_job(stores: Stores, catalogs: Iterable[Reader]) -> str:
 
 
 def start_sync(env: Environment) -> None:
+    """Start `kb sync` in the background, where it cannot ask for a password."""
     _start("sync", env, GIT_TERMINAL_PROMPT="0")
 
 
 def catch_up(env: Environment, store_path: str = "") -> None:
-    """Have the catalogs and indexes built, unless that is under way."""
+    """Start a background job that builds the catalogs and indexes, unless one is running."""
     selected = {"KB_STORE": store_path} if store_path else {}
     with swallowing(env, "start indexing", OSError), suppress(Busy):
         with locked(indexing_lock(env), wait=0):

@@ -1,4 +1,4 @@
-"""Check a whole store: each file, the files together, and what has gone since an earlier commit."""
+"""`kb check`: the faults of each file, of the files together, and of changes since a commit."""
 
 from __future__ import annotations
 
@@ -39,7 +39,11 @@ Wanted = Callable[[str], bool]  # whether a path of the store was asked about
 def check_store(
     catalog: Catalog, wanted: Wanted, bases: Sequence[str] = (), *, blame: bool = False
 ) -> list[Problem]:
-    """`bases` are commits to compare with. With `blame`, some older faults are only warnings."""
+    """The problems of a store, in the files for which `wanted` is true.
+
+    `bases` are commits to compare with, to find what was deleted or rewritten since. With `blame`,
+    a duplicate or a missing prevention that is older than they are is only a warning.
+    """
     store = catalog.store
     changed_since = {base: Log(store).changed_ids(base) for base in bases}
     changed = {id_ for ids in changed_since.values() for id_ in ids}

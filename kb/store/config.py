@@ -53,6 +53,7 @@ def config_path(env: Environment) -> str:
 
 
 def load_config(env: Environment) -> Config:
+    """The user's config, with defaults for what it leaves out. Raises KbError if malformed."""
     path = config_path(env)
     try:
         with open(path, "rb") as file:
@@ -78,7 +79,10 @@ def _unreadable(path: str, cause: str) -> KbError:
 
 
 class Stores:
-    """The stores in reach of a folder. `selected` is a name or a path that stands for them all."""
+    """The stores that can be used from the working folder, and who gets which of their entries.
+
+    `selected` is the name or path of one store to use in place of them all, as `--store` gives it.
+    """
 
     def __init__(self, env: Environment, selected: str | None = None) -> None:
         self.env = env
@@ -98,11 +102,11 @@ class Stores:
 
     @cached_property
     def project(self) -> Project:
-        """The project at hand. A hook with nothing to say never asks."""
+        """The project of the working folder. A hook with nothing to say never asks for it."""
         return project_at(self.env)
 
     def is_on(self, key: str) -> bool:
-        """A switch, where the variable KB_<KEY> outranks the config."""
+        """Whether a switch of the config is on. The variable KB_<KEY>, if set, decides instead."""
         variable = self.env.get(f"KB_{key.upper()}").strip().lower()
         return variable not in ("0", "false", "no", "off") if variable else bool(self.config[key])
 
@@ -186,7 +190,11 @@ class Stores:
         return [store for store in (*chosen, self.private) if store]
 
     def destination(self, visibility: str = "team", group: str = "") -> Store:
-        """Where a new entry goes. A private or routed one never falls into another store."""
+        """The store for a new entry.
+
+        A private entry always goes to the private store, and a group's entry to the store that was
+        added for that group, if there is one, whichever store is selected.
+        """
         if visibility == "private":
             return self.private
         routed = next((store for store in self.added if group and store.group == group), None)
@@ -210,6 +218,7 @@ class Stores:
         return not owners or bool(here and owners & owners_of(here))
 
     def find(self, name_or_path: str) -> Store:
+        """The store with this name, or at this path. Raises KbError if there is none."""
         known = [*self._named, *filter(None, [self.nearest]), self.starter]
         for store in known:
             if store.name == name_or_path:

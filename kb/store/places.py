@@ -1,4 +1,7 @@
-"""A store, and where its cache and local state are. Every hook loads this, so it is light."""
+"""A store, and where its files, its cache and its local state are.
+
+Every hook loads this, so it imports little.
+"""
 
 from __future__ import annotations
 
@@ -68,7 +71,7 @@ class Store:
 
     @property
     def root(self) -> str | None:
-        """The top of the git work tree that holds the store."""
+        """The top of the git work tree that holds the store, or None if it is in none."""
         return self.path if self.is_made_on_demand else repository_root(self.path)
 
     def in_repository(self, path: str) -> str:
@@ -91,7 +94,10 @@ class Store:
 
     @property
     def state_dir(self) -> str:
-        """Local state. A repository's worktrees share it, so that it outlives any one of them."""
+        """The folder for what this machine alone knows about the store.
+
+        A repository's worktrees share it, so that it outlives any one of them.
+        """
         return self.env.user_dir("STATE", "stores", folder_key(self.main_path))
 
     @property
@@ -101,13 +107,19 @@ class Store:
 
     @cached_property
     def queue_dir(self) -> str:
-        """Changes that wait for a commit. Each worktree has its own, as it has its own branch."""
+        """The folder for changes that wait for a commit.
+
+        Each worktree has its own, as it has its own branch.
+        """
         if self.main_path == self.path:
             return self.state_dir
         return os.path.join(self.state_dir, "worktrees", folder_key(self.path))
 
     def shows_copy(self, name: str) -> bool:
-        """Whether the kept copy of this entry file applies: it is new, or the entry is here."""
+        """Whether readers should see the kept copy of an entry's file, such as `fly-port.md`.
+
+        They should if the copy is of a new entry, or if this branch has the entry that it changes.
+        """
         original = os.path.join(self.queue_dir, "originals", name)
         is_new = not (os.path.exists(original) and os.path.getsize(original))
         return is_new or os.path.lexists(self.file("mistakes", name))
@@ -152,7 +164,7 @@ def entry_id_of(path: str) -> str:
 
 
 def folder_key(path: str) -> str:
-    """A file name that stands for a path."""
+    """A file name that stands for a path: its last part, then a checksum of the whole."""
     data = os.fsencode(path)
     label = os.path.basename(path.removesuffix(os.sep + PROJECT_FOLDER))
     label = "".join(c for c in label[:30] if c.isascii() and (c.isalnum() or c in "-_"))
@@ -202,7 +214,11 @@ def store_holding(path: str, env: Environment) -> Store | None:
 def append_usage(
     store: Store, records: Sequence[Mapping[str, Any]], *, flush: bool = False
 ) -> tuple[int, int]:
-    """Append in one write, which concurrent readers cannot interleave. Returns where it went."""
+    """Add records to the local queue of usage. Returns the offsets at which they start and end.
+
+    It takes one write, so processes that append at once cannot mix their records. It is here and
+    not in format/usage.py because a hook that shows a rule calls it.
+    """
     os.makedirs(store.usage_dir, exist_ok=True)
     # The line break leads, so that a record cut short by a crash spoils no other.
     data = "".join(f"\n{json.dumps(record)}" for record in records).encode()

@@ -107,7 +107,10 @@ def _walk(root: str, skipped: frozenset[str]) -> Iterator[str]:
 
 
 class Preventions:
-    """For the entries of one store, as seen from one project. Each file is read once."""
+    """Tells whether the tests, lint rules and files in entries' `prevented_by` are still there.
+
+    It serves the entries of one store, as seen from one project, and reads each file once.
+    """
 
     def __init__(self, store: Store, project: Project) -> None:
         self._project = None if store.lives_with_code else project
@@ -115,11 +118,11 @@ class Preventions:
         self._texts: dict[str, str] = {}
 
     def can_judge(self, project: str) -> bool:
-        """Only the checkout of an entry's own project can tell what that project has."""
+        """Whether this is a checkout of that project. No other can show what the project has."""
         return bool(self.root) and (self._project is None or self._project.is_called(project))
 
     def hold(self, references: Sequence[str], project: str) -> bool:
-        """Whether there are some, and all are seen to be there."""
+        """Whether an entry of this project names some preventions, and all are seen to be there."""
         return (
             bool(references) and self.can_judge(project) and not any(map(self._lapse, references))
         )

@@ -26,6 +26,7 @@ _RESERVED = ("personal", "private", "starter")
 
 @contextmanager
 def changing_config(env: Environment) -> Iterator[dict[str, Any]]:
+    """Lock the user's config, give it to the caller to change, and then save it."""
     folder = os.path.dirname(config_path(env))
     os.makedirs(folder, exist_ok=True)
     with locked(folder):
@@ -37,7 +38,11 @@ def changing_config(env: Environment) -> Iterator[dict[str, Any]]:
 
 
 def add_store(name: str, source: str, env: Environment, group: str, notify: Notify) -> None:
-    """Clone a URL, or a path to a repository, into the user's data folder."""
+    """Add a store to the user's config under a name.
+
+    `source` is a URL or a repository, which is cloned into the user's data folder, or a checked-out
+    store, which is used where it is.
+    """
     if not re.fullmatch(r"\w[\w.-]{0,60}", name) or name in _RESERVED:
         hint = f"Use letters, digits and dashes, but not {', '.join(_RESERVED)}."
         raise UsageError(f"{name!r} cannot name a store.", hint)

@@ -32,7 +32,10 @@ _CLOCK_SLACK_SECONDS = 7 * 86_400  # by which a commit may seem older than the w
 
 
 class Sibling(Store):
-    """Another worktree's store, as far as `only` goes. Its name has its branch: `shop@fix-cart`."""
+    """The store of another worktree, of which only the entries named in `only` are read.
+
+    Its name has its branch, as in `shop@fix-cart`.
+    """
 
     def __init__(self, path: str, seen_from: Store) -> None:
         super().__init__("", path, "sibling", seen_from.env)
@@ -45,7 +48,10 @@ class Sibling(Store):
 
 
 class Siblings:
-    """`inside` is the store's path within each work tree. `root` need not have one yet."""
+    """Finds the stores of a repository's other worktrees, as seen from the worktree at `root`.
+
+    `inside` is the store's path within each worktree. `root` need not have a store yet.
+    """
 
     def __init__(self, root: str, inside: str, env: Environment) -> None:
         self._root = root
@@ -56,7 +62,7 @@ class Siblings:
         self._stores: dict[str, Sibling] = {}  # a store is known by its identity
 
     def among(self, trees: dict[str, str]) -> list[Store]:
-        """Given each other work tree's git folder, the stores that have something to add."""
+        """The stores that have entries to add, given the git folder of each other worktree."""
         found: list[Store] = []
         # A copy of a starter entry is a change to one that every worktree has.
         known = _entry_names(self._here.path) | _entry_names(template_path("starter"))
@@ -112,7 +118,11 @@ class Siblings:
 
 @contextmanager
 def noting_own_writes(store: Store, paths: Iterable[str]) -> Iterator[None]:
-    """Surround kb's changes to these paths. A change to a stranger's entry does not adopt it."""
+    """Surround kb's changes to these paths, to note the new checksums of their entries.
+
+    An entry that kb did not write here gets no note, so editing a stranger's entry does not make it
+    trusted.
+    """
     ids = {entry_id_of(path) for path in paths if store.lives_with_code} - {""}
     own = [id_ for id_ in ids if _is_own(store, id_)]
     try:

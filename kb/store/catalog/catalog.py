@@ -1,4 +1,8 @@
-"""A store's entries in their true state, cached so that a read parses only what has changed."""
+"""The catalog: a cache of a store's entries, so that a read parses only the files that changed.
+
+It holds each entry as readers should see it: with its newer events applied, with all that was
+merged into it, and with its error diagnosed.
+"""
 
 from __future__ import annotations
 
@@ -20,6 +24,8 @@ _SURVIVES = "record IS NOT NULL AND survivor = id"
 
 
 class HotRow(NamedTuple):
+    """What the brief needs to know of an entry in order to choose it, without loading it."""
+
     order: tuple[Any, ...]  # its `hot_order`, which starts with the rank of its severity
     id: str
     standing: bool
@@ -61,6 +67,7 @@ class Catalog(Reader):
         return found[0] if found else None
 
     def entries(self, status: str = "") -> list[Entry]:
+        """All entries but those that were merged into others, or only those with this status."""
         return self._select(f"{_SURVIVES} AND ? IN ('', status)", status)
 
     def with_all_events(self, entry: Entry) -> Entry:
@@ -73,7 +80,7 @@ class Catalog(Reader):
         return int(self.query(f"SELECT count(*) FROM entries WHERE {_SURVIVES}")[0][0])
 
     def hot(self) -> list[HotRow]:
-        """The entries that belong in the hot list."""
+        """A row for each entry that may go in the brief."""
         rows = self.query("SELECT * FROM hot")
         return [
             HotRow(
@@ -88,6 +95,7 @@ class Catalog(Reader):
         ]
 
     def merged_entries(self) -> list[Entry]:
+        """The entries that were merged into others, as their own files have them."""
         return self._select("survivor != id")
 
     def survivors(self) -> dict[str, str]:
@@ -95,7 +103,7 @@ class Catalog(Reader):
         return dict(self.query("SELECT id, survivor FROM entries WHERE survivor != id"))
 
     def ids(self, prefix: str = "") -> list[str]:
-        """The ids of all files, merged and unreadable ones too."""
+        """The ids of all entry files that start with `prefix`, merged and unreadable ones too."""
         sql = "SELECT id FROM files WHERE id >= ? AND id < ? ORDER BY id"
         return [id_ for (id_,) in self.query(sql, prefix, prefix + "\U0010ffff")]
 
@@ -103,19 +111,21 @@ class Catalog(Reader):
         return bool(self.query("SELECT 1 FROM files WHERE id = ?", id_))
 
     def unfolded_ids(self) -> list[str]:
+        """The entries that have events which are not yet written into their own files."""
         return [id_ for (id_,) in self.query("SELECT id FROM entries WHERE unfolded ORDER BY id")]
 
     def diagnosis(self, id_: str) -> Diagnosis | None:
+        """The diagnosis of an entry's error, or None if it has no error."""
         rows = self.query("SELECT diagnosis FROM entries WHERE id = ? AND diagnosis NOTNULL", id_)
         return Diagnosis.from_dict(json.loads(rows[0][0])) if rows else None
 
     def with_key(self, kind: str, value: str) -> list[Entry]:
-        """The entries with this topic, title, rule or error fingerprint."""
+        """The entries that have this value as their `kind`: "topic", "title", "rule" or "error"."""
         matching = "id IN (SELECT id FROM keys WHERE kind = ? AND value = ?)"
         return self._select(matching, kind, key_value(kind, value))
 
     def with_probes(self, probes: set[str], limit: int) -> list[Entry]:
-        """The entries whose errors are filed under the most of these runs of words."""
+        """The entries whose errors have the most of these runs of words. See `probes_of`."""
         matching = """id IN (
             SELECT id FROM keys WHERE kind = 'probe' AND value IN (SELECT value FROM json_each(?))
             GROUP BY id ORDER BY count(*) DESC LIMIT ?
@@ -136,6 +146,7 @@ class Catalog(Reader):
         return changed, [id_ for (id_,) in self.query(sql, generation)]
 
     def problems(self) -> list[Problem]:
+        """Why files of the store were skipped, in the order of their names."""
         rows = self.query("SELECT file, line, message FROM problems ORDER BY file")
         return [Problem(*row) for row in rows]
 

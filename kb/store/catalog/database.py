@@ -54,7 +54,10 @@ _TABLES = """
 
 
 class Database:
-    """`folder` becomes None once the cache proves unwritable and the data has moved to memory."""
+    """A connection to one store's catalog.
+
+    If the cache cannot be written, the data moves to memory and `folder` becomes None.
+    """
 
     def __init__(self, store: Store) -> None:
         self.folder: str | None = store.cache_dir

@@ -39,7 +39,9 @@ _BY_KEY = """
 
 
 class Reader:
-    """Call `refresh` before reading, and `close` afterwards.
+    """The part of a catalog that hooks can afford to load: its guards, cues and settings.
+
+    Call `refresh` before reading, and `close` afterwards.
 
     `call` is the text of the tool call that is about to be checked, if any. When there is too much
     to read, its guards come first.
@@ -150,7 +152,7 @@ def _candidates(call: Call, stores: Stores, catalogs: Iterable[Reader]) -> Itera
 
 
 class Cued:
-    """A rule, and one of its cues that has been met."""
+    """A rule whose scope a tool call has met. `why` names the file, code or command that met it."""
 
     def __init__(self, catalog: Reader, id_: str, key: str, why: str) -> None:
         self.catalog = catalog
@@ -166,7 +168,7 @@ class Cued:
 
 
 def cued_by(activity: Activity, catalogs: Iterable[Reader]) -> list[Cued]:
-    """The rules whose files, code or commands the activity meets, once for each way."""
+    """The rules whose files, code or commands an activity meets, once for each cue met."""
     keys = json.dumps([*activity.keys()])
     return [
         Cued(catalog, id_, key, why)

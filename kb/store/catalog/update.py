@@ -60,7 +60,9 @@ def update(
     call: str,
     progress: Progress | None,
 ) -> bool:
-    """Take in the files that have these `stamps`. Returns whether some were left for lack of time.
+    """Read the files whose `stamps` differ from the catalog's, and save their rows.
+
+    Returns whether some were left unread because the `deadline` passed.
 
     Several processes may do this at once. Each row is saved with the stamp that its file had before
     it was read, so whichever process writes last, the next look finds what is out of date.
@@ -179,7 +181,11 @@ class Rows(NamedTuple):
 
 
 class RowBuilder:
-    """`stamps` has each file's stamp by id, and `links` the `links_of` of merged entries."""
+    """Reads changed entries, and makes their rows for each table of the catalog.
+
+    `stamps` has each file's stamp by its id, and `links` the `links_of` of the entries that take
+    part in a merge.
+    """
 
     def __init__(self, loader: Loader, stamps: dict[str, int], links: dict[str, list[str]]) -> None:
         self._loader = loader
@@ -192,7 +198,10 @@ class RowBuilder:
         self._rows = Rows(*([] for _ in Rows._fields))
 
     def rows_for(self, changed: Iterable[str]) -> tuple[set[str], Rows]:
-        """The ids to replace, which take in all that are merged with a changed one, and rows."""
+        """The ids whose rows must be replaced, and their new rows.
+
+        Those are the changed entries, and all that are or were merged with one of them.
+        """
         before = survivors(self._links)
         for id_ in changed:
             self._load(id_)

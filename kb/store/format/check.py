@@ -39,7 +39,7 @@ _BOOLEAN_WORDS = ("yes", "no", "on", "off")
 def check_entry(
     path: str, data: bytes, *, shared: bool = True, root: str = ""
 ) -> tuple[Entry | None, list[Problem]]:
-    """The entry as its file states it, if it can be read, and the file's problems.
+    """The entry that a file's bytes hold, or None if they cannot be read, and their problems.
 
     `root` is the top of the project that the entry's paths are about, if that is known.
     """
@@ -95,11 +95,12 @@ def check_record(store: Store, path: str) -> list[Problem]:
 
 
 def blocking(problems: list[Problem]) -> list[Problem]:
-    """The problems that keep a file from being committed. The others harm no other clone."""
+    """Those of the problems that keep a file from being committed. The rest harm no other clone."""
     return [p for p in problems if p.level == "error" and p.kind not in ("yaml", "guard")]
 
 
 def lost_history(store: Store, before: Entry, after: Entry) -> list[Problem]:
+    """A problem if `after` lacks events that `before` had, and that were not sealed."""
     path, sealed = f"mistakes/{after.id}.md", sealed_events(store, after.id)
     kept = {event.id for event in after.history}
     if gone := [e.id for e in before.history if e.id not in kept and not sealed.holds(e)]:

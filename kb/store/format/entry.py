@@ -49,7 +49,10 @@ _BULLET = re.compile(r"(?:[-*+]|\d{1,3}[.)]) ")
 
 
 def parse_entry(id_: str, text: str) -> Entry:
-    """The entry as its file states it. Errors carry the file's line."""
+    """The entry that a file's text states, without any events that are kept outside the file.
+
+    Raises InvalidData, with the line at fault.
+    """
     _check_size(text)
     if line := conflict_line(text):
         raise InvalidData(
@@ -69,7 +72,11 @@ def parse_entry(id_: str, text: str) -> Entry:
 
 
 def render_entry(entry: Entry, original: str = "", comments: Sequence[str] = ()) -> str:
-    """The file for an entry, made from its `original` file if it has one."""
+    """The text of an entry's file, changed as little as possible from its `original`, if any.
+
+    `comments` are YAML comments to keep besides the original's. Raises InvalidData if the text
+    would not read back as the same entry.
+    """
     front, body = yaml_io.split_front_matter(original) if original else ("", "")
     comments = [*yaml_io.comments(front), *comments]
     stated = parse_entry(entry.id, original) if original else None
@@ -91,7 +98,10 @@ def render_entry(entry: Entry, original: str = "", comments: Sequence[str] = ())
 
 
 def reconcile_texts(id_: str, base: str, ours: str, theirs: str) -> str:
-    """Reconcile three versions of a file. `base` is empty when both sides added it."""
+    """One text with the changes that two versions of an entry's file have made since `base`.
+
+    `base` is empty when both sides added the file.
+    """
     versions = (base, ours, theirs) if base.strip() else (ours, theirs)
     stated = {text: parse_entry(id_, text) for text in versions}
     entries = {
@@ -115,6 +125,7 @@ def front_matter_offset(text: str) -> int:
 
 
 def conflict_line(text: str) -> int:
+    """The number of the first line with one of git's conflict markers, outside code. 0 if none."""
     if "<<<<<<< " not in text and ">>>>>>> " not in text:
         return 0
     lines = text.split("\n")
@@ -265,6 +276,8 @@ def _comments(text: str) -> tuple[str, ...]:
 
 
 class Section(NamedTuple):
+    """A part of an entry's body, from one `## ` heading to the next."""
+
     heading: str  # empty for the text before the first heading
     raw: str  # as in the file, with its heading line
 
@@ -293,6 +306,7 @@ def split_sections(body: str) -> list[Section]:
 
 
 def make_section(heading: str, text: str) -> Section:
+    """A section that holds this text, with any line that would end it early escaped."""
     lines = text.split("\n")
     escaped = "\n".join(
         "\\" + line if outside and _STRUCTURE.match(line) else line
@@ -324,6 +338,7 @@ def outside_fences(lines: list[str]) -> list[bool]:
 
 
 def fenced(text: str) -> str:
+    """The text as a code block, whose fence is longer than any run of backticks in it."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", text))])
     return f"{fence}text\n{text}\n{fence}"
 

@@ -1,4 +1,9 @@
-"""Events in files: pending or queued as `<entry>/<event id>.json`, or sealed under history/."""
+"""Events that are kept outside their entry's file.
+
+A "pending" event is committed as `events/ENTRY/ID.json`, so that branches do not conflict. A
+"queued" one waits in local state for the next commit. "Sealed" ones are old, and share files under
+`history/ENTRY/`.
+"""
 
 from __future__ import annotations
 
@@ -22,6 +27,7 @@ from kb.store.places import Store
 
 
 def queue_dir(store: Store) -> str:
+    """The folder in local state where a store's events wait for a commit."""
     return os.path.join(store.queue_dir, "events")
 
 
@@ -30,6 +36,7 @@ def event_name(entry_id: str, event: Event) -> str:
 
 
 def event_names(folder: str, entry_id: str) -> list[str]:
+    """The paths of an entry's event files within a folder, each as `ENTRY/ID.json`."""
     names = [] if os.path.islink(folder) else list_folder(os.path.join(folder, entry_id))
     return [f"{entry_id}/{name}" for name in names if name.endswith(".json")]
 
@@ -64,17 +71,22 @@ def read_event(path: str) -> Event:
 def new_event(
     env: Environment, entry: Entry, kind: str, actor: str, project: str, details: Mapping[str, Any]
 ) -> Event:
-    """An event that is dated after all that the entry has, and names the client that acted."""
+    """A new event for an entry, dated after all its others, with no secrets in its details.
+
+    It also names the agent client that acted, if any.
+    """
     details = {**details, "client": one_line(env.client, 40)}
     given = redact_all({key: value for key, value in details.items() if value})
     return Event(time_after(entry.history, env.now()), random_id(), kind, actor, project, given)
 
 
 def queue_event(store: Store, entry_id: str, event: Event) -> None:
+    """Save an event in local state, where readers see it and the next write commits it."""
     write_atomic(os.path.join(queue_dir(store), event_name(entry_id, event)), render_event(event))
 
 
 def sealed_events(store: Store, id_: str) -> Sealed:
+    """The files of an entry's sealed events, each of which is read only when it is needed."""
     folder = store.file("history", id_)
 
     def read(names: Sequence[str]) -> dict[str, str]:

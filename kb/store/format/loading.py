@@ -46,6 +46,8 @@ _OTHER_FILES = "files"  # the folder for what is neither an entry nor an event
 
 
 class Loaded(NamedTuple):
+    """All that a store holds about one entry: its file, and its events outside that file."""
+
     text: str = ""  # the file
     folded: Entry = Entry()  # what the file says
     sealed: Sealed = Sealed()
@@ -57,11 +59,14 @@ class Loaded(NamedTuple):
 
     @property
     def entry(self) -> Entry:
+        """The entry as readers should see it: with every event applied, and no secrets."""
         entry = apply(self.folded, (*self.pending, *self.queued))
         return without_secrets(summarised(entry, self.sealed))
 
 
 class Loader:
+    """Reads one store's entries from their files, or from the copies that wait for a commit."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._queue_dir = store.queue_dir
@@ -70,7 +75,7 @@ class Loader:
         self._kept = set(kept_ids(store))
 
     def load(self, id_: str) -> Loaded:
-        """Raises InvalidData or OSError if the entry cannot be read."""
+        """An entry's file and events. Raises InvalidData or OSError if the file cannot be read."""
         text = self._text(id_)
         sealed = sealed_events(self._store, id_)
         folded = summarised(settle(parse_entry(id_, text)), sealed)
@@ -105,7 +110,7 @@ class Loader:
 
 
 def with_pointers(survivor: Loaded, merged: Iterable[Loaded]) -> Entry:
-    """An entry together with those that point to it."""
+    """The surviving entry of a merge, with whatever the entries that were merged into it add."""
     entry = survivor.entry
     for other in sorted(merged, key=lambda loaded: loaded.folded.id):
         whole = expanded(other.entry, other.sealed)
@@ -115,6 +120,7 @@ def with_pointers(survivor: Loaded, merged: Iterable[Loaded]) -> Entry:
 
 
 def load_settings(store: Store) -> Settings:
+    """The settings in a store's kb.yaml. Raises InvalidData, with the line at fault."""
     for folder in ("mistakes", "events", "history", "usage"):
         refuse_links(store.path, folder)
     text = decode(read_store_file(store.file(SETTINGS_FILE)))
@@ -148,7 +154,7 @@ def _events(
 
 
 def keep_copies(store: Store, files: Mapping[str, str], originals: Mapping[str, str]) -> None:
-    """Keep files by their paths in the store.
+    """Save changed files in local state. `files` has each text by its path in the store.
 
     `originals` has the text that each entry was changed from, or "" for a new one. An entry that
     it leaves out keeps the original of its earlier copy.
@@ -167,16 +173,20 @@ def keep_copies(store: Store, files: Mapping[str, str], originals: Mapping[str, 
 
 
 def kept_ids(store: Store) -> list[str]:
-    """The entries with a copy. A change to an entry that this branch lacks waits for that entry.
+    """The ids of the entries that have a kept copy which applies on this branch.
 
-    So no copy brings back what has been reverted or purged.
+    A change to an entry that this branch lacks waits for that entry, so no copy brings back what
+    has been reverted or purged.
     """
     names = list_folder(os.path.join(store.queue_dir, "mistakes"))
     return [name.removesuffix(".md") for name in names if store.shows_copy(name)]
 
 
 def other_files(folder: str) -> dict[str, str]:
-    """Where a queue's folder keeps each file that is no entry or event, by its path in a store."""
+    """The kept copies in a queue's folder that are neither entries nor events, such as usage.
+
+    Returns the path of each copy, by the path that it will have in the store.
+    """
     top = os.path.join(folder, _OTHER_FILES)
     paths = glob.glob("**", root_dir=top, recursive=True)
     found = {path.replace(os.sep, "/"): os.path.join(top, path) for path in paths}
@@ -184,7 +194,7 @@ def other_files(folder: str) -> dict[str, str]:
 
 
 def text_with_kept_changes(store: Store, id_: str) -> str:
-    """An entry's file with the changes that its copy holds."""
+    """The text of an entry's file, reconciled with the changes that its kept copy holds."""
     copy, original = map(_read, _paths_of(store, id_))
     current = _read(store.file("mistakes", f"{id_}.md"))
     return copy if current in ("", original) else reconcile_texts(id_, original, current, copy)

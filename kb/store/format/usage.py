@@ -49,6 +49,8 @@ class Outcome(NamedTuple):
 
 
 class Shown(NamedTuple):
+    """How many times an entry was shown, and the first and the last day on which it was."""
+
     times: int
     first: str
     last: str
@@ -74,15 +76,19 @@ class Usage:
 
 
 def brief_key(id_: str) -> str:
-    """The key for a use that keeps a rule from graduating, but is no sign that a task needed it.
+    """The key to count under, in place of the id, when an entry is shown though no task called.
 
-    A place in the brief is such a use, and so is an agent's `kb show`.
+    A place in the brief is such a use, and so is an agent's `kb show`. It keeps the rule from
+    graduating, but is no sign that a task needed it.
     """
     return f"brief:{id_}"
 
 
 def clean_usage_record(record: object) -> dict[str, Any]:
-    """Check a record from any clone. It is `{"day", "shown": {id: times}}` or an outcome."""
+    """A record from any clone's batch, with its values checked. Raises InvalidData.
+
+    It is `{"day": ..., "shown": {id: times}}`, or has the fields of an Outcome.
+    """
     if not isinstance(record, dict) or not isinstance(record.get("shown", {}), dict):
         raise InvalidData("A usage record must be an object.", "Restore the file from git.")
     day = to_date(record.get("day"))
@@ -114,6 +120,7 @@ def _times(value: object) -> int:
 
 
 def queue_usage(store: Store, record: Mapping[str, Any]) -> None:
+    """Add a record to this clone's queue, and condense the queue now and then as it grows."""
     # `kb done` acknowledges an outcome, so that must survive a power cut.
     start, end = append_usage(store, [record], flush="task" in record)
     if "task" in record:
@@ -128,7 +135,7 @@ def queue_usage(store: Store, record: Mapping[str, Any]) -> None:
 
 
 def forget_usage(store: Store, ids: Iterable[str]) -> None:
-    """Take these entries out of the queue. An id is made of a title, which may have been purged."""
+    """Take these entries out of the queue, since the id of a purged entry gives its title away."""
     gone = {key for id_ in ids for key in (id_, brief_key(id_))}
     if not gone:
         return
@@ -172,7 +179,10 @@ def clones(store: Store) -> set[str]:
 
 
 def keep_outcome(store: Store, outcome: Outcome) -> None:
-    """On this machine only. A full file replaces the one before, so that both stay small."""
+    """Record how a task ended, on this machine only.
+
+    There are two files. Once the newer is full it replaces the older, so that both stay small.
+    """
     os.makedirs(store.state_dir, exist_ok=True)
     newer, older = (os.path.join(store.state_dir, name) for name in _OUTCOME_FILES)
     with open(newer, "ab", buffering=0) as file:
@@ -183,12 +193,17 @@ def keep_outcome(store: Store, outcome: Outcome) -> None:
 
 
 def kept_outcomes(store: Store) -> list[Outcome]:
+    """How the tasks ended that `keep_outcome` recorded on this machine."""
     paths = (os.path.join(store.state_dir, name) for name in _OUTCOME_FILES)
     return [Outcome(**record) for path in paths for record in _read_lines(path)]
 
 
 def take_batch(store: Store, day: str, *, again: bool) -> tuple[str, str, list[str]] | None:
-    """A batch's path and text, and the files that it replaces. One a day, unless `again`."""
+    """The queued usage as a batch: its path, its text, and the queue's files that it replaces.
+
+    None if nothing is queued or, unless `again`, if this clone has already made a batch today. Call
+    `batch_written` once the file is safe.
+    """
     if not _queue_files(store):
         return None
     path = f"usage/{day}-{clone_id(store)}.json"
@@ -206,6 +221,7 @@ def take_batch(store: Store, day: str, *, again: bool) -> tuple[str, str, list[s
 
 
 def batch_written(store: Store, path: str, sources: Iterable[str]) -> None:
+    """Delete the queue's files that a batch has replaced, and remember the batch's name."""
     # Remembered, since another branch lacks the file and must not add a different one by its name.
     write_atomic(os.path.join(store.state_dir, "last-batch"), path)
     for source in sources:
@@ -220,6 +236,7 @@ def parse_batch(data: bytes) -> list[dict[str, Any]]:
 
 
 def known_clone_id(store: Store) -> str:
+    """This clone's random name, or "" if it has not needed one yet."""
     return read_note(os.path.join(store.state_dir, "clone"))
 
 

@@ -37,7 +37,7 @@ class Scalar(NamedTuple):
 
 
 def split_front_matter(text: str) -> tuple[str, str]:
-    """The front matter, from the line after its fence, and the body."""
+    """A file's YAML, without the `---` lines around it, and its body. Raises InvalidData."""
     text = text.lstrip("\n")
     if not _FRONT_MATTER.detect(text):
         raise InvalidData(
@@ -74,6 +74,7 @@ def load_yaml(text: str) -> Any:
 
 
 def load_mapping(text: str) -> dict[str, Any]:
+    """`load_yaml` for a text that must be `key: value` lines, or empty."""
     loaded = load_yaml(text)
     if loaded is not None and not isinstance(loaded, dict):
         raise InvalidData("Expected `key: value` lines.", "Put a space after each colon.", line=1)
@@ -162,6 +163,7 @@ def unquoted_scalars(text: str) -> list[Scalar]:
 
 
 def comments(text: str) -> list[str]:
+    """The comments in some YAML, each from its `#` to the end of its line."""
     if "#" not in text:
         return []
     lines = text.split("\n")

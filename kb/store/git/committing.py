@@ -46,7 +46,7 @@ def commit_only(git: Git, paths: list[str], message: str) -> bool:
 
 
 def objection_to(git: Git, message: str) -> str:
-    """What the commit-msg hook says against a message, if anything. Nothing is committed."""
+    """What the commit-msg hook says against a message, or "" if it agrees. Nothing is committed."""
     if not _has_hook(git, "commit-msg"):
         return ""
     try:
@@ -152,6 +152,7 @@ def _has_hook(git: Git, name: str) -> bool:
 
 
 def driver_command() -> str:
+    """The shell command by which git has kb merge two versions of an entry."""
     # -P keeps a `kb` folder in the merged repository from being run in place of kb. Without the
     # fallback, a driver that cannot start would leave our side alone in a clean-looking file.
     python = shlex.quote(sys.executable).replace("%", "%%")
@@ -160,13 +161,17 @@ def driver_command() -> str:
 
 
 def register_driver(git: Git) -> None:
+    """Put the merge driver in this clone's git config, unless it is already there."""
     if git.config.get(_SETTING) != driver_command():
         git.change("config", "--local", _SETTING, driver_command())
         git.config[_SETTING] = driver_command()
 
 
 def reconcile_files(base: str, ours: str, theirs: str, path: str) -> None:
-    """Merge into `ours`, as git asks. If a side is unreadable, raises and changes nothing."""
+    """Do the merge driver's work: write the merge of three versions of `path` into `ours`.
+
+    If one of them cannot be read, this raises and changes nothing.
+    """
     id_ = os.path.basename(path).removesuffix(".md")
     texts = map(read_entry_text, (base, ours, theirs))
     write_atomic(ours, reconcile_texts(id_, *texts))

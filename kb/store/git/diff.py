@@ -72,7 +72,10 @@ def _lines_of(path: str) -> list[str]:
 
 
 class Renames:
-    """Git is slow to find renames, so it is asked only about commits that removed such a file."""
+    """Finds where the files that a repository no longer has were moved to.
+
+    Git is slow to find renames, so it is asked only about the commits that removed such a file.
+    """
 
     def __init__(self, git: Git) -> None:
         self._git = git

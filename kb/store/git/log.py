@@ -31,6 +31,8 @@ _WHOLE_BRANCH = ("--full-history", "--no-merges", "HEAD", "--")
 
 
 class Message(NamedTuple):
+    """What one of kb's commits did. It is written as a subject and `Kb-...` trailers."""
+
     action: str
     agent: str = ""
     entries: Sequence[str] = ()
@@ -45,6 +47,7 @@ class Message(NamedTuple):
         return one_line(self.summary or f"{self.action} {what}")
 
     def text(self, template: str) -> str:
+        """The whole commit message, with a subject made by the store's `commit_subject`."""
         change = shortened_change(self.change, template)
         trailers = [("Action", self.action), ("Agent", self.agent), ("Undoes", self.undoes)]
         # This marks the subject as kb's own, whatever the setting is by the time it is read.
@@ -62,7 +65,7 @@ class Message(NamedTuple):
 
 
 def parse_message(text: str) -> Message | None:
-    """The trailers of a commit that kb made, or None for anyone else's."""
+    """The Message in the text of a commit that kb made, or None for anyone else's commit."""
     trailers: dict[str, list[str]] = {}
     for line in text.split("\n"):
         key, _, value = line.partition(": ")
@@ -83,6 +86,8 @@ def parse_message(text: str) -> Message | None:
 
 
 class Commit(NamedTuple):
+    """A commit that touched the store, as `kb log` and `kb undo` need it."""
+
     commit: str
     time: str
     agent: str
@@ -94,6 +99,8 @@ class Commit(NamedTuple):
 
 
 class Log:
+    """Questions about a store's past. Paths, given and returned, are relative to the store."""
+
     def __init__(self, store: Store) -> None:
         self.git = Git.of(store)
         self._folder = store.in_repository(".")
@@ -143,6 +150,7 @@ class Log:
         return {_fingerprint(time, body): body for time, body in made}
 
     def fingerprint_of(self, commit: str) -> str:
+        """A digest of a commit's date and message, which survives a rebase. "" if it is unknown."""
         if not self.git.commit_id(commit):
             return ""
         options = ("--no-patch", "--no-show-signature", "--format=%aI%n%B", "--end-of-options")
@@ -165,11 +173,12 @@ class Log:
         return self._ids([*paths, *self.git.uncommitted(self._folder)])
 
     def files_at(self, commit: str, paths: Iterable[str]) -> dict[str, bytes]:
+        """The contents of those of the store's files that a commit has, by their paths."""
         found = self.git.files_at(commit, [self._prefix + path for path in paths])
         return {path.removeprefix(self._prefix): data for path, data in found.items()}
 
     def paths_at(self, commit: str, folder: str, ids: Iterable[str]) -> list[str]:
-        """The files that these entries had under events/ or history/."""
+        """The paths that these entries had at a commit, under the `folder` events or history."""
         wanted = set(ids)
         if not wanted or not self.git.commit_id(commit):  # as for the first commit's parent
             return []
@@ -181,7 +190,10 @@ class Log:
     def entries_at(
         self, commit: str, ids: Iterable[str], *, all_events: bool = False
     ) -> dict[str, Entry]:
-        """Those of the entries that were readable at a commit, in their true state."""
+        """These entries as readers saw them at a commit, by id, without those that were unreadable.
+
+        With `all_events`, their histories have their sealed events too.
+        """
         found = self._each_alone(commit, ids)
         taken = {id_: links_of(loaded.entry)[1:] for id_, loaded in found.items()}
         others = self._each_alone(commit, chain(*taken.values())) if any(taken.values()) else {}

@@ -60,6 +60,8 @@ class GitMissing(KbError):
 
 
 class GitFailed(KbError):
+    """A git command failed. `reason` is its last words on one line, without secrets."""
+
     def __init__(self, command: str, output: str, status: int | None = None) -> None:
         lines = [line for line in output.splitlines() if not line.startswith("hint:")]
         self.output = output
@@ -78,7 +80,11 @@ class Folders(NamedTuple):
 
 
 class Git:
-    """`watch` surrounds each command that takes git's locks."""
+    """Runs git in the work tree at `root`.
+
+    `watch` surrounds each command that takes git's locks, so that a journal can note that it is
+    running.
+    """
 
     def __init__(
         self,
@@ -110,7 +116,7 @@ class Git:
         return self._run(arguments, text).decode(errors="surrogateescape").removesuffix("\n")
 
     def ask(self, *arguments: str, text: str = "") -> str | None:
-        """The answer to a question, or None for "no" or "none". A failure is no answer."""
+        """What a command prints, or None if git answers "no" or "none". Other failures raise."""
         try:
             return self.read(*arguments, text=text)
         except GitFailed as error:
@@ -119,10 +125,15 @@ class Git:
             raise
 
     def names(self, command: str, *arguments: str) -> list[str]:
+        """The paths or other items that a command lists. It must take `-z`."""
         return [name for name in self.read(command, "-z", *arguments).split("\0") if name]
 
     def changed_paths(self, label: str, status: str, *arguments: str) -> list[tuple[str, str]]:
-        """From the log, newest first: each path with this status, after its commit's `label`."""
+        """A label and a path for each file that the commits of `git log` changed, newest first.
+
+        `label` is a format for the commit, such as `%H`. `status` has the letters of
+        `--diff-filter`, such as `A` for added files.
+        """
         output = self.read(
             *("log", "-z", "--name-only", "--no-renames", "--no-show-signature", "--no-color"),
             *("--root", "--no-follow", f"--diff-filter={status}", f"--format=%x00%x00{label}"),
@@ -175,7 +186,10 @@ class Git:
         return [ref.removeprefix(f"{under}/") for ref in refs if ref != f"{under}/HEAD"]
 
     def default_branch(self, recorded: str = "") -> str | None:
-        """The recorded branch, else origin's, else the only one; None in any doubt."""
+        """The branch that kb.yaml has `recorded`, else origin's default, else the only branch.
+
+        None if there is any doubt.
+        """
         if recorded:
             return recorded
         if remote_head := self.ask("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"):
@@ -184,6 +198,7 @@ class Git:
         return branches[0] if len(branches) == 1 else None
 
     def commit_id(self, revision: str) -> str | None:
+        """The full id of the commit that a revision names, or None if there is no such commit."""
         # Asked plainly, a HEAD whose commit is damaged does not pass for an empty repository.
         name = revision if revision == "HEAD" else f"{revision}^{{commit}}"
         return self.ask("rev-parse", "--quiet", "--verify", "--end-of-options", name)
@@ -192,6 +207,7 @@ class Git:
         return self.ask("merge-base", "--is-ancestor", commit, revision) is not None
 
     def operation_in_progress(self) -> str | None:
+        """What somebody is in the middle of, such as "merge" or "rebase", or None."""
         present = set(os.listdir(self.folders.own))
         return next((name for mark, name in _OPERATIONS.items() if mark in present), None)
 
@@ -329,6 +345,10 @@ def _timeout_seconds(setting: str) -> float:
 
 
 def hidden_store(root: str, env: Environment) -> KbError | None:
+    """An error to show if a sparse checkout leaves out the store in `root`, or else None.
+
+    Without it, the store would seem to hold no mistakes.
+    """
     is_standalone = is_store(root)
     folder = "mistakes" if is_standalone else f"{PROJECT_FOLDER}/mistakes"
     if os.path.isdir(os.path.join(root, folder)) or not Git(root, env).hides(folder):

@@ -35,9 +35,10 @@ class Conflict(KbError):
 
 
 def carry(git: Git, commits: list[str], onto: str) -> tuple[str, bool]:
-    """Replay commits of HEAD in a scratch worktree, where a crash or a conflict disturbs nothing.
+    """Replay some commits of HEAD on top of `onto`. Raises Conflict if one does not fit.
 
-    Returns the new tip, and whether all of their changes are in it.
+    Returns the new tip, and whether all of their changes are in it. The work is done in a scratch
+    worktree, where a crash or a conflict disturbs nothing.
     """
     if not commits:
         return onto, True

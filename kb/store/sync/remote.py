@@ -35,6 +35,7 @@ class Overtaken(KbError):
 
 
 def remote_of(git: Git, branch: str) -> str | None:
+    """The name of the remote to sync a branch with: its own, else origin, else the only one."""
     names = git.read("remote").split()
     preferred = (git.config.get(f"branch.{branch}.remote"), "origin")
     return next(
@@ -43,6 +44,8 @@ def remote_of(git: Git, branch: str) -> str | None:
 
 
 class Remote:
+    """One git remote of a store whose lock the `writer` holds."""
+
     def __init__(self, writer: Writer, name: str) -> None:
         self.writer = writer
         self.git = writer.require_git()
@@ -53,7 +56,10 @@ class Remote:
         return redact(self.git.config.get(f"remote.{self.name}.url", self.name))
 
     def tip(self, branch: str) -> str | None:
-        """A branch of the remote as last fetched. It is noted, for `former_tips`."""
+        """The commit of a remote branch as last fetched, or None if there is no such branch.
+
+        The journal keeps it, for `former_tips`.
+        """
         commit = self.git.commit_id(f"refs/remotes/{self.name}/{branch}")
         noted = self.writer.journal.read("tips") or []
         if commit and (row := [self.name, branch, commit]) not in noted:
@@ -119,6 +125,7 @@ class Remote:
         self.tell_of_forced_push(branch, old, is_whole)
 
     def cannot_follow(self, branch: str, own: list[str], conflict: Conflict) -> KbError:
+        """The error for when this clone's `own` commits conflict with a rewritten branch."""
         redo = " ".join(commit[:7] for commit in own)
         return KbError(
             f"{self.name}'s {branch} was rewritten, and your commits do not fit it: {conflict}",
@@ -175,7 +182,11 @@ class Remote:
                 ) from None
 
     def push(self, branch: str) -> None:
-        """Raises Overtaken only if the branch has really moved since it was fetched."""
+        """Push HEAD to a branch, unless a commit holds a private entry.
+
+        Raises Overtaken if the branch has moved since it was fetched, and KbError for any other
+        refusal.
+        """
         self._refuse_private()
         expected = self.tip(branch)
         try:

@@ -43,6 +43,8 @@ _WORK = (
 
 
 class Synced(NamedTuple):
+    """How the sync of one store ended, and what it brought."""
+
     store: str
     status: str  # synced, review (a branch awaits its pull request), local (no push) or failed
     message: str
@@ -52,14 +54,14 @@ class Synced(NamedTuple):
 
 
 class Sync:
-    """Lasts over all the rounds of one sync, to remember where it began."""
+    """One sync of one store. It may take several attempts, and remembers where the first began."""
 
     def __init__(self, review: bool) -> None:
         self._review = review
         self._start: str | None = None
 
     def attempt(self, writer: Writer) -> Synced:
-        """Raises Overtaken when another round is needed."""
+        """Fetch, merge and push once. Raises Overtaken if another clone pushed first."""
         store, git = writer.store, writer.require_git()
         if store.lives_with_code:
             if not (writer.is_unasked_among_code or writer.operation):
@@ -122,7 +124,10 @@ class Sync:
 
 
 def commit_hand_edits(writer: Writer) -> str | None:
-    """Commit the edits that are fit to share, and name the others."""
+    """Commit the files that people changed by hand and that pass the checks. Warn of the others.
+
+    Returns the commit, if any.
+    """
     here = writer.store.in_repository(".")
     changed = [
         os.path.relpath(p, here).replace(os.sep, "/")
@@ -182,7 +187,10 @@ def _problems(writer: Writer, path: str, committed: bytes | None) -> list[Proble
 
 
 def sync_for_review(remote: Remote, default: str) -> tuple[str, bool]:
-    """Merge the default branch and push ours. Returns its name, and whether it has changes."""
+    """Merge the default branch into this clone's branch for review, and push that.
+
+    Returns the name of the branch, and whether it has changes to propose.
+    """
     git = remote.git
     upstream = remote.tip(default)
     if upstream is None:
@@ -221,6 +229,7 @@ def sync_for_review(remote: Remote, default: str) -> tuple[str, bool]:
 
 
 def how_to_open(url: str, default: str, branch: str) -> str:
+    """A sentence that tells how to open a pull request for a branch: a link, or a command."""
     if found := re.search(r"github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$", url):
         return f"Open a pull request: https://github.com/{found[1]}/compare/{default}...{branch}?expand=1"
     command = shlex.join(["gh", "pr", "create", "--base", default, "--head", branch])

@@ -1,4 +1,7 @@
-"""A store as git has it checked out. Looking changes nothing, so a dry run needs no more."""
+"""A store as git has it checked out: its settings, its branch, and what would stop a commit.
+
+Nothing here changes the store's files, so a dry run needs no more than a Checkout.
+"""
 
 from __future__ import annotations
 
@@ -32,6 +35,8 @@ _TRIAL_PATHS = (
 
 
 class Checkout:
+    """The state of a store's work tree. `git` is None if it has no usable repository."""
+
     def __init__(self, store: Store) -> None:
         self.store = store
         self.journal = Journal(store)
@@ -47,6 +52,7 @@ class Checkout:
 
     @cached_property
     def actor(self) -> str:
+        """Who is making the change: KB_AGENT if that is set, or else the user's name in git."""
         name = self.store.env.get("KB_AGENT") or (
             self.git.user_name() if self.git else login_name()
         )
@@ -58,7 +64,10 @@ class Checkout:
 
     @cached_property
     def on_default_branch(self) -> bool:
-        """False in any doubt, and where changes wait for review wherever they are made."""
+        """Whether a change made now goes straight to the default branch.
+
+        False in any doubt, and in a store whose changes all wait for review.
+        """
         if not self.git:
             return not self.store.lives_with_code
         default = self.git.default_branch(self.settings.branch)
@@ -88,6 +97,7 @@ class Checkout:
         return self.store.lives_with_code and self.store.env.is_automatic
 
     def require_git(self) -> Git:
+        """The repository. Raises the reason if there is none that can be used."""
         if self.git is None:
             raise self._unusable or GitMissing()
         return self.git
@@ -121,7 +131,10 @@ class Checkout:
 
 
 def fitting_subject(git: Git) -> str | None:
-    """The template that is most like the repository's history, of those that its hook takes."""
+    """The template for commit subjects that is most like the repository's own subjects.
+
+    Only those that its commit-msg hook accepts count. None if it accepts none.
+    """
     options = (f"-{_SUBJECTS_READ}", "--no-merges", "--no-show-signature", "--format=%s")
     others = ("--invert-grep", "--grep=^Kb-Action: ")
     history = git.read("log", *options, *others).splitlines() if git.commit_id("HEAD") else []
@@ -130,13 +143,18 @@ def fitting_subject(git: Git) -> str | None:
 
 
 def setting_for(template: str) -> str:
+    """The line of kb.yaml that sets this template for commit subjects."""
     return f"commit_subject: {json.dumps(template, ensure_ascii=False)}"
 
 
 def explained(
     checkout: Checkout, failure: KbError, paths: Sequence[str], message: Message
 ) -> KbError:
-    """A failed commit's cause, with what to do about it."""
+    """An error that gives the cause of a failed commit, and what to do about it.
+
+    Waiting clears only some causes, such as a merge in progress. For the rest it looks for what the
+    user must change.
+    """
     if re.search(_PASSING, failure.message):
         return KbError(failure.message, "The next write commits it.")
     retry = f"kb tries again at each write, and at `kb sync`. {_opting_out(checkout)}"
@@ -149,7 +167,11 @@ def explained(
 def lasting_obstacle(
     checkout: Checkout, paths: Sequence[str] = _TRIAL_PATHS, message: Message = _TRIAL
 ) -> KbError | None:
-    """What would stop every such commit, as far as can be told without making one."""
+    """An error for what would stop every commit of these paths, or None if nothing is found.
+
+    It looks for ignored paths, failing filters and a commit-msg hook that refuses, without making a
+    commit.
+    """
     git, paths = checkout.require_git(), [checkout.store.in_repository(path) for path in paths]
     found = _ignored(git, paths) or _unstorable(checkout, paths) or _refused(checkout, message)
     return found and KbError(

@@ -60,7 +60,10 @@ def folder_for_store(env: Environment, path: str | None) -> str:
 
 
 def init_store(folder: str, env: Environment, notify: Notify) -> tuple[Store, bool]:
-    """The store at a folder, and whether this call made it."""
+    """Make a store in a folder, or finish one that is half made.
+
+    Returns the store, and whether this call made it.
+    """
     git = Git(folder, env)  # without git, this fails before anything is made
     is_dot_kb = os.path.basename(folder) == PROJECT_FOLDER
     if is_dot_kb:

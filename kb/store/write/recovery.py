@@ -48,6 +48,7 @@ _IDLE_COMMANDS = {b"cat-file", b"daemon", b"fsmonitor--daemon", b"log"}
 
 
 def recover(store: Store, git: Git, journal: Journal, notify: Notify) -> None:
+    """Clean up before a write: a dead writer's git locks, its half-made merge, and wiped files."""
     if interrupted := journal.interrupted_git():
         _remove_own_locks(git, *interrupted)
         journal.clear("git-started")
@@ -61,7 +62,10 @@ def recover(store: Store, git: Git, journal: Journal, notify: Notify) -> None:
 
 
 def rescue_for_a_read(store: Store) -> None:
-    """Have wiped work answer again. A writer that holds the lock has already seen to that."""
+    """Make uncommitted changes that git has wiped visible to readers again, as kept copies.
+
+    It does not wait for the store's lock, since a writer that holds it has already done this.
+    """
     with (
         swallowing(store.env, "rescue uncommitted work", KbError, OSError),
         suppress(Busy),
@@ -72,7 +76,10 @@ def rescue_for_a_read(store: Store) -> None:
 
 @contextmanager
 def moving_work_tree(git: Git, journal: Journal, target: str) -> Iterator[None]:
-    """Surround a merge or a switch, which git does not make in one step."""
+    """Surround a merge or a switch, so that `recover` can roll it back if kb is killed in it.
+
+    Git does not change the work tree in one step.
+    """
     move = {"start": git.commit_id("HEAD"), "target": git.commit_id(target)}
     journal.write("move", move | {"dirty": list(git.uncommitted())})
     try:
@@ -192,13 +199,14 @@ class _Spare(NamedTuple):
 
 
 class Spares:
-    """Those of one work tree."""
+    """The spare copies of one work tree's uncommitted files."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._file = os.path.join(store.queue_dir, SPARES_FILE)
 
     def add(self, files: Mapping[str, str], head: str | None) -> None:
+        """Keep a spare of each text, by its path in the store. `head` is the current commit."""
         inside = {path: text for path, text in files.items() if not path.startswith("../")}
         self._save(self._read() | {path: _Spare(text, head or "") for path, text in inside.items()})
 
@@ -206,7 +214,10 @@ class Spares:
         self._save({})
 
     def rescue(self, git: Git, *, work_tree_is_gone: bool = False) -> None:
-        """Keep a copy of each change that has left the work tree. Hold the store's lock."""
+        """Turn each spare whose change has left the work tree into a kept copy.
+
+        The caller must hold the store's lock.
+        """
         spares = self._read()
         texts = {
             p: None if work_tree_is_gone else text_or_none(self._store.file(p)) for p in spares

@@ -33,7 +33,10 @@ _MOST_LINES_ON_A_BRANCH = 2000  # of History; sealing there could conflict, so i
 
 
 class Transaction:
-    """Nothing is written before `commit`, and nothing at all unless `checkout` is a Writer."""
+    """Gathers changes to one store's entries, which its own reads see at once.
+
+    Nothing is written before `commit`, and nothing at all unless `checkout` is a Writer.
+    """
 
     def __init__(self, checkout: Checkout, catalog: Catalog, project: str) -> None:
         self.checkout = checkout
@@ -58,19 +61,19 @@ class Transaction:
         return bool(self._files)
 
     def fold_all(self) -> None:
-        """Fold events whatever the branch and the settings, as a sweep does."""
+        """Write events into entries' files whatever the branch and settings, as a sweep does."""
         self._folds = True
 
     def has(self, id_: str) -> bool:
         return id_ in self._loaded or self.catalog.has_file(id_)
 
     def get(self, id_: str) -> Entry:
-        """An entry in its true state, read under the lock. Follows `merged_into`."""
+        """An entry with all its events and merges. A merged entry's id gives its survivor."""
         id_ = self._survivors.get(id_, id_)
         return with_pointers(self._load(id_), map(self._load, self._merged.get(id_, ())))
 
     def get_alone(self, id_: str) -> Entry:
-        """An entry by itself, whatever it was merged with."""
+        """An entry with all its events, but without following or applying any merge."""
         return self._load(id_).entry
 
     def get_folded(self, id_: str) -> Entry:
@@ -81,22 +84,27 @@ class Transaction:
         return expanded(entry, self._load(entry.id).sealed)
 
     def are_pending(self, id_: str, events: Sequence[str]) -> bool:
-        """Whether there are events, and none of them has reached the entry's file."""
+        """Whether these events, of which there are some, are all still outside the entry's file."""
         folded = {event.id for event in self.with_all_events(self._load(id_).folded).history}
         return bool(events) and folded.isdisjoint(events)
 
     def event(self, entry: Entry, kind: str, *, event_id: str = "", **details: Any) -> Event:
-        """A new event of this change, dated after all that the entry has."""
+        """A new event for an entry, which the commit will list as its own. It is not added yet."""
         event = new_event(self.store.env, entry, kind, self.checkout.actor, self._project, details)
         event = event._replace(id=event_id or event.id)
         self._events.append(event.id)
         return event
 
     def record(self, id_: str, kind: str, **details: Any) -> Entry:
-        """Add an event: to the entry on the default branch, as a file of its own elsewhere."""
+        """Add a new event to an entry, and return the entry as it then is.
+
+        On the default branch the event goes into the entry's file. Elsewhere it gets a file of its
+        own, which cannot conflict.
+        """
         return self.record_events(id_, [self.event(self.get(id_), kind, **details)])
 
     def record_events(self, id_: str, events: Sequence[Event]) -> Entry:
+        """`record`, for events that are already made. A hook among code only queues them."""
         entry = self.get(id_)
         if self.checkout.is_unasked_among_code and entry.id not in self._entries:
             for event in events:
@@ -107,7 +115,11 @@ class Transaction:
         return self.get(entry.id)
 
     def save(self, entry: Entry, *, layout: str = "") -> None:
-        """Write an entry itself, on any branch. `layout` is a file text to keep the form of."""
+        """Write an entry's own file, on any branch.
+
+        `layout` is the text of a file whose comments and order to keep, in place of the present
+        one.
+        """
         entry = settle(entry)
         if self.has(entry.id):  # a new baseline is this change's own too, and undone with it
             entry = summarised(entry, self._load(entry.id).sealed)
@@ -143,7 +155,10 @@ class Transaction:
         undoes: str = "",
         flush: bool = False,
     ) -> str | None:
-        """Write the change, and with it what is queued. With `flush`, even if nothing changed."""
+        """Write the change with whatever is queued, and return its commit, if one was made.
+
+        With `flush`, what is queued is committed even if nothing else has changed.
+        """
         flush = flush and not self.checkout.is_unasked_among_code
         if not (self._files or flush) or not isinstance(self.checkout, Writer):
             return None

@@ -36,6 +36,7 @@ _WORTH_A_PACK = 200  # files; git would unpack a pack of 100 or fewer
 
 @contextmanager
 def writing(store: Store, notify: Notify) -> Iterator[Writer]:
+    """Lock a store and give its Writer, which first cleans up after any writer that was killed."""
     if store.is_built_in:
         raise KbError("The starter pack is read-only.", "Choose another store.")
     if store.root and store.env.get(INSIDE_GIT) == store.root:
@@ -45,7 +46,7 @@ def writing(store: Store, notify: Notify) -> Iterator[Writer]:
 
 
 class Writer(Checkout):
-    """Made only by `writing`, which holds the lock."""
+    """A Checkout that can write. Only `writing` makes one, and holds the store's lock meanwhile."""
 
     def __init__(self, store: Store, notify: Notify) -> None:
         self.notify = notify
@@ -95,7 +96,7 @@ class Writer(Checkout):
             return None
 
     def commit_leftovers(self) -> KbError | None:
-        """Commit what an earlier write could not. Returns why that is still impossible."""
+        """Commit what an earlier write could not. Returns the reason if it still fails."""
         if self.is_unasked_among_code:
             return None
         if self.writes_are_final:
