@@ -68,8 +68,6 @@ def known_key(written: object) -> str | None:
 
     `Root cause`, `root-cause` and `cause` all give `cause`.
     """
-    if type(written) is str and written in _KEY_SET:
-        return written
     return _SPELLINGS.get(str(written).strip().lower().replace("-", "_").replace(" ", "_"))
 
 

@@ -30,7 +30,7 @@ from kb.store.format.events import event_names, parse_event, sealed_events
 from kb.store.format.loading import load_settings
 from kb.store.git.log import Log
 from kb.store.git.repository import Git
-from kb.store.places import Store, is_entry_name
+from kb.store.places import Store, entry_id_of, is_entry_name
 from kb.store.project_files import Preventions
 
 Wanted = Callable[[str], bool]  # whether a path of the store was asked about
@@ -202,7 +202,7 @@ def _since(store: Store, base: str, ids: list[str], entries: dict[str, Entry]) -
                 yield problem
     sealed = {id_: sealed_events(store, id_) for id_ in ids}
     for path, data in log.files_at(base, log.paths_at(base, "events", ids)).items():
-        if _is_lost(store.file(path), data, sealed[path.split("/")[1]]):
+        if _is_lost(store.file(path), data, sealed[entry_id_of(path)]):
             message = "An event file was changed or deleted. Restore it, and use `kb undo`."
             yield Problem(path, 1, message, "history")
     for path in log.paths_at(base, "history", ids):

@@ -140,8 +140,7 @@ class Catalog(Reader):
 
     def changes_since(self, generation: int) -> tuple[list[Entry], list[str]]:
         """The entries that changed after a generation, and the ids that went away."""
-        newer = "rowid IN (SELECT rowid FROM entries WHERE generation > ?)"  # so it uses its index
-        changed = self._select(f"{newer} AND {_SURVIVES}", generation)
+        changed = self._select(f"generation > ? AND {_SURVIVES}", generation)
         sql = f"SELECT id FROM entries WHERE generation > ? AND NOT ({_SURVIVES})"
         return changed, [id_ for (id_,) in self.query(sql, generation)]
 

@@ -126,8 +126,6 @@ def front_matter_offset(text: str) -> int:
 
 def conflict_line(text: str) -> int:
     """The number of the first line with one of git's conflict markers, outside code. 0 if none."""
-    if "<<<<<<< " not in text and ">>>>>>> " not in text:
-        return 0
     lines = text.split("\n")
     for number, outside in enumerate(outside_fences(lines)):
         if outside and lines[number].startswith(("<<<<<<< ", ">>>>>>> ")):

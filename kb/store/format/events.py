@@ -14,7 +14,7 @@ from typing import Any
 
 from kb.core.environment import Environment
 from kb.core.errors import InvalidData
-from kb.core.files import check_size, list_folder, read_entry_text, read_store_file, write_atomic
+from kb.core.files import check_size, list_folder, read_entry_text, write_atomic
 from kb.core.text import decode, one_line
 from kb.model.entry import Entry
 from kb.model.events import Event, time_after
@@ -62,10 +62,6 @@ def parse_event(data: bytes) -> Event:
         raise InvalidData("An event's `adds` must be an object.", "Restore it from git.")
     typed_fields(adds)  # fail here, where the file can be named
     return event
-
-
-def read_event(path: str) -> Event:
-    return parse_event(read_store_file(path))
 
 
 def new_event(

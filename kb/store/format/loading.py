@@ -12,7 +12,6 @@ import glob
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import cached_property
 from typing import NamedTuple
 
 from kb.core.errors import InvalidData
@@ -36,7 +35,7 @@ from kb.model.settings import Settings, settings_from
 from kb.model.values import Problem
 from kb.store.format import yaml_io
 from kb.store.format.entry import parse_entry, reconcile_texts
-from kb.store.format.events import event_name, event_names, read_event, sealed_events
+from kb.store.format.events import event_name, event_names, parse_event, sealed_events
 from kb.store.places import Store
 
 _OTHER_FILES = "files"  # the folder for what is neither an entry nor an event
@@ -69,8 +68,6 @@ class Loader:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._queue_dir = store.queue_dir
-        self._files = store.file("mistakes", "")
         self._event_folders = [store.file("events"), os.path.join(store.queue_dir, "events")]
         self._kept = set(kept_ids(store))
 
@@ -84,7 +81,7 @@ class Loader:
             message = "Files of sealed events are missing. Restore them from git."
             problems.append(Problem(f"history/{id_}", 0, message, "history"))
         pending, pending_files = _events(self._store.path, folded, sealed, problems)
-        queued, queued_files = _events(self._queue_dir, folded, sealed, problems)
+        queued, queued_files = _events(self._store.queue_dir, folded, sealed, problems)
         return Loaded(
             text, folded, sealed, pending, queued, pending_files, queued_files, tuple(problems)
         )
@@ -94,19 +91,15 @@ class Loader:
         parts = []
         with suppress(InvalidData, OSError):
             parts.append(self._text(id_))
-            for folder in self._event_folders if id_ in self._with_events else ():
+            for folder in self._event_folders:
                 names = event_names(folder, id_)
                 parts += [read_entry_text(os.path.join(folder, name)) for name in names]
         return "\n".join(parts)
 
-    @cached_property
-    def _with_events(self) -> set[str]:
-        return {id_ for folder in self._event_folders for id_ in list_folder(folder)}
-
     def _text(self, id_: str) -> str:
         if id_ in self._kept:
             return text_with_kept_changes(self._store, id_)
-        return read_entry_text(f"{self._files}{id_}.md")
+        return read_entry_text(self._store.file("mistakes", f"{id_}.md"))
 
 
 def with_pointers(survivor: Loaded, merged: Iterable[Loaded]) -> Entry:
@@ -141,7 +134,7 @@ def _events(
     for name in event_names(folder, entry.id):
         try:
             if name not in folded:
-                events.append(read_event(os.path.join(folder, name)))
+                events.append(parse_event(read_store_file(os.path.join(folder, name))))
             names.append(name)
         except FileNotFoundError:  # a writer has just taken it off the queue
             continue
