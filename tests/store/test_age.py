@@ -129,9 +129,9 @@ def test_check_of_one_file_reads_no_other(store, monkeypatch):
     git(store, "add", ".")
     git(store, "commit", "-m", "By hand")
     records = spy_on(monkeypatch, check, "check_record")
-    names = spy_on(monkeypatch, check, "check_id")
+    entries = spy_on(monkeypatch, check, "check_entry_file")
     assert kb("check", "mistakes/pointer.md", "--json").json["problems"] == []
-    assert (records, names) == ([], ["pointer"])
+    assert (records, entries) == ([], ["mistakes/pointer.md"])
     assert broken.name in kb("check", "usage", code=1).out
 
 
