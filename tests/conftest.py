@@ -1,5 +1,6 @@
 """Every test gets a scratch home folder, and none sees the user's settings or secrets."""
 
+import gc
 import os
 import shutil
 import sys
@@ -12,7 +13,7 @@ from kb.core.environment import NEW_REQUESTS
 from kb.redact import known
 from kb.redact.names import kind_of_name
 from tests.agent import Agent
-from tests.support import git, make_store
+from tests.support import git, kb, make_store
 
 settings.register_profile(
     "kb", deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
@@ -45,6 +46,10 @@ def pytest_configure():
         status = os.statvfs(MEMORY)
         if status.f_bavail * status.f_frsize > 4 * 2**30 and not status.f_flag & os.ST_NOEXEC:
             os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", MEMORY)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # thousands of collected tests stay to the end, and need not be looked at again
 
 
 @pytest.fixture(autouse=True)
@@ -123,6 +128,22 @@ def base(store):
 def project(templates, tmp_path, monkeypatch):
     """A code repository named `shop` with a project store, which is also the working folder."""
     return work_in_a_copy(templates / "shop", tmp_path, monkeypatch)
+
+
+@pytest.fixture(scope="session")
+def starter_cache(tmp_path_factory):
+    """kb's cache folder after it has read the starter pack, and nothing else."""
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        home = move_into_scratch_home(tmp_path_factory.mktemp("starter"), monkeypatch)
+        monkeypatch.delenv("KB_STARTER")
+        kb("list", "--starter")
+    return home / ".cache"
+
+
+@pytest.fixture
+def starter_is_cached(starter_cache, home):
+    """Spares a test that turns the starter pack on from reading it again."""
+    shutil.copytree(starter_cache, home / ".cache", dirs_exist_ok=True)
 
 
 @pytest.fixture

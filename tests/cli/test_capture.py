@@ -151,6 +151,7 @@ def test_secrets_reach_no_file_name_commit_or_cache(store, home):
         assert not path.is_file() or secret.encode() not in path.read_bytes().lower()
 
 
+@pytest.mark.slow
 def test_eight_processes_lose_no_entry_and_no_count(home):
     def work(n):
         run_kb("capture", "Shared mistake")

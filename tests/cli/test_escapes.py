@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from kb.core.text import INVISIBLE
 from tests.support import git, run_kb, write_entry
 
@@ -17,6 +19,7 @@ COMMANDS = (
 )
 
 
+@pytest.mark.slow
 def test_no_command_prints_a_stored_control_character(store):
     front = dict.fromkeys((*TEXTS, HOSTILE), HOSTILE) | {key: [HOSTILE] for key in LISTS}
     front["guards"] = [{"path": HOSTILE}]

@@ -338,6 +338,7 @@ ARGUMENTS = st.lists(
 )
 
 
+@pytest.mark.slow
 @settings(seeded, max_examples=1500)
 @given(PROGRAMS, PROGRAMS, ARGUMENTS, ARGUMENTS)
 def test_a_guard_is_found_by_its_anchor_in_every_spelling(program, other, wanted, more):

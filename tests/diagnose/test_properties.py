@@ -3,6 +3,7 @@
 import json
 import random
 
+import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
@@ -32,6 +33,7 @@ ABOUT_A_SUBJECT = [
 names = st.from_regex(r"[b-df-hj-np-tv-z]{2}[aeiou][k-p]{2}[xz]", fullmatch=True)
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(st.lists(st.sampled_from(LINES) | st.text(max_size=20), max_size=12).map("\n".join))
 def test_a_stored_error_is_found_in_its_own_text(text):
@@ -43,6 +45,7 @@ def test_a_stored_error_is_found_in_its_own_text(text):
         assert shares_quoted(output, [(stored, diagnosis)]) == [1.0]
 
 
+@pytest.mark.slow
 @settings(max_examples=100, deadline=None)
 @given(st.sampled_from(ABOUT_A_SUBJECT), names, st.integers(), st.integers(1, 250))
 def test_noise_around_an_error_changes_nothing(template, name, seed, lines):

@@ -158,6 +158,7 @@ def test_shuffled_lines_never_crash_a_reader(lines):
     list(read_in_every_format("\n".join(lines)))
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(st.sampled_from(ROWS), st.data())
 def test_a_record_with_values_of_any_type_is_accounted_for(row, data):

@@ -40,6 +40,7 @@ def test_a_lock_that_came_after_the_crash_is_not_kbs_to_remove(store):
     assert (store / ".git/index.lock").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hook", ["pre-merge-commit", "prepare-commit-msg", "post-merge"])
 def test_a_sync_killed_in_mid_merge_is_finished_by_the_next(tmp_path, hook):
     git(tmp_path, "init", "--bare", "-b", "main", "remote.git")

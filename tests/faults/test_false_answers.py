@@ -25,6 +25,7 @@ def test_a_repository_that_git_refuses_is_an_error(store, monkeypatch, command, 
     assert "git " in kb(*command, code=1).err
 
 
+@pytest.mark.slow
 def test_a_git_that_hangs_is_not_taken_for_a_detached_head(store, tmp_path, monkeypatch):
     slow = tmp_path / "bin/git"
     slow.parent.mkdir()

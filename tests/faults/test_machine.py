@@ -40,6 +40,7 @@ def read_only(tmp_path, monkeypatch):
     subprocess.run(["chmod", "-R", "u+w", tmp_path], check=True)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not CAN_MOUNT, reason="needs a mount namespace for a small disk")
 def test_a_full_disk(tmp_path):
     (disk := tmp_path / "disk").mkdir()

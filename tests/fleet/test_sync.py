@@ -83,6 +83,7 @@ def test_offline_or_refused_all_stays_committed(fleet):
     assert (is_clean(fleet.a), commits(fleet.a)) == (True, 3)
 
 
+@pytest.mark.slow
 def test_without_a_terminal_nothing_waits_on_a_prompt_or_a_dead_remote(fleet, tmp_path):
     git(fleet.a, "remote", "set-url", "origin", "ssh://localhost/store")
     for name, script in {"asks": "read answer < /dev/tty", "hangs": "sleep 5"}.items():
@@ -110,6 +111,7 @@ def test_sync_retries_when_another_clone_gets_there_first(fleet):
     assert "\nxN: 3\n" in git(fleet.remote, "show", f"main:mistakes/{fleet.known}.md")
 
 
+@pytest.mark.slow
 def test_a_shallow_clone_and_a_store_made_apart_both_sync(fleet):
     shallow = fleet.clone("shallow", "--depth", "1")
     assert "shallow" in kb("undo", "HEAD", cwd=shallow, code=1).err

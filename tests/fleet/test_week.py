@@ -2,6 +2,8 @@
 
 import contextlib
 
+import pytest
+
 from tests.agent import NO_PRICE, Agent
 from tests.support import capture, git, is_clean, kb, require_conventional_commits, show
 
@@ -13,6 +15,7 @@ def work(tree, subject):
     git(tree, "commit", "-m", subject)
 
 
+@pytest.mark.slow
 def test_the_log_holds_the_teams_work_and_its_lessons_and_nothing_else(tmp_path, clock):
     shop, cart, export = (tmp_path / name for name in ("shop", "cart", "export"))
     git(tmp_path, "init", "--bare", "-b", "main", "remote.git")

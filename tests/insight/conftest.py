@@ -112,7 +112,7 @@ status: archived
 
 
 @pytest.fixture
-def team(base, store, clock, monkeypatch):
+def team(starter_is_cached, base, store, clock, monkeypatch):
     """The store above, with the starter pack on. `force` was first shown on 17 June."""
     for id_, text in ENTRIES.items():
         write_entry(store, id_, text)

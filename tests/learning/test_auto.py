@@ -55,7 +55,11 @@ def test_one_session_makes_no_entry_until_another_machine_confirms_it(machine, t
     kb("check", "--store", "team")
 
 
-@pytest.mark.parametrize("agents", [4, pytest.param(20, marks=pytest.mark.external)])
+# Twenty at once can starve another test's hooks, and CI's external lane allows for that.
+@pytest.mark.parametrize(
+    "agents",
+    [pytest.param(4, marks=pytest.mark.slow), pytest.param(20, marks=pytest.mark.external)],
+)
 def test_agents_that_learn_at_once_end_with_one_entry_and_an_exact_count(agents, machine):
     places, sessions = [], 0
     for number in range(agents):

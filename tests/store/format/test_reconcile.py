@@ -1,5 +1,6 @@
 """Properties of the merge driver, over random changes on two sides."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -39,6 +40,7 @@ def changed(side, steps, text=START):
     return text
 
 
+@pytest.mark.slow
 @given(STEPS, STEPS, st.sampled_from([START, ""]))
 @settings(max_examples=150)
 def test_either_side_gives_one_result_and_merging_twice_changes_nothing(left, right, base):
