@@ -6,7 +6,7 @@ from kb.core.project import project_root
 from kb.diagnose.excerpt import safe_excerpt
 from kb.model.values import to_text
 from kb.redact.known import without_personal_data
-from kb.search.corpus import Recall
+from kb.search.recall import Recall
 from kb.search.recall import recall as recall_from
 
 

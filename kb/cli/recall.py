@@ -19,7 +19,7 @@ from kb.cli.options import (
     say,
 )
 from kb.core.text import one_line
-from kb.search.corpus import Recall, RecallHit
+from kb.search.recall import Recall, RecallHit
 
 _BACKGROUND_SHOWN = 3
 _ADVICE = {

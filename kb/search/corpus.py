@@ -1,17 +1,15 @@
-"""The indexes of several stores, searched as one, and the hits that a search gives."""
+"""The indexes of several stores, searched as one, and the `Hit` that a search gives."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from math import log
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from kb.core.environment import Progress
-from kb.diagnose.result import Diagnosis
-from kb.model.entry import DeadEnd, Entry
+from kb.model.entry import Entry
 from kb.model.merge import audience_of
-from kb.model.values import as_json
 from kb.search.document import ACTIVE, COUNTED_FIELDS, DORMANT, ERROR, Profile
 from kb.search.terms import prior, terms
 from kb.store.catalog.catalog import Catalog
@@ -25,8 +23,6 @@ _MOST_POSTINGS = 1500
 _MOST_TERMS = 300  # weighed, of one text
 _MOST_TERMS_FOR_BM25F = 64
 _FILLER = 0.2  # the weight of "continue", "fix" or "a" in the table of common words, or less
-
-EXACT, SIMILAR, PATTERN = MATCH_LEVELS = ("exact", "similar", "pattern")
 
 
 class Candidate(NamedTuple):
@@ -182,50 +178,6 @@ class Corpus:
         for profile, catalog, score in self._search_in(self._indexes, weights, fields):
             if self.viewer.may_see(catalog.store, profile.id, profile.group):
                 yield Candidate(profile, catalog, score)
-
-
-class RecallHit(NamedTuple):
-    """An entry that may explain the error. Its first fields are those of a preflight hit."""
-
-    id: str
-    title: str
-    rule: str
-    severity: str
-    xN: int
-    confidence: float
-    score: float  # orders hits within one match level
-    why: str
-    store: str
-    match: str  # exact, similar or pattern
-    status: str
-    cause: str
-    fix: str
-    fix_date: str
-    author: str  # of the fix
-    alternatives: list[str]
-    failed_approaches: list[DeadEnd]
-    same: list[str]
-    different: list[str]
-    transferability: str  # high, medium, low or none
-    action: str  # apply, adapt or investigate
-    freshness: float
-    regression: bool
-    needs_review: bool
-
-    def as_dict(self) -> dict[str, Any]:
-        dead_ends = [dead_end._asdict() for dead_end in self.failed_approaches]
-        return self._asdict() | {"failed_approaches": dead_ends}
-
-
-class Recall(NamedTuple):
-    diagnosis: Diagnosis
-    hits: list[RecallHit]
-    next: str  # the command that records how it went
-
-    def as_dict(self) -> dict[str, Any]:
-        diagnosis = self.diagnosis.as_dict()
-        del diagnosis["statements"]  # the matcher's working form, which may change
-        return {"diagnosis": diagnosis, "hits": as_json(self.hits), "next": self.next}
 
 
 def _read_entries(

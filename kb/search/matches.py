@@ -33,12 +33,13 @@ from kb.diagnose.tokens import stem, substance, weight
 from kb.diagnose.words import WELL_KNOWN
 from kb.model.entry import Entry
 from kb.model.merge import audience_of
-from kb.search.corpus import EXACT, LONGEST_NAME, MATCH_LEVELS, PATTERN, SIMILAR, WORDS, Corpus
+from kb.search.corpus import LONGEST_NAME, WORDS, Corpus
 from kb.search.document import BODY
 from kb.search.error_terms import diagnosis_terms, passages
 from kb.search.terms import prior, words
 from kb.store.catalog.catalog import Catalog
 
+EXACT, SIMILAR, PATTERN = MATCH_LEVELS = ("exact", "similar", "pattern")
 CANDIDATES = 15  # compared in full, whatever the size of the store
 QUOTE_CANDIDATES, WORD_CANDIDATES = 8, 6
 RELATED = 0.3  # the similarity at which another error is worth showing as background

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import shlex
 from datetime import date, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kb.core.project import Project
 from kb.core.text import kb_command, one_line
@@ -16,13 +16,13 @@ from kb.diagnose.diagnosis import Output, diagnose
 from kb.diagnose.result import OWN, Diagnosis
 from kb.diagnose.technology import is_technology, technology_named
 from kb.model.advice import standing_fixes
-from kb.model.entry import Entry
+from kb.model.entry import DeadEnd, Entry
 from kb.model.lifecycle import is_regression
 from kb.model.merge import with_dead_end
 from kb.model.settings import Settings
-from kb.search.corpus import EXACT, LONGEST_NAME, MATCH_LEVELS, PATTERN, Corpus, Hit, Recall
-from kb.search.corpus import RecallHit as RecallHit
-from kb.search.matches import Found, OwnNames, Situation, find_matches
+from kb.model.values import as_json
+from kb.search.corpus import LONGEST_NAME, Corpus, Hit
+from kb.search.matches import EXACT, MATCH_LEVELS, PATTERN, Found, OwnNames, Situation, find_matches
 from kb.store.catalog.catalog import Catalog
 from kb.store.format.usage import Usage, showings
 
@@ -31,6 +31,49 @@ _RECENT_DAYS = 30  # of showings that count for the order; a hook cannot read ye
 _SUGGESTED_LINES = 6  # of an error, in the command that would capture it: a headline and its cause
 
 _SAME_TOOL = 0.85  # the similarity of messages that one tool printed, whatever else its log names
+
+
+class RecallHit(NamedTuple):
+    """An entry that may explain the error. Its first fields are those of a preflight hit."""
+
+    id: str
+    title: str
+    rule: str
+    severity: str
+    xN: int
+    confidence: float
+    score: float  # orders hits within one match level
+    why: str
+    store: str
+    match: str  # exact, similar or pattern
+    status: str
+    cause: str
+    fix: str
+    fix_date: str
+    author: str  # of the fix
+    alternatives: list[str]
+    failed_approaches: list[DeadEnd]
+    same: list[str]
+    different: list[str]
+    transferability: str  # high, medium, low or none
+    action: str  # apply, adapt or investigate
+    freshness: float
+    regression: bool
+    needs_review: bool
+
+
+class Recall(NamedTuple):
+    """The answer about an error: its diagnosis, the entries that match, and what to run next."""
+
+    diagnosis: Diagnosis
+    hits: list[RecallHit]
+    next: str  # the command that records how it went
+
+    def as_dict(self) -> dict[str, Any]:
+        """The answer as JSON, without the diagnosis's `statements`, whose form may change."""
+        diagnosis = self.diagnosis.as_dict()
+        del diagnosis["statements"]
+        return {"diagnosis": diagnosis, "hits": as_json(self.hits), "next": self.next}
 
 
 class _Scored(NamedTuple):
