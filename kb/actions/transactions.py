@@ -6,11 +6,12 @@ changes, commit them as one, and return an `Updated` or a `Changed`.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from kb.actions.workspace import Workspace
+from kb.actions.workspace import Located, Workspace
 from kb.core.errors import KbError, UsageError, as_usage_error
 from kb.core.text import one_line
 from kb.diagnose.excerpt import safe_excerpt
@@ -126,7 +127,7 @@ def save_change(
     events = [event for event in after.history if event.kind in STATUS_AFTER]
     events = [event for event in events if event not in before.history]
     is_only_events = events and not layout and apply(before, events) == after
-    if is_only_events and workspace.catalog(workspace.stores.starter).has_file(before.id):
+    if is_only_events and os.path.isfile(Located(before, workspace.stores.starter).path):
         if not transaction.has(before.id):
             transaction.save(before)
         transaction.record_events(before.id, events)
