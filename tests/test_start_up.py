@@ -43,6 +43,12 @@ def test_the_plugins_server_loads_the_search_before_the_first_prompt(store, monk
     assert "whoosh" in modules_loaded("mcp", given='{"id": 1, "method": "tools/list"}')
 
 
+def test_the_end_of_an_uneventful_turn_loads_nothing_that_writes_or_searches(store):
+    loaded = modules_loaded("hook", "claude-code", given='{"hook_event_name": "Stop"}')
+    assert "kb.hooks.turn_end" in loaded
+    assert not loaded & {"git", "yaml", "whoosh", "kb.actions.capture"}
+
+
 def test_only_the_environment_reads_the_process():
     reads = re.compile(
         r"os\.environ|os\.getenv|os\.getcwd|\.cwd\(|datetime\.now|date\.today|time\.time\("

@@ -60,6 +60,7 @@ _BEFORE_THE_REASON = r"the user said:|reason for the rejection:"
 _NOT_THE_USER = r"^(?:<|\[Request interrupted|\w+:\w+ hook|Command )|<kb-reference>"
 
 HOOK_TOOL = "hook"
+# The sh test of whether a live server has left its mark for this session.
 IS_SERVED = (
     'm="${XDG_STATE_HOME:-$HOME/.local/state}/kb/serving/$CLAUDE_CODE_SESSION_ID.$PPID"; '
     '{ read -r p <"$m" && kill -0 $p; } 2>/dev/null'

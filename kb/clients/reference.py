@@ -7,12 +7,12 @@ between `<kb-reference>` tags that it cannot close.
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 
 from kb.core.text import one_line, printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
     from typing import Any
 
 LIMIT = 4000

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     Guard = dict[str, Any]
 
 REGEX_SECONDS = 0.05
+# One piece of a regex, and how often it repeats.
 _TOKEN = r"""(?sx)
     ( \\ (?: x.. | u.{4} | U.{8} | N\{.*?\} | \d+ | . )  # an escape
     | \[ \^? \]? (?: \\. | [^]] )* \]                     # a class
@@ -48,7 +49,7 @@ MAX_CONDITION_LENGTH = 1000
 MAX_REGEX_SIZE = 20_000
 
 EVERY_CALL = "^"  # the regex of a guard on a tool alone, since the format asks for a condition
-_ANY_CALL, _ANY_WRITE = "", "write"  # anchors
+_ANY_CALL, _ANY_WRITE = "", "write"  # for guards that name no one program: see `anchor`
 
 
 class Call:

@@ -23,6 +23,7 @@ SETTINGS_FILE = "kb.yaml"
 PROJECT_FOLDER = ".kb"
 _LONGEST_PATH = 4096
 
+# A section's heading in git's config, and the host and path in a remote's URL.
 _SECTION = r'\[\s*([\w.-]+)(?:\s+"(.*?)")?\s*\]'
 _URL = r"(?:[a-z][\w+.-]*://(?:.*@)?([^/]*)/|(?:[^/]*@)?([^/\\:]{2,}):)([^?#]*)"
 # What Azure DevOps and Bitbucket Server put into the path over only one of ssh and https.

@@ -45,8 +45,8 @@ _VERDICTS = (["--worked"], ["--better", "THE FIX"])
 
 _ARRAY_METHOD = "(?:map|filter|forEach|reduce)"
 
-# By entry: what is printed for its cause, and seldom for another. An entry with no row is only
-# for those who ask.
+# For each entry of the starter pack, what is printed for its cause and seldom for another. Hooks
+# never offer an entry that has no row here: see `is_worth_telling`.
 TELLTALES = {
     "docker-copy-outside-context": r"failed to compute cache key: .*not found",
     "docker-wrong-architecture": r"\bexec (?:/|user process).*exec format error",

@@ -6,6 +6,7 @@ An entry's `files`, `code` and `commands` are its cues. `Told` keeps a rule from
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from kb.clients import reference
@@ -16,7 +17,6 @@ from kb.store.places import append_usage
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
     from typing import Any
 
     from kb.store.catalog.reader import Cued

@@ -33,6 +33,10 @@ from kb.model.ids import random_id
 from kb.store.config import Stores
 from kb.store.git.repository import Git
 
+if sys.platform != "win32":
+    import termios
+    import tty
+
 HELD_BACK = 1
 _MAX_CHANGED_FILES = 10
 _GUARD_ADVICE = {
@@ -44,10 +48,6 @@ _STDOUT, _STDERR = 1, 2
 _KEPT_BYTES = 1 << 20  # of the start of the output, and at least as much of its end
 _CTRL_C_ON_WINDOWS = 0xC000013A
 _LOOK_SECONDS, _QUIET_LOOKS = 0.1, 5
-
-if sys.platform != "win32":
-    import termios
-    import tty
 
 
 def run(
