@@ -13,12 +13,15 @@ from kb.diagnose.words import ADVICE, TRAILERS, TROUBLE, WELL_KNOWN, word_set
 WRAP_WIDTH = 50  # a shorter line was not broken for lack of room
 
 # `re` compiles each of these when it is first used, so a command pays only for those that it needs.
+
+# A line of a stack trace.
 _FRAME = r"""(?x)
       at\ (?!least).*(?:\)|:\d+|:line\ \d+)(?:\ ~?\[[^][]*\]|\ \{)?$ | File\ ".*",\ line\ \d
     | from\ \S+:\d+:in\  | \S+:\d+:in\ [`'][^']*'$ | \#\d+\ +\S+[(\ ] | \S+:\d+:\ in\ \S+$
     | \S+\ \(\S+:\d+:\d+\)$ | \S+:\d+(?::\d+)?(?:\ \+0x\w+)?$ | -->\  | ❯\ .*:\d+$
     | \.\.\.\ \d+\ (?:more|common) | goroutine\ \d+\ \[
     | [Ss]tack\ ?(?:trace|traceback|backtrace): | Traceback\ \(most"""
+# Source code, a command as it was typed, or a test that passed.
 _ECHO = r"""(?x)
       (?:>\ *)?(?:\d+\ +)?\d+\ *[|│:](?:\ |$) | [$+%]+\ | >\s\s | PS\ \S+> | [^\s@]+@\S+[$#%]\
     | [✓✔√ℹ] | ok\b | // | Failure/Error: | [Cc]hecking\ .*\.\.\. |
@@ -26,6 +29,7 @@ _ECHO = r"""(?x)
         |await|with|print|printf|func|fn|public|private)[\ (:](?!.*\b(?:not\ found|failed)\b)
     | [\w.\[\]]+\ [+:]?=\  | (?!\w+Exception\()[\w.]+\(.*\)[;,]?$
     | .*\ (?:PASSED|\.\.\.\ ok)\b"""
+# The heading of a failed test's report.
 _TEST_HEADING = r"""(?x)
       [●✖✕✘]\ (?!\d+\ problem|Console|Test\ suite)
     | not\ ok\b | (?:---\ )?FAIL\b | (?:ERROR|FAIL):\ \w+\ \( | _{3,}\ .*\ _{3,}$
@@ -36,8 +40,9 @@ _TEST_HEADING = r"""(?x)
 _MOVED_ON = r"""(?x)
       [$+]+\ [\w./\[] | Step\ \d | Running\ \S | ===\ RUN | (?:---\ )?PASS | OK\b | ok\s | [✓✔]
     | Success | .*(?:exited\ with|Failures:)\ 0\b(?!.*Errors:\ [1-9])"""
-_STEP = r"\d+\) "
+_STEP = r"\d+\) "  # several in a row are a list, and not failed tests
 _TOLERATED = r"(?i)\b(?:retrying|ignoring|continuing|falling back)\b|\(ignored\)"
+# An exit status that is not 0, or a count of failures.
 _EXIT = r"""(?ix)
       \bexit(?:ed|ing)?(?:\ with)?(?:\ exit|\ error)?\ (?:code|status|\d)(?!\W*0\b)(?<!\ 0)
     | non-zero | \*\*\*\ \[ | (?:not|n't)\ \w+\ successfully | process[\ -]exited
@@ -45,16 +50,20 @@ _EXIT = r"""(?ix)
     | (?:^|[,;(]\ ?|^(?:test[\w ]*|found):?\ +)
       [1-9]\d*\ (?:fail\w*|errors?)(?:$|[,;.)]|\ in\ |\ [(|])
     | (?:failures|errors)[:=]\ ?[1-9]\d*(?:$|[,.)])"""
+# A place in a file, as a compiler puts it first: `src/app.c:12:5: `.
 _POSITION = r"""(?x)
       (?:[ew]:\ |[\w.]+:\ ?)??(?:[A-Za-z]:|<internal:|file:)?(?=[^\s:]*[./\\])[^\s:]+
         (?::\d+(?::\d+)?(?::in\ [`'][^']*')?(?::|\ -)?
           |:?\ ?\(\d+[,:]\ ?\d+\):|:\[\d+,\d+\]|:\(\S+\):)\s+
     | \d+:\d+:?\s+ | [Mm]akefile:\d+:\s"""
+# What a shell or make puts before its own message: `bash: line 3: `.
 _SHELL = (
     r"(?:\S*/)?-?(?:(?:ba|z|da|k|a)?sh|\(eval\)|g?make(?:\[\d+\])?)(?::\d+)?: "
     r"(?:(?:-c: )?(?:line )?\d+: )?|\S+: (?:line )?\d+: "
 )
+# A program's name before its message: `/bin/tar: `.
 _SIGNED = r"(?:[./][^\s:]*/|/)?([a-z][a-z+_-]*[a-z+])[\d.]*(?:\.exe|\.py)?(?: [a-z-]+)?: "
+# `error:`, `warning[W12]:`, `note:` and the like.
 _LABEL = r"""(?ix)
     (?<![\w/.'"`-])(?:(?:fatal|parse|syntax|runtime)\ )?
     (?:(?P<error>error|fatal|panic|exception|failure|failed|thrown|^e|^err|caused\ by|cause\]?)
@@ -62,7 +71,9 @@ _LABEL = r"""(?ix)
     (?:\[\w+\]|\ [A-Z]{0,6}\d{1,5}(?:\ \(\w+\))?|\ \(\w+\))?
     (?P<where>\ (?:at|near|in|on)\ [^:]{1,80}(?::\d+[^:]{0,30})?)?
     (?::(?:\s|$)|\s\s)"""
+# What may be the name of an exception: `sqlite3.OperationalError: `.
 _TYPED = r"(?<![^\s(\[`'\"“‘])([\w.\\$]+(?:::[\w.\\$]+)*)(?:(?: \[\w+\])?:\s|:?$|\)(?:$| ))"
+# Signs that a person wrote the line.
 _PERSONAL = (
     r"(?<!\S)(?:I|I['’]\w+|[Mm]y|me|[Ww]e|[Oo]ur|[Aa]nyone|[Tt]hanks|i|[Hh]ow (?:to|do|can))(?= )"
     r"|[a-z:] `[\w.]*[Ee](?:rror|xception): "

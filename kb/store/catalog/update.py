@@ -36,15 +36,16 @@ from kb.store.catalog.database import Database
 from kb.store.format.loading import Loaded, Loader, load_settings, with_pointers
 from kb.store.places import CLOCK_TICK, Store, is_entry_name
 
-# So much is read whatever the time, since it takes well under a second.
+# Up to this much is read even past a deadline, since it takes well under a second.
 _FEW_FILES = 200
 _FEW_CHARACTERS = 1_000_000
 _GRACE_SECONDS = 2.0  # past the deadline, for guards. The hook before a tool has 8 in all.
 _LIKELIEST = 20  # of the most needed entries, which are read however late it is
-_MOST_WORDS = 20  # of a call
+_MOST_WORDS = 20  # of a tool call, by which the likeliest guards are chosen
 _OTHER_DIAGNOSES = "SELECT 1 FROM meta WHERE key = 'diagnosis' AND value != ?"
 _AMONG = "id IN (SELECT value FROM json_each(?))"
-# These may pass too many entries. A merge counts, since it gives one entry the guards of another.
+# Quick looks at an unparsed file, which may match needlessly but never miss. A merge counts, since
+# it gives one entry the guards of another.
 _MAY_GUARD = re.compile("guards|merged")
 _MAY_LEAD_THE_BRIEF = re.compile(r"severity\W+critical|standing\W+(true|yes)")
 _GUARDING = "SELECT id FROM guards UNION SELECT id FROM files WHERE links != ''"
