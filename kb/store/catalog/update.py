@@ -44,7 +44,7 @@ _LIKELIEST = 20  # of the most needed entries, which are read however late it is
 _MOST_WORDS = 20  # of a tool call, by which the likeliest guards are chosen
 _OTHER_DIAGNOSES = "SELECT 1 FROM meta WHERE key = 'diagnosis' AND value != ?"
 _AMONG = "id IN (SELECT value FROM json_each(?))"
-# Quick looks at an unparsed file, which may match needlessly but never miss. A merge counts, since
+# Quick looks at an unparsed file, which may match more entries than need be. A merge counts, since
 # it gives one entry the guards of another.
 _MAY_GUARD = re.compile("guards|merged")
 _MAY_LEAD_THE_BRIEF = re.compile(r"severity\W+critical|standing\W+(true|yes)")
