@@ -1,6 +1,5 @@
 """Every test gets a scratch home folder, and none sees the user's settings or secrets."""
 
-import gc
 import os
 import shutil
 import sys
@@ -46,10 +45,6 @@ def pytest_configure():
         status = os.statvfs(MEMORY)
         if status.f_bavail * status.f_frsize > 4 * 2**30 and not status.f_flag & os.ST_NOEXEC:
             os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", MEMORY)
-
-
-def pytest_collection_finish():
-    gc.freeze()  # thousands of collected tests stay to the end, and need not be looked at again
 
 
 @pytest.fixture(autouse=True)
