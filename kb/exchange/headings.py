@@ -45,6 +45,17 @@ _FORBIDS = (
     r"\b(never|not|no|donts?|avoid\w*|forbidden|prohibited|banned|wrong|bad|incorrect"
     r"|anti ?patterns?|nicht|nie|nunca|evitar|jamais|éviter)\b|нельзя|禁止|不要|금지"
 )
+_BAN_SIGNS = "[❌🚫⛔✗]"
+_FAILED = (
+    r"\b(fail(ed|s)|unsuccessful|ineffective|rejected|reverted|rolled back|abandoned|discarded"
+    r"|obsolete|outdated|deprecated|superseded|worse|harmful|backfired|dead ends?|tried"
+    r"|(did|does|do|would) ?no?t (work|help)|wont work|no (effect|change|difference))\b"
+)
+_REMEDIES = (
+    r"\b(fix(es)?|solutions?|workarounds?|approach(es)?|attempts?|ideas?|advice|practices?|rules?"
+    r"|experiments?|options?|alternatives?|what|things)\b"
+)
+_MISTAKES = r"\b(mistakes?|errors|pitfalls?|gotchas?|traps|footguns?|lessons?|learnings)\b"
 _BLANK = r"(?i)(^\W*|[\[(])yyyy-mm-dd|\[(date|datum|title)\]|\(template\)"
 _NONE_YET = r"(?i:(none|nothing|no \w++)( \w++)? yet)"
 _NOUN = "lesson|rule|mistake|gotcha|pitfall|issue|problem|question|q"
@@ -124,12 +135,41 @@ def names_lessons(heading: Heading) -> bool:
 
 def forbids(words: str) -> bool:
     """Whether the words hold a negation or a ban, such as "never", "avoid" or ❌."""
-    return bool(re.search(_FORBIDS, normalised(words)) or re.search("[❌🚫⛔✗]", words))
+    return bool(re.search(_FORBIDS, normalised(words)) or re.search(_BAN_SIGNS, words))
 
 
 def warns(words: str) -> bool:
     """Whether a list under these words may be of things not to do."""
-    return forbids(words) or bool(re.search(r"(?i)mistake|pitfall|trap|footgun|fehler", words))
+    names_mistakes = re.search(r"(?i)mistake|pitfall|trap|footgun|fehler", words)
+    return forbids(words) or rejects(words) or bool(names_mistakes)
+
+
+def says_it_failed(words: str) -> bool:
+    """Whether the words say that something failed or was given up, as "Made it worse" does."""
+    return bool(re.search(_FAILED, normalised(words)))
+
+
+def casts_doubt(heading: str) -> bool:
+    """Whether a `Fix:` under this heading might be something not to do.
+
+    Any word of failure counts. So does a negation, unless it is about the mistakes themselves, as
+    in "Mistakes to avoid" or "What went wrong".
+    """
+    words = normalised(heading).replace("went wrong", "")
+    is_about_mistakes = re.search(_MISTAKES, words) and not re.search(_REMEDIES, words)
+    is_negated = forbids(words) or re.search(_BAN_SIGNS, heading)
+    return says_it_failed(words) or bool(is_negated and not is_about_mistakes)
+
+
+def rejects(heading: str) -> bool:
+    """Whether the heading disowns the advice under it, as "Fixes that did not work" does.
+
+    So do "What not to do" and a bare "Never". "Server does not start" only names a problem.
+    """
+    words = normalised(heading)
+    subject = re.sub(rf"{_FAILED}|{_FORBIDS}|\b(do|to|try|use|this|these|we|and)\b", "", words)
+    is_bare = not subject.strip() and not words.startswith("anti")  # those come with real fixes
+    return casts_doubt(heading) and (is_bare or bool(re.search(_REMEDIES, words)))
 
 
 def as_quoted(written: str) -> str:

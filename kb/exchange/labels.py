@@ -15,6 +15,7 @@ from kb.core.text import normalised
 from kb.exchange.outline import BULLET, Line, Section, text_of
 
 ADVICE_KEYS = {"rule", "fix", "prevention"}
+VERDICT = "result|outcome|verdict"  # after a fix, these labels say whether it worked
 # What was learnt is the whole rule only if nothing says what to do about it.
 _FINDINGS = """lesson, lesson learned, lessons learned, learning, what i learned, takeaway,
     key takeaway, key insight, insight, erkenntnis, lektion, leçon, lección, lição, урок, 教訓,
@@ -229,13 +230,17 @@ def heading_parts(section: Section) -> list[Part]:
 def fields_of(parts: Iterable[Part]) -> dict[str, Any]:
     """The parts' texts under kb's keys, such as `{"what": ..., "fix": ..., "sections": {}}`.
 
-    Unlabelled text is what happened. A label that kb does not know goes under `sections`.
+    Unlabelled text is what happened. A label that kb does not know goes under `sections`. A
+    `Result:` after a fix stays with that fix, so that a rule quotes both.
     """
     texts: dict[str, list[str]] = {}
     sections: dict[str, list[str]] = {}
     parts = list(parts)
     for (label, text), key in zip(parts, keys_for(parts), strict=True):
-        (texts.setdefault(key, []) if key else sections.setdefault(label, [])).append(text)
+        if "fix" in texts and re.fullmatch(VERDICT, _bare(label)):
+            texts["fix"].append(f"{label}: {text}")
+        else:
+            (texts.setdefault(key, []) if key else sections.setdefault(label, [])).append(text)
     fields: dict[str, Any] = {key: "\n\n".join(dict.fromkeys(t)) for key, t in texts.items()}
     return fields | {"sections": {label: "\n\n".join(t) for label, t in sections.items()}}
 

@@ -1,8 +1,9 @@
 """The reader for free-form Markdown, such as a team's lessons.md or CLAUDE.md.
 
 A lesson is a heading with its text, a bullet, or a row of a table. One with a label such as `Rule:`
-or `Fix:` has that for its rule. Any other becomes a draft, which only quotes its text. kb does not
-judge whether prose is worth keeping, since `kb refine` can drop a draft.
+or `Fix:` has that for its rule, unless it stands under a heading such as "What not to do". Any
+other becomes a draft, which only quotes its text. kb does not judge whether prose is worth keeping,
+since `kb refine` can drop a draft.
 """
 
 from __future__ import annotations
@@ -19,6 +20,7 @@ from kb.exchange.grouping import Item, bold_lead, has_story_labels
 from kb.exchange.headings import SEPARATORS, Heading, is_warning
 from kb.exchange.labels import (
     ADVICE_KEYS,
+    VERDICT,
     Part,
     column_label,
     fields_of,
@@ -38,13 +40,18 @@ from kb.exchange.outline import (
     text_of,
     without_bullet,
 )
-from kb.exchange.record import Prose, Record, date_in, error_in, plain
+from kb.exchange.record import Prose, Record, date_in, error_in, opening, plain, sentences
 from kb.model.brief import END, START
 from kb.model.values import to_text
 
 _OUTSIDE = "outside the sections about mistakes"
 _ONLY_A_LINK = r"[^\w\[]*+\[[^\]]++\]\([^)]++\)\W*+|<?https?://\S++"
 _SCOPE_KEYS = ("paths", "globs", "apply_to")
+# A sentence that leans on an earlier one: "Never do this", "Only on weekdays", "On CI too".
+_LEANS_BACK = (
+    r"^(\w+ ){0,3}(this|that|these|those|it|they|them|so|same|also)\b|\b(too|either|above)$"
+    r"|^(only|except|unless|even|but|and|not)\b"
+)
 
 
 class Context(NamedTuple):
@@ -55,6 +62,7 @@ class Context(NamedTuple):
     is_outside: bool = False  # in a guide, and not yet under a heading such as Gotchas
     file_title: str = ""
     above: tuple[str, ...] = ()  # the other headings, outermost first
+    lead: str = ""  # the words that introduce its list, such as "Never do these:"
     date: str = ""
     severity: str = ""
     topic: str = ""
@@ -246,6 +254,7 @@ def _item(item: Item, context: Context) -> Record:
     text = text_of([first, *others])
     severity, unmarked = headings.without_mark(first.text)
     context = context._replace(
+        lead=item.lead,
         date=date or context.date,
         severity=severity or context.severity,
         is_outside=context.is_outside and not is_warning(lines[0]),
@@ -289,8 +298,31 @@ def _record(
         inherited | fields,
         {"under": under} if under else {},
         left_out=left_out,
-        prose=Prose(context.heading, text, is_section=bool(title)),
+        prose=_prose(context, text, fields, title),
     )
+
+
+def _prose(context: Context, text: str, fields: dict[str, Any], title: str) -> Prose:
+    """The lesson as it is written, with what its headings and its result say of its labels.
+
+    A label alone does not show that its text is advice. Under "What not to do", or before "Result:
+    Made it worse", the lesson is rejected. Where there is only doubt, its rule quotes the headings.
+    """
+    above = context.above[:-1] if title else context.above
+    outer = [context.file_title or context.document.path.stem, *above, context.lead]
+    own = fields.get("title", "")
+    advice = next(filter(None, map(fields.get, ("rule", "prevention"))), "")
+    verdicts = re.findall(rf"(?im)\b(?:{VERDICT})\W{{0,2}}:\s*(.*)", fields.get("fix", ""))
+    has_failed = any(map(headings.says_it_failed, [*verdicts, fields.get("status", "")]))
+    is_a_ban = headings.names_lessons(headings.read_heading(own)) and headings.rejects(own)
+    is_rejected = any(map(headings.rejects, outer)) or is_a_ban or (has_failed and not advice)
+
+    subject = [heading for heading in outer if heading != own and headings.casts_doubt(heading)]
+    leans_back = re.search(_LEANS_BACK, normalised(sentences(opening(advice))[0]))
+    is_an_order = headings.forbids(own) or normalised(own).startswith(("always ", "only "))
+    if advice and (leans_back or is_an_order):  # a fix is quoted after its title in any case
+        subject.append(own or opening(fields.get("what", "")) or context.heading)
+    return Prose(context.heading, text, bool(title), is_rejected, " / ".join(subject))
 
 
 def _with_front_matter(record: Record, keys: dict[str, Any]) -> Record:

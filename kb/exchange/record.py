@@ -76,6 +76,8 @@ class Prose(NamedTuple):
     heading: str
     text: str
     is_section: bool  # the heading is its own, and is not shared with other bullets
+    is_rejected: bool = False  # its labels mark what not to do, so it is a draft in spite of them
+    subject: str = ""  # the headings that a rule must quote, since it may mislead without them
 
 
 class Record(NamedTuple):
@@ -262,7 +264,8 @@ def _with_rule(record: dict[str, Any], prose: Prose | None) -> dict[str, Any]:
     """The record with a title and a one-line rule, both in its author's words.
 
     The rule quotes the record's own rule, else its prevention, else its problem and fix, as in
-    "Cold kiln → Set a cone". With none of those, prose becomes a draft.
+    "Cold kiln → Set a cone". With none of those, prose becomes a draft. So does prose whose
+    advice its own author rejects.
     """
     title, written, what = (record.get(key, "") for key in ("title", "rule", "what"))
     if len(plain(title)) > RULE_LENGTH:
@@ -276,13 +279,17 @@ def _with_rule(record: dict[str, Any], prose: Prose | None) -> dict[str, Any]:
     if not rule and (finding or problem or not prose) and opening(fix):
         rule = _quote(opening(finding) or problem, fix, " → ")
     rule = rule or opening(finding)
+    if prose and prose.is_rejected:
+        rule = ""
+    elif prose and prose.subject and rule:
+        rule = _quote(redact(prose.subject), rule)
     if not rule and (prose or (problem and not title)):
         if prose:  # its text holds these, with their labels
             record = {key: value for key, value in record.items() if key not in _LABELLED}
         return record | _draft_of(
             prose or Prose("What happened", what or problem, is_section=False)
         )
-    if normalised(written) not in (normalised(rule), "") and written not in what:
+    if normalised(written) not in normalised(rule) and written not in what:
         record["prevention"] = _joined(written, record.get("prevention", ""))  # it says more
     record |= {"title": problem or title_from(finding or rule), "rule": rule or problem}
     return record | {"what": _joined(what, finding)}

@@ -246,3 +246,42 @@ def test_the_examples_that_mistake_learning_ships_are_not_experience():
     reading = read_lessons(saved("mistakes-index.md", text + "\n- a stray line"), Environment())
     assert [(x.record["fix"], x.record["xN"]) for x in reading.lessons] == [("d", 4)]
     assert len(reading.skipped) == 2
+
+
+QUEUE = "### Slow queue\n**Fix:** Add workers."
+
+
+@pytest.mark.parametrize(
+    "above",
+    ["## What not to do", "## Fixes that didn't work", "## Never", "# Rejected ideas", "## ❌"],
+)
+def test_a_fix_under_a_heading_that_disowns_it_is_a_draft(above):
+    (entry,) = entries_in(saved("lessons.md", f"{above}\n{QUEUE}"))
+    assert entry.draft
+    assert entry.rule == f"{above.lstrip('# ')} / Slow queue: Fix: Add workers."
+
+
+@pytest.mark.parametrize("verdict", ["**Result:** Made it worse.", "Status: reverted"])
+def test_a_fix_that_failed_is_a_draft(verdict):
+    (entry,) = entries_in(saved("lessons.md", f"{QUEUE}\n{verdict}"))
+    assert entry.draft and verdict in entry.what
+
+
+@pytest.mark.parametrize(
+    ("text", "rule"),
+    [
+        (f"## Gotchas\n{QUEUE}", "Slow queue → Add workers."),
+        (f"## Mistakes to avoid\n{QUEUE}", "Slow queue → Add workers."),
+        (f"## What went wrong\n{QUEUE}", "Slow queue → Add workers."),
+        (f"## Outdated lessons\n{QUEUE}", "Outdated lessons: Slow queue → Add workers."),
+        (f"## Jobs do not run\n{QUEUE}", "Jobs do not run: Slow queue → Add workers."),
+        (f"{QUEUE}\n**Result:** Lag doubled.", "Slow queue → Add workers. Result: Lag doubled."),
+        ("### Lag\n**Result:** Jobs failed.\n**Fix:** Add workers.", "Lag → Add workers."),
+        ("### Never restart\n**Rule:** Weekends count.", "Never restart: Weekends count."),
+        ("### Hand edits\n**Rule:** Never do this.", "Hand edits: Never do this."),
+        ("### Image drift\n**Rule:** Pin by digest.", "Pin by digest."),
+    ],
+)
+def test_a_rule_quotes_what_it_would_mislead_without(text, rule):
+    (entry,) = entries_in(saved("lessons.md", text))
+    assert (entry.rule, entry.draft) == (rule, False)
