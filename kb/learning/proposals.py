@@ -9,8 +9,9 @@ removes what looks like a secret. So `vercel deploy -t abc123 --yes` is committe
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from copy import copy
+from itertools import pairwise
 from typing import Any
 
 from kb.core import shell
@@ -59,6 +60,10 @@ _HERE_DOCUMENT = (
     r"\n.*?(?<=\n)\s*(?P=end)\b|.*)"
 )
 _REDIRECTION = r"[\d&]?(?:<<<|>>|[<>])(?:&\d|/dev/null)?"
+# Where installed programs live. One from any other folder may be somebody's own script.
+_INSTALLED = r"(?:/usr(?:/local)?|/opt/homebrew)?/s?bin|(?:.*/)?(?:\.?venv/bin|node_modules/\.bin)"
+_SCRIPT = r"\.(?:\w*sh|py|rb|pl|php|[cm]?[jt]s|ps1|bat|cmd)$"
+_QUOTING = r"""'([^']*)'|"([^"]*)"|\\(.)"""
 _PIECE_OF_AN_ERROR = (
     r"""(?<!\w)(?P<open>['"`‘“])(?P<quoted>[^'"`’”]*)(?P<close>['"`’”])(?!\w)"""
     r"""|\d[\d ]*\d(?!\S)|[^\s'"`‘’“”()\[\]{}<>,;]+(?:['’](?:t|s|re|ve|ll)\b)?"""
@@ -69,28 +74,35 @@ class Allowed:
     """Cuts the commands and the error of one workaround down to their harmless words.
 
     `lines` are all its commands, since a value that is hidden in one must be hidden in the error
-    too. `paths` are the project's tracked files, and `names` those of its scripts and packages.
+    too. The one that failed and the one that worked come first. `paths` are the project's tracked
+    files, `names` those of its scripts and packages, and `error` is what the failure printed.
     """
 
-    def __init__(self, lines: Iterable[str], paths: Iterable[str], names: Collection[str]) -> None:
+    def __init__(
+        self, lines: Sequence[str], paths: Iterable[str], names: Collection[str], error: str = ""
+    ) -> None:
         self._paths = "\n".join(f"/{path}/" for path in paths)
         self._names = {*_SUBCOMMANDS.split(), *WELL_KNOWN, *shell.SHELLS, *names}
-        commands = [words for line in lines for words, _ in _commands_in(line)]
         # `KEY=open sesame run` makes `sesame` the program, until the next try adds the quotes.
-        phrases = (word for words in commands for word in words if re.search(r"[\s;|&]", word))
-        in_phrases = {part for phrase in phrases for part in re.findall(r"[\w.+-]+", phrase)}
-        programs = {shell.program_name(words[at]) for words in commands for at in _programs(words)}
-        self._names |= {name for name in programs - in_phrases if _is_program(name)}
+        phrases = _quoted_phrases(lines)
+        self._unquoted = [p for p in phrases if any(re.search(_bare(p), line) for line in lines)]
+        commands = [words for line in lines for words, _ in self._commands(line)]
+        programs = {words[at] for words in commands for at in _programs(words)}
+        public = {shell.program_name(word) for word in programs if self._is_public_program(word)}
+        self._names |= public - _words_in(phrases) - _stray_words(lines, error)
+        self._dashed_values = self._values_like_options(lines)
         self._secrets = {value for words in commands for value in self._hidden_in(words)}
+        self._secrets |= _words_in(self._unquoted)
+        self._secrets |= set(map(shell.program_name, programs)) - self._names - {""}
 
     def command(self, line: str) -> str:
         """The line with only its programs, subcommands, options' names and tracked paths."""
-        parts = (" ".join([*self._shown(words), then]) for words, then in _commands_in(line))
+        parts = (" ".join([*self._shown(words), then]) for words, then in self._commands(line))
         return _collapsed(" ".join(parts).replace(" \n ", "; ").replace(" ; ", "; ").strip())
 
     def hidden_in(self, line: str) -> set[str]:
         """The values that `command` leaves out."""
-        return {value for words, _ in _commands_in(line) for value in self._hidden_in(words)}
+        return {value for words, _ in self._commands(line) for value in self._hidden_in(words)}
 
     def error(self, text: str) -> str:
         """The lines with only ordinary words, and nothing that was left out of a command."""
@@ -98,6 +110,39 @@ class Allowed:
             text = re.sub(rf"(?<![\w-]){re.escape(value)}(?![\w-])", HIDDEN, text)
         lines = (re.sub(_PIECE_OF_AN_ERROR, self._in_error, line) for line in text.splitlines())
         return "\n".join(_collapsed(line) for line in lines if re.search("[A-Za-z]", line))
+
+    def _commands(self, line: str) -> list[tuple[list[str], str]]:
+        """The line's commands, without any phrase that another try put in quotes."""
+        for phrase in self._unquoted:
+            line = re.sub(_bare(phrase), HIDDEN, line)
+        return _commands_in(line)
+
+    def _is_public_program(self, word: str) -> bool:
+        """Whether it is tracked or installed. The name of anyone's own script may be private."""
+        folder, _, name = word.rpartition("/")
+        is_installed = re.fullmatch(_INSTALLED, folder) or "/" not in word
+        is_public = self._is_tracked(word) or (is_installed and not re.search(_SCRIPT, name))
+        return bool(is_public) and _is_program(shell.program_name(word))
+
+    def _values_like_options(self, lines: Sequence[str]) -> set[str]:
+        """The long options that may be the value of the option before, as in `-w --open-sesame`.
+
+        One is trusted if it has one or two words and both are known. One that the workaround adds
+        or removes is needed, so it is trusted unless it has several words and none is known.
+        """
+        tries = [[word for words, _ in _commands_in(line) for word in words] for line in lines]
+        changed = set(tries[0]) ^ set(tries[:2][-1])
+        values = set()
+        for before, word in (pair for words in tries for pair in pairwise(words)):
+            if re.fullmatch(r"-[^=]+", before) and re.fullmatch(r"--[^=]+", word):
+                known = [self._is_wording(part) for part in re.findall(WORDS, word)]
+                is_needed = word in changed and (any(known) or len(known) == 1)
+                if not (is_needed or (all(known) and len(known) <= 2)):
+                    values.add(word)
+        # Another try may show that it is a value: `-w=--open-sesame`, or the same in quotes.
+        attached = (word.split("=", 1)[-1] for words in tries for word in words if "=" in word)
+        quoted = (word for words in tries for word in words if word[0] in "'\"")
+        return values | {word.strip("'\"") for word in (*attached, *quoted)}
 
     def _hidden_in(self, words: list[str]) -> Iterator[str]:
         for word, shown in zip(words, self._shown(words), strict=True):
@@ -110,8 +155,9 @@ class Allowed:
         programs, subcommands_left = _programs(words), 0
         for at, word in enumerate(words):
             if at in programs:
-                subcommands_left = 0 if word in ("echo", "printf") else _MOST_SUBCOMMANDS
-                yield self._program(word)
+                program = self._program(word)
+                subcommands_left = 0 if program in ("echo", "printf", HIDDEN) else _MOST_SUBCOMMANDS
+                yield program
             elif subcommands_left and self._is_subcommand(word):
                 subcommands_left -= 1
                 yield word
@@ -127,6 +173,8 @@ class Allowed:
         return word if is_usual else f"{HIDDEN}/{name}"
 
     def _argument(self, word: str, *, is_variable: bool) -> str:
+        if word.startswith("--") and word in self._dashed_values:
+            return HIDDEN
         name, equals, value = word.partition("=")
         is_variable = is_variable and bool(re.fullmatch(r"[A-Z][A-Z\d_]*", name))
         if self._is_option(name) or (value.strip("=") and (is_variable or self._is_wording(name))):
@@ -225,13 +273,16 @@ def unread_proposal(
     """
     example = workaround.example
     tried = distinct(line for one in workaround.sightings for line in one.get("dead_commands", ()))
-    allowed = Allowed([example["failed"], example["worked"], *tried], paths, names)
+    lines = [example["failed"], example["worked"], *tried]
+    allowed = Allowed(lines, paths, names, example["error"])
     failed, worked = allowed.command(example["failed"]), allowed.command(example["worked"])
     # Nobody could follow "run `rm -rf …` and try again".
     is_a_riddle = allowed.hidden_in(example["worked"]) - allowed.hidden_in(example["failed"])
-    if failed == worked or (workaround.kind == REPAIR and is_a_riddle):
-        return None
     error = allowed.error(example["error"])
+    # Nor could anyone tell when "use `… --yes`" applies.
+    is_nameless = all(pairs.culprit(line, error).words[:1] == [HIDDEN] for line in (failed, worked))
+    if failed == worked or is_nameless or (workaround.kind == REPAIR and is_a_riddle):
+        return None
     dead_ends = [str(commands.ran(line)) for line in map(allowed.command, tried) if line != worked]
     masked = copy(workaround)
     masked.guard = _allowed_guard(workaround, failed, worked)
@@ -261,6 +312,35 @@ def _commands_in(line: str) -> list[tuple[list[str], str]]:
         elif not token.startswith("#"):
             words.append(token)
     return [*commands, (words, "")] if words else commands
+
+
+def _quoted_phrases(lines: Iterable[str]) -> list[str]:
+    """The values that only quotes or backslashes hold together, without those; longest first."""
+    words = (word for line in lines for words, _ in _commands_in(line) for word in words)
+    values = (re.sub(r"^[\w-]+=|^-\w(?=['\"])", "", w) for w in words if re.search(_QUOTING, w))
+    texts = {re.sub(_QUOTING, r"\1\2\3", value) for value in values}
+    phrases = (text for text in texts if re.search(r"\w.*[\s;|&].*\w", text))
+    return sorted(phrases, key=lambda phrase: (-len(phrase), phrase))
+
+
+def _bare(phrase: str) -> str:
+    """A pattern for the phrase where it stands as a value with no quotes, and not as a command."""
+    after_a_word = r"(?:(?<=[^\s;&|] )|(?<==)|(?<= -\w))"
+    return after_a_word + r"\s+".join(map(re.escape, phrase.split())) + r"(?![\w'\"])"
+
+
+def _words_in(phrases: Iterable[str]) -> set[str]:
+    return {word for phrase in phrases for word in re.findall(r"[\w.+-]*\w", phrase)}
+
+
+def _stray_words(lines: Iterable[str], error: str) -> set[str]:
+    """The "programs" that the shell did not find, and that may be the rest of the value before.
+
+    `KEY=open sesame run` and `unlock -w open; sesame` both give "sesame: command not found".
+    """
+    after_a_value = re.findall(r"(?:=\S+|;)\s+(?=([\w.+-]+))", "\n".join(lines))
+    not_found = (line for line in error.splitlines() if "not found" in line)
+    return set(after_a_value) & _words_in(not_found)
 
 
 def _programs(words: list[str]) -> list[int]:

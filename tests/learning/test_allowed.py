@@ -29,7 +29,11 @@ PATHS, SCRIPTS = ["apps/web/cart.ts", "bin/export"], ["storybook"]
         ("unlock -k tan;gerine&more", "unlock -k …"),
         ("npx --key tangerine unlock", "npx --key … unlock"),
         ("KEY=tangerine make seed PORT=8080 QUJDREVG==", "KEY=… make seed PORT=…"),
-        ("/home/ann/clients/run-report letter.md # for Jane", "…/run-report …"),
+        ("/home/ann/clients/run-report letter.md # for Jane", "…"),
+        ("./dismiss-jane.sh now --yes", "… --yes"),
+        ("dismiss-jane.sh --yes", "… --yes"),
+        ("~/bin/dismiss-jane --yes", "… --yes"),
+        ("/usr/bin/frobnicate --yes && .venv/bin/twiddle", None),
         ("psql -q <<'SQL'\ntangerine\nSQL\nmake seed", "psql -q …; make seed"),
         ("psql -q <<SQL\ntangerine", "psql -q …"),
     ],
@@ -59,6 +63,43 @@ def test_a_word_of_a_passphrase_is_no_program():
     allowed = Allowed(lines, [], [])
     assert list(map(allowed.command, lines)) == ["KEY=… unlock", "KEY='…' unlock"]
     assert allowed.error("bash: river: command not found") == "bash: …: command not found"
+
+
+@pytest.mark.parametrize(
+    ("failed", "worked", "left"),
+    [
+        ("-w --velvet-otter", "-w --velvet-otter --batch", ["-w …", "-w … --batch"]),
+        ("-w --open-secret-window", "-w --open-secret-window -y", ["-w …", "-w … -y"]),
+        ("-w --tangerine", "-w=--tangerine", ["-w …", "-w=…"]),
+        ("-w --velvet-otter", "--stdin", ["-w …", "--stdin"]),
+        ("-q --force", "-q --force --frozen-lockfile", None),
+        ("-w red fox; go build it", "-w 'red fox; go build it'", ["-w …", "-w '…'"]),
+        ("-w my test run", r"-w my\ test\ run", ["-w …", "-w …"]),
+    ],
+)
+def test_a_value_that_looks_like_more_of_the_command(failed, worked, left):
+    lines = [f"unlock {failed}", f"unlock {worked}"]
+    shown = map(Allowed(lines, [], []).command, lines)
+    assert [line.removeprefix("unlock ") for line in shown] == (left or [failed, worked])
+
+
+def test_the_ordinary_words_of_a_passphrase_are_hidden_too():
+    lines = ["KEY=open test now prog", 'KEY="open test now" prog']
+    allowed = Allowed(lines, [], [])
+    assert list(map(allowed.command, lines)) == ["KEY=… prog", 'KEY="…" prog']
+    assert allowed.error("bash: test: too many arguments") == "bash: …: too many arguments"
+
+
+def test_a_word_after_a_value_is_no_program_if_the_shell_found_none():
+    lines, error = ["gpgx -w red; battery fox", "gpgx --stdin"], "bash: battery: command not found"
+    allowed = Allowed(lines, [], [], error)
+    assert allowed.command(lines[0]) == "gpgx -w …; …"
+    assert allowed.error(error) == "bash: …: command not found"
+
+
+def test_a_command_that_the_next_try_quotes_is_still_shown():
+    lines = ["npm test", "bash -lc 'npm test'"]
+    assert Allowed(lines, [], []).command(lines[0]) == "npm test"
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="the benchmark forks")

@@ -86,6 +86,15 @@ def twice(failed, error, worked):
         Agent(session).passes(worked)
 
 
+def test_a_workaround_for_an_untracked_script_stays_on_the_machine(machine, tmp_path):
+    machine("first")
+    script = "~/private/dismiss-jane-roe.sh"
+    twice(script, "error: missing option --yes", f"{script} --yes")
+    kb("sync")
+    assert ids("list") == []
+    assert "jane" not in git(tmp_path / "team.git", "log", "-p")
+
+
 def test_a_teammate_can_use_what_was_learnt_though_its_values_stayed_behind(machine, tmp_path):
     machine("first")
     line, error = "ship deploy tangerine -t marmalade", "error: unknown option '--confirm'"
