@@ -53,12 +53,14 @@ def report(
 ) -> str:
     """A self-contained HTML page. With `public`, it covers only the public entries.
 
-    The page is for others, so it holds one store: the one that a capture here would go to.
+    The page is for others, so it holds one store: the one that a capture here would go to. It
+    leaves out the entries of a group, unless the store is that group's own.
     """
     with workspace.one_look():
         store = workspace.stores.destination()
         catalogs = [each for each in workspace.own_catalogs() if each.store.path == store.path]
         cases, merged = _cases(workspace, catalogs), _merged(workspace, catalogs, public)
+    cases = [case for case in cases if case.entry.group in ("", store.group)]
     view = _view(workspace, cases, since, project)
     if public:
         cases = [case for case in cases if case.entry.visibility == "public"]

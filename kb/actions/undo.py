@@ -25,6 +25,7 @@ from kb.store.write.transaction import Transaction
 from kb.store.write.writer import Writer
 
 _CREATING = ("capture", "import", "learn", "refine", "changes")
+_ON_ONE_ENTRY = ("capture", "feedback")  # several share a commit if git refused the first
 _PICK = "Pick one from `kb log`"
 
 
@@ -102,7 +103,14 @@ def _last(workspace: Workspace, dry_run: bool) -> _Target:
                 break
     if not latest:
         raise KbError("There is no change of this clone's to undo.", f"{_PICK}.")
-    return max(latest, key=lambda target: target.change.time)
+    last = max(latest, key=lambda target: target.change.time)
+    if len(last.message.entries) > 1 and last.message.action in (*_ON_ONE_ENTRY, "changes"):
+        all_of_it = kb_command("undo", last.change.commit[:7])
+        raise KbError(
+            f"The last commit ({last.change.subject}) holds several changes.",
+            f"`{all_of_it}` reverses them all. For one, use `kb archive` or `kb edit`.",
+        )
+    return last
 
 
 def _refuse_if_overtaken(last: Commit, log: Log, made_here: Mapping[str, str]) -> None:

@@ -15,10 +15,14 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from kb.core.errors import UsageError
+from kb.core.project import short_name
 from kb.core.text import INVISIBLE, one_line, printable
 from kb.model.entry import Entry
 from kb.model.fields import FIELDS, Kind, entry_to_record, keys_of_kind
 from kb.model.values import to_list, to_text
+from kb.redact.known import without_personal_data
+
+_QUOTING = ("title", "rule", "what", "cause", "fix", "prevention", "error")  # these quote output
 
 _COMMA_LISTS = keys_of_kind(Kind.WORDS)
 _LINE_LISTS = keys_of_kind(Kind.LINES)
@@ -50,11 +54,26 @@ def read_cell(key: str, cell: str) -> Any:
 
 def for_the_public(entry: Entry) -> Entry:
     """The entry as it may leave the team: its lesson, without who met the mistake or where."""
-    return Entry(
+    projects = {entry.project, *(event.project for event in entry.history)} - {""}
+    published = Entry(
         **{key: getattr(entry, key) for key, field in FIELDS.items() if field.is_published},
         archive_reason=_bare_reason(entry),
         sections={name: text for name, text in entry.sections.items() if name != "History"},
     )
+    texts = {key: _without_names(getattr(published, key), projects) for key in _QUOTING}
+    return published._replace(**texts)  # type: ignore[arg-type]
+
+
+def _without_names(text: str, projects: set[str]) -> str:
+    """The text without personal data, and with `project` where a path or URL names one of these.
+
+    `/home/ann/shop/app.py` becomes `~/project/app.py`. The plain word "shop" stays.
+    """
+    for name in sorted(projects, key=len, reverse=True):
+        whole, last = re.escape(name), re.escape(short_name(name))
+        named = rf"(?<=[/\\]){last}" + (f"|{whole}" if "/" in name else "")
+        text = re.sub(rf"(?i)(?:{named})(?![\w-])", "project", text)
+    return without_personal_data(text)
 
 
 def export_entries(entries: Iterable[Entry], format: str) -> str:

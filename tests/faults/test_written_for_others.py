@@ -68,3 +68,17 @@ def test_a_published_entry_does_not_name_the_private_ones_merged_into_it(project
     kb("edit", kept, "--visibility", "team")
     assert show(kept)["xN"] == 2
     assert other not in git(project, "log", "-p")
+
+
+def test_what_is_published_does_not_name_its_repository_in_a_path(client):
+    error = 'File "/srv/merger/x.py", line 3\nfatal: git@example.test:bigbank/merger.git not found'
+    capture("Clone failed", "--visibility", "public", "--error", error, cwd=client)
+    for words in (("export",), ("report", "--output", "-")):
+        text = run_kb(*words, "--public", cwd=client).out
+        assert ("/srv/project/x.py" in text, "merger" in text) == (True, False)
+
+
+def test_the_report_leaves_out_the_groups_of_whoever_writes_it(project):
+    kb("config", "groups", "hr")
+    capture("Payroll leaked", "--group", "hr")
+    assert "Payroll" not in run_kb("report", "--output", "-").out
