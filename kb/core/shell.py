@@ -139,6 +139,8 @@ def files_changed_by(command: Command) -> list[str]:
     """The files that a command plainly writes or removes, from the folder where its line starts."""
     program, arguments = command.program, command.words[1:]
     operands = [word for word in arguments if word and not word.startswith("-")]
+    if program == "git" and operands[:1] in (["rm"], ["mv"]) and "--cached" not in arguments:
+        program, *operands = operands
     changed = []
     if program in ("rm", "mv", "tee", "touch", "truncate"):
         changed = operands

@@ -10,6 +10,8 @@ import os
 import re
 from collections.abc import Iterable
 from functools import cache
+from glob import iglob
+from itertools import islice
 
 from kb.core import globs, guards, shell
 from kb.core.environment import Environment
@@ -19,7 +21,8 @@ from kb.core.text import encodable
 
 _MOST_ARGUMENTS = 20  # of one command, that are tried as paths
 _LONGEST_PATH = 4096
-_ON_WHOLE_FOLDERS = ("rm", "mv", "cp")
+_REMOVERS = ("rm", "mv", "git")  # `files_changed_by` gives git's paths only for its rm and mv
+_MOST_FILES = 2000  # of one command, that are looked up on the disk
 
 _PROSE_FILES = (".md", ".rst", ".txt", ".adoc", ".lock", "-lock.json", "-lock.yaml", ".svg", ".csv")
 _COMMENT_STARTS = ("# ", "//", "/*", "* ", "-- ", "<!--")
@@ -110,6 +113,12 @@ def words_of_code(code: str) -> set[str]:
     return set(code.lower().encode("ascii", "replace").translate(_WORD_BYTES).decode().split())
 
 
+def _files_below(folder: str) -> Iterable[str]:
+    """All that goes when a folder is removed. Removing a link to a folder leaves its files."""
+    tree = () if os.path.islink(folder) else os.walk(folder)
+    return (os.path.join(above, name) for above, _, names in tree for name in names)
+
+
 class _Places:
     """Finds projects: repositories, and folders that hold a store. It looks at each folder once."""
 
@@ -141,12 +150,28 @@ class _Places:
 
     def changed_by(self, command: shell.Command) -> list[str]:
         """The names of the files that a command changes. `folder/*` stands for all in a folder."""
-        through_link = command.program not in ("rm", "mv")
+        removes = command.program in _REMOVERS
         paths = shell.files_changed_by(command)
-        names = [name for path in paths for name in self.names_of(path, through_link)]
-        if command.program in _ON_WHOLE_FOLDERS:
-            names += [os.path.join(name, "*") for name in names if os.path.isdir(name)]
+        paths += islice((each for path in paths for each in self._matching(path)), _MOST_FILES)
+        names = [name for path in paths for name in self.names_of(path, through_link=not removes)]
+        folders = [name for name in names if os.path.isdir(name)]
+        if removes or command.program == "cp":
+            names += [os.path.join(folder, "*") for folder in folders]
+        if removes:
+            lost = self._without_target(folders, command)
+            names += islice((file for folder in lost for file in _files_below(folder)), _MOST_FILES)
         return names
+
+    def _matching(self, path: str) -> Iterable[str]:
+        """The files that the shell would put in the place of a glob such as `db/*`."""
+        return iglob(self._absolute(path)) if globs.is_glob(path) else ()
+
+    def _without_target(self, folders: list[str], command: shell.Command) -> list[str]:
+        """The folders, less the one that `mv` or `git mv` moves things into."""
+        if "mv" not in (command.program, *command.words[1:2]):
+            return folders
+        target = self.names_of(shell.joined(command.folder, command.words[-1]), through_link=False)
+        return [folder for folder in folders if folder not in target]
 
     def names_of(self, path: str, through_link: bool = True) -> list[str]:
         """A file's absolute path as it is spelt, and where the links in it lead."""

@@ -42,11 +42,14 @@ _USE_A_REGEX = "Give it as a `regex` (--guard-regex)."
 _FROM_THE_ROOT = "Write it from the project's root, as in `/src/**`, or from home, as in `~/.ssh/`."
 _TOOLS = "Use Bash, PowerShell, Edit, Write, Read, or an MCP tool's name such as mcp__mail__send."
 
+_DATA_FILE = r"\.env[\w.*]*|\S+\.(json|lock|ya?ml|toml|ini|xml|md|txt|csv|sql)"
+
 # What people write by mistake. A guard with a `fires_on` example has shown that it means it.
 _COMMAND_SLIPS = {
     r"^-": ("its first word is an option", "Start with the program, or with `*` for any."),
     r"^[$%] ": ("it starts with a shell's prompt", "Start with the program."),
     r"""^(['"])[^/\\'"]* [^/\\]*\1$""": ("it is quoted as one word", "Take the quotes off."),
+    rf"^(\S*/)?({_DATA_FILE}|\*\*)$": ("it names files", "Give it as a `path` (--guard-path)."),
     r"^[A-Z]{3,} [A-Z]{2,}\b": ("its first word is no program", _USE_A_REGEX),
     r" (\.\.\.|…) ": ("the dots are read as a word", "Leave them out: any words may lie between."),
     r"^\^|\\[sbwd][+*]|\w\.[*+][\w-]| \.\* -": ("it is a regular expression", _USE_A_REGEX),

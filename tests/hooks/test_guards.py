@@ -150,3 +150,26 @@ def test_a_suggested_command_works_whatever_the_id(project, agent, id_):
     for line in (offer.split("`")[1], hint):
         _, verb, *words = shlex.split(line)
         assert id_ in kb(verb, "--json", *words).out
+
+
+@pytest.mark.parametrize(
+    ("command", "is_denied"),
+    [
+        ("rm db/migrations/*", True),
+        ("rm -rf db", True),
+        ("mv db/migrations old", True),
+        ("git rm db/migrations/1.sql", True),
+        ("cd db && git mv migrations old", True),
+        ("sed -i s/a/b/ db/*/1.*", True),
+        ("rm db/migrations/*.md", False),
+        ("mv app.py db/migrations", False),
+        ("git rm --cached db/migrations/1.sql", False),
+        ("git add db/migrations", False),
+    ],
+)
+def test_a_path_guard_sees_the_files_in_a_glob_or_a_folder(project, agent, command, is_denied):
+    (project / "db/migrations").mkdir(parents=True)
+    (project / "db/migrations/1.sql").touch()
+    capture("Lost a migration", "--guard-path", "db/migrations/*.sql")
+    agent.tries(command)
+    assert agent.denied == is_denied
