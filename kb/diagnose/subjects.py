@@ -143,6 +143,11 @@ def _kept_name(tokens: list[Token], at: int) -> str:
     return name if is_missing or name in _PRODUCTS or re.match(_SYSTEM_FOLDERS, token.text) else ""
 
 
+def numbered_codes(text: str) -> set[str]:
+    """The numbers that a text gives as codes: `137` in "exit code 137", and `2` in "[Errno 2]"."""
+    return set(re.findall(_NUMBERED_CODE, text))
+
+
 def figures(message: str) -> tuple[str, ...]:
     """The options of a message, and its numbers that are the same in every run.
 

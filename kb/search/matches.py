@@ -28,6 +28,7 @@ from kb.diagnose.statement import (
     read_error,
     specificity,
 )
+from kb.diagnose.subjects import numbered_codes
 from kb.diagnose.technology import are_rivals
 from kb.diagnose.tokens import stem, substance, weight
 from kb.diagnose.words import WELL_KNOWN
@@ -127,9 +128,9 @@ def find_matches(
     corpus.update()
     diagnosis = situation.diagnosis
     unasked = (
-        *_by_quote(corpus, diagnosis, output),
+        *(_unless_another_code(text, found) for found in _by_quote(corpus, diagnosis, output)),
         *_by_error(corpus, diagnosis, own),
-        *_by_words(corpus, text, diagnosis),
+        *(_unless_another_code(text, found) for found in _by_words(corpus, text, diagnosis)),
     )
     best: dict[tuple[str, str], Found] = {}
     for found in (
@@ -168,6 +169,18 @@ def _doubt(situation: Situation, found: Found) -> str:
     if found.level == SIMILAR and holds_only_a_wrapper(situation.diagnosis, found.stored):
         return "the same headline, with no cause stored"
     return ""
+
+
+def _unless_another_code(text: str, found: Found) -> Found:
+    """The match, as mere background if the text gives numbered codes and none is the entry's.
+
+    Matching by lines or by words passes over numbers, yet `exit code 127` is not `exit code 137`.
+    """
+    errors = found.stored.statements[:1] if found.level == SIMILAR else ()
+    stored = {figure[1:] for error in errors for figure in error.figures if figure[0] == "#"}
+    if stored and (given := numbered_codes(text)) and stored.isdisjoint(given):
+        return found._replace(level=PATTERN, why="the same words, with another code")
+    return found
 
 
 def _by_name(corpus: Corpus, name: str) -> Iterator[Found]:
