@@ -348,6 +348,7 @@ def _runs_command(guard: Guard, call: Call) -> bool:
         return True
     # An example that holds the words as written is quiet for another reason, such as a regex.
     quiet = [example for example in quiet if not runs(example, handed_on=False, respelt=False)]
+    # Each is (handed_on, respelt): inside a launcher, in another spelling, or both.
     readings = [(True, False), (False, True), (True, True)]
     if not call.is_handed_on and not any(example.is_handed_on for example in quiet):
         readings = [(False, True)]  # the other two would only say the same again

@@ -95,10 +95,14 @@ class Reader:
         self._catch_up()
 
     def _catch_up(self) -> None:
+        """Read the files that changed, and set `behind` if the deadline leaves some unread.
+
+        Once a hook has run out of time on these very files, later hooks leave them to the
+        background job, and go on reading only for a tool call that may have an unread guard.
+        """
         stamps, self.behind = take_stamps(self.store), False
         if self._matches(stamps):
             return
-        # If a hook has read what it could of these very files, the rest is a job's, but for guards.
         has_deadline = self._deadline < float("inf")
         self.behind = has_deadline and self._meta.get("left_at") == str(sum(stamps.values()))
         if self.behind and not (self._call and self.lacks_guards):

@@ -6,7 +6,6 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
 from functools import partial
 
 from kb.core.errors import InvalidData
@@ -135,7 +134,10 @@ def _faults(entry: Entry, shared: bool, root: str) -> Iterator[tuple[str, str, s
 
 def did_you_mean(written: str, names: Sequence[str], least_likeness: float) -> str:
     """A sentence that suggests the closest name, or "" if none is alike enough, from 0 to 1."""
-    closest = get_close_matches(written, names, n=1, cutoff=least_likeness)
+    from rapidfuzz import fuzz, process  # 25 ms, which only a misspelling should cost a write
+
+    least = 100 * least_likeness
+    closest = process.extractOne(written, names, scorer=fuzz.ratio, score_cutoff=least)
     return f" Did you mean `{closest[0]}`?" if closest else ""
 
 

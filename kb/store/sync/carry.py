@@ -42,19 +42,20 @@ def carry(git: Git, commits: list[str], onto: str) -> tuple[str, bool]:
     """
     if not commits:
         return onto, True
-    withdrawn, folder = _Withdrawn(git, commits, onto), os.path.join(git.folders.common, "kb-carry")
+    left_behind = _LeftBehind(git, commits, onto)
+    folder = os.path.join(git.folders.common, "kb-carry")
     shutil.rmtree(folder, ignore_errors=True)
     git.change("worktree", "add", "--quiet", "--force", "--force", "--detach", folder, onto)
     try:
         scratch = Git(folder, git.env)
-        were_whole = [_replay(scratch, commit, withdrawn) for commit in commits]
+        were_whole = [_replay(scratch, commit, left_behind) for commit in commits]
         return scratch.read("rev-parse", "HEAD"), all(were_whole)
     finally:
         with suppress(GitFailed):
             git.change("worktree", "remove", "--force", folder)
 
 
-def _replay(scratch: Git, commit: str, withdrawn: _Withdrawn) -> bool:
+def _replay(scratch: Git, commit: str, left_behind: _LeftBehind) -> bool:
     """Returns whether all of the commit's change was kept."""
     unmerged = {}
     try:
@@ -65,18 +66,18 @@ def _replay(scratch: Git, commit: str, withdrawn: _Withdrawn) -> bool:
         if set(unmerged.values()) != {"DU"}:  # anything but "deleted there"
             raise Conflict(error.reason) from None
         scratch.change("rm", "--quiet", "--force", paths=unmerged)
-    is_whole = not withdrawn.take_out_of(scratch, commit) and not unmerged
+    is_whole = not left_behind.take_out_of(scratch, commit) and not unmerged
     if scratch.names("diff", "--cached", "--name-only"):
         author = scratch.read("show", "--no-patch", "--no-show-signature", _AUTHOR, commit)
         name, date, message = author.split("\n", 2)
-        for id_ in withdrawn.ids:  # an id is made of its entry's title
+        for id_ in left_behind.ids:  # an id is made of its entry's title
             message = re.sub(rf"(?<!\S){re.escape(id_)}(?!\S)", "a-removed-entry", message)
         options = ("--quiet", "--no-verify", f"--author={name}", f"--date={date}", "--file=-")
         scratch.change("commit", *options, text=message)
     return is_whole
 
 
-class _Withdrawn:
+class _LeftBehind:
     """The entries and words that HEAD's other commits added, and that `onto` does not have."""
 
     def __init__(self, git: Git, carried: list[str], onto: str) -> None:
@@ -114,7 +115,7 @@ class _Withdrawn:
         return bool(dropped or mended)
 
     def _cleaned(self, path: str, text: str, before: str, commit: str) -> str | None:
-        """A file without what was withdrawn, or None if its entry's change must go whole."""
+        """A file without what was left_behind, or None if its entry's change must go whole."""
         id_ = entry_id_of(path)
         if not id_:  # usage names entries
             is_usage = path.startswith("usage/")
@@ -135,7 +136,10 @@ class _Withdrawn:
         return text if cleaned == entry else render_entry(cleaned, before)
 
     def _inherited(self, id_: str, commit: str) -> set[str]:
-        """The withdrawn words that a commit found in an entry. Any others, its author typed."""
+        """The words left behind that an entry had before a commit.
+
+        If the commit adds such a word itself, its author typed it, and it is carried over.
+        """
         if not (words := self._words.get(id_)):
             return set()
         paths = map(literal, _paths_of(id_))

@@ -251,6 +251,10 @@ def _last_receipt(git: Git, upstream: str) -> list[str]:
 def _landed(git: Git, defaults: Sequence[str]) -> str | None:
     """The last of our commits up to which the default branch has taken our changes.
 
+    Each push for review adds an empty file, its receipt. If the default branch has a receipt but
+    not our commit that added it, the pull request was squashed. If it has that commit too, it was
+    merged. None means that nothing has landed yet.
+
     `defaults` are that branch's tip and then its former ones, since a purge may drop a receipt.
     """
     ever_held = {path for _, path in _receipts(git, "--ignore-missing", *defaults[:_MOST_TIPS])}

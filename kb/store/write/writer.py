@@ -145,7 +145,11 @@ class Writer(Checkout):
                 remove_if_present(self.store.file(path))
 
     def _keep_copies(self, files: Mapping[str, str]) -> Mapping[str, str]:
-        """Keep the files in local state. Returns those that the work tree should get too."""
+        """Keep the files in local state. Returns those that the work tree should get too.
+
+        This is for a write that cannot go on a branch now, as during a merge. Readers see these
+        copies. A spare is different: it backs up a file that is in the work tree, uncommitted.
+        """
         inside = {path: text for path, text in files.items() if not path.startswith("../")}
         originals = {path: loading.text_or_none(self.store.file(path)) or "" for path in inside}
         if self.operation or self.is_unasked_among_code:
