@@ -26,7 +26,6 @@ from kb.learning import commands
 from kb.learning.database import Database, Kind, Notes
 from kb.learning.failures import Failure, as_timestamp
 from kb.learning.inbox import Inbox
-from kb.learning.promote import vetted
 from kb.learning.workarounds import DISMISSED, Workaround
 from kb.model.ids import handle_of, is_plain
 from kb.model.merge import audience_of
@@ -248,7 +247,11 @@ def _stands(id_: str, env: Environment, earlier: Failure | None = None) -> bool:
             entry, store = workspace.locate(id_)
             if entry.is_withdrawn or not workspace.stores.is_for_here(store, audience_of(entry)):
                 return False
-        return not earlier or bool(vetted(earlier, workspace).steps)
+        if not earlier:
+            return True
+        from kb.learning.promote import vetted  # it loads capture, and few errors were fixed before
+
+        return bool(vetted(earlier, workspace).steps)
 
 
 def _describe(hit: RecallHit, regressed: bool, origin: str) -> str:
