@@ -139,7 +139,7 @@ def test_a_client_answers_a_worksheet_with_no_tools_and_no_hooks(
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{claude.parent}", prepend=os.pathsep)
 
     empty = {key: [] for key in ("example_tasks", "files", "code", "commands")}
-    empty |= {"rule": "", "duplicate_of": "", "contradicts": "", "standing": False}
+    empty |= {"rule": "", "duplicate_of": "", "contradicts": "", "standing": False, "drop": False}
     reply = {
         "worksheet": "",
         "entries": [empty | {"id": id_, "applies": "Refunds", "project_only": True}],
