@@ -55,7 +55,7 @@ def test_one_session_makes_no_entry_until_another_machine_confirms_it(machine, t
     kb("check", "--store", "team")
 
 
-# Twenty at once can starve another test's hooks, and CI's external lane allows for that.
+# Twenty at once starve any other test's hooks, so .ci/run runs that case alone.
 @pytest.mark.parametrize(
     "agents",
     [pytest.param(4, marks=pytest.mark.slow), pytest.param(20, marks=pytest.mark.external)],
