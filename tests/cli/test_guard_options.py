@@ -99,7 +99,7 @@ DEAD = [
     ({"command": "mcp__db__query DROP"}, "a tool is no command"),
     ({"command": "make", "tool": "Edit"}, "runs no commands"),
     ({"path": "*.sql", "tool": "Read"}, "guards edits"),
-    ({"path": "../shared/**"}, "`..`"),
+    ({"path": "../other/**"}, "`..`"),
     ({"path": "/home/ann/shop/db/**"}, "one machine"),
     ({"path": "ROOT/db/**"}, "one machine"),
     ({"path": "$HOME/.netrc"}, "variables"),
