@@ -152,7 +152,8 @@ class _Places:
         """The names of the files that a command changes. `folder/*` stands for all in a folder."""
         removes = command.program in _REMOVERS
         paths = shell.files_changed_by(command)
-        paths += islice((each for path in paths for each in self._matching(path)), _MOST_FILES)
+        matching = (each for path in paths for each in self._matching(path))
+        paths = [*paths, *islice(matching, _MOST_FILES)]
         names = [name for path in paths for name in self.names_of(path, through_link=not removes)]
         folders = [name for name in names if os.path.isdir(name)]
         if removes or command.program == "cp":

@@ -173,3 +173,11 @@ def test_a_path_guard_sees_the_files_in_a_glob_or_a_folder(project, agent, comma
     capture("Lost a migration", "--guard-path", "db/migrations/*.sql")
     agent.tries(command)
     assert agent.denied == is_denied
+
+
+def test_a_file_that_a_glob_matches_is_not_read_as_a_glob_itself(project, agent):
+    for name in ("[id].ts", "i.ts"):
+        (project / name).touch()
+    capture("Lost the index", "--guard-path", "i.ts")
+    agent.tries("rm ????.ts")
+    assert not agent.denied
