@@ -17,12 +17,12 @@ from typing import Any
 from kb.core.errors import UsageError
 from kb.core.project import short_name
 from kb.core.text import INVISIBLE, one_line, printable
-from kb.model.entry import Entry
+from kb.model.entry import DeadEnd, Entry
 from kb.model.fields import FIELDS, Kind, entry_to_record, keys_of_kind
 from kb.model.values import to_list, to_text
 from kb.redact.known import without_personal_data
 
-_QUOTING = ("title", "rule", "what", "cause", "fix", "prevention", "error")  # these quote output
+_PUBLISHED_AS_WRITTEN = ("id", "files", "code", "guards")  # changed, they would match other things
 
 _COMMA_LISTS = keys_of_kind(Kind.WORDS)
 _LINE_LISTS = keys_of_kind(Kind.LINES)
@@ -55,13 +55,23 @@ def read_cell(key: str, cell: str) -> Any:
 def for_the_public(entry: Entry) -> Entry:
     """The entry as it may leave the team: its lesson, without who met the mistake or where."""
     projects = {entry.project, *(event.project for event in entry.history)} - {""}
-    published = Entry(
-        **{key: getattr(entry, key) for key, field in FIELDS.items() if field.is_published},
-        archive_reason=_bare_reason(entry),
-        sections={name: text for name, text in entry.sections.items() if name != "History"},
-    )
-    texts = {key: _without_names(getattr(published, key), projects) for key in _QUOTING}
-    return published._replace(**texts)  # type: ignore[arg-type]
+    published = {key: getattr(entry, key) for key, field in FIELDS.items() if field.is_published}
+    published["sections"] = {
+        name: text for name, text in entry.sections.items() if name != "History"
+    }
+    for key in published.keys() - _PUBLISHED_AS_WRITTEN:
+        published[key] = _without_names_in(published[key], projects)
+    return Entry(**published, archive_reason=_bare_reason(entry))
+
+
+def _without_names_in(value: Any, projects: set[str]) -> Any:
+    """A field's value, with `_without_names` applied to each text in it."""
+    if isinstance(value, dict):
+        return {name: _without_names(text, projects) for name, text in value.items()}
+    if isinstance(value, tuple):
+        items = [_without_names_in(item, projects) for item in value]
+        return DeadEnd(*items) if isinstance(value, DeadEnd) else tuple(items)
+    return _without_names(value, projects) if isinstance(value, str) else value
 
 
 def _without_names(text: str, projects: set[str]) -> str:

@@ -82,3 +82,12 @@ def test_the_report_leaves_out_the_groups_of_whoever_writes_it(project):
     kb("config", "groups", "hr")
     capture("Payroll leaked", "--group", "hr")
     assert "Payroll" not in run_kb("report", "--output", "-").out
+
+
+def test_published_lists_do_not_name_the_repository_either(client):
+    lists = [
+        f"{option}=make -C /srv/merger" for option in ("--failed", "--alternative", "--command")
+    ]
+    capture("Build failed", "--visibility", "public", *lists, cwd=client)
+    text = run_kb("export", "--public", cwd=client).out
+    assert (text.count("make -C /srv/project"), "merger" in text) == (3, False)
