@@ -26,9 +26,9 @@ from kb.model.values import Problem, to_date
 from kb.store.catalog.catalog import Catalog
 from kb.store.check import Wanted, check_store
 from kb.store.format import yaml_io
-from kb.store.git.diff import added_lines, fork_point
 from kb.store.git.log import Commit, Log
 from kb.store.git.repository import Git
+from kb.store.git.versions import added_lines, fork_point
 from kb.store.places import Store, store_holding
 
 

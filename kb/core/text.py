@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from kb.core.errors import InvalidData
 
+_BYTES_SNIFFED = 8000  # to tell a binary file; git reads as many
 _ESCAPE_SEQUENCE = r"\x1b(?:\[[0-?]{0,40}[ -/]?[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\))"
 # Control characters, and those that hide or reorder text. Joiners stay: scripts and emoji use them.
 INVISIBLE = (
@@ -79,6 +80,21 @@ def decode(data: bytes, *, errors: str = "strict") -> str:
         line = data.count(b"\n", 0, error.start) + 1
         raise InvalidData("The text is not UTF-8.", "Save it as UTF-8.", line=line) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def is_binary(data: bytes, *, nuls_allowed: int = 0) -> bool:
+    """Whether some bytes are not text.
+
+    As for git, a NUL near the start shows that. But it is sought among the characters, since text
+    in UTF-16 or UTF-32 is full of NUL bytes.
+    """
+    start = data[:_BYTES_SNIFFED].decode(encoding_of(data), "replace")
+    return start.count("\0") > nuls_allowed
+
+
+def text_of(data: bytes) -> str:
+    """The text of a project's file, or "" for a binary one. A faulty character becomes U+FFFD."""
+    return "" if is_binary(data) else decode(data, errors="replace").replace("\0", "\ufffd")
 
 
 def encodable(text: str) -> str:

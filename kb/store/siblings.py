@@ -102,14 +102,15 @@ class Siblings:
             asked, answer = json.load(file)
             if asked == question:
                 return list(answer)
-        from kb.store.git.repository import Git  # a cache miss
+        from kb.store.git.removals import once_held  # a cache miss
+        from kb.store.git.repository import Git
 
         is_main = os.path.basename(folder) == ".git"
         their_head = "main-worktree" if is_main else f"worktrees/{os.path.basename(folder)}"
         paths = {f"{self._inside}/mistakes/{name}".replace(os.sep, "/"): name for name in names}
         answer = []
         with swallowing(self._env, "ask what this branch has removed", KbError, OSError):
-            had = Git(self._root, self._env).once_held(paths, f"{their_head}/HEAD")
+            had = once_held(Git(self._root, self._env), paths, f"{their_head}/HEAD")
             answer = [name for path, name in paths.items() if path not in had]
             os.makedirs(self._here.cache_dir, mode=0o700, exist_ok=True)
             write_atomic(cache, json.dumps([question, answer]))

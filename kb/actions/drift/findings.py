@@ -24,9 +24,9 @@ from kb.model.review.reliance import (
     warns_against,
 )
 from kb.model.upkeep import Finding, files_gone, prevention_gone, with_new_names
-from kb.store.git.diff import fork_point
 from kb.store.git.removals import Code
 from kb.store.git.repository import Git
+from kb.store.git.versions import fork_point
 from kb.store.places import Store
 from kb.store.project_files import Preventions
 

@@ -9,8 +9,8 @@ from functools import cached_property
 from kb.core.globs import covers, path_keys, pattern_key
 from kb.model.review.definitions import Loss, Patch
 from kb.model.upkeep import renamed_patterns
-from kb.store.git.diff import Renames
-from kb.store.git.removals import Code
+from kb.store.git.changes import Hunk, read_paths
+from kb.store.git.removals import Code, Renames
 from kb.store.git.repository import literal
 from kb.store.project_files import missing_files
 
@@ -63,7 +63,7 @@ class Losses:
     @cached_property
     def _patches(self) -> list[Patch]:
         """The latest first."""
-        return [Patch(hunks) for hunks in self._code.recent_hunks()]
+        return [_patch(hunks) for hunks in self._code.recent_hunks()]
 
     def _absent(self, names: Collection[str]) -> set[str]:
         return self._code.lacks(names)
@@ -97,7 +97,7 @@ class BranchLosses(Losses):
         return {old: new for old, new in self._removed.items() if new and covers(pattern, old)}
 
     def may_have_changed(self, path: str) -> bool:
-        return bool(self._code.git.names("diff", "--name-only", self._fork, "--", literal(path)))
+        return bool(read_paths(self._code.git, self._fork, "--", literal(path)))
 
     @cached_property
     def _removed(self) -> dict[str, str]:
@@ -105,8 +105,12 @@ class BranchLosses(Losses):
 
     @cached_property
     def _patches(self) -> list[Patch]:
-        return [Patch(self._code.hunks_since(self._fork))]
+        return [_patch(self._code.hunks_since(self._fork))]
 
     def _absent(self, names: Collection[str]) -> set[str]:
         """The diff is asked first, so most branches need no search of the code."""
         return self._code.lacks(filter(self._trace, names))
+
+
+def _patch(hunks: Iterable[Hunk]) -> Patch:
+    return Patch((hunk.removed, hunk.added) for hunk in hunks)

@@ -17,6 +17,7 @@ from tempfile import TemporaryDirectory
 from kb.core.errors import KbError
 from kb.core.files import read_entry_text, write_atomic
 from kb.store.format.entry import reconcile_texts
+from kb.store.git.changes import read_paths
 from kb.store.git.repository import Git, GitFailed
 
 _HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
@@ -137,7 +138,7 @@ def _commit_plainly(git: Git, paths: list[str], message: str) -> bool:
     try:
         git.change("commit", "--quiet", "--only", f"--file={file}", paths=paths)
     except GitFailed:
-        if set(paths).isdisjoint(git.names("diff", "--cached", "--name-only")):
+        if set(paths).isdisjoint(read_paths(git, "--cached")):
             return False
         raise
     return True

@@ -12,7 +12,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from kb.core.errors import InvalidData
-from kb.core.text import decode, encodable, one_line, plural
+from kb.core.text import decode, one_line, plural
 from kb.model.entry import Entry
 from kb.model.events import Event, timestamp
 from kb.model.ids import digest
@@ -24,6 +24,7 @@ from kb.redact import redact
 from kb.store.format.entry import parse_entry
 from kb.store.format.events import parse_event
 from kb.store.format.loading import Loaded, with_pointers
+from kb.store.git import changes
 from kb.store.git.repository import Git, literal
 from kb.store.places import Store, entry_id_of, read_note
 
@@ -116,21 +117,19 @@ class Log:
             return {}
         # Git would take most of its time to name the files under usage/, so those are left out.
         folders = (literal(self._prefix + name) for name in ("mistakes", "events", "history"))
-        paths: dict[str, list[str]] = {}
-        for commit, path in self.git.changed_paths("%H", "ADMT", *_WHOLE_BRANCH, "--", *folders):
-            paths.setdefault(commit, []).append(path)
-        return {commit: self._ids(touched) for commit, touched in paths.items()}
+        found = changes.read_commits(self.git, *_WHOLE_BRANCH, "--", *folders)
+        return {each.id: self._ids(edit.path for edit in each.edits) for each in found}
 
     def arrivals(self) -> dict[str, str]:
         """The day on which each committed entry's file last came onto this branch."""
         if not self.git.commit_id("HEAD"):
             return {}
         folder = literal(f"{self._prefix}mistakes")
-        added = self.git.changed_paths("%aI", "A", "--first-parent", "-m", "--", folder)
+        walk = ("--diff-filter=A", "--first-parent", "-m", "--reverse", "--", folder)
         return {
-            id_: timestamp(datetime.fromisoformat(time))[:10]
-            for time, path in reversed(added)
-            for id_ in self._ids([path])
+            id_: timestamp(datetime.fromisoformat(each.date))[:10]
+            for each in changes.read_commits(self.git, *walk)
+            for id_ in self._ids(edit.path for edit in each.edits)
         }
 
     def made_here(self) -> dict[str, Message | None]:
@@ -148,8 +147,7 @@ class Log:
 
     def changed_ids(self, commit: str) -> list[str]:
         """The entries that differ between a commit and the work tree."""
-        folder = literal(self._folder)
-        paths = self.git.names("diff", "--name-only", "--no-renames", commit, "--", folder)
+        paths = changes.read_paths(self.git, commit, "--", literal(self._folder))
         return self._ids([*paths, *self.git.uncommitted(self._folder)])
 
     def files_at(self, commit: str, paths: Iterable[str]) -> dict[str, bytes]:
@@ -190,14 +188,9 @@ class Log:
         self, revision: str, *options: str, paths: Sequence[str] = ()
     ) -> Iterator[Commit]:
         """The commits that `git log` lists from a revision. There are none if it does not exist."""
-        if not self.git.commit_id(revision):
-            return
-        output = self.git.read(
-            *("log", "-z", "--no-show-signature", "--no-follow", "--format=%H%n%aI%n%an%n%B"),
-            *(*options, "--end-of-options", revision, "--", *map(literal, paths)),
-        )
-        for record in filter(None, output.split("\0")):
-            yield _commit(*record.split("\n", 3))
+        if self.git.commit_id(revision):
+            walk = (*options, "--end-of-options", revision, "--", *map(literal, paths))
+            yield from map(_commit, changes.read_commits(self.git, *walk, with_edits=False))
 
     def _each_alone(self, commit: str, ids: Iterable[str]) -> dict[str, Loaded]:
         wanted = set(ids)
@@ -227,15 +220,15 @@ class Log:
         return list(dict.fromkeys(filter(None, ids)))
 
 
-def _commit(id_: str, time: str, author: str, body: str) -> Commit:
-    message = parse_message(body)
+def _commit(found: changes.Commit) -> Commit:
+    message = parse_message(found.message)
     return Commit(
-        commit=id_,
-        time=timestamp(datetime.fromisoformat(time)),
-        agent=encodable((message and message.agent) or author),
-        author=encodable(author),
-        action=encodable(message.action) if message else "manual",
-        subject=encodable(redact(body.partition("\n")[0])),
+        commit=found.id,
+        time=timestamp(datetime.fromisoformat(found.date)),
+        agent=(message and message.agent) or found.author,
+        author=found.author,
+        action=message.action if message else "manual",
+        subject=redact(found.subject),
         message=message,
-        fingerprint=digest(time, body.strip()),
+        fingerprint=digest(found.date, found.message),
     )

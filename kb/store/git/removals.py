@@ -1,34 +1,42 @@
-"""What a branch, or the recent commits, took out of a project's code.
-
-Prose and kb's own files are not code. A changelog or a published rule keeps an old name for ever.
-"""
+"""What a branch, or the recent commits, took out of a repository, and where its files moved to."""
 
 from __future__ import annotations
 
 import os
+import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 
 from kb.core.files import read_code
-from kb.store.git.past import LARGEST_FILE
-from kb.store.git.repository import Git
-
-Hunks = list[tuple[list[str], list[str]]]  # the removed and the added lines of each place
+from kb.core.globs import covers
+from kb.core.text import text_of
+from kb.store.git.changes import (
+    Hunk,
+    read_commits,
+    read_edits,
+    read_hunks,
+    read_hunks_by_commit,
+    read_paths,
+)
+from kb.store.git.repository import Git, literal
 
 COMMITS_SEARCHED = 500
+_MOST_COMMITS = 2000  # that removed a file
+_MOST_FILES = 50  # of one pattern: enough to tell where a folder went
+_MOST_PATHS = 50  # on one command line
+_TIPS_REMEMBERED = 200  # how far back in a branch's reflog to look
+_STAGED = ""  # in place of a commit
 _PROSE = ("*.md", "*.mdc", "*.mdx", "*.rst", "*.adoc", ".*rules", "CHANGES", "CHANGELOG", "NEWS")
-_PATCH = (
-    *("--patch", "--unified=0", "--find-renames", "--no-color", "--no-ext-diff", "--no-textconv"),
-    "--ignore-submodules",
-)
-_SMALL_FILES = ("-c", f"core.bigFileThreshold={LARGEST_FILE}")
 _WORDS_APART = bytes(b if b > 127 or re.match(rb"\w", bytes([b])) else 32 for b in range(256))
 
 
 class Code:
-    """A repository's code, without the stores in the `store_folders`."""
+    """A repository's code, without the stores in the `store_folders`.
+
+    Prose is not code either, since a changelog or a published rule keeps an old name for ever.
+    """
 
     def __init__(self, git: Git, store_folders: Iterable[str]) -> None:
         self.git = git
@@ -42,15 +50,14 @@ class Code:
 
     def moves_since(self, commit: str) -> dict[str, str]:
         """Each file of a commit that the work tree lacks, with its new path or ""."""
-        options = ("--find-renames", "--name-status", "--diff-filter=DR", commit, "--")
-        fields = iter(self.git.names("diff", *options))
-        return {next(fields): next(fields) if status[0] == "R" else "" for status in fields}
+        edits = read_edits(self.git, "--find-renames", "--diff-filter=DR", commit, "--")
+        return dict((e.moved_from, e.path) if e.moved_from else (e.path, "") for e in edits)
 
-    def hunks_since(self, commit: str) -> Hunks:
+    def hunks_since(self, commit: str) -> list[Hunk]:
         """The change from a commit to the work tree."""
-        return _hunks(self.git.read("diff", *_PATCH, commit, *self._only_code))
+        return read_hunks(self.git, "--find-renames", commit, *self._only_code)
 
-    def recent_hunks(self) -> Iterator[Hunks]:
+    def recent_hunks(self) -> Iterator[list[Hunk]]:
         """The uncommitted change, then each recent commit's. A merge stands for its whole branch.
 
         A partial clone has no commits to give, since git would download their files one by one.
@@ -61,14 +68,13 @@ class Code:
         if self.git.is_partial():
             return
         walk = ("--first-parent", "-m", f"--max-count={COMMITS_SEARCHED}", "--diff-filter=DMR")
-        form = ("--format=%x00", "--no-show-signature", "--no-follow", *_PATCH)
-        log = self.git.read(*_SMALL_FILES, "log", *walk, *form, "HEAD", *self._only_code)
-        yield from map(_hunks, log.split("\0\n"))
+        arguments = (*walk, "--find-renames", "HEAD", *self._only_code)
+        yield from read_hunks_by_commit(self.git, *arguments, skip_large_files=True).values()
 
     def lacks(self, names: Iterable[str]) -> set[str]:
         """Those of the names that no file of code holds, not even in a comment.
 
-        None in a sparse checkout, where they may be in a file that is left out.
+        A sparse checkout lacks none, since they may be in a file that it leaves out.
         """
         sought = {name.encode() for name in names}
         if not sought or self.git.config.get("core.sparsecheckout") == "true":
@@ -76,8 +82,8 @@ class Code:
         hyphenated = {name for name in sought if b"-" in name}
         for path in self.git.files(*self._only_code):
             with suppress(OSError):
-                data = read_code(os.path.join(self.git.root, path)) or b""
-                if b"\0" in data[:8000] or (len(sought) < 10 and not _holds_any(data, sought)):
+                data = text_of(read_code(os.path.join(self.git.root, path)) or b"").encode()
+                if len(sought) < 10 and not _holds_any(data, sought):
                     continue
                 sought.difference_update(data.translate(_WORDS_APART).split())
                 sought -= {name for name in hyphenated if _holds_whole(data, name)}
@@ -95,11 +101,70 @@ def _holds_whole(data: bytes, name: bytes) -> bool:
     return name in data and bool(re.search(rb"(?<!\w-)\b%s(?![\w-])" % re.escape(name), data))
 
 
-def _hunks(patch: str) -> Hunks:
-    bodies = (
-        body for part in f"\n{patch}".split("\ndiff --git ") for body in part.split("\n@@ ")[1:]
-    )
-    return [
-        ([x[1:] for x in lines if x[:1] == "-"], [x[1:] for x in lines if x[:1] == "+"])
-        for lines in (body.replace("\r", "").split("\n")[1:] for body in bodies)
-    ]
+class Renames:
+    """Finds where the files that a repository no longer has were moved to.
+
+    Git is slow to find renames, so it is asked only about the commits that removed such a file.
+    """
+
+    def __init__(self, git: Git) -> None:
+        self._git = git
+        self._by_commit: dict[str, dict[str, str]] = {}
+
+    def of(self, pattern: str) -> dict[str, str]:
+        """The old and the present path of each moved file that the pattern covered."""
+        covered = [path for path in self.removed_by if covers(pattern, path)][:_MOST_FILES]
+        return {old: new for old in covered if (new := self._present_path(old))}
+
+    def today(self, path: str) -> str:
+        """Where a file of an old commit is now: the same path, another, or "" if it has gone."""
+        is_there = os.path.lexists(os.path.join(self._git.root, path))
+        return path if is_there else self._present_path(path)
+
+    def _present_path(self, path: str) -> str:
+        passed = set()
+        while path in self.removed_by and path not in passed:
+            passed.add(path)
+            path = self._renames_in(self.removed_by[path]).get(path, "")
+            if path and os.path.lexists(os.path.join(self._git.root, path)):
+                return path
+        return ""
+
+    @cached_property
+    def removed_by(self) -> dict[str, str]:
+        """The last commit that removed each path, the latest first."""
+        if not self._git.commit_id("HEAD"):
+            return {}
+        removed = dict.fromkeys(read_paths(self._git, "--cached", "--diff-filter=D"), _STAGED)
+        for commit in read_commits(self._git, "--diff-filter=D", f"--max-count={_MOST_COMMITS}"):
+            for edit in commit.edits:
+                removed.setdefault(edit.path, commit.id)
+        return removed
+
+    def _renames_in(self, commit: str) -> dict[str, str]:
+        """The new path of each file that a commit moved, by its old path."""
+        if commit not in self._by_commit:
+            sides = ["--cached"] if commit == _STAGED else [f"{commit}^", commit]
+            moves = read_edits(self._git, "--find-renames", "--diff-filter=R", *sides, "--")
+            self._by_commit[commit] = {edit.moved_from: edit.path for edit in moves}
+        return self._by_commit[commit]
+
+
+def once_held(git: Git, paths: Iterable[str], other: str) -> set[str]:
+    """Those of the paths that this branch has, or has removed since it parted from `other`.
+
+    That covers a commit that deletes the file, and a reset that drops the one that added it.
+    """
+    paths = set(paths)
+    if not git.commit_id("HEAD"):
+        return set()
+    # One folder stands for many paths, which could be too many for a command line.
+    wanted = paths if len(paths) < _MOST_PATHS else map(posixpath.dirname, paths)
+    limit = ("--", *map(literal, set(wanted)))
+    walk = ("--ignore-missing", "--full-history", "-m", "--diff-filter=AD", "HEAD", f"^{other}")
+    held = {edit.path for commit in read_commits(git, *walk, *limit) for edit in commit.edits}
+    branch = git.branch()
+    log = ("--walk-reflogs", f"--max-count={_TIPS_REMEMBERED}", f"refs/heads/{branch}", "--")
+    tips = {"HEAD", *(git.read("rev-list", *log).split() if branch else ())}
+    found = git.ask("grep", "-z", "--no-color", "--name-only", "-e", "", *tips, *limit) or ""
+    return paths & (held | {row.partition(":")[2] for row in found.split("\0")})

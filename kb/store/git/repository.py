@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import getpass
 import os
-import posixpath
 import shutil
 import subprocess
 import sys
@@ -25,7 +24,6 @@ _TIMEOUT_SECONDS = 120
 _LONGEST_TIMEOUT_SECONDS = 86_400
 _QUICK_SECONDS = 2.0
 _OWN_CONFIG, _FILTER_SIGNS = ("config", "config.worktree"), (b"filter", b"include")
-_TIPS_REMEMBERED = 200  # how far back in a branch's reflog to look
 # By default git leaves new objects, refs and the index for the system to flush.
 _FLUSH = {"core.fsync": "added,reference"}
 # Inside a git hook, these would aim kb's commands at another repository, index or date.
@@ -109,10 +107,11 @@ class Git:
 
     def with_variables(self, **variables: str) -> Git:
         """The same repository, for commands that need these in their environment."""
-        other = object.__new__(type(self))  # the module `copy` would cost each hook 2 ms to load
-        vars(other).update(vars(self))
-        other._variables = self._variables | variables
-        return other
+        return self._copy(_variables=self._variables | variables)
+
+    def with_config(self, settings: dict[str, str]) -> Git:
+        """The same repository, for commands that need these settings in place of the user's."""
+        return self._copy(overrides=self.overrides | settings)
 
     def read(self, *arguments: str, text: str = "") -> str:
         """What a command prints. `text` reaches it on standard input."""
@@ -232,7 +231,8 @@ class Git:
         """
         names = list(names)
         requests = "".join(f"{name}\n" for name in names)
-        output, found, at = self._run(("cat-file", "--batch"), requests), {}, 0
+        output = self._run(("cat-file", "--batch"), requests) if names else b""
+        found, at = {}, 0
         for name in names:
             end = output.index(b"\n", at)
             size = output[at:end].rpartition(b" ")[2]
@@ -242,28 +242,14 @@ class Git:
                 at += int(size) + 1
         return found
 
-    def once_held(self, paths: Iterable[str], other: str) -> set[str]:
-        """Those of the paths that this branch has, or has removed since it parted from `other`.
-
-        That covers a commit that deletes the file, and a reset that drops the one that added it.
-        """
-        paths = set(paths)
-        if not self.commit_id("HEAD"):
-            return set()
-        # One folder stands for many paths, which could be too many for a command line.
-        wanted = map(literal, paths if len(paths) < 50 else {posixpath.dirname(p) for p in paths})
-        limit = ("--", *wanted)
-        walk = ("--ignore-missing", "--full-history", "-m", "HEAD", f"^{other}", *limit)
-        held = {path for _, path in self.changed_paths("%H", "AD", *walk)}
-        branch = self.branch()
-        log = ("--walk-reflogs", f"--max-count={_TIPS_REMEMBERED}", f"refs/heads/{branch}", "--")
-        tips = {"HEAD", *(self.read("rev-list", *log).split() if branch else ())}
-        found = self.ask("grep", "-z", "--no-color", "--name-only", "-e", "", *tips, *limit) or ""
-        return paths & (held | {row.partition(":")[2] for row in found.split("\0")})
-
     def files(self, *limits: str) -> list[str]:
         """The files that git tracks, or would if they were added. `limits` narrow that."""
         return self.names("ls-files", "--cached", "--others", "--exclude-standard", *limits)
+
+    def untracked(self) -> list[str]:
+        """The files that git neither tracks nor ignores. A nested repository is not one."""
+        listed = self.names("ls-files", "--others", "--exclude-standard")
+        return [path for path in listed if not path.endswith("/")]
 
     def is_shallow(self) -> bool:
         return self.read("rev-parse", "--is-shallow-repository") == "true"
@@ -276,6 +262,11 @@ class Git:
         """Whether a sparse checkout leaves out files under a folder."""
         rows = self.names("ls-files", "-t", "--", literal(folder))
         return any(row.startswith("S ") for row in rows)
+
+    def _copy(self, **attributes: dict[str, str]) -> Git:
+        other = object.__new__(type(self))  # the module `copy` would cost each hook 2 ms to load
+        vars(other).update(vars(self), **attributes)
+        return other
 
     def _identity(self) -> dict[str, str]:
         """What git needs in order to commit, where the user has set nothing."""

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from kb.core.files import read_code, read_or_empty
 from kb.core.project import git_folder
+from kb.store.git.changes import read_commits
 from kb.store.git.repository import Git
 
 if TYPE_CHECKING:
@@ -150,9 +151,8 @@ def _own_commits(git: Git, old: Snapshot) -> list[str]:
 
 
 def _paths_of(git: Git, commits: list[str]) -> list[str]:
-    options = ("-z", "--stdin", "-r", "--root", "--name-only", "--no-commit-id", "--no-renames")
-    listed = git.read("diff-tree", *options, text="\n".join([*commits, ""])) if commits else ""
-    return [path for path in listed.split("\0") if path]
+    made = read_commits(git, "--no-walk", revisions=commits) if commits else []
+    return [edit.path for commit in made for edit in commit.edits]
 
 
 def _reflog_path(git: Git) -> str:

@@ -1,4 +1,4 @@
-"""The files of a project as they are and as they were, for lints to read.
+"""The files of a project as they are and as they were, and the commit at which a branch began.
 
 A change is a mapping from each changed path to its bytes before and after, where None stands for no
 file. Only the paths that are `wanted` are read; the others have None on both sides.
@@ -12,19 +12,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from kb.core.environment import Environment
-from kb.core.files import read_code
+from kb.core.errors import KbError
+from kb.core.files import read_code, read_or_empty
 from kb.core.project import PROJECT_FOLDER
-from kb.store.git.diff import commits_being_merged
+from kb.core.text import text_of
+from kb.store.git.changes import Edit, read_commits, read_edits, read_hunks, read_paths
 from kb.store.git.repository import Git, literal
 
 Change = dict[str, tuple[bytes | None, bytes | None]]
 Wanted = Callable[[str], object]
-# A commit's changed paths, each with the id of its contents before and after, or "" for no text.
-Outline = dict[str, tuple[str, str]]
 
 _NOT_BY_HAND = ("linguist-generated", "linguist-vendored")
-_PLAIN_DIFF = ("--raw", "--no-abbrev", "--no-renames", "--no-ext-diff", "--no-color")
-_NO_TEXT = ("120000", "160000", "000000")  # the modes of a link, a submodule and no file
 
 
 @contextmanager
@@ -58,20 +56,31 @@ def uncommitted_change(git: Git, wanted: Wanted, commit: str | None) -> Change:
 
     Give None for the commit in a repository that has none yet.
     """
-    outline = _differences(git, "diff", commit or _empty_tree(git))
-    for path in git.names("ls-files", "--others", "--exclude-standard"):
-        if not path.endswith("/"):
-            outline.setdefault(path, ("", ""))
-    read = by_hand(git, filter(wanted, outline))
+    edits = read_edits(git, commit or _empty_tree(git), "--")
+    ids = dict.fromkeys(git.untracked(), ("", "")) | {e.path: (e.old, e.new) for e in edits}
+    read = by_hand(git, filter(wanted, ids))
     on_disk = {path: read_code(os.path.join(git.root, path)) for path in read}
     # Only git has the text of a file that a sparse checkout leaves out.
-    ids = {outline[path][0] for path in read} | {outline[p][1] for p in read if on_disk[p] is None}
-    texts = git.contents(ids - {""}) if read else {}
-    change: Change = dict.fromkeys(outline, (None, None))
+    asked = {ids[path][0] for path in read} | {ids[p][1] for p in read if on_disk[p] is None}
+    texts = git.contents(asked - {""})
+    change: Change = dict.fromkeys(sorted(ids), (None, None))
     for path, data in on_disk.items():
-        old, new = outline[path]
+        old, new = ids[path]
         change[path] = texts.get(old), texts.get(new) if data is None else data
     return change
+
+
+def added_lines(git: Git, commit: str) -> dict[str, list[str]]:
+    """For each file that differs between a commit and the work tree, the lines that it gained.
+
+    A file that git neither tracks nor ignores has gained all its lines.
+    """
+    added: dict[str, list[str]] = {path: [] for path in read_paths(git, commit, "--")}
+    for hunk in read_hunks(git, commit, "--"):
+        added.setdefault(hunk.path, []).extend(hunk.added)
+    for path in git.untracked():
+        added[path] = text_of(read_code(os.path.join(git.root, path)) or b"").splitlines()
+    return added
 
 
 def staged_changes(git: Git, wanted: Wanted) -> list[Change]:
@@ -79,58 +88,65 @@ def staged_changes(git: Git, wanted: Wanted) -> list[Change]:
     # During `git commit --all`, a git hook is given an index of its own.
     if index := git.env.get("GIT_INDEX_FILE"):
         git = git.with_variables(GIT_INDEX_FILE=os.path.join(git.env.cwd, index))
-    parents = [git.commit_id("HEAD") or _empty_tree(git), *commits_being_merged(git)]
-    return changes_of(git, wanted, [_differences(git, "diff", "--cached", p) for p in parents])
+    parents = [git.commit_id("HEAD") or _empty_tree(git), *_commits_being_merged(git)]
+    return changes_of(git, wanted, [read_edits(git, "--cached", p, "--") for p in parents])
 
 
 def change_between(git: Git, wanted: Wanted, old: str | None, new: str) -> Change:
     """From one commit to another. Give None as `old` for a first commit."""
-    outline = _differences(git, "diff-tree", "-r", old or _empty_tree(git), new)
-    return changes_of(git, wanted, [outline])[0]
+    return changes_of(git, wanted, [read_edits(git, old or _empty_tree(git), new, "--")])[0]
 
 
-def recent_commits(git: Git, most: int) -> list[Outline]:
+def recent_commits(git: Git, most: int) -> list[list[Edit]]:
     """What each of the last commits changed, newest first. `changes_of` reads the files.
 
     Merges are left out, since they repeat other commits, and so are kb's own commits to its store.
     """
     if not git.commit_id("HEAD"):
         return []
-    walk = (f"--max-count={most}", "--no-merges", "--full-history", "--root", "--no-follow")
-    form = (*_PLAIN_DIFF, "--no-show-signature", "--format=%H")
-    fields = iter(git.names("log", *walk, *form, "HEAD", "--", ".", f":!{PROJECT_FOLDER}"))
-    commits: list[Outline] = []
-    for field in fields:
-        if (row := field.strip()).startswith(":"):
-            commits[-1][next(fields)] = _ids_in(row)
-        else:
-            commits.append({})
-    return commits
+    walk = (f"--max-count={most}", "--no-merges", "--full-history", "HEAD")
+    return [each.edits for each in read_commits(git, *walk, "--", ".", f":!{PROJECT_FOLDER}")]
 
 
-def changes_of(git: Git, wanted: Wanted, commits: Sequence[Outline]) -> list[Change]:
+def changes_of(git: Git, wanted: Wanted, commits: Sequence[list[Edit]]) -> list[Change]:
     """The change that each of these commits made. All are read in one run of git."""
-    read = set(by_hand(git, filter(wanted, {path for commit in commits for path in commit})))
-    ids = {id_ for commit in commits for path in read & commit.keys() for id_ in commit[path]}
-    texts = git.contents(ids - {""}) if read else {}
+    edits = [edit for commit in commits for edit in commit]
+    read = set(by_hand(git, filter(wanted, {edit.path for edit in edits})))
+    ids = {id_ for edit in edits if edit.path in read for id_ in (edit.old, edit.new)}
+    texts = git.contents(ids - {""})
     return [
         {
             path: (texts.get(old), texts.get(new)) if path in read else (None, None)
-            for path, (old, new) in commit.items()
+            for path, _, old, new, _ in commit
         }
         for commit in commits
     ]
 
 
-def _differences(git: Git, *command: str) -> Outline:
-    fields = git.names(command[0], *_PLAIN_DIFF, *command[1:], "--")
-    return {path: _ids_in(row) for row, path in zip(fields[::2], fields[1::2], strict=True)}
+def fork_point(git: Git, base: str, tip: str = "") -> str:
+    """The commit at which the current branch, or the commit `tip`, left `base`.
+
+    A merge that is under way counts as made, since the work tree already has its changes.
+    """
+    tips = [tip] if tip else ["HEAD", *_commits_being_merged(git)]
+    fork = git.ask("merge-base", commit_named(git, base), *tips)
+    if fork is None:
+        raise KbError(f"This branch shares no commit with {base}.", "Fetch with --unshallow.")
+    return fork
 
 
-def _ids_in(row: str) -> tuple[str, str]:
-    """The ids of a file's text before and after, from a row of git's raw diff."""
-    old_mode, new_mode, old, new, _ = row[1:].split()
-    return "" if old_mode in _NO_TEXT else old, "" if new_mode in _NO_TEXT else new
+def commit_named(git: Git, name: str) -> str:
+    """The id of a commit, a tag or a branch, be it only origin's. Raises KbError for none."""
+    if commit := git.commit_id(name) or git.commit_id(f"origin/{name}"):
+        return commit
+    hint = "Check the name, or fetch it."
+    if git.is_shallow():
+        hint += " This clone is shallow: fetch with --unshallow, or set `fetch-depth: 0` on GitHub."
+    raise KbError(f"git knows no branch or commit {name!r}.", hint)
+
+
+def _commits_being_merged(git: Git) -> list[str]:
+    return read_or_empty(os.path.join(git.folders.own, "MERGE_HEAD")).decode().split()
 
 
 def _empty_tree(git: Git) -> str:

@@ -11,6 +11,7 @@ import re
 import shutil
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from kb.core.errors import InvalidData, KbError
@@ -23,7 +24,7 @@ from kb.model.lifecycle import with_history
 from kb.model.pointers import links_of
 from kb.store.format.entry import parse_entry, render_entry
 from kb.store.format.events import parse_event, render_event
-from kb.store.git.diff import lines_added_by
+from kb.store.git.changes import read_hunks_by_commit, read_paths
 from kb.store.git.repository import Git, GitFailed, literal
 from kb.store.places import entry_id_of
 
@@ -67,7 +68,7 @@ def _replay(scratch: Git, commit: str, left_behind: _LeftBehind) -> bool:
             raise Conflict(error.reason) from None
         scratch.change("rm", "--quiet", "--force", paths=unmerged)
     is_whole = not left_behind.take_out_of(scratch, commit) and not unmerged
-    if scratch.names("diff", "--cached", "--name-only"):
+    if read_paths(scratch, "--cached"):
         author = scratch.read("show", "--no-patch", "--no-show-signature", _AUTHOR, commit)
         name, date, message = author.split("\n", 2)
         for id_ in left_behind.ids:  # an id is made of its entry's title
@@ -94,7 +95,7 @@ class _LeftBehind:
 
     def take_out_of(self, scratch: Git, commit: str) -> bool:
         """Mend what a commit's replay has staged. Returns whether it had any of this."""
-        staged = scratch.names("diff", "--cached", "--name-only", "--no-renames", "--diff-filter=d")
+        staged = read_paths(scratch, "--cached", "--diff-filter=d")
         before, dropped, mended = scratch.files_at("HEAD", staged), set(), []
         for path in staged:
             file = os.path.join(scratch.root, path)
@@ -169,12 +170,12 @@ def _event_without(event: Event, words: set[str]) -> Event:
 
 def _words_added(git: Git, options: list[str], revisions: Iterable[str]) -> dict[str, set[str]]:
     """For each entry, the words of the lines that some commits added to its files."""
-    arguments = ("--stdin", "--root", "--format=", "--no-show-signature", *options)
-    text = "".join(f"{revision}\n" for revision in revisions)
+    # With `--text`, not even a file that git takes for binary can hide a word.
+    patches = read_hunks_by_commit(git, "--text", *options, revisions=revisions)
     found: dict[str, set[str]] = {}
-    for path, lines in lines_added_by(git, "log", *arguments, text=text):
-        if id_ := entry_id_of(path):
-            found.setdefault(id_, set()).update(*map(_words, lines))
+    for hunk in chain.from_iterable(patches.values()):
+        if id_ := entry_id_of(hunk.path):
+            found.setdefault(id_, set()).update(*map(_words, hunk.added))
     return found
 
 

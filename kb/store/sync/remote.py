@@ -14,6 +14,7 @@ from kb.model.fields import known_key
 from kb.model.settings import settings_from
 from kb.redact import redact
 from kb.store.format import yaml_io
+from kb.store.git.changes import read_commits
 from kb.store.git.log import Message
 from kb.store.git.repository import Git, GitFailed
 from kb.store.sync.carry import Conflict, carry
@@ -230,11 +231,11 @@ class Remote:
     def _refuse_private(self) -> None:
         """kb never commits a private entry here, but a person using git may have."""
         unpushed = ("HEAD", "--not", f"--remotes={self.name}", "--", "mistakes")
-        options = ("--regexp-ignore-case", "-Gprivate")
-        for commit, path in self.git.changed_paths("%h", "AMT", *options, *unpushed):
-            if any(map(_is_private, self.git.files_at(commit, [path]).values())):
+        options = ("--diff-filter=AMT", "--text", "--regexp-ignore-case", "-Gprivate")
+        for commit in read_commits(self.git, *options, *unpushed):
+            if any(map(_is_private, self.git.contents(e.new for e in commit.edits).values())):
                 raise KbError(
-                    f"Nothing was pushed: the commit {commit} holds a private entry.",
+                    f"Nothing was pushed: the commit {commit.id[:7]} holds a private entry.",
                     "Take it out of that commit, and use `kb capture --visibility private`.",
                 )
 

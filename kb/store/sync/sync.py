@@ -30,6 +30,7 @@ from kb.store.format.check import (
     lost_history,
 )
 from kb.store.format.usage import forget_usage
+from kb.store.git.changes import read_commits
 from kb.store.git.log import Log, Message
 from kb.store.git.repository import Git, GitFailed
 from kb.store.places import Store, is_entry_name
@@ -228,9 +229,8 @@ def how_to_open(url: str, default: str, branch: str) -> str:
 def _receipts(git: Git, *revisions: str) -> list[tuple[str, str]]:
     """(commit, path) for each receipt that these commits added, newest first."""
     # A merge is left out: the receipts that it brings in are other people's.
-    return git.changed_paths(
-        "%H", "A", "--full-history", "--no-merges", *revisions, "--", _RECEIPTS
-    )
+    walk = ("--diff-filter=A", "--full-history", "--no-merges", *revisions, "--", _RECEIPTS)
+    return [(each.id, edit.path) for each in read_commits(git, *walk) for edit in each.edits]
 
 
 def _last_receipt(git: Git, upstream: str) -> list[str]:

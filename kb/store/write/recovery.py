@@ -35,6 +35,7 @@ from kb.model.entry import Entry
 from kb.model.fields import changed_fields
 from kb.store.format.entry import parse_entry
 from kb.store.format.loading import keep_copies, other_files, text_or_none
+from kb.store.git.changes import read_commits, read_paths
 from kb.store.git.log import Log
 from kb.store.git.repository import Git, literal
 from kb.store.places import SPARES_FILE, Store
@@ -142,7 +143,7 @@ def _roll_back(
         git.change("merge", "--quit")
     if not start or head != start:
         return
-    reached = set(git.names("diff", "--name-only", "--no-renames", start, target))
+    reached = set(read_paths(git, start, target, "--"))
     paths = sorted((git.uncommitted().keys() & reached).difference(dirty))
     if not paths:
         return
@@ -235,11 +236,12 @@ class Spares:
     def _committed(self, git: Git, head: str, paths: list[str]) -> dict[str, list[str]]:
         """The texts that commits on any branch have given these files since `head`."""
         span = ("--ignore-missing", "--full-history", "--branches", *([f"^{head}"] if head else []))
-        touched = git.changed_paths("%H", "AM", *span, "--", literal(self._store.in_repository("")))
+        folder = literal(self._store.in_repository(""))
         wanted, texts = set(map(self._store.in_repository, paths)), dict[str, list[str]]()
-        for commit in {commit for commit, path in touched if path in wanted}:
-            for path, text in self._texts_at(commit, paths).items():
-                texts.setdefault(path, []).append(text)
+        for commit in read_commits(git, "--diff-filter=AM", *span, "--", folder):
+            if any(edit.path in wanted for edit in commit.edits):
+                for path, text in self._texts_at(commit.id, paths).items():
+                    texts.setdefault(path, []).append(text)
         return texts
 
     def _texts_at(self, commit: str, paths: list[str]) -> dict[str, str]:
