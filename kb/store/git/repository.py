@@ -213,10 +213,10 @@ class Git:
         present = set(os.listdir(self.folders.own))
         return next((name for mark, name in _OPERATIONS.items() if mark in present), None)
 
-    def uncommitted(self, folder: str = ".") -> dict[str, str]:
-        """Each changed or untracked path under a folder, with git's two status letters."""
+    def uncommitted(self, *folders: str) -> dict[str, str]:
+        """Each changed or untracked path, with git's two status letters. `folders` narrow that."""
         options = ("--porcelain", "--untracked-files=all", "--no-renames")
-        rows = self.names("status", *options, "--", literal(folder))
+        rows = self.names("status", *options, "--", *map(literal, folders))
         return {row[3:]: row[:2] for row in rows if os.path.basename(row[3:]) != WINDOWS_LOCK}
 
     def files_at(self, commit: str, paths: Iterable[str]) -> dict[str, bytes]:
