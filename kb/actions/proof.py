@@ -15,7 +15,7 @@ from kb.core.environment import tracked
 from kb.core.errors import InvalidData, UsageError
 from kb.core.guards import EXAMPLES
 from kb.core.lints import ERROR, MASKED, Check, key_of, level_of, pattern_of, spelt_out
-from kb.core.project import repository_root
+from kb.core.project import PROJECT_FOLDER, is_store, repository_root
 from kb.lint.examples import faults_of
 from kb.lint.findings import Finding
 from kb.lint.linter import Linter
@@ -30,37 +30,40 @@ from kb.store.git.versions import Change, Wanted
 
 _COMMITS_AT_ONCE = 25
 
+# A commit, or each file's bytes before and after. "" is the uncommitted change, and {} is no fix.
+Fix = str | Change
+
 
 def prove(
     workspace: Workspace,
     lints: Sequence[Any],
-    fixed_in: str | Change = "",
+    fixed_in: Fix | list[Fix] = "",
     known: Sequence[Any] = (),
 ) -> list[Proof]:
-    """The verdict on each lint, against the commit `fixed_in` or else the uncommitted change.
+    """The verdict on each lint, in order. A bad lint is refused in its verdict, and raises nothing.
 
-    A fix that git lacks can be given as the change itself. `known` are the lints that their entry
-    has already. A bad lint is refused in its verdict. Raises UsageError if there is no such commit.
+    Given several fixes, a lint's verdict is from the first that proves it, or else from the first
+    of all. `known` are the lints that the entry has already. Raises UsageError for a commit that
+    git does not know.
     """
     if not lints:
         return []
-    git = project_git(workspace) if fixed_in or repository_root(workspace.env.cwd) else None
-    commit: str | Change | None = fixed_in
-    if isinstance(fixed_in, str):
-        commit = git.commit_id(fixed_in) if git and fixed_in else None
-    if fixed_in and not commit:
-        raise UsageError(f"git knows no commit {fixed_in!r}.", "Name the commit with the fix.")
+    given = fixed_in if isinstance(fixed_in, list) else [fixed_in]
+    git = project_git(workspace) if any(given) or repository_root(workspace.env.cwd) else None
+    fixes = [_resolved(git, fix) for fix in given] if git else []
     paths = project_paths(workspace)
     proofs = [_on_its_examples(lint, paths) for lint in lints]
     checks = {at: Check(proof.lint) for at, proof in enumerate(proofs) if not proof.refusal}
     linter = Linter(checks.values())
-    trials = _run(workspace, git, linter, commit) if git and checks else {}
+    trials = _trials(workspace, git, linter, fixes) if git and checks else {}
     for at, check in checks.items():
         is_known = pattern_of(check.lint) in map(pattern_of, known)
-        judged = verdict(check.lint, trials.get(check, Trials({}, False, [], [], [], [])), is_known)
+        tried = trials.get(check) or [Trials({})]
+        verdicts = [verdict(check.lint, each, is_known) for each in tried]
+        best = next((each for each in verdicts if each.proved), verdicts[0])
         if problem := linter.problems.get(check):
-            judged = Proof(check.lint, judged.level, problem)
-        proofs[at] = judged._replace(lint=_without_secrets(check.lint, paths))
+            best = Proof(check.lint, best.level, problem)
+        proofs[at] = best._replace(lint=_without_secrets(check.lint, paths))
     return [proof._replace(refusal=redact(proof.refusal)) for proof in proofs]
 
 
@@ -77,14 +80,30 @@ def refuse_claims(names: Iterable[str]) -> None:
         raise UsageError("Only a proof sets proved_lints.", "Name the fix with --fixed-in REV.")
 
 
-def project_paths(workspace: Workspace) -> list[str]:
-    """The files of the repository that is being worked on, or none outside one."""
-    if not repository_root(workspace.env.cwd):
+def project_paths(workspace: Workspace, *, only_tracked: bool = False) -> list[str]:
+    """The project's files that git tracks or would track, sorted, and without those in `.kb/`.
+
+    There are none outside a repository, or in one that is only a store.
+    """
+    root = repository_root(workspace.env.cwd)
+    if not root or is_store(root):
         return []
-    return project_git(workspace).files()
+    git = project_git(workspace)
+    paths = git.names("ls-files") if only_tracked else git.files()
+    return sorted({path for path in paths if not path.startswith(f"{PROJECT_FOLDER}/")})
+
+
+def _resolved(git: Git, fix: Fix) -> Fix:
+    """The fix, with a commit's full id in place of its name."""
+    if not (fix and isinstance(fix, str)):
+        return fix
+    if commit := git.commit_id(fix):
+        return commit
+    raise UsageError(f"git knows no commit {fix!r}.", "Name the commit with the fix.")
 
 
 def _on_its_examples(given: object, paths: Sequence[str]) -> Proof:
+    """A first verdict. It refuses a lint that is malformed, holds a secret or fails an example."""
     try:
         lint = spelt_out(given)
     except InvalidData as error:
@@ -109,37 +128,33 @@ def _without_secrets(lint: dict[str, Any], paths: Sequence[str]) -> dict[str, An
     return spelt_out(masked)
 
 
-def _run(
-    workspace: Workspace, git: Git, linter: Linter, commit: str | Change | None
-) -> dict[Check, Trials]:
-    fix = _fix(git, linter.checks_for, commit)
-    before, after = linter.on_both_sides(fix)
-    if any(fix[finding.file.path][1] is None for finding in before):
-        after += _moved_out_of_reach(linter, _fix(git, bool, commit), before)
+def _trials(
+    workspace: Workspace, git: Git, linter: Linter, fixes: Sequence[Fix]
+) -> dict[Check, list[Trials]]:
+    """For each lint, what it finds in each fix, in past commits and in the work tree."""
+    on_fixes = [_on_a_fix(git, linter, fix) for fix in fixes]
     commits, history = versions.recent_commits(git, COMMITS_TRIED), []
     for at in tracked(range(len(commits)), "Trying past commits", workspace.progress):
         if at % _COMMITS_AT_ONCE == 0:
             some = commits[at : at + _COMMITS_AT_ONCE]
             history += linter.in_changes(versions.changes_of(git, linter.checks_for, some))
     tree = findings_in_tree(workspace, git, linter)
-
-    def heard(check: Check, findings: Sequence[Finding]) -> list[Finding]:
-        return [each for each in findings if each.check is check and not each.is_ignored]
-
     return {
-        check: Trials(
-            fix,
-            is_named=bool(commit),
-            before=[each for each in before if each.check is check],
-            after=[each for each in after if each.check is check],
-            history=[heard(check, findings) for findings in history],
-            tree=heard(check, tree),
-        )
+        check: [each._replace(history=history, tree=tree).of_one_lint(check) for each in on_fixes]
         for check in linter.checks
     }
 
 
-def _fix(git: Git, wanted: Wanted, commit: str | Change | None) -> Change:
+def _on_a_fix(git: Git, linter: Linter, fix: Fix) -> Trials:
+    """What all the lints find in a fix's files, before it and after."""
+    change = _change_of(git, linter.checks_for, fix)
+    before, after = linter.on_both_sides(change)
+    if any(change[finding.file.path][1] is None for finding in before):
+        after += _moved_out_of_reach(linter, _change_of(git, bool, fix), before)
+    return Trials(change, is_named=bool(fix), before=before, after=after)
+
+
+def _change_of(git: Git, wanted: Wanted, commit: Fix) -> Change:
     """What a commit changed, or what is uncommitted. A merge changes all that its branch did."""
     if isinstance(commit, dict):
         return commit
@@ -153,7 +168,7 @@ def _fix(git: Git, wanted: Wanted, commit: str | Change | None) -> Change:
 
 
 def _moved_out_of_reach(linter: Linter, fix: Change, before: Sequence[Finding]) -> list[Finding]:
-    """The findings of deleted files that live on in a new file, where their lint does not look."""
+    """The findings that a fix only moved, from a deleted file to one that their lint leaves out."""
     added = {path: new for path, (old, new) in fix.items() if old is None and new}
     moved = []
     for check, path in {(each.check, each.file.path) for each in before}:

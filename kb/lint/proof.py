@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from kb.core import lints
-from kb.core.lints import ERROR
+from kb.core.lints import ERROR, Check
 from kb.core.text import decode, one_line, plural
 from kb.lint.findings import Finding, new_among
 from kb.lint.linter import Change
@@ -50,14 +50,27 @@ class Proof(NamedTuple):
 
 
 class Trials(NamedTuple):
-    """What one lint found."""
+    """What was found in one fix, in past commits and in the work tree."""
 
     fix: Change
-    is_named: bool  # the caller named the fix; otherwise the uncommitted change may be none
-    before: Sequence[Finding]  # in the fix's files
-    after: Sequence[Finding]
-    history: Sequence[Sequence[Finding]]  # the new findings of each recent commit
-    tree: Sequence[Finding]
+    is_named: bool = False  # the caller named the fix; the uncommitted change may be no fix at all
+    before: Sequence[Finding] = ()  # in the fix's files
+    after: Sequence[Finding] = ()
+    history: Sequence[Sequence[Finding]] = ()  # the new findings of each recent commit
+    tree: Sequence[Finding] = ()
+
+    def of_one_lint(self, check: Check) -> Trials:
+        """The trials with only this lint's findings. Silenced ones count only in the fix."""
+
+        def unsilenced(findings: Sequence[Finding]) -> list[Finding]:
+            return [each for each in findings if each.check is check and not each.is_ignored]
+
+        return self._replace(
+            before=[each for each in self.before if each.check is check],
+            after=[each for each in self.after if each.check is check],
+            history=[*map(unsilenced, self.history)],
+            tree=unsilenced(self.tree),
+        )
 
 
 class _Doubt(NamedTuple):
@@ -209,7 +222,7 @@ def _files_changed(fix: Change) -> str:
 
 
 def _case(finding: Finding) -> Case:
-    return Case(finding.file.path, finding.line, finding.as_json()["code"])
+    return Case(finding.file.path, finding.line, finding.code)
 
 
 def _listed(findings: Sequence[Finding]) -> str:

@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 
 from kb import KnowledgeBase
+from kb.actions.proof import project_paths, prove
+from kb.actions.workspace import Workspace
+from kb.core.environment import Environment
 from kb.core.errors import UsageError
 from kb.core.lints import key_of
 from tests.support import capture, git, kb, make_store, show, snapshot, write_entry
@@ -231,3 +234,14 @@ def test_a_new_file_is_not_taken_for_the_fix(code):
     write("src/notes.py", "a = 1\n")
     said = refusal_of(RAW)
     assert "no uncommitted change" in said and '"fires_on": ["CODE"]' in said
+
+
+def test_of_several_fixes_the_one_that_proves_a_lint_counts(code):
+    write("src/app.py", MENDED)
+    commit()
+    write("settings.toml", "a = 2\n")
+    commit()
+    with Workspace(Environment()) as workspace:
+        [proved, refused] = prove(workspace, [RAW, RAW | {"match": "never($X)"}], ["HEAD", "HEAD~"])
+        assert not any(path.startswith(".kb/") for path in project_paths(workspace))
+    assert proved.proved and "The fix changes settings.toml" in refused.refusal
