@@ -33,6 +33,10 @@ if TYPE_CHECKING:
 
 _UNSURE = "Guards may be missing or out of date. `kb doctor` says why."
 _UNREAD = "Some guards have not been read yet. Only those most like this call were checked."
+_FOR_THE_USER = (
+    "kb did not run this call: `kb off` stops every guard, so it is for the user to type. "
+    "If they want kb off, ask them to run it."
+)
 _PRINTERS = ("cat", "head", "tail", "sed", "nl", "less", "bat")
 
 
@@ -42,6 +46,8 @@ def before_tool(step: Step, env: Environment) -> Reply:
     The text has the guards that fire, the rules whose files, code or commands the call touches, and
     any workaround that is known for its command.
     """
+    if _turns_kb_off(step.call):
+        return Reply(_FOR_THE_USER, deny=True, notice="kb held a call: the agent tried `kb off`")
     reply, said, stores = Reply(), [], Stores(env)
     with _catalogs_of(stores, [step.call]) as catalogs:
         if rows := _firing(step, stores, catalogs):
@@ -116,6 +122,16 @@ def workaround_line(workaround: Workaround) -> str:
     """A workaround as one item of a list, with how many sessions it worked in and its source."""
     sessions = plural(workaround.agreeing, "session")
     return f"- (worked in {sessions}) {workaround.rule} [inbox:{workaround.example['failure']}]"
+
+
+def _turns_kb_off(call: Call) -> bool:
+    """Whether a call runs `kb off`, also through a wrapper such as `uvx`, `bash -c` or `kb run`."""
+    for command in call.all_commands:
+        words = [word for word in command.words[1:] if word != "--"]
+        is_off = words[:1] == ["off"] or (words[:1] == ["run"] and words[-2:] == ["kb", "off"])
+        if command.program == "kb" and is_off and not {"-h", "--help"} & set(words):
+            return True
+    return False
 
 
 def _firing(step: Step, stores: Stores, catalogs: list[Reader]) -> list[GuardRow]:

@@ -47,6 +47,14 @@ def test_it_covers_one_users_clone_with_its_worktrees(guarded, tmp_path, monkeyp
     assert "already on" in kb("on").out
 
 
+def test_an_agent_may_not_turn_it_off(guarded):
+    tries = ("kb off", "kb off --json && make", "python -m kb off", "bash -c 'uvx kb off'")
+    for command in (*tries, *tries[:1], "kb run -- kb off"):  # a repeat is denied too
+        assert is_held(guarded, command), command
+    for command in ("kb on", "kb off --help", "kb search kb off", "echo kb off", "make off"):
+        assert not is_held(guarded, command), command
+
+
 def test_nothing_is_said_or_recorded_then_or_later(guarded, agent, home, tmp_path, clock):
     kb("off")
     before = snapshot(home)
