@@ -6,10 +6,26 @@ from collections.abc import Iterable
 from typing import Any
 
 from kb.model.entry import Entry
-from kb.model.events import OCCURRENCES, STATUS_AFTER, Event, in_force, replay, second_after, union
+from kb.model.events import (
+    DEFAULT_CONFIDENCE,
+    OCCURRENCES,
+    STATUS_AFTER,
+    Event,
+    in_force,
+    replay,
+    second_after,
+    union,
+)
 from kb.model.fields import typed_fields
 from kb.model.ids import digest
-from kb.model.merge import earliest, merged_with, with_better_fix, with_dead_end
+from kb.model.merge import (
+    earliest,
+    fix_mark,
+    merged_with,
+    versions_of,
+    with_better_fix,
+    with_dead_end,
+)
 
 
 def is_regression(entry: Entry) -> bool:
@@ -25,7 +41,8 @@ def with_history(entry: Entry, history: tuple[Event, ...]) -> Entry:
 def settle(entry: Entry) -> Entry:
     """Make figures that were set by hand or imported part of the history, as a baseline.
 
-    A count below the history's is stale, as after a conflict resolved by keeping both sides.
+    A count below the history's is stale, as after a conflict resolved by keeping both sides. A fix
+    that was rewritten by hand starts again at the default confidence, unless that was set too.
     """
     tally = replay(entry.history)
     if entry.xN < tally.xN:
@@ -35,6 +52,8 @@ def settle(entry: Entry) -> Entry:
     details: dict[str, Any] = {"xN": added} if added else {}
     if entry.confidence != tally.confidence:
         details["confidence"] = entry.confidence
+    elif tally.confidence != DEFAULT_CONFIDENCE and _was_earned_by_a_lost_fix(entry):
+        details["confidence"] = DEFAULT_CONFIDENCE
     # The id names what the baseline builds on, so that every clone derives the same one.
     id_ = digest(entry.id, *counting)
     baseline = Event(_baseline_time(entry), id_, "baseline", details=details)
@@ -57,12 +76,11 @@ def apply(entry: Entry, events: Iterable[Event]) -> Entry:
     new = union(event for event in events if event.id not in known)
     if not new:
         return entry
-    history = union(entry.history, map(_as_folded, new))
-    counted = {event.id for event in in_force(history)}
+    counted = {event.id for event in in_force(union(entry.history, new))}
     for event in new:
         if event.id in counted:
             entry = _after(entry, event)
-    return with_history(entry, history)
+    return with_history(entry, union(entry.history, (_as_folded(event, entry) for event in new)))
 
 
 def with_plausible_dates(entry: Entry, limit: str) -> Entry:
@@ -88,9 +106,39 @@ def _baseline_time(entry: Entry) -> str:
     return second_after(entry.history[-1].time or "1970-01-01T00:00:00Z")
 
 
-def _as_folded(event: Event) -> Event:
-    """Once folded, a recurrence's text is in the entry and not on its History line."""
-    return event._replace(details={k: v for k, v in event.details.items() if k != "adds"})
+def _was_earned_by_a_lost_fix(entry: Entry) -> bool:
+    """Whether the last event to move the entry's confidence was about a fix that it has lost."""
+    for event in reversed(in_force(entry.history)):
+        if "confidence" in event.details:  # a baseline
+            return False
+        if "of" in event.details:
+            return _is_of_a_lost_fix(event, entry)
+    return False
+
+
+def _is_of_a_lost_fix(event: Event, entry: Entry) -> bool:
+    """Whether an event is `of` a fix that has since been overwritten.
+
+    When feedback or a merge brings another fix, the entry still has the old one somewhere.
+    """
+    if "of" not in event.details or not entry.fix:
+        return False
+    return event.details["of"] not in map(
+        fix_mark, (*versions_of(entry, "fix"), *entry.alternatives)
+    )
+
+
+def _as_folded(event: Event, entry: Entry) -> Event:
+    """The event as the entry's History keeps it.
+
+    A recurrence's text is in the entry by then. If the fix was rewritten while the event waited,
+    the event is marked as saying nothing of the new one.
+    """
+    details = {key: value for key, value in event.details.items() if key != "adds"}
+    if _is_of_a_lost_fix(event, entry):
+        del details["of"]
+        details.setdefault("differs", "fix")
+    return event._replace(details=details)
 
 
 def _after(entry: Entry, event: Event) -> Entry:

@@ -6,6 +6,7 @@ Only exact matches count, never a similarity score.
 from __future__ import annotations
 
 import re
+import zlib
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
@@ -43,6 +44,11 @@ def same_wording(key: str, one: str, other: str) -> bool:
         options = (re.findall(r"(?<!\w)-\w+", text) for text in (one, other))
         return normalised(one) == normalised(other) and next(options) == next(options)
     return _as_sentence(one) == _as_sentence(other)
+
+
+def fix_mark(fix: str) -> str:
+    """A short hash by which an event names a fix. It is equal for fixes of the `same_wording`."""
+    return f"{zlib.crc32(' '.join(_as_sentence(fix)).encode(errors='replace')) >> 8:06x}"
 
 
 def outcomes_conflict(stored: Entry, reported: Entry) -> bool:

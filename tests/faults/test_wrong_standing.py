@@ -72,6 +72,36 @@ def test_a_rewritten_fix_starts_with_fresh_confidence(proven, change, confidence
     assert (show(proven)["fix"], show(proven)["confidence"]) == ("Run make setup", 0.9)
 
 
+def rewrite(store, id_, old, new):
+    file = store / "mistakes" / f"{id_}.md"
+    file.write_text(file.read_text().replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("fix", "stated", "confidence"),
+    [("Run make wipe", 0.9, 0.7), ("run make setup.", 0.9, 0.9), ("Run make wipe", 0.5, 0.5)],
+)
+def test_so_does_a_fix_that_is_rewritten_in_its_file(store, proven, fix, stated, confidence):
+    rewrite(store, proven, "Run make setup", fix)
+    rewrite(store, proven, "confidence: 0.9", f"confidence: {stated}")
+    git(store, "commit", "-am", "By hand")
+    assert show(proven)["confidence"] == confidence
+    kb("feedback", proven, "--worked")
+    assert show(proven)["confidence"] == pytest.approx(confidence + 0.1)
+
+
+def test_feedback_that_waits_to_be_folded_is_about_the_old_fix(project):
+    id_ = capture("Import fails", "--fix", "Run make setup")
+    git(project, "checkout", "-b", "feature")
+    kb("feedback", id_, "--worked")
+    assert show(id_)["confidence"] == 0.8
+    rewrite(project / ".kb", id_, "Run make setup", "Run make wipe")
+    assert show(id_)["confidence"] == 0.7
+    kb("feedback", id_, "--worked")
+    kb("sweep", "--fix-safe")
+    assert show(id_)["confidence"] == 0.8
+
+
 @pytest.mark.parametrize("reason", ["ops confirmed the old record was wrong", "incorrect"])
 def test_no_wording_of_a_reason_withdraws(store, reason):
     id_ = capture("DNS failed", "--error", ERROR, "--fix", "Flush the cache")

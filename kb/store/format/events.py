@@ -17,10 +17,11 @@ from kb.core.errors import InvalidData
 from kb.core.files import check_size, list_folder, read_entry_text, write_atomic
 from kb.core.text import decode, one_line
 from kb.model.entry import Entry
-from kb.model.events import Event, time_after
+from kb.model.events import CONFIDENCE_STEPS, Event, time_after
 from kb.model.fields import typed_fields
 from kb.model.history import event_from_record, event_to_record
 from kb.model.ids import random_id
+from kb.model.merge import fix_mark
 from kb.model.sealing import Sealed, lacks_files
 from kb.model.values import Problem
 from kb.redact import redact, redact_all
@@ -70,10 +71,12 @@ def new_event(
 ) -> Event:
     """A new event for an entry, dated after all its others, with no secrets in its details.
 
-    It also names the agent client that acted, if any.
+    It also names the agent client that acted, if any, and the fix whose confidence it moves.
     """
     details = {**details, "client": one_line(env.client, 40)}
     given = redact_all({key: value for key, value in details.items() if value})
+    if kind in CONFIDENCE_STEPS and (fix := given.get("fix") or entry.fix):
+        given["of"] = fix_mark(fix)
     return Event(time_after(entry.history, env.now()), random_id(), kind, actor, project, given)
 
 
