@@ -50,6 +50,12 @@ _LANGUAGE_OF = {each: name for name, files in FILES_OF.items() for each in (*fil
 _NOT_CODE = ("css", "html", "json", "markdown", "yaml")
 # A parser that reads nearly all of a language and more, for a `match` that needs the more.
 WIDER = {"c": "cpp", "javascript": "tsx", "typescript": "tsx"}
+# Their parsers lack some valid syntax, such as `<in T>` or a C macro, but read the code around it.
+_PARSED_WITH_GAPS = ("c", "cpp", "javascript", "tsx", "typescript")
+_COMMENT_OR_STRING = (
+    r"(?s)/\*.*?(?:\*/|\Z)|//[^\n]*|\\.|`(?:\\.|[^`\\])*`"
+    r"""|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
+)
 _ERB_TAG = r"(?s)<%(?![%#]|-?\s*#[^\n]*?%>)[=-]*(.*?)(?:-?%>|\Z)|.[^<]*"
 
 _GENERATED_NAMES = ("*.lock", "*-lock.json", "*-lock.yaml", "go.sum", "*.min.*", "*.js.map")
@@ -108,6 +114,18 @@ def ruby_in(template: str) -> str:
     return re.sub(
         _ERB_TAG, lambda part: f"{part[1]};" if part[1] else "\n" * part[0].count("\n"), template
     )
+
+
+@lru_cache(maxsize=1)  # a file may have hundreds of such errors
+def is_a_gap_in_the_parser(text: str, language: str) -> bool:
+    """Whether a syntax error in this text is likely the parser's fault, and not the text's.
+
+    A file that is half written leaves a bracket open.
+    """
+    if language not in _PARSED_WITH_GAPS:
+        return False
+    code = re.sub(_COMMENT_OR_STRING, "", text)
+    return all(code.count(pair[0]) == code.count(pair[1]) for pair in ("()", "[]", "{}"))
 
 
 def is_generated(path: str, text: str = "") -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from kb.core import lints
@@ -12,7 +12,7 @@ from kb.core.errors import KbError
 from kb.core.lints import Check
 from kb.lint import ast_grep, patterns
 from kb.lint.findings import File, Finding
-from kb.lint.languages import WIDER, languages_named_by, ruby_in
+from kb.lint.languages import WIDER, is_a_gap_in_the_parser, languages_named_by, ruby_in
 
 # A file, the language to parse it as, and the `match` lints to try on it.
 Parse = tuple[File, str, list[Check]]
@@ -22,6 +22,7 @@ _CHARACTERS_A_SECOND = 100_000  # a twentieth of what ast-grep can do on one cor
 # Every regex gets a short try before any gets a long one, so slow ones use up only their own time.
 _REGEX_TRIES = (0.02, 2.0)
 _TOO_SLOW = "It took too long on {}, and was stopped. Simplify it, or narrow its `files`."
+_UNPARSED = "Line {} cannot be parsed, so a `match` near it may be missed."
 OUT_OF_TIME = "It took too long, or the machine is busy. `kb lint` gives it more time."
 
 
@@ -115,41 +116,49 @@ class Matcher:
         return next((each for each in choices if (check, each) not in self._refusals), "")
 
     def _scan(self, work: Sequence[Parse], checks: list[Check], seconds: float) -> list[Finding]:
+        """The findings of these lints, from one run of ast-grep. Raises as `ast_grep.scan` does."""
         number_of = {check: number for number, check in enumerate(checks)}
-        jobs: list[tuple[File, ast_grep.Job, bool]] = []  # and whether its syntax errors are real
-        left_out = {}
-        for file, language, some in work:
-            by_parser: dict[str, list[int]] = {}
-            for check in filter(number_of.__contains__, some):
-                if parser := self._parser_for(check, language):
-                    by_parser.setdefault(parser, []).append(number_of[check])
-                elif file.text and check.could_match(file.text.lower()):
-                    why = self._refusals[check, language]
-                    left_out[file.path] = f"{check.id} left it out, since its `match` {why}"
-            text = ruby_in(file.text) if file.path.endswith(".erb") else file.text
-            for parser, numbers in by_parser.items():
-                jobs.append((file, ast_grep.Job(text, parser, numbers), parser == language))
-            # Not every macro holds valid code, so this copy could mislead a rule that looks around.
-            plain = [
-                n for n in by_parser.get("rust", ()) if [*checks[n].lint["match"]] == ["pattern"]
-            ]
-            if plain and (opened := patterns.macros_as_calls(text)) != text:
-                jobs.append((file, ast_grep.Job(opened, "rust", plain), False))
+        jobs = [job for parse in work for job in self._jobs_for(*parse, number_of)]
         some_lints, to_run = [check.lint for check in checks], [job for _, job, _ in jobs]
         matches = ast_grep.scan(some_lints, to_run, seconds) if jobs else []
-        self.skipped.update(left_out)
         found: dict[tuple[File, int, int], Finding] = {}
         for index, number, line, end_line, text in sorted(matches):
-            file, _, is_as_written = jobs[index]
+            file, job, is_as_written = jobs[index]
             if number != ast_grep.SYNTAX_ERROR:
                 text = text.replace(patterns.LETTER_FOR_BANG, "!")
                 # Of several on one line, such as the links of a chain, one speaks for all.
                 finding = Finding(checks[number], file, line, end_line, text)
                 found.setdefault((file, number, line), finding)
-            elif is_as_written:
-                cause = f"Line {line} cannot be parsed, so a `match` near it may be missed."
-                self.skipped.setdefault(file.path, cause)
+            elif is_as_written and file.path not in self.skipped:
+                unparsed = "\n".join(file.lines[line - 1 : end_line]).lower()
+                may_hide_one = any(checks[each].could_match(unparsed) for each in job.numbers)
+                if may_hide_one or not is_a_gap_in_the_parser(file.text, job.language):
+                    self.skipped[file.path] = _UNPARSED.format(line)
         return list(found.values())
+
+    def _jobs_for(
+        self, file: File, language: str, wanted: list[Check], number_of: dict[Check, int]
+    ) -> Iterator[tuple[File, ast_grep.Job, bool]]:
+        """The parses of one file that the numbered lints need.
+
+        Each comes with whether it reads the file as it is, so that a syntax error is the file's.
+        """
+        by_parser: dict[str, list[Check]] = {}
+        for check in filter(number_of.__contains__, wanted):
+            if parser := self._parser_for(check, language):
+                by_parser.setdefault(parser, []).append(check)
+            elif file.text and check.could_match(file.text.lower()):
+                why = self._refusals[check, language]
+                self.skipped[file.path] = f"{check.id} left it out, since its `match` {why}"
+        text = ruby_in(file.text) if file.path.endswith(".erb") else file.text
+        for parser, checks in by_parser.items():
+            numbers = [number_of[check] for check in checks]
+            yield file, ast_grep.Job(text, parser, numbers), parser == language
+        # Not every macro holds valid code, so this copy could mislead a rule that looks around.
+        rust = by_parser.get("rust", ())
+        plain = [number_of[check] for check in rust if [*check.lint["match"]] == ["pattern"]]
+        if plain and (opened := patterns.macros_as_calls(text)) != text:
+            yield file, ast_grep.Job(opened, "rust", plain), False
 
     def _spans(self, file: File, check: Check, limit: float) -> list[tuple[int, int]] | None:
         """Where a regex matches in a file, or None if it ran out of time."""

@@ -182,6 +182,21 @@ def test_a_file_that_cannot_be_checked_is_named(data, said):
 
 
 @pytest.mark.parametrize(
+    ("code", "is_named"),
+    [
+        ("interface Box<in out T> { size: ')' } // (", False),
+        ("export default function (): { a: B };", False),
+        ("const a = [1 2 eval b];", True),
+        ("function f(a {", True),
+    ],
+)
+def test_syntax_that_only_the_parser_lacks_is_not_held_against_a_file(code, is_named):
+    linter = linter_of({"files": ["*.ts"], "match": {"pattern": "eval($X)"}})
+    assert ("a.ts", 1) in found(linter, {"a.ts": f"eval(a);\n{code}\n"})
+    assert bool(linter.skipped) == is_named
+
+
+@pytest.mark.parametrize(
     ("lint", "said"),
     [
         ({"match": "a = 1\nb = 2"}, "Multiple AST nodes"),
