@@ -2,12 +2,14 @@
 
 A command is known by its *marks*: a checksum of each of its words. So a session can remember what
 it ran without keeping a password that was typed. A command counts for `make validate` if it has all
-of that one's marks, as `make -j4 lint validate` has.
+of that one's marks, as `make -j4 lint validate` has. A command that asks for only a part of the
+work does not count: `pytest tests/test_cart.py` is no pass of `pytest`.
 """
 
 from __future__ import annotations
 
 import posixpath
+import re
 from itertools import pairwise
 from zlib import crc32
 
@@ -22,6 +24,19 @@ _MOST_WORDS = 100
 # With these a command exits 0 although it has not done its work, or has found faults.
 _IDLE = ("--help", "--version", "--dry-run", "--collect-only", "--co", "--no-run", "--exit-zero")
 _IDLE_IN_MAKE = ("-n", "--just-print", "-t", "--touch", "-i", "--ignore-errors")
+# With these a command runs only some of its tests.
+_FILTERS = (
+    "--filter --grep --lf --last-failed --deselect --ignore --testNamePattern --testPathPattern "
+    "--onlyChanged --changed --shard --tests --example --package --lib -run -Dtest TEST"
+)
+_SHORT_FILTERS = ("-k", "-m", "-t", "-g")
+# To these programs, a further operand is one more thing to do. To others, it is the part to check.
+_TAKE_TARGETS = ("make", "just", "task", "rake", "gradle", "gradlew", "mvn", "mvnw", "sbt", "turbo")
+_WHOLE_PROJECT = (".", "...", "src", "test", "tests", "spec")
+# A source file, a test in one, or a folder below another.
+_PATH_OF_CODE = (
+    r".*(?<!\.config)\.(?:py|[cm]?[jt]sx?|rb|go|rs|php|exs?|java|kt|cs)(?::.*)?|[^/~][^.]*/[^.]+"
+)
 _TEXT_SOURCES = ("cat", "echo", "printf", "sed")  # piped into `tee`, these write a file
 _ELSEWHERE = ("ssh", "find")  # what these hand on ran on other files, or its exit code is lost
 
@@ -35,10 +50,15 @@ class Prerequisite:
             inner = (launchers.launched_by([inner]) or [inner])[0]
         self._marks = _marks([f"run:{min(spellings.program_names(inner))}", *_arguments(inner)])
         self._idle = _marks(_IDLE + _IDLE_IN_MAKE * (inner.program == "make")) - self._marks
+        self._narrowing = _marks(_narrowing_words(inner)) - self._marks
 
-    def is_met_by(self, marks: Iterable[Iterable[int]]) -> bool:
-        """Whether a command with these `marks_of` is a run of this one."""
+    def is_run_by(self, marks: Iterable[list[int]]) -> bool:
+        """Whether a command with these `marks_of` runs this one, or a part of it."""
         return any(self._marks.issubset(each) and self._idle.isdisjoint(each) for each in marks)
+
+    def is_met_by(self, marks: Iterable[list[int]]) -> bool:
+        """Whether a command with these `marks_of` runs the whole of this one."""
+        return self.is_run_by(each for each in marks if self._narrowing.isdisjoint(each))
 
 
 def asked_by(text: str) -> list[Prerequisite]:
@@ -53,10 +73,7 @@ def marks_of(command: Command) -> list[list[int]]:
     """The marks of a command, and of each that it runs in turn, as `uv run` does."""
     layers = shell.layers(command, shell.MAX_DEPTH)
     launched = launchers.launched_by([each for each in layers if each.program not in _ELSEWHERE])
-    return [
-        [*_marks([*(f"run:{name}" for name in spellings.program_names(each)), *_arguments(each)])]
-        for each in (*layers, *launched)
-    ]
+    return [[*_marks(_words_of_a_run(each))] for each in (*layers, *launched)]
 
 
 def folder_of(command: Command) -> str:
@@ -106,12 +123,48 @@ def are_run_first(texts: list[str], commands: list[Command], place: int) -> bool
     return all(verdict_of_line(wanted, commands, place, is_here) for wanted in asked)
 
 
+def _words_of_a_run(command: Command) -> list[str]:
+    """What is marked of a command: `pytest a.py` gives `run:pytest`, `a.py` and `operand:1`."""
+    names = (f"run:{name}" for name in spellings.program_names(command))
+    counts = (f"operand:{number}" for number, _ in enumerate(_operands(command), 1))
+    return [*names, *_arguments(command), *counts]
+
+
+def _narrowing_words(wanted: Command) -> list[str]:
+    """Those `_words_of_a_run` which would show that it did only a part of the wanted command."""
+    if wanted.program in _TAKE_TARGETS:
+        return _FILTERS.split()
+    filters = [*_FILTERS.split(), *_SHORT_FILTERS, *["-p"] * (wanted.program == "cargo")]
+    if any(re.fullmatch(_PATH_OF_CODE, word) for word in _arguments(wanted)[-1:]):
+        return filters  # it names a part itself, and a further path only adds to that
+    return [*filters, f"operand:{len(_operands(wanted)) + 1}"]
+
+
+def _operands(command: Command) -> list[str]:
+    """Its subcommands, and the words that choose what it works on.
+
+    A word after an option may be that option's value, and counts only if it is a path of code.
+    So `pytest -n 4 -q tests/unit` gives `tests/unit`.
+    """
+    return [
+        word
+        for before, word in pairwise(["", *map(spellings.plain, _words(command))])
+        if word not in _WHOLE_PROJECT and not re.match(r"[-+]|\w+=", word)
+        if not re.fullmatch(r"--?\w[^=]*", before) or re.fullmatch(_PATH_OF_CODE, word)
+    ]
+
+
 def _arguments(command: Command) -> list[str]:
     """Its arguments in one spelling: `--dir=./api/` gives `--dir` and `api`."""
+    return [spellings.plain(part) for word in _words(command) for part in word.split("=", 1)]
+
+
+def _words(command: Command) -> list[str]:
+    """The words after its program, without the `run` that `npm run test` may leave out."""
     words = command.words[1:_MOST_WORDS]
     if command.program in launchers.PACKAGE_MANAGERS or command.program == "npm":
-        words = [word for word in words if word not in ("run", "run-script")]
-    return [spellings.plain(part) for word in words for part in word.split("=", 1)]
+        return [word for word in words if word not in ("run", "run-script")]
+    return words
 
 
 def _marks(words: Iterable[str]) -> set[int]:

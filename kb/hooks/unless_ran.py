@@ -20,7 +20,7 @@ from kb.core.text import encodable
 from kb.error_log import swallowing
 from kb.hooks.work_log import logged_work
 from kb.learning.database import Database, Notes
-from kb.store.git.repository import Git
+from kb.store.git.repository import QuickGit
 
 if TYPE_CHECKING:
     from kb.core.prerequisites import Prerequisite
@@ -90,17 +90,12 @@ class _Project:
         )
         if verdict is not None:
             return verdict
-        for deed in reversed(self._log):
-            if "edited" in deed:
-                if not self._edited(deed["cwd"], deed["edited"]):
-                    continue
-            elif not (wanted.is_met_by(deed["marks"]) and self._ran_here(deed)):
-                continue
-            elif deed["passed"] and self._last_written <= deed["time"]:
-                return True
-            undone = self._last_written if deed.get("passed") else deed["time"]
+        latest = next((deed for deed in reversed(self._log) if self._bears_on(wanted, deed)), None)
+        if latest and latest.get("passed") and self._last_written <= latest["time"]:
+            return True
+        if latest:
+            undone = self._last_written if latest.get("passed") else latest["time"]
             self.setback = max(self.setback, undone)
-            break
         return False
 
     def holds(self, cwd: str, path: str) -> bool:
@@ -108,8 +103,18 @@ class _Project:
         path = _absolute(cwd, path, self._env)
         return _is_below(self.root, path) and repository_root(path) in (self.root, None)
 
+    def _bears_on(self, wanted: Prerequisite, deed: Deed) -> bool:
+        """Whether a deed is an edit here, a pass of the command, or a failure of any part of it."""
+        if "edited" in deed:
+            return self._edited(deed["cwd"], deed["edited"])
+        is_its_run = wanted.is_met_by if deed["passed"] else wanted.is_run_by
+        return is_its_run(deed["marks"]) and self._ran_here(deed)
+
     def _ran_here(self, deed: Deed) -> bool:
-        """After `cd .. && make`, some clients report the folder that the `cd` has led to."""
+        """Whether a command ran in this project.
+
+        After `cd .. && make`, some clients report as its `cwd` the folder that the `cd` led to.
+        """
         cwd, folder = deed["cwd"], deed["folder"]
         if set(folder.split("/")) == {".."} and not repository_root(
             os.path.normpath(f"{cwd}/{folder}")
@@ -123,16 +128,17 @@ class _Project:
         names = [name for path in inside if _is_work(name := os.path.relpath(path, self.root))]
         if names and is_repository(self.root):
             with swallowing(self._env, "guards", Exception):
-                return bool(set(names).difference(Git(self.root, self._env).ignored(names)))
+                return bool(set(names).difference(QuickGit(self.root, self._env).ignored(names)))
         return bool(names)
 
     @cached_property
     def _last_written(self) -> float:
         """When a tracked file was last written. Times in the future come from a wrong clock."""
+        if not is_repository(self.root):
+            return 0.0
         latest, now = 0.0, self._env.seconds()
         with swallowing(self._env, "guards", Exception):
-            names = Git(self.root, self._env).names("ls-files") if is_repository(self.root) else []
-            for name in filter(_is_work, names):
+            for name in filter(_is_work, QuickGit(self.root, self._env).names("ls-files")):
                 with suppress(OSError):
                     found = os.lstat(os.path.join(self.root, name))
                     if latest < found.st_mtime <= now and not S_ISDIR(found.st_mode):

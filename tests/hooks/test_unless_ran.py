@@ -76,6 +76,42 @@ def test_other_spellings_count(asked, ran):
     assert fires(guard, Call(f"{ran} --help && git push"))
 
 
+@pytest.mark.parametrize(
+    ("asked", "whole", "parts"),
+    [
+        (
+            "pytest",
+            "-q -n 4|-x tests/|--junitxml out/a.xml .|--cov=src/shop|--basetemp /tmp/x",
+            "tests/one.py|-q /repo/a.py::test|-x tests/unit|-k cart|--lf|billing",
+        ),
+        ("python -m pytest", "-q", "tests/one.py|-k cart"),
+        ("python manage.py test", "--parallel 4", "shop.tests"),
+        ("pytest tests/unit", "tests/more", "-m fast"),
+        ("npm test", "-- --ci|-- -c jest.config.js", "-- cart|-- -t cart|-- --ci a.test.ts"),
+        ("go test", "-race ./...", "./pkg/cart|-run Cart ./..."),
+        ("cargo test", "--workspace|--features full", "cart|-p shop"),
+        ("ruff check", "src tests", "a.py"),
+        ("make test", "-k lint V=1", "TEST=cart"),
+    ],
+)
+def test_a_part_of_the_checks_does_not_count(asked, whole, parts):
+    guard = {"command": "git push", "unless_ran": asked}
+    for more, is_firing in ((whole, False), (parts, True)):
+        for words in more.split("|"):
+            assert fires(guard, Call(f"{asked} {words} && git push")) == is_firing, words
+
+
+def test_a_part_that_passes_changes_nothing_and_one_that_fails_undoes_a_pass(project, agent):
+    capture("T", "--guard", "git push", "--unless-ran", "pytest", "--guard-action", "block")
+    agent.passes("uv run pytest tests/one.py")
+    assert agent.tries("git push")
+    agent.passes("pytest")
+    agent.passes("pytest tests/one.py")
+    assert not agent.tries("git push")
+    agent.fails("pytest tests/two.py", "1 failed")
+    assert agent.tries("git push")
+
+
 @pytest.fixture
 def blocks(project, agent):
     """Whether a push is blocked now, in a project with a tracked `a.py` and an ignored `out/`."""
