@@ -121,5 +121,5 @@ def _merged(workspace: Workspace, catalogs: Sequence[Catalog], public: bool) -> 
         for entry in catalog.merged_entries():
             is_listed = workspace.stores.may_list(catalog.store, entry)
             if is_listed and (entry.visibility == "public" or not public):
-                merged[entry.id] = survivors[entry.id]
+                merged[for_the_public(entry).id if public else entry.id] = survivors[entry.id]
     return merged

@@ -11,21 +11,22 @@ import html
 import io
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from kb.core.errors import UsageError
 from kb.core.guards import EXAMPLES, as_written
-from kb.core.lints import spelt_out
 from kb.core.project import short_name
 from kb.core.text import BOLD, INVISIBLE, WEB_LINK, one_line, printable
 from kb.exchange.outline import lines_of
 from kb.model.entry import DeadEnd, Entry
 from kb.model.fields import FIELDS, Kind, entry_to_record, keys_of_kind
+from kb.model.ids import entry_id
 from kb.model.values import to_items, to_list, to_text
 from kb.redact.known import without_personal_data
+from kb.redact.values import MARK
 
-_PUBLISHED_AS_WRITTEN = ("id", "files", "code", "guards")  # changed, they would match other things
+_MADE_ID = r"(.*)-[0-9a-f]{8}"  # as `entry_id` makes one from a title
 
 _COMMA_LISTS = keys_of_kind(Kind.WORDS)
 _LINE_LISTS = keys_of_kind(Kind.LINES)
@@ -84,28 +85,53 @@ def for_the_public(entry: Entry) -> Entry:
     published["sections"] = {
         name: text for name, text in entry.sections.items() if name != "History"
     }
-    for key in published.keys() - {*_PUBLISHED_AS_WRITTEN, "lint"}:
-        published[key] = _without_names_in(published[key], projects)
-    published["lint"] = tuple(_public_lint(lint, projects) for lint in entry.lint)
-    return Entry(**published, archive_reason=_bare_reason(entry))
+    public = Entry(**_without_names_in(published, projects), archive_reason=_bare_reason(entry))
+    return public._replace(
+        id=_public_id(entry.id, public.name, projects),
+        guards=tuple(_public_checks(entry.guards, projects)),
+        lint=tuple(_public_checks(entry.lint, projects)),
+    )
 
 
-def _public_lint(lint: dict[str, Any], projects: set[str]) -> dict[str, Any]:
-    """The lint as written, without the examples that name someone. Masked, they might not hold."""
-    examples = {
-        key: [text for text in to_items(lint[key]) if _without_names_in(text, projects) == text]
-        for key in lint.keys() & EXAMPLES
-    }
-    return spelt_out(lint | examples | {"ask": _without_names_in(lint.get("ask"), projects)})
+def _public_id(id_: str, title: str, projects: set[str]) -> str:
+    """The id, or a new one made from the published `title` if the id would tell more than that.
+
+    kb makes an id from the first title, which may since have been masked or rewritten. An id that
+    somebody chose stays, unless it names a project and the title does not.
+    """
+    from_title = entry_id(title, id_)
+    if made := re.fullmatch(_MADE_ID, id_):
+        return id_ if from_title.startswith(f"{made[1]}-") else from_title
+    names = (name.casefold() for project in projects for name in project.split("/"))
+    tells_more = any(name in id_.casefold() and name not in title.casefold() for name in names)
+    return from_title if tells_more else id_
+
+
+def _public_checks(
+    checks: Iterable[dict[str, Any]], projects: set[str]
+) -> Iterator[dict[str, Any]]:
+    """Guards or lints with their names masked, and with only the examples that must still hold.
+
+    One that looks for somebody's address is left out, since masked it would match something else.
+    """
+    for check in checks:
+        masked = _without_names_in(check, projects)
+        conditions = check.keys() - {*EXAMPLES, "ask"}
+        changed = [key for key in conditions if masked.get(key) != check[key]]
+        for key in check.keys() & EXAMPLES:
+            unmasked = [text for text in to_items(check[key]) if text in to_items(masked[key])]
+            masked[key] = [] if changed else unmasked
+        if not any(MARK in str(masked.get(key)) for key in changed):
+            yield {key: value for key, value in masked.items() if value != []}
 
 
 def _without_names_in(value: Any, projects: set[str]) -> Any:
-    """A field's value, with `_without_names` applied to each text in it."""
+    """A field's value, with `_without_names` applied to each text in it, and to headings."""
     if isinstance(value, dict):
-        return {name: _without_names(text, projects) for name, text in value.items()}
-    if isinstance(value, tuple):
+        return dict(_without_names_in(pair, projects) for pair in value.items())
+    if isinstance(value, list | tuple):
         items = [_without_names_in(item, projects) for item in value]
-        return DeadEnd(*items) if isinstance(value, DeadEnd) else tuple(items)
+        return DeadEnd(*items) if isinstance(value, DeadEnd) else type(value)(items)
     return _without_names(value, projects) if isinstance(value, str) else value
 
 

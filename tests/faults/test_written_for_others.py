@@ -91,3 +91,21 @@ def test_published_lists_do_not_name_the_repository_either(client):
     capture("Build failed", "--visibility", "public", *lists, cwd=client)
     text = run_kb("export", "--public", cwd=client).out
     assert (text.count("make -C /srv/project"), "merger" in text) == (3, False)
+
+
+@pytest.mark.parametrize("command", [("export",), ("report", "--output", "-")])
+def test_ids_scopes_guards_and_lints_are_published_without_names(client, command, monkeypatch):
+    monkeypatch.chdir(client)
+    public = ("--visibility", "public")
+    lint = '{"files": ["src/merger/*.py"], "regex": "eval", "fires_on": ["eval(x)"]}'
+    mail = '{"tool": "mail_send", "argument": "to", "is": "ingrid@example.com"}'
+    scope = ("--file", "src/merger/jobs.py", "--code", "open('/home/ingrid/x')", "--lint", lint)
+    guards = ("--guard", "rm /srv/merger/db", "--guard", mail, "--guard", "make wipe")
+    capture("Lost /srv/merger/db", *public, *scope, *guards)
+    kb("edit", capture("Ingrid was paged", *public), "--title", "Somebody was paged")
+    kb("merge", kept := capture("The tag moved", *public), capture("In /srv/merger/ci", *public))
+    text = kb(*command, "--public").out
+    assert [word for word in ("merger", "ingrid") if word in text.lower()] == []
+    for published in (kept, "somebody-was-paged-", "src/project/jobs.py", "make wipe", "eval"):
+        assert published in text
+    assert "mail_send" not in text
