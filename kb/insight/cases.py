@@ -32,10 +32,9 @@ class Occurrence(NamedTuple):
     agent: str
     is_repeat: bool
     times: int = 1
-    is_automatic: bool = False
     is_regression: bool = False
     client: str = ""
-    was_foretold: bool = False  # whether its rule had been shown before it happened
+    was_shown_before: bool = False  # whether agents had been shown its rule by then
 
 
 class Case(NamedTuple):
@@ -60,8 +59,8 @@ class Case(NamedTuple):
         return sum(occurrence.times for occurrence in self.occurrences if occurrence.is_repeat)
 
     @property
-    def has_news(self) -> bool:
-        """Whether its events hold anything but a baseline, which only carries imported figures."""
+    def has_events(self) -> bool:
+        """Whether anything happened to it. A baseline only carries imported figures."""
         return any(event.kind != "baseline" for event in self.events)
 
     @property
@@ -87,10 +86,7 @@ class Case(NamedTuple):
         return entry.status == "active" and not is_answered
 
     def without_names(self, published: Entry) -> Case:
-        """The case for a public report: `published` is its entry, and nobody is named.
-
-        Nor is any project.
-        """
+        """The case for a public report, with `published` as its entry and no person or project."""
         events = tuple(each._replace(actor="", project="") for each in self.events)
         met = tuple(each._replace(agent="", project="") for each in self.occurrences)
         kept = ("prevented_by", "proved_lints")  # the figures need them
@@ -129,7 +125,7 @@ class View(NamedTuple):
             for case in cases
             if case.occurrences  # an undone capture never happened
         )
-        return [case for case in narrowed if case.occurrences or case.has_news]
+        return [case for case in narrowed if case.occurrences or case.has_events]
 
     def _holds(self, time: str, project: str) -> bool:
         return time >= self.since and (not self.projects or project in self.projects)
@@ -177,7 +173,7 @@ def first_day(since: str, today: str) -> str:
     return day
 
 
-def _was_foretold(id_: str, event: Event, counts: Counts) -> bool:
+def _was_shown_before(id_: str, event: Event, counts: Counts) -> bool:
     """Whether a rule is known to have been shown before an event.
 
     Most showings are dated only by the day. A hook may count a mistake long after it was made, so
@@ -200,10 +196,9 @@ def _occurrences(entry: Entry, events: tuple[Event, ...], counts: Counts) -> tup
                     event.project,
                     event.actor or entry.author,
                     is_repeat=bool(found),
-                    is_automatic=bool(event.details.get("auto")),
                     is_regression=bool(event.details.get("regression")),
                     client=event.details.get("client", ""),
-                    was_foretold=_was_foretold(entry.id, event, counts),
+                    was_shown_before=_was_shown_before(entry.id, event, counts),
                 )
             )
         elif event.kind == "baseline" and (times := event.details.get("xN", 0)) > 0:

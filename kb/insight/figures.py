@@ -139,13 +139,14 @@ class Payoff(NamedTuple):
     """
 
     calls_held: int  # that a guard paused or blocked
-    repeats_caught: int | None  # lint errors that were then mended
-    questions_mended: int | None  # lint questions after which the code changed
     fixes_recalled: int  # failures that a hook answered with a known fix
     fixes_worked: int
-    sessions: int | None  # in which a hook said anything
-    characters: int | None
-    characters_per_session: int | None
+    repeats_caught: int | None = None  # errors that lints found, less those silenced as false
+    repeats_mended: int | None = None  # of those caught
+    questions_mended: int | None = None  # lint questions after which the code changed
+    sessions: int | None = None  # in which a hook said anything
+    characters: int | None = None
+    characters_per_session: int | None = None
 
     @property
     def rows(self) -> list[tuple[str, str, str]]:
@@ -153,7 +154,10 @@ class Payoff(NamedTuple):
         caught = spent = "not counted by project"
         if self.sessions is not None:
             questions = plural(self.questions_mended or 0, "question")
-            caught = f"lint errors that were then mended; {questions} also led to a change"
+            mended = f"{self.repeats_mended:,} of them mended"
+            caught = (
+                f"errors that lints found in sessions, {mended}; {questions} also led to a change"
+            )
             spent = f"said by hooks, on average over {plural(self.sessions, 'session')}"
         recalled = plural(self.fixes_recalled, "failure")
         worked = f"as reported or observed; hooks gave a known fix at {recalled}"
@@ -234,7 +238,7 @@ def findings(stats: Stats, unanswered: int) -> Iterator[str]:
             f"Most trouble is in {_quoted(top.name)}: {top.occurrences} of {stats.occurrences}"
             f" occurrences ({top.occurrences / stats.occurrences:.0%})."
         )
-    if held := sum(held.paused + held.blocked for held in stats.held_back):
+    if held := stats.payoff.calls_held:
         yield f"Guards held back {plural(held, 'command')}."
     if stats.shared_patterns:
         pattern = stats.shared_patterns[0]

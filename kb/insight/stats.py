@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from datetime import date, timedelta
-from itertools import islice, product
+from itertools import islice
 from statistics import median
 
 from kb.core.lints import ERROR, QUESTION
@@ -31,7 +31,7 @@ from kb.model.entry import SEVERITIES, STATUSES
 from kb.model.events import Event, added_by
 from kb.model.upkeep import command_to_automate, stopped_by, wants_automation
 from kb.model.values import to_list
-from kb.store.counts import CHARACTERS, MENDED, SESSIONS, entry_of, is_finding_key
+from kb.store.counts import CHARACTERS, LEFT, MENDED, SESSIONS, entry_of, is_finding_key
 
 WEEKS = 12
 _MOST_FINDINGS = 6
@@ -54,7 +54,7 @@ def statistics(everything: Sequence[Case], view: View) -> Stats:
     ids = {case.entry.id for case in at_any_time if case.occurrences}
     weeks = _weeks(at_any_time, view.today)
     by_project = _shares(cases, lambda _, occurrence: occurrence.project)
-    repeated = _repeated_cases(in_view)
+    repeated, held, helped = _repeated_cases(in_view), _held_back(in_view), _helped(in_view)
     stats = Stats(
         today=view.today,
         mistakes=len(cases),
@@ -74,16 +74,16 @@ def statistics(everything: Sequence[Case], view: View) -> Stats:
         recurring=_recurring(cases),
         regressions=_regressions(cases),
         graduation=_graduation([case for case in everything if case.entry.id in ids], view.since),
-        held_back=_held_back(in_view),
+        held_back=held,
         findings=[],
         since=view.since,
         project=view.project,
         repeats=sum(case.repeats for case in repeated),
         most_repeated=[_as_repeated(case) for case in repeated],
-        helped=_helped(in_view),
+        helped=helped,
         automate_next=[_as_repeated(case) for case in repeated if wants_automation(case.entry)],
         by_client=_shares(cases, lambda _, occurrence: occurrence.client),
-        payoff=_payoff(everything, in_view, view),
+        payoff=_payoff(everything, view, held, helped),
         lints=[] if view.projects else _lints(everything, view.since),
     )
     unanswered = sum(case.is_unanswered for case in cases)
@@ -146,7 +146,7 @@ def _recurring(cases: Sequence[Case]) -> list[Recurring]:
     """The active rules whose mistake happened again after agents were first shown them."""
     found = []
     for case in cases:
-        repeats = sum(each.is_repeat and each.was_foretold for each in case.occurrences)
+        repeats = sum(each.is_repeat and each.was_shown_before for each in case.occurrences)
         if repeats and (entry := case.entry).status == "active":
             found.append(Recurring(entry.id, entry.advice, case.counts.total(entry.id), repeats))
     return sorted(found, key=lambda rule: (-rule.repeats, -rule.times_shown, rule.id))
@@ -196,44 +196,59 @@ def _repeated_cases(cases: Sequence[Case]) -> list[Case]:
 def _held_back(cases: Sequence[Case]) -> list[Held]:
     found = []
     for case in cases:
-        deeds = Counter(map(_deed, case.events))
-        if deeds["pause"] or deeds["block"]:
+        done = Counter(map(_what_kb_did, case.events))
+        if done["pause"] or done["block"]:
             entry = case.entry
             targets = [guard.get("command") or guard.get("path") for guard in entry.guards]
             guarded = list(to_list(targets))
-            found.append(Held(entry.id, entry.advice, guarded, deeds["pause"], deeds["block"]))
+            found.append(Held(entry.id, entry.advice, guarded, done["pause"], done["block"]))
     return sorted(found, key=lambda held: (-held.paused - held.blocked, held.id))
 
 
 def _helped(cases: Sequence[Case]) -> list[Helped]:
     found = []
     for case in cases:
-        deeds = Counter(map(_deed, case.events))
-        counts = deeds["worked"], deeds["recalled"], deeds["warn"]
+        done = Counter(map(_what_kb_did, case.events))
+        counts = done["worked"], done["recalled"], done["warn"]
         if any(counts) and not case.entry.is_withdrawn:
             found.append(Helped(case.entry.id, case.entry.name, *counts))
     return sorted(found, key=lambda one: (-one.worked, -one.recalled - one.warned, one.id))
 
 
-def _payoff(everything: Sequence[Case], in_view: Sequence[Case], view: View) -> Payoff:
-    """The totals of what kb did and spent. A lint that has since been removed still counts."""
-    held = sum(each.paused + each.blocked for each in _held_back(in_view))
-    helped = _helped(in_view)
-    recalled, worked = sum(each.recalled for each in helped), sum(each.worked for each in helped)
+def _payoff(
+    everything: Sequence[Case], view: View, held: list[Held], helped: list[Helped]
+) -> Payoff:
+    """The totals of what kb did and spent."""
+    in_histories = Payoff(
+        calls_held=sum(each.paused + each.blocked for each in held),
+        fixes_recalled=sum(each.recalled for each in helped),
+        fixes_worked=sum(each.worked for each in helped),
+    )
     if view.projects:
-        return Payoff(held, None, None, recalled, worked, None, None, None)
+        return in_histories
+    # A lint that has since been removed still counts, unless its lesson was wrong.
     ids = {case.entry.id for case in everything if not case.entry.is_withdrawn}
-    totals = Counter[str]()
-    for counts in {id(case.counts): case.counts for case in everything}.values():  # one a store
-        for key in (CHARACTERS, SESSIONS):
-            totals[key] += counts.total(key, view.since)
-        for key, level in product(counts.by_day, (ERROR, QUESTION)):
-            if is_finding_key(key, level, MENDED) and entry_of(key) in ids:
-                totals[level] += counts.total(key, view.since)
-    sessions, characters = totals[SESSIONS], totals[CHARACTERS]
-    mean = round(characters / sessions) if sessions else None
-    return Payoff(
-        held, totals[ERROR], totals[QUESTION], recalled, worked, sessions, characters, mean
+    stores = {id(case.counts): case.counts for case in everything}.values()
+
+    def total(key: str) -> int:
+        return sum(counts.total(key, view.since) for counts in stores)
+
+    def found(level: str, outcome: str) -> int:
+        return sum(
+            counts.total(key, view.since)
+            for counts in stores
+            for key in counts.by_day
+            if is_finding_key(key, level, outcome) and entry_of(key) in ids
+        )
+
+    sessions, characters = total(SESSIONS), total(CHARACTERS)
+    return in_histories._replace(
+        repeats_caught=found(ERROR, MENDED) + found(ERROR, LEFT),
+        repeats_mended=found(ERROR, MENDED),
+        questions_mended=found(QUESTION, MENDED),
+        sessions=sessions,
+        characters=characters,
+        characters_per_session=round(characters / sessions) if sessions else None,
     )
 
 
@@ -248,7 +263,7 @@ def _lints(cases: Sequence[Case], since: str) -> list[LintRecord]:
     return sorted(records, key=lambda record: (-record.findings, record.id))
 
 
-def _deed(event: Event) -> str:
+def _what_kb_did(event: Event) -> str:
     """What kb did in an event: "warn", "pause", "block", "recalled", or else the event's kind.
 
     A hook counts a sighting when it answers a failure with the known entry, so that is a recall.

@@ -84,8 +84,8 @@ def test_only_recorded_mistakes_count_and_empty_sections_are_left_out(project):
 
 
 def test_it_says_first_whether_kb_pays(team):
-    assert team.stats().payoff == (2, 0, 0, 0, 1, 0, 0, None)
-    assert team.stats(project="admin").payoff == (2, None, None, 0, 0, None, None, None)
+    assert team.stats().payoff == (2, 0, 1, 0, 0, 0, 0, 0, None)
+    assert team.stats(project="admin").payoff == (2, 0, 0, *[None] * 6)
     assert kb("stats").out.startswith("Does kb pay?\n  Calls held            2")
 
 

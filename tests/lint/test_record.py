@@ -62,9 +62,10 @@ def test_only_an_error_that_was_left_is_an_occurrence(project):
     assert show("yaml")["xN"] == 2 and is_clean(project)
     assert records() == {"yaml": (2, 1, 2), "eval": (1, 0, 3)}
     paid = stats()["payoff"]
-    assert (paid["repeats_caught"], paid["questions_mended"], paid["fixes_recalled"]) == (2, 1, 0)
+    assert (paid["repeats_caught"], paid["repeats_mended"]) == (4, 2)  # one was a false alarm
+    assert (paid["questions_mended"], paid["fixes_recalled"]) == (1, 0)
     assert "2 mended, 1 ignored, 2 left" in kb("stats").out
-    assert "<dt>Repeats caught</dt>\n    <dd><b>2</b>" in kb("report", "-o", "-").out
+    assert "<dt>Repeats caught</dt>\n    <dd><b>4</b>" in kb("report", "-o", "-").out
 
 
 def test_a_repeat_that_an_agent_mends_is_counted_as_caught(project, agent):
