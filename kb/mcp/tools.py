@@ -1,33 +1,24 @@
-"""kb's actions as tools for a model, and the session that tells each call where to work.
+"""The tools that a model is offered, and the session that tells each call where to work.
 
-A client waits for the list of tools as it starts, so only what a prompt's hook needs anyway is
-imported here. The other actions load git, YAML or the diagnosis, and are imported when called.
+A client waits for the list of tools as it starts. So this module only declares them, and calls.py,
+which loads the actions, is imported at the first call.
 """
 
-import json
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import nullcontext, suppress
 from contextvars import ContextVar
 from typing import Annotated, Any, Literal
 
-from kb.actions.preflight import preflight
-from kb.actions.workspace import Workspace
-from kb.clients import NAMES, client_named, reference
-from kb.core.environment import Environment, Notify
+from kb.clients import NAMES, client_named
+from kb.core.environment import Environment
 from kb.core.errors import KbError
 from kb.core.switch import off_project
-from kb.core.text import printable
 from kb.hooks import session as hook_session
-from kb.model.fields import entry_to_record
-from kb.model.values import as_json
 
 _CALLERS_FOLDER = ContextVar("folder", default="")  # each request has its own
 READERS = ("preflight", "recall", "show", "who", "lint")
 WRITERS = ("capture", "feedback", "edit_lints", "learn", "refine")
-_MAX_TEXT = 4000  # of any one value in an answer
-_MAX_ITEMS = 30
 
 
 def _about(description: str, **limits: int) -> dict[str, object]:
@@ -76,15 +67,13 @@ class Session:
         """Whether the user has run `kb off` where the current request works."""
         return bool(off_project(self._environment()))
 
-    def reading(self, notify: Notify) -> Workspace:
-        """The stores in reach of the current request. The caller closes them."""
-        return Workspace(self._environment(), self._store, notify=notify)
+    def call(self, tool: str, arguments: dict[str, Any]) -> str:
+        """A tool's answer. `arguments` are its method's `locals()`."""
+        from kb.mcp.calls import answer  # dispatched to the actions
 
-    @contextmanager
-    def writing(self, notify: Notify) -> Iterator[Workspace]:
-        """The stores in reach of the current request, once no other request is writing."""
-        with self._writing, self.reading(notify) as workspace:
-            yield workspace
+        given = {name: value for name, value in arguments.items() if name != "self"}
+        with self._writing if tool in WRITERS else nullcontext():
+            return answer(tool, given, self._environment(), self._store)
 
     def _environment(self) -> Environment:
         folder = _CALLERS_FOLDER.get() or self._folder or self._noted_folder()
@@ -116,11 +105,7 @@ class Tools:
     ) -> str:
         """Get the rules from past mistakes that bear on a task. Call it before a deploy, a
         migration, a release or any other risky step. No hits is the normal answer."""
-        return self._read(
-            lambda workspace: preflight(
-                workspace, task, command=command, files=files or (), limit=limit
-            )
-        )
+        return self._session.call("preflight", locals())
 
     def recall(
         self,
@@ -130,32 +115,15 @@ class Tools:
     ) -> str:
         """Find out whether an error has been solved before. Call it before debugging. Each hit has
         a fix, dead ends to skip, and an action: apply, adapt (test it first) or investigate."""
-        from kb.actions.recall import recall
-
-        return self._read(lambda workspace: recall(workspace, text, command=command, limit=limit))
+        return self._session.call("recall", locals())
 
     def show(self, id: Id) -> str:
         """Read one entry in full: its rule, cause, fix, failed approaches and latest history."""
-        from kb.actions.browse import show
-
-        def entry(workspace: Workspace) -> dict[str, Any]:
-            found, store = show(workspace, id), workspace.locate(id).store
-            record = entry_to_record(found)
-            latest = record["history"][-10:]
-            return {
-                "withdrawn": found.is_withdrawn,
-                **record,
-                "history": latest,
-                "store": store.name,
-            }
-
-        return self._read(entry)
+        return self._session.call("show", locals())
 
     def who(self, topic: Annotated[str, _about("A subject, such as deploy or prisma.")]) -> str:
         """Find the people and agents who have the most experience of a subject."""
-        from kb.actions.insight import expertise
-
-        return self._read(lambda workspace: expertise(workspace, topic))
+        return self._session.call("who", locals())
 
     def lint(
         self,
@@ -163,14 +131,7 @@ class Tools:
         diff: Annotated[str, _about("Only what is new since this branch or commit.")] = "",
     ) -> str:
         """Find where the code repeats a known mistake."""
-        from kb.actions.lint import lint
-
-        def findings(workspace: Workspace) -> dict[str, Any]:
-            result = lint(workspace, paths or (), diff=diff)
-            errors_first = sorted(result.findings, key=lambda found: found.level)
-            return {"total": len(errors_first), **as_json(result._replace(findings=errors_first))}
-
-        return self._read(findings)
+        return self._session.call("lint", locals())
 
     def feedback(
         self,
@@ -184,21 +145,7 @@ class Tools:
         context: Annotated[str, _about("What you were doing.")] = "",
     ) -> str:
         """Report how an entry served you, which raises or lowers the confidence in it."""
-        from kb.actions.edit import feedback
-
-        return self._write(
-            lambda workspace: feedback(
-                workspace,
-                id,
-                worked=worked,
-                failed=failed or None,
-                better=better or None,
-                seen=seen,
-                irrelevant=irrelevant,
-                wrong=wrong,
-                context=context,
-            )
-        )
+        return self._session.call("feedback", locals())
 
     def capture(
         self,
@@ -281,14 +228,7 @@ class Tools:
         for a rule that always holds. Recording a known mistake again raises its count. If the
         answer has a differing_rule, the old rule still stands: call again with replace if yours is
         the right one."""
-        fields = {k: v for k, v in locals().items() if k not in ("self", "title", "from_inbox")}
-        if from_inbox:
-            from kb.learning.promote import promote
-
-            return self._write(lambda workspace: promote(workspace, from_inbox, title, **fields))
-        from kb.actions.capture import capture
-
-        return self._write(lambda workspace: capture(workspace, title, **fields))
+        return self._session.call("capture", locals())
 
     def edit_lints(
         self,
@@ -298,10 +238,7 @@ class Tools:
         fixed_in: FixedIn = "",
     ) -> str:
         """Add lints to an entry, or remove them. Look at each other case that the answer lists."""
-        from kb.actions.edit import edit
-
-        lists: dict[str, Any] = {"add": {"lint": add or []}, "remove": {"lint": remove or []}}
-        return self._write(lambda workspace: edit(workspace, id, fixed_in=fixed_in, **lists))
+        return self._session.call("edit_lints", locals())
 
     def learn(
         self,
@@ -312,8 +249,7 @@ class Tools:
         """Turn this project's past sessions or fixes into entries, when the user asks for that.
         Call it without answers to get a worksheet, and then again with them. kb checks and commits
         them. Answer a `follow_up` in the same way."""
-        named = range.split() if source == "commits" else ()
-        return self._work_on("learn" if source == "sessions" else source, named, answers)
+        return self._session.call("learn", locals())
 
     def refine(
         self,
@@ -322,45 +258,4 @@ class Tools:
     ) -> str:
         """Give entries a rule, a scope and lints, when the user asks for that. Call it without
         answers to get a worksheet, and then again with them, which kb checks and commits."""
-        return self._work_on("refine", ids or (), answers)
-
-    def _work_on(
-        self, kind: str, named: Sequence[str], answers: dict[str, Any] | str | None
-    ) -> str:
-        from kb.learning.learner import Learner
-
-        warnings: list[str] = []
-        with self._session.writing(warnings.append) as workspace:
-            learner = Learner(workspace, kind, warnings.append)
-            if answers:
-                return _as_text(learner.commit(learner.check(answers)), warnings)
-            sheet = learner.worksheet(named)
-        return sheet.text if sheet.items else "There is nothing new to ask about."
-
-    def _read(self, ask: Callable[[Workspace], object]) -> str:
-        warnings: list[str] = []
-        with self._session.reading(warnings.append) as workspace:
-            return _as_text(ask(workspace), warnings)
-
-    def _write(self, change: Callable[[Workspace], object]) -> str:
-        warnings: list[str] = []
-        with self._session.writing(warnings.append) as workspace:
-            return _as_text(change(workspace), warnings)
-
-
-def _as_text(result: object, warnings: list[str]) -> str:
-    """A tool's result as JSON for the model: labelled as reference material, and cut to size."""
-    said = {"warnings": list(dict.fromkeys(warnings))} if warnings else {}
-    answer = _capped({"note": reference.LABEL, **as_json(result), **said})
-    # Still JSON, and it reads back as `<`.
-    return reference.defuse(json.dumps(answer, ensure_ascii=False), r"\u003c")
-
-
-def _capped(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _capped(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_capped(item) for item in value[:_MAX_ITEMS]]
-    if isinstance(value, str):
-        return printable(value[:_MAX_TEXT]) + ("…" if len(value) > _MAX_TEXT else "")
-    return value
+        return self._session.call("refine", locals())
