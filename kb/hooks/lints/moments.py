@@ -29,7 +29,7 @@ _MOST_PATHS = 20  # of one call
 _FAILED = "The code was not linted, because of an error. `kb doctor` says why."
 
 
-def lints_at(event: HookEvent, client: Client) -> Reply:
+def lints_at(event: HookEvent, client: Client, session: object = None) -> Reply:
     """What lints have to say about an event, which is usually nothing. A failure is said too."""
     with swallowing(event.env, "lints", Exception):
         if event.moment == messages.TURN_END:
