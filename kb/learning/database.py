@@ -10,6 +10,7 @@ import json
 import os
 import re
 import sqlite3
+from contextlib import suppress
 from enum import StrEnum
 from zlib import crc32
 
@@ -101,8 +102,11 @@ class Database:
     def open(cls, env: Environment) -> Database:
         """The user's database. A damaged one is set aside and started afresh."""
         path = database_path(env)
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))  # it holds command output
+        # Only a new file is opened here. Closing one drops every lock that this process has on it,
+        # and in the server another thread may be writing.
+        with suppress(FileExistsError):
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))  # it holds command output
         try:
             return cls(env, path)
         except sqlite3.DatabaseError as error:
@@ -138,9 +142,13 @@ class Database:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.close([error] if error else [])
+
+    def close(self, errors: list[BaseException]) -> None:
+        """Close it. If any of the errors that were met shows damage, set its file aside."""
         self.connection.close()
-        if self.durable and error and _is_damage(error):
-            _set_aside(self.env, error)
+        if self.durable and (damage := next(filter(_is_damage, errors), None)):
+            _set_aside(self.env, damage)
 
     def forget_old_sessions(self) -> None:
         """Delete the notes and steps that are older than KEEP_SESSIONS_SECONDS."""

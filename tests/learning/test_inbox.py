@@ -1,5 +1,7 @@
 """Failures, fix detection and the `inbox` command."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -227,3 +229,15 @@ def test_a_capture_from_the_inbox_can_point_at_a_line(agent):
         "capture", "Links", "--from", records()[0].id, "--key-line", "link", "--json"
     ).json
     assert captured["key_lines"] == ["the link list is out of order"]
+
+
+def test_opening_the_database_leaves_another_threads_lock_in_place(monkeypatch):
+    monkeypatch.setattr("kb.learning.database.WAIT_SECONDS", 0)
+    path = database_path(Environment())
+    writing = f"import sqlite3; sqlite3.connect({path!r}, timeout=0).execute('BEGIN IMMEDIATE')"
+    with Database.open(Environment()) as first:
+        first.connection.execute("BEGIN IMMEDIATE")
+        with Database.open_or_forget(Environment()) as second:
+            assert not second.durable
+        other_process = subprocess.run([sys.executable, "-c", writing], capture_output=True)
+    assert b"database is locked" in other_process.stderr
