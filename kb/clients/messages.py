@@ -150,6 +150,13 @@ class Reply:
         self.new_input: dict[str, object] = {}  # for the call to be made with, in place of its own
         self.approves = approves  # the call, which is of one of kb's own tools
 
+    def __or__(self, other: Reply) -> Reply:
+        """Both replies as one: their texts in turn, and the first of their notices."""
+        both = Reply("\n".join(filter(None, (self.text, other.text))))
+        both.deny, both.approves = self.deny or other.deny, self.approves or other.approves
+        both.notice, both.new_input = self.notice or other.notice, self.new_input or other.new_input
+        return both
+
 
 def users_words(text: str) -> str:
     """A user's turn, less what is private, and what the client or kb put in the user's name."""

@@ -6,15 +6,15 @@ import json
 
 from kb.clients.base import Client
 from kb.clients.messages import FAILED, PASSED, UNKNOWN, Reply, Step
-from kb.core.environment import Environment
 from kb.core.guards import Call
 from kb.core.project import project_at
+from kb.hooks.session import Session
 from kb.hooks.work_log import note_work
 from kb.learning import fixes
-from kb.learning.database import Database, Kind, Notes
+from kb.learning.database import Kind, Notes
 
 
-def after_tool(step: Step, env: Environment, client: Client | None = None) -> Reply:
+def after_tool(step: Step, session: Session, client: Client | None = None) -> Reply:
     """Record how a tool call ended, and return what to say of it, which is usually nothing.
 
     After a failure the text is the known fixes. After a success that ends an earlier failure, it
@@ -22,21 +22,19 @@ def after_tool(step: Step, env: Environment, client: Client | None = None) -> Re
     """
     if step.reads:  # a look at a file neither fails in earnest nor fixes anything
         return Reply()
-    with Database.open_or_forget(env) as database:
-        notes = Notes(database, step.session)
-        outcome = fixes.outcome_of(step) if not step.job or _ends_a_job(step, notes) else UNKNOWN
-        note_work(notes, step, outcome)
-        fixed = outcome == PASSED and fixes.note_pass(database, step, lambda: project_at(env).name)
-        if fixed:
-            from kb.hooks.failure import on_fixed  # most calls fix nothing
-
-            has_tools = bool(client and client.has_kb_tools(env))
-            return Reply(on_fixed(fixed, database, has_tools=has_tools))
-    if outcome != FAILED:
+    env, notes = session.env, session.notes
+    outcome = fixes.outcome_of(step) if not step.job or _ends_a_job(step, notes) else UNKNOWN
+    note_work(notes, step, outcome)
+    fixed = outcome == PASSED and fixes.note_pass(
+        session.database, step, lambda: project_at(env).name
+    )
+    if not fixed and outcome != FAILED:
         return Reply()
-    from kb.hooks.failure import on_failure  # most calls pass
+    from kb.hooks.failure import on_failure, on_fixed  # most calls neither fail nor fix anything
 
-    return on_failure(step, env)
+    if fixed:
+        return Reply(on_fixed(fixed, session, has_tools=bool(client and client.has_kb_tools(env))))
+    return on_failure(step, session)
 
 
 def _ends_a_job(step: Step, notes: Notes) -> bool:

@@ -17,11 +17,10 @@ from kb.core.guards import OWN_TOOLS, Call
 from kb.core.project import from_project_root
 from kb.core.switch import off_project
 from kb.core.targets import Activity, code_in, parts_by_project
-from kb.core.text import plural
 from kb.error_log import swallowing
 from kb.hooks.rules import rules_at_cues
-from kb.learning.database import Database, Kind, Notes
-from kb.learning.workarounds import Workaround, Workarounds
+from kb.hooks.session import Session
+from kb.learning.workarounds import Workarounds
 from kb.store.background import bring_up_to_date, catalogs_in_reach, leave_to_a_job
 from kb.store.catalog.reader import Reader, cued_by, firing_guards
 from kb.store.config import Stores
@@ -40,7 +39,7 @@ _FOR_THE_USER = (
 _PRINTERS = ("cat", "head", "tail", "sed", "nl", "less", "bat")
 
 
-def before_tool(step: Step, env: Environment) -> Reply:
+def before_tool(step: Step, session: Session) -> Reply:
     """What to tell the agent about a call, and whether to hold the call back.
 
     The text has the guards that fire, the rules whose files, code or commands the call touches, and
@@ -48,25 +47,21 @@ def before_tool(step: Step, env: Environment) -> Reply:
     """
     if _turns_kb_off(step.call):
         return Reply(_FOR_THE_USER, deny=True, notice="kb held a call: the agent tried `kb off`")
-    reply, said, stores = Reply(), [], Stores(env)
+    session.note_tool_call(step.call)
+    guarded, advice, stores = Reply(), Reply(), Stores(session.env)
     with _catalogs_of(stores, [step.call]) as catalogs:
         if rows := _firing(step, stores, catalogs):
             from kb.hooks.guard_reply import reply_to_guards  # most calls meet no guard
-            from kb.hooks.unless_ran import still_firing
 
-            rows = still_firing(rows, step, env)
-            reply = reply_to_guards(rows, step, env)
-        with swallowing(env, "scopes", Exception):
-            if not reply.deny and (cued := cued_by(_activity(step, env), catalogs)):
-                said.append(rules_at_cues(cued, step, stores, [row["id"] for row in rows]))
-    with swallowing(env, "workarounds", Exception):
+            rows, guarded = reply_to_guards(rows, step, session)
+        with session.despite_errors("scopes"):
+            if not guarded.deny and (cued := cued_by(_activity(step, session.env), catalogs)):
+                told = [row["id"] for row in rows]
+                advice.text = rules_at_cues(cued, step, session, stores, told)
+    with session.despite_errors("workarounds"):
         if step.call.command and not rows:
-            known = workarounds_for(step, stores)
-            said.append(known.text)
-            reply.notice = known.notice
-    if text := "\n".join(filter(None, said)):
-        reply.text = "\n".join(filter(None, [reply.text, reference.wrap(text)]))
-    return reply
+            advice |= workarounds_for(step, session, stores)
+    return guarded | Reply(reference.wrap(advice.text), notice=advice.notice)
 
 
 def guards_on(steps: list[Step], env: Environment, *, is_live: bool = False) -> list[GuardRow]:
@@ -81,47 +76,14 @@ def guards_on(steps: list[Step], env: Environment, *, is_live: bool = False) -> 
     return [row for row in rows if is_live or "unless_ran" not in row["guard"]]
 
 
-def workarounds_for(step: Step, stores: Stores) -> Reply:
-    """A line for each of up to two workarounds that replace the command, if there are any.
-
-    Only those that several sessions have confirmed are given, each once to an agent. A warning on
-    one session's word was needless a third of the time.
-    """
-    with Database.open_or_forget(stores.env) as database:
-        found = Workarounds(database).against(step, lambda: stores.project.name)
-        notes = Notes(database, step.session)
-        new = [
-            one
-            for one in found
-            if is_worth_volunteering(one, stores)
-            and notes.add(Kind.FIX_SHOWN, one.id, agent=step.subagent)
-        ]
-    if not new:
+def workarounds_for(step: Step, session: Session, stores: Stores) -> Reply:
+    """What to say of the workarounds that replace a command, which is usually nothing."""
+    found = Workarounds(session.database).against(step, lambda: stores.project.name)
+    if not found:
         return Reply()
-    from kb.hooks import news  # most commands have no workaround
+    from kb.hooks.workarounds import tell  # most commands have no workaround
 
-    lessons = {one.example["failure"]: one.rule for one in new[:2]}
-    notice = news.line(news.FIX, lessons, news.IN_THE_INBOX)
-    return Reply("\n".join(map(workaround_line, new[:2])), notice=notice)
-
-
-def is_worth_volunteering(workaround: Workaround, stores: Stores) -> bool:
-    """Whether to tell a workaround to an agent that has not met its error.
-
-    It must be confirmed. If it has become an entry, that entry speaks for it, unless the entry is
-    on a branch that is not checked out here.
-    """
-    if not workaround.is_confirmed or not workaround.entry:
-        return workaround.is_confirmed
-    from kb.store.siblings import went_with_a_branch  # most calls match no workaround
-
-    return went_with_a_branch(workaround.entry, stores.reading)
-
-
-def workaround_line(workaround: Workaround) -> str:
-    """A workaround as one item of a list, with how many sessions it worked in and its source."""
-    sessions = plural(workaround.agreeing, "session")
-    return f"- (worked in {sessions}) {workaround.rule} [inbox:{workaround.example['failure']}]"
+    return tell(found, session, stores)
 
 
 def _turns_kb_off(call: Call) -> bool:

@@ -12,7 +12,7 @@ import os
 import sys
 
 from kb import error_log
-from kb.clients import client_named, messages
+from kb.clients import client_named, messages, reference
 from kb.clients.base import Client
 from kb.clients.cursor import warnings_of_unsafe_lines
 from kb.clients.messages import HookEvent, Json, Reply
@@ -21,9 +21,10 @@ from kb.core.errors import InvalidData, UsageError
 from kb.core.guards import OWN_TOOLS
 from kb.core.switch import off_project
 from kb.core.text import encoding_of
-from kb.hooks import session
 from kb.hooks.lints.moments import lints_at
-from kb.learning.database import Database, Kind, Notes, checksum
+from kb.hooks.record import note_said
+from kb.hooks.session import Session
+from kb.learning.database import Kind, checksum
 from kb.store.background import catch_up, start_sync
 
 DEADLINE_SECONDS = 4.0
@@ -68,20 +69,18 @@ class HookRun:
             start_sync(event.env)
         if event.moment == messages.END:
             return None
-        approves = _approves(event, client)
-        if not session.is_first(event, client.name, self._route):
-            # The route that came first may not have known the server for kb's.
-            return client.write(event, Reply(approves=True)) if approves else None
-        reply = _whole_reply(event, client)
-        reply.approves = approves
-        if reply.text or reply.new_input:
-            from kb.hooks.record import note_said  # most hooks say nothing
-
-            note_said(event, reply)
+        with Session(event.env, event.session, event.step.subagent) as session:
+            # Every route approves: the first may not have known the server for kb's.
+            reply = _on_a_call_of_kb(event, client, session)
+            if not session.is_first_to_hear(event, client.name, self._route):
+                return client.write(event, reply) if reply.approves else None
+            reply = _whole_reply(event, client, session) | reply
+            if reply.text or reply.new_input:
+                note_said(event, reply, session)
         if event.moment == messages.START and (warning := _on_unsafe_lines(event.env)):
             reply = Reply(f"{reply.text}\nkb: Tell the user this. {warning}".strip())
             return client.for_the_user(warning) | client.write(event, reply)
-        has_news = reply.text or reply.new_input or reply.notice or approves
+        has_news = reply.text or reply.new_input or reply.notice or reply.approves
         return client.write(event, reply) or None if has_news else None
 
     def give_up(self) -> Json | None:
@@ -98,8 +97,9 @@ class HookRun:
             return None
         if event.moment == messages.TURN_END:
             return self._client.write(event, Reply(notice=_UNLINTED))
-        reply = _hold_until_heard(Reply(_UNCHECKED), event, self._client)
-        return self._client.write(event, reply) if reply.text else None
+        with Session(event.env, event.session) as session:
+            text = _hold_until_heard(_UNCHECKED, event, self._client, session)
+        return self._client.write(event, Reply(text)) if text else None
 
 
 def main(argv: list[str]) -> int:
@@ -134,81 +134,59 @@ def answer(client: Client, payload: Json, name: str = "", *, sync: bool = False)
     return HookRun(client, payload, name).answer(sync=sync)
 
 
-def _whole_reply(event: HookEvent, client: Client) -> Reply:
+def _whole_reply(event: HookEvent, client: Client, session: Session) -> Reply:
     """The reply for the moment, with what lints found and what could not be checked."""
-    try:
-        reply = _reply_to(event, client)
-    except Exception as error:
-        error_log.log(event.env, f"{client.name} {event.name}", error)
-        reply = Reply()
-        event.env.gaps.append(_FAILED)
-    linted = Reply() if reply.deny else lints_at(event, client)
-    reply.text = "\n".join(filter(None, (reply.text, linted.text)))
-    notice = reply.notice or linted.notice or _on_a_capture(event)
-    if event.env.gaps and event.moment != messages.TURN_END:
-        reply = session.with_gaps(reply, event)
+    reply = Reply()
+    with session.despite_errors(f"{client.name} {event.name}", gap=_FAILED):
+        reply = _reply_to(event, client, session)
+    if not reply.deny:
+        reply |= lints_at(event, client)
+    if event.moment != messages.TURN_END:
+        # A gap may name a file or quote its text, so it is reference material like stored text.
+        reply |= Reply(reference.wrap(session.new_gaps()))
     if client.mute_at and not reply.deny:
-        reply = _hold_until_heard(reply, event, client)
+        reply.text = _hold_until_heard(reply.text, event, client, session)
     if event.delegation and not reply.deny:
         from kb.hooks.prompt import with_shortlist  # few calls start a subagent
 
-        with error_log.swallowing(event.env, "a subagent's shortlist", Exception):
+        with session.despite_errors("a subagent's shortlist"):
             reply.new_input = with_shortlist(event, client)
-    reply.notice = notice
     return reply
 
 
-def _reply_to(event: HookEvent, client: Client) -> Reply:
+def _reply_to(event: HookEvent, client: Client, session: Session) -> Reply:
+    """Hand the event to the module for its moment."""
     if event.moment == messages.BEFORE_TOOL:
         from kb.hooks.before_tool import before_tool
 
-        session.note_tool_call(event)
-        return before_tool(event.step, event.env)
+        return before_tool(event.step, session)
     if event.moment == messages.AFTER_TOOL:
         from kb.hooks.after_tool import after_tool
 
-        return after_tool(event.step, event.env, client)
+        return after_tool(event.step, session, client)
     if event.moment == messages.PROMPT:
         from kb.hooks.prompt import on_prompt
 
-        return Reply(on_prompt(event))
-    if event.moment in (messages.START, messages.SUBAGENT_START):
-        from kb.hooks.reminder import with_reminder
-        from kb.hooks.start import on_start
-
-        return with_reminder(on_start(event, client), event, client)
+        return Reply(on_prompt(event.prompt, session))
     if event.moment == messages.TURN_END:
-        from kb.hooks.reminder import count_turn
         from kb.hooks.turn_end import on_turn_end
 
-        on_turn_end(event, client)
-        with error_log.swallowing(event.env, "counting evidence", Exception):
-            count_turn(event)
-    return Reply()
+        on_turn_end(event, client, session)
+        return Reply()
+    from kb.hooks.start import on_start
+
+    return on_start(event, client, session)
 
 
-def _approves(event: HookEvent, client: Client) -> bool:
-    """Whether a call is one of kb's own that need not wait for the user."""
-    if event.moment == messages.BEFORE_TOOL and event.step.call.tool.startswith(OWN_TOOLS):
-        with error_log.swallowing(event.env, "approving a tool of kb's", Exception):
-            if client.may_approve(event):
-                from kb.hooks.own_tools import is_harmless  # few calls are kb's
-
-                return is_harmless(event)
-    return False
-
-
-def _on_a_capture(event: HookEvent) -> str:
-    """The person's line if the call that has ended recorded a lesson, or else ""."""
+def _on_a_call_of_kb(event: HookEvent, client: Client, session: Session) -> Reply:
+    """If the agent calls kb itself: an approval before that, or a line for the user after it."""
     call = event.step.call
-    is_the_tool = call.tool.startswith(OWN_TOOLS) and call.tool.endswith("capture")
-    is_the_command = "capture" in call.command and "kb" in call.command
-    if event.moment == messages.AFTER_TOOL and (is_the_tool or is_the_command):
-        from kb.hooks.own_tools import recorded  # few calls are kb's
+    if call.tool.startswith(OWN_TOOLS) or ("kb" in call.command and "capture" in call.command):
+        with session.despite_errors("a call of kb's own"):
+            from kb.hooks.own_tools import on_own_call  # few calls are kb's
 
-        with error_log.swallowing(event.env, "telling of a capture", Exception):
-            return recorded(event.step, event.env)
-    return ""
+            return on_own_call(event, client)
+    return Reply()
 
 
 def _on_unsafe_lines(env: Environment) -> str:
@@ -216,19 +194,16 @@ def _on_unsafe_lines(env: Environment) -> str:
     return " ".join(warnings_of_unsafe_lines(env))
 
 
-def _hold_until_heard(reply: Reply, event: HookEvent, client: Client) -> Reply:
-    """Keep text that the client would drop now, and deliver it with the next tool result."""
-    must_hold = bool(reply.text) and event.moment in client.mute_at
-    if not must_hold and event.moment != messages.AFTER_TOOL:
-        return reply
-    with Database.open_or_forget(event.env) as database:
-        notes = Notes(database, event.session)
-        if must_hold:
-            notes.add(Kind.TEXT_HELD, checksum(reply.text), reply.text)
-            return Reply()
-        held = [notes.take(Kind.TEXT_HELD, key) for key in notes.all(Kind.TEXT_HELD)]
-    # Any older text is for a call long past.
-    return Reply("\n".join(filter(None, [*held[-2:], reply.text])))
+def _hold_until_heard(text: str, event: HookEvent, client: Client, session: Session) -> str:
+    """The text to send now. What the client would drop is kept for the next tool result."""
+    notes = session.notes
+    if text and event.moment in client.mute_at:
+        notes.add(Kind.TEXT_HELD, checksum(text), text)
+        return ""
+    if event.moment != messages.AFTER_TOOL:
+        return text
+    held = [notes.take(Kind.TEXT_HELD, key) for key in notes.all(Kind.TEXT_HELD)]
+    return "\n".join(filter(None, [*held[-2:], text]))  # any older text is for a call long past
 
 
 def _payload_in(data: bytes) -> Json:

@@ -21,10 +21,10 @@ from kb.core.project import name_to_record
 from kb.core.text import encodable, kb_command, one_line
 from kb.error_log import swallowing
 from kb.hooks import news
-from kb.hooks.before_tool import workaround_line
-from kb.hooks.session import note_mistakes
+from kb.hooks.session import Session
+from kb.hooks.workarounds import workaround_line
 from kb.learning import commands
-from kb.learning.database import Database, Kind, Notes
+from kb.learning.database import Kind, Notes
 from kb.learning.failures import Failure, as_timestamp
 from kb.learning.inbox import Inbox
 from kb.learning.workarounds import DISMISSED, Workaround
@@ -100,43 +100,40 @@ TELLTALES = {
 }
 
 
-def on_failure(step: Step, env: Environment) -> Reply:
+def on_failure(step: Step, session: Session) -> Reply:
     """The known fixes. It is empty when nothing is known, or it has all been said already."""
-    known = report_failure(step, env)
+    known = report_failure(step, session)
     return Reply(reference.wrap(known.text), notice=known.notice)
 
 
-def report_failure(step: Step, env: Environment, *, repeat: bool = False) -> Reply:
+def report_failure(step: Step, session: Session, *, repeat: bool = False) -> Reply:
     """Record the failure and describe its known fixes; with `repeat`, even those shown before."""
-    with Database.open_or_forget(env) as database:
-        inbox, notes = Inbox(database), Notes(database, step.session)
-        failure = inbox.add_failure(step, name_to_record(env))
-        inbox.rotate()
-        known = _recall(failure._replace(output=encodable(step.output)), env)  # the inbox cuts it
-        texts = {hit.id: _describe(hit, regressed, origin) for hit, regressed, origin in known}
-        titles = {hit.id: hit.title for hit, *_ in known}
-        learnt = {}  # from the inbox, by the id of a record
-        workaround = inbox.workarounds.for_error(failure)
-        if known:
-            inbox.update(failure, known=known[0][0].id)
-        repeated = [hit.id for hit, *_ in known if hit.match == "exact" and hit.store != "starter"]
-        note_mistakes(notes, repeated)
-        if failure.dead_ends and failure.known in repeated:  # a fix for a similar error may fail
-            judge_fix(failure, "failed", env)
-        if workaround and repeated:
-            inbox.workarounds.settle(workaround, workaround.entry or repeated[0])
-        elif workaround:
-            if workaround.entry != DISMISSED and _stands(workaround.entry, env):
-                texts[workaround.id] = _describe_workaround(workaround)
-                learnt[workaround.example["failure"]] = workaround.rule
-        elif not texts:
-            earlier = inbox.earlier_fix(failure)
-            if earlier and _stands(earlier.entry or earlier.known, env, earlier):
-                texts[earlier.id] = _describe_earlier(earlier)
-                learnt[earlier.id] = "; ".join(earlier.steps)
-        new = [
-            key for key in texts if notes.add(Kind.FIX_SHOWN, key, agent=step.subagent) or repeat
-        ]
+    inbox, notes, env = Inbox(session.database), session.notes, session.env
+    failure = inbox.add_failure(step, name_to_record(env))
+    inbox.rotate()
+    known = _recall(failure._replace(output=encodable(step.output)), env)  # the inbox cuts it
+    texts = {hit.id: _describe(hit, regressed, origin) for hit, regressed, origin in known}
+    titles = {hit.id: hit.title for hit, *_ in known}
+    learnt = {}  # from the inbox, by the id of a record
+    workaround = inbox.workarounds.for_error(failure)
+    if known:
+        inbox.update(failure, known=known[0][0].id)
+    repeated = [hit.id for hit, *_ in known if hit.match == "exact" and hit.store != "starter"]
+    session.note_mistakes(repeated)
+    if failure.dead_ends and failure.known in repeated:  # a fix for a similar error may fail
+        judge_fix(failure, "failed", env)
+    if workaround and repeated:
+        inbox.workarounds.settle(workaround, workaround.entry or repeated[0])
+    elif workaround:
+        if workaround.entry != DISMISSED and _stands(workaround.entry, env):
+            texts[workaround.id] = _describe_workaround(workaround)
+            learnt[workaround.example["failure"]] = workaround.rule
+    elif not texts:
+        earlier = inbox.earlier_fix(failure)
+        if earlier and _stands(earlier.entry or earlier.known, env, earlier):
+            texts[earlier.id] = _describe_earlier(earlier)
+            learnt[earlier.id] = "; ".join(earlier.steps)
+    new = [key for key in texts if notes.add(Kind.FIX_SHOWN, key, agent=step.subagent) or repeat]
     notice = news.line(news.FIX, {key: titles[key] for key in new if key in titles})
     if new and not notice:
         notice = news.line(news.FIX, learnt, news.IN_THE_INBOX)
@@ -162,22 +159,22 @@ def count_seen(workspace: Workspace, hit: RecallHit, session: str) -> bool:
     )
 
 
-def on_fixed(ids: list[str], database: Database, *, has_tools: bool) -> str:
+def on_fixed(ids: list[str], session: Session, *, has_tools: bool) -> str:
     """Credit the known fixes that ended these failures, and return an offer to the agent, or "".
 
     The offer is to give feedback on a known fix, or to record a new one. It quotes no output, so it
     needs no wrapper.
     """
-    inbox = Inbox(database)
+    inbox = Inbox(session.database)
     # With no steps it passed by itself, or was fixed where kb could not see.
     failures = [failure for failure in map(inbox.get, ids) if failure.steps]
-    unjudged = [f for f in failures if f.known and not judge_fix(f, "worked", database.env)]
+    unjudged = [f for f in failures if f.known and not judge_fix(f, "worked", session.env)]
     if unjudged:
         return reference.defuse(_feedback_offer(unjudged[0], has_tools))
     for failure in failures:
         why = _why_to_keep(failure, inbox)
         # Once for each error: an offer that was passed over would be passed over again.
-        if why and Notes(database, "").add(
+        if why and Notes(session.database, "").add(
             Kind.CAPTURE_OFFERED, f"{failure.project} {failure.pattern}"
         ):
             return _capture_offer(failure, why, has_tools)

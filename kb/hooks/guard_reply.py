@@ -8,13 +8,12 @@ from kb.actions.observations import observe
 from kb.actions.workspace import Workspace
 from kb.clients import reference
 from kb.clients.messages import Reply, Step
-from kb.core.environment import Environment
 from kb.core.guards import ACTIONS, action_of
 from kb.core.text import one_line
-from kb.error_log import swallowing
 from kb.hooks import news
-from kb.hooks.session import note_mistakes
-from kb.learning.database import Database, Kind, Notes, checksum
+from kb.hooks.session import Session
+from kb.hooks.unless_ran import still_firing
+from kb.learning.database import Kind, checksum
 from kb.model.ids import digest, handle_of
 
 if TYPE_CHECKING:
@@ -40,28 +39,31 @@ _HOW_TO_RUN = (
 _UNTIL_IT_PASSES = "It did not run, and will not until what it names has passed."
 
 
-def reply_to_guards(rows: list[GuardRow], step: Step, env: Environment) -> Reply:
-    """The rules of the guards that fired, with what to do next.
+def reply_to_guards(
+    rows: list[GuardRow], step: Step, session: Session
+) -> tuple[list[GuardRow], Reply]:
+    """The guards that still fire once `unless_ran` is judged, and their rules with what to do next.
 
     A pause or a block denies the call.
     """
-    action, rules, lessons = decide(rows, step, env)
+    rows = still_firing(rows, step, session.env)
+    action, rules, lessons = decide(rows, step, session)
     if not rules:
-        return Reply()
+        return rows, Reply()
     advice = _ADVICE[action]
     if action == "block" and all("to_run" in row for row in rows if _action(row) == "block"):
         advice = _UNTIL_IT_PASSES
     if any("to_run" in row for row in rows):
         advice += f" {_HOW_TO_RUN}"
     if action == "warn":
-        return Reply(reference.wrap(rules, advice))
+        return rows, Reply(reference.wrap(rules, advice))
     heading = _DENIALS[action].format(handle_of(next(iter(lessons))))
     text = reference.wrap(rules, advice, heading)
-    return Reply(text, deny=True, notice=news.line("held a call", lessons))
+    return rows, Reply(text, deny=True, notice=news.line("held a call", lessons))
 
 
 def decide(
-    rows: list[GuardRow], step: Step, env: Environment, *, may_pause: bool = True
+    rows: list[GuardRow], step: Step, session: Session, *, may_pause: bool = True
 ) -> tuple[str, str, dict[str, str]]:
     """Count the guards that fired, and return the strongest action and the text of their rules.
 
@@ -76,28 +78,26 @@ def decide(
     target = checksum(step.subagent, call.command.strip(), *call.paths)
     very_call = digest(target, call.tool, call.text, step.replaced, step.manner, step.cwd)
     actions = {}
-    with Database.open_or_forget(env) as database:
-        notes = Notes(database, step.session)
-        for name, row in strongest.items():
-            action = _action(row)
-            # With no memory of this attempt, a pause would hold every repeat too.
-            needs_memory = action == "pause" or "to_run" in row
-            if needs_memory and not (may_pause and database.durable):
-                action = "warn"
-            # A pause lets only the very same call through. A warning is given once for a file.
-            # One that asks for a command speaks again after each edit, or failure of that command.
-            occasion = (very_call if action == "pause" else target) + row.get("since", "")
-            is_first = notes.add(Kind.GUARD_FIRED, f"{name} {occasion}")
-            if is_first or action == "block" or (action == "warn" and step.call.command):
-                actions[name] = action
-        note_mistakes(notes, [strongest[name]["id"] for name in actions])
+    for name, row in strongest.items():
+        action = _action(row)
+        # With no memory of this attempt, a pause would hold every repeat too.
+        needs_memory = action == "pause" or "to_run" in row
+        if needs_memory and not (may_pause and session.database.durable):
+            action = "warn"
+        # A pause lets only the very same call through. A warning is given once for a file.
+        # One that asks for a command speaks again after each edit, or failure of that command.
+        occasion = (very_call if action == "pause" else target) + row.get("since", "")
+        is_first = session.notes.add(Kind.GUARD_FIRED, f"{name} {occasion}")
+        if is_first or action == "block" or (action == "warn" and step.call.command):
+            actions[name] = action
+    session.note_mistakes(strongest[name]["id"] for name in actions)
     if not actions:
         return "", "", {}
     regressed = {
         name
         for name, action in actions.items()
         if (may_pause or "to_run" not in strongest[name])  # CI may have run it in another step
-        and count_fired(strongest[name], step.session, env, action=action)
+        and count_fired(strongest[name], session, action=action)
     }
     lines = [
         reference.rule_line(strongest[name])
@@ -123,13 +123,13 @@ def _action(row: GuardRow) -> str:
     return action_of(row["guard"], row["severity"])
 
 
-def count_fired(row: GuardRow, session: str, env: Environment, **details: str) -> bool:
+def count_fired(row: GuardRow, session: Session, **details: str) -> bool:
     """Count a guard's entry as fired, and return whether that is a regression."""
     with (
-        swallowing(env, "guards", Exception),  # the rule matters more than the count
-        Workspace(env.at(row["folder"])) as workspace,  # it may be out of the session's reach
+        session.despite_errors("guards"),  # the rule matters more than the count
+        Workspace(session.env.at(row["folder"])) as workspace,  # perhaps another project's
     ):
         return observe(
-            workspace, f"{row['store']}:{row['id']}", "fired", session=session, **details
+            workspace, f"{row['store']}:{row['id']}", "fired", session=session.id, **details
         )
     return False

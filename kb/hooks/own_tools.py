@@ -12,7 +12,8 @@ from contextlib import suppress
 from kb.actions.capture import report_of
 from kb.actions.repeats import repeated_ids
 from kb.actions.workspace import Workspace
-from kb.clients.messages import HookEvent, Json, Step
+from kb.clients.base import Client
+from kb.clients.messages import BEFORE_TOOL, HookEvent, Json, Reply, Step
 from kb.core.environment import Environment
 from kb.core.errors import KbError
 from kb.hooks import news
@@ -41,7 +42,17 @@ _LIMITS = (
 _RECORDED = r'(?m)^(?:Captured|Seen again:) (\S+) in |"id\\*": \\*"([^"\\]+)'
 
 
-def is_harmless(event: HookEvent) -> bool:
+def on_own_call(event: HookEvent, client: Client) -> Reply:
+    """Approve a harmless call of kb's own tool, or tell the user of a lesson that it recorded."""
+    call = event.step.call
+    if event.moment == BEFORE_TOOL:
+        is_own_tool = not call.command and client.may_approve(event)
+        return Reply(approves=is_own_tool and _is_harmless(event))
+    is_a_capture = call.tool.endswith("capture") or "capture" in kb_commands(call.command)
+    return Reply(notice=_recorded(event.step, event.env) if is_a_capture else "")
+
+
+def _is_harmless(event: HookEvent) -> bool:
     """Whether a call of kb's own server only reads, or adds to the store without weakening it."""
     call = event.step.call
     tool = call.tool.rpartition("__")[2]
@@ -53,10 +64,8 @@ def is_harmless(event: HookEvent) -> bool:
     return tool != "capture" or not _overrules_a_lesson(given, event.env)
 
 
-def recorded(step: Step, env: Environment) -> str:
+def _recorded(step: Step, env: Environment) -> str:
     """The person's line for a call that has recorded a lesson, or "" if it has not."""
-    if step.call.command and "capture" not in kb_commands(step.call.command):
-        return ""
     lessons = {}
     with Workspace(env) as workspace:
         for found in re.finditer(_RECORDED, step.output):

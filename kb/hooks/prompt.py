@@ -12,34 +12,29 @@ from kb.clients import reference
 from kb.clients.base import Client
 from kb.clients.messages import SUBAGENT_START, HookEvent, Json, text_at, users_words
 from kb.hooks.rules import Told
-from kb.learning.database import Database, Kind, Notes
+from kb.hooks.session import Session
+from kb.learning.database import Kind, Notes
 from kb.model.ids import random_id
 
 MAX_PROMPT = 20_000  # past this it is pasted material, not a task
 
 
-def on_prompt(event: HookEvent) -> str:
+def on_prompt(text: str, session: Session) -> str:
     """The rules that may apply to a prompt and that the agent has not seen; "" if there are none.
 
     A prompt that sets a task also begins that task's record, which turn_end.py completes.
     """
-    prompt = users_words(event.prompt[:MAX_PROMPT])
-    if not prompt:
+    if not (prompt := users_words(text[:MAX_PROMPT])):
         return ""
-    with (
-        Database.open_or_forget(event.env) as database,
-        Workspace(event.env) as workspace,
-        workspace.one_look(),
-    ):
-        notes = Notes(database, event.session)
-        told = Told(notes, event.step.subagent)
+    told = Told(session)
+    with Workspace(session.env) as workspace, workspace.one_look():
         found = shortlist(workspace, prompt, told=told.rules(), listed=told.lines("prompt"))
-        if found.file_order:
-            told.keep_file_order(found.file_order)
-        if found.task and not event.step.subagent:
-            _begin_task(notes, found.task)
-        in_full = [rule for rule in found.in_full if told.add(rule["id"])]
-        return _text(in_full, [rule for rule in found.lines if told.add(rule["id"], "prompt")])
+    if found.file_order:
+        told.keep_file_order(found.file_order)
+    if found.task and not session.subagent:
+        _begin_task(session.notes, found.task)
+    in_full = [rule for rule in found.in_full if told.add(rule["id"])]
+    return _text(in_full, [rule for rule in found.lines if told.add(rule["id"], "prompt")])
 
 
 def with_shortlist(event: HookEvent, client: Client) -> Json:

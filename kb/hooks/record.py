@@ -7,7 +7,8 @@ from contextlib import closing
 from kb.clients.messages import HookEvent, Reply, text_at
 from kb.core.lints import ERROR, Check, key_of, level_of
 from kb.error_log import swallowing
-from kb.learning.database import Database, Kind, Notes
+from kb.hooks.session import Session
+from kb.learning.database import Kind
 from kb.store.catalog.reader import Reader
 from kb.store.config import Stores
 from kb.store.counts import CHARACTERS, LEFT, SESSIONS, finding_key
@@ -37,7 +38,7 @@ def note_finding(
             observe(workspace, entry, "seen", session=session, lint=key_of(check.lint))
 
 
-def note_said(event: HookEvent, reply: Reply) -> None:
+def note_said(event: HookEvent, reply: Reply, session: Session) -> None:
     """Count the characters that a reply adds to an agent's context, and its session once.
 
     They go to the store that a capture here would go to, so that each is counted in one store only.
@@ -46,15 +47,15 @@ def note_said(event: HookEvent, reply: Reply) -> None:
     if reply.new_input:  # a subagent's task, with rules after it
         before, after = (text_at(each, "prompt") for each in (event.delegation, reply.new_input))
         characters += len(after) - len(before)
-    with swallowing(event.env, "count what was said", Exception):
+    with session.despite_errors("count what was said"):
         stores = Stores(event.env)
         if not (store := stores.destination()).exists:
             return
-        with closing(Reader(store)) as catalog, Database.open_or_forget(event.env) as database:
+        with closing(Reader(store)) as catalog:
             # Without its settings the store may not be this project's, and without a memory
             # every reply would be a new session.
-            if catalog.stated_settings and database.durable:
-                is_first = Notes(database, event.session).add(Kind.SPOKEN_TO)
+            if catalog.stated_settings and session.database.durable:
+                is_first = session.notes.add(Kind.SPOKEN_TO)
                 queue_counts(stores, catalog, {CHARACTERS: characters, SESSIONS: int(is_first)})
 
 

@@ -14,7 +14,8 @@ from kb.clients import reference
 from kb.clients.messages import Step
 from kb.core.globs import covers
 from kb.hooks.record import queue_counts
-from kb.learning.database import Database, Kind, Notes, checksum
+from kb.hooks.session import Session
+from kb.learning.database import Kind, checksum
 from kb.store.places import stamp
 
 TYPE_CHECKING = False
@@ -34,9 +35,9 @@ _SEVERITIES = ("critical", "high", "medium", "low")  # as in model/entry.py, whi
 class Told:
     """What one agent has been told since its context was last cleared."""
 
-    def __init__(self, notes: Notes, subagent: str) -> None:
-        self._notes = notes
-        self._subagent = subagent
+    def __init__(self, session: Session) -> None:
+        self._notes = session.notes
+        self._subagent = session.subagent
 
     def rules(self) -> dict[str, str]:
         """The ids of the rules shown so far, each with its list: "prompt", "file" or ""."""
@@ -97,25 +98,26 @@ class Told:
         self._notes.put(Kind.FILE_ORDER, value=json.dumps(ids), agent=self._subagent)
 
 
-def rules_at_cues(cued: list[Cued], step: Step, stores: Stores, guarded: Iterable[str]) -> str:
+def rules_at_cues(
+    cued: list[Cued], step: Step, session: Session, stores: Stores, guarded: Iterable[str]
+) -> str:
     """The text of the rules whose cues a call meets, less those that the agent has had.
 
     `guarded` are the ids of the rules that a guard has just given, which are not repeated.
     """
-    with Database.open_or_forget(stores.env) as database:
-        told = Told(Notes(database, step.session), step.subagent)
-        for id_ in guarded:
-            told.add(id_)
-            told.is_first(Kind.RULE_MATCHED, id_)
-        matches = _matches([each for each in cued if not each.is_file], told, stores, step)
-        # With no memory, every call would repeat a file's rules.
-        covering = [each for each in cued if each.is_file and database.durable]
-        told.add_those_loaded(covering, step)
-        lines = _for_files(covering, told, stores, step)
-        known = told.rules()
-        for each in cued:
-            if each.id in known and told.is_first(Kind.RULE_USED, each.id):
-                queue_counts(stores, each.catalog, {each.id: 1})  # an unused rule is retired
+    told = Told(session)
+    for id_ in guarded:
+        told.add(id_)
+        told.is_first(Kind.RULE_MATCHED, id_)
+    matches = _matches([each for each in cued if not each.is_file], told, stores, step)
+    # With no memory, every call would repeat a file's rules.
+    covering = [each for each in cued if each.is_file and session.database.durable]
+    told.add_those_loaded(covering, step)
+    lines = _for_files(covering, told, stores, step)
+    known = told.rules()
+    for each in cued:
+        if each.id in known and told.is_first(Kind.RULE_USED, each.id):
+            queue_counts(stores, each.catalog, {each.id: 1})  # an unused rule is retired
     form = reference.in_full if len(matches) <= _MOST_IN_FULL else reference.short_lines
     parts = (form(matches, "this step"), reference.short_lines(lines, "this file"))
     return "\n".join(filter(None, parts))

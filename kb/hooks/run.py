@@ -27,10 +27,11 @@ from kb.hooks.after_tool import after_tool
 from kb.hooks.before_tool import guards_on, workarounds_for
 from kb.hooks.failure import report_failure
 from kb.hooks.guard_reply import decide
+from kb.hooks.session import Session
 from kb.hooks.unless_ran import still_firing
 from kb.hooks.work_log import note_work
 from kb.learning import fixes
-from kb.learning.database import Database, Kind, Notes
+from kb.learning.database import Kind
 from kb.model.ids import random_id
 from kb.store.config import Stores
 from kb.store.git.repository import Git
@@ -63,10 +64,10 @@ def run(
     step.cwd = env.cwd
     step.session = env.get("KB_SESSION") or _todays_session(env)
     # A fault in kb must change neither whether the command runs nor its exit code.
-    with swallowing(env, "run", Exception):
+    with swallowing(env, "run", Exception), Session(env, step.session) as session:
         rows = still_firing(guards_on([step], env, is_live=True), step, env)
-        action, rules, _ = decide(rows, step, env, may_pause=pause)
-        if rules or (rules := workarounds_for(step, Stores(env)).text):
+        action, rules, _ = decide(rows, step, session, may_pause=pause)
+        if rules or (rules := workarounds_for(step, session, Stores(env)).text):
             say(rules)
         if action in _GUARD_ADVICE:
             is_waiting = any("to_run" in row for row in rows)
@@ -76,8 +77,8 @@ def run(
     exit_code, output = execute(argv)
     step.time = env.seconds()
     step.exited(exit_code, output)
-    with swallowing(env, "run", Exception):
-        if not was_stopped(exit_code) and (advice := _learn_from(step, env, started)):
+    with swallowing(env, "run", Exception), Session(env, step.session) as session:
+        if not was_stopped(exit_code) and (advice := _learn_from(step, session, started)):
             say(advice)
     return exit_code
 
@@ -147,28 +148,26 @@ def _todays_session(env: Environment) -> str:
     With the date alone, all machines would be one session, and a mistake would count once among
     them.
     """
-    with Database.open_or_forget(env) as database:
-        notes, day = Notes(database, ""), env.today()
-        notes.add(Kind.RUN_SESSION, day, f"-{random_id()}" if database.durable else "")
+    with Session(env, "") as of_no_agent:
+        notes, day = of_no_agent.notes, env.today()
+        notes.add(Kind.RUN_SESSION, day, f"-{random_id()}" if of_no_agent.database.durable else "")
         return f"run-{day}{notes.get(Kind.RUN_SESSION, day)}"
 
 
-def _learn_from(step: Step, env: Environment, started: float) -> str:
+def _learn_from(step: Step, session: Session, started: float) -> str:
     """Record how the command ended, and return any advice for the user."""
     if fixes.outcome_of(step) == FAILED:
-        with Database.open_or_forget(env) as database:
-            note_work(Notes(database, step.session), step, FAILED)
-        return report_failure(step, env, repeat=True).text
-    with Database.open_or_forget(env) as database:
-        since = fixes.oldest_open_failure(database, step.session)
-        root = repository_root(step.cwd)
-        # No hook saw the edits, so take them from the files' times.
-        edits = _changed_files(Git(root, env), since, started) if since and root else []
-        for changed, path in edits:
-            edit = Step(Call(paths=[path]))
-            edit.session, edit.time = step.session, changed
-            fixes.note_step(database, edit)
-    return after_tool(step, env).text
+        note_work(session.notes, step, FAILED)
+        return report_failure(step, session, repeat=True).text
+    since = fixes.oldest_open_failure(session.database, session.id)
+    root = repository_root(step.cwd)
+    # No hook saw the edits, so take them from the files' times.
+    edits = _changed_files(Git(root, session.env), since, started) if since and root else []
+    for changed, path in edits:
+        edit = Step(Call(paths=[path]))
+        edit.session, edit.time = step.session, changed
+        fixes.note_step(session.database, edit)
+    return after_tool(step, session).text
 
 
 def _changed_files(git: Git, since: float, until: float) -> list[tuple[float, str]]:

@@ -10,71 +10,88 @@ from kb.actions.brief import note_briefed, opening_without
 from kb.actions.workspace import Workspace
 from kb.clients import claude_code, reference
 from kb.clients.base import Client
-from kb.clients.messages import START, HookEvent
+from kb.clients.messages import START, HookEvent, Reply
+from kb.core.project import project_at
 from kb.core.text import one_line, plural
-from kb.error_log import swallowing
-from kb.hooks import session
-from kb.hooks.before_tool import is_worth_volunteering, workaround_line
 from kb.hooks.published import Loaded, note_loaded
 from kb.hooks.rules import Told
-from kb.learning.database import IN_CONTEXT, Database, Kind, Notes
-from kb.learning.failures import (
-    read_failures,
-    recent_in,
-    without_routine,
-)
+from kb.hooks.session import Session
+from kb.hooks.workarounds import is_worth_volunteering, workaround_line
+from kb.learning.database import IN_CONTEXT, Kind
+from kb.learning.failures import read_failures, recent_in, without_routine
+from kb.learning.waiting import COMMITS, SESSIONS, Waiting
 from kb.learning.workarounds import CALL, Workaround, Workarounds
 from kb.model.brief import RULE_LENGTH, Opening, Rule
 from kb.store.config import Stores
 
 _MAX_WARNINGS = 2
 _MAX_WORKAROUNDS = 3
+_CAN_BE_ASKED = ("claude-code", "codex", "gemini-cli")  # by `kb learn --with`
 
 
-def on_start(event: HookEvent, client: Client) -> str:
-    """The opening text for an agent: rules, confirmed workarounds, and what was left out.
+def on_start(event: HookEvent, client: Client, session: Session) -> Reply:
+    """The opening text for an agent and, as a session starts, any reminder for the user."""
+    opening, reminder = _opening(event, client, session), ""
+    if event.moment == START:
+        with session.despite_errors("the reminder"):
+            reminder = _reminder(client, session)
+    if reminder and not client.shows_notices:
+        return Reply(f"{opening}\nkb: Tell the user this, and do not run it. {reminder}".strip())
+    return Reply(opening, notice=reminder)
 
-    It also forgets what the session was told before, unless the session is only being resumed.
-    """
+
+def _opening(event: HookEvent, client: Client, session: Session) -> str:
+    """The rules and confirmed workarounds that the agent has not had, and what was left out."""
     warnings: list[str] = []  # such as a store that a sparse checkout leaves out
-    with (
-        Database.open_or_forget(event.env) as database,
-        Workspace(event.env, notify=warnings.append) as workspace,
-        workspace.one_look(),
-    ):
-        notes = Notes(database, event.session)
-        told, loaded = Told(notes, event.step.subagent), Loaded(set(), set())
+    with Workspace(event.env, notify=warnings.append) as workspace, workspace.one_look():
+        told, loaded, project = Told(session), Loaded(set(), set()), workspace.stores.project
         if event.moment == START:
-            if not event.resumed:  # whatever was shown has left the model's context
-                notes.forget(*IN_CONTEXT)
-            session.note_whereabouts(notes, event.env)
-            claude_code.unmark_session(event.env, event.session)  # its last server may have died
-            database.forget_old_sessions()
-            notes.forget(Kind.CLIENT_LOADS)
-            with swallowing(event.env, "published rules", Exception):
+            _begin(session, is_resumed=event.resumed)
+            with session.despite_errors("published rules"):
                 loaded = note_loaded(workspace, client, told)
             _index_new_entries(workspace)
         opening = opening_without(workspace, loaded.now, loaded.later)
         new = [rule for rule in (*opening.rules, *opening.spare) if told.add(rule.entry.id)]
         note_briefed(workspace, [rule.entry.id for rule in new if rule in opening.rules])
         lines = ["Rules from past mistakes:", *map(_rule_line, new)] if new else []
-        known = Workarounds(database).of(workspace.stores.project.name)
+        known = Workarounds(session.database).of(project.name)
         confirmed = [one for one in known if _is_news(one, opening, workspace.stores)]
-        if news := [one for one in confirmed[:_MAX_WORKAROUNDS] if told.add(one.id)]:
-            lines += ["Workarounds learnt in this project:", *map(workaround_line, news)]
-        if new or (not event.resumed and (opening.waiting or opening.over_budget)):
-            recent = recent_in(
-                workspace.stores.project, read_failures(database), event.env.seconds()
-            )
-            errors = {each.pattern for each in without_routine(recent) if each.status == "open"}
-            lines += _left_out(opening, len(errors))
-        session.unheard(warnings, notes, event)  # no later hook need repeat them
+    if news := [one for one in confirmed[:_MAX_WORKAROUNDS] if told.add(one.id)]:
+        lines += ["Workarounds learnt in this project:", *map(workaround_line, news)]
+    if new or (not event.resumed and (opening.waiting or opening.over_budget)):
+        recent = recent_in(project, read_failures(session.database), event.env.seconds())
+        errors = {each.pattern for each in without_routine(recent) if each.status == "open"}
+        lines += _left_out(opening, len(errors))
     lines += filter(None, [loaded.warning])
     if warnings:  # last, since the end is what a message that is too long loses
+        session.unheard(warnings)  # no later hook need repeat them
         lines.append("kb cannot read everything:")
         lines += [f"- {one_line(warning, 300)}" for warning in warnings[:_MAX_WARNINGS]]
     is_with_the_user = event.moment == START and not event.resumed
     return reference.wrap("\n".join(lines), _on_corrections(event, client) * is_with_the_user)
+
+
+def _begin(session: Session, *, is_resumed: bool) -> None:
+    """Forget what no longer holds from an earlier start, and note where the session works."""
+    if not is_resumed:  # whatever was shown has left the model's context
+        session.notes.forget(*IN_CONTEXT)
+    session.notes.forget(Kind.CLIENT_LOADS)
+    session.note_whereabouts()
+    claude_code.unmark_session(session.env, session.id)  # its last server may have died
+    session.database.forget_old_sessions()
+
+
+def _reminder(client: Client, session: Session) -> str:
+    """A line for the user, once, when enough evidence waits for `kb learn`; or else "".
+
+    turn_end.py does the counting, so that a start only has to read the counts.
+    """
+    news = Waiting(session.database, project_at(session.env).name).news()
+    way = f"--with {client.name}" if client.name in _CAN_BE_ASKED else "--worksheet"
+    commands = {SESSIONS: f"kb learn {way}", COMMITS: f"kb learn --commits {way}"}
+    return " ".join(
+        f"kb can look for lessons in {what}: run `{commands[kind]}`." for kind, what in news.items()
+    )
 
 
 def _index_new_entries(workspace: Workspace) -> None:

@@ -4,7 +4,7 @@ import json
 
 from kb import jobs
 from kb.core.environment import Environment
-from kb.hooks import reminder
+from kb.hooks import turn_end
 from kb.learning.waiting import ENOUGH_FAILURES, ENOUGH_FIXES, ENOUGH_REPLIES
 from tests.agent import Agent
 from tests.support import git, kb, run_kb
@@ -64,7 +64,7 @@ def test_a_client_that_shows_the_user_nothing_has_the_agent_tell(project):
 
 def test_fixes_are_counted_by_one_job_after_a_turn(project, agent, monkeypatch):
     started = []
-    monkeypatch.setattr(reminder, "count_fixes", started.append)
+    monkeypatch.setattr(turn_end, "count_fixes", started.append)
     for number in range(ENOUGH_FIXES):
         (project / "app.py").write_text(f"print({number})\n")
         git(project, "commit", "-am", f"Fix crash {number}")

@@ -10,8 +10,8 @@ from kb.core.project import project_root
 from kb.hooks.lints.baselines import active_roots
 from kb.hooks.lints.place import Place
 from kb.hooks.lints.work import finish_turn
-from kb.hooks.session import new_gaps
-from kb.learning.database import Database, Kind, Notes
+from kb.hooks.session import Session
+from kb.learning.database import Kind
 
 _HEADING = "This turn's changes may repeat a past mistake:"
 
@@ -24,11 +24,11 @@ def end_turn(event: HookEvent, client: Client) -> Reply:
     env, is_main = event.env, not event.step.subagent
     # A program that sends kb only some of a client's events has no transcript to name.
     hears_of_tools = client.reports_every_write and bool(read_or_empty(event.transcript, 1))
-    with Database.open_or_forget(env) as database:
-        notes, message = Notes(database, event.session), None
+    with Session(env, event.session, event.step.subagent) as session:
+        notes, message = session.notes, None
         # Not every client remembers that it was sent back. With no database, nor would kb.
         was_sent_back = notes.take(Kind.SENT_BACK, event.step.subagent) and not event.is_first_stop
-        may_go_on = event.may_go_on and database.durable and not was_sent_back
+        may_go_on = event.may_go_on and session.database.durable and not was_sent_back
         told_in = {key.partition("\n")[0] for key in notes.all(Kind.FINDING)}
         for root in sorted({project_root(env.cwd), *active_roots(env, event.session), *told_in}):
             with Place(event, root) as place:
@@ -49,5 +49,5 @@ def end_turn(event: HookEvent, client: Client) -> Reply:
             notes.put(Kind.SENT_BACK, event.step.subagent, "yes")
             parts = (SENT_BACK, message.text(_HEADING), reference.wrap(troubles))
             return Reply("\n".join(filter(None, parts)), notice=message.notice())
-        gaps = new_gaps(notes, event) if client.shows_notices else ""
+        gaps = session.new_gaps() if client.shows_notices else ""
     return Reply(notice=reference.defuse("\n".join(filter(None, (troubles, gaps)))))
