@@ -23,7 +23,7 @@ from kb.model.entry import SEVERITIES, Entry
 from kb.model.merge import audience_of
 from kb.model.upkeep import findings_for, last_active, latest_day
 from kb.store.catalog.catalog import Catalog, HotRow
-from kb.store.format.usage import brief_key, finding_keys, showings
+from kb.store.format.usage import all_counts, brief_key, finding_keys
 from kb.store.project_files import Preventions, missing_files
 
 _MOST_FOR_SPARE_ROOM = 200
@@ -163,12 +163,12 @@ def last_uses(
     from kb.actions.publish.survey import Survey  # 3 ms, which each prompt and preflight would pay
 
     store, today = catalog.store, workspace.env.now().date()
-    keys = {entry.id: [entry.id, brief_key(entry.id), *finding_keys(entry)] for entry in entries}
-    usage = showings(store, set(chain(*keys.values())), catalog.survivors(), days=days)
+    counts = all_counts(store, catalog.survivors(), days=days, about={e.id for e in entries})
     written_out = Survey(workspace).ids()  # agents read those by themselves, and no hook sees it
     last = {}
     for entry in entries:
-        shown = latest_day(map(usage.last_used, keys[entry.id]), today)
+        keys = [entry.id, brief_key(entry.id), *finding_keys(entry)]
+        shown = latest_day(map(counts.last_used, keys), today)
         active = last_active(entry, today, today.isoformat() if entry.id in written_out else shown)
         arrival = arrivals.get(entry.id) or _changed_on(store.file("mistakes", f"{entry.id}.md"))
         # What a person left undated stays so. An import is as old as its arrival.

@@ -10,7 +10,6 @@ from kb.core.environment import Environment
 from kb.store import check
 from kb.store.catalog.catalog import Catalog
 from kb.store.format import usage
-from kb.store.format.usage import Shown
 from kb.store.places import store_at
 from tests.support import capture, git, kb, write_entry
 
@@ -47,22 +46,20 @@ def spy_on(monkeypatch, owner, name):
 
 def test_showings_follow_the_batches_that_come_and_go(store, catalog):
     def shown():
-        return usage.showings(catalog.store, {"x", "y"}, {}).shown
+        counts = usage.all_counts(catalog.store, {}, about={"x", "y"})
+        return {key: (counts.total(key), counts.last_used(key)) for key in counts.by_day}
 
     write_batch(store, "2026-01-02", x=2)
-    assert shown() == {"x": Shown(2, "2026-01-02", "2026-01-02")}
+    assert shown() == {"x": (2, "2026-01-02")}
     others = [
         write_batch(store, "2026-01-02", "b", x=1),
         write_batch(store, "2026-01-05", x=4, y=1),
     ]
-    assert shown() == {
-        "x": Shown(7, "2026-01-02", "2026-01-05"),
-        "y": Shown(1, "2026-01-05", "2026-01-05"),
-    }
+    assert shown() == {"x": (7, "2026-01-05"), "y": (1, "2026-01-05")}
     assert usage.clones(catalog.store) == {"a", "b"}
     for path in others:
         path.unlink()
-    assert shown() == {"x": Shown(2, "2026-01-02", "2026-01-02")}
+    assert shown() == {"x": (2, "2026-01-02")}
     assert usage.clones(catalog.store) == {"a"}
 
 

@@ -51,33 +51,6 @@ class Outcome(NamedTuple):
     mistake: str = ""
 
 
-class Shown(NamedTuple):
-    """How many times an entry was shown, and the first and the last day on which it was."""
-
-    times: int
-    first: str
-    last: str
-
-
-class Usage:
-    """How often, and between which days, each entry was shown."""
-
-    def __init__(self) -> None:
-        self.shown: dict[str, Shown] = {}
-
-    def uses(self, id_: str) -> int:
-        return self.shown[id_].times if id_ in self.shown else 0
-
-    def last_used(self, id_: str) -> str:
-        return self.shown[id_].last if id_ in self.shown else ""
-
-    def add_shown(self, id_: str, more: Shown) -> None:
-        if known := self.shown.get(id_):
-            first, last = min(known.first, more.first), max(known.last, more.last)
-            more = Shown(known.times + more.times, first, last)
-        self.shown[id_] = more
-
-
 class Counts(NamedTuple):
     """All that a store's usage has counted."""
 
@@ -87,6 +60,16 @@ class Counts(NamedTuple):
     def total(self, key: str, since: str = "") -> int:
         """A key's count on and after a day."""
         return sum(times for day, times in self.by_day.get(key, {}).items() if day >= since)
+
+    def last_used(self, key: str) -> str:
+        """The last day on which a key was counted, or "" if it never was."""
+        return max((day for day, times in self.by_day.get(key, {}).items() if times), default="")
+
+    def uses(self, key: str) -> int:
+        return self.total(key)
+
+
+Usage = Counts
 
 
 def finding_keys(entry: Entry) -> list[str]:
@@ -181,28 +164,28 @@ def forget_usage(store: Store, ids: Iterable[str]) -> None:
 
 def showings(
     store: Store, ids: Collection[str], survivors: Mapping[str, str], *, days: int | None = None
-) -> Usage:
-    """How often and when these entries were shown, by any clone.
+) -> Counts:
+    return all_counts(store, survivors, days=days, about=ids)
 
-    `survivors` says which entry each merged one became, since its showings count for that one. With
-    `days`, only the batches of so many days are read, so an old store costs no more than a new one.
+
+def all_counts(
+    store: Store,
+    survivors: Mapping[str, str],
+    *,
+    days: int | None = None,
+    about: Collection[str] | None = None,
+) -> Counts:
+    """What every clone has counted. A merged entry's counts go to the one in `survivors`.
+
+    With `days`, only the batches of so many days are read, so an old store costs no more than a new
+    one. With `about`, only those that name one of these entries are, so other counts may be low.
     """
-    counted_for = {id_: id_ for id_ in ids}
-    for old, new in survivors.items():
-        counted_for |= {key.removesuffix(new) + old: key for key in ids if entry_of(key) == new}
-    usage = Usage()
-    for record in _records(store, counted_for, days):
-        for id_, times in record.get("shown", {}).items():
-            if times and id_ in counted_for:
-                usage.add_shown(counted_for[id_], Shown(times, record["day"], record["day"]))
-    return usage
-
-
-def all_counts(store: Store, survivors: Mapping[str, str]) -> Counts:
-    """What every clone has counted. A merged entry's counts go to the one in `survivors`."""
+    words = ['"shown"']
+    if about is not None:
+        words = [*about, *(old for old, new in survivors.items() if new in about)]
     by_day: dict[str, Counter[str]] = defaultdict(Counter)
     first_told: dict[str, str] = {}
-    for record in _records(store, ['"shown"']):
+    for record in _records(store, words, days):
         for key, times in record.get("shown", {}).items():
             id_ = entry_of(key)
             by_day[key.removesuffix(id_) + survivors.get(id_, id_)][record["day"]] += times
