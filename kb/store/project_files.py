@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 
 from kb.core import globs
+from kb.core.files import read_or_empty
 from kb.core.project import Project, repository_root
-from kb.core.text import decode
+from kb.core.text import text_of
 from kb.model.entry import Entry
 from kb.model.prevention import Prevention
 from kb.store.places import Store, items_in
@@ -141,11 +141,9 @@ class Preventions:
         return prevention.lapse_in(self._text(path)) if prevention.names else ""
 
     def _text(self, path: str) -> str:
-        """A cloned repository could link to a device, or to any file on this machine."""
+        """A file's text, or "" if a link leads out of the project, as a cloned one could."""
         if path not in self._texts:
-            self._texts[path] = ""
             inside = os.path.join(os.path.realpath(self.root or ""), "")
-            if os.path.realpath(path).startswith(inside) and os.path.isfile(path):
-                with suppress(OSError), open(path, "rb") as file:
-                    self._texts[path] = decode(file.read(_MOST_BYTES), errors="replace")
+            is_own = os.path.realpath(path).startswith(inside) and os.path.isfile(path)
+            self._texts[path] = text_of(read_or_empty(path, _MOST_BYTES)) if is_own else ""
         return self._texts[path]

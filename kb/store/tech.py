@@ -19,8 +19,10 @@ from fnmatch import filter as matching
 from functools import cached_property
 
 from kb.core.environment import Environment
+from kb.core.files import read_or_empty
 from kb.core.project import ancestors, repository_root
 from kb.core.shell import commands_run_by
+from kb.core.text import text_of
 from kb.store.places import items_in
 
 MANIFESTS = (
@@ -204,13 +206,8 @@ def _marks_of(listing: list[os.DirEntry[str]]) -> set[str]:
 
 
 def _read(path: str) -> str:
-    if not os.path.isfile(path):  # opening a pipe would hang the hook
-        return ""
-    try:
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
-            return file.read(_MAX_MANIFEST)
-    except OSError:
-        return ""
+    """A manifest's text. Only a plain file has any, since opening a pipe would hang the hook."""
+    return text_of(read_or_empty(path, _MAX_MANIFEST)) if os.path.isfile(path) else ""
 
 
 def _packages(package_json: str) -> list[str]:

@@ -80,3 +80,9 @@ def test_a_broken_manifest_names_no_dependency(tmp_path, text):
     os.mkfifo(tmp_path / "Gemfile")
     Path(tmp_path, "loop").symlink_to(tmp_path)
     assert found_in(tmp_path) == {"javascript", "node", "npm"}
+
+
+def test_a_manifest_that_powershell_wrote_is_read(tmp_path):
+    lay_out(tmp_path / "shop", {})
+    (tmp_path / "shop/requirements.txt").write_text("psycopg2==2.9\r\n", encoding="utf-16")
+    assert "postgres" in found_in(tmp_path / "shop")
