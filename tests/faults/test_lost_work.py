@@ -237,6 +237,31 @@ class TestSavedButNotCommitted:
         assert new in git(project, "ls-files") and git(project, "grep", "a task")
         assert is_clean(project)
 
+    @pytest.mark.parametrize("is_mended", [False, True])
+    def test_a_stash_still_pops_after_another_write(self, project, is_mended):
+        new = capture("New")
+        kb("edit", self.known, "--rule", "Reworded")
+        (project / "app.py").write_text("mine")
+        self.wipe(project, "stash")
+        if is_mended:
+            self.hook.unlink()
+        assert "Pop or drop the stash" in kb("capture", "Another").err
+        assert (show(self.known)["rule"], show(new)["xN"]) == ("Reworded", 1)
+        git(project, "stash", "pop")
+        assert (project / "app.py").read_text() == "mine"
+        self.hook.unlink(missing_ok=True)
+        capture("A third")
+        assert git(project, "status", "--porcelain", ".kb") == ""
+        assert (show(self.known)["rule"], show(self.known)["other_versions"]) == ("Reworded", [])
+
+    def test_a_change_to_a_stashed_entry_is_committed_with_it(self, project):
+        kb("edit", self.known, "--rule", "Reworded")
+        self.wipe(project, "stash")
+        self.hook.unlink()
+        kb("edit", self.known, "--rule", "Reworded again")
+        assert git(project, "grep", "Reworded again", "HEAD")
+        assert show(self.known)["other_versions"] == []
+
     def test_an_edit_by_hand_stands(self, project):
         path = project / f".kb/mistakes/{capture('New', '--rule', 'Use hunter')}.md"
         path.write_text(path.read_text().replace("hunter", "the vault"))

@@ -119,7 +119,12 @@ def load_settings(store: Store) -> Settings:
     """The settings in a store's kb.yaml. Raises InvalidData, with the line at fault."""
     for folder in ("mistakes", "events", "history", "usage"):
         refuse_links(store.path, folder)
-    text = decode(read_store_file(store.file(SETTINGS_FILE)))
+    return parse_settings(read_store_file(store.file(SETTINGS_FILE)))
+
+
+def parse_settings(data: bytes) -> Settings:
+    """The settings in the bytes of a kb.yaml. Raises InvalidData, with the line at fault."""
+    text = decode(data)
     try:
         return settings_from(yaml_io.load_mapping(text))
     except InvalidData as error:
@@ -155,17 +160,12 @@ def keep_copies(store: Store, files: Mapping[str, str], originals: Mapping[str, 
     `originals` has the text that each entry was changed from, or "" for a new one. An entry that
     it leaves out keeps the original of its earlier copy.
     """
-    kept_originals, copies = {}, {}
-    for path, text in files.items():
-        if path.startswith("mistakes/"):
-            copy, original = _paths_of(store, os.path.basename(path).removesuffix(".md"))
-            copies[copy] = text
-            if path in originals:
-                kept_originals[original] = originals[path]
-        else:  # in the queue, an event counts at once
-            folder = "" if path.startswith("events/") else _OTHER_FILES
-            copies[os.path.join(store.queue_dir, folder, path)] = text
-    write_files(kept_originals | copies)
+    bases = {
+        _original_of(store, path): originals[path]
+        for path in files
+        if path.startswith("mistakes/") and path in originals
+    }
+    write_files(bases | {_copy_of(store, path): text for path, text in files.items()})
 
 
 def kept_ids(store: Store) -> list[str]:
@@ -191,14 +191,17 @@ def other_files(folder: str) -> dict[str, str]:
 
 def text_with_kept_changes(store: Store, id_: str) -> str:
     """The text of an entry's file, reconciled with the changes that its kept copy holds."""
-    copy, original = map(_read, _paths_of(store, id_))
-    current = _read(store.file("mistakes", f"{id_}.md"))
+    path = f"mistakes/{id_}.md"
+    places = (_copy_of(store, path), _original_of(store, path), store.file(path))
+    copy, original, current = map(_read, places)
     return copy if current in ("", original) else reconcile_texts(id_, original, current, copy)
 
 
-def discard_copy(store: Store, id_: str) -> None:
-    for path in _paths_of(store, id_):
-        remove_with_folder(path)
+def discard_copy(store: Store, path: str) -> None:
+    """Delete the kept copy of a file, such as `mistakes/fly-port.md`, now that the store has it."""
+    remove_with_folder(_copy_of(store, path))
+    if path.startswith("mistakes/"):
+        remove_with_folder(_original_of(store, path))
 
 
 def text_or_none(path: str) -> str | None:
@@ -208,9 +211,15 @@ def text_or_none(path: str) -> str | None:
     return None
 
 
-def _paths_of(store: Store, id_: str) -> list[str]:
-    """The copy, and the file that it was made from."""
-    return [os.path.join(store.queue_dir, kind, f"{id_}.md") for kind in ("mistakes", "originals")]
+def _copy_of(store: Store, path: str) -> str:
+    """Where a file's copy is kept. An event's is in the queue, where it counts at once."""
+    folder = "" if path.startswith(("mistakes/", "events/")) else _OTHER_FILES
+    return os.path.join(store.queue_dir, folder, path)
+
+
+def _original_of(store: Store, path: str) -> str:
+    """Where the text is kept from which an entry's copy was changed."""
+    return os.path.join(store.queue_dir, "originals", os.path.basename(path))
 
 
 def _read(path: str) -> str:

@@ -168,3 +168,13 @@ def once_held(git: Git, paths: Iterable[str], other: str) -> set[str]:
     tips = {"HEAD", *(git.read("rev-list", *log).split() if branch else ())}
     found = git.ask("grep", "-z", "--no-color", "--name-only", "-e", "", *tips, *limit) or ""
     return paths & (held | {row.partition(":")[2] for row in found.split("\0")})
+
+
+def stashed_paths(git: Git, folder: str) -> set[str]:
+    """The files under a folder that `git stash` has taken out of the work tree, and still holds."""
+    if not git.commit_id("refs/stash"):
+        return set()
+    # A stash is a merge. Its untracked files are in one parent alone, and so they seem deleted.
+    walk = ("--walk-reflogs", "--full-history", "-m", "--diff-filter=DM", "refs/stash")
+    stashes = read_commits(git, *walk, "--", literal(folder))
+    return {edit.path for stash in stashes for edit in stash.edits}

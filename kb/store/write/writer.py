@@ -15,7 +15,6 @@ from kb.core.files import (
     read_entry_text,
     refuse_links,
     remove_if_present,
-    remove_with_folder,
     write_files,
 )
 from kb.error_log import swallowing
@@ -23,8 +22,9 @@ from kb.store.format import loading
 from kb.store.format.check import blocking, check_entry_file
 from kb.store.git.committing import commit_only, register_driver
 from kb.store.git.log import Message
+from kb.store.git.removals import stashed_paths
 from kb.store.git.repository import INSIDE_GIT, Git, GitFailed, GitMissing
-from kb.store.places import Store
+from kb.store.places import Store, entry_id_of
 from kb.store.siblings import noting_own_writes
 from kb.store.write.checkout import Checkout, explained
 from kb.store.write.recovery import Spares, recover
@@ -70,7 +70,7 @@ class Writer(Checkout):
         """
         for path in (*files, *remove):
             refuse_links(self.store.path, path)
-        failure = self.commit_leftovers()
+        failure = self.commit_leftovers(before_changing=[*files, *also, *remove])
         paths, message = self._note_uncommitted([*files, *also, *remove], message)
         if self.is_unasked_among_code:
             self._keep_copies(files)
@@ -99,12 +99,16 @@ class Writer(Checkout):
             self.notify(f"Saved, but not committed: {explained(self, error, paths, message)}")
             return None
 
-    def commit_leftovers(self) -> KbError | None:
-        """Commit what an earlier write could not. Returns the reason if it still fails."""
+    def commit_leftovers(self, before_changing: Sequence[str] = ()) -> KbError | None:
+        """Commit what an earlier write could not. Returns the reason if it still fails.
+
+        A write that does this in passing gives the paths that it is about to change. Any other
+        file that is in git's stash then goes on waiting.
+        """
         if self.is_unasked_among_code:
             return None
         if self.writes_are_final:
-            self._restore_kept_copies()
+            self._restore_kept_copies(before_changing)
         earlier = self.journal.read("uncommitted")
         if not earlier or not self.settings.commit:
             Spares(self.store).clear()  # the files are the user's to commit or discard
@@ -171,15 +175,16 @@ class Writer(Checkout):
             with swallowing(self.store.env, "keep spare copies", KbError, OSError):
                 Spares(self.store).add(files, self.git.commit_id("HEAD") if self.git else None)
 
-    def _restore_kept_copies(self) -> None:
-        entries = {}
+    def _restore_kept_copies(self, before_changing: Sequence[str]) -> None:
+        """Move the kept copies into the work tree, and note that they await a commit."""
+        others = loading.other_files(self.store.queue_dir)
+        files = {path: read_entry_text(copy) for path, copy in others.items()}
         for id_ in loading.kept_ids(self.store):
             # A copy that cannot be merged waits until it is mended.
             with swallowing(self.store.env, f"restore {id_}", InvalidData):
-                entries[id_] = loading.text_with_kept_changes(self.store, id_)
-        others = loading.other_files(self.store.queue_dir)
-        files = {path: read_entry_text(copy) for path, copy in others.items()}
-        files |= {f"mistakes/{id_}.md": text for id_, text in entries.items()}
+                files[f"mistakes/{id_}.md"] = loading.text_with_kept_changes(self.store, id_)
+        if files and before_changing:
+            files = self._without_stashed(files, before_changing)
         if not files:
             return
         for path in files:
@@ -189,10 +194,27 @@ class Writer(Checkout):
             self._note_uncommitted([*files], Message("sync", self.actor, summary=summary))
         self._change_files(files)
         self._keep_spares(files)
-        for id_ in entries:
-            loading.discard_copy(self.store, id_)
-        for copy in others.values():
-            remove_with_folder(copy)
+        for path in files:
+            loading.discard_copy(self.store, path)
+
+    def _without_stashed(self, files: dict[str, str], changing: Sequence[str]) -> dict[str, str]:
+        """The files that can return to the work tree without making `git stash pop` fail.
+
+        Those of the entries that are `changing` return in any case.
+        """
+        stashed = stashed_paths(self.git, self.store.in_repository(".")) if self.git else set()
+        needed = set(map(entry_id_of, changing)) - {""}
+        waiting = [
+            path
+            for path in files
+            if self.store.in_repository(path) in stashed and entry_id_of(path) not in needed
+        ]
+        if waiting:
+            self.notify(
+                f"Not committed, since git's stash has it: {', '.join(waiting)}. "
+                "Pop or drop the stash, or run `kb sync`."
+            )
+        return {path: text for path, text in files.items() if path not in waiting}
 
     def _is_still_fit(self, path: str) -> bool:
         """Whether to commit a file that has waited, and may have been deleted or edited since."""
