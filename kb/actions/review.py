@@ -10,22 +10,22 @@ from itertools import islice
 from typing import NamedTuple
 
 from kb.actions.drift.findings import stale_entries
+from kb.actions.lint import project_git
 from kb.actions.proof import project_paths
 from kb.actions.publish.keeping import stale_problems
 from kb.actions.publish.survey import Survey
 from kb.actions.workspace import Workspace
 from kb.core.errors import InvalidData, KbError, as_usage_error
-from kb.core.project import SETTINGS_FILE, ancestors, project_root, repository_root
-from kb.core.text import decode
+from kb.core.project import SETTINGS_FILE, ancestors, project_root
 from kb.lint.examples import complaints_about
 from kb.model.entry import Entry
 from kb.model.review.differences import HEADINGS, Difference, differences, setting_differences
 from kb.model.review.quoting import visible
-from kb.model.settings import Settings, settings_from
+from kb.model.settings import Settings
 from kb.model.values import Problem, to_date
 from kb.store.catalog.catalog import Catalog
 from kb.store.check import Wanted, check_store
-from kb.store.format import yaml_io
+from kb.store.format.loading import parse_settings
 from kb.store.git.log import Commit, Log
 from kb.store.git.repository import Git
 from kb.store.git.versions import added_lines, fork_point
@@ -138,13 +138,10 @@ def diff(workspace: Workspace, base: str) -> list[Difference]:
 
 def added_code(workspace: Workspace, base: str) -> dict[str, list[str]]:
     """The lines that this branch adds to each file outside the stores."""
-    root = repository_root(workspace.env.cwd)
-    if root is None:
-        raise KbError("This is not a git repository.", "Run it in the code's checkout.")
-    git = Git(root, workspace.env)
+    git = project_git(workspace)
     stores = tuple(store.path + os.sep for store in workspace.stores.reading)
     added = added_lines(git, fork_point(git, base))
-    return {path: added[path] for path in added if not os.path.join(root, path).startswith(stores)}
+    return {p: added[p] for p in added if not os.path.join(git.root, p).startswith(stores)}
 
 
 def _log_of(
@@ -168,8 +165,7 @@ def _log_of(
 def _settings_at(commits: Log, commit: str) -> Settings:
     """A store's settings at a commit. They are the defaults if it had none that can be read."""
     with suppress(InvalidData):
-        text = decode(commits.files_at(commit, [SETTINGS_FILE]).get(SETTINGS_FILE, b""))
-        return settings_from(yaml_io.load_mapping(text))
+        return parse_settings(commits.files_at(commit, [SETTINGS_FILE]).get(SETTINGS_FILE, b""))
     return Settings()
 
 

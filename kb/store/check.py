@@ -33,8 +33,9 @@ from kb.store.format.check import (
 from kb.store.format.entry import front_matter_offset
 from kb.store.format.events import event_names, missing_seals, parse_event, sealed_events
 from kb.store.format.loading import load_settings
+from kb.store.git.changes import read_paths
 from kb.store.git.log import Log
-from kb.store.git.repository import Git
+from kb.store.git.repository import Git, literal
 from kb.store.places import Store, entry_id_of, is_entry_name
 from kb.store.project_files import Preventions
 
@@ -131,8 +132,8 @@ def _preventions(
         for reference, lapse in preventions.lapses(entry).items():
             is_older = bases and entry.id not in changed and store.lives_with_code
             if is_older:
-                git, path = Git.of(store), Prevention.of(reference).path
-                is_older = not any(git.names("diff", "--name-only", b, "--", path) for b in bases)
+                git, path = Git.of(store), literal(Prevention.of(reference).path)
+                is_older = not any(read_paths(git, base, "--", path) for base in bases)
             file = f"mistakes/{entry.id}.md"
             message = f"Its prevention has gone: {lapse}. Put it back, or correct `prevented_by`."
             line = _line_of("prevented_by", store.file(file))

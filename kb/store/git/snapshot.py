@@ -16,6 +16,7 @@ from kb.core.files import read_code, read_or_empty
 from kb.core.project import git_folder
 from kb.store.git.changes import read_commits
 from kb.store.git.repository import Git
+from kb.store.places import stamp
 
 if TYPE_CHECKING:
     from kb.store.git.versions import Change, Wanted
@@ -160,10 +161,7 @@ def _reflog_path(git: Git) -> str:
 
 
 def _stamp(git: Git, path: str) -> str:
-    with suppress(OSError):
-        status = os.lstat(os.path.join(git.root, path))
-        return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
-    return "gone"
+    return str(stamp(os.path.join(git.root, path)))
 
 
 def _changed_at(git: Git, path: str) -> int:

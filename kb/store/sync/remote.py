@@ -11,9 +11,9 @@ from kb.core.errors import InvalidData, KbError
 from kb.core.project import SETTINGS_FILE
 from kb.core.text import decode
 from kb.model.fields import known_key
-from kb.model.settings import settings_from
 from kb.redact import redact
 from kb.store.format import yaml_io
+from kb.store.format.loading import parse_settings
 from kb.store.git.changes import read_commits
 from kb.store.git.log import Message
 from kb.store.git.repository import Git, GitFailed
@@ -218,7 +218,7 @@ class Remote:
         settings = self.git.files_at(commit, [SETTINGS_FILE]).get(SETTINGS_FILE)
         if settings is not None:
             try:
-                settings_from(yaml_io.load_mapping(decode(settings)))
+                parse_settings(settings)
             except InvalidData as error:
                 # Taking it in would stop every write here. If we had it already, we bring the fix.
                 fork = self.git.ask("merge-base", "HEAD", commit) or "HEAD"
