@@ -25,7 +25,7 @@ from kb.cli.options import (
     say,
 )
 from kb.core.errors import UsageError, as_usage_error
-from kb.core.guards import clean_guard
+from kb.core.guard_format import clean_guard
 from kb.core.text import kb_command, normalised, one_line
 from kb.lint.proof import account_of
 from kb.model.entry import SEVERITIES

@@ -160,6 +160,12 @@ def as_written(guard: Guard) -> Guard:
     return rest | {"regex": NEEDS_NEWER_KB} | ({"newer": newer} if newer else {})
 
 
+def is_one_command(words: str) -> bool:
+    """Whether these words can be a guard's `command`: they have no pipe, list or redirection."""
+    commands = shell.split(words) if len(words) <= MAX_CONDITION_LENGTH else []
+    return len(commands) == 1 and not commands[0].outputs
+
+
 def listed(guard: Guard, key: str) -> list[str]:
     """The texts under a key that takes one or a list, such as `unless_ran`."""
     value = guard.get(key, [])

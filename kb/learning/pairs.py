@@ -20,7 +20,6 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
 from kb.core import guards, shell
-from kb.core.errors import InvalidData
 from kb.learning import commands
 
 Words = list[str]  # one command, its program first
@@ -159,15 +158,13 @@ def guard_for(sightings: Sequence[tuple[str, str, str]]) -> guards.Guard:
     if not words or words[0] != suspects[0][0]:
         return {}
     plain = {"command": " ".join(words)}
+    if not guards.is_one_command(plain["command"]):
+        return {}
     # `uv run pytest` runs `pytest` too, so only the place on the line tells the two apart.
     unwrapped = {**plain, "regex": rf"(?:^|[;&|(])\s*{re.escape(words[0])}(?:\s|$)"}
     fires_on, quiet_on, _ = zip(*sightings, strict=True)
     for guard in (plain, unwrapped):
-        try:
-            tried = guards.clean_guard({**guard, "fires_on": fires_on, "quiet_on": quiet_on})
-        except InvalidData:
-            return {}
-        if not guards.failed_examples(tried):
+        if not guards.failed_examples({**guard, "fires_on": fires_on, "quiet_on": quiet_on}):
             return {**guard, "action": "warn", "quiet_on": [min(quiet_on, key=len)]}
     return {}
 

@@ -17,7 +17,8 @@ from kb.clients import transcripts
 from kb.clients.messages import FAILED, PASSED, Remark, Step, mcp_name
 from kb.core.environment import Environment, Notify
 from kb.core.errors import InvalidData, KbError, UsageError
-from kb.core.guards import clean_guard, fires
+from kb.core.guard_format import clean_guard
+from kb.core.guards import fires
 from kb.core.project import name_to_record, project_at
 from kb.core.text import one_line
 from kb.learning import inbox

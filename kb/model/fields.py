@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from kb.core import lints
 from kb.core.errors import InvalidData
-from kb.core.guards import clean_guard
+from kb.core.guard_format import clean_guard
 from kb.model import values
 from kb.model.entry import OUTCOMES, SERVICE_KINDS, STATUSES, VISIBILITIES, DeadEnd, Entry
 from kb.model.events import MAX_IMPORTANCE, MIN_CONFIDENCE, Event, replay, union

@@ -13,6 +13,7 @@ from typing import Any
 
 from kb.core import arguments, globs, guards, prerequisites, shell
 from kb.core.errors import UsageError
+from kb.core.guard_format import clean_guard
 from kb.core.guards import (
     ACTIONS,
     CONDITIONS,
@@ -20,7 +21,6 @@ from kb.core.guards import (
     VALUE_TESTS,
     Call,
     action_of,
-    clean_guard,
     describe,
     failed_examples,
     is_on_a_tool,

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from kb.core import globs, guards
 from kb.core.errors import InvalidData
+from kb.core.guard_format import clean_guard
 from kb.core.targets import words_of_code
 from kb.model.entry import Entry
 from kb.model.fields import SCOPE_FLAGS, known_key
@@ -38,7 +39,7 @@ def cues_of(entry: Entry) -> Iterator[Cue]:
     # Beside an error and no other scope, `commands` only records what failed.
     for command in entry.commands if entry.has_scope or not entry.error else ():
         with suppress(InvalidData):  # a pipeline, or a whole script, is too particular to recur
-            yield Cue(guards.anchor(guards.clean_guard(command)), command)
+            yield Cue(guards.anchor(clean_guard(command)), command)
 
 
 def rule_of(entry: Entry) -> dict[str, Any]:

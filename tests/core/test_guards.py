@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 
 from kb.core import guards
 from kb.core.errors import InvalidData
+from kb.core.guard_format import clean_guard
 from kb.core.guards import (
     Call,
     action_of,
     anchor,
-    clean_guard,
     failed_examples,
     fires,
     needed_texts,

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from kb.core.guards import NEEDS_NEWER_KB, Call, clean_guard, fires, regex_matches
+from kb.core.guard_format import NEEDS_NEWER_KB, clean_guard
+from kb.core.guards import Call, fires, regex_matches
 from kb.store.format import yaml_io
 from tests.support import kb, show, write_entry
 

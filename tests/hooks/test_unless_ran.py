@@ -9,7 +9,8 @@ import pytest
 
 from kb.clients import client_named
 from kb.core.environment import Environment
-from kb.core.guards import Call, clean_guard, fires
+from kb.core.guard_format import clean_guard
+from kb.core.guards import Call, fires
 from kb.hooks.dispatch import answer
 from tests.agent import Agent, write_session
 from tests.support import capture, git, kb, run_kb, show, write_entry

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from kb.core.errors import InvalidData
 from kb.core.files import MAX_ENTRY_FILE_BYTES, MAX_FILE_BYTES, check_size
-from kb.core.guards import as_written
+from kb.core.guard_format import as_written
 from kb.core.text import printable
 from kb.model.entry import Entry
 from kb.model.events import DEFAULT_IMPORTANCE, MAX_IMPORTANCE, Event
