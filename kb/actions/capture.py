@@ -34,7 +34,6 @@ from kb.model.advice import (
     with_wording,
     without_advice,
 )
-from kb.model.changes import marks_of
 from kb.model.entry import Entry
 from kb.model.events import DEFAULT_IMPORTANCE, MAX_IMPORTANCE
 from kb.model.fields import plain, typed_fields
@@ -50,6 +49,7 @@ from kb.model.merge import (
     outcomes_conflict,
     versions_of,
 )
+from kb.model.undo import marks_of
 from kb.model.values import to_text
 from kb.search.similar import opposite_entries
 from kb.store.project_files import is_machine_path

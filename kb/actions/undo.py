@@ -14,10 +14,10 @@ from kb.actions.transactions import Changed, transaction_in, with_status
 from kb.actions.workspace import Workspace
 from kb.core.errors import KbError
 from kb.core.text import kb_command
-from kb.model.changes import reverse
 from kb.model.entry import Entry
 from kb.model.events import in_force
 from kb.model.lifecycle import apply
+from kb.model.undo import reverse
 from kb.store.git.log import Commit, Log, Message
 from kb.store.git.repository import Git
 from kb.store.places import Store

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import unicodedata
+import zlib
 
 from kb.core.errors import InvalidData
 from kb.core.text import normalised
@@ -17,6 +18,11 @@ HANDLE_LENGTH = 8
 def digest(*parts: str) -> str:
     """Twelve hex digits that depend only on `parts`."""
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:12]
+
+
+def short_hash(text: str) -> str:
+    """Six hex digits by which a line of History refers to one of its entry's values."""
+    return f"{zlib.crc32(text.encode(errors='replace')) >> 8:06x}"
 
 
 def session_event_id(id_: str, session: str, kind: str = "seen") -> str:

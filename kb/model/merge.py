@@ -6,13 +6,13 @@ Only exact matches count, never a similarity score.
 from __future__ import annotations
 
 import re
-import zlib
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from kb.core.text import normalised
 from kb.model.entry import DeadEnd, Entry
 from kb.model.fields import LABELS, LISTS, PROSE
+from kb.model.ids import short_hash
 
 Item = TypeVar("Item")
 
@@ -48,7 +48,7 @@ def same_wording(key: str, one: str, other: str) -> bool:
 
 def fix_mark(fix: str) -> str:
     """A short hash by which an event names a fix. It is equal for fixes of the `same_wording`."""
-    return f"{zlib.crc32(' '.join(_as_sentence(fix)).encode(errors='replace')) >> 8:06x}"
+    return short_hash(" ".join(_as_sentence(fix)))
 
 
 def outcomes_conflict(stored: Entry, reported: Entry) -> bool:

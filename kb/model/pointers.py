@@ -11,14 +11,13 @@ item that was taken once and then removed from the survivor stays removed.
 from __future__ import annotations
 
 import json
-import zlib
 from collections.abc import Iterator
 from typing import Any
 
 from kb.model.entry import Entry
 from kb.model.events import OCCURRENCES, Event, in_force, union
 from kb.model.fields import LABELS, LISTS, PROSE, SCOPE_FLAGS
-from kb.model.ids import digest
+from kb.model.ids import digest, short_hash
 from kb.model.lifecycle import reopened, with_history
 from kb.model.merge import merged_with
 
@@ -115,7 +114,7 @@ def _items(entry: Entry) -> Iterator[tuple[str, str, Any]]:
     pairs += [(key, item) for key in LISTS for item in getattr(entry, key)]
     pairs += [(key, item) for key in _MAPPINGS for item in getattr(entry, key).items()]
     for key, value in pairs:
-        yield f"{zlib.crc32(json.dumps([key, value]).encode()) >> 8:06x}", key, value
+        yield short_hash(json.dumps([key, value])), key, value
 
 
 def _entry_of(items: list[tuple[str, str, Any]], source: Entry) -> Entry:
