@@ -198,7 +198,7 @@ def stage(
     With `new` the entry is always a new one, marked as distinct from those that are `near`.
     """
     ids = _usual_ids(workspace, transaction, report)
-    matches = repeated_ids(workspace, transaction.catalog, report.draft, report.keys, ids)
+    matches = repeated_ids(workspace, transaction.catalog, report.draft, report.keys, *ids)
     if matches and not new:
         known = transaction.get(matches[0])
         report = _with_stored_guards(report, known.guards)

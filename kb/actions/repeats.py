@@ -7,7 +7,7 @@ in place of a new entry. An entry that is only alike is named to the user and le
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from kb.actions.workspace import Located, Workspace
 from kb.diagnose.diagnosis import diagnose
@@ -32,7 +32,7 @@ Keys = Mapping[str, str]  # as `keys_of` gives them
 
 
 def repeated_ids(
-    workspace: Workspace, catalog: Catalog, draft: Entry, keys: Keys, usual_ids: Iterable[str] = ()
+    workspace: Workspace, catalog: Catalog, draft: Entry, keys: Keys, *usual_ids: str
 ) -> list[str]:
     """The ids of one store's entries that a capture repeats, the most alike first.
 

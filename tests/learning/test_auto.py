@@ -122,3 +122,18 @@ def test_errors_that_differ_only_in_what_is_hidden_stay_two(machine):
         twice(f"python -m {tool}.main", error, f"uv run python -m {tool}.main")
     kb("sync")
     assert len(ids("list")) == 2
+
+
+def test_a_workaround_whose_entry_was_reworded_is_counted_and_not_learnt_again(machine):
+    error = "ModuleNotFoundError: No module named 'tangerine'"
+    stumbling = ("python -m lint.main", error, "uv run python -m lint.main")
+    machine("first")
+    twice(*stumbling)
+    kb("sync")
+    (id_,) = ids("list")
+    kb("edit", id_, "--title", "The linter needs its venv", "--rule", "Start it through uv")
+    kb("sync")
+    machine("second")
+    twice(*stumbling)
+    kb("sync")
+    assert ids("list") == [id_]
