@@ -25,7 +25,7 @@ class Losses:
         self._renames = Renames(code.git)
 
     def scopes(self, patterns: Iterable[str]) -> MovedTo:
-        """Those of the patterns that ought to cover a file, and do not."""
+        """Those of the patterns that cover no file, each with the patterns to use in its place."""
         gone = missing_files(patterns, self._code.git.root, sys.maxsize)
         return {pattern: renamed_patterns(pattern, self.moves_of(pattern)) for pattern in gone}
 
@@ -47,14 +47,17 @@ class Losses:
         return self._renames.of(pattern)
 
     def may_have_changed(self, path: str) -> bool:
-        """Whether a fault in this file or folder counts among these losses."""
+        """Whether a file or folder can have changed in the stretch of history that is judged."""
         return True
 
     def names(self, names: Collection[str]) -> dict[str, Loss]:
         """Those of the names that the code defined and that are now nowhere in it."""
         traced = {name: loss for name in self._absent(names) if (loss := self._trace(name))}
-        dead = self._code.lacks(loss.new for loss in traced.values() if loss.new)
-        return {name: x._replace(new="") if x.new in dead else x for name, x in traced.items()}
+        gone_too = self._code.lacks(loss.new for loss in traced.values() if loss.new)
+        return {
+            name: loss._replace(new="") if loss.new in gone_too else loss
+            for name, loss in traced.items()
+        }
 
     @cached_property
     def _removed(self) -> Collection[str]:
@@ -62,7 +65,7 @@ class Losses:
 
     @cached_property
     def _patches(self) -> list[Patch]:
-        """The latest first."""
+        """The changes in which to look for a removed name, the latest first."""
         return [_patch(hunks) for hunks in self._code.recent_hunks()]
 
     def _absent(self, names: Collection[str]) -> set[str]:
@@ -108,7 +111,10 @@ class BranchLosses(Losses):
         return [_patch(self._code.hunks_since(self._fork))]
 
     def _absent(self, names: Collection[str]) -> set[str]:
-        """The diff is asked first, so most branches need no search of the code."""
+        """Those of the names that the branch removed and the code lacks.
+
+        Its diff is read first, so most branches need no search of the code.
+        """
         return self._code.lacks(filter(self._trace, names))
 
 

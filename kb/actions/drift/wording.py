@@ -28,7 +28,11 @@ _NOT_PATTERNS = ("files", "ignores", "needs", "language")  # of a lint's keys
 
 
 class Mend(NamedTuple):
-    """What has `gone` of one text, each with its new name or "", and the options of `kb edit`."""
+    """How to mend one text of an entry.
+
+    `gone` has each name or path that the code has lost, with its new name or "". `options` are
+    those of `kb edit` that put the new names in.
+    """
 
     gone: dict[str, str]
     options: Sequence[str]
@@ -36,9 +40,9 @@ class Mend(NamedTuple):
 
 
 def names_of(entry: Entry) -> set[str]:
-    """The identifiers that an entry's wording relies on."""
-    in_code = names_in_code("\n".join([*_cues_of(entry), *map(_pattern_of, entry.lint)]))
-    return in_code.union(*map(names_in_prose, _advice_of(entry).values()))
+    """The identifiers in an entry's rule, fix, `code` and lints."""
+    matched = names_in_code("\n".join([*_code_of(entry), *map(_pattern_of, entry.lint)]))
+    return matched.union(*map(names_in_prose, _advice_of(entry).values()))
 
 
 def paths_of(entry: Entry) -> set[str]:
@@ -54,7 +58,7 @@ def stale_wording(
     Its command puts in the new names. Where there is none, it marks the entry for review.
     `files` are the project's, which tell a lint's language.
     """
-    mends = [*_in_advice(entry, paths, names), *_in_cues(entry, names)]
+    mends = [*_in_advice(entry, paths, names), *_in_code(entry, names)]
     mends += _in_lints(entry, names, files)
     options = [option for mend in mends for option in mend.options]
     if any(mend.needs_a_person for mend in mends) and not entry.needs_review:
@@ -66,12 +70,12 @@ def stale_wording(
 
 
 def _advice_of(entry: Entry) -> dict[str, str]:
-    """Its rule and fix, by key. A draft's rule is a quotation, which is not kb's to correct."""
+    """An active entry's rule and fix, by key. A draft's rule is left out, as it is a quotation."""
     keys = ("fix",) if entry.draft else ("rule" if entry.rule else "title", "fix")
     return {key: getattr(entry, key) for key in keys if entry.status == "active"}
 
 
-def _cues_of(entry: Entry) -> tuple[str, ...]:
+def _code_of(entry: Entry) -> tuple[str, ...]:
     return entry.code if entry.status == "active" else ()
 
 
@@ -89,25 +93,29 @@ def _in_advice(entry: Entry, paths: MovedTo, names: Mapping[str, Loss]) -> Itera
         yield Mend(gone, options, not all(gone.values()))
 
 
-def _in_cues(entry: Entry, names: Mapping[str, Loss]) -> Iterator[Mend]:
-    for cue in _cues_of(entry):
-        if gone := _gone_from_sign(entry, cue, names):
-            adding = ("--code", renamed(cue, gone)) if all(gone.values()) else ()
-            yield Mend(gone, ("--remove-code", cue, *adding), not adding)
+def _in_code(entry: Entry, names: Mapping[str, Loss]) -> Iterator[Mend]:
+    for code in _code_of(entry):
+        if gone := _gone_from_pattern(entry, code, names):
+            adding = ("--code", renamed(code, gone)) if all(gone.values()) else ()
+            yield Mend(gone, ("--remove-code", code, *adding), not adding)
 
 
 def _in_lints(entry: Entry, names: Mapping[str, Loss], files: Iterable[str]) -> Iterator[Mend]:
     for lint in entry.lint:
-        if gone := _gone_from_sign(entry, _pattern_of(lint), names):
+        if gone := _gone_from_pattern(entry, _pattern_of(lint), names):
             mended = all(gone.values()) and _lint_with(lint, gone, files)
             options = ("--remove-lint", lints.key_of(lint), "--lint", mended) if mended else ()
             yield Mend(gone, options, not mended)
 
 
-def _gone_from_sign(entry: Entry, sign: str, names: Mapping[str, Loss]) -> dict[str, str]:
-    """Code that shows the mistake is meant to go, so only a function, class or the like counts."""
-    lost = {name: names[name] for name in names_in_code(sign) & names.keys()}
-    return _that_matter(entry, sign, {name: x for name, x in lost.items() if x.was_declared})
+def _gone_from_pattern(entry: Entry, pattern: str, names: Mapping[str, Loss]) -> dict[str, str]:
+    """The lost names in a `code` item or a lint's pattern, each with its new name or "".
+
+    Such a pattern describes bad code, which is meant to go. So only a name that the project itself
+    declared counts, such as a function's or a class's.
+    """
+    lost = {name: names[name] for name in names_in_code(pattern) & names.keys()}
+    return _that_matter(entry, pattern, {name: x for name, x in lost.items() if x.was_declared})
 
 
 def _that_matter(entry: Entry, text: str, lost: Mapping[str, Loss]) -> dict[str, str]:
@@ -116,7 +124,7 @@ def _that_matter(entry: Entry, text: str, lost: Mapping[str, Loss]) -> dict[str,
     What a lesson forbids is meant to go. That matters only if it lives on under another name,
     and not under the one that the lesson recommends.
     """
-    signs = "\n".join([*entry.code, *map(_pattern_of, entry.lint)])
+    patterns = "\n".join([*entry.code, *map(_pattern_of, entry.lint)])
 
     def matters(name: str, loss: Loss) -> bool:
         if loss.new and mentions(text, loss.new):  # it tells of the rename itself
@@ -124,7 +132,7 @@ def _that_matter(entry: Entry, text: str, lost: Mapping[str, Loss]) -> dict[str,
         if warns_against(entry.advice, name) or warns_against(text, name):
             is_the_remedy = mentions(f"{entry.advice}\n{entry.fix}", loss.new)
             return loss.was_declared and bool(loss.new) and not is_the_remedy
-        return loss.was_declared or not mentions(signs, name)
+        return loss.was_declared or not mentions(patterns, name)
 
     return {name: loss.new for name, loss in sorted(lost.items()) if matters(name, loss)}
 

@@ -112,7 +112,7 @@ class Log:
         return self._read_commits("HEAD", "--date-order", *_WHOLE_BRANCH, paths=[self._folder])
 
     def entries_by_commit(self) -> dict[str, list[str]]:
-        """For each commit that touched the file or the events of any entry, the ids of those."""
+        """The ids of the entries whose file or events each commit touched, by the commit."""
         if not self.git.commit_id("HEAD"):
             return {}
         # Git would take most of its time to name the files under usage/, so those are left out.
@@ -172,9 +172,9 @@ class Log:
 
         With `all_events`, their histories have their sealed events too.
         """
-        found = self._each_alone(commit, ids)
+        found = self._load_at(commit, ids)
         taken = {id_: links_of(loaded.entry)[1:] for id_, loaded in found.items()}
-        others = self._each_alone(commit, chain(*taken.values())) if any(taken.values()) else {}
+        others = self._load_at(commit, chain(*taken.values())) if any(taken.values()) else {}
         entries = {}
         for id_, loaded in found.items():
             pointers = [
@@ -192,7 +192,8 @@ class Log:
             walk = (*options, "--end-of-options", revision, "--", *map(literal, paths))
             yield from map(_commit, changes.read_commits(self.git, *walk, with_edits=False))
 
-    def _each_alone(self, commit: str, ids: Iterable[str]) -> dict[str, Loaded]:
+    def _load_at(self, commit: str, ids: Iterable[str]) -> dict[str, Loaded]:
+        """These entries' files and events at a commit, by id, with no merge followed."""
         wanted = set(ids)
         events: dict[str, list[Event]] = {}
         for path, data in self.files_at(commit, self.paths_at(commit, "events", wanted)).items():

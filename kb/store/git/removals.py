@@ -93,11 +93,12 @@ class Code:
 
 
 def _holds_any(data: bytes, names: Iterable[bytes]) -> bool:
-    """For a few names, this is far quicker than splitting a file into words."""
+    """Whether any name occurs at all. For a few, that is far quicker than splitting into words."""
     return any(name in data for name in names)
 
 
 def _holds_whole(data: bytes, name: bytes) -> bool:
+    """Whether a hyphenated name stands whole: `dry-run` does in `--dry-run`, not in `dry-runs`."""
     return name in data and bool(re.search(rb"(?<!\w-)\b%s(?![\w-])" % re.escape(name), data))
 
 

@@ -184,6 +184,7 @@ class Git:
         return ref and ref.removeprefix("refs/heads/")
 
     def branches(self, under: str = "refs/heads") -> list[str]:
+        """The names of the local branches, or of those `under` refs/remotes/origin or the like."""
         refs = self.read("for-each-ref", "--format=%(refname)", under).split()
         return [ref.removeprefix(f"{under}/") for ref in refs if ref != f"{under}/HEAD"]
 
@@ -206,6 +207,7 @@ class Git:
         return self.ask("rev-parse", "--quiet", "--verify", "--end-of-options", name)
 
     def contains(self, revision: str, commit: str) -> bool:
+        """Whether a commit is in the history of a revision."""
         return self.ask("merge-base", "--is-ancestor", commit, revision) is not None
 
     def operation_in_progress(self) -> str | None:
@@ -215,7 +217,7 @@ class Git:
 
     def uncommitted(self, *folders: str) -> dict[str, str]:
         """Each changed or untracked path, with git's two status letters. `folders` narrow that."""
-        options = ("--porcelain", "--untracked-files=all", "--no-renames")
+        options = ("--porcelain", "--untracked-files=all", "--no-renames", "--ignore-submodules")
         rows = self.names("status", *options, "--", *map(literal, folders))
         return {row[3:]: row[:2] for row in rows if os.path.basename(row[3:]) != WINDOWS_LOCK}
 
@@ -269,7 +271,7 @@ class Git:
         return other
 
     def _identity(self) -> dict[str, str]:
-        """What git needs in order to commit, where the user has set nothing."""
+        """The variables that give a commit an author and a committer, if the user has set none."""
         name = self.env.get("KB_AGENT") or login_name()
         fallbacks = {"name": name, "email": self.env.get("EMAIL") or "kb@localhost"}
         environment = {
@@ -328,9 +330,10 @@ class Git:
 
 
 class QuickGit(Git):
-    """Reads a repository for a hook, which cannot wait for GitPython to load, or for a slow git.
+    """A Git for hooks. It starts git itself, since GitPython loads too slowly, and gives up soon.
 
-    Nobody asked for this look, so it runs none of the programs that the repository's config names.
+    Nobody asked for a hook's git, so it runs none of the programs that the repository's own config
+    names: no filter, and no monitor of the file system.
     """
 
     def __init__(self, root: str, env: Environment) -> None:
@@ -373,7 +376,10 @@ def login_name() -> str:
 
 
 def _without(variables: list[str]) -> list[str]:
-    """What to run a command under. GitPython can add to its environment, but not take from it."""
+    """The words to put before a command so that it runs without these variables.
+
+    GitPython can add to a command's environment, but not take from it.
+    """
     if sys.platform == "win32":  # which has no `env`
         return [sys.executable, "-I", "-S", "-c", _UNSET_AND_RUN, " ".join(variables)]
     return ["env", *(f"-u{name}" for name in variables)]

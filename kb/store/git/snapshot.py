@@ -24,11 +24,6 @@ if TYPE_CHECKING:
 _MOST_COPIES = 2000
 _MOST_LOOKED_UP = 1000
 _MOST_BYTES = 16 * 1024 * 1024
-_STATUS = (
-    *("--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames"),
-    *("--untracked-files=all", "--ignore-submodules=all"),
-)
-_FIELDS_BEFORE_THE_PATH = {"1": 8, "u": 10, "?": 1}  # by the first letter of a row of the status
 _OWN_COMMIT = rb"(?m)^\w+ (\w+) [^\t\n]*\tcommit(?: \((?:initial|amend)\))?:"
 _UNFINISHED = ("MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD", "SQUASH_MSG")  # each names a commit
 
@@ -47,7 +42,7 @@ class Snapshot(NamedTuple):
     copies: dict[str, bytes | None]
 
     def texts_of(self, git: Git, paths: Collection[str]) -> dict[str, bytes | None]:
-        """What these files held. One that was dirty and has no copy is left out."""
+        """The bytes that these files had then, by path. A dirty file with no copy is left out."""
         clean = [path for path in paths if path not in self.stamps]
         asked = clean if self.head else []
         if len(asked) > _MOST_LOOKED_UP:  # git is slow to find that each of many is new
@@ -59,13 +54,8 @@ class Snapshot(NamedTuple):
 
 def take(git: Git, wanted: Wanted, earlier: Snapshot | None = None) -> Snapshot:
     """The work tree as it is now. Files that are as in an `earlier` snapshot are not read again."""
-    head, stamps = "", {}
-    for row in git.names("status", *_STATUS):
-        if row.startswith("# branch.oid ") and "(initial)" not in row:
-            head = row.split()[-1]
-        elif row[0] in _FIELDS_BEFORE_THE_PATH and not row.endswith("/"):
-            path = row.split(" ", _FIELDS_BEFORE_THE_PATH[row[0]])[-1]
-            stamps[path] = _stamp(git, path)
+    head = git.commit_id("HEAD") or ""
+    stamps = {path: _stamp(git, path) for path in git.uncommitted() if not path.endswith("/")}
     copies: dict[str, bytes | None] = {}
     room = _MOST_BYTES
     for path in list(stamps)[:_MOST_COPIES]:

@@ -57,7 +57,7 @@ def carry(git: Git, commits: list[str], onto: str) -> tuple[str, bool]:
 
 
 def _replay(scratch: Git, commit: str, left_behind: _LeftBehind) -> bool:
-    """Returns whether all of the commit's change was kept."""
+    """Commit one commit's change in the scratch worktree. Returns whether all of it was kept."""
     unmerged = {}
     try:
         # Entries look alike, so git would take a new one for a removed one under another name.
@@ -94,7 +94,7 @@ class _LeftBehind:
         self._words = {id_: added[id_] - public.get(id_, set()) for id_ in touched}
 
     def take_out_of(self, scratch: Git, commit: str) -> bool:
-        """Mend what a commit's replay has staged. Returns whether it had any of this."""
+        """Remove these entries and words from a staged replay. Returns whether it held any."""
         staged = read_paths(scratch, "--cached", "--diff-filter=d")
         before, dropped, mended = scratch.files_at("HEAD", staged), set(), []
         for path in staged:
@@ -116,7 +116,7 @@ class _LeftBehind:
         return bool(dropped or mended)
 
     def _cleaned(self, path: str, text: str, before: str, commit: str) -> str | None:
-        """A file without what was left_behind, or None if its entry's change must go whole."""
+        """A file's text without these words, or None to drop its entry's whole change."""
         id_ = entry_id_of(path)
         if not id_:  # usage names entries
             named = re.findall(r'([^":]+)"', text) if path.startswith("usage/") else ()
@@ -180,7 +180,7 @@ def _words_added(git: Git, options: list[str], revisions: Iterable[str]) -> dict
 
 
 def _words(value: object) -> set[str]:
-    """Those of three characters or more. An escaped line break parts two words, too."""
+    """A value's words of three characters or more. An escaped line break also ends a word."""
     return set(re.findall(r"\w{3,}", re.sub(r"\\[nrt]", " ", str(value))))
 
 

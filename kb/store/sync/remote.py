@@ -59,7 +59,7 @@ class Remote:
     def tip(self, branch: str) -> str | None:
         """The commit of a remote branch as last fetched, or None if there is no such branch.
 
-        The journal keeps it, for `former_tips`.
+        The commit is also noted in the journal, for `former_tips`.
         """
         commit = self.git.commit_id(f"refs/remotes/{self.name}/{branch}")
         noted = self.writer.journal.read("tips") or []
@@ -142,6 +142,7 @@ class Remote:
         )
 
     def switch(self, how: str, branch: str, start: str) -> None:
+        """Check out a branch at `start`. `how` is git's `--create` or `--force-create`."""
         with moving_work_tree(self.git, self.writer.journal, start):
             self.git.change("switch", "--quiet", "--no-track", how, branch, start)
 
@@ -207,6 +208,7 @@ class Remote:
         self.tip(branch)
 
     def _has_moved(self, branch: str, expected: str | None, refusal: GitFailed) -> bool:
+        """Fetch again, and return whether the remote's branch has left the `expected` commit."""
         self.fetch()
         if self.tip(branch) == expected and ".lock" in refusal.output:
             time.sleep(_LOCK_WAIT_SECONDS)
@@ -214,7 +216,7 @@ class Remote:
         return self.tip(branch) != expected
 
     def check_is_store(self, commit: str) -> None:
-        """Refuse somebody's code repository, a newer format, and settings that cannot be read."""
+        """Raise unless a fetched commit is an empty repository, or a store that kb can read."""
         settings = self.git.files_at(commit, [SETTINGS_FILE]).get(SETTINGS_FILE)
         if settings is not None:
             try:
@@ -229,7 +231,7 @@ class Remote:
             raise KbError(f"{self.url} is not a kb store.", "Check the remote's URL.")
 
     def _refuse_private(self) -> None:
-        """kb never commits a private entry here, but a person using git may have."""
+        """Raise if an unpushed commit holds a private entry, as one that was made by hand may."""
         unpushed = ("HEAD", "--not", f"--remotes={self.name}", "--", "mistakes")
         options = ("--diff-filter=AMT", "--text", "--regexp-ignore-case", "-Gprivate")
         for commit in read_commits(self.git, *options, *unpushed):

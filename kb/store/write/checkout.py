@@ -19,13 +19,14 @@ from kb.model.values import Problem
 from kb.redact import redact
 from kb.store.format import loading
 from kb.store.format.loading import load_settings
+from kb.store.git.changes import read_commits
 from kb.store.git.committing import objection_to
 from kb.store.git.log import Message
 from kb.store.git.repository import Git, GitFailed, GitMissing, login_name
 from kb.store.places import Store
 from kb.store.write.journal import Journal
 
-_PASSING = r"is in progress|\.lock': File exists|no answer in|but expected|No space left"
+_CLEARS_BY_ITSELF = r"is in progress|\.lock': File exists|no answer in|but expected|No space left"
 _SUBJECTS_READ = 50
 _TRIAL = Message("capture", "kb", ["a-trial-of-the-longest-name-that-kb-gives-entries-0a1b2c3d"])
 _TRIAL_PATHS = (
@@ -135,9 +136,9 @@ def fitting_subject(git: Git) -> str | None:
 
     Only those that its commit-msg hook accepts count. None if it accepts none.
     """
-    options = (f"-{_SUBJECTS_READ}", "--no-merges", "--no-show-signature", "--format=%s")
-    others = ("--invert-grep", "--grep=^Kb-Action: ")
-    history = git.read("log", *options, *others).splitlines() if git.commit_id("HEAD") else []
+    walk = (f"-{_SUBJECTS_READ}", "--no-merges", "--invert-grep", "--grep=^Kb-Action: ")
+    commits = read_commits(git, *walk, with_edits=False) if git.commit_id("HEAD") else []
+    history = [commit.subject for commit in commits]
     taken = (each for each in templates_for(history) if not objection_to(git, _TRIAL.text(each)))
     return next(taken, None)
 
@@ -147,7 +148,7 @@ def setting_for(template: str) -> str:
     return f"commit_subject: {json.dumps(template, ensure_ascii=False)}"
 
 
-def explained(
+def with_way_out(
     checkout: Checkout, failure: KbError, paths: Sequence[str], message: Message
 ) -> KbError:
     """An error that gives the cause of a failed commit, and what to do about it.
@@ -155,7 +156,7 @@ def explained(
     Waiting clears only some causes, such as a merge in progress. For the rest it looks for what the
     user must change.
     """
-    if re.search(_PASSING, failure.message):
+    if re.search(_CLEARS_BY_ITSELF, failure.message):
         return KbError(failure.message, "The next write commits it.")
     retry = f"kb tries again at each write, and at `kb sync`. {_opting_out(checkout)}"
     try:
@@ -186,7 +187,7 @@ def _ignored(git: Git, paths: list[str]) -> KbError | None:
 
 
 def _unstorable(checkout: Checkout, paths: list[str]) -> KbError | None:
-    """A filter that fails, line ends that git will not convert, or a read-only repository."""
+    """An error if git cannot store such files: for a filter, their line ends, or its own folder."""
     try:
         for path in {os.path.splitext(path)[1]: path for path in paths}.values():
             checkout.require_git().change("hash-object", "-w", "--stdin", "--path", path, text="\n")
@@ -203,6 +204,7 @@ def _unstorable(checkout: Checkout, paths: list[str]) -> KbError | None:
 
 
 def _refused(checkout: Checkout, message: Message) -> KbError | None:
+    """An error if the commit-msg hook refuses a message, with a subject that it would accept."""
     git, template = checkout.require_git(), checkout.settings.commit_subject
     text = message.text(template)
     if not (objection := objection_to(git, text)):

@@ -79,7 +79,7 @@ def init_store(folder: str, env: Environment, notify: Notify) -> tuple[Store, bo
         if not existing:
             git = Git(repository_root(folder) or folder, env)
             subject = fitting_subject(git) or DEFAULT_SUBJECT
-            _write_files(Store("", folder, "standalone", env), _trunk(git), subject)
+            _write_files(Store("", folder, "standalone", env), _likely_default_branch(git), subject)
     store = store_at(folder, env)
     assert store is not None
     with writing(store, notify) as writer:
@@ -144,12 +144,13 @@ def write_workflows(writer: Writer, source: str) -> list[str]:
     return [writer.store.in_repository(path) for path in files]
 
 
-def _trunk(git: Git) -> str:
+def _likely_default_branch(git: Git) -> str:
     usual = [name for name in ("main", "master", "trunk") if name in git.branches()]
     return git.default_branch() or next(iter(usual), None) or git.branch() or "main"
 
 
 def _write_files(store: Store, branch: str, subject: str = DEFAULT_SUBJECT) -> None:
+    """Write a new store's files, and note them in the journal for its first writer to commit."""
     attributes = read_template("store", "gitattributes")
     refuse_links(store.path, ".gitattributes")
     if os.path.exists(store.file(".gitattributes")):

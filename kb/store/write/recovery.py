@@ -38,7 +38,7 @@ from kb.store.format.loading import keep_copies, other_files, text_or_none
 from kb.store.git.changes import read_commits, read_paths
 from kb.store.git.log import Log
 from kb.store.git.repository import Git, literal
-from kb.store.places import SPARES_FILE, Store
+from kb.store.places import SPARES_FILE, Store, entry_id_of
 from kb.store.write.journal import Journal
 
 _HEARTBEAT_SLACK_SECONDS = 0.5
@@ -160,7 +160,7 @@ def _roll_back(
 
 
 def _adopt_orphans(store: Store, git: Git) -> None:
-    """Take over what worktrees that are gone left waiting."""
+    """Move the uncommitted changes of removed worktrees into this one's queue."""
     for orphan in store.orphaned_queues:
         gone = Store(store.name, store.path, store.kind, store.env)
         gone.queue_dir = orphan
@@ -264,7 +264,7 @@ def _has_change(path: str, before: str, after: str, text: str) -> bool:
     """Whether a file's `text` has the change from `before` to `after`, perhaps reworded."""
     if not path.startswith("mistakes/"):  # no other file is ever rewritten
         return True
-    id_ = os.path.basename(path).removesuffix(".md")
+    id_ = entry_id_of(path)
     try:
         old, new, now = (parse_entry(id_, t) if t else Entry() for t in (before, after, text))
     except InvalidData:

@@ -81,6 +81,7 @@ class Transaction:
         return self._load(id_).folded
 
     def with_all_events(self, entry: Entry) -> Entry:
+        """An entry whose History also has the events that were sealed."""
         return expanded(entry, self._load(entry.id).sealed)
 
     def are_pending(self, id_: str, events: Sequence[str]) -> bool:
@@ -104,7 +105,7 @@ class Transaction:
         return self.record_events(id_, [self.event(self.get(id_), kind, **details)])
 
     def record_events(self, id_: str, events: Sequence[Event]) -> Entry:
-        """`record`, for events that are already made. A hook among code only queues them."""
+        """`record`, for events that are already made. In a project's store, a hook queues them."""
         entry = self.get(id_)
         if self.checkout.is_unasked_among_code and entry.id not in self._entries:
             for event in events:
@@ -194,10 +195,11 @@ class Transaction:
                 ) from None
             # Hooks cannot afford to ask git who the user is.
             queued = tuple(e._replace(actor=e.actor or self.checkout.actor) for e in loaded.queued)
-            self._loaded[id_] = loaded._replace(queued=queued, folded=self._mended(loaded))
+            folded = self._with_committed_history(loaded)
+            self._loaded[id_] = loaded._replace(queued=queued, folded=folded)
         return self._loaded[id_]
 
-    def _mended(self, loaded: Loaded) -> Entry:
+    def _with_committed_history(self, loaded: Loaded) -> Entry:
         """The entry with any History that an uncommitted hand edit took out."""
         id_, git = loaded.folded.id, self.checkout.git
         path = self.store.in_repository(f"mistakes/{id_}.md") if git else ""
@@ -222,6 +224,7 @@ class Transaction:
         )
 
     def _add_events(self, entry: Entry, events: Sequence[Event]) -> None:
+        """Stage events: in the entry's file if they may go there, or else each in its own."""
         if self._folds:
             self._put(apply(entry, events))
             return
@@ -234,7 +237,10 @@ class Transaction:
         self._loaded[entry.id] = loaded._replace(pending=(*loaded.pending, *events))
 
     def _leaving_pending(self, entry: Entry) -> Entry:
-        """The edit without the pending events, unless they would undo it. It conflicts less."""
+        """An edited entry without its pending events, so that its file conflicts less on a branch.
+
+        If those events would undo the edit, the entry is returned with them.
+        """
         loaded = self._load(entry.id)
         edited = loaded.folded._replace(**changed_fields(loaded.entry, entry))
         return edited if loaded._replace(folded=edited).entry == entry else entry
@@ -266,7 +272,7 @@ class Transaction:
         return True
 
     def _after_sealing(self, loaded: Loaded, files: dict[str, str]) -> Loaded:
-        """Sealed events are no longer pending, and their own files go."""
+        """The entry without the events that these new files seal. Their own files are removed."""
         sealed = loaded.sealed.with_files(files)
         pending = tuple(event for event in loaded.pending if not sealed.holds(event))
         queued = tuple(event for event in loaded.queued if not sealed.holds(event))
@@ -295,7 +301,10 @@ class Transaction:
 
 
 def _newest_with_a_file(entry: Entry, loaded: Loaded) -> list[str]:
-    """One event file stays: git would take a folder that vanished for one that was renamed."""
+    """The id of the newest event that has a file of its own, which sealing must spare.
+
+    Without it the entry's folder of events would vanish, and git would take that for a rename.
+    """
     files = set(loaded.pending_files)
     return [event.id for event in entry.history if event_name(entry.id, event) in files][-1:]
 

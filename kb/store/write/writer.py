@@ -26,7 +26,7 @@ from kb.store.git.removals import stashed_paths
 from kb.store.git.repository import INSIDE_GIT, Git, GitFailed, GitMissing
 from kb.store.places import Store, entry_id_of
 from kb.store.siblings import noting_own_writes
-from kb.store.write.checkout import Checkout, explained
+from kb.store.write.checkout import Checkout, with_way_out
 from kb.store.write.recovery import Spares, recover
 
 _WRITER_WAIT_SECONDS = 180
@@ -96,7 +96,7 @@ class Writer(Checkout):
                     f"Saved in {self.store.path}, but not committed: {error.message}",
                     "Install git; the next write commits it.",
                 ) from None
-            self.notify(f"Saved, but not committed: {explained(self, error, paths, message)}")
+            self.notify(f"Saved, but not committed: {with_way_out(self, error, paths, message)}")
             return None
 
     def commit_leftovers(self, before_changing: Sequence[str] = ()) -> KbError | None:
@@ -134,7 +134,7 @@ class Writer(Checkout):
         """Commit what is waiting, or raise the cause and the way out."""
         if failure := self.commit_leftovers():
             earlier = self.journal.read("uncommitted")
-            why = explained(self, failure, earlier["paths"], Message(*earlier["message"]))
+            why = with_way_out(self, failure, earlier["paths"], Message(*earlier["message"]))
             raise KbError(f"Changes cannot be committed: {why.message}", why.hint)
 
     def _note_uncommitted(self, paths: list[str], message: Message) -> tuple[list[str], Message]:
@@ -171,6 +171,7 @@ class Writer(Checkout):
         return files
 
     def _keep_spares(self, files: Mapping[str, str]) -> None:
+        """Back up files that are not committed yet, since `git clean` could remove them."""
         if self.writes_are_final and self.settings.commit:
             with swallowing(self.store.env, "keep spare copies", KbError, OSError):
                 Spares(self.store).add(files, self.git.commit_id("HEAD") if self.git else None)
@@ -263,7 +264,7 @@ class Writer(Checkout):
 
     @staticmethod
     def _wait_for_index(git: Git) -> None:
-        """An editor's `git status` holds the index for a moment."""
+        """Wait a little for the index's lock, which an editor's `git status` holds for a moment."""
         deadline = time.monotonic() + _INDEX_LOCK_WAIT_SECONDS
         lock = os.path.join(git.folders.own, "index.lock")
         while os.path.exists(lock) and time.monotonic() < deadline:
