@@ -36,6 +36,7 @@ EVENTS = {
 }
 
 _ENDS_IN_A_COMMENT = rb" hook (?:claude-code|cursor) .* #(?:>|\\u003e)"
+_SYNCS = rb" hook [\w-]+(?: \w+)? --sync"
 _DANGER = "Hook lines in {} are unsafe: in Cursor they run parts of a prompt as shell code."
 
 
@@ -103,7 +104,7 @@ def warnings_of_unsafe_lines(env: Environment) -> list[str]:
     for client in (claude, Cursor(env)):
         for project in (project_root(env.cwd), None):
             file = client.hooks_file(project)
-            options = " --user" * (not project) + " --sync" * file_holds(file, rb" --sync")
+            options = " --user" * (not project) + " --sync" * file_holds(file, _SYNCS)
             sharing = ", and commit the change" * bool(project)
             remedies[file] = f"Run `kb setup {client.name}{options}` again{sharing}."
     for folder in claude.plugin_folders():

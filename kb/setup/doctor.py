@@ -96,7 +96,7 @@ def _check_inbox(env: Environment) -> Check:
 
 
 def _check_ast_grep() -> Check:
-    """The trial is in Zig, which an ast-grep that is too old cannot read."""
+    """Try a lint on one line of Zig, a language that an ast-grep which is too old cannot read."""
     lint = lints.Check({"files": ["*.zig"], "match": {"pattern": "probe"}})
     linter = Linter([lint])
     if linter.in_text(lint, "const a = probe;", "zig"):
@@ -133,10 +133,8 @@ def _check_settings(
     client: Client, scope: str | None, project: str | None
 ) -> tuple[str, str] | None:
     """The status and message for a client's settings, or None if they have no hook of kb's."""
-    if not install.has_hooks(client, scope):
+    if not (wiring := install.installed(client, scope)):
         return None
-    text = install.read_settings(client.hooks_file(scope))
-    wiring = Wiring(client, install.program_for(scope), "--sync" in text, is_users=not scope)
     again = f"Run `kb setup {client.name}{' --user' * wiring.is_users}{' --sync' * wiring.sync}`"
     changes = install.plan(client, scope, sync=wiring.sync)
     if behind := [change.path for change in changes if change.action != "unchanged"]:

@@ -21,6 +21,7 @@ from kb.setup.wiring import Wiring
 
 MARK = "Written by `kb setup`"
 _IGNORE_LINES = rf"# This machine's own\. {MARK}\.\r?\nsettings\.local\.json\r?\n"
+_BETWEEN_WORDS = '(?: |", ")'  # of a hook's command: a line in settings, and a list in a script
 
 Edits = list[tuple[str, Callable[[str], str]]]  # each a file, and what becomes of its text
 
@@ -47,7 +48,7 @@ def plan(
     `project` is the project's root, or None for the user's settings. Nothing is written yet, so
     that one bad file leaves all of them as they were.
     """
-    wiring = Wiring(client, program_for(project), sync, is_users=not project)
+    wiring = _wiring(client, project, sync)
     skill = read_template("skill", "SKILL.md")
     if client.script:
         edits: Edits = [(client.hooks_file(project), partial(_own_file, wiring.script(), remove))]
@@ -57,7 +58,7 @@ def plan(
     changes: dict[str, Change] = {}  # a client may keep hooks and servers in one file
     for path, edit in edits:
         _refuse_escape(path, project)
-        with naming(path):
+        with _naming(path):
             change = changes.get(path) or Change(path, text := read_settings(path), text)
             changes[path] = change._replace(after=edit(change.after))
     return [change for change in changes.values() if change.before or change.after or remove]
@@ -76,10 +77,13 @@ def apply(changes: list[Change]) -> None:
                 os.chmod(change.path, 0o755)
 
 
-def has_hooks(client: Client, project: str | None) -> bool:
-    """Whether a client's settings hold a hook of kb's, up to date or not."""
-    with naming(path := client.hooks_file(project)):
-        return bool(re.search(rf'hook(?: |", "){client.name}', read_settings(path)))
+def installed(client: Client, project: str | None) -> Wiring | None:
+    """The wiring that a client's hooks were set up with, up to date or not; None if it has none."""
+    with _naming(path := client.hooks_file(project)):
+        text = read_settings(path)
+    hook = rf"hook{_BETWEEN_WORDS}{client.name}"
+    syncs = bool(re.search(rf"{hook}(?:{_BETWEEN_WORDS}[\w.]+)?{_BETWEEN_WORDS}--sync", text))
+    return _wiring(client, project, syncs) if re.search(hook, text) else None
 
 
 def files_of(client: Client, project: str) -> list[str]:
@@ -100,15 +104,6 @@ def read_settings(path: str) -> str:
         raise InvalidData("It is not UTF-8.") from None
 
 
-@contextlib.contextmanager
-def naming(path: str) -> Iterator[None]:
-    """Turn InvalidData into an error that names the settings file that it is about."""
-    try:
-        yield
-    except InvalidData as error:
-        raise KbError(f"Cannot use {path}. {error.message}", "Mend it and try again.") from None
-
-
 def program_for(project: str | None) -> str:
     """How a hook should call kb: by name, or by its full path if it is not on the PATH.
 
@@ -116,6 +111,19 @@ def program_for(project: str | None) -> str:
     """
     beside_python = shutil.which("kb", path=os.path.dirname(sys.executable))
     return "kb" if project or shutil.which("kb") else (beside_python or "kb").replace(os.sep, "/")
+
+
+@contextlib.contextmanager
+def _naming(path: str) -> Iterator[None]:
+    """Turn InvalidData into an error that names the settings file that it is about."""
+    try:
+        yield
+    except InvalidData as error:
+        raise KbError(f"Cannot use {path}. {error.message}", "Mend it and try again.") from None
+
+
+def _wiring(client: Client, project: str | None, sync: bool) -> Wiring:
+    return Wiring(client, program_for(project), sync, is_users=not project)
 
 
 def _settings_edits(wiring: Wiring, project: str | None, remove: bool) -> Edits:
@@ -157,9 +165,8 @@ def _own_file(wanted: str, remove: bool, text: str) -> str:
 
 
 def _refuse_escape(path: str, project: str | None) -> None:
-    if project and not os.path.realpath(path).startswith(
-        os.path.join(os.path.realpath(project), "")
-    ):
+    inside = os.path.join(os.path.realpath(project), "") if project else ""
+    if not os.path.realpath(path).startswith(inside):
         raise KbError(
             f"{path} leads out of the project through a symbolic link.",
             "Replace the link with a file, or use --user.",
@@ -171,7 +178,7 @@ def _empty(path: str) -> str:
 
 
 def _remove_empty_folders(path: str) -> None:
-    """Those that setup may have made: up to and including the client's own, such as `.claude`."""
+    """Remove the empty folders above a file, as far up as the client's own, such as `.claude`."""
     with contextlib.suppress(OSError):
         for _ in range(4):
             if os.path.basename(path).startswith("."):

@@ -156,10 +156,7 @@ def _set_server(servers: Any, server: Json | None) -> None:
 
 
 def _commands_in(setting: object, client: str) -> list[str]:
-    """The lines in a setting that run kb's hook.
-
-    One that runs something else first is the user's.
-    """
+    """The lines in a setting that run kb's hook. A line that runs another program first is not."""
     program = r"""(?:\S*[/\\]|['"].*[/\\])?kb(?:\.exe|\.EXE)?['"]?"""
     pattern = rf"^(?:echo `# <#` .*|\{{ )?{program} hook {client}\b"
     commands = (handler.get("command") or handler.get("bash") for handler in _handlers(setting))
@@ -172,7 +169,7 @@ def _is_kbs(setting: object, client: str) -> bool:
 
 
 def _handlers(setting: object) -> Iterator[Json]:
-    """A setting is one handler, or a matcher with a list of them."""
+    """The handlers in a setting, which is one handler or a matcher with a list of them."""
     if isinstance(setting, dict):
         nested = setting.get("hooks")
         yield from (
@@ -187,7 +184,12 @@ def _without_kb(setting: Any, client: str) -> Any:
     return {**setting, "hooks": others} if others else None
 
 
+# Changing JSON in place, so that its comments stay
+
+
 class _Member(NamedTuple):
+    """One item of an object or a list, and where it lies in the text."""
+
     key: str | None  # None in a list
     value: Any
     start: int
@@ -196,7 +198,10 @@ class _Member(NamedTuple):
 
 
 def _one_change(text: str, plain: str, start: int, wanted: Any, indent: str, depth: int) -> str:
-    """One step that brings the object or list at `start` nearer to what is wanted."""
+    """The text with one member of the object or list at `start` removed, changed or added.
+
+    `plain` is the text `without_comments`, and `wanted` is what that object or list should become.
+    """
     members, is_list = list(_members(plain, start)), isinstance(wanted, list)
     for at, member in enumerate(members):
         if not is_list and any(later.key == member.key for later in members[at + 1 :]):
@@ -219,6 +224,7 @@ def _one_change(text: str, plain: str, start: int, wanted: Any, indent: str, dep
 
 
 def _without(text: str, plain: str, members: list[_Member], at: int) -> str:
+    """The text without the member at this place, and without one comma beside it."""
     member = members[at]
     start = len(text[: member.start].rstrip())
     if not plain[start - 1].strip() and plain[member.end] not in "\r\n":
@@ -233,6 +239,7 @@ def _without(text: str, plain: str, members: list[_Member], at: int) -> str:
 
 
 def _members(plain: str, start: int) -> Iterator[_Member]:
+    """The members of the object or list that opens at `start`."""
     decode, at = json.JSONDecoder().raw_decode, _skip(plain, start + 1)
     while plain[at] not in "}]":
         key, value_start = None, at

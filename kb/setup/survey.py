@@ -94,7 +94,7 @@ class Survey:
         root = self._git.root
         files = [self._workspace.stores.destination().path]
         for client in all_clients(self._env):
-            files += install.files_of(client, root) if install.has_hooks(client, root) else []
+            files += install.files_of(client, root) if install.installed(client, root) else []
         paths = self._in_repository(files)
         options = ("--porcelain", "--untracked-files=all", "--no-renames")
         changed = [row[3:] for row in self._git.names("status", *options, *map(literal, paths))]
@@ -134,7 +134,10 @@ class Survey:
         return f"{fixes} to learn from, among the latest commits."
 
     def _look_for_sessions(self) -> str:
-        """Only a transcript's text tells its project, so the latest are read while time lasts."""
+        """Count this project's sessions, the latest first, until the time is up.
+
+        Each transcript must be read to tell which project it belongs to.
+        """
         with self._inbox() as opened:
             answered = opened.answered()
         paths = filter(os.path.exists, transcripts.on_this_machine(self._env))
@@ -151,7 +154,7 @@ class Survey:
         root, states = self._git.root, {}
         for client in all_clients(self._env):
             program, *signs = _SIGNS[client.name]
-            if any(client.has_plugin(at) or install.has_hooks(client, at) for at in (root, None)):
+            if any(client.has_plugin(at) or install.installed(client, at) for at in (root, None)):
                 states[client.name] = "connected"
             elif self._has_any(client.folder, *signs) or self._sessions_by_client[client.name]:
                 states[client.name] = "used here"
@@ -166,27 +169,24 @@ class Survey:
         return f"{', '.join(f'{name} ({state})' for name, state in states.items()) or none}."
 
     def _look_for_a_model(self) -> str:
-        sessions = self._sessions_by_client
-        has_drafts = self._has_drafts_to_import or self._has_drafts()
-        work = (
-            (has_drafts, "the drafts, to make rules of them", ("refine",)),
-            (self._fixes, "the fixes' messages and diffs, to find lessons", ("learn", "--commits")),
-            (sessions, "parts of the past sessions, to find lessons", ("learn",)),
-        )
-        able = [
-            name for name, (program, _) in models.CLIENTS.items() if self._is_installed(program)
-        ]
-        client = max(able, key=lambda name: sessions[name], default="")
-        for is_there, what, command in work:
-            step = Step(f"Send {client}'s model {what}", (*command, "--with", client))
-            if not client:
-                step = Step(
-                    f"Print a worksheet for any model, with {what}", (*command, "--worksheet")
-                )
-            if is_there:
-                is_refine = command == ("refine",)
-                self.steps.append(step._replace(is_due=self._has_drafts) if is_refine else step)
+        """Add a step for each thing that a model could learn from. It gives no fact to print."""
+        if self._has_drafts_to_import or self._has_drafts():
+            step = self._step_with_a_model("the drafts, to make rules of them", "refine")
+            self.steps.append(step._replace(is_due=self._has_drafts))
+        if self._fixes:
+            what = "the fixes' messages and diffs, to find lessons"
+            self.steps.append(self._step_with_a_model(what, "learn", "--commits"))
+        if self._sessions_by_client:
+            what = "parts of the past sessions, to find lessons"
+            self.steps.append(self._step_with_a_model(what, "learn"))
         return ""
+
+    def _step_with_a_model(self, what: str, *command: str) -> Step:
+        """A step that asks the installed client with the most sessions, or prints a worksheet."""
+        able = (name for name in models.CLIENTS if self._is_installed(_SIGNS[name][0]))
+        if client := max(able, key=lambda name: self._sessions_by_client[name], default=""):
+            return Step(f"Send {client}'s model {what}", (*command, "--with", client))
+        return Step(f"Print a worksheet for any model, with {what}", (*command, "--worksheet"))
 
     def _look_for_readers(self) -> str:
         if published := self._workspace.settings().publish:

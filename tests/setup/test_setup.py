@@ -284,10 +284,18 @@ def test_a_server_that_the_user_adjusted_stays_as_it_is():
     assert Path(".codex/config.toml").read_text() == text
 
 
-def test_doctors_advice_keeps_sync_on(project):
-    kb("setup", "codex", "--sync")
-    Path(".codex/config.toml").unlink()
-    assert "`kb setup codex --sync`" in checks(1)["codex (project)"]["message"]
+@pytest.mark.parametrize("client", ["codex", "opencode"])
+def test_doctors_advice_keeps_sync_on(project, client):
+    kb("setup", client, "--sync")
+    next(project.glob(".*/skills/kb/SKILL.md")).unlink()
+    assert f"`kb setup {client} --sync`" in checks(1)[f"{client} (project)"]["message"]
+
+
+def test_doctor_does_not_take_another_hooks_option_for_kbs(project):
+    theirs = {"hooks": [{"type": "command", "command": "poetry install --sync"}]}
+    write(".claude/settings.json", json.dumps({"hooks": {"SessionStart": [theirs]}}))
+    kb("setup", "claude-code")
+    assert checks()["claude-code (project)"]["status"] == "ok"
 
 
 def test_a_hook_of_the_users_that_also_runs_kb_is_kept():
