@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from kb.actions.observations import queue
 from kb.actions.proof import prove, refuse_claims, unrefused
 from kb.actions.repeats import alike, has_error, plain_repeat_in_a_sibling, repeated_ids
-from kb.actions.transactions import field_name, given_fields, transaction_in, with_status
+from kb.actions.transactions import by_field, given_fields, transaction_in, with_status
 from kb.actions.workspace import Located, Workspace
 from kb.core.errors import KbError, UsageError, check_output
 from kb.core.lints import ERROR, key_of, level_of
@@ -36,10 +36,10 @@ from kb.model.advice import (
 )
 from kb.model.entry import Entry
 from kb.model.events import DEFAULT_IMPORTANCE, MAX_IMPORTANCE
-from kb.model.fields import plain, typed_fields
+from kb.model.fields import plain
 from kb.model.guard_edits import as_stored, effects_of, refuse_faulty
 from kb.model.ids import entry_id, random_id, session_event_id
-from kb.model.lifecycle import apply, is_regression
+from kb.model.lifecycle import apply, is_regression, with_additions
 from kb.model.merge import (
     distinct,
     id_seed,
@@ -86,7 +86,7 @@ class Report(NamedTuple):
     """One capture, checked and ready to store. Its `draft` is the entry that it would make."""
 
     draft: Entry
-    given: dict[str, Any]  # the fields that the caller set
+    given: tuple[str, ...]  # the fields of the draft that the caller set
     details: dict[str, Any]  # of its event
     diagnosis: Diagnosis
     sessions: Sequence[str]
@@ -95,6 +95,11 @@ class Report(NamedTuple):
     def keys(self) -> dict[str, str]:
         """The title, error fingerprint and so on by which the same mistake is looked up."""
         return keys_of(self.draft, self.diagnosis.fingerprint)
+
+    @property
+    def addition(self) -> Entry:
+        """The draft to merge into a known entry. A severity that nobody gave raises nothing."""
+        return self.draft if "severity" in self.given else self.draft._replace(severity="low")
 
 
 class _Recurrence(NamedTuple):
@@ -131,25 +136,25 @@ def capture(
     Each `lint` is proved against the commit `fixed_in`, or else the uncommitted change.
     """
     refuse_claims(fields)
-    named = [name for name in fields if field_name(name) == "lint"]
-    lints = [lint for name in named for lint in given_lints(fields.pop(name))]
+    fields = by_field({"title": title, **fields})
+    lints = given_lints(fields.pop("lint", ()))  # they must reach their proof unmasked
+    if key_lines:
+        fields["error"] = _lines_of(to_text(fields.get("error")), key_lines)
     effort = sum((minutes > _LONG_MINUTES, non_obvious, gotcha))
-    given = _pointed_at({"title": title, **fields}, key_lines)
-    report = report_of(given, sessions, context=context, effort=effort)
+    report = report_of(fields, sessions, context=context, effort=effort)
     root = project_root(workspace.env.cwd)
     refuse_faulty(as_stored(report.draft.guards), partial(is_machine_path, root))
-    if replace and (new or not report.given.keys() & {"rule", "fix"}):
+    if replace and (new or not (report.draft.rule or report.draft.fix)):
         raise UsageError("There is nothing to replace.", "Give --rule or --fix, without --new.")
     store = workspace.stores.destination(report.draft.visibility, report.draft.group)
     if fixed_in and not lints:
         workspace.notify("--fixed-in proves lints, and no --lint was given.")
     proofs = unrefused(prove(workspace, lints, fixed_in))
-    report = _with_proved(report, proofs)
-    if not store.is_shared:
-        report = report._replace(draft=report.draft._replace(visibility="private"))
-    draft, keys = report.draft, report.keys
-    said = draft._replace(severity=report.given.get("severity", "low"))
-    if not (new or replace) and (known := plain_repeat_in_a_sibling(workspace, store, said, keys)):
+    draft = with_lints(report.draft, (proof.lint for proof in proofs), proved_keys(proofs))
+    draft = draft if store.is_shared else draft._replace(visibility="private")
+    report, keys = report._replace(draft=draft), report.keys
+    is_plain = not (new or replace)
+    if is_plain and (known := plain_repeat_in_a_sibling(workspace, store, report.addition, keys)):
         return _count_in_a_sibling(workspace, known, report)._replace(lints=proofs)
     found = alike(workspace.corpus(), draft, keys) if new else []
     near = [id_ for id_, where in found if where is store]
@@ -199,11 +204,11 @@ def stage(
     """
     ids = _usual_ids(workspace, transaction, report)
     matches = repeated_ids(workspace, transaction.catalog, report.draft, report.keys, *ids)
-    if matches and not new:
-        known = transaction.get(matches[0])
-        report = _with_stored_guards(report, known.guards)
+    known = transaction.get(matches[0]) if matches and not new else None
+    guards = as_stored(report.draft.guards, known.guards if known else ())
+    report = report._replace(draft=report.draft._replace(guards=guards))
+    if known:
         return _recur(workspace, transaction, known, report, replace), False, is_regression(known)
-    report = _with_stored_guards(report, ())
     id_ = free_id(transaction, report.draft.title, "" if new else ids[0])
     others = distinct([*matches, *near, *_namesakes(transaction, report)])
     report = report._replace(draft=report.draft._replace(id=id_, distinct_from=others))
@@ -254,7 +259,7 @@ def report_of(
     draft = Entry(**given)
     failed_command = draft.commands[0] if draft.commands else ""
     diagnosis = diagnose(draft.error, failed_command) if draft.error else Diagnosis()
-    return Report(draft, given, details, diagnosis, sessions)
+    return Report(draft, tuple(given), details, diagnosis, sessions)
 
 
 def create(
@@ -272,10 +277,9 @@ def create(
         category=draft.category or report.diagnosis.category,
         tech=draft.tech or report.diagnosis.technology,
     )
-    details = {"event_id": "".join(event_ids[:1]), **report.details}
-    entry = apply(
-        entry, [transaction.event(entry, "captured", **details)._replace(project=entry.project)]
-    )
+    first = "".join(event_ids[:1])
+    captured = transaction.event(entry, "captured", event_id=first, **report.details)
+    entry = apply(entry, [captured._replace(project=entry.project)])
     for event_id in distinct(event_ids)[1:]:
         entry = apply(entry, [transaction.event(entry, "seen", event_id=event_id)])
     transaction.save(entry)
@@ -292,22 +296,8 @@ def _usual_ids(workspace: Workspace, transaction: Transaction, report: Report) -
     return distinct(entry_id(draft.title, id_seed(draft, key_line, name)) for name in (project, ""))
 
 
-def _with_stored_guards(report: Report, known: Sequence[dict[str, Any]]) -> Report:
-    """The report with its guards as they will be written, beside those that the entry has."""
-    if not (guards := as_stored(report.draft.guards, known)):
-        return report
-    given = {**report.given, "guards": guards}
-    return report._replace(draft=report.draft._replace(guards=guards), given=given)
-
-
-def _with_proved(report: Report, proofs: Sequence[Proof]) -> Report:
-    draft = with_lints(report.draft, (proof.lint for proof in proofs), proved_keys(proofs))
-    given = {key: getattr(draft, key) for key in _OF_LINTS if getattr(draft, key)}
-    return report._replace(draft=draft, given=report.given | given)
-
-
 def _namesakes(transaction: Transaction, report: Report) -> list[str]:
-    """The ids of other mistakes with this title or error. Unmarked, a sweep would merge them."""
+    """The ids of entries with this title or error, which a sweep would merge with the new one."""
     return [
         other.id
         for kind, value in report.keys.items()
@@ -323,17 +313,12 @@ def _uncounted(transaction: Transaction, id_: str, event_ids: Sequence[str]) -> 
     return [event_id for event_id in distinct(event_ids) if event_id not in counted]
 
 
-def _pointed_at(
-    fields: Mapping[str, Any], key_lines: Sequence[str | int] | str | None
-) -> Mapping[str, Any]:
-    """The fields, with only these lines of the error."""
-    if not key_lines:
-        return fields
-    if not (error := to_text(fields.get("error") or "")):
+def _lines_of(error: str, key_lines: Sequence[str | int] | str) -> str:
+    """Only those lines of the error that `key_lines` points at."""
+    if not error:
         raise UsageError("There is no error to point into.", "Give --error-file or --from.")
     check_output(len(error))
-    pointers = [key_lines] if isinstance(key_lines, str | int) else key_lines
-    return {**fields, "error": pointed_lines(error, pointers)}
+    return pointed_lines(error, [key_lines] if isinstance(key_lines, str | int) else key_lines)
 
 
 def _count_in_a_sibling(workspace: Workspace, located: Located, report: Report) -> Captured:
@@ -357,7 +342,8 @@ def _recur(
     """
     event_ids = event_ids_for(known.id, report.sessions)
     first = "".join(_uncounted(transaction, known.id, event_ids[:1]))
-    said = {k: value for k, value in report.given.items() if (k, value) != ("title", known.title)}
+    given = ((key, getattr(report.draft, key)) for key in (*report.given, *_OF_LINTS))
+    said = {key: value for key, value in given if (key, value) != ("title", known.title)}
     details = {"regression": is_regression(known), "event_id": first, "gave": marks_of(said)}
     is_counted = bool(event_ids) and not first
     again = _Recurrence(known, report.draft, said, report.details | details, is_counted)
@@ -392,13 +378,13 @@ def _add_to_advice(workspace: Workspace, transaction: Transaction, again: _Recur
         news |= dispute
         details = {"differs": "rule", **details, "gave": marks_of(again.said | said | dispute)}
     if is_counted:  # by a hook, which knew nothing of what this capture adds
-        transaction.save(merged_with(known, Entry(**{"severity": "low", **typed_fields(news)})))
+        transaction.save(with_additions(known, news))
     else:
         transaction.record(known.id, "seen", adds=news, **details)
 
 
 def _with_lints_of(entry: Entry, draft: Entry) -> Entry:
-    """The entry with a recurrence's lints. Only an edit turns an error into a question."""
+    """The entry with a recurrence's lints, except a question that would replace an error."""
     errors = {key_of(lint) for lint in entry.lint if level_of(lint) == ERROR}
     added = [lint for lint in draft.lint if level_of(lint) == ERROR or key_of(lint) not in errors]
     return with_lints(entry, added, draft.proved_lints) if added else entry

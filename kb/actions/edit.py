@@ -9,12 +9,12 @@ from typing import Any
 from kb.actions.observations import queue
 from kb.actions.proof import project_paths, prove, refuse_claims, unrefused
 from kb.actions.transactions import (
+    EMPTY,
     Changed,
     Updated,
     archive_reason,
-    field_name,
+    by_field,
     given_fields,
-    given_lists,
     save_change,
     transaction_in,
     transaction_on,
@@ -32,7 +32,7 @@ from kb.lint.proof import Proof, proved_keys
 from kb.model.advice import with_confidence_for_its_fix, with_wording
 from kb.model.entry import Entry
 from kb.model.events import Tally
-from kb.model.fields import changed_fields
+from kb.model.fields import LISTS, changed_fields
 from kb.model.guard_edits import as_stored, edited_guards, refuse_faulty
 from kb.model.ids import random_id
 from kb.model.lifecycle import is_regression
@@ -47,8 +47,6 @@ from kb.store.format.usage import TASK_CHARACTERS, queue_usage
 from kb.store.places import Store
 from kb.store.project_files import is_machine_path
 from kb.store.write.transaction import Transaction
-
-Lists = Mapping[str, Sequence[Any]]
 
 
 def edit(
@@ -69,24 +67,19 @@ def edit(
     """
     if not isinstance(reference, str):
         raise UsageError("The id must be a string.", "`kb list` shows the ids.")
-    is_setting_lints = any(field_name(k) == "lint" and v is not None for k, v in fields.items())
-    fields, set_lints = _apart(fields, "lint")
-    add, added_lints = _apart(add, "lint")
-    remove, removed_lints = _apart(remove, "lint")
-    cleared = [field_name(name) for name, value in fields.items() if value in ("", (), [])]
-    changes = {key: getattr(Entry(), key) for key in cleared} | given_fields(fields)
-    if changes.get("rule"):
-        changes.setdefault("draft", False)
-    if reason := changes.get("archive_reason"):
-        changes["archive_reason"] = archive_reason(reason, wrong=False)
-    remove, removed_guards = _apart(remove, "guards")
-    added, removed = given_lists(add, "add"), given_lists(remove, "remove")
-    refuse_claims([*changes, *added])
+    fields, add, remove = by_field(fields), _lists(add, "add"), _lists(remove, "remove")
+    refuse_claims([*fields, *add])
+    # A lint must reach its proof before any secret in it is masked. A guard or lint to remove is
+    # named by any one of its texts, and so must not be read as a new one would be.
+    is_setting_lints = "lint" in fields
+    lints = [lint for given in (fields, add) for lint in given_lints(given.pop("lint", ()))]
+    removed_lints, removed_guards = (to_items(remove.pop(key, ())) for key in ("lint", "guards"))
+    changes, added, removed = _changes(fields), given_fields(add), given_fields(remove)
     added_guards = added.pop("guards", ())
     if others := added.get("distinct_from"):
         added["distinct_from"] = [workspace.locate(other).entry.id for other in others]
     # Before the store is locked, since a proof may take seconds.
-    proofs = _proofs(workspace, reference, given_lints([*set_lints, *added_lints]), fixed_in)
+    proofs = _proofs(workspace, reference, lints, fixed_in)
     with transaction_on(workspace, reference) as (transaction, id_):
         edited = transaction.get(id_)
         kept = () if is_setting_lints else without_lints(edited.lint, removed_lints)
@@ -219,17 +212,26 @@ def _queue_feedback(
     return Updated.of(entry, store, None, True, regression)
 
 
-def _apart(given: Any, key: str) -> tuple[Any, list[Any]]:
-    """A caller's other fields or lists, and apart from them the items under `key`, as given.
+def _lists(given: Mapping[str, Any] | None, argument: str) -> dict[str, Any]:
+    """The items of `add` or `remove`, by field. Raises UsageError for a field that is no list."""
+    if not isinstance(given, Mapping | None):
+        raise UsageError(f"`{argument}` must be a mapping.", 'Give one such as {"tags": ["fly"]}.')
+    lists = by_field(given or {})
+    for key in (key for key in lists if key not in LISTS):
+        cause = f"`{argument}` takes only lists, and {key} is not one."
+        raise UsageError(cause, f"Set it with {key}=VALUE.")
+    return lists
 
-    A text that names a guard may be its command, its path or its regex, so it must not be parsed as
-    a new guard would be. A lint must reach its proof before any secret in it is masked.
-    """
-    if not isinstance(given, Mapping):
-        return given, []
-    names = [name for name in given if field_name(name) == key]
-    others = {name: items for name, items in given.items() if name not in names}
-    return others, [item for name in names for item in to_items(given[name] or ())]
+
+def _changes(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """The values that an edit sets. An empty one puts its field back to the default."""
+    cleared = {key: getattr(Entry(), key) for key, value in fields.items() if value in EMPTY}
+    changes = cleared | given_fields(fields)
+    if changes.get("rule"):
+        changes.setdefault("draft", False)
+    if reason := changes.get("archive_reason"):
+        changes["archive_reason"] = archive_reason(reason, wrong=False)
+    return changes
 
 
 def _proofs(

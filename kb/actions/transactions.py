@@ -20,7 +20,7 @@ from kb.error_log import swallowing
 from kb.lint.proof import Proof
 from kb.model.entry import NOT_WITHDRAWN, Entry, is_withdrawal
 from kb.model.events import STATUS_AFTER
-from kb.model.fields import LISTS, SCOPE_FLAGS, known_key, typed_fields
+from kb.model.fields import SCOPE_FLAGS, known_key, typed_fields
 from kb.model.lifecycle import apply, settle
 from kb.model.merge import merged_with
 from kb.model.pointers import merge_details, with_pointer
@@ -43,6 +43,7 @@ _SPELLINGS = {
     "file": "files",
     "example_task": "example_tasks",
 }
+EMPTY: tuple[object, ...] = ("", (), [])  # in an edit, such a value clears its field
 _COMMA_SEPARATED = ("tags", "depends_on")
 _KEPT_BY_KB = ("id", "history", "merged_into")
 
@@ -198,25 +199,22 @@ def given_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
     Empty ones are dropped, and a bad one raises UsageError. For example, {"tags": "fly, ssh",
     "fix": ""} gives {"tags": ("fly", "ssh")}.
     """
+    given = {key: value for key, value in by_field(fields).items() if value not in EMPTY}
     with as_usage_error():
-        return typed_fields(redact_all(_as_stored(fields)))
+        record = {key: _tidy(_as_stored(key, value)) for key, value in given.items()}
+        return typed_fields(redact_all(record))
 
 
-def given_lists(lists: Mapping[str, Any] | None, argument: str) -> dict[str, Any]:
-    """The items to add to, or remove from, an entry's lists. Raises UsageError."""
-    if not isinstance(lists, Mapping | None):
-        raise UsageError(f"`{argument}` must be a mapping.", 'Give one such as {"tags": ["fly"]}.')
-    for name in lists or ():
-        if field_name(name) not in LISTS:
-            raise UsageError(
-                f"`{argument}` takes only lists, and {name} is not one.",
-                f"Set it with {name}=VALUE.",
-            )
-    return given_fields(lists or {})
+def by_field(given: Mapping[str, Any]) -> dict[str, Any]:
+    """A caller's values, as given, under the names of an entry's fields. Raises UsageError.
+
+    `{"file": "a.py", "fix": None}` gives `{"files": "a.py"}`.
+    """
+    named = ((_field_name(name), value) for name, value in given.items())
+    return {key: value for key, value in named if value is not None}
 
 
-def field_name(name: str) -> str:
-    """The entry's field that a caller means, such as "files" for "file". Raises UsageError."""
+def _field_name(name: str) -> str:
     key = known_key(_SPELLINGS.get(name, name))
     if key is None or key in _KEPT_BY_KB:
         raise UsageError(f"{name!r} is not a field that can be given.", "See `kb capture --help`.")
@@ -230,22 +228,15 @@ def _belongs_elsewhere(store: Store) -> KbError:
     )
 
 
-def _as_stored(fields: Mapping[str, Any]) -> dict[str, Any]:
-    record: dict[str, Any] = {}
-    for name, value in fields.items():
-        key = field_name(name)
-        if value in (None, "", (), []):
-            continue
-        if key == "error":
-            value = without_personal_data(safe_excerpt(to_text(value)))
-        elif key in _COMMA_SEPARATED:
-            value = [part for item in to_items(redact_all(value)) for part in to_list(item)]
-        elif key in ("draft", *SCOPE_FLAGS):
-            value = to_flag(value)
-        elif key == "prevented_by":
-            value = to_references(value)
-        record[key] = _tidy(value)
-    return record
+def _as_stored(key: str, value: Any) -> Any:
+    """A given value, made ready for `typed_fields`, which is more lenient since it reads files."""
+    if key == "error":
+        return without_personal_data(safe_excerpt(to_text(value)))
+    if key in _COMMA_SEPARATED:
+        return [part for item in to_items(redact_all(value)) for part in to_list(item)]
+    if key in ("draft", *SCOPE_FLAGS):
+        return to_flag(value)
+    return to_references(value) if key == "prevented_by" else value
 
 
 def _tidy(value: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from kb.model.entry import Entry
@@ -81,6 +81,11 @@ def apply(entry: Entry, events: Iterable[Event]) -> Entry:
         if event.id in counted:
             entry = _after(entry, event)
     return with_history(entry, union(entry.history, (_as_folded(event, entry) for event in new)))
+
+
+def with_additions(entry: Entry, adds: Mapping[str, Any]) -> Entry:
+    """The entry with the fields that a recurrence adds, such as `{"tags": ["fly"]}`."""
+    return merged_with(entry, Entry(**{"severity": "low", **typed_fields(adds)}))
 
 
 def with_plausible_dates(entry: Entry, limit: str) -> Entry:
@@ -163,7 +168,7 @@ def _after(entry: Entry, event: Event) -> Entry:
 
 def _after_occurrence(entry: Entry, event: Event) -> Entry:
     if adds := event.details.get("adds"):
-        entry = merged_with(entry, Entry(**{"severity": "low", **typed_fields(adds)}))
+        entry = with_additions(entry, adds)
     day = event.time[:10]
     entry = entry._replace(
         first_seen=earliest(entry.first_seen, day), last_seen=max(entry.last_seen, day)
