@@ -63,6 +63,37 @@ def test_no_private_entry_reaches_the_remote(fleet):
     assert b"zebra" not in every_object(fleet.remote)
 
 
+PRIVATE = "---\ntitle: Zebra by hand\nvisibility: private\n---\n"
+
+
+@pytest.mark.parametrize("how", ["in a merge", "on a branch that removed it", "in UTF-16"])
+def test_no_private_entry_hides_in_a_commit(fleet, how):
+    file = fleet.a / "mistakes/by-hand.md"
+    git(fleet.a, "switch", "-c", "side")
+    file.write_text(PRIVATE, encoding="utf-16" if how == "in UTF-16" else "utf-8")
+    if how != "in a merge":
+        git(fleet.a, "add", ".")
+    git(fleet.a, "commit", "--allow-empty", "-m", "On the side")
+    if how == "on a branch that removed it":
+        git(fleet.a, "revert", "--no-edit", "HEAD")
+    git(fleet.a, "switch", "main")
+    git(fleet.a, "merge", "--no-ff", "--no-commit", "side")
+    git(fleet.a, "add", ".")
+    git(fleet.a, "commit", "-m", "Merge")
+    assert "private entry" in kb("sync", cwd=fleet.a, code=1).err
+    assert b"on the side" not in every_object(fleet.remote)
+
+
+def test_a_private_entry_that_the_remote_has_already_stops_no_sync(fleet):
+    (fleet.b / "mistakes/by-hand.md").write_text(PRIVATE)
+    git(fleet.b, "add", ".")
+    git(fleet.b, "commit", "-m", "Everything")
+    git(fleet.b, "push")
+    capture("Public twin", cwd=fleet.a)
+    kb("sync", cwd=fleet.a)
+    assert b"public twin" in every_object(fleet.remote)
+
+
 def test_graduation_knows_what_another_clone_was_shown(fleet, clock):
     id_ = capture("Rebuild the worker image", cwd=fleet.a)
     clock("2040-01-01")

@@ -232,19 +232,28 @@ class Remote:
 
     def _refuse_private(self) -> None:
         """Raise if an unpushed commit holds a private entry, as one that was made by hand may."""
-        unpushed = ("HEAD", "--not", f"--remotes={self.name}", "--", "mistakes")
-        options = ("--diff-filter=AMT", "--text", "--regexp-ignore-case", "-Gprivate")
-        for commit in read_commits(self.git, *options, *unpushed):
-            if any(map(_is_private, self.git.contents(e.new for e in commit.edits).values())):
+        pushed = f"--remotes={self.name}"
+        walk = ("--diff-filter=AMT", "--full-history", "-m", "HEAD", "--not", pushed)
+        commits = read_commits(self.git, *walk, "--", "mistakes")
+        added_by = {edit.new: commit.id for commit in commits for edit in commit.edits}
+        for version, data in self.git.contents(added_by).items():
+            # A merge also seems to add what it took from the remote.
+            on_remote = ("-1", "-m", f"--find-object={version}", pushed)
+            if _is_private(data) and not read_commits(self.git, *on_remote):
+                commit = added_by[version][:7]
                 raise KbError(
-                    f"Nothing was pushed: the commit {commit.id[:7]} holds a private entry.",
+                    f"Nothing was pushed: the commit {commit} holds a private entry.",
                     "Take it out of that commit, and use `kb capture --visibility private`.",
                 )
 
 
 def _is_private(data: bytes) -> bool:
+    """Whether an entry's file says `visibility: private`, even if it is malformed."""
+    text = decode(data, errors="replace")
+    if "private" not in text.lower():  # which spares most files the parser
+        return False
     with suppress(InvalidData):
-        keys = yaml_io.load_mapping(yaml_io.split_front_matter(decode(data))[0])
+        keys = yaml_io.load_mapping(yaml_io.split_front_matter(text)[0])
         stated = (value for key, value in keys.items() if known_key(key) == "visibility")
         return any(str(value).strip().lower() == "private" for value in stated)
-    return bool(re.search(rb"(?im)^visibility: *['\"]?private", data))
+    return bool(re.search(r"(?im)^visibility: *['\"]?private", text))
