@@ -163,7 +163,7 @@ def _log_of(
 
 
 def _settings_at(commits: Log, commit: str) -> Settings:
-    """A store's settings at a commit. They are the defaults if it had none that can be read."""
+    """A store's settings at a commit, or the defaults if it had none that can be read."""
     with suppress(InvalidData):
         return parse_settings(commits.files_at(commit, [SETTINGS_FILE]).get(SETTINGS_FILE, b""))
     return Settings()

@@ -73,6 +73,7 @@ def _stores_with_a_log(workspace: Workspace) -> list[Store]:
 
 
 def _named(workspace: Workspace, revision: str) -> _Target:
+    """The change that a revision names, in the first store that has such a commit."""
     for store in _stores_with_a_log(workspace):
         if wanted := Git.of(store).commit_id(revision):
             for target in _targets(store):
@@ -98,7 +99,7 @@ def _last(workspace: Workspace, dry_run: bool) -> _Target:
             change = target.change
             is_own = change.fingerprint in made_here and target.message.action != "undo"
             if is_own and not target.is_undone:
-                _refuse_if_overtaken(change, log, made_here)
+                _refuse_if_a_later_commit_is_gone(change, log, made_here)
                 latest.append(target)
                 break
     if not latest:
@@ -113,7 +114,9 @@ def _last(workspace: Workspace, dry_run: bool) -> _Target:
     return last
 
 
-def _refuse_if_overtaken(last: Commit, log: Log, made_here: Mapping[str, Message | None]) -> None:
+def _refuse_if_a_later_commit_is_gone(
+    last: Commit, log: Log, made_here: Mapping[str, Message | None]
+) -> None:
     """Raise if this clone made a later change whose commit is no longer on the branch.
 
     A squash takes commits away and leaves their changes. `last` is then not what the user means.

@@ -11,8 +11,7 @@ from kb.hooks.session import Session
 from kb.learning.database import Kind
 from kb.store.catalog.reader import Reader
 from kb.store.config import Stores
-from kb.store.counts import CHARACTERS, LEFT, SESSIONS, finding_key
-from kb.store.places import append_usage
+from kb.store.counts import CHARACTERS, LEFT, SESSIONS, append_usage, finding_key
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -62,7 +62,7 @@ def check_store(
     for path in filter(wanted, _record_paths(store)):
         problems += check_record(store, path)
     for base, ids in changed_since.items():
-        problems += _since(store, base, ids, entries)
+        problems += _lost_since(store, base, ids, entries)
     standing = {entry.id: entry for entry in catalog.entries()}
     for id_, survivor in plan_merges(catalog.sharing_a_key(), standing).items():
         merging = kb_command("merge", [survivor, id_])
@@ -92,7 +92,7 @@ def _entries(
 
 
 def _in_its_store(catalog: Catalog, entry: Entry) -> Iterator[Problem]:
-    """What else is amiss with an entry that reads. None of it keeps the file from a commit."""
+    """The problems of a readable entry that do not keep its file from being committed."""
     store, path = catalog.store, f"mistakes/{entry.id}.md"
     yield from missing_seals(entry, sealed_events(store, entry.id))
     if entry.merged_into and not catalog.has_file(entry.merged_into):
@@ -126,7 +126,10 @@ def _did_you_mean(written: str, names: Sequence[str], least_likeness: int) -> st
 def _preventions(
     store: Store, entries: Iterable[Entry], bases: Sequence[str], changed: set[str]
 ) -> Iterator[Problem]:
-    """Given `bases`, a lapse is an error only if the entry or the file has changed since."""
+    """A problem for each test or file in an entry's `prevented_by` that has gone.
+
+    Given `bases`, it is only a warning if neither the entry nor that file has changed since.
+    """
     preventions = Preventions(store, project_at(store.env))
     for entry in entries:
         for reference, lapse in preventions.lapses(entry).items():
@@ -175,7 +178,7 @@ def _stray_events(store: Store) -> Iterator[Problem]:
 
 
 def _record_paths(store: Store) -> Iterator[str]:
-    """The files that pile up over the years: pending events, sealed events and usage."""
+    """The paths of a store's pending events, sealed events and batches of usage."""
     for id_ in list_folder(store.file("events")):
         yield from (f"events/{name}" for name in event_names(store.file("events"), id_))
     for id_ in list_folder(store.file("history")):
@@ -184,7 +187,7 @@ def _record_paths(store: Store) -> Iterator[str]:
 
 
 def _names(store: Store) -> Iterator[Problem]:
-    """Names under mistakes/ that kb does not read, or that some systems cannot check out."""
+    """A problem for each name under mistakes/ that kb skips, or some system cannot check out."""
     first_by_case: dict[str, str] = {}
     for name in list_folder(store.file("mistakes")):
         if not is_entry_name(name) and name.lower() != "readme.md":
@@ -199,7 +202,10 @@ def _names(store: Store) -> Iterator[Problem]:
             yield Problem(f"mistakes/{name}", 1, message + also, "name")
 
 
-def _since(store: Store, base: str, ids: list[str], entries: dict[str, Entry]) -> Iterator[Problem]:
+def _lost_since(
+    store: Store, base: str, ids: list[str], entries: dict[str, Entry]
+) -> Iterator[Problem]:
+    """A problem for each entry, event or sealed file that has gone or changed since `base`."""
     log = Log(store)
     earlier = log.files_at(base, [f"mistakes/{id_}.md" for id_ in ids])
     added = [entries[i] for i in ids if i in entries and f"mistakes/{i}.md" not in earlier]
@@ -226,6 +232,7 @@ def _since(store: Store, base: str, ids: list[str], entries: dict[str, Entry]) -
 
 
 def _is_lost(path: str, data: bytes, sealed: Sealed) -> bool:
+    """Whether the event file that held `data` was changed, or deleted without being sealed."""
     try:
         if not os.path.isfile(path):
             return not sealed.holds(parse_event(data))
@@ -235,6 +242,7 @@ def _is_lost(path: str, data: bytes, sealed: Sealed) -> bool:
 
 
 def _gone(before: Entry, added: list[Entry]) -> Problem:
+    """The problem for an entry whose file has gone: renamed to one of the `added`, or deleted."""
     events = {event.id for event in before.history}
     for entry in added:
         if entry.name == before.name or any(event.id in events for event in entry.history):

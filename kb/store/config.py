@@ -123,7 +123,7 @@ class Stores:
 
     @cached_property
     def _own_folders(self) -> list[str]:
-        """Wherever the user's copy of a starter entry could be, now or later."""
+        """The folders in which the user's copy of a starter entry could be, now or later."""
         own = (store for store in self._in_reach() if not store.is_built_in)
         return [f"{folder}/mistakes" for store in own for folder in (store.path, store.queue_dir)]
 
@@ -168,12 +168,13 @@ class Stores:
     def reading(self) -> list[Store]:
         """The stores that exist and are read, in order of priority."""
         stores = {store.path: store for store in self._in_reach() if store.exists}
-        for store in (*self._unmerged(), *([self.starter] if self.is_on("starter") else [])):
+        starter = [self.starter] if self.is_on("starter") else []
+        for store in (*self._in_other_worktrees(), *starter):
             stores.setdefault(store.path, store)
         return list(stores.values())
 
-    def _unmerged(self) -> list[Store]:
-        """The project's store in other worktrees, wherever it has entries that this one lacks."""
+    def _in_other_worktrees(self) -> list[Store]:
+        """The project's stores in those other worktrees that have entries which this one lacks."""
         project = self.nearest if self.nearest and self.nearest.lives_with_code else None
         root = None if self.selected else repository_root(project.path if project else self.env.cwd)
         trees = other_worktrees(root) if root else {}

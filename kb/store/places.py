@@ -5,7 +5,6 @@ Every hook loads this, so it imports little.
 
 from __future__ import annotations
 
-import json
 import os
 import posixpath
 import zlib
@@ -24,17 +23,9 @@ from kb.core.project import (
     repository_root,
 )
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-    from typing import Any
-
-CLOCK_TICK = 0.012  # of the clock that dates files
+CLOCK_TICK = 0.012  # seconds between two ticks of the clock that dates files
 SPARES_FILE = "spares.json"  # in a queue's folder; see write/recovery.py
 OWNER_FILE = "owner"  # in a cache's folder: the path of the folder that the cache is about
-
-_CONDENSE_EVERY_BYTES = 2048
-QUEUE_FILE = "queue.jsonl"
 
 
 class Store:
@@ -103,7 +94,7 @@ class Store:
 
     @property
     def usage_dir(self) -> str:
-        """Usage that waits for its daily batch."""
+        """The folder for usage that waits to be committed in its daily batch."""
         return os.path.join(self.state_dir, "usage")
 
     @cached_property
@@ -161,6 +152,7 @@ def stamp(path: str) -> int:
 
 
 def is_entry_name(name: str) -> bool:
+    """Whether kb reads a file of this name under mistakes/ as an entry."""
     return name.endswith(".md") and not name.startswith(".") and name.lower() != "readme.md"
 
 
@@ -185,7 +177,7 @@ def folder_key(path: str) -> str:
 
 
 def items_in(folder: str) -> list[os.DirEntry[str]]:
-    """The files and folders in a folder, by name. One that cannot be read has none."""
+    """The files and folders in a folder, sorted by name, or [] if it cannot be read."""
     with suppress(OSError), os.scandir(folder) as items:
         return sorted(items, key=lambda item: item.name)
     return []
@@ -220,21 +212,3 @@ def store_at(folder: str, env: Environment) -> Store | None:
 def store_holding(path: str, env: Environment) -> Store | None:
     """The nearest store at or above a path."""
     return next((store for folder in ancestors(path) if (store := store_at(folder, env))), None)
-
-
-def append_usage(
-    store: Store, records: Sequence[Mapping[str, Any]], *, flush: bool = False
-) -> bool:
-    """Add records to the local queue of usage. Returns whether it is time to condense the queue.
-
-    It takes one write, so processes that append at once cannot mix their records. It is here and
-    not in format/usage.py because a hook that shows a rule calls it.
-    """
-    os.makedirs(store.usage_dir, exist_ok=True)
-    # The line break leads, so that a record cut short by a crash spoils no other.
-    data = "".join(f"\n{json.dumps(record)}" for record in records).encode()
-    with open(os.path.join(store.usage_dir, QUEUE_FILE), "ab", buffering=0) as file:
-        file.write(data)
-        if flush:
-            os.fsync(file.fileno())
-        return file.tell() % _CONDENSE_EVERY_BYTES < len(data)

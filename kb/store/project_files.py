@@ -14,7 +14,7 @@ from kb.model.entry import Entry
 from kb.model.prevention import Prevention
 from kb.store.places import Store, items_in
 
-MOST_NAMES = 20_000  # that a hook has time to look at
+_MOST_NAMES = 20_000  # that a hook has time to look at
 # Large, and not the project's own. A pattern that names one is still looked for inside it.
 _FOREIGN_FOLDERS = frozenset((".git", "node_modules", ".venv", "venv", ".tox", "__pycache__"))
 
@@ -24,7 +24,7 @@ _MOST_BYTES = 5_000_000
 # The files that a scope names
 
 
-def missing_files(patterns: Iterable[str], root: str, most_names: int = MOST_NAMES) -> list[str]:
+def missing_files(patterns: Iterable[str], root: str, most_names: int = _MOST_NAMES) -> list[str]:
     """The patterns that cover nothing under `root`. In doubt, a pattern is not missing.
 
     A plain path from the root costs one system call. The others share one walk, which ends as soon
@@ -72,7 +72,7 @@ def is_machine_path(root: str, pattern: str) -> bool:
 
 
 def _is_in_project(pattern: str, root: str) -> bool:
-    """`/src/app.py` is pinned to the project's root, but `/etc/hosts` is a machine's file."""
+    """Whether a pattern is about the project's own files. `/src/app.py` is, `/etc/hosts` is not."""
     parts = globs.segments(pattern)
     if not parts or ".." in parts or "\0" in pattern:
         return False
@@ -83,7 +83,7 @@ def _is_in_project(pattern: str, root: str) -> bool:
 
 
 def _matches_from(root: str, parts: list[str]) -> bool:
-    """A shortcut for a path, or a glob within one folder, that starts at the root."""
+    """Whether a path, or a glob within one folder, matches from the root. That needs no walk."""
     *folders, name = parts
     folder = os.path.join(root, *folders)
     if os.path.lexists(os.path.join(folder, name)):
@@ -134,6 +134,7 @@ class Preventions:
         return {each: lapse for each in entry.prevented_by if (lapse := self._lapse(each))}
 
     def _lapse(self, reference: str) -> str:
+        """Why a prevention no longer holds, such as "there is no tests/a.py", or "" if it does."""
         prevention = Prevention.of(reference)
         path = os.path.join(self.root or "", prevention.path)
         if not os.path.exists(path):

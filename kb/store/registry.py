@@ -76,6 +76,7 @@ def remove_store(store: Store) -> str:
 
 
 def _clone(source: str, name: str, env: Environment, notify: Notify) -> str:
+    """Clone a store, or an empty repository to make one of, and return the store's path."""
     folder = env.user_dir("DATA", "stores", name)
     if os.path.exists(folder):  # kept by `store remove`, for its unpushed work
         kept = store_at(folder, env)
@@ -106,7 +107,7 @@ def _clone(source: str, name: str, env: Environment, notify: Notify) -> str:
 
 
 def _remove_clone(folder: str) -> None:
-    """Git makes its objects read-only, and Windows deletes no such file."""
+    """Delete a clone. On Windows, git's read-only objects must first be made writable."""
     if sys.platform == "win32":
         for above, _, names in os.walk(os.path.join(folder, ".git", "objects")):
             for name in names:

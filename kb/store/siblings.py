@@ -82,6 +82,7 @@ class Siblings:
         return found
 
     def _name(self, tree: str, folder: str, taken: list[str]) -> str:
+        """A name such as `shop@fix-cart`. One that is too long or `taken` ends in a checksum."""
         name = f"{self._project}@{_branch(folder) or os.path.basename(tree)}".replace(":", "-")
         name = name.encode(errors="replace").decode()
         if len(name) > _LONGEST_NAME or name in taken:
@@ -164,7 +165,7 @@ def _is_own(store: Store, id_: str) -> bool:
 
 
 def _checksum(store: Store, id_: str) -> str:
-    """Of an entry's file and its events, which can add rules too. "" if it has no file at all."""
+    """A checksum of an entry's file and its events, which can add rules too. "" for no files."""
     paths = [f"mistakes/{id_}.md"] * os.path.lexists(store.file("mistakes", f"{id_}.md"))
     for folder in ("events", "history"):
         paths += [f"{folder}/{id_}/{name}" for name in list_folder(store.file(folder, id_))]
@@ -173,6 +174,7 @@ def _checksum(store: Store, id_: str) -> str:
 
 
 def _note_of(store: Store, id_: str) -> str:
+    """The file in local state that holds an entry's checksum as kb last wrote it."""
     return os.path.join(store.state_dir, "written", id_)
 
 
@@ -183,7 +185,10 @@ def _entry_names(top: str) -> set[str]:
 
 
 def _branch(folder: str) -> str:
-    """From a work tree's git folder. HEAD is detached during a rebase, which notes the branch."""
+    """The branch of the work tree whose git folder this is, or "" for a detached HEAD.
+
+    During a rebase, it is the branch that is being rebased.
+    """
     for name in ("HEAD", "rebase-merge/head-name", "rebase-apply/head-name"):
         branch = read_note(os.path.join(folder, name)).partition("refs/heads/")[2]
         if branch and not branch.startswith(".invalid"):  # which a reftable leaves in HEAD

@@ -153,7 +153,10 @@ class TechInUse:
         return any(_holds(marks, signs.get("marks", "")) for marks in self._marks)
 
     def _has_chosen(self, rivals: str, over: str) -> bool:
-        """The nearest folder with a lock file decides: a monorepo may use several managers."""
+        """Whether a mark of the `rivals` is nearer than the lock file of the tool in question.
+
+        The nearest folder decides, since a monorepo may use several package managers.
+        """
         for marks in self._marks:
             if _holds(marks, rivals):
                 return True
@@ -211,7 +214,7 @@ def _read(path: str) -> str:
 
 
 def _packages(package_json: str) -> list[str]:
-    """The dependencies, and the package manager if it is named."""
+    """The names of a package.json's dependencies, and of its package manager if it gives one."""
     try:
         manifest = json.loads(package_json)
         names = [name for key in _DEPENDENCY_KEYS for name in manifest.get(key) or ()]
@@ -221,6 +224,6 @@ def _packages(package_json: str) -> list[str]:
 
 
 def _words(manifest: str) -> list[str]:
-    """Without comments, descriptions and Go's indirect dependencies, which prove nothing."""
+    """A manifest's words, less those of comments, descriptions and Go's indirect dependencies."""
     idle = r"(?m)^.*// indirect$|^(?:description|keywords)\b.*|(?:^|\s)(?:#|//).*"
     return re.findall(r"[a-z0-9]+", re.sub(idle, "", manifest).lower())

@@ -52,24 +52,24 @@ class Patch:
         self._hunks = [(_short(removed), _short(added)) for removed, added in hunks]
 
     @cached_property
-    def removed_names(self) -> set[str]:
+    def _removed_names(self) -> set[str]:
         """Every word of the removed lines."""
         text = "\n".join(line for removed, _ in self._hunks for line in removed)
         return {*re.findall(NAME, text), *re.findall(r"\w+", text)}
 
     def loss_of(self, name: str) -> Loss | None:
         """What became of a name, or None if this change removed no definition of it."""
-        if name not in self.removed_names:
+        if name not in self._removed_names:
             return None
         removed = [line for lines, _ in self._hunks for line in lines if name in line]
         was_declared = _defines(removed, name, _DECLARATIONS)
         if not (was_declared or _defines(removed, name, _SETTINGS)):
             return None
-        heirs = {new for hunk in self._hunks for new in _in_its_place(name, *hunk)}
+        successors = {new for hunk in self._hunks for new in _in_its_place(name, *hunk)}
         added = [line for _, lines in self._hunks for line in lines]
         forms = _DECLARATIONS if was_declared else _SETTINGS
         # If callers moved to something that was there already, nothing was renamed.
-        new = [new for new in heirs if new != name and _defines(added, new, forms)]
+        new = [new for new in successors if new != name and _defines(added, new, forms)]
         return Loss(new[0] if len(new) == 1 else "", was_declared)
 
 

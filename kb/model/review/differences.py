@@ -151,7 +151,7 @@ def _whole(entry: Entry) -> list[str]:
 
 
 def _contexts(before: Entry, after: Entry) -> list[str]:
-    """What people wrote on the History lines that have come or gone, which `kb show` prints."""
+    """A line for the `context` of each event that has come or gone, since `kb show` prints it."""
     old, new = ([(e.kind, e.details.get("context")) for e in x.history] for x in (before, after))
     rows = [("gains", *row) for row in new if row[1] and row not in old]
     rows += [("loses", *row) for row in old if row[1] and row not in new]
@@ -185,7 +185,7 @@ def _reach_changes(before: Entry, after: Entry) -> list[str]:
 
 
 def _fix_verdicts(before: Entry, after: Entry) -> Iterator[str]:
-    """An event can take a fix out of use, or bring it back, and change no field."""
+    """A line for each fix that an event has taken out of use or brought back, with no edit."""
     old, new = (standing_fixes(entry._replace(status="active")) for entry in (before, after))
     for fix in (after.fix, *after.alternatives):
         if fix in (before.fix, *before.alternatives) and (fix in old) != (fix in new):
@@ -193,7 +193,10 @@ def _fix_verdicts(before: Entry, after: Entry) -> Iterator[str]:
 
 
 def _guard_changes(before: Entry, after: Entry) -> Iterator[tuple[str, ...]]:
-    """With their actions, which a change of severity can alter by itself."""
+    """A message and its details for each guard that came, went or changed.
+
+    Their actions are compared too, since a new severity can change those by itself.
+    """
     old, new = (
         [guard | {"action": guards.action_of(guard, entry.severity)} for guard in entry.guards]
         for entry in (before, after)
@@ -224,9 +227,10 @@ def _guard_in_words(entry: Entry, guard: _Check) -> str:
 def _paired(
     old: Sequence[_Check], new: Sequence[_Check], *likenesses: Callable[[_Check], object]
 ) -> Iterator[tuple[_Check, _Check]]:
-    """Each guard or lint that changed, as it was and as it is. One that came or went has a {}.
+    """Each guard or lint that changed, as it was and as it is. {} stands for none.
 
-    Two are versions of one if a likeness gives the same for both. The closest comes first.
+    Two count as versions of one if a function of `likenesses` gives the same for both. Give the
+    strictest function first.
     """
     gone, come = [each for each in old if each not in new], [x for x in new if x not in old]
     for likeness in likenesses:
@@ -240,7 +244,10 @@ def _paired(
 
 
 def _lint_changes(before: Entry, after: Entry) -> Iterator[tuple[str, ...]]:
-    """A new lint is a change to one that has gone, if it has the same pattern or the same files."""
+    """A message and its details for each lint that came, went or changed.
+
+    A new lint counts as a change to one that has gone, if their pattern or their files agree.
+    """
     old, new = (  # with their words, which a proof that comes or goes can alter by itself
         [lint | {_WORDS: lint_in_words(entry, lint)} for lint in entry.lint]
         for entry in (before, after)

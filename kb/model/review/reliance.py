@@ -32,7 +32,7 @@ def names_in_prose(text: str) -> set[str]:
 
 
 def paths_in_prose(text: str) -> set[str]:
-    """All that could be a path, such as `scripts/seed.sh`. Only git can tell which ever were."""
+    """The words that could be paths, such as `scripts/seed.sh`. Only git can tell which are."""
     found = (path.rstrip(".").removeprefix("./") for path in re.findall(_PATH, text))
     return {path for path in found if re.search(r"\w", path) and not path.startswith("*.")}
 

@@ -28,10 +28,11 @@ from kb.store.places import Store
 from kb.store.project_files import is_machine_path
 
 _SECRET = "This looks like a secret. Remove it, and revoke it if it was ever pushed."
-_PROSE_KEYS = (
-    *("title", "rule", "when", "commands", "failed_approaches", "alternatives", "guards"),
-    *("what", "cause", "fix", "prevention", "error", "tags", "applies", "example_tasks", "code"),
+_TEXT_KEYS = (  # each holds a text, or a list of texts
+    *("title", "rule", "when", "commands", "alternatives", "what", "cause", "fix", "prevention"),
+    *("error", "tags", "applies", "example_tasks", "code"),
 )
+_PROSE_KEYS = (*_TEXT_KEYS, "guards", "failed_approaches")  # these two hold mappings of texts
 _BOOLEAN_WORDS = ("yes", "no", "on", "off")
 
 
@@ -111,7 +112,7 @@ def lost_history(store: Store, before: Entry, after: Entry) -> list[Problem]:
 
 
 def _faults(entry: Entry, shared: bool, root: str) -> Iterator[tuple[str, str, str, str]]:
-    """(key, message, kind, level) for what is wrong in an entry that reads."""
+    """The key, message, kind and level of each fault in the fields of a readable entry."""
     if shared and entry.visibility == "private":
         message = "A private entry is in a shared store. Use `kb capture --visibility private`."
         yield "visibility", message, "private", "error"
@@ -157,7 +158,7 @@ def _invisible(path: str, text: str) -> Iterator[Problem]:
 
 
 def _yaml_traps(path: str, front: str, offset: int, lines: dict[str, int]) -> Iterator[Problem]:
-    """What YAML reads otherwise than its author meant."""
+    """A problem for each place that YAML reads otherwise than was meant, as in `rule: Use #1`."""
     values = yaml_io.load_mapping(front)
     starts = {line: key for key, line in lines.items()}
     key = ""
@@ -175,13 +176,8 @@ def _yaml_traps(path: str, front: str, offset: int, lines: dict[str, int]) -> It
             message = f"Other YAML readers take `{scalar.text}` for a boolean. Put it in quotes."
             yield Problem(path, line, message, "yaml", "warning")
     for key, value in values.items():
-        is_text = known_key(key) in _PROSE_KEYS and known_key(key) not in (
-            "guards",
-            "failed_approaches",
-        )
-        if is_text and any(
-            isinstance(v, dict) for v in (value if isinstance(value, list) else [value])
-        ):
+        items = value if isinstance(value, list) else [value]
+        if known_key(key) in _TEXT_KEYS and any(isinstance(item, dict) for item in items):
             message = "YAML reads text with `: ` in it as a mapping. Put it in quotes."
             yield Problem(path, lines[key], message, "yaml", "warning")
     if complaint := yaml_io.strict_complaint(front):

@@ -135,7 +135,10 @@ def conflict_line(text: str) -> int:
 
 
 def _check_size(text: str) -> None:
-    """History has room of its own, so that no number of events can stop a write or a merge."""
+    """Raise InvalidData if an entry's text is too long.
+
+    History has a limit of its own, so that no number of events can stop a write or a merge.
+    """
     size = len(text.encode())
     if size > MAX_FILE_BYTES:
         check_size(size, MAX_ENTRY_FILE_BYTES)
@@ -182,6 +185,10 @@ def _read_history(text: str) -> tuple[list[Event], str]:
 def _patch(
     entry: Entry, stated: Entry | None, front: str, body: str, use_markdown: bool
 ) -> tuple[str, str]:
+    """A file's front matter and body, changed from holding the `stated` entry to holding `entry`.
+
+    Without `use_markdown`, every field but History goes in the front matter.
+    """
     before = stated or _BLANK
     spelled = {known_key(key): key for key in reversed(yaml_io.key_lines(front))}
     sections = split_sections(body)
@@ -194,10 +201,8 @@ def _patch(
         elif key in HEADINGS:
             sections = _with_section(sections, key, _section_text(key, value) if in_body else "")
         if not in_body:
-            is_default = value == getattr(_BLANK, key) and key not in (
-                *_ALWAYS_WRITTEN,
-                "importance",
-            )
+            is_optional = key not in (*_ALWAYS_WRITTEN, "importance")
+            is_default = is_optional and value == getattr(_BLANK, key)
             changes[spelled.get(key, key)] = yaml_io.REMOVE if is_default else _yaml(key, value)
     notes = entry.sections.get("History", "") if use_markdown and "sections" not in changes else ""
     if (entry.history, notes) != (before.history, before.sections.get("History", "")):
@@ -218,7 +223,10 @@ def _keys_to_write(entry: Entry, stated: Entry | None, written: Container[str | 
 
 
 def _suits_markdown(key: str, value: Any) -> bool:
-    """Text that Markdown would alter, such as a carriage return, goes in the front matter."""
+    """Whether a value can be written as a section, and read back the same.
+
+    One that cannot, such as a text with a carriage return, goes in the front matter.
+    """
     if key == "sections":
         return all(printable(text) == text for text in value.values())
     if key not in HEADINGS:
@@ -294,6 +302,7 @@ class Section(NamedTuple):
 
 
 def split_sections(body: str) -> list[Section]:
+    """A body's sections, in order. A `## ` line inside a block of code starts none."""
     lines = body.split("\n")
     found: list[tuple[str, list[str]]] = [("", [])]
     for line, outside in zip(lines, outside_fences(lines), strict=True):
@@ -356,6 +365,7 @@ def bulleted(items: tuple[str, ...]) -> str:
 
 
 def unbulleted(text: str) -> tuple[str, ...]:
+    """The items of a Markdown list. A line with no bullet belongs to the item before it."""
     items: list[list[str]] = []
     for line in text.split("\n"):
         if bullet := _BULLET.match(line):

@@ -27,9 +27,9 @@ from kb.model.entry import Entry
 from kb.model.events import latest_plausible
 from kb.model.ids import random_id
 from kb.model.values import to_count, to_date, to_text
-from kb.store.counts import OUTCOMES, entry_of, finding_key
+from kb.store.counts import OUTCOMES, QUEUE_FILE, append_usage, entry_of, finding_key
 from kb.store.format.events import parse_json
-from kb.store.places import QUEUE_FILE, Store, append_usage, read_note
+from kb.store.places import Store, read_note
 
 TASK_CHARACTERS = 300
 
@@ -121,7 +121,7 @@ def condense(records: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
 
 
 def _times(value: object) -> int:
-    """A year of batches has half a million counts, and kb writes each as a plain number."""
+    """A checked count. A plain number skips the full check, since a year has half a million."""
     return value if type(value) is int and 0 <= value < 10**9 else to_count(value)
 
 
@@ -139,7 +139,7 @@ def queue_usage(store: Store, record: Mapping[str, Any]) -> None:
 
 
 def condense_queue(store: Store) -> None:
-    """Rewrite the queue in fewer records. A clone that only reads never empties it."""
+    """Rewrite the queue in fewer records, or it would grow for ever in a clone that only reads."""
     with suppress(FileNotFoundError, PermissionError):  # Windows moves no file that is open
         claimed = _claim(store)
         records = _read_lines(claimed)
@@ -292,7 +292,10 @@ def _records(
 
 
 def _batch_names(store: Store, days: int | None = None) -> list[str]:
-    """A batch's name starts with the day on which it was made. A future day is a wrong clock's."""
+    """The names of the batches under usage/, or of those that were made in the last `days`.
+
+    A name starts with its day. One from the future was made by a wrong clock, and is left out.
+    """
     today, last_day = store.env.now().date(), _last_plausible_day(store)
     first_day = "" if days is None else str(date.fromordinal(max(today.toordinal() - days, 1)))
     names = (name for name in list_folder(store.file("usage")) if name.endswith(".json"))
@@ -309,6 +312,7 @@ def _queue_files(store: Store) -> list[str]:
 
 
 def _claim(store: Store) -> str:
+    """Rename the queue's file, so that others append to a new one. Returns its new path."""
     folder = store.usage_dir
     claimed = os.path.join(folder, f"{random_id()}.jsonl")
     os.rename(os.path.join(folder, QUEUE_FILE), claimed)

@@ -112,7 +112,7 @@ def _until_end(events: Iterator[Any]) -> Iterator[Any]:
 
 
 def _plain_value(text: str) -> object:
-    """A constant or a number only if writing it back gives the same text."""
+    """The value of unquoted text. It is a number only if that reads the same: `3.10` stays text."""
     if text in _CONSTANTS:
         return _CONSTANTS[text]
     if text[-1].isdigit() and re.fullmatch(r"-?\d{1,18}(\.\d{1,17})?", text):
@@ -123,7 +123,6 @@ def _plain_value(text: str) -> object:
 
 def strict_complaint(text: str) -> str:
     """Why a YAML 1.2 reader would refuse text that `load_yaml` accepts; empty if it would not."""
-
     try:
         _ruamel().YAML(typ="safe").load(text)
     except (_ruamel().YAMLError, ValueError) as error:
@@ -214,7 +213,6 @@ def update_yaml(text: str, changes: Mapping[str, Any]) -> str:
 
 def _rewrite(old: str, key: str, value: Any) -> str:
     """One key's lines with a new value, keeping the comments and the items that stay."""
-
     if value is REMOVE:
         return ""
     if "#" not in old:
@@ -231,7 +229,7 @@ def _rewrite(old: str, key: str, value: Any) -> str:
 
 
 def _node(value: Any) -> Any:
-
+    """A value as ruamel.yaml should write it: risky text in quotes, a list of words on a line."""
     if isinstance(value, str):
         is_safe = (
             value.isprintable()

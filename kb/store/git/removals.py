@@ -22,7 +22,7 @@ from kb.store.git.changes import (
 )
 from kb.store.git.repository import Git, literal
 
-COMMITS_SEARCHED = 500
+_COMMITS_SEARCHED = 500
 _MOST_COMMITS = 2000  # that removed a file
 _MOST_FILES = 50  # of one pattern: enough to tell where a folder went
 _MOST_PATHS = 50  # on one command line
@@ -67,7 +67,7 @@ class Code:
         yield self.hunks_since("HEAD")
         if self.git.is_partial():
             return
-        walk = ("--first-parent", "-m", f"--max-count={COMMITS_SEARCHED}", "--diff-filter=DMR")
+        walk = ("--first-parent", "-m", f"--max-count={_COMMITS_SEARCHED}", "--diff-filter=DMR")
         arguments = (*walk, "--find-renames", "HEAD", *self._only_code)
         yield from read_hunks_by_commit(self.git, *arguments, skip_large_files=True).values()
 
