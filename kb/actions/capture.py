@@ -308,6 +308,7 @@ def _namesakes(transaction: Transaction, report: Report) -> list[str]:
 
 
 def _uncounted(transaction: Transaction, id_: str, event_ids: Sequence[str]) -> list[str]:
+    """Those of the events' ids that the entry's history does not have yet."""
     history = transaction.with_all_events(transaction.get(id_)).history if event_ids else ()
     counted = {event.id for event in history}
     return [event_id for event_id in distinct(event_ids) if event_id not in counted]
@@ -346,7 +347,7 @@ def _recur(
     said = {key: value for key, value in given if (key, value) != ("title", known.title)}
     details = {"regression": is_regression(known), "event_id": first, "gave": marks_of(said)}
     is_counted = bool(event_ids) and not first
-    again = _Recurrence(known, report.draft, said, report.details | details, is_counted)
+    again = _Recurrence(known, report.addition, said, report.details | details, is_counted)
     if replace or (known.is_withdrawn and renews(known, report.draft)):
         _replace_advice(workspace, transaction, again)
     else:
@@ -408,7 +409,7 @@ def _replace_advice(workspace: Workspace, transaction: Transaction, again: _Recu
     This edits the entry's file on any branch, so that every reader finds the new advice.
     """
     entry = known = again.known
-    draft = again.draft._replace(severity=again.said.get("severity", known.severity))
+    draft = again.draft
     if known.is_withdrawn:
         workspace.notify(f"{known.id} was withdrawn. It is active again, with only this advice.")
         entry = with_wording(without_advice(known), "title", draft.title)

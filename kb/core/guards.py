@@ -419,7 +419,7 @@ def _sends_value(guard: Guard, call: Call, seconds: float) -> bool:
 
 
 def _reads_only_commands(guard: Guard) -> bool:
-    """A regex looks at written text only if its guard names a path, or a tool that is no shell."""
+    """Whether a guard's regex is only for command lines: it names no path, and no other tool."""
     named = guard["command"] if guard.get("command", "").startswith("mcp__") else "bash"
     tools = globs.alternatives(str(guard.get("tool", named)).lower())
     return "path" not in guard and all(tool in SHELL_TOOLS for tool in tools)

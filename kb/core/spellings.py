@@ -129,6 +129,7 @@ def unvarying_words(wanted: list[str]) -> list[str]:
 
 
 def _follow_in_order(wanted: list[str], words: list[str]) -> bool:
+    """Whether each of a guard's words after its program matches one of `words`, in order."""
     at = 1
     for pattern in wanted[1:]:
         while at < len(words) and not _word_matches(pattern, words, at):
@@ -173,6 +174,10 @@ class _Arguments:
                 self._read_operand(word)
 
     def has(self, wanted: _Option, with_operand: bool = False) -> bool:
+        """Whether the command has a guard's option, with the same value if that has one.
+
+        The word after an unknown option may not be its value, and counts only `with_operand`.
+        """
         value = wanted.value
         if with_operand and wanted.operand is None:
             return False
@@ -185,7 +190,7 @@ class _Arguments:
         return False
 
     def _is_option(self, word: str) -> bool:
-        """`-m'two words'` is an option and its value, but `'-n is new'` is only text."""
+        """Whether a word is an option. `-m'two words'` is one, but `'-n is new'` is only text."""
         if not word.startswith("-") or word == "-":
             return False
         first, *others = word.partition("=")[0].split()
@@ -291,7 +296,7 @@ def _is_one_of(pattern: str, forms: list[str]) -> bool:
 
 
 def plain(word: str) -> str:
-    """`./build/` is `build`."""
+    """A path in its plainest spelling: `build` for `./build/`."""
     return word.removeprefix("./").removesuffix("/") or word[:1]
 
 
@@ -301,6 +306,7 @@ def _without_version(package: str) -> str:
 
 
 def _family(word: str) -> str:
+    """A program's name without its folder or version: `python` for `/usr/bin/python3.12`."""
     program = _without_version(shell.program_name(word))
     family = program.rstrip("0123456789.")
     return family if family in ("python", "pip") else program

@@ -177,6 +177,7 @@ def subject_of(rule: str) -> set[str]:
 
 @lru_cache(maxsize=50_000)
 def _clauses(rule: str) -> list[_Clause]:
+    """A rule's clauses, without its reasons: "Prefer A to B" gives "prefer a" and "not b"."""
     text = re.sub("['\u2019`]", "", rule[:_LONGEST_RULE].casefold())
     text = re.sub(r"\b(?:(?:dont|do not|never) forget|no matter)\b", "", re.sub(_REASON, "", text))
     text = re.sub(r"(\b(?:prefer|favou?r|choose)\b[^.;]*?) (?:over|to) ", r"\1, not ", text)
@@ -202,7 +203,10 @@ def _subject(words: list[str]) -> set[str]:
 
 
 def _stem(word: str) -> str:
-    """The past tense stays apart: "squashed migrations" is the mistake, not a rule."""
+    """The word without an ending such as -ing or -s.
+
+    It keeps -ed, since "squashed migrations" reports a mistake, and "squash migrations" is a rule.
+    """
     word = re.sub(r"(?<=\w{3})(?:ing|ies|es|(?<!s)s|e|y)$", "", word)
     return re.sub(r"(\w)\1$", r"\1", word).removesuffix("y")
 
@@ -212,13 +216,14 @@ def _overlap(one: set[str], other: set[str]) -> float:
 
 
 def _choose_crosswise(ours: list[_Clause], theirs: list[_Clause]) -> bool:
-    """Each wants what the other rejects: "use A, not B" and "use B, not A"."""
+    """Whether each rule wants what the other rejects: "use A, not B" and "use B, not A"."""
     (wanted, rejected), (their_wanted, their_rejected) = _sides(ours), _sides(theirs)
     is_one_matter = _overlap(wanted | rejected, their_wanted | their_rejected) >= 0.5
     return is_one_matter and bool(wanted & their_rejected and rejected & their_wanted)
 
 
 def _sides(clauses: list[_Clause]) -> tuple[set[str], set[str]]:
+    """The words that a rule only asks for, and those that it only rejects."""
     wanted, rejected = set[str](), set[str]()
     for clause in clauses:
         (rejected if clause.is_negative else wanted).update(clause.subject, clause.numbers)
@@ -242,6 +247,10 @@ def _counterparts(ours: list[_Clause], theirs: list[_Clause]) -> Iterator[tuple[
 
 
 def _clash(one: _Clause, other: _Clause, loosely: bool) -> bool:
+    """Whether two clauses have one subject, and ask for different numbers or opposite things.
+
+    A negation, an antonym and a change of order each reverse the sense, so two of them cancel out.
+    """
     if one.arguments and other.arguments and one.arguments.isdisjoint(other.arguments):
         return False  # "never now()" says nothing of now(UTC)
     flips = (one.is_negative != other.is_negative) + _are_swapped(one.said, other.said)

@@ -80,7 +80,7 @@ def over_budget(
 
 
 def _size(rule: Rule) -> int:
-    """No less than the length of its line, in which a bracket may have to be spelt `&lt;`."""
+    """The most characters that a rule's line can take, where each `<` may become `&lt;`."""
     advice = one_line(rule.entry.advice, RULE_LENGTH)
     text = "".join((advice, rule.entry.id, rule.store, rule.origin))
     return _MARKS + len(text) + 3 * sum(map(text.count, "<＜﹤"))

@@ -149,7 +149,7 @@ class Entry(NamedTuple):
 
 
 def _quotes(title: str, line: str) -> bool:
-    """As the inbox words a title: the line, perhaps cut short, perhaps after "COMMAND failed: "."""
+    """Whether a title is only this line of an error, perhaps cut short or after "X failed: "."""
     forms = (title, title.partition(" failed: ")[2])
     return any(t == line or (t.endswith("…") and line.startswith(t[:-1])) for t in forms)
 

@@ -85,6 +85,7 @@ def union(*histories: Iterable[Event]) -> tuple[Event, ...]:
 
 
 def _reconcile(one: Event, other: Event) -> Event:
+    """One event out of two that have the same id: the earlier, or two baselines combined."""
     first, second = sorted((one, other), key=lambda e: (e.time, "via" in e.details, repr(e)))
     if first.kind != "baseline" or second.kind != "baseline":
         return first
@@ -107,7 +108,10 @@ def in_force(history: Sequence[Event]) -> list[Event]:
 
 
 def _undone_ids(history: Sequence[Event]) -> set[str]:
-    """An undo can itself be undone. Their times cannot be trusted to tell which came last."""
+    """The ids of the events that have been undone, by an undo that was not itself undone.
+
+    Each chain of undos is followed from its end, since clocks cannot be trusted to give its order.
+    """
     targets = {e.id: e.details.get("event", "") for e in history if e.kind == "undone"}
     undos_of = Counter(targets.values())
     ready = [id_ for id_ in targets if not undos_of[id_]]

@@ -59,7 +59,7 @@ class Field(NamedTuple):
 def keys_of_kind(*kinds: Kind) -> tuple[str, ...]:
     """The keys of the fields of these kinds, in the order of the file.
 
-    `keys_of_kind(Kind.RECORDS)` is `("guards", "failed_approaches")`.
+    `keys_of_kind(Kind.RECORDS)` is `("guards", "failed_approaches", "lint")`.
     """
     return tuple(key for key in KEYS if FIELDS[key].kind in kinds)
 
@@ -180,9 +180,9 @@ def _guards(value: object) -> tuple[dict[str, Any], ...]:
 
 
 def _lints(value: object) -> tuple[dict[str, Any], ...]:
-    """A faulty lint is kept, so that it is reported and its entry still opens.
+    """A written value as a list of lints, faulty ones included, so that the entry still opens.
 
-    A stray value among lints becomes a `match` with no `files`, and so is reported too.
+    A stray value among lints becomes a `match` with no `files`, which `kb check` reports.
     """
     items = [item for item in values.to_items(value) if item is not None]
     keys = {key for item in items if isinstance(item, Mapping) for key in lints.spelt_out(item)}

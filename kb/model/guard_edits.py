@@ -11,18 +11,22 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from typing import Any
 
-from kb.core import arguments, globs, guards, prerequisites, shell
+from kb.core import arguments, globs, prerequisites, shell
 from kb.core.errors import UsageError
 from kb.core.guard_format import clean_guard
 from kb.core.guards import (
     ACTIONS,
     CONDITIONS,
     EXAMPLES,
+    KEYS,
+    OWN_TOOLS,
+    SHELL_TOOLS,
     VALUE_TESTS,
     Call,
     action_of,
     describe,
     failed_examples,
+    fires,
     is_on_a_tool,
     listed,
 )
@@ -75,7 +79,7 @@ _ARGUMENT_SLIPS = {
     r"[=<>!]": ("`argument` is only the name", "Give the value as `is` or `is_not` (--guard-is)."),
 }
 _REGEX_AS_VALUE = r"^\^|.\$$|\\[.dsw]|\w\|\w|^\.[*+]."
-_HEARD = ("edit", "read", *guards.SHELL_TOOLS)
+_HEARD = ("edit", "read", *SHELL_TOOLS)
 # Clients' own names for the tools that kb knows as Bash and Edit.
 _RENAMED_TOOLS = ("apply_patch", "run_shell_command", "run_in_terminal")
 
@@ -171,6 +175,10 @@ def effects_of(entry: Entry) -> tuple[Guard, ...]:
 
 
 def _as_stored(guard: Guard, known: Sequence[Guard]) -> Guard:
+    """The guard with the action of the known one that it repeats, or else with "pause".
+
+    A known guard may name its tool as a `command`, as an earlier kb did. A repeat then does too.
+    """
     for spelling in (guard, _with_tool_named(guard)):
         if twin := next((old for old in known if _is_updated_by(old, spelling)), None):
             return _with_action(spelling, twin.get("action"))
@@ -190,18 +198,20 @@ def _with_tool_named(guard: Guard) -> Guard:
 
 
 def _updated(guard: Guard, changes: Guard) -> Guard:
+    """The guard with these keys changed. Examples are added to those that it has."""
     examples = {key: distinct((*guard.get(key, ()), *changes.get(key, ()))) for key in EXAMPLES}
     return clean_guard({**guard, **changes, **examples})
 
 
 def _is_updated_by(guard: Guard, new: Guard) -> bool:
-    """The same conditions for another tool make another guard."""
+    """Whether `new` has the same conditions as `guard`, and names no other tool."""
     is_other_tool = "tool" in guard and new.get("tool", guard["tool"]) != guard["tool"]
     keys = (*CONDITIONS, *VALUE_TESTS)
     return not is_other_tool and all(guard.get(key) == new.get(key) for key in keys)
 
 
 def _is_named(guard: Guard, name: Any) -> bool:
+    """Whether `name` is this guard, or the text of one of its conditions."""
     if isinstance(name, str):
         keys: tuple[str, ...] = ("command", "path", "tool") if is_on_a_tool(guard) else CONDITIONS
         keys += ("tool",) if "argument" in guard else ()
@@ -214,23 +224,24 @@ def _is_named(guard: Guard, name: Any) -> bool:
 
 
 def why_dead(
-    guard: dict[str, Any], is_machine_path: Callable[[str], bool] = lambda _: False
+    guard: Guard, is_machine_path: Callable[[str], bool] = lambda _: False
 ) -> Fault | None:
     """Why a guard, or one alternative in it, can never fire, and the way out. None if it can."""
     faults = (*_tool_faults(guard), *_path_faults(guard, is_machine_path), *_slips(guard))
     for cause, way_out in (*faults, *_argument_faults(guard)):
-        return f"The guard on {guards.describe(guard)} can never fire: {cause}.", way_out
+        return f"The guard on {describe(guard)} can never fire: {cause}.", way_out
     for cause, way_out in (*_key_faults(guard), *_check_faults(guard)):
-        return f"The guard on {guards.describe(guard)} would fire wrongly: {cause}.", way_out
+        return f"The guard on {describe(guard)} would fire wrongly: {cause}.", way_out
     return None
 
 
 def _argument_faults(guard: Guard) -> Iterator[Fault]:
+    """Why no call could meet the guard's test of an `argument`."""
     if "argument" not in guard:
         return
     tools = globs.alternatives(guard.get("tool", "bash"))
     if guard.keys() & {"command", "path"} or any(
-        not globs.is_glob(tool) and _is_by(tool, "edit", *guards.SHELL_TOOLS) for tool in tools
+        not globs.is_glob(tool) and _is_by(tool, "edit", *SHELL_TOOLS) for tool in tools
     ):
         yield "an `argument` belongs to an MCP tool", "Name only that, as `tool` (--guard-tool)."
     wanted, allowed = (arguments.patterns(guard, key) for key in ("is", "is_not"))
@@ -244,12 +255,11 @@ def _argument_faults(guard: Guard) -> Iterator[Fault]:
 
 
 def _key_faults(guard: Guard) -> Iterator[Fault]:
-    """A guard may carry keys of its author's own, but not one that was meant to narrow it."""
-    for key in (str(key) for key in guard if key not in guards.KEYS):
-        if "argument" in guard or get_close_matches(
-            key, ("argument", "args", "unless_ran"), 1, 0.7
-        ):
-            yield f"`{key}` means nothing to kb", f"The keys are {', '.join(guards.KEYS)}."
+    """Unknown keys that seem meant to narrow the guard, such as `arg`. Others are left alone."""
+    for key in (str(key) for key in guard if key not in KEYS):
+        is_misspelt = get_close_matches(key, ("argument", "args", "unless_ran"), 1, 0.7)
+        if is_misspelt or "argument" in guard:
+            yield f"`{key}` means nothing to kb", f"The keys are {', '.join(KEYS)}."
 
 
 def _check_faults(guard: Guard) -> Iterator[Fault]:
@@ -261,27 +271,29 @@ def _check_faults(guard: Guard) -> Iterator[Fault]:
             yield f"`{check}` is no plain command", "List each, with no pipe, `;` or redirection."
         elif MARK in check or re.match("[-$%^*]", check):
             yield f"`{check}` cannot be run as it stands", "Give the command as it is typed."
-        elif "command" in guard and guards.fires(guard, Call(check)):
+        elif "command" in guard and fires(guard, Call(check)):
             yield f"it would hold back `{check}` itself", "Name the check that must come first."
 
 
-def _tool_faults(guard: dict[str, Any]) -> Iterator[Fault]:
-    program, *arguments = guard.get("command", "").split() or [""]
-    if program.startswith("mcp__") and arguments:
+def _tool_faults(guard: Guard) -> Iterator[Fault]:
+    """Why the guard's tool is never called, or never does what its other conditions ask for."""
+    program, *words = guard.get("command", "").split() or [""]
+    if program.startswith("mcp__") and words:
         yield "a tool is no command", "Give the tool as `tool`, and name its `argument`."
     for tool in globs.alternatives(guard.get("tool", "")) if "tool" in guard else ():
         yield from _name_faults(tool)
     if "tool" not in guard or guard.get("command") == guard["tool"]:
         return
-    if program and not _is_by(guard["tool"], *guards.SHELL_TOOLS):
+    if program and not _is_by(guard["tool"], *SHELL_TOOLS):
         yield "that tool runs no commands", "Leave out the tool, or match its input with `regex`."
-    if "path" in guard and not _is_by(guard["tool"], "edit", *guards.SHELL_TOOLS):
+    if "path" in guard and not _is_by(guard["tool"], "edit", *SHELL_TOOLS):
         yield "a path guards edits and shell writes", "Match that tool's input with `regex`."
 
 
 def _name_faults(tool: str) -> Iterator[Fault]:
+    """Why a hook never sees a call of a tool by this name."""
     name = tool.lower()
-    if name.startswith(guards.OWN_TOOLS):
+    if name.startswith(OWN_TOOLS):
         yield "kb does not guard its own tools", "Name another tool."
     elif "|" in name or "(" in name or ".*" in name or " " in name:
         yield "`tool` is a list of names or globs", "Write `Edit, Bash` or `mcp__db__*`."
@@ -294,10 +306,11 @@ def _name_faults(tool: str) -> Iterator[Fault]:
 
 
 def _is_by(tool: str, *names: str) -> bool:
+    """Whether a guard's `tool` names any of these tools."""
     return any(Call(tool=name).is_by(tool) for name in names)
 
 
-def _path_faults(guard: dict[str, Any], is_machine_path: Callable[[str], bool]) -> Iterator[Fault]:
+def _path_faults(guard: Guard, is_machine_path: Callable[[str], bool]) -> Iterator[Fault]:
     for path in globs.alternatives(guard.get("path", "")):
         if ".." in globs.segments(path):
             yield "no path is matched with `..` in it", _FROM_THE_ROOT
@@ -305,7 +318,8 @@ def _path_faults(guard: dict[str, Any], is_machine_path: Callable[[str], bool]) 
             yield "a project's files are not matched by their place on one machine", _FROM_THE_ROOT
 
 
-def _slips(guard: dict[str, Any]) -> Iterator[Fault]:
+def _slips(guard: Guard) -> Iterator[Fault]:
+    """Mistakes that show in a condition's text, such as a regex that was given as a `path`."""
     if any(MARK in text for key in ("is", "is_not") for text in listed(guard, key)):
         yield "a secret in it is masked", "Put `*` in the secret's place."
     for key in ("command", "path", "tool"):

@@ -127,10 +127,8 @@ def may_be_one(entry: Entry, other: Entry) -> bool:
     other.
     """
     marked_distinct = entry.id in other.distinct_from or other.id in entry.distinct_from
-    return (entry.visibility, entry.group) == (
-        other.visibility,
-        other.group,
-    ) and not marked_distinct
+    has_same_readers = (entry.visibility, entry.group) == (other.visibility, other.group)
+    return has_same_readers and not marked_distinct
 
 
 def are_namesakes(one: Entry, other: Entry) -> bool:
@@ -163,6 +161,7 @@ def _as_sentence(text: str) -> list[str]:
 
 
 def _with_fix_of(entry: Entry, other: Entry) -> Entry:
+    """The entry with the other's fix: as its fix, an alternative or, if it failed, a dead end."""
     if other.outcome == "failure":  # a failure never overwrites a working fix
         outcome = entry.outcome or ("" if entry.fix else "failure")
         return with_dead_end(entry._replace(outcome=outcome), other.fix, "reported as a failure")

@@ -81,6 +81,7 @@ def _places(name: str, text: str) -> Iterator[tuple[int, int]]:
 
 
 def _is_off(text: str, start: int, end: int) -> bool:
+    """Whether the name at this place is commented out, skipped or switched off."""
     *above, before = text[max(start - 2000, 0) : start].split("\n")[-_MOST_ATTRIBUTES:]
     attributes = takewhile(lambda line: line.lstrip().startswith(("@", "#[")), reversed(above))
     return bool(

@@ -47,7 +47,11 @@ def reconcile_entries(base: Entry | None, ours: Entry, theirs: Entry) -> Entry:
 
 
 def _beside(entry: Entry, other: Entry) -> Entry:
-    """One of two captures of a mistake, as it would be had its clone known of the other."""
+    """One clone's capture of a mistake, adjusted for another clone's capture of the same.
+
+    As in one clone, new advice replaces withdrawn advice or a draft, and a different rule does not
+    raise the confidence.
+    """
     if entry.is_withdrawn and not other.is_withdrawn and renews(entry, other):
         return without_advice(entry)._replace(status="active", archive_reason="")
     if entry.draft and not other.draft:  # both imported it, and the other has refined it

@@ -143,6 +143,7 @@ def _events_in(text: str) -> list[Event]:
 
 
 def _with_summary(entry: Entry, replaced: set[str], names: Sequence[str]) -> Entry:
+    """The entry with one summary line in place of the events `replaced`, which these files hold."""
     lines = [event for event in entry.history if event.id not in replaced]
     time = max((event.time for event in entry.history if event.id in replaced), default="")
     counted = in_force(entry.history)
@@ -159,6 +160,7 @@ def _with_summary(entry: Entry, replaced: set[str], names: Sequence[str]) -> Ent
 
 
 def _has_true_summary(entry: Entry, sealed: Sealed) -> bool:
+    """Whether the summary is up to date, and no sealed event also has a line of its own."""
     summary = summary_of(entry)
     if summary is None:
         return False
