@@ -90,6 +90,9 @@ def test_code_is_text_in_any_unicode_encoding(code, encoding):
     (code / "seed.ps1").write_bytes("Invoke-Seed é\r\n".encode(encoding))
     assert added_lines(reader(code), "HEAD") == {"seed.ps1": ["Invoke-Seed é"]}
     assert Code(reader(code), ()).lacks({"Invoke-Seed", "gone"}) == {"gone"}
+    commit(code, {})
+    (code / "seed.ps1").write_bytes("Invoke-Seed é\r\nexit\r\n".encode(encoding))
+    assert added_lines(reader(code), "HEAD") == {"seed.ps1": ["exit"]}
 
 
 @pytest.mark.parametrize(

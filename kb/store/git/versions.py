@@ -16,7 +16,7 @@ from kb.core.errors import KbError
 from kb.core.files import read_code, read_or_empty
 from kb.core.project import PROJECT_FOLDER
 from kb.core.text import text_of
-from kb.store.git.changes import Edit, read_commits, read_edits, read_hunks, read_paths
+from kb.store.git.changes import Edit, read_commits, read_edits, read_hunks
 from kb.store.git.repository import Git, literal
 
 Change = dict[str, tuple[bytes | None, bytes | None]]
@@ -75,11 +75,17 @@ def added_lines(git: Git, commit: str) -> dict[str, list[str]]:
 
     A file that git neither tracks nor ignores has gained all its lines.
     """
-    added: dict[str, list[str]] = {path: [] for path in read_paths(git, commit, "--")}
+    added: dict[str, list[str]] = {}
     for hunk in read_hunks(git, commit, "--"):
         added.setdefault(hunk.path, []).extend(hunk.added)
-    for path in git.untracked():
-        added[path] = text_of(read_code(os.path.join(git.root, path)) or b"").splitlines()
+
+    def is_other_text(path: str) -> bool:
+        """Git shows no lines of an untracked file, or of one in UTF-16."""
+        return path not in added and bool(text_of(read_code(os.path.join(git.root, path)) or b""))
+
+    for path, (before, after) in uncommitted_change(git, is_other_text, commit).items():
+        old = set(text_of(before or b"").splitlines())
+        added.setdefault(path, [x for x in text_of(after or b"").splitlines() if x not in old])
     return added
 
 
