@@ -136,9 +136,10 @@ _FIELD_OPTIONS = {
     "visibility": Annotated[Text, option(help="team, public or private.", panel=_WHO)],
     "group": Annotated[Text, option(help="Show it only to users who list this group.", panel=_WHO)],
 }
+ARGUMENT_OPTIONS = ("guard_argument", "guard_is", "guard_is_not", "guard_missing")
 # Each sets a key of the guards: the one of its name, less `guard_`.
 _GUARD_SETTINGS = (
-    *("guard_action", "guard_tool", "guard_argument", "guard_is", "guard_is_not", "guard_missing"),
+    *("guard_action", "guard_tool", *ARGUMENT_OPTIONS),
     *("unless_ran", "fires_on", "quiet_on"),
 )
 
@@ -207,16 +208,15 @@ def capture_command(
     print_json(result) if json else _print(result, title or "")
 
 
-def fields_from(
-    options: Mapping[str, Any], stored_guards: Callable[[], Sequence[Any]] = tuple
-) -> dict[str, Any]:
+def fields_from(options: Mapping[str, Any], stored_guards: Sequence[Any] = ()) -> dict[str, Any]:
     """The fields that options give, with the error read and the guards put together.
 
-    If no guard is named, options such as --guard-action are for the `stored_guards`.
+    Options such as --guard-action apply to the `stored_guards` too.
     """
     fields = dict(options)
     fields["error"] = _error_text(fields["error"], fields.pop("error_file"))
-    guards: Sequence[Any] = [
+    guards = [
+        *stored_guards,
         *map(guard_or_text, fields.pop("guard") or ()),
         *({"path": path} for path in fields.pop("guard_path") or ()),
         *({"regex": regex} for regex in fields.pop("guard_regex") or ()),
@@ -226,10 +226,15 @@ def fields_from(
         for name in _GUARD_SETTINGS
         if (value := fields.pop(name))
     }
-    if settings and not guards and "argument" not in settings:  # with its tool, that names one
-        guards = stored_guards()
     fields["guards"] = _whole_guards(guards, settings)
     return {key: value for key, value in fields.items() if value is not None}
+
+
+def are_for_stored_guards(options: Mapping[str, Any]) -> bool:
+    """Whether the options change something about guards, and do not say which guard."""
+    is_named = any(options[name] for name in ("guard", "guard_path", "guard_regex"))
+    is_named |= bool(options["guard_tool"] and options["guard_argument"])
+    return not is_named and any(options[name] for name in _GUARD_SETTINGS)
 
 
 def guard_or_text(text: str) -> Any:

@@ -19,7 +19,13 @@ from kb.actions.edit import done, edit, edit_source, feedback, source_of
 from kb.actions.transactions import Changed, Updated
 from kb.actions.upkeep import Sweep, archive, graduate, merge, restore, stale, sweep
 from kb.actions.workspace import Workspace
-from kb.cli.capture import fields_from, guard_or_text, with_field_options
+from kb.cli.capture import (
+    ARGUMENT_OPTIONS,
+    are_for_stored_guards,
+    fields_from,
+    guard_or_text,
+    with_field_options,
+)
 from kb.cli.options import (
     DryRun,
     Id,
@@ -105,11 +111,12 @@ def edit_command(
         lint=remove_lint,
     )
     with open_workspace(store) as workspace:
-
-        def remaining_guards() -> Sequence[Any]:
-            return edited_guards(workspace.locate(id_).entry.guards, (), remove.get("guards", ()))
-
-        fields = fields_from(options, remaining_guards)
+        stored: Sequence[Any] = ()
+        if are_for_stored_guards(options):
+            stored = edited_guards(workspace.locate(id_).entry.guards, (), remove.get("guards", ()))
+            if any(options[name] for name in ARGUMENT_OPTIONS):  # or both versions would stay
+                remove["guards"] = [*remove.get("guards", ()), *stored]
+        fields = fields_from(options, stored)
         add = {key: value for key, value in fields.items() if isinstance(value, list)}
         texts = {key: value for key, value in fields.items() if key not in add}
         if fields or remove:

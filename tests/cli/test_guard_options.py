@@ -53,6 +53,15 @@ def test_edit_changes_a_guard_in_place(store):
     assert show(id_)["guards"] == [{"path": "*.js", "regex": "eval", "action": "pause"}]
 
 
+def test_edit_narrows_a_guard_on_a_tool_and_keeps_no_wider_one(store):
+    id_ = capture("T", "--guard", "mcp__pay__refund", "--guard-action", "block")
+    kb("edit", id_, "--guard-argument", "amount")
+    kb("edit", id_, "--guard-is", "> 5")
+    kb("edit", id_, "--guard-is", "> 500")
+    narrow = {"tool": "mcp__pay__refund", "argument": "amount", "is": "> 500", "action": "block"}
+    assert show(id_)["guards"] == [narrow]
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
