@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from kb.actions.observations import queue
 from kb.actions.proof import prove, refuse_claims, unrefused
 from kb.actions.repeats import alike, has_error, plain_repeat_in_a_sibling, repeated_ids
-from kb.actions.transactions import by_field, given_fields, transaction_in, with_status
+from kb.actions.transactions import by_field, given_fields, scope_paths, transaction_in, with_status
 from kb.actions.workspace import Located, Workspace
 from kb.core.errors import KbError, UsageError, check_output
 from kb.core.lints import ERROR, key_of, level_of
@@ -151,6 +151,7 @@ def capture(
         workspace.notify("--fixed-in proves lints, and no --lint was given.")
     proofs = unrefused(prove(workspace, lints, fixed_in))
     draft = with_lints(report.draft, (proof.lint for proof in proofs), proved_keys(proofs))
+    draft = draft._replace(files=scope_paths(draft.files, workspace.env.cwd))
     draft = draft if store.is_shared else draft._replace(visibility="private")
     report, keys = report._replace(draft=draft), report.keys
     is_plain = not (new or replace)

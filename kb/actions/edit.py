@@ -16,6 +16,7 @@ from kb.actions.transactions import (
     by_field,
     given_fields,
     save_change,
+    scope_paths,
     transaction_in,
     transaction_on,
     with_status,
@@ -76,25 +77,28 @@ def edit(
     removed_lints, removed_guards = (to_items(remove.pop(key, ())) for key in ("lint", "guards"))
     changes, added, removed = _changes(fields), given_fields(add), given_fields(remove)
     added_guards = added.pop("guards", ())
+    for lists in (each for each in (changes, added) if "files" in each):
+        lists["files"] = scope_paths(lists["files"], workspace.env.cwd)
+    if files := removed.get("files"):  # an earlier kb stored them as they were given
+        removed["files"] = (*files, *scope_paths(files, workspace.env.cwd))
     if others := added.get("distinct_from"):
         added["distinct_from"] = [workspace.locate(other).entry.id for other in others]
     # Before the store is locked, since a proof may take seconds.
     proofs = _proofs(workspace, reference, lints, fixed_in)
     with transaction_on(workspace, reference) as (transaction, id_):
         edited = transaction.get(id_)
+        if edited.is_by_name_only and fields.get("visibility") == "":
+            raise UsageError("The visibility is empty.", "To share the entry, give team or public.")
         kept = () if is_setting_lints else without_lints(edited.lint, removed_lints)
         new = (proof.lint for proof in proofs)
         edited = with_lints(edited._replace(lint=kept), new, proved_keys(proofs))
         if changes.get("rule") in versions_of(edited, "rule"):  # the two change places
             edited = with_wording(edited, "rule", changes["rule"])
         edited = edited._replace(**changes)
-        lists: dict[str, Any] = {}
-        for key in added.keys() | removed.keys():
-            items = distinct((*getattr(edited, key), *added.get(key, ())))
-            lists[key] = tuple(item for item in items if item not in removed.get(key, ()))
+        edited = _with_items(edited, added, removed)
         with as_usage_error():
-            lists["guards"] = edited_guards(edited.guards, added_guards, removed_guards)
-        return _save(workspace, transaction, edited._replace(**lists))._replace(lints=proofs)
+            guards = edited_guards(edited.guards, added_guards, removed_guards)
+        return _save(workspace, transaction, edited._replace(guards=guards))._replace(lints=proofs)
 
 
 def source_of(workspace: Workspace, reference: str) -> str:
@@ -232,6 +236,15 @@ def _changes(fields: Mapping[str, Any]) -> dict[str, Any]:
     if reason := changes.get("archive_reason"):
         changes["archive_reason"] = archive_reason(reason, wrong=False)
     return changes
+
+
+def _with_items(entry: Entry, added: Mapping[str, Any], removed: Mapping[str, Any]) -> Entry:
+    """The entry with items added to its lists, and then others removed."""
+    lists: dict[str, Any] = {}
+    for key in added.keys() | removed.keys():
+        items = distinct((*getattr(entry, key), *added.get(key, ())))
+        lists[key] = tuple(item for item in items if item not in removed.get(key, ()))
+    return entry._replace(**lists)
 
 
 def _proofs(

@@ -7,13 +7,14 @@ changes, commit them as one, and return an `Updated` or a `Changed`.
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from kb.actions.publish.keeping import follow_writes
 from kb.actions.workspace import Located, Workspace
 from kb.core.errors import KbError, UsageError, as_usage_error
+from kb.core.project import from_project_root, project_root
 from kb.core.text import one_line
 from kb.diagnose.excerpt import safe_excerpt
 from kb.error_log import swallowing
@@ -22,13 +23,14 @@ from kb.model.entry import NOT_WITHDRAWN, Entry, is_withdrawal
 from kb.model.events import STATUS_AFTER
 from kb.model.fields import SCOPE_FLAGS, known_key, typed_fields
 from kb.model.lifecycle import apply, settle
-from kb.model.merge import merged_with
+from kb.model.merge import distinct, merged_with
 from kb.model.pointers import merge_details, with_pointer
 from kb.model.prevention import to_references
 from kb.model.values import to_flag, to_items, to_list, to_text
 from kb.redact import redact, redact_all
 from kb.redact.known import without_personal_data
 from kb.store.places import Store
+from kb.store.project_files import is_machine_path
 from kb.store.write.checkout import Checkout
 from kb.store.write.create import ensure_exists
 from kb.store.write.transaction import Transaction
@@ -203,6 +205,20 @@ def given_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
     with as_usage_error():
         record = {key: _tidy(_as_stored(key, value)) for key, value in given.items()}
         return typed_fields(redact_all(record))
+
+
+def scope_paths(files: Iterable[str], cwd: str) -> tuple[str, ...]:
+    """A scope's `files`, with each that leads into the project written from its root.
+
+    Agents give `/home/ann/shop/src/pay.py`, which would match in no clone, and name its owner. That
+    becomes `src/pay.py`, and so does `../src/pay.py` when it is given in `docs/`.
+    """
+    paths = []
+    for given in files:
+        is_from_here = given.startswith("../") or is_machine_path(project_root(cwd), given)
+        from_root = from_project_root(given, cwd) if is_from_here else given
+        paths.append(given if os.path.isabs(from_root) else from_root)
+    return distinct(paths)
 
 
 def by_field(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -151,3 +151,9 @@ def test_another_store_is_imported_whole(store, tmp_path, folder):
     other = make_store(tmp_path / "other")
     kb("import", store / folder, cwd=other)
     assert kb("export", cwd=other).out == kb("export").out
+
+
+def test_an_empty_visibility_does_not_share_a_private_entry(project):
+    id_ = capture("Falcon", "--visibility", "private")
+    assert "give team or public" in kb("edit", id_, "--visibility", "", code=2).err
+    assert ids("list") == []

@@ -35,6 +35,14 @@ def test_capture_edit_and_python_give_the_same_scope(store, base):
     assert "retry payouts" in kb("show", edited).out
 
 
+def test_a_file_that_is_given_by_its_place_on_this_machine_is_stored_from_the_root(project):
+    (below := project / "docs").mkdir()
+    id_ = capture("T", "--file", project / "src/pay.py", "--file", "/pinned/**", cwd=below)
+    kb("edit", id_, "--file", "../src/*.sql", "--file", project / "gone.py", cwd=below)
+    kb("edit", id_, "--remove-file", project / "gone.py")
+    assert show(id_)["files"] == ["src/pay.py", "/pinned/**", "src/*.sql"]
+
+
 def test_each_part_can_be_taken_away(store):
     id_ = capture("T", *OPTIONS)
     kb("edit", id_, "--no-standing", "--applies", "", "--remove-code", "create(a, b)")
