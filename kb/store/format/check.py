@@ -10,7 +10,8 @@ from functools import partial
 
 from kb.core.errors import InvalidData
 from kb.core.files import MAX_ENTRY_FILE_BYTES, read_entry_text, read_store_file
-from kb.core.guards import NEEDS_NEWER_KB, failed_examples
+from kb.core.guard_format import NEEDS_NEWER_KB
+from kb.core.guards import failed_examples
 from kb.core.text import INVISIBLE, decode
 from kb.model.entry import Entry
 from kb.model.events import replay
