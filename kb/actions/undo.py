@@ -17,6 +17,7 @@ from kb.core.text import kb_command
 from kb.model.entry import Entry
 from kb.model.events import in_force
 from kb.model.lifecycle import apply
+from kb.model.sealing import SUMMARY_ID
 from kb.model.undo import reverse
 from kb.store.git.log import Commit, Log, Message
 from kb.store.git.repository import Git
@@ -155,7 +156,7 @@ def _reverse(
     after: Entry,
 ) -> bool:
     """Stage the undoing of what a commit did to one entry. Returns whether anything changes."""
-    own = set(message.events)
+    own = {*message.events, *_baselines_by_hand(message, before, after)}
     now = transaction.with_all_events(transaction.get_alone(after.id))
     events = [event for event in in_force(now.history) if event.id in own]
     if now.merged_into != after.merged_into and any(event.kind == "merged" for event in events):
@@ -187,6 +188,14 @@ def _reverse(
     if entry != now:
         transaction.save(entry)
     return entry != now
+
+
+def _baselines_by_hand(message: Message, before: Entry | None, after: Entry) -> set[str]:
+    """The ids of the baselines that an edit added. The commit of a hand edit lists no events."""
+    if not before or message.action != "edit":
+        return set()
+    known = {SUMMARY_ID, *(event.id for event in before.history)}
+    return {event.id for event in after.history if event.kind == "baseline"} - known
 
 
 def _targets(store: Store) -> Iterator[_Target]:

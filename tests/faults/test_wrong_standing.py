@@ -90,6 +90,14 @@ def test_so_does_a_fix_that_is_rewritten_in_its_file(store, proven, fix, stated,
     assert show(proven)["confidence"] == pytest.approx(confidence + 0.1)
 
 
+def test_undoing_a_hand_edit_gives_the_old_fix_its_confidence_back(store, proven):
+    rewrite(store, proven, "Run make setup", "Run make wipe")
+    kb("sync")
+    assert show(proven)["confidence"] == 0.7
+    kb("undo")
+    assert (show(proven)["fix"], show(proven)["confidence"]) == ("Run make setup", 0.9)
+
+
 def test_feedback_that_waits_to_be_folded_is_about_the_old_fix(project):
     id_ = capture("Import fails", "--fix", "Run make setup")
     git(project, "checkout", "-b", "feature")
