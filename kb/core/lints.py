@@ -16,13 +16,14 @@ from __future__ import annotations
 import json
 import re
 import zlib
+from functools import cache, cached_property
 
 from kb.core import globs, guards, regexes
 from kb.core.errors import InvalidData
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Callable, Iterable, Iterator
     from typing import Any
 
     Lint = dict[str, Any]
@@ -63,6 +64,11 @@ class Check:
         self.literals: list[str] = known.get("literals") or [""]
         if "literals" not in known and not self.fault:
             self.literals = literals_of(lint)
+
+    @cached_property
+    def name(self) -> str:
+        """What tells it from every other lint: the id of its entry, and its key."""
+        return f"{self.id} {key_of(self.lint)}"
 
     def could_match(self, lower_case_text: str) -> bool:
         """A quick first test of a file's text. False means that it surely has no match."""
@@ -153,12 +159,37 @@ def globs_under(lint: Lint, key: str) -> list[str]:
 
 def covers(lint: Lint, path: str) -> bool:
     """Whether a lint is for the file at this path from the project's root."""
-    files, ignores = files_and_ignores(lint)
+    files, ignores = globs_under(lint, "files"), globs_under(lint, "ignores")
     return _covered(files, path) and not _covered(ignores, path)
 
 
-def files_and_ignores(lint: Lint) -> tuple[list[str], list[str]]:
-    return globs_under(lint, "files"), globs_under(lint, "ignores")
+def coverage(checks: Iterable[Check]) -> Callable[[str], list[Check]]:
+    """A function that gives the lints which cover a path from the project's root.
+
+    Many lints share a glob, and most globs name a folder, so a path is tried on few.
+    """
+    rows = [
+        (each, globs_under(each.lint, "files"), globs_under(each.lint, "ignores"))
+        for each in checks
+    ]
+    by_key: dict[str, list[str]] = {}
+    for pattern in {each for _, files, ignores in rows for each in (*files, *ignores)}:
+        by_key.setdefault(globs.pattern_key(pattern), []).append(pattern)
+
+    @cache
+    def checks_for(path: str) -> list[Check]:
+        patterns = (each for key in globs.path_keys(path) for each in by_key.get(key, ()))
+        return checks_with(frozenset(each for each in patterns if globs.covers(each, path)))
+
+    @cache
+    def checks_with(met: frozenset[str]) -> list[Check]:
+        return [
+            check
+            for check, files, ignores in rows
+            if not met.isdisjoint(files) and met.isdisjoint(ignores)
+        ]
+
+    return checks_for
 
 
 def names_of_files(lint: Lint) -> list[str]:

@@ -140,7 +140,7 @@ def _whole_reply(event: HookEvent, client: Client, session: Session) -> Reply:
     with session.despite_errors(f"{client.name} {event.name}", gap=_FAILED):
         reply = _reply_to(event, client, session)
     if not reply.deny:
-        reply |= lints_at(event, client)
+        reply |= lints_at(event, client, session)
     if event.moment != messages.TURN_END:
         # A gap may name a file or quote its text, so it is reference material like stored text.
         reply |= Reply(reference.wrap(session.new_gaps()))

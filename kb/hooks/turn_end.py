@@ -7,9 +7,9 @@ import os
 from kb.clients import transcripts
 from kb.clients.base import Client
 from kb.clients.messages import HookEvent, Step
-from kb.core.project import project_at, project_root, repository_root
+from kb.core.project import project_at, repository_root
 from kb.core.switch import on_since
-from kb.hooks.lints.baselines import READY, Baseline
+from kb.hooks.lints.moments import keep_baselines
 from kb.hooks.session import Session
 from kb.learning.database import Kind, checksum
 from kb.learning.waiting import Waiting
@@ -20,7 +20,8 @@ def on_turn_end(event: HookEvent, client: Client, session: Session) -> None:
     """Count the mistakes of the turn, and record the task's outcome. The agent is told nothing."""
     steps = _new_steps(event.transcript, client, session)
     if any(step.call.command or step.call.paths for step in steps):  # its own hook may have failed
-        Baseline(event.env, event.session, project_root(event.env.cwd)).activate(READY)
+        with session.despite_errors("lints"):
+            keep_baselines(event, client)
     if steps or _has_a_new_outcome(session):
         from kb.hooks.catch_up import catch_up, record_task  # many turns have nothing to record
 

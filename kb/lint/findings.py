@@ -55,7 +55,7 @@ class Finding:
         """
         is_text = "regex" in self.check.lint
         code = "".join(self.file.lines[self.line - 1 : self.end_line]) if is_text else self.text
-        return f"{self.check.id} {lints.key_of(self.check.lint)} {_unformatted(code)}"
+        return f"{self.check.name} {_unformatted(code)}"
 
     @property
     def code(self) -> str:

@@ -6,10 +6,9 @@ import posixpath
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from kb.core import lints
-from kb.core.coverage import coverage
 from kb.core.files import MAX_FILE_BYTES
-from kb.core.lints import Check
-from kb.core.text import decode, encoding_of
+from kb.core.lints import Check, coverage
+from kb.core.text import decode, is_binary
 from kb.lint.findings import File, Finding, new_among
 from kb.lint.languages import (
     fault_of_language,
@@ -39,6 +38,7 @@ class Linter:
 
     def __init__(self, checks: Iterable[Check], deadline: float = float("inf")) -> None:
         self.checks = list(checks)
+        self.deadline = deadline
         self._matcher = Matcher(deadline)
         self.problems = self._matcher.problems
         self.skipped = self._matcher.skipped
@@ -171,7 +171,7 @@ class Linter:
             each for each in self._runnable_for(path, text) if each.lint.keys() & lints.SEEKING
         ]
         checks = [each for each in checks if "regex" in each.lint or self._can_parse(each, path)]
-        if checks and b"\0" in data[:8000] and encoding_of(data).startswith("utf-8"):
+        if checks and is_binary(data):
             self.skipped[path], checks = "It is binary.", []
         elif checks and len(data) > MAX_FILE_BYTES:
             self.skipped[path], checks = "It is over the limit of 1 MB.", []

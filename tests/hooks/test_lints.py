@@ -66,6 +66,21 @@ def outcomes():
     return counts
 
 
+def baselines():
+    return list(Path(Environment().user_dir("STATE")).glob("baselines/*"))
+
+
+class RealAgent(Agent):
+    """A session whose events name a transcript in Claude Code's own folder, as real ones do."""
+
+    @property
+    def transcript(self):
+        return Path.home() / ".claude/projects/shop/one.jsonl"
+
+    def reply_to(self, payload):
+        return super().reply_to(payload | {"transcript_path": str(self.transcript)})
+
+
 @pytest.fixture(autouse=True)
 def shop(project):
     add_lint("safe-yaml", {"files": ["*.py"], "match": "yaml.load($X)"}, RULE)
@@ -96,7 +111,7 @@ def test_the_server_tells_it_too_and_the_command_sends_back():
 
 def test_an_edit_that_no_lint_covers_reads_no_lint(agent, monkeypatch):
     agent.starts()
-    monkeypatch.delattr("kb.hooks.lints.place.checks_in_reach")
+    monkeypatch.delattr("kb.hooks.lints.project.checks_in_reach")
     assert writes(agent, "notes.txt", BAD) == ""
 
 
@@ -157,8 +172,8 @@ def test_a_bad_pattern_is_named_even_if_its_words_are_not_in_the_file(agent):
 
 def test_running_out_of_time_is_said_each_time_and_blames_no_lint(agent, monkeypatch):
     add_lint("no-print", {"files": ["*.py"], "regex": "(a|aa)+$"})
-    monkeypatch.setattr("kb.hooks.lints.edit._SECONDS_TO_LINT", -10)
-    monkeypatch.setattr("kb.hooks.lints.review._SECONDS_TO_LINT", -10)
+    monkeypatch.setattr("kb.hooks.lints.replies._SECONDS_FOR_AN_EDIT", -10)
+    monkeypatch.setattr("kb.hooks.lints.replies._SECONDS_FOR_A_TURN", -10)
     text = f"{BAD}# {'a' * 60}!\n"
     for told in (writes(agent, "a.py", text), writes(agent, "b.py", text), stops(agent)):
         assert told.count("the machine is busy") == 2 and "Simplify" not in told
@@ -206,7 +221,48 @@ def test_a_call_that_only_the_transcript_shows_is_linted(agent, tmp_path):
     append("app.py", BAD)
     transcript = write_session(tmp_path / "one.jsonl", "Make it", ("python make.py", ""))
     assert "app.py:2:" in stops(agent, transcript_path=str(transcript))
-    assert not any(Path(Environment().user_dir("STATE", "baselines")).iterdir())
+    assert not baselines()
+
+
+def test_a_real_clients_first_request_waits_for_no_git(monkeypatch):
+    agent = RealAgent()
+    with monkeypatch.context() as patch:
+        patch.setattr("kb.hooks.lints.work.take", None)
+        agent.starts()
+        agent.is_asked("What does it do?")
+        append("app.py", BAD)  # a person's, like all until the first tool call
+        assert stops(agent) == ""
+        agent.is_asked("Change it")
+    agent.tries("make")
+    append("app.py", "y = yaml.load(other)\n")
+    assert "app.py:3:" in (sent := stops(agent)) and "app.py:2" not in sent
+    assert not baselines()
+
+
+@pytest.mark.parametrize("has_a_hook_after", [True, False])
+def test_if_the_hook_before_a_call_fails_the_files_times_tell_its_work(has_a_hook_after):
+    agent = RealAgent()
+    Path("persons.py").write_text(BAD)
+    agent.is_asked("Make it")
+    time.sleep(0.02)  # a tick of the file system's clock
+    Path("made.py").write_text(BAD)
+    if has_a_hook_after:
+        agent.passes("make")
+    write_session(agent.transcript, "Make it", ("make", ""))
+    assert "made.py:1:" in (sent := stops(agent)) and "persons" not in sent
+
+
+def test_where_there_is_no_lint_no_git_runs_until_a_tool_does(agent, monkeypatch):
+    kb("archive", "safe-yaml")
+    with monkeypatch.context() as patch:
+        patch.setattr("kb.hooks.lints.work.take", None)
+        agent.starts()
+        assert stops(agent) == ""
+        agent.is_asked("Leave a lint")
+    agent.tries("kb capture")
+    add_lint("no-eval", {"files": ["*.rb"], "match": "eval($X)"})
+    Path("new.rb").write_text("eval(new)\n")
+    assert "new.rb:1:" in stops(agent)
 
 
 def test_a_new_lint_holds_for_files_that_were_already_dirty(agent):
@@ -356,6 +412,26 @@ def test_needs_is_judged_over_the_whole_session(agent):
     assert (stops(other), outcomes()) == ("", {"left": 1, "mended": 1})
 
 
+@pytest.mark.parametrize(("branch", "objects"), [("feature", False), ("main", True)])
+def test_an_earlier_commit_of_the_branch_can_meet_a_need(agent, branch, objects):
+    add_lint("example", NEEDS)
+    commit()
+    git(".", "checkout", "-B", branch)
+    Path("example.toml").write_text("a = 0\n")
+    commit()
+    agent.starts()
+    Path("settings.toml").write_text("a = 1\n")
+    assert ("example.toml" in stops(agent)) == objects
+
+
+def test_a_file_that_is_written_back_as_it_was_needs_nothing(agent):
+    add_lint("example", NEEDS)
+    Path("settings.toml").write_text("a = 1\n")
+    agent.starts()
+    Path("settings.toml").write_text("a = 1\n")
+    assert stops(agent) == ""
+
+
 def test_a_subagent_answers_for_its_own_edits_and_its_parent_for_the_rest(agent):
     agent.starts()
     assert RULE in writes(agent, "edited.py", BAD, agent_id="writer")
@@ -401,6 +477,7 @@ def test_other_clients_are_sent_back(name):
     Agent().passes("make")
     for_the_user = ["systemMessage"] * ("copilot" not in name)
     assert [*replay(f"{name}.json", session_id="one")] == [*for_the_user, "decision", "reason"]
+    assert not baselines()
 
 
 def test_cursor_gets_a_follow_up_unless_the_user_stopped_it():
@@ -440,13 +517,35 @@ def test_code_that_two_edits_move_is_not_sent_back(agent):
     assert (stops(agent), outcomes()) == ("", {})
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_baseline_holds_no_secret_and_only_the_text_that_a_lint_needs(agent, newline):
+    add_lint("example", {"files": [".env"], "needs": [".env.example"]})
+    token = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0hJ3kL6"
+    old = f"a = yaml.load(get('{token}'))\nb = yaml.load(\n    old_match,\n)\n"
+    Path("app.py").write_text(old, newline=newline)
+    for path in ("plain.py", "notes.txt", ".env"):
+        Path(path).write_text("needless = 1\n")
+    agent.starts()
+    [kept] = map(Path.read_bytes, baselines())
+    assert [text in kept for text in (b"old_match", b"ghp_", b"needless")] == [True, False, False]
+    reformatted = old.replace("\n    old_match,\n", "old_match")
+    Path("app.py").write_text(f"{reformatted}c = yaml.load(new)\n", newline=newline)
+    sent = stops(agent)
+    assert [f"app.py:{line}:" in sent for line in (1, 2, 3)] == [False, False, True]
+
+
+def test_a_new_lint_tells_old_lines_from_new_by_their_checksums(agent):
+    append("app.py", "eval(old)\n")
+    agent.starts()
+    add_lint("no-eval", {"files": ["*.py"], "match": "eval($X)"})
+    append("app.py", "eval(new)\n")
+    assert "app.py:3:" in (sent := stops(agent)) and "app.py:2" not in sent
+
+
 def test_baselines_are_private_and_do_not_pile_up(agent):
-    append("app.py", "covered = 1\n")
-    Path("notes.txt").write_text("uncovered")
     agent.starts()
     stops(agent)
-    [file] = Path(Environment().user_dir("STATE", "baselines")).iterdir()
-    assert (b"covered = 1" in file.read_bytes(), b"uncovered" in file.read_bytes()) == (True, False)
+    [file] = baselines()
     assert [stat.S_IMODE(each.stat().st_mode) for each in (file, file.parent)] == [0o600, 0o700]
     os.utime(file, (time.time() - 4000,) * 2)
     Agent("two").starts()

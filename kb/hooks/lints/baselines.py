@@ -1,7 +1,7 @@
-"""Keeps, for each session and repository, a snapshot of the work tree as the turn began.
+"""Keeps, for each session and repository, a file with the work tree as the turn began.
 
-The file's extension is the turn's state, and its time is that of the last tool call. So the hooks
-around each tool call only rename or touch the file, and never read it.
+The file's extension is the turn's state, and its time is when that state was last confirmed. So the
+hooks around each tool call only rename or touch the file, and never read it.
 """
 
 from __future__ import annotations
@@ -10,17 +10,22 @@ import marshal
 import os
 from contextlib import suppress
 
+from kb.clients.base import Client
+from kb.clients.messages import HookEvent
 from kb.core.environment import Environment, can_write
 from kb.core.files import list_folder, read_or_empty, remove_if_present
 from kb.learning.database import checksum
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from kb.store.git.snapshot import Snapshot
+    from typing import Any
 
-# A turn has begun; a tool has run in it; it has ended. Each is also a file's extension.
-READY, ACTIVE, ENDED = _STATES = (".ready", ".active", ".ended")
-# A baseline holds copies of a user's files. Only an active one is of use to the next prompt.
+MARKED = ".marked"  # a turn has begun, and only the time is known
+READY = ".ready"  # a turn has begun, and no tool has run yet
+ACTIVE = ".active"  # a tool has run, so the end of the turn has work to lint
+ENDED = ".ended"  # the turn is over, but the next may begin without a hook
+_STATES = (MARKED, READY, ACTIVE, ENDED)
+# An active one that is left belongs to an interrupted turn, which the next turn lints.
 _KEPT_SECONDS, _ACTIVE_KEPT_SECONDS = 3600, 24 * 3600
 
 
@@ -28,23 +33,25 @@ class Baseline:
     """The baseline of one session in the repository at `root`."""
 
     def __init__(self, env: Environment, session: str, root: str) -> None:
-        self.root = root
+        self._env, self._root = env, root
         self._path = os.path.join(_folder(env), f"{checksum(session)}-{checksum(root)}")
 
     @property
     def state(self) -> str:
-        """READY, ACTIVE or ENDED; or "" if there is no baseline."""
-        return next((state for state in _STATES if os.path.exists(self._path + state)), "")
+        """MARKED, READY, ACTIVE or ENDED; or "" if there is no baseline."""
+        return next(filter(self.time_of, _STATES), "")
 
     @property
     def can_be_kept(self) -> bool:
-        return can_write(os.path.dirname(self._path))
+        return can_write(_folder(self._env))
 
-    @property
-    def last_active(self) -> int:
-        """When a tool last ran in this turn, in nanoseconds by the file system's clock; or 0."""
+    def time_of(self, state: str) -> int:
+        """The file's time in nanoseconds, or 0 if it is not in this state.
+
+        For ACTIVE, that is when a tool last ran. It compares with the times of other files.
+        """
         with suppress(OSError):
-            return os.stat(self._path + ACTIVE).st_mtime_ns
+            return os.stat(self._path + state).st_mtime_ns
         return 0
 
     def activate(self, *states: str) -> bool:
@@ -60,34 +67,48 @@ class Baseline:
             return True
         return False
 
-    def load(self) -> Snapshot | None:
-        """The snapshot, or None if none could be taken."""
-        from kb.store.git.snapshot import Snapshot
+    def mark(self) -> None:
+        """Replace the baseline with one that holds only the present time."""
+        self.save(None, MARKED)
 
-        fields = _read(self._path + self.state)[1:]
-        return Snapshot._make(fields) if len(fields) == len(Snapshot._fields) else None
+    def load(self) -> Any:
+        """The contents that were saved, or None."""
+        return _read(self._path + self.state)[1]
 
-    def save(self, snapshot: Snapshot | None, state: str) -> None:
-        """Replace the snapshot, where only this user can read it."""
-        os.makedirs(os.path.dirname(self._path), mode=0o700, exist_ok=True)
+    def save(self, contents: Any, state: str) -> None:
+        """Replace the baseline, where only this user can read it. Other sessions' old ones go."""
+        if not self.can_be_kept:
+            return
+        os.makedirs(_folder(self._env), mode=0o700, exist_ok=True)
         temporary = f"{self._path}.{os.urandom(4).hex()}"
         with open(temporary, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            marshal.dump((self.root, *(snapshot or ())), file)
+            marshal.dump((self._root, contents), file)
         os.replace(temporary, self._path + state)
         self.remove(but=state)
+        _remove_old(self._env)
 
     def remove(self, but: str = "") -> None:
         for state in {*_STATES} - {but}:
             remove_if_present(self._path + state)
 
 
+def sends_all_events(client: Client, event: HookEvent) -> bool:
+    """Whether kb's other hooks will be called too, so that a baseline is needed only in a turn.
+
+    The real client names a transcript in its own folder, or runs kb's own script. A program that
+    sends events in its place may skip some.
+    """
+    own_folder = os.path.join(client.user_folder(), "")
+    return bool(client.script) or event.transcript.startswith(own_folder)
+
+
 def active_roots(env: Environment, session: str) -> list[str]:
     """The repositories in which a tool has run in the session's turn."""
     own = (path for path in _paths(env, f"{checksum(session)}-") if path.endswith(ACTIVE))
-    return [str(root) for path in own for root in _read(path)[:1]]
+    return [root for path in own if (root := _read(path)[0])]
 
 
-def forget_old(env: Environment) -> None:
+def _remove_old(env: Environment) -> None:
     """Remove the baselines of all sessions that have long been silent."""
     for path in _paths(env):
         with suppress(OSError):
@@ -105,7 +126,9 @@ def _folder(env: Environment) -> str:
     return env.user_dir("STATE", "baselines")
 
 
-def _read(path: str) -> tuple[object, ...]:
+def _read(path: str) -> tuple[str, Any]:
+    """The root and the contents in a file; or "" and None, if it is missing or damaged."""
     with suppress(EOFError, ValueError, TypeError):
-        return tuple(marshal.loads(read_or_empty(path)))
-    return ()
+        root, contents = marshal.loads(read_or_empty(path))
+        return root, contents
+    return "", None

@@ -2,7 +2,8 @@
 
 | Moment | Work |
 |---|---|
-| A start, a prompt, or else the first tool call | Take a baseline of the work tree |
+| A start or a prompt | Note the time, or take a baseline if no hook may come before the next tool |
+| The first tool call that can write | Take a baseline of the work tree, if there is none |
 | After an edit | Lint the file, and tell what the edit brought |
 | The end of a turn | Lint all that differs from the baseline, and perhaps send the agent back |
 
@@ -14,114 +15,128 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 
-from kb.clients import messages
 from kb.clients.base import Client
-from kb.clients.messages import FAILED, HookEvent, Reply, users_words
+from kb.clients.messages import (
+    AFTER_TOOL,
+    BEFORE_TOOL,
+    FAILED,
+    TURN_END,
+    HookEvent,
+    Reply,
+    users_words,
+)
 from kb.core.files import MAX_FILE_BYTES, read_code
-from kb.core.lints import Check
 from kb.core.project import repository_root
-from kb.core.text import encodable
-from kb.error_log import swallowing
-from kb.hooks.lints.baselines import ACTIVE, ENDED, READY, Baseline
-from kb.learning.database import Database, Kind, Notes, checksum
+from kb.core.text import encodable, is_binary
+from kb.hooks.lints.baselines import ACTIVE, ENDED, READY, Baseline, sends_all_events
+from kb.hooks.lints.project import LintedProject, by_project
+from kb.hooks.session import Session
+from kb.learning.database import Kind, checksum
 
 _MOST_PATHS = 20  # of one call
 _FAILED = "The code was not linted, because of an error. `kb doctor` says why."
 
 
-def lints_at(event: HookEvent, client: Client, session: object = None) -> Reply:
+def lints_at(event: HookEvent, client: Client, session: Session) -> Reply:
     """What lints have to say about an event, which is usually nothing. A failure is said too."""
-    with swallowing(event.env, "lints", Exception):
-        if event.moment == messages.TURN_END:
-            from kb.hooks.lints.turn_end import end_turn
+    with session.despite_errors("lints"):
+        if event.moment == TURN_END:
+            from kb.hooks.lints.replies import reply_to_a_turn
 
-            return end_turn(event, client)
-        if event.moment == messages.AFTER_TOOL:
-            return _after_tool(event)
-        _before_work(event)
-        return Reply()
-    if event.moment == messages.TURN_END:
+            return reply_to_a_turn(event, client, session)
+        if _begins_a_turn(event):
+            session.notes.take(Kind.SENT_BACK, "")  # each turn may be sent back once
+        keep_baselines(event, client)
+        return _after_a_call(event, session) if event.moment == AFTER_TOOL else Reply()
+    if event.moment == TURN_END:
         return Reply(notice=f"kb: {_FAILED}")
     event.env.gaps.append(_FAILED)
     return Reply()
 
 
-def _before_work(event: HookEvent) -> None:
-    """See that each repository which the agent may now change has a baseline."""
-    # A person has had the work tree since the agent last did, even if that turn was interrupted.
-    is_new_turn = not event.step.subagent and (event.resumed or bool(users_words(event.prompt)))
-    if is_new_turn:
-        with Database.open_or_forget(event.env) as database:
-            Notes(database, event.session).take(Kind.SENT_BACK, "")  # it may have its own return
-    is_tool = event.moment == messages.BEFORE_TOOL
-    for baseline in _baselines(event):
-        has_one = baseline.activate(READY) if is_tool else baseline.state in (READY, ACTIVE)
-        if is_new_turn or not has_one:
-            from kb.hooks.lints.work import begin_turn  # once in a turn
-
-            begin_turn(event, baseline.root, ACTIVE if is_tool else READY)
+# Baselines
 
 
-def _after_tool(event: HookEvent) -> Reply:
-    step = event.step
-    for baseline in _baselines(event):
-        if not baseline.activate(READY, ENDED):
-            from kb.hooks.lints.work import begin_late  # no hook came before this one
+def keep_baselines(event: HookEvent, client: Client) -> None:
+    """See that each repository which the agent may change has a baseline.
 
-            begin_late(event, baseline.root)
-    if not step.call.paths or step.outcome == FAILED:
-        return Reply()
-    from kb.hooks.lints.place import Place, by_project  # most calls are no edit
+    At the end of a turn, call this only if a tool has run: it counts as the hook after that tool.
+    """
+    for root in _repositories_of(event):
+        baseline = Baseline(event.env, event.session, root)
+        if event.moment == BEFORE_TOOL:
+            is_kept = baseline.activate(READY)
+        elif event.moment in (AFTER_TOOL, TURN_END):
+            is_kept = baseline.activate(READY, ENDED)
+        elif baseline.state in (READY, ACTIVE) and not _begins_a_turn(event):
+            is_kept = True  # such as a subagent's start, in the midst of a turn
+        elif is_kept := baseline.state != ACTIVE and _can_wait_for_a_tool(event, client, root):
+            baseline.mark()
+        if not is_kept:
+            from kb.hooks.lints.work import take_baseline  # once in a turn
 
-    said = []
-    for root, paths in by_project(event, step.call.paths).items():
-        with Place(event, root) as place:
-            if not place.may_lint(paths):
-                continue
-            checks = {path: place.checks_for(path) for path in paths}
-            texts = {path: read_code(os.path.join(root, path)) for path in paths if checks[path]}
-            is_first = bool(texts) and _are_untried(event, checks.values())
-            if is_first or any(_may_match(checks[at], data or b"") for at, data in texts.items()):
-                from kb.hooks.lints.edit import lint_edit
-
-                said.append(lint_edit(event, place, texts, verifies=is_first))
-    notice = next((each.notice for each in said if each.notice), "")
-    return Reply("\n".join(each.text for each in said if each.text), notice=notice)
+            take_baseline(event, root)
 
 
-def _baselines(event: HookEvent) -> list[Baseline]:
-    """A baseline for the repository of the agent's folder, and for any other that its call names.
+def _begins_a_turn(event: HookEvent) -> bool:
+    """Whether a person has had the work tree since the agent last did."""
+    return not event.step.subagent and (event.resumed or bool(users_words(event.prompt)))
+
+
+def _can_wait_for_a_tool(event: HookEvent, client: Client, root: str) -> bool:
+    """Whether a baseline can be left to the first tool call. The model waits for this hook."""
+    if client.reports_every_write and sends_all_events(client, event):
+        return True
+    with LintedProject(event, root) as project:
+        return not project.had_lints()
+
+
+def _repositories_of(event: HookEvent) -> set[str]:
+    """The root of the repository that the agent is in, and of any other that its call names.
 
     A home folder that is kept in git is no project, and too large to look through.
     """
     call, start = event.step.call, event.step.cwd or event.env.cwd
     if event.step.reads:
-        return []
+        return set()
     named = ("", *(each.works_in for each in call.commands), *call.changed_paths)
     paths = (
         encodable(each[:4096]).replace("\0", "")
         for each in list(dict.fromkeys(named))[:_MOST_PATHS]
     )
-    roots = {repository_root(os.path.join(start, os.path.expanduser(path))) for path in paths}
-    projects = filter(None, roots - {os.path.realpath(event.env.home)})
-    return [Baseline(event.env, event.session, root) for root in projects]
+    roots = (repository_root(os.path.join(start, os.path.expanduser(path))) for path in paths)
+    return set(filter(None, roots)) - {os.path.realpath(event.env.home)}
 
 
-def _are_untried(event: HookEvent, checks: Iterable[list[Check]]) -> bool:
-    """Whether the session meets these lints for the first time, so that a broken one is news.
+# Edits
+
+
+def _after_a_call(event: HookEvent, session: Session) -> Reply:
+    """The findings of an edit. Any other call has none."""
+    reply, edited = Reply(), () if event.step.outcome == FAILED else event.step.call.paths
+    for root, paths in by_project(event, edited).items():
+        with LintedProject(event, root) as project:
+            covered = project.covered(paths)
+            texts = {path: read_code(os.path.join(root, path)) for path in covered}
+            verifies = _meets_new_lints(project, covered, session)
+            if verifies or any(_is_worth_linting(project, *each) for each in texts.items()):
+                from kb.hooks.lints.replies import reply_to_an_edit
+
+                reply |= reply_to_an_edit(event, project, session, texts, verifies=verifies)
+    return reply
+
+
+def _meets_new_lints(project: LintedProject, paths: Iterable[str], session: Session) -> bool:
+    """Whether these files' lints are new to the session, which has yet to hear of a broken one.
 
     The starter pack's are known to be sound, so a project with none of its own tries none.
     """
-    own = [str(check.lint) for some in checks for check in some if check.store != "starter"]
-    if not own:
-        return False
-    with Database.open_or_forget(event.env) as database:
-        return Notes(database, event.session).add(Kind.LINTS_TRIED, checksum(*own))
+    checks = (check for path in paths for check in project.checks_for(path))
+    own = [str(check.lint) for check in checks if check.store != "starter"]
+    return bool(own) and session.notes.add(Kind.LINTS_TRIED, checksum(*own))
 
 
-def _may_match(checks: list[Check], data: bytes) -> bool:
-    """Whether a file is worth the linter's time, if only to say why it cannot be checked."""
-    if len(data) > MAX_FILE_BYTES or b"\0" in data:
-        return True
-    text = data.decode(errors="replace").lower()
-    return any("needs" not in check.lint and check.could_match(text) for check in checks)
+def _is_worth_linting(project: LintedProject, path: str, data: bytes | None) -> bool:
+    """Whether a lint might match in a file, or the agent must hear why it cannot be checked."""
+    data = data or b""
+    return len(data) > MAX_FILE_BYTES or is_binary(data) or project.could_match(path, data)

@@ -8,12 +8,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from kb.clients import reference
+from kb.clients.messages import Reply
 from kb.core.files import read_code
 from kb.core.lints import ERROR, Check, describe
 from kb.core.text import one_line
 from kb.hooks import news
-from kb.hooks.lints.ledger import name_of
-from kb.hooks.lints.place import Place
+from kb.hooks.lints.project import LintedProject
+from kb.hooks.lints.work import git_of
 from kb.learning.database import Kind, Notes
 from kb.lint.findings import Finding
 from kb.lint.linter import Linter
@@ -47,7 +48,7 @@ class Message:
         self.findings: list[Finding] = []  # all that it tells of
 
     def add(
-        self, place: Place, findings: Iterable[Finding], nearby: Sequence[Finding]
+        self, project: LintedProject, findings: Iterable[Finding], nearby: Sequence[Finding]
     ) -> list[Finding]:
         """Add as many findings as there is room for, and return those. Errors come first.
 
@@ -61,10 +62,10 @@ class Message:
         questions = [check for check, some in by_check.items() if some[0].level != ERROR]
         counts = Counter(each.check for each in nearby)
         if len(questions) > _MOST_QUESTIONS:
-            counts += _matches_in_a_sample(place, questions, {each.file.path for each in nearby})
+            counts += _matches_in_a_sample(project, questions, {each.file.path for each in nearby})
         added = []
         for check in sorted(by_check, key=lambda one: (one in questions, counts[one])):
-            block = _block(by_check[check], "" if place.is_here else place.root, self._written)
+            block = _block(by_check[check], "" if project.is_here else project.root, self._written)
             fits = sum(map(len, (*self._blocks, block))) < _ROOM
             if fits and (check not in questions or self._may_ask(check)):
                 self._blocks.append(block)
@@ -73,7 +74,7 @@ class Message:
         return added
 
     def has_asked(self, check: Check) -> bool:
-        return "ask" in check.lint and name_of(check) in self._notes.all(Kind.QUESTION_PUT)
+        return "ask" in check.lint and check.name in self._notes.all(Kind.QUESTION_PUT)
 
     def add_troubles(self, linter: Linter) -> None:
         """Add what the linter could not check.
@@ -82,18 +83,19 @@ class Message:
         agent would take the next silence for clean code.
         """
         for check, why in linter.problems.items():
-            if why == OUT_OF_TIME or self._notes.add(Kind.GAP_TOLD, name_of(check)):
+            if why == OUT_OF_TIME or self._notes.add(Kind.GAP_TOLD, check.name):
                 lint = one_line(describe(check.lint), 80)
                 self._troubles.append(f"The lint {lint} {_source(check)}. {why}")
         for path, why in linter.skipped.items():
             if self._notes.add(Kind.GAP_TOLD, path):
                 self._troubles.append(f"{path}: {why}")
 
-    def text(self, heading: str) -> str:
-        """The findings under a heading, and how to answer them; or "" if there are none."""
-        return reference.wrap("\n".join([heading, *self._blocks]), _ADVICE) if self._blocks else ""
+    def as_reply(self, heading: str) -> Reply:
+        """The findings under a heading and how to answer them, then what could not be checked."""
+        found = reference.wrap("\n".join([heading, *self._blocks]), _ADVICE) if self._blocks else ""
+        return Reply(found, notice=self._notice()) | Reply(reference.wrap(self.troubles()))
 
-    def notice(self) -> str:
+    def _notice(self) -> str:
         """One line for the user about the findings. A lesson is named once for each file."""
         new = [
             each
@@ -116,7 +118,7 @@ class Message:
     def _may_ask(self, check: Check) -> bool:
         """Whether there is room for a question that no other hook has put. If so, notes it."""
         has_room = self._questions < _MOST_QUESTIONS
-        may = has_room and self._notes.add(Kind.QUESTION_PUT, name_of(check))
+        may = has_room and self._notes.add(Kind.QUESTION_PUT, check.name)
         self._questions += may
         return may
 
@@ -144,13 +146,15 @@ def _source(check: Check) -> str:
     return reference.source({"store": check.store, "id": check.id})
 
 
-def _matches_in_a_sample(place: Place, checks: list[Check], counted: set[str]) -> Counter[Check]:
+def _matches_in_a_sample(
+    project: LintedProject, checks: list[Check], counted: set[str]
+) -> Counter[Check]:
     """How often each lint matches in the project's other files, or in a sample of them."""
     linter = Linter(checks, time.monotonic() + _SECONDS_TO_COUNT)
-    paths = place.git.files() if place.git else []
+    paths = git.files() if (git := git_of(project)) else []
     sample = [path for path in paths[:: len(paths) // _SAMPLE + 1] if path not in counted]
     files = (
-        (path, read_code(os.path.join(place.root, path)) or b"")
+        (path, read_code(os.path.join(project.root, path)) or b"")
         for path in filter(linter.checks_for, sample)
     )
     return Counter(each.check for each in linter.in_files(files))

@@ -8,24 +8,19 @@ from contextlib import ExitStack, closing
 from functools import cached_property
 
 from kb.clients.messages import HookEvent
-from kb.core.coverage import coverage
-from kb.core.lints import Check
-from kb.core.project import from_project_root, is_repository, project_root, repository_root
+from kb.core.lints import SEEKING, Check, coverage
+from kb.core.project import from_project_root, project_root, repository_root
 from kb.core.switch import off_project
-from kb.core.text import encodable
+from kb.core.text import encodable, text_of
 from kb.hooks.lints.baselines import Baseline
 from kb.store.background import bring_up_to_date, catalogs_in_reach, leave_to_a_job
 from kb.store.catalog.reader import Reader, checks_in_reach, may_be_linted
 from kb.store.config import Stores
 from kb.store.places import Store
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from kb.store.git.repository import Git
 
-
-class Place(ExitStack):
-    """The project at `root`. Use it as a context manager, which closes its catalogs.
+class LintedProject(ExitStack):
+    """The project at `root`. Use it in a `with` block, which closes its catalogs.
 
     Nothing is opened until it is needed.
     """
@@ -38,23 +33,20 @@ class Place(ExitStack):
         self.baseline = Baseline(event.env, event.session, root)
 
     @cached_property
-    def git(self) -> Git | None:
-        """None if the project is no repository."""
-        from kb.store.git.repository import QuickGit  # most edits need no git
-
-        return QuickGit(self.root, self.env) if is_repository(self.root) else None
-
-    @cached_property
     def stores(self) -> Stores:
         return Stores(self.env)
 
     @cached_property
     def catalogs(self) -> list[Reader]:
+        """The catalogs in reach, up to date. There are none if kb is off in this project."""
+
         def read(store: Store) -> Reader:
-            catalog = self.enter_context(closing(Reader(store)))
+            catalog = self._open(store)
             bring_up_to_date(catalog, self.env.gaps.append)
             return catalog
 
+        if not self.is_here and off_project(self.env):
+            return []
         catalogs = catalogs_in_reach(self.stores, read, self.env.gaps.append)
         if any(catalog.behind for catalog in catalogs):
             self.env.gaps.append(leave_to_a_job(self.stores, catalogs))
@@ -62,19 +54,36 @@ class Place(ExitStack):
 
     @cached_property
     def checks(self) -> list[Check]:
-        return [] if off_project(self.env) else checks_in_reach(self.stores, self.catalogs)
+        return checks_in_reach(self.stores, self.catalogs)
 
-    def may_lint(self, paths: list[str]) -> bool:
-        """A quick first test. False means that no lint covers any of these paths."""
-        return not off_project(self.env) and may_be_linted(paths, self.catalogs)
+    def had_lints(self) -> bool:
+        """Whether any lint was in reach when the catalogs were last brought up to date.
+
+        A start or a prompt has just done that, and to do it again would take longer than git.
+        """
+        catalogs = catalogs_in_reach(self.stores, self._open, self.env.gaps.append)
+        return any(each.query("SELECT 1 FROM lints LIMIT 1") for each in catalogs)
+
+    def covered(self, paths: list[str]) -> list[str]:
+        """Those of the paths that a lint covers. If there are none, no lint is even read."""
+        return list(filter(self.checks_for, paths)) if may_be_linted(paths, self.catalogs) else []
 
     def checks_for(self, path: str) -> list[Check]:
         """The lints that cover a path from the project's root."""
         return self._coverage(path)
 
+    def could_match(self, path: str, data: bytes) -> bool:
+        """Whether a file holds the words of a `match` or a `regex` that covers it."""
+        text = text_of(data).lower()
+        checks = (check for check in self.checks_for(path) if check.lint.keys() & SEEKING)
+        return any(check.could_match(text) for check in checks)
+
     @cached_property
     def _coverage(self) -> Callable[[str], list[Check]]:
         return coverage(self.checks)
+
+    def _open(self, store: Store) -> Reader:
+        return self.enter_context(closing(Reader(store)))
 
 
 def by_project(event: HookEvent, files: Iterable[str]) -> dict[str, list[str]]:
@@ -89,15 +98,3 @@ def by_project(event: HookEvent, files: Iterable[str]) -> dict[str, list[str]]:
         if not os.path.isabs(path := from_project_root(real, root)):
             found.setdefault(root, []).append(path)
     return found
-
-
-def text_before(event: HookEvent, now: bytes | None) -> bytes | None:
-    """What the one file of an edit held before it, if the payload shows that; otherwise None."""
-    step = event.step
-    if len(step.call.paths) != 1:
-        return None
-    if step.original or (step.original == "" and not step.replaced):
-        return step.original.encode(errors="replace")
-    new, old = (text.encode(errors="replace") for text in (step.call.text, step.replaced))
-    can_be_undone = step.call.tool == "Edit" and new and old and now and now.count(new) == 1
-    return now.replace(new, old) if now and can_be_undone else None
