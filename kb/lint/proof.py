@@ -14,6 +14,7 @@ from kb.core.text import decode, one_line, plural
 from kb.lint.findings import Finding, new_among
 from kb.lint.linter import Change
 from kb.lint.patterns import hint_for
+from kb.redact import redact
 
 COMMITS_TRIED = 200
 CASES_KEPT = 50
@@ -143,6 +144,11 @@ def account_of(proof: Proof) -> str:
 def _refusal(
     trials: Trials, doubt: _Doubt | None, spoken: Sequence[Finding], is_vouched_for: bool
 ) -> str:
+    """Why an error must not be stored, or "".
+
+    `spoken` has one finding from each past commit that it would have spoken on. A lint that
+    `is_vouched_for`, as by an example, can do without a fix.
+    """
     if doubt and doubt.refutes:
         return doubt.why
     if doubt and not (trials.is_named or is_vouched_for):
@@ -161,7 +167,10 @@ def _refusal(
 
 
 def _doubt_of_pattern(lint: dict[str, Any], trials: Trials) -> _Doubt | None:
-    """An error must match before the fix, and less after it. A question must only match before."""
+    """Why the fix does not prove a `match` or a `regex`, or None if it does.
+
+    An error must match before the fix, and less after it. A question must only match before.
+    """
     before, after = trials.before, trials.after
     if not trials.is_named and all(new and old is None for old, new in trials.fix.values()):
         return _Doubt("There is no uncommitted change to prove it on.")  # a new file fixes nothing
@@ -183,9 +192,10 @@ def _doubt_of_pattern(lint: dict[str, Any], trials: Trials) -> _Doubt | None:
 
 
 def _doubt_of_needs(lint: dict[str, Any], trials: Trials) -> _Doubt | None:
-    """The fix must change a needed file, and the lint must speak on what that change made good.
+    """Why the fix does not prove a lint with `needs`, or None if it does.
 
-    That is the rest of the fix, or an earlier commit.
+    The fix must change a needed file. And the rest of the fix, or a recent commit, must have the
+    change that called for that.
     """
     unmet = lints.unmet_needs(lint, trials.fix)
     if lint.keys() & lints.SEEKING:
@@ -235,4 +245,5 @@ def _some(cases: Sequence[Case]) -> str:
 
 
 def _quoted(case: Case) -> str:
-    return f"  {one_line(case.file)}:{case.line}: {one_line(case.code, 200)}"
+    """A case as one line. It is masked before it is cut, since half a secret is not recognised."""
+    return f"  {one_line(case.file)}:{case.line}: {one_line(redact(case.code[:2000]), 200)}"

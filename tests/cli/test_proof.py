@@ -135,6 +135,13 @@ def test_a_lesson_about_secrets_keeps_its_pattern_and_no_secret(code):
     assert show("raw-load")["lint"] == [shape]
 
 
+def test_a_refusal_quotes_no_part_of_a_secret(code):
+    write("src/app.py", f"get('{'x ' * 90}ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0hJ3kL6')\n")
+    commit()
+    write("src/app.py", MENDED)
+    assert "The fix took out" in (said := refusal_of(RAW)) and "ghp_" not in said
+
+
 def test_a_recurrence_on_a_branch_adds_its_lint_and_undo_takes_it_back(code):
     id_ = capture("Raw load", *given(PLAIN))
     git(".", "branch", "before")
