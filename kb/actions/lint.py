@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import posixpath
+import tempfile
 from collections.abc import Iterator, Sequence, Set
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import contextmanager, nullcontext
 from itertools import accumulate
 from pathlib import PurePath
 from typing import NamedTuple
@@ -20,8 +21,9 @@ from kb.lint.findings import Finding
 from kb.lint.linter import Linter
 from kb.store.catalog.reader import checks_in_reach
 from kb.store.git import versions
-from kb.store.git.diff import commit_named, fork_point
+from kb.store.git.changes import read_paths
 from kb.store.git.repository import INSIDE_GIT, Git
+from kb.store.git.versions import commit_named, fork_point
 
 _FEW_FILES = 50  # so few are all parsed, to tell of any that is half written
 _STORE_FOLDERS = {"mistakes", "events", "history", "usage", "reviews", "unconfirmed"}
@@ -43,6 +45,14 @@ class Found(NamedTuple):
     code: str
     needs: list[str]
     store: str
+
+    @classmethod
+    def of(cls, finding: Finding) -> Found:
+        """A linter's finding as plain values, with the secrets in its code masked."""
+        check = finding.check
+        place = (finding.file.path, finding.line, finding.end_line)
+        said = (finding.level, check.rule, check.lint.get("ask", ""), finding.code)
+        return cls(check.id, *place, *said, finding.unmet_needs, check.store)
 
     @property
     def remarks(self) -> list[str]:
@@ -67,6 +77,8 @@ class BrokenLint(NamedTuple):
 
 
 class SkippedFile(NamedTuple):
+    """A file that was not checked, or only in part, and why."""
+
     file: str
     message: str
 
@@ -102,9 +114,9 @@ def lint(
     """
     if diff and staged:
         raise UsageError("--diff and --staged name two changes.", "Give one of them.")
-    with _code_at_hand(workspace, needs_history=bool(diff or staged)) as git:
+    with _work_tree(workspace, needs_history=bool(diff or staged)) as git:
         if (diff or staged) and workspace.env.get(INSIDE_GIT) == git.root:
-            return result_of(Linter([]), [])  # a hook of kb's own commit, which holds no code
+            return Linted([], [], [], 0, 0)  # a hook of kb's own commit, which holds no code
         if not (paths or repository_root(workspace.env.cwd)):
             paths = ["."]  # nothing says how far this project reaches
         below = {_in_project(os.fspath(path), workspace, git) for path in paths}
@@ -120,8 +132,7 @@ def lint(
             findings = findings_in_tree(workspace, git, linter, below)
     if is_store(git.root):  # its entries quote the very mistakes that lints look for
         findings = [each for each in findings if not _is_below(each.file.path, _STORE_FOLDERS)]
-    result = result_of(linter, findings)
-    return result._replace(problems=unread + result.problems)
+    return _result(linter, findings, unread)
 
 
 def lint_for_pre_commit(workspace: Workspace, paths: Sequence[str]) -> Linted:
@@ -134,7 +145,7 @@ def lint_for_pre_commit(workspace: Workspace, paths: Sequence[str]) -> Linted:
     if (start := env.get("PRE_COMMIT_FROM_REF")) and (end := env.get("PRE_COMMIT_TO_REF")):
         return lint(workspace, paths, diff=f"{start}...{end}")
     is_committing = bool(env.get("GIT_INDEX_FILE"))
-    is_staged = is_committing or set(paths) <= set(git.names("diff", "--cached", "--name-only"))
+    is_staged = is_committing or set(paths) <= set(read_paths(git, "--cached"))
     return lint(workspace, paths, staged=is_staged)
 
 
@@ -164,27 +175,35 @@ def findings_in_tree(
         return linter.in_files(_contents(git, paths, linter.skipped), advance)
 
 
-def result_of(linter: Linter, findings: Sequence[Finding]) -> Linted:
+def _result(linter: Linter, findings: Sequence[Finding], unread: list[BrokenLint]) -> Linted:
     """A linter's findings and troubles, as plain records."""
-    heard = [Found(**each.as_json()) for each in findings if not each.is_ignored]
+    shown = [Found.of(each) for each in findings if not each.is_ignored]
     problems = linter.problems.items()
     return Linted(
-        findings=sorted(heard, key=lambda found: (found.file, found.line, found.id)),
-        problems=[BrokenLint(check.id, describe(check.lint), why) for check, why in problems],
+        findings=sorted(shown, key=lambda found: (found.file, found.line, found.id)),
+        problems=unread + [BrokenLint(each.id, describe(each.lint), why) for each, why in problems],
         skipped=[SkippedFile(*each) for each in sorted(linter.skipped.items())],
-        ignored=len(findings) - len(heard),
+        ignored=len(findings) - len(shown),
         lints=len(linter.checks),
     )
 
 
-def _code_at_hand(workspace: Workspace, *, needs_history: bool) -> AbstractContextManager[Git]:
-    """The repository. Outside one, paths start beside `.kb/`, or else in the working folder."""
+@contextmanager
+def _work_tree(workspace: Workspace, *, needs_history: bool) -> Iterator[Git]:
+    """The repository that is being worked on.
+
+    Outside one, the folder that has `.kb/`, or else the working folder, is made the work tree of an
+    empty repository. So its `.gitignore` holds, and the same code lists its files.
+    """
     env, store = workspace.env, workspace.stores.nearest
     if needs_history or repository_root(env.cwd):
-        return nullcontext(project_git(workspace))
+        yield project_git(workspace)
+        return
     parent, name = os.path.split(store.path if store else "")
-    root = parent if name == PROJECT_FOLDER else env.cwd
-    return versions.as_work_tree(os.path.realpath(root), env)
+    root = os.path.realpath(parent if name == PROJECT_FOLDER else env.cwd)
+    with tempfile.TemporaryDirectory(prefix="kb-lint-", ignore_cleanup_errors=True) as empty:
+        Git(empty, env).read("init", "--bare", "--template=")
+        yield Git(root, env).with_variables(GIT_DIR=empty, GIT_WORK_TREE=root)
 
 
 def _unread_lints(workspace: Workspace) -> Iterator[BrokenLint]:
@@ -204,6 +223,7 @@ def _unread_lints(workspace: Workspace) -> Iterator[BrokenLint]:
 
 
 def _may_have_lint(entry_file: str) -> bool:
+    """Whether the file of an entry that cannot be parsed has the word `lint`, or might have."""
     try:
         return "lint" in decode(read_store_file(entry_file), errors="replace").lower()
     except (KbError, OSError):
@@ -211,7 +231,7 @@ def _may_have_lint(entry_file: str) -> bool:
 
 
 def _change_named(diff: str, git: Git, linter: Linter) -> versions.Change:
-    """What a branch has changed since it left a commit, or a range has. Both start at the fork."""
+    """The change that `--diff` names: from where HEAD, or the range's end, left the base."""
     base, dots, tip = diff.replace("...", "..").partition("..")
     if not dots:
         return versions.uncommitted_change(git, linter.checks_for, fork_point(git, base))
@@ -248,7 +268,7 @@ def _is_below(path: str, places: Set[str]) -> bool:
 def _contents(
     git: Git, paths: Sequence[str], skipped: dict[str, str]
 ) -> Iterator[tuple[str, bytes]]:
-    """A link, a submodule and a file that has been deleted have nothing to read."""
+    """Each path with its bytes, which are empty for a link, a submodule or a deleted file."""
     for path in paths:
         try:
             yield path, read_code(os.path.join(git.root, path)) or b""

@@ -24,7 +24,7 @@ from kb.model.fields import known_key
 from kb.redact import redact, redact_all
 from kb.redact.values import MARK
 from kb.store.git import versions
-from kb.store.git.diff import Renames
+from kb.store.git.removals import Renames
 from kb.store.git.repository import Git
 from kb.store.git.versions import Change, Wanted
 

@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from kb.actions.lint import Found, Linted, lint, lint_for_pre_commit
-from kb.cli.formats.annotations import SHOWN_OF_A_LEVEL, annotation
-from kb.cli.formats.sarif import sarif_log
+from kb.cli.formats import SHOWN_OF_A_LEVEL, annotation, sarif_log
 from kb.cli.options import (
     Json,
     Store,
@@ -69,13 +68,13 @@ def lint_command(
             print_json(result if json else sarif_log(result))
         else:
             for found in result.findings:
-                print_finding(found)
+                _print_finding(found)
             print(paint(_summary(result), "dim"))
     if result.has_errors or result.problems:
         raise typer.Exit(_ERROR_FOUND if result.has_errors else _LINT_BROKEN)
 
 
-def print_finding(found: Found) -> None:
+def _print_finding(found: Found) -> None:
     """A finding's place and rule, and below that its line and any question."""
     level = paint(found.level, "error" if found.level == ERROR else "warning")
     rule, name = one_line(found.rule, 400), paint(f"[{one_line(found.id)}]", "dim")
@@ -85,8 +84,9 @@ def print_finding(found: Found) -> None:
 
 
 def _print_annotations(result: Linted) -> None:
-    """Errors, questions and skipped files each have a level, so that none crowds out another.
+    """Print the result for GitHub Actions.
 
+    Errors, questions and skipped files each have a level, so that none crowds out another.
     The log shows only an annotation's message, which therefore repeats its place.
     """
     for broken in result.problems:

@@ -16,16 +16,14 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kb.core.errors import KbError
 from kb.core.text import one_line
 from kb.lint import patterns
 from kb.lint.languages import FILES_OF
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from kb.core.lints import Lint
     from kb.lint.patterns import Rule
 
@@ -46,17 +44,26 @@ class BadRule(Exception):
         self.number, self.language, self.reason = number, language, reason
 
 
-class Job:
+class Job(NamedTuple):
     """A text to parse as a `language`, and the `numbers` (from 0) of the lints to try on it."""
 
-    def __init__(self, text: str, language: str, numbers: Sequence[int]) -> None:
-        self.text, self.language, self.numbers = text, language, numbers
+    text: str
+    language: str
+    numbers: tuple[int, ...]
 
 
-def scan(
-    lints: Sequence[Lint], jobs: Sequence[Job], seconds: float
-) -> list[tuple[int, int, int, int, str]]:
-    """Every match, as the job's index, the lint's number, its first and last line, and its text.
+class Match(NamedTuple):
+    """Where the lint of this `number` matches in the text of the job with the index `job`."""
+
+    job: int
+    number: int
+    line: int
+    end_line: int
+    text: str
+
+
+def scan(lints: Sequence[Lint], jobs: Sequence[Job], seconds: float) -> list[Match]:
+    """Every match of the lints in the jobs' texts, and every syntax error.
 
     Raises BadRule, TimeoutError after `seconds`, or ChildProcessError if ast-grep crashes.
     """
@@ -121,10 +128,10 @@ def _readings_of(
                 number = numbers.setdefault((kind, language), len(numbers))
                 rules[number, language] = {"rule": rule}
                 trials.append((pattern, language, context, kind))
-                jobs.append(Job(context.replace("$", _LETTER_FOR_DOLLAR), language, [number]))
+                jobs.append(Job(context.replace("$", _LETTER_FOR_DOLLAR), language, (number,)))
     found = _matches(rules, jobs, seconds) if jobs else []
-    broken = {index for index, number, *_ in found if number == SYNTAX_ERROR}
-    texts = {(index, text.strip()) for index, *_, text in found}
+    broken = {each.job for each in found if each.number == SYNTAX_ERROR}
+    texts = {(each.job, each.text.strip()) for each in found}
     for index, (pattern, language, context, kind) in enumerate(trials):
         is_whole = (index, pattern.replace("$", _LETTER_FOR_DOLLAR)) in texts
         if index not in broken and is_whole == bool(kind):
@@ -133,9 +140,8 @@ def _readings_of(
     return {key: rules or [{"pattern": key[0]}] for key, rules in readings.items()}
 
 
-def _matches(
-    rules: Rules, jobs: Sequence[Job], seconds: float
-) -> list[tuple[int, int, int, int, str]]:
+def _matches(rules: Rules, jobs: Sequence[Job], seconds: float) -> list[Match]:
+    """Run ast-grep once, on copies of the rules and the texts."""
     with tempfile.TemporaryDirectory(prefix="kb-lint-", ignore_cleanup_errors=True) as folder:
         for name, text in _files_for(rules, jobs):
             os.makedirs(os.path.dirname(path := os.path.join(folder, name)), exist_ok=True)
@@ -153,7 +159,7 @@ def _files_for(rules: Rules, jobs: Sequence[Job]) -> Iterator[tuple[str, str]]:
     yield "sgconfig.yml", "ruleDirs: [rules]"
     folders: dict[tuple[str, tuple[int, ...]], str] = {}
     for index, job in enumerate(jobs):
-        folder = folders.setdefault((job.language, (*job.numbers,)), f"code/{len(folders)}")
+        folder = folders.setdefault((job.language, job.numbers), f"code/{len(folders)}")
         name = f"{folder}/{index}.{FILES_OF[job.language].split()[0]}"
         yield name, job.text.replace(_OWN_IGNORE, _OWN_IGNORE.replace("-", "_"))
     places: dict[tuple[int, str], list[str]] = {}
@@ -167,6 +173,7 @@ def _files_for(rules: Rules, jobs: Sequence[Job]) -> Iterator[tuple[str, str]]:
 
 
 def _run(folder: str, seconds: float) -> bytes:
+    """What ast-grep prints for a folder: a line of JSON for each match. Raises as `scan` does."""
     ignoring_nothing = (f"--no-ignore={kind}" for kind in ("hidden", "parent", "global", "vcs"))
     command = [program(), "scan", "--json=stream", "--color=never", *ignoring_nothing, "code"]
     try:
@@ -190,8 +197,8 @@ def _reason_in(complaint: str) -> str:
     return one_line(re.sub(r"^\s*error: line \d+ column \d+:", "", cause), 300).rstrip(".")
 
 
-def _match_in(found: Mapping[str, Any]) -> tuple[int, int, int, int, str]:
+def _match_in(found: Mapping[str, Any]) -> Match:
     index = os.path.basename(found["file"]).partition(".")[0]
     number, text = found["ruleId"].split()[0], found["text"]
     first = found["range"]["start"]["line"] + 1
-    return int(index), int(number), first, first + text.rstrip("\n").count("\n"), text
+    return Match(int(index), int(number), first, first + text.rstrip("\n").count("\n"), text)

@@ -5,14 +5,12 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
+from functools import cached_property
 
 from kb.core import lints
 from kb.core.lints import Check
 from kb.core.text import one_line
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 _IGNORE = r"kb-ignore:\s*([^\s,]+(?:,\s*[^\s,]+)*)"
 _SHORTEST_PREFIX = 6
@@ -26,12 +24,10 @@ class File:
     def __init__(self, path: str, text: str) -> None:
         self.path = path
         self.text = text
-        self._lines: list[str] = []
 
-    @property
+    @cached_property
     def lines(self) -> list[str]:
-        self._lines = self._lines or self.text.split("\n")
-        return self._lines
+        return self.text.split("\n")
 
 
 class Finding:
@@ -64,13 +60,6 @@ class Finding:
 
         line = self.file.lines[self.line - 1].lstrip()[:_MASKED_CHARACTERS]
         return one_line(redact(line), _SHOWN_CHARACTERS)
-
-    def as_json(self) -> dict[str, Any]:
-        """The finding as `kb lint --json` gives it."""
-        place = {"file": self.file.path, "line": self.line, "end_line": self.end_line}
-        said = {"level": self.level, "rule": self.check.rule, "ask": self.check.lint.get("ask", "")}
-        more = {"code": self.code, "needs": self.unmet_needs, "store": self.check.store}
-        return {"id": self.check.id, **place, **said, **more}
 
 
 def new_among(after: Sequence[Finding], before: Sequence[Finding]) -> list[Finding]:
@@ -106,6 +95,7 @@ def _unformatted(code: str) -> str:
 
 
 def _moved(finding: Finding) -> Hashable:
+    """What a finding shares with the same one in any other place."""
     return finding.signature, finding.is_ignored
 
 
@@ -139,8 +129,6 @@ def _places(before: Mapping[str, File], after: Mapping[str, File]) -> dict[File,
 
 def _parts(old: list[str], new: list[str]) -> Iterator[tuple[str, int, int, int, int]]:
     """difflib's opcodes. It is slow on a long file, so it gets only the middle that differs."""
-    from difflib import SequenceMatcher  # only a file that matched before a change needs it
-
     head = _alike_at_the_start(old, new)
     tail = _alike_at_the_start(old[head:][::-1], new[head:][::-1])
     old_end, new_end = len(old) - tail, len(new) - tail

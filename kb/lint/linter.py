@@ -182,7 +182,10 @@ class Linter:
         return File(path, text if checks else ""), checks
 
     def _parses_anyway(self, check: Check) -> bool:
-        """Nobody asked for the starter pack's lints, so they bring no remarks on syntax."""
+        """Whether to parse a file that lacks a lint's words, only to find syntax errors.
+
+        The starter pack's lints never do, since nobody asked for them.
+        """
         return self.parses_all and "match" in check.lint and check.store != "starter"
 
     def _runnable_for(self, path: str, text: str) -> list[Check]:
@@ -202,6 +205,7 @@ class Linter:
         return check not in self.problems
 
     def _can_parse(self, check: Check, path: str) -> bool:
+        """Whether a `match` can read a file. If not, and it names that kind, `skipped` says so."""
         if language_for(check.lint, path):
             return True
         if is_named(check.lint, path):
@@ -210,6 +214,7 @@ class Linter:
 
 
 def _by_language(file: File, checks: list[Check]) -> list[Parse]:
+    """A file's `match` lints, grouped by the language in which each reads it."""
     by_language: dict[str, list[Check]] = {}
     for check in checks:
         if "match" in check.lint:

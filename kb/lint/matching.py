@@ -101,7 +101,7 @@ class Matcher:
         return self._seconds_left / 8
 
     def _note_refusal(self, check: Check, error: ast_grep.BadRule, work: Sequence[Parse]) -> None:
-        """A lint that one language cannot read is broken only if none of its languages can."""
+        """Note that a language cannot read a lint. The lint is broken if none of its own can."""
         self._refusals[check, error.language] = (
             f"cannot be read as {error.language}: {error.reason}."
         )
@@ -152,11 +152,11 @@ class Matcher:
                 self.skipped[file.path] = f"{check.id} left it out, since its `match` {why}"
         text = ruby_in(file.text) if file.path.endswith(".erb") else file.text
         for parser, checks in by_parser.items():
-            numbers = [number_of[check] for check in checks]
+            numbers = tuple(number_of[check] for check in checks)
             yield file, ast_grep.Job(text, parser, numbers), parser == language
         # Not every macro holds valid code, so this copy could mislead a rule that looks around.
         rust = by_parser.get("rust", ())
-        plain = [number_of[check] for check in rust if [*check.lint["match"]] == ["pattern"]]
+        plain = tuple(number_of[check] for check in rust if [*check.lint["match"]] == ["pattern"])
         if plain and (opened := patterns.macros_as_calls(text)) != text:
             yield file, ast_grep.Job(opened, "rust", plain), False
 

@@ -9,12 +9,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from typing import Any
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    Rule = dict[str, Any]
+Rule = dict[str, Any]  # as ast-grep takes it
 
 _IN_JAVASCRIPT = {
     "x = %s": "object",

@@ -1,4 +1,4 @@
-"""The result of `kb lint` as SARIF 2.1.0, within what GitHub's code scanning accepts."""
+"""Findings as other programs read them: the annotations of GitHub Actions, and SARIF 2.1.0."""
 
 import hashlib
 import os
@@ -10,8 +10,9 @@ from urllib.parse import quote
 from kb.actions.lint import Found, Linted
 from kb.core import __version__
 from kb.core.lints import ERROR
-from kb.core.text import kb_command, one_line
+from kb.core.text import kb_command, one_line, printable
 
+SHOWN_OF_A_LEVEL = 10  # GitHub leaves a step's further annotations in its log
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
@@ -19,6 +20,28 @@ _MOST_RESULTS = 25_000  # GitHub refuses a run with more
 _LONGEST_TEXT = 1000  # and a description of over 1,024 characters
 
 Object = dict[str, Any]
+
+
+# Annotations, which put a remark beside a pull request's code
+
+
+def annotation(level: str, message: str, **properties: object) -> str:
+    """One annotation, at the level error, warning or notice. No text in it can start another.
+
+    For example, `annotation("error", "100%", file="a,b")` gives `::error file=a%2Cb::100%25`.
+    """
+    listed = ",".join(
+        f"{key}={_escaped(str(value)).replace(':', '%3A').replace(',', '%2C')}"
+        for key, value in properties.items()
+    )
+    return f"::{level} {listed}::{_escaped(message)}"
+
+
+def _escaped(text: str) -> str:
+    return printable(text).replace("%", "%25").replace("\n", "%0A")
+
+
+# SARIF, within what GitHub's code scanning accepts
 
 
 def sarif_log(result: Linted) -> Object:
@@ -52,7 +75,7 @@ def _rule(found: Found) -> Object:
 
 
 def _result(found: Found, alike: Counter[str]) -> Object:
-    """Its fingerprint stays when lines move. `alike` counts the equal ones so far."""
+    """One finding, with a fingerprint that outlasts a move. `alike` counts equal ones so far."""
     digest = hashlib.sha256(ascii((found.id, found.file, found.code)).encode()).hexdigest()[:16]
     alike[digest] += 1
     return {

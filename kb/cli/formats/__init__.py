@@ -1,1 +1,0 @@
-"""Findings as other programs read them: GitHub's annotations, and SARIF."""
