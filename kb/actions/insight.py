@@ -12,7 +12,7 @@ from kb.actions.workspace import Workspace
 from kb.core.errors import KbError, UsageError
 from kb.core.project import present_names
 from kb.core.text import one_line
-from kb.exchange.export import for_the_public
+from kb.exchange.public import for_the_public
 from kb.insight.cases import Case, View, case_of, first_day
 from kb.insight.figures import Stats
 from kb.insight.people import Expertise, Service, expertise_in, service_map

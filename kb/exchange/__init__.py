@@ -7,7 +7,8 @@ An import starts at `reader.read_lessons`, and goes through these modules:
     reader      which format a file is in
     json_tools, markdown_tools, spreadsheet, lessons
                 one reader for each format, which yields a `Record` for each lesson
-    record      the record under kb's keys, with a title and a rule quoted from its text
+    record      the record under kb's keys
+    quoting     its title and its rule, in its author's words
 
 Markdown is taken apart by `outline`, `headings`, `labels` and `grouping`. `sources` says where an
 imported entry came from, `export` writes entries out, and `published` has the formats of `kb

@@ -24,7 +24,7 @@ from kb.exchange.labels import (
     nearest_key,
 )
 from kb.exchange.outline import Line, Section, blocks, is_bullet, text_of, without_bullet
-from kb.exchange.record import TITLE_LENGTH, plain, sentences
+from kb.exchange.quoting import TITLE_LENGTH, plain, sentences
 
 Block = list[Line]
 

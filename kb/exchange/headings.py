@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from kb.core.text import normalised
 from kb.exchange.outline import Line, without_bullet
-from kb.exchange.record import date_in, plain, severity_named
+from kb.exchange.quoting import plain
+from kb.exchange.record import date_in, severity_named
 
 SEPARATORS = " -—–:：|·,_"
 

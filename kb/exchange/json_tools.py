@@ -1,32 +1,30 @@
 """Readers for the formats that are JSON: kb's own, and those of five other tools.
 
-`read` parses the files, and `TOOLS` has a function for each tool that makes records of the objects.
-It moves the values that it knows under kb's keys, and leaves the others in the record's `rest`,
-which the entry keeps under `imported`. docs/reference/import.md describes each format.
+Each reader moves the values that it knows under kb's keys, and leaves the others in the record's
+`rest`, which the entry keeps under `imported`. docs/reference/import.md describes each format.
 """
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
 from kb.core.errors import InvalidData
 from kb.core.text import normalised, printable
 from kb.diagnose.diagnosis import diagnose
-from kb.exchange.document import Document, Lesson, Note, Row, Skipped, json_rows, snake_keys
+from kb.exchange.document import Lesson, Note, Row, Skipped
 from kb.exchange.outline import items
+from kb.exchange.quoting import opening, title_from
 from kb.exchange.record import (
     READ_AS_ACTIVE,
     Record,
     date_in,
     files_key,
     is_resolved,
-    opening,
     take,
-    title_from,
 )
 from kb.model.fields import known_key
 from kb.model.ids import digest
@@ -66,20 +64,12 @@ _ULTRATHINK_LABEL = (
 _ULTRATHINK_LESSON_TAGS = {"bugfix", "failed approach"}
 
 
-def read(tool: str, documents: list[Document]) -> list[Record | Skipped]:
-    """The records in the files of one of the `TOOLS`, after the objects that are damaged."""
-    rows, damaged = json_rows(documents)
-    return [*damaged, *TOOLS[tool](row._replace(values=snake_keys(row.values)) for row in rows)]
-
-
-def read_kb(documents: list[Document]) -> Iterator[Lesson | Skipped | Note]:
-    """Read the JSON Lines of `kb export`. Its records pass through as they are.
+def kb_lessons(rows: Iterable[Row]) -> Iterator[Lesson | Note]:
+    """The lessons in the JSON Lines of `kb export`, whose records pass through as they are.
 
     A record with no `history` was not written by kb, and may use other tools' words for its files
     and its status.
     """
-    rows, damaged = json_rows(documents)
-    yield from damaged
     for source, _, record in rows:
         if "history" not in record:
             if "files" not in map(known_key, record) and (name := files_key(record)):
@@ -97,7 +87,7 @@ def own_lesson(source: str, record: dict[str, Any]) -> Lesson:
     return Lesson(record, source, "kb", digest(json.dumps(names)))
 
 
-def _mulch_records(all_rows: Iterable[Row]) -> Iterator[Record | Skipped]:
+def mulch_records(all_rows: Iterable[Row]) -> Iterator[Record | Skipped]:
     """The records of mulch's `.mulch/expertise/DOMAIN.jsonl` and `.mulch/archive/DOMAIN.jsonl`.
 
     Of several rows with one id the latest stands, and earlier resolutions become alternative fixes.
@@ -119,7 +109,7 @@ def _mulch_records(all_rows: Iterable[Row]) -> Iterator[Record | Skipped]:
         yield _mulch_record(latest, earlier_fixes)
 
 
-def _self_healing_records(all_rows: Iterable[Row]) -> Iterator[Record]:
+def self_healing_records(all_rows: Iterable[Row]) -> Iterator[Record]:
     """The records of self-healing's errors.jsonl and fixes.jsonl, and their copies for projects.
 
     A failure's error and its fix are separate rows, which are joined. The same error in one project
@@ -136,7 +126,7 @@ def _self_healing_records(all_rows: Iterable[Row]) -> Iterator[Record]:
     yield from map(_counted, recurrences.values())
 
 
-def _ultrathink_records(rows: Iterable[Row]) -> list[Record]:
+def ultrathink_records(rows: Iterable[Row]) -> list[Record]:
     """The records of ultrathink's memories: a JSON object each, whose `content` is labelled text.
 
     A memory of a failed approach joins the one that solves the same error, if there is one.
@@ -155,7 +145,7 @@ def _ultrathink_records(rows: Iterable[Row]) -> list[Record]:
     return kept
 
 
-def _cachly_record(row: Row) -> Record:
+def cachly_record(row: Row) -> Record:
     """The record for a line of `cachly export`."""
     # `confidence` and `recall_count` stay in the rest: cachly raises both on a mere read.
     rest = row.values
@@ -263,7 +253,7 @@ def _counted(records: list[Record]) -> Record:
     return records[-1]._replace(fields=last | span | {"xN": len(records), "alternatives": others})
 
 
-def _shieldcortex_record(row: Row) -> Record:
+def shieldcortex_record(row: Row) -> Record:
     """The record for an item of ShieldCortex's mistakes.json, whose ids can repeat."""
     rest = row.values
     fields = take(rest, title="what", cause="why", rule="rule", what="task_context", tags="tags")
@@ -315,12 +305,3 @@ def _ultrathink_record(row: Row) -> Record:
     is_lesson = error or category == "solution" or tags & _ULTRATHINK_LESSON_TAGS
     left_out = "" if is_lesson else f"filed as {category}, not as an error"
     return Record(row.source, fields, rest, normalised(error), left_out)
-
-
-TOOLS: dict[str, Callable[[Iterable[Row]], Iterable[Record | Skipped]]] = {
-    "ultrathink": _ultrathink_records,
-    "cachly": lambda rows: map(_cachly_record, rows),
-    "self-healing": _self_healing_records,
-    "shieldcortex": lambda rows: map(_shieldcortex_record, rows),
-    "mulch": _mulch_records,
-}

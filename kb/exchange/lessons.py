@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 from kb.core.text import normalised
 from kb.exchange import grouping, headings
 from kb.exchange.document import Document
-from kb.exchange.exported import exported_fields
 from kb.exchange.finder import is_guide, is_rule_file
 from kb.exchange.grouping import Item, bold_lead, has_story_labels
 from kb.exchange.headings import SEPARATORS, Heading, is_warning
@@ -41,7 +40,9 @@ from kb.exchange.outline import (
     text_of,
     without_bullet,
 )
-from kb.exchange.record import Prose, Record, date_in, error_in, opening, plain, sentences
+from kb.exchange.own_markdown import exported_fields
+from kb.exchange.quoting import error_in, opening, plain, sentences
+from kb.exchange.record import Prose, Record, date_in
 from kb.model.values import to_text
 
 _OUTSIDE = "outside the sections about mistakes"

@@ -27,7 +27,8 @@ from kb.exchange.outline import (
     walk,
     without_bullet,
 )
-from kb.exchange.record import Prose, Record, date_in, plain, take
+from kb.exchange.quoting import plain
+from kb.exchange.record import Prose, Record, date_in, take
 from kb.model.values import to_items, to_text
 
 NOTE_TYPES = ("feedback", "project", "user", "reference")

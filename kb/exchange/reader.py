@@ -1,8 +1,7 @@
 """Read the lessons in a file or a folder, in any format that kb knows.
 
 A format is recognised by a file's content first, since files get renamed and moved. To add one,
-write a reader, name it in `_READERS` (or in `json_tools.TOOLS`, if its files are JSON), and teach
-`_detect` to recognise its files.
+write a reader, give it a row in `FORMATS`, and teach `_detect` to recognise its files.
 """
 
 from __future__ import annotations
@@ -15,6 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from kb.core.environment import Environment
 from kb.core.errors import InvalidData, KbError, UsageError
@@ -30,6 +30,7 @@ from kb.exchange.document import (
     Lesson,
     Note,
     Reading,
+    Row,
     Skipped,
     check_size,
     json_rows,
@@ -50,21 +51,42 @@ from kb.store.places import Store, store_at
 # Front matter with any of these is compound-engineering's.
 _SOLUTION_KEYS = {"problem_type", "symptoms", "root_cause", "module", "severity", "rule"}
 
-_READERS: dict[str, Callable[[list[Document]], Iterable[Record | Lesson | Skipped | Note]]] = {
-    "kb": json_tools.read_kb,
-    "csv": spreadsheet.read,
-    **{tool: partial(json_tools.read, tool) for tool in json_tools.TOOLS},
-    "mistake-learning": markdown_tools.read_mistake_learning,
-    "compound-engineering": markdown_tools.read_compound_engineering,
-    "self-improving-agent": markdown_tools.read_self_improving_agent,
-    "claude-memory": markdown_tools.read_claude_memory,
-    "lessons": lessons.read,
-    "lessons-headings": partial(lessons.read, unit="headings"),
-    "lessons-bullets": partial(lessons.read, unit="bullets"),
+Found = Iterable[Record | Lesson | Skipped | Note]
+
+
+class _Format(NamedTuple):
+    read: Callable[[list[Document]], Found]
+    suffixes: tuple[str, ...]  # of the files that it can parse
+
+
+def _in_json(read: Callable[[list[Row]], Found], *, has_own_keys: bool = False) -> _Format:
+    """A format of JSON objects. Another tool's keys reach `read` in snake_case, however spelt."""
+
+    def read_documents(documents: list[Document]) -> Found:
+        rows, damaged = json_rows(documents)
+        if not has_own_keys:
+            rows = [row._replace(values=snake_keys(row.values)) for row in rows]
+        return [*damaged, *read(rows)]
+
+    return _Format(read_documents, JSON_SUFFIXES)
+
+
+FORMATS = {
+    "kb": _in_json(json_tools.kb_lessons, has_own_keys=True),
+    "csv": _Format(spreadsheet.read, CSV_SUFFIXES),
+    "ultrathink": _in_json(json_tools.ultrathink_records),
+    "cachly": _in_json(partial(map, json_tools.cachly_record)),
+    "self-healing": _in_json(json_tools.self_healing_records),
+    "shieldcortex": _in_json(partial(map, json_tools.shieldcortex_record)),
+    "mulch": _in_json(json_tools.mulch_records),
+    "mistake-learning": _Format(markdown_tools.read_mistake_learning, MARKDOWN_SUFFIXES),
+    "compound-engineering": _Format(markdown_tools.read_compound_engineering, MARKDOWN_SUFFIXES),
+    "self-improving-agent": _Format(markdown_tools.read_self_improving_agent, MARKDOWN_SUFFIXES),
+    "claude-memory": _Format(markdown_tools.read_claude_memory, MARKDOWN_SUFFIXES),
+    "lessons": _Format(lessons.read, MARKDOWN_SUFFIXES),
+    "lessons-headings": _Format(partial(lessons.read, unit="headings"), MARKDOWN_SUFFIXES),
+    "lessons-bullets": _Format(partial(lessons.read, unit="bullets"), MARKDOWN_SUFFIXES),
 }
-FORMATS = tuple(_READERS)
-_IN_MARKDOWN = ("mistake-learning", "compound-engineering", "self-improving-agent", "claude-memory")
-_SUFFIXES = {"csv": CSV_SUFFIXES} | dict.fromkeys((*_IN_MARKDOWN, "lessons"), MARKDOWN_SUFFIXES)
 _ALIASES = {"jsonl": "kb", "markdown": "lessons"}  # the names that `kb export` uses
 _NAME_THE_FORMAT = f"Name its format with --format: {', '.join(FORMATS)}."
 
@@ -98,7 +120,7 @@ def read_lessons(
     )
     for name, documents in found.items():
         reading.notes.extend(Note(d.at(), d.caveat) for d in documents if d.caveat)
-        for item in _READERS[name](_without_published(documents, reading.skipped)):
+        for item in FORMATS[name].read(_without_published(documents, reading.skipped)):
             if isinstance(item, Record):
                 item = _finished(item, name, everything, reading.notes)
             if isinstance(item, Lesson):
@@ -207,8 +229,9 @@ def _documents_in_folder(
     if format:
         documents = found.get(_family(format))
         if not documents:  # every file that the format's reader could parse
-            suffixes = _SUFFIXES.get(_family(format), JSON_SUFFIXES)
-            paths = [path for path in known + others if path.suffix.lower() in suffixes]
+            paths = [
+                path for path in known + others if path.suffix.lower() in FORMATS[format].suffixes
+            ]
             documents = list(_loaded(folder, paths, skipped))
         found = {format: documents} if documents else {}
     elif not found and not (folder / ".git").exists():
@@ -225,6 +248,7 @@ def _documents_in_folder(
 
 
 def _family(format: str) -> str:
+    """The format without its variant: "lessons" for "lessons-bullets"."""
     return "lessons" if format.startswith("lessons") else format
 
 

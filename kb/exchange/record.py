@@ -2,45 +2,35 @@
 
 `finish` tidies each value, and gives the record a title and a one-line rule. Both are quoted from
 the author's text and never paraphrased. A record in which nothing is marked as advice becomes a
-draft. The other functions here are for the readers: they quote openings, and find dates and errors.
+draft. The other functions here help the readers with other tools' keys, dates and words.
 """
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from itertools import groupby
 from typing import Any, NamedTuple
 
 from kb.core.errors import InvalidData
-from kb.core.text import normalised, one_line, printable
-from kb.exchange.export import as_typed
+from kb.core.text import normalised, printable
 from kb.exchange.labels import key_of
-from kb.exchange.outline import BULLET, items, lines_of, split_tables, text_of, unfenced
+from kb.exchange.outline import items, unfenced
+from kb.exchange.own_markdown import as_typed
+from kb.exchange.quoting import (
+    RULE_LENGTH,
+    TITLE_LENGTH,
+    as_printed,
+    opening,
+    plain,
+    quoted_under,
+    shortened,
+    title_from,
+)
 from kb.model import values
 from kb.model.fields import FIELDS, typed_fields
 from kb.redact import redact, redact_all
-
-RULE_LENGTH = 240
-TITLE_LENGTH = 120
-_SHORT_CODE = 120  # characters: longer code is not quoted in a rule
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.) (?=[^a-z])|(?<=[。！？])")
-_COLONS = (":", "：")
-
-# How an error message is told from other quoted text.
-_ERROR = re.compile(
-    r"\w(Error|Exception)\b|\b(?i:error|fatal|panic)(\[\w++\]| [A-Z]{1,4}\d++)?: ?\S|\bERR[_!]"
-    r"|\bE(ACCES|PERM|NOENT|CONN[A-Z]++|ADDRINUSE|RESOLVE|MFILE|NOSPC|TIMEDOUT)\b|^Traceback "
-)
-_COMPLAINT = re.compile(
-    r"(?i)\b(error|failed|cannot|can't|could not|couldn't|unable to|not found|no such|denied"
-    r"|refused|invalid|missing|not defined|timed out|already in use|no module named)\b"
-)
-_QUOTED = re.compile(r'`([^`\n]++)`|"([^"\n]++)"|“([^“”\n]++)”')
-_OUTPUT = ("", "text", "txt", "plaintext", "log", "console", "output")
-_LEAST_WORDS = 3  # fewer, such as `KeyError`, are common to many causes
 
 # Other tools' values, and what kb makes of them.
 _TEXTS = ("title", "rule", "what", "cause", "fix", "prevention", "error", "finding")
@@ -86,55 +76,6 @@ class Record(NamedTuple):
     left_out: str = ""  # why this is not a lesson, unless everything is asked for
     prose: Prose | None = None
     is_escaped: bool = False  # as in a Markdown export
-
-
-def plain(text: str) -> str:
-    """The text as one line without bold marks. Those in code, as in `**kwargs`, stay."""
-    pieces = one_line(text).split("`")
-    outside = "\0".join(pieces[::2])
-    pieces[::2] = re.sub(r"\*\*(?=[^\s/*])([^*]++)\*\*", r"\1", outside).split("\0")
-    return "`".join(pieces)
-
-
-def sentences(line: str) -> list[str]:
-    """The sentences of a line. An empty line gives one empty sentence."""
-    return list(filter(None, _SENTENCE_END.split(line))) or [""]
-
-
-def title_from(text: str) -> str:
-    """The text's first sentence, cut to the length of a title."""
-    first = next(_passages(text), "")
-    first = opening(text) if first.endswith(_COLONS) else first
-    return _shorten(sentences(first)[0], TITLE_LENGTH).rstrip(".。:")
-
-
-def opening(text: str, limit: int = RULE_LENGTH) -> str:
-    """As much of the text's start as fits in one line: "Before a release: run the tests; tag"."""
-    line = ""
-    for passage in _passages(text):
-        is_closed = not line or line.endswith((*".!?;,。！？", *_COLONS))
-        line += f" {passage}" if is_closed else f"; {passage}"
-        if len(line) > limit + 1:
-            break
-    return _shorten(line.strip(), limit).rstrip(":")
-
-
-def error_in(title: str, symptom: str) -> str:
-    """The error message that a lesson quotes, by which `kb recall` will find it; or "".
-
-    That is a block of output in the symptom, else a message in quotes or backticks, else a title
-    that is itself a message.
-    """
-    for is_code, group in groupby(lines_of(symptom[:20_000]), lambda line: line.is_code):
-        if is_code and (lines := list(group))[0].text.strip("`~ -") in _OUTPUT:
-            output = unfenced(text_of(lines))
-            if _is_message(output) and "```" not in output:
-                return output
-    prose = "\n".join(line.text for line in lines_of(symptom[:20_000]) if not line.is_code)
-    for quote in _QUOTED.finditer(f"{title}\n{prose}"):
-        if _is_message(quote[0][1:-1]):
-            return quote[0][1:-1]
-    return title if re.match(r"\S*(Error|Exception|ERROR|error|fatal): \S+ \S", title) else ""
 
 
 def take(row: dict[str, Any], **keys: str) -> dict[str, Any]:
@@ -210,67 +151,6 @@ def _take_lints(fields: dict[str, Any], kept: dict[str, Any]) -> None:
             del kept["lint"]
 
 
-def _quote(heading: str, text: str, joint: str = ": ") -> str:
-    """The text's opening words after what they are about: "What not to do: Run the script"."""
-    heading = _shorten(heading, TITLE_LENGTH).rstrip(".。:： ")
-    if not heading or plain(text).startswith(heading):
-        return opening(text)
-    return joint.join(filter(None, (heading, opening(text, RULE_LENGTH - len(heading + joint)))))
-
-
-def _shorten(line: str, limit: int) -> str:
-    """Cut after a sentence if one ends in time, else after a word."""
-    if len(line) <= limit:
-        return line
-    ends = [match.start() for match in _SENTENCE_END.finditer(line, 0, limit + 2)]
-    if ends and limit // 8 < ends[-1] <= limit:
-        return line[: ends[-1]]
-    return (line[:limit].rpartition(" ")[0] or line[: limit - 1]).rstrip(",;: ") + "…"
-
-
-def _passages(text: str) -> Iterator[str]:
-    """Each paragraph and bullet as one line, and the code that opens the text or follows a colon.
-
-    Code is quoted whole or not at all, since its first lines may be the example of what not to do.
-    """
-    # Redacted before anything is cut from it: half a secret would no longer be recognised.
-    _, lines = split_tables(lines_of(redact(text)[:20_000]))
-    last = ""
-    for is_code, group in groupby(lines, lambda line: line.is_code):
-        written = text_of(group)
-        if not is_code:
-            written = re.sub(r"(?m)^ *+>[> ]*+", "", written)
-            written = re.sub(
-                r"(?m)^(?:#++ (.*?)|(\*\*[^*\n]+?)\*\*)(?<![:：.?!])$", _as_lead, written
-            )
-            for part in re.split(rf"(?m)\n\s*\n|^{BULLET.pattern}", written):
-                if words := plain(part or ""):
-                    yield (last := words)
-        elif not last or last.endswith(_COLONS):
-            code = unfenced(written).replace("\\\n", "").split("\n")
-            spans = ", ".join(f"`{one_line(line)}`" for line in code if line.strip())
-            if 0 < len(spans) <= _SHORT_CODE or last:
-                yield (last := spans if len(spans) <= _SHORT_CODE else "…")
-
-
-def _as_lead(subheading: re.Match[str]) -> str:
-    return f"\n{(subheading[1] or subheading[2] or '').strip('*').rstrip(':：')}:\n"
-
-
-def _as_printed(written: str) -> str:
-    """An error without the fence, backticks or quotes around it."""
-    text = unfenced(written)
-    lines = [line.removeprefix("- ") for line in text.split("\n")]
-    quotes = [_QUOTED.fullmatch(line) for line in lines]
-    return "\n".join(quote[0][1:-1] for quote in quotes if quote) if all(quotes) else text
-
-
-def _is_message(text: str) -> bool:
-    is_code = re.search(r"\b(raise|throw|except|catch|return|new)\b|[{;]$|=>", text.split("\n")[0])
-    is_complaint = _ERROR.search(text) or _COMPLAINT.search(text)
-    return bool(is_complaint) and not is_code and len(text.split()) >= _LEAST_WORDS
-
-
 def _with_rule(record: dict[str, Any], prose: Prose | None) -> dict[str, Any]:
     """The record with a title and a one-line rule, both in its author's words.
 
@@ -288,12 +168,12 @@ def _with_rule(record: dict[str, Any], prose: Prose | None) -> dict[str, Any]:
     fix = "" if record.get("outcome") == "failure" else record.get("fix", "")
     # A fix without its problem would read as an order that always holds.
     if not rule and (finding or problem or not prose) and opening(fix):
-        rule = _quote(opening(finding) or problem, fix, " → ")
+        rule = quoted_under(opening(finding) or problem, fix, " → ")
     rule = rule or opening(finding)
     if prose and prose.is_rejected:
         rule = ""
     elif prose and prose.subject and rule:
-        rule = _quote(redact(prose.subject), rule)
+        rule = quoted_under(redact(prose.subject), rule)
     if not rule and (prose or (problem and not title)):
         if prose:  # its text holds these, with their labels
             record = {key: value for key, value in record.items() if key not in _LABELLED}
@@ -309,8 +189,8 @@ def _with_rule(record: dict[str, Any], prose: Prose | None) -> dict[str, Any]:
 def _draft_of(prose: Prose) -> dict[str, Any]:
     """A draft's fields. Its text stays in one piece, and its rule quotes the start of that."""
     heading, text = (printable(redact(words)) for words in (prose.heading, prose.text))
-    rule = _quote(heading, text) or plain(text)[:RULE_LENGTH]
-    title = _shorten(heading if prose.is_section else rule, TITLE_LENGTH)
+    rule = quoted_under(heading, text) or plain(text)[:RULE_LENGTH]
+    title = shortened(heading if prose.is_section else rule, TITLE_LENGTH)
     return {"title": title or rule, "rule": rule, "what": text, "draft": True}
 
 
@@ -354,7 +234,7 @@ def _dead_ends(value: Any) -> Any:
 _TIDIERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(_TEXTS, _text),
     **dict.fromkeys(("first_seen", "last_seen"), values.to_date),
-    "error": lambda value: _as_printed(_text(value)),
+    "error": lambda value: as_printed(_text(value)),
     "severity": lambda value: values.to_severity(_own_word(value, _SEVERITIES)),
     "status": lambda value: _own_word(value, _STATUSES),
     "xN": values.to_count,

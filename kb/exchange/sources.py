@@ -1,20 +1,18 @@
-"""Where imported lessons came from, and what an import says about those places.
+"""Where imported lessons came from.
 
 An entry's `source` is a file and a line, named without this machine's folders. Entries that were
-imported before kb kept a source are recognised by their words. The lines that `kb import` prints
-about skipped records are made here too, grouped so that they stay few however large the input is.
+imported before kb kept a source are recognised by their words.
 """
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from kb.core.project import repository_root
-from kb.core.text import normalised, plural
-from kb.exchange.document import UNLESS_EVERYTHING
+from kb.core.text import normalised
 from kb.exchange.headings import without_mark
 from kb.exchange.labels import labelled_parts
 from kb.exchange.outline import lines_of, without_bullet
@@ -22,13 +20,6 @@ from kb.model.entry import Entry
 from kb.store.places import Store
 
 _ELSEWHERE = ".../"  # stands for the folders of a file outside the project
-
-Item = Mapping[str, str]  # a skipped record or a note, as `kb import --json` prints it
-
-_MOST_REASONS = 4
-_MOST_NOTES = 6
-# What differs between messages of one kind: places, and quoted values.
-_PARTICULARS = r"""\S+:\d+|'[^']*+'|"[^"]*+"|(?<=copy of ).*"""
 
 
 class _Wording(NamedTuple):
@@ -104,37 +95,6 @@ def earlier_readings(stored: Iterable[Entry], lessons: Iterable[Entry]) -> dict[
     return found
 
 
-def skips_in_brief(skipped: Sequence[Item]) -> Iterator[str]:
-    """One line on the records that were skipped, by reason; or no line if none were.
-
-    Damaged records come first, since the others were no lessons anyway.
-    """
-    if len(skipped) == 1:
-        yield f"Skipped {skipped[0]['source']}: {skipped[0]['reason']}"
-    elif skipped:
-        kinds = _alike(skipped, "reason")
-        kinds.sort(key=lambda kind: (kind[0]["reason"].endswith(UNLESS_EVERYTHING), -len(kind)))
-        parts = [
-            f"{kind[0]['reason'].removesuffix(UNLESS_EVERYTHING).rstrip('.')} ({_places(kind)})"
-            for kind in kinds[:_MOST_REASONS]
-        ]
-        if others := sum(map(len, kinds[_MOST_REASONS:])):
-            parts.append(f"{others} for other reasons")
-        optional = sum(item["reason"].endswith(UNLESS_EVERYTHING) for item in skipped)
-        takes = f"--everything takes {optional} of them, and " if optional else ""
-        yield f"Skipped {len(skipped)}: {'; '.join(parts)}. {takes}--json lists each."
-
-
-def notes_in_brief(notes: Sequence[Item]) -> Iterator[str]:
-    """A line for each kind of note, with the places that it applies to."""
-    kinds = _alike(notes, "message")
-    for first, *others in kinds[:_MOST_NOTES]:
-        alike = f" (Likewise at {_places(others)}.)" if others else ""
-        yield f"{first['source']}: {first['message']}{alike}"
-    if unsaid := sum(map(len, kinds[_MOST_NOTES:])):
-        yield f"--json lists {plural(unsaid, 'more note')}."
-
-
 def _format_of(entry: Entry) -> str:
     """The format that an entry was imported from, or "" if it was not.
 
@@ -164,16 +124,3 @@ def _bare_words(text: str) -> str:
         for line in lines_of(text)
     )
     return normalised(" ".join(part.text for part in labelled_parts(lines)))
-
-
-def _alike(items: Sequence[Item], key: str) -> list[list[Item]]:
-    kinds: dict[str, list[Item]] = {}
-    for item in items:
-        kinds.setdefault(re.sub(_PARTICULARS, "", item[key]), []).append(item)
-    return list(kinds.values())
-
-
-def _places(items: Sequence[Item]) -> str:
-    if len(items) <= 3:
-        return ", ".join(item["source"] for item in items)
-    return f"{items[0]['source']} and {len(items) - 1} more"

@@ -2,5 +2,5 @@
 
 `cases` turns entries into something that can be counted, `stats` counts it, and `figures` has the
 types of the results. `people` ranks people and services. `report` renders the HTML page, with
-stored text from `markup` and the sweep's findings from `attention`.
+stored text from `markup`.
 """

@@ -6,18 +6,17 @@ import base64
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from datetime import date
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from kb.core import lints
 from kb.core.files import read_template, template_path
 from kb.core.guards import action_of, describe
-from kb.core.text import one_line, plural, printable
-from kb.insight.attention import Concern, concerns
+from kb.core.text import kb_command, one_line, plural, printable
 from kb.insight.cases import Case, View
 from kb.insight.markup import as_blocks, as_line
 from kb.insight.stats import category_of, statistics
@@ -25,10 +24,35 @@ from kb.lint.record import record_of
 from kb.model.advice import standing_fixes
 from kb.model.entry import NOT_WITHDRAWN, Entry
 from kb.model.events import OCCURRENCES
-from kb.model.upkeep import Finding, stopped_by
+from kb.model.upkeep import TO_AUTOMATE, Finding, stopped_by
 
 _LATEST_EVENTS = 8
 _TEXTS = ("id", "severity", "status", "service", "author", "error")
+
+# The most pressing first. A kind that is not here goes by its own name, before the last of these.
+_LABELS = {
+    "contradiction": "contradiction",
+    "needs_review": "needs review",
+    "failing_fix": "failing fix",
+    "noisy": "noisy",
+    "lint_ignored": "ignored lint",
+    "lint_idle": "idle lint",
+    "low_recurring": "low, yet recurring",
+    "low_stale": "stale",
+    "medium_quiet": "stale",
+    "draft": "draft",
+    TO_AUTOMATE: "not prevented",
+}
+
+
+class Concern(NamedTuple):
+    """One of the sweep's findings, as the report shows it under "Needs attention"."""
+
+    label: str  # its kind, in words
+    entries: list[Entry]
+    reason: str
+    texts: list[tuple[str, str]]  # those to choose between, each after what it is
+    command: str
 
 
 def render_report(
@@ -59,7 +83,7 @@ def render_report(
     listed = view.narrowed(cases)
     ids = {case.entry.id for case in listed}
     environment.globals["listed"] = ids
-    attention = concerns(findings, {case.entry.id: case.entry for case in cases}, ids)
+    attention = _concerns(findings, {case.entry.id: case.entry for case in cases}, ids)
     by_label: dict[str, list[Concern]] = defaultdict(list)
     by_id: dict[str, list[int]] = defaultdict(list)
     for number, concern in enumerate(attention):
@@ -188,3 +212,59 @@ def _without_blanks(row: dict[str, Any]) -> dict[str, Any]:
 def _short_date(day: str) -> str:
     parsed = date.fromisoformat(day)
     return f"{parsed.day} {parsed:%b}"
+
+
+# "Needs attention"
+
+
+def _concerns(
+    findings: Iterable[Finding], entries: Mapping[str, Entry], listed: Set[str]
+) -> list[Concern]:
+    """The findings about the `listed` ids, and one for each draft, the most pressing kind first.
+
+    `entries` are all that the report's readers may see. A finding that involves any other entry is
+    left out whole, since its message and its command may quote that entry.
+    """
+    drafts = [_draft(each) for each in entries.values() if each.draft and each.status == "active"]
+    order = {kind: place for place, kind in enumerate(_LABELS)}
+    return [
+        _concern(finding, [entries[id_] for id_ in finding.ids])
+        for finding in sorted(
+            (*findings, *drafts), key=lambda each: order.get(each.kind, len(order) - 1.5)
+        )
+        if all(id_ in entries for id_ in finding.ids) and not listed.isdisjoint(finding.ids)
+    ]
+
+
+def _draft(entry: Entry) -> Finding:
+    """A finding for a draft. The sweep only counts those, since one import can bring hundreds."""
+    message = "Its rule only quotes imported prose. A model can word one, or use `kb edit --rule`."
+    return Finding("draft", [entry.id], message, kb_command("refine", entry.id))
+
+
+def _concern(finding: Finding, entries: list[Entry]) -> Concern:
+    label = _LABELS.get(finding.kind, finding.kind.replace("_", " "))
+    first, texts = entries[0], []
+    if finding.kind == "needs_review":
+        texts = _versions(first)
+    elif finding.kind == "failing_fix":
+        tried = (str(each) for each in first.failed_approaches)
+        texts = [("Fix", first.fix), *(("Tried", text) for text in tried if text != first.fix)]
+    elif len(entries) <= 2:
+        said = " ".join([finding.message, *(one_line(entry.name) for entry in entries)])
+        texts = [("Rule", each.rule) for each in entries if one_line(each.rule) not in said]
+    return Concern(label, entries, finding.message, texts, finding.command)
+
+
+def _versions(entry: Entry) -> list[tuple[str, str]]:
+    """Each text of the entry that has rivals under "Other versions", followed by those."""
+    rivals: dict[str, list[str]] = {}
+    for version in entry.other_versions:
+        key, colon, text = version.partition(": ")
+        rivals.setdefault(key if colon else "version", []).append(text if colon else version)
+    texts = []
+    for key, others in (rivals or {"rule": []}).items():
+        if key in Entry._fields and isinstance(own := getattr(entry, key), str) and own:
+            texts.append((key.capitalize(), own))
+        texts += [(f"Other {key}", text) for text in others]
+    return texts
