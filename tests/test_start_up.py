@@ -58,10 +58,11 @@ def test_only_the_environment_reads_the_process():
     assert readers == ["environment.py"]
 
 
-def test_a_start_reads_one_of_another_tools_published_files(store):
+def test_a_start_reads_only_the_published_files_that_have_changed(store):
     for number in range(3):
         write_entry(store, f"m{number}", f"rule: Rule {number}\nfiles: [part{number}.py]")
     kb("publish", "claude", "cursor")
+    write_entry(store, "m2", "rule: Another rule\nfiles: [part2.py]")
     program = """
 import sys
 from kb.hooks.dispatch import main
@@ -70,5 +71,5 @@ main(["claude-code"])
 """
     line, start = [sys.executable, "-c", program], '{"hook_event_name": "SessionStart"}'
     opened = subprocess.run(line, input=start, capture_output=True, text=True).stderr.splitlines()
-    assert len({path for path in opened if ".claude/rules/kb/" in path}) == 3
-    assert len({path for path in opened if ".cursor/rules/kb/" in path}) == 1
+    read = {path.rpartition("/rules/kb/")[2] for path in opened if "/rules/kb/" in path}
+    assert read == {"m0.md", "m2.md", "m0.mdc"}  # the first of each names its store

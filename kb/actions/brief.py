@@ -73,13 +73,13 @@ def opening_rules(workspace: Workspace) -> Opening:
 def opening_without(workspace: Workspace, has: Container[str], gets: Container[str]) -> Opening:
     """`opening_rules` for an agent that `has` some rules already, and `gets` some with their files.
 
-    Both are ids. The second kind is given only if it cannot wait.
+    Both are ids. The second kind is given only if it is critical.
     """
     with workspace.one_look():
         hot = [one for one in _hot(workspace, siblings=True) if one.row.id not in has]
-        wanted = _for_the_brief(hot, workspace)
-        others = [one for one in hot if one.row.id not in gets]
-        rules = chain(_read(wanted), _for_spare_room(others, workspace))
+        needed = [one for one in hot if one.is_critical or one.row.id not in gets]
+        wanted = _for_the_brief(needed, workspace)
+        rules = chain(_read(wanted), _for_spare_room(needed, workspace))
         fitting = within_budget(rules, workspace.settings().hot_list_budget)
     placed, spare = fitting[: len(wanted)], fitting[len(wanted) :]
     # A rule that a lint enforces is not missed: it waits for its finding, or for a shortlist.

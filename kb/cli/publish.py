@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Annotated
 
 from kb.actions.publish.command import Published, publish
+from kb.actions.publish.targets import TARGETS
 from kb.cli.options import (
     DryRun,
     Json,
@@ -17,7 +18,6 @@ from kb.cli.options import (
     say,
 )
 from kb.core.text import plural
-from kb.exchange.published.targets import TARGETS
 
 
 def publish_command(

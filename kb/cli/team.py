@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from kb.actions.publish.merging import agree_on_blocks
+from kb.actions.publish.keeping import agree_on_blocks
 from kb.actions.review import check, log
 from kb.actions.undo import undo
 from kb.cli.formats import annotation

@@ -142,6 +142,7 @@ class Client:
             if moment == BEFORE_TOOL and event.step.call.tool == self.delegating_tool:
                 event.delegation = mapping_at(arguments)
         event.step.subagent = text_at(payload, "agent_id", "agentId")
+        event.subagent_type = text_at(payload, "agent_type")
         if event.moment == AFTER_TOOL:
             self.read_result(payload, event.step)
             if event.step.call.tool.startswith(OWN_TOOLS) and not event.step.output:

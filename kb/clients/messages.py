@@ -127,6 +127,7 @@ class HookEvent:
         self.call_id = ""  # the client's id for the tool call, if it gives one
         self.prompt = ""
         self.delegation: dict[str, object] = {}  # the input of a call that starts a subagent
+        self.subagent_type = ""  # as a subagent starts, such as "general-purpose"
         self.resumed = False  # the agent still has what kb told it earlier in this session
         self.may_go_on = True  # at the end of a turn: no hook has sent the agent back in it yet
         self.is_first_stop = False  # the client is sure of that

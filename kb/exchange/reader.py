@@ -21,6 +21,7 @@ from kb.core.errors import InvalidData, KbError, UsageError
 from kb.core.project import is_store
 from kb.core.text import normalised
 from kb.exchange import json_tools, lessons, markdown_tools, spreadsheet
+from kb.exchange.block import with_blank_blocks, with_scope
 from kb.exchange.document import (
     CSV_SUFFIXES,
     JSON_SUFFIXES,
@@ -40,7 +41,6 @@ from kb.exchange.document import (
 )
 from kb.exchange.finder import NoLessons, find_files, is_rule_file
 from kb.exchange.outline import BULLET, split_note
-from kb.exchange.published.block import with_blank_blocks, with_scope
 from kb.exchange.record import Record, finish
 from kb.exchange.spreadsheet import find_header
 from kb.model.fields import entry_to_record

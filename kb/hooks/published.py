@@ -8,22 +8,21 @@ from __future__ import annotations
 
 import os
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from kb.actions.publish.plan import Plan
+from kb.actions.publish.plan import Plan, Planned
 from kb.actions.publish.survey import Survey
+from kb.actions.publish.targets import TARGETS, RuleFiles
 from kb.actions.workspace import Workspace
 from kb.clients.base import Client
 from kb.clients.claude_servers import command_line
-from kb.clients.messages import file_holds
+from kb.clients.messages import START, HookEvent, file_holds
 from kb.core.files import read_or_empty
 from kb.core.text import one_line
-from kb.exchange.published.block import ids_in
-from kb.exchange.published.targets import TARGETS, RuleFiles, files_of
+from kb.exchange.block import ids_in
 from kb.hooks.rules import Told
 
 _MOST_BYTES = 32 * 1024  # past this, a client may cut a file short
-_PLAIN_GLOB = r"[\w./*{}, -]+"  # which all glob libraries read alike
 _LOADS_LESS = rb"^--(setting-sources|settings|bare)\b"  # with these, Claude Code may skip rules
 _IMPORTS_AGENTS = rb"\A[^`~<]*?(?m:^@AGENTS\.md\s*$)"  # before any code or comment could hide it
 
@@ -35,11 +34,19 @@ class _Habits(NamedTuple):
     guides: tuple[str, ...]  # the files that it reads whole as it starts
     tools: tuple[str, ...] = ()  # after which it loads the rules that cover the tool's file
     unless: bytes = b""  # a setting that may change all this
+    rereads: bool = False  # it sees a scoped rule that was published during the session
+    # The kinds of subagent that start with their parent's files. If any do, all load scoped rules.
+    subagents: tuple[str, ...] = ()
 
 
 _HABITS = {
     "claude-code": _Habits(
-        ("claude",), ("CLAUDE.md", ".claude/CLAUDE.md"), ("Read", "Write"), b"claudeMdExcludes"
+        ("claude",),
+        ("CLAUDE.md", ".claude/CLAUDE.md"),
+        ("Read", "Write"),
+        unless=b"claudeMdExcludes",
+        rereads=True,
+        subagents=("general-purpose",),
     ),
     "copilot-cli": _Habits(
         ("claude", "copilot"),
@@ -62,39 +69,67 @@ class Loaded(NamedTuple):
     warning: str = ""  # if the published files are stale
 
 
-def note_loaded(workspace: Workspace, client: Client, told: Told) -> Loaded:
-    """As a session starts, find the rules that its client loads, and note them in `told`."""
-    usual = _HABITS.get(client.name, _NONE).targets
-    folders = {name for name, target in TARGETS.items() if isinstance(target, RuleFiles)}
-    others = folders.difference(usual)  # other tools' folders of rules take long to read
-    survey = Survey(workspace, sampled=others)
-    if not survey.files or workspace.is_behind:
-        return Loaded(set(), set())
-    plan = Plan(survey, (each for each in survey.outlets().values() if each.name not in others))
-    loaded, habits = Loaded(set(), set(), _on_stale(plan)), _habits_of(client, survey)
-    guides, expected = _guides(survey.root, habits, client), {}
-    for file in (file for file in plan.files.values() if not file.is_stale):
-        for rule in file.rules:
-            if file.path in guides or (file.target in habits.targets and not files_of(rule)):
-                loaded.now.add(rule.id)
-                told.add(rule.id)
-            elif file.target in habits.targets and habits.tools:
-                loaded.later.add(rule.id)
-                plain = [each for each in files_of(rule) if re.fullmatch(_PLAIN_GLOB, each)]
-                expected[rule.id] = (rule.advice, file.path, plain)
-    told.expect(expected, survey.root, habits.tools)
-    return loaded
+def note_loaded(workspace: Workspace, event: HookEvent, client: Client, told: Told) -> Loaded:
+    """As a session or a subagent starts, find the rules that its client loads.
+
+    Those that the agent has already are marked in `told`. For the others, `told` gets what the hook
+    before a tool needs in order to tell when the client loads them.
+    """
+    loaded, usual = Loaded(set(), set()), _HABITS.get(client.name, _NONE)
+    if event.moment != START and not usual.subagents:
+        return loaded
+    survey = Survey(workspace)
+    if not survey.found or workspace.is_behind:
+        return loaded
+    # Other tools' folders of rules take long to read, and this agent does not see them.
+    outlets = survey.outlets().values()
+    read = (o for o in outlets if o.name in usual.targets or not isinstance(o.target, RuleFiles))
+    plan, habits = Plan(survey, read, quick=True), _habits_of(client, survey)
+    plan.remember()
+    guides = _guides(survey, habits, client)
+    files = [f for f in plan.files.values() if f.path in guides or f.target in habits.targets]
+    if event.moment == START:
+        told.note_client_loads(_for_later_hooks(habits, survey.root, files))
+    else:
+        files = _for_a_subagent(files, event.subagent_type in habits.subagents, told)
+    for file in files:
+        if file.path in guides:
+            loaded.now.update(file.current_ids)
+        elif not file.is_stale and (habits.tools or not file.is_scoped):
+            (loaded.later if file.is_scoped else loaded.now).update(file.ids)
+    for id_ in loaded.now:
+        told.add(id_)
+    return loaded._replace(warning=_on_stale(plan))
+
+
+def _for_later_hooks(habits: _Habits, root: str, files: list[Planned]) -> dict[str, Any]:
+    """Where a rule's own file is, and at which tools the client loads it. `rules.py` reads this."""
+    read_once = (file for file in files if not (file.is_scoped and habits.rereads))
+    return {
+        "root": root,
+        "places": [TARGETS[name].path for name in habits.targets],
+        "tools": habits.tools,
+        "subagents_tools": habits.tools if habits.subagents else (),
+        "rereads": habits.rereads,
+        "stamps": {file.path: file.stamp for file in read_once},
+    }
+
+
+def _for_a_subagent(files: list[Planned], inherits: bool, told: Told) -> list[Planned]:
+    """The scoped files, and any that it `inherits` as they were when its session started."""
+    stamps = told.client_loads().get("stamps", {}) if inherits else {}
+    return [file for file in files if file.is_scoped or stamps.get(file.path) == file.stamp]
 
 
 def _habits_of(client: Client, survey: Survey) -> _Habits:
     """What the client surely reads in this session."""
     habits, env, root = _HABITS.get(client.name, _NONE), survey.workspace.env, survey.root
-    folders = (client.settings_folder(root), client.user_folder())
+    folders = (client.settings_folder(root), client.settings_folder(env.cwd), client.user_folder())
     names = ("settings.json", "settings.local.json", "config.toml")
     settings = (os.path.join(folder, name) for folder in folders for name in names)
     doubts = (
         env.get("KB_REPEAT_PUBLISHED"),
-        os.path.realpath(env.cwd) != root,
+        client.name == "cursor" and os.path.realpath(env.cwd) != root,  # it looks no higher
         habits.unless and any(file_holds(path, habits.unless) for path in settings),
         env.get("CLAUDE_CODE_DISABLE_CLAUDE_MDS"),
         env.get("OPENCODE_DISABLE_PROJECT_CONFIG"),
@@ -106,11 +141,18 @@ def _habits_of(client: Client, survey: Survey) -> _Habits:
     return _NONE if any(doubts) else habits
 
 
-def _guides(root: str, habits: _Habits, client: Client) -> set[str]:
+def _guides(survey: Survey, habits: _Habits, client: Client) -> set[str]:
     """The paths of the files that the client has read whole."""
+    root = survey.root
     paths = [os.path.join(root, name) for name in habits.guides]
     paths = [path for path in paths if os.path.isfile(path)]
-    if client.name == "claude-code" and paths[:1] == [os.path.join(root, "CLAUDE.md")]:
+    # From a subfolder, Claude Code would ask the user before it imports a file above it.
+    is_at_root = os.path.realpath(survey.workspace.env.cwd) == root
+    if (
+        client.name == "claude-code"
+        and is_at_root
+        and paths[:1] == [os.path.join(root, "CLAUDE.md")]
+    ):
         paths += [os.path.join(root, "AGENTS.md")] * file_holds(paths[0], _IMPORTS_AGENTS)
     whole = (path for path in paths if len(read_or_empty(path, _MOST_BYTES + 1)) <= _MOST_BYTES)
     return {os.path.relpath(os.path.realpath(path), root).replace(os.sep, "/") for path in whole}
@@ -120,7 +162,7 @@ def _on_stale(plan: Plan) -> str:
     """A line for the agent, whose client may have loaded advice that has since been withdrawn."""
     if not (stale := plan.stale):
         return ""
-    current = {rule.id for file in plan.files.values() for rule in file.rules}
+    current = {id_ for file in plan.files.values() for id_ in file.ids}
     current |= {rule.id for rule in plan.left_out}
     gone = sorted({id_ for file in stale for id_ in ids_in(file.old)} - current)
     ignore = f" These no longer hold: {one_line(', '.join(gone), 400)}." if gone else ""

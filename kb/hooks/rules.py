@@ -7,12 +7,16 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice, product
 
 from kb.clients import reference
 from kb.clients.messages import Step
+from kb.core.files import read_code
 from kb.core.globs import covers
+from kb.core.project import project_root
+from kb.core.text import one_line
 from kb.hooks.record import queue_counts
 from kb.hooks.session import Session
 from kb.learning.database import Kind, checksum
@@ -29,6 +33,8 @@ _MOST_IN_FULL = 3
 _MOST_MATCHES = 12  # that fit in one message; any others speak at their next match
 _FILE_LINES = 3
 _SESSION_FILE_LINES = 24
+# In a published file's front matter, a glob that all glob libraries read alike.
+_PLAIN_GLOB = r'(?m)(?:^  - "|^applyTo: "|,)([\w./* -]+)(?=[,"])'
 _SEVERITIES = ("critical", "high", "medium", "low")  # as in model/entry.py, which is slow to load
 
 
@@ -58,33 +64,12 @@ class Told:
         """Whether something happens to this agent for the first time, such as RULE_MATCHED."""
         return self._notes.add(kind, name, agent=self._subagent)
 
-    def expect(
-        self, rules: dict[str, tuple[str, str, list[str]]], root: str, tools: Sequence[str]
-    ) -> None:
-        """Note that the client loads each rule's published file when these tools meet a pattern.
+    def client_loads(self) -> dict[str, Any]:
+        """What `hooks/published.py` noted of the client as the session started; or nothing."""
+        return dict(json.loads(self._notes.get(Kind.CLIENT_LOADS) or "{}"))
 
-        `rules` has the text, the file and the patterns of each, by its id.
-        """
-        notes = {}
-        for id_, (rule, file, patterns) in rules.items():
-            about = [checksum(rule), root, file, stamp(os.path.join(root, file)), tools, patterns]
-            notes[id_] = json.dumps(about)
-        self._notes.put_all(Kind.CLIENT_LOADS, notes, agent=self._subagent)
-
-    def add_those_loaded(self, cued: list[Cued], step: Step) -> None:
-        """Mark as shown the rules that the client is about to load for this call, if unchanged."""
-        expected = self._notes.all(Kind.CLIENT_LOADS, agent=self._subagent)
-        paths = [os.path.join(step.cwd, path) for path in step.reads or step.call.paths]
-        paths = [os.path.normpath(path) for path in paths if not step.reads or os.path.isfile(path)]
-        for each in (each for each in cued if each.id in expected):
-            rule, root, file, noted, tools, patterns = json.loads(expected[each.id])
-            now = (checksum(each.rule()["rule"]), stamp(os.path.join(root, file)))
-            inside = [path[len(root) :] for path in paths if path.startswith(root + os.sep)]
-            # A tool's `**` may pass over a name that starts with a dot.
-            plain = (path for path in inside if f"{os.sep}." not in path)
-            is_met = any(covers(pattern, path) for path in plain for pattern in patterns)
-            if is_met and step.call.tool in tools and now == (rule, noted):
-                self.add(each.id)
+    def note_client_loads(self, about: dict[str, Any]) -> None:
+        self._notes.put(Kind.CLIENT_LOADS, value=json.dumps(about))
 
     def file_order(self) -> list[str]:
         """The ids of rules about files, those that best fit the agent's prompt first.
@@ -112,7 +97,8 @@ def rules_at_cues(
     matches = _matches([each for each in cued if not each.is_file], told, stores, step)
     # With no memory, every call would repeat a file's rules.
     covering = [each for each in cued if each.is_file and session.database.durable]
-    told.add_those_loaded(covering, step)
+    for id_ in _loaded_by_the_client(covering, step, told):
+        told.add(id_)
     lines = _for_files(covering, told, stores, step)
     known = told.rules()
     for each in cued:
@@ -121,6 +107,39 @@ def rules_at_cues(
     form = reference.in_full if len(matches) <= _MOST_IN_FULL else reference.short_lines
     parts = (form(matches, "this step"), reference.short_lines(lines, "this file"))
     return "\n".join(filter(None, parts))
+
+
+def _loaded_by_the_client(cued: list[Cued], step: Step, told: Told) -> Iterator[str]:
+    """The ids of the rules whose published files the client is about to load for this call.
+
+    A file counts only if it has the rule's present words, and its own globs cover the call's file.
+    """
+    loads = told.client_loads() if cued else {}
+    if step.call.tool not in loads.get("subagents_tools" if step.subagent else "tools", ()):
+        return
+    root, known = loads["root"], told.rules()
+    paths = (os.path.join(step.cwd, path) for path in step.reads or step.call.paths)
+    paths = (os.path.normpath(path) for path in paths if not step.reads or os.path.isfile(path))
+    paths = (path for path in paths if project_root(os.path.dirname(path)) == root)
+    inside = [path.removeprefix(root) for path in paths if path.startswith(root + os.sep)]
+    for each, place in product((each for each in cued if each.id not in known), loads["places"]):
+        file = place.replace("*", each.id)
+        if loads["rereads"] or loads["stamps"].get(file) == stamp(f"{root}/{file}"):
+            globs = _published_globs(f"{root}/{file}", each.rule())
+            if any(covers(f"/{glob}", path) for glob in globs for path in inside):
+                yield each.id
+
+
+def _published_globs(file: str, rule: dict[str, Any]) -> list[str]:
+    """The globs of a rule's published file; none if that is missing, or words the rule otherwise.
+
+    `actions/publish/targets.py` writes the file, but is too slow to load before a tool.
+    """
+    text = (read_code(file) or b"").decode(errors="replace").replace("\\@", "@")
+    start = f"] {one_line(rule['rule'])}"
+    has_its_fix = rule["rule"] == rule["title"] and f"{start} → " in text  # it has no rule
+    is_current = f"{start} ({rule['id']})" in text or has_its_fix
+    return re.findall(_PLAIN_GLOB, text.partition("\n---")[0]) if is_current else []
 
 
 def _matches(cued: list[Cued], told: Told, stores: Stores, step: Step) -> list[dict[str, Any]]:

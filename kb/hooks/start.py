@@ -47,9 +47,9 @@ def _opening(event: HookEvent, client: Client, session: Session) -> str:
         told, loaded, project = Told(session), Loaded(set(), set()), workspace.stores.project
         if event.moment == START:
             _begin(session, is_resumed=event.resumed)
-            with session.despite_errors("published rules"):
-                loaded = note_loaded(workspace, client, told)
             _index_new_entries(workspace)
+        with session.despite_errors("published rules"):
+            loaded = note_loaded(workspace, event, client, told)
         opening = opening_without(workspace, loaded.now, loaded.later)
         new = [rule for rule in (*opening.rules, *opening.spare) if told.add(rule.entry.id)]
         note_briefed(workspace, [rule.entry.id for rule in new if rule in opening.rules])

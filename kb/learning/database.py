@@ -170,7 +170,7 @@ class Kind(StrEnum):
     # More about one agent.
     GAP_TOLD = "gap"  # something that an answer lacked, by its checksum
     FILE_ORDER = "file order"  # the ids of rules, the best for its prompt first, as JSON
-    CLIENT_LOADS = "loads"  # by rule: when the client loads its published file, as JSON
+    CLIENT_LOADS = "loads"  # which published files the client loads, and when, as JSON
     # About the whole session.
     GUARD_FIRED = "guard"  # by entry and call
     EVENT_HEARD = "heard"  # the routes by which an event has come

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from kb import KnowledgeBase
+from kb.actions.publish.targets import from_the_root
 from kb.core.globs import covers
-from kb.exchange.published.patterns import from_the_root
 from tests.agent import Agent
 from tests.support import capture, commits, git, is_clean, kb, snapshot, write_entry, write_hook
 
@@ -247,7 +247,7 @@ def test_hooks_leave_out_only_what_the_client_surely_has(rules):
     for agent in (reader, printer, late):
         assert not {"Pin", "Index"} & set(agent.starts().split())
     assert reads(reader) + reader.tries("cat db/a.sql") == ""
-    assert "Index" in reads(reader, agent_id="sub") and "Index" in printer.tries("cat db/a.sql")
+    assert reads(reader, agent_id="sub") == "" and "Index" in printer.tries("cat db/a.sql")
     assert "Pin versions" in reader.send("SubagentStart", agent_id="other")
     write_entry(rules / ".kb", "sql", "rule: Index at night\nfiles: [db/]")
     write_entry(rules / ".kb", "pin", "rule: Pin digests\nseverity: high")

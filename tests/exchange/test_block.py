@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from kb.exchange.published.block import END, START, says_the_same, with_block
+from kb.exchange.block import END, START, says_the_same, with_block
 from tests.support import capture, git, kb
 
 

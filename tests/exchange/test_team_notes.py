@@ -5,7 +5,7 @@ import json
 import pytest
 
 from kb.core.environment import Environment
-from kb.exchange.published.block import with_block
+from kb.exchange.block import with_block
 from kb.exchange.reader import read_lessons
 from tests.exchange.reading import entries_in, saved
 from tests.support import kb, write_entry

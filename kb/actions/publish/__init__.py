@@ -1,6 +1,12 @@
 """Publishing a store's rules in the files that agents and review bots read by themselves.
 
-`survey` finds what is published in a project, and `plan` works out what those files should say.
-Both only read, so hooks use them too. `keeping` writes the files after each change to a store,
-`merging` joins two branches' blocks, and `command` is `kb publish` and `kb brief --write`.
+    targets     which files each tool gets, and their text
+    survey      what is published in a project, and from which store
+    plan        what those files should say now, and which of them are stale
+    cache       which files were current last time, so that a plan can skip them
+    keeping     writing and committing the files after each change to a store
+    command     `kb publish` and `kb brief --write`
+
+The first four leave the project as it is, so hooks use them too. The marked block inside each file
+is in `exchange/block.py`, since an import must know it too.
 """

@@ -10,12 +10,12 @@ from typing import NamedTuple
 from kb.actions.publish import keeping
 from kb.actions.publish.plan import LeftOut, Plan, Planned
 from kb.actions.publish.survey import Outlet, Survey
+from kb.actions.publish.targets import TARGETS, HotList
 from kb.actions.workspace import Workspace
 from kb.core.errors import InvalidData, KbError, UsageError
 from kb.core.files import read_store_file, write_atomic
 from kb.core.project import SETTINGS_FILE, repository_root
 from kb.core.text import decode
-from kb.exchange.published.targets import TARGETS, HotList
 from kb.store.catalog.catalog import Catalog
 from kb.store.format import yaml_io
 from kb.store.git.repository import Git
@@ -66,7 +66,7 @@ def publish(
         commit = None
         if writer:
             own = {outlet.name for outlet in outlets if outlet.catalog.store.path == store.path}
-            own -= Survey(workspace).files.keys() - TARGETS.keys()  # blocks that are found anyway
+            own = {name for name in own if name in TARGETS or not survey.is_in_a_usual_place(name)}
             listed = set(writer.settings.publish or ())
             paths = _remember(writer, listed.difference(names) if remove else listed | own)
             paths += keeping.fit_to_commit(plan, writer, ())
@@ -90,13 +90,14 @@ def write_brief(workspace: Workspace, path: str | os.PathLike[str]) -> bool:
         name = survey.resolved(os.path.join(folder, base))
     except InvalidData as error:
         raise KbError(f"{path}: {error.message}", error.hint) from None
-    holders = (o for o in survey.outlets().values() if name in survey.files.get(o.name, ()))
-    held = next((o for o in holders if o.name in TARGETS), None) if is_here else None
+    # A file that `kb publish` keeps already, such as AGENTS.md, keeps that fuller block.
+    target = survey.target_with(name) if is_here else ""
+    held = survey.outlets().get(target) if target in TARGETS else None
     plan = Plan(survey, [held or outlet._replace(name=name, target=HotList(name, afresh=True))])
     _refuse_faults(plan)
     keeping.write(plan)
     is_own = catalog.store.root == survey.root
-    if is_own and not held and name not in Survey(workspace).files:  # it is in no usual place
+    if is_own and not held and not survey.is_in_a_usual_place(name):
         with writing(catalog.store, workspace.notify) as writer:
             listed = _remember(writer, {*(writer.settings.publish or ()), name})
             keeping.commit(writer, listed, "remember a file of published rules")
@@ -126,7 +127,7 @@ def _chosen(survey: Survey, given: Sequence[str], remove: bool) -> tuple[list[st
         return names or list(kept), [] if remove else list(kept.values())
     if survey.workspace.stores.selected:  # only `--store` moves a target to another store
         kept = {}
-    elif others := [name for name in names if name in survey.files and name not in kept]:
+    elif others := [name for name in names if name in survey.found and name not in kept]:
         cause = f"{others[0]} has the rules of a store that is not in reach."
         raise KbError(cause, "Add that store, or give --store to put another's in their place.")
     catalog = _source(survey.workspace)
@@ -138,9 +139,8 @@ def _name_of(given: str, survey: Survey) -> str:
     if given.lower() in TARGETS:
         return given.lower()
     path = os.path.relpath(os.path.realpath(survey.workspace.env.path(given)), survey.root)
-    for name, files in survey.files.items():
-        if path.replace(os.sep, "/") in files:
-            return name
+    if name := survey.target_with(path.replace(os.sep, "/")):
+        return name
     raise UsageError(f"Unknown target {given!r}.", _NAME_ONE)
 
 
@@ -173,5 +173,4 @@ def _remember(writer: Writer, names: Collection[str]) -> list[str]:
 
 def _row(file: Planned) -> PublishedFile:
     change = "created" if not file.old else "updated" if file.new else "removed"
-    ids = [rule.id for rule in file.rules]
-    return PublishedFile(file.target, file.path, change if file.is_stale else "unchanged", ids)
+    return PublishedFile(file.target, file.path, change if file.is_stale else "unchanged", file.ids)

@@ -8,18 +8,20 @@ from __future__ import annotations
 
 import fnmatch
 import os
+import re
 from collections.abc import Collection, Sequence
 from functools import partial
+from pathlib import Path
 
-from kb.actions.publish.merging import merge_with_kb
 from kb.actions.publish.plan import Plan
-from kb.actions.publish.survey import Survey, text_and_encoding
+from kb.actions.publish.survey import Survey
+from kb.actions.publish.targets import TARGETS, place_of
 from kb.actions.workspace import Workspace
 from kb.core.errors import KbError
-from kb.core.files import remove_with_folder, write_files
+from kb.core.files import read_or_empty, remove_with_folder, write_atomic, write_files
 from kb.core.project import SETTINGS_FILE, git_folder, is_repository, project_root
-from kb.exchange.published import block
-from kb.exchange.published.targets import TARGETS
+from kb.exchange import block
+from kb.exchange.block import text_and_encoding
 from kb.model.values import Problem
 from kb.store.git.log import Message
 from kb.store.git.repository import INSIDE_GIT, Git
@@ -37,7 +39,7 @@ _TEXT_FILES = ("*.md", "*.mdc", "*.txt")
 def follow_writes(workspace: Workspace, writer: Writer) -> None:
     """Have each of the writer's changes update the published files. A hook's never does."""
     if not workspace.env.is_automatic:
-        writer.dependants = partial(_update, workspace, writer)
+        writer.dependants = partial(_update, workspace, writer, quick=True)
 
 
 def catch_up(workspace: Workspace, store: Store) -> str | None:
@@ -45,7 +47,9 @@ def catch_up(workspace: Workspace, store: Store) -> str | None:
     if workspace.env.is_automatic or not Survey(workspace).outlets():
         return None
     with writing(store, workspace.notify) as writer:
-        return commit(writer, _update(workspace, writer, ()), "update the published rules")
+        return commit(
+            writer, _update(workspace, writer, (), quick=False), "update the published rules"
+        )
 
 
 def stale_problems(workspace: Workspace) -> list[Problem]:
@@ -61,7 +65,7 @@ def stale_problems(workspace: Workspace) -> list[Problem]:
     stale = (file.path for file in plan.stale if file.path not in ignored)
     problems = [Problem(path, 1, _STALE, "published") for path in stale]
     if not workspace.stores.selected:
-        unknown = (min(survey.files[name]) for name in survey.files if name not in outlets)
+        unknown = (file.path for name, file in survey.found.items() if name not in outlets)
         problems += [Problem(path, 1, _OUT_OF_REACH, "published", "warning") for path in unknown]
     for name, catalog in survey.listed.items():
         if name.isalnum() and name not in outlets:
@@ -78,7 +82,7 @@ def hidden_among(names: Collection[str], survey: Survey) -> list[str]:
         return []
     git = Git(survey.root, survey.workspace.env)
     skipped = [row[2:] for row in git.names("ls-files", "-t") if row.startswith("S")]
-    return [name for name in names if fnmatch.filter(skipped, _place_of(name))]
+    return [name for name in names if fnmatch.filter(skipped, place_of(name))]
 
 
 def thorough_survey(workspace: Workspace) -> Survey:
@@ -88,14 +92,15 @@ def thorough_survey(workspace: Workspace) -> Survey:
     return Survey(workspace, filter(None, (found or "").split("\0")))
 
 
-def write(plan: Plan) -> None:
-    """Make the stale files what they should be."""
-    stale = {os.path.join(plan.survey.root, file.path): file for file in plan.stale}
+def write(plan: Plan, but: Collection[str] = ()) -> None:
+    """Make the stale files what they should be, except for those whose paths are in `but`."""
+    stale = {os.path.join(plan.survey.root, f.path): f for f in plan.stale if f.path not in but}
     write_files(
         {at: f.new.encode(f.encoding, "surrogateescape") for at, f in stale.items() if f.new}
     )
     for path in (path for path, file in stale.items() if not file.new):
         remove_with_folder(path)
+    plan.remember(written=stale.values())
 
 
 def fit_to_commit(plan: Plan, writer: Writer, committing: Sequence[str]) -> list[str]:
@@ -115,11 +120,11 @@ def fit_to_commit(plan: Plan, writer: Writer, committing: Sequence[str]) -> list
             is_users = status[0] not in " ?" or not _is_kbs_change(old, new)
             if not is_users and edited_ids.isdisjoint(block.ids_in(old) + block.ids_in(new)):
                 fit.append(path)
-        merge_with_kb(git, [f.path for f in plan.stale if "*" not in _place_of(f.target)])
+        _merge_with_kb(git, [f.path for f in plan.stale if "*" not in place_of(f.target)])
         if fit:  # they lie outside the store's .gitattributes, and perhaps outside a sparse cone
             git.overrides |= {"core.safecrlf": "false", "core.sparseCheckout": "false"}
     if left := [file.path for file in plan.stale if file.path not in fit]:
-        writer.notify(f"Updated, but left for you to commit: {some_of(left)}.")
+        writer.notify(f"Updated, but left for you to commit: {_some_of(left)}.")
     return [
         os.path.relpath(f"{plan.survey.root}/{p}", store.path).replace(os.sep, "/") for p in fit
     ]
@@ -131,13 +136,15 @@ def commit(writer: Writer, paths: list[str], summary: str) -> str | None:
     return writer.write({}, Message("export", writer.actor, summary=summary)) if paths else None
 
 
-def some_of(names: Sequence[str]) -> str:
+def _some_of(names: Sequence[str]) -> str:
     """The first few names, as in "a, b, c and 2 more"."""
     more = len(names) - _MOST_NAMED
     return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
-def _update(workspace: Workspace, writer: Writer, committing: Sequence[str]) -> list[str]:
+def _update(
+    workspace: Workspace, writer: Writer, committing: Sequence[str], *, quick: bool
+) -> list[str]:
     """Write the files of the writer's store, and return those to commit. It never raises."""
     try:
         survey = Survey(workspace)
@@ -146,20 +153,21 @@ def _update(workspace: Workspace, writer: Writer, committing: Sequence[str]) -> 
         if not names:
             return []
         if hidden := hidden_among(names, survey):
-            writer.notify(f"The published rules may be stale for {some_of(hidden)}: {SPARSE}")
+            writer.notify(f"The published rules may be stale for {_some_of(hidden)}: {SPARSE}")
         workspace.catalog(writer.store, wait=True)
-        plan = Plan(survey, (kept[name] for name in names if name not in hidden))
+        plan = Plan(survey, (kept[name] for name in names if name not in hidden), quick=quick)
         for fault in plan.faults:
             writer.notify(f"The published rules may be stale in {fault}")
         if plan.stale and (operation := Git(survey.root, workspace.env).operation_in_progress()):
             raise KbError(f"a {operation} is in progress.")
-        for path in _with_unsaved_text(plan):
+        unsaved = _with_unsaved_text(plan)
+        write(plan, but=unsaved)
+        for path in unsaved:
             del plan.files[path]
             writer.notify(
                 f"{path} is stale: its kb block has uncommitted text that kb did not write. "
                 f"Move that below {block.END}, then run `kb publish`."
             )
-        write(plan)
         return fit_to_commit(plan, writer, committing)
     except (KbError, OSError) as error:
         writer.notify(f"The published rules are stale until you run `kb publish`: {error}")
@@ -178,22 +186,41 @@ def _with_unsaved_text(plan: Plan) -> list[str]:
 
 def _uncommitted(plan: Plan, git: Git) -> dict[str, str]:
     """The status in git of each published file that differs from HEAD, deleted ones too."""
+    places = {name: plan.survey.resolved(place_of(name)) for name in plan.targets}
+    folders = [os.path.dirname(place) if "*" in place else place for place in places.values()]
     found = {}
-    for name in plan.targets:
-        place = plan.survey.resolved(_place_of(name))
-        folder = os.path.dirname(place) if "*" in place else place
-        for path, status in git.uncommitted(folder).items():
-            is_meant = path in plan.files or (fnmatch.fnmatchcase(path, place) and status == " D")
-            # Whether a file of `kb brief --write` belongs in git is for the user to say.
-            if is_meant and (name in TARGETS or status != "??"):
-                found[path] = status
+    for path, status in git.uncommitted(*folders).items() if folders else ():
+        if path not in plan.files:
+            is_meant = status == " D" and any(fnmatch.fnmatchcase(path, p) for p in places.values())
+        else:  # whether a file of `kb brief --write` belongs in git is for the user to say
+            is_meant = plan.files[path].target in TARGETS or status != "??"
+        if is_meant:
+            found[path] = status
     return found
-
-
-def _place_of(name: str) -> str:
-    return TARGETS[name].path if name in TARGETS else name
 
 
 def _is_kbs_change(old: str, new: str) -> bool:
     has_block = block.signature_in(old) or block.signature_in(new)
     return bool(has_block) and block.users_part(old) == block.users_part(new)
+
+
+# Merging a block that two branches have changed. Git finds a conflict wherever both add a line at
+# one place, which in a short list is usual.
+
+
+def _merge_with_kb(git: Git, paths: Sequence[str]) -> None:
+    """Have this clone merge these files with kb's driver, unless the user has chosen another."""
+    file = os.path.join(git.folders.common, "info", "attributes")
+    for path in paths:
+        is_plain = re.fullmatch(r"[\w./-]+", path)
+        if is_plain and git.read("check-attr", "merge", "--", path).endswith(": unspecified"):
+            write_atomic(file, read_or_empty(file) + f"\n/{path} merge=kb\n".encode())
+
+
+def agree_on_blocks(*files: str) -> None:
+    """Give a file's three versions, the base, ours and theirs, the same merged block."""
+    versions = [text_and_encoding(Path(file).read_bytes()) for file in files]
+    if all(block.signature_in(text) for text, _ in versions):
+        texts = block.with_one_list(*(text for text, _ in versions))
+        for file, text, (_, encoding) in zip(files, texts, versions, strict=True):
+            write_atomic(file, text.encode(encoding, "surrogateescape"))

@@ -7,18 +7,17 @@ so each block also names its store, and any block that is found is kept up.
 from __future__ import annotations
 
 import os
-from collections.abc import Container, Iterable
-from contextlib import suppress
+from collections.abc import Container, Iterable, Iterator
 from functools import cache
 from glob import escape, glob
 from typing import NamedTuple
 
+from kb.actions.publish.targets import TARGETS, HotList, Target
 from kb.actions.workspace import Workspace
 from kb.core.errors import InvalidData
 from kb.core.project import git_folder, hosted_name, own_urls, project_root, remote_urls
-from kb.core.text import encoding_of, one_line
-from kb.exchange.published.block import Signature, ids_in, signature_in
-from kb.exchange.published.targets import TARGETS, HotList, Target
+from kb.core.text import one_line
+from kb.exchange.block import Signature, ids_in, signature_in, text_and_encoding
 from kb.redact import redact
 from kb.store.catalog.catalog import Catalog
 from kb.store.places import Store, folder_key
@@ -35,36 +34,42 @@ class Outlet(NamedTuple):
     signature: Signature
 
 
-class Survey:
-    """The published files of the workspace's project. Paths start at its `root`, and have no link.
+class SignedFile(NamedTuple):
+    """A file in which kb has written a block."""
 
-    `also` names files to look at besides the usual ones. Of the targets that are `sampled` only the
-    first file is read, which is enough to tell that they are published.
+    path: str
+    text: str
+
+
+class Survey:
+    """What is published in the workspace's project. Paths start at its `root`, and have no link.
+
+    `found` has the first file of each target, by the target's name. A folder of rules is read no
+    further, since that file says where they all came from. `listed` has the targets that the
+    project's own stores name in kb.yaml. `also` are files to look at besides the usual ones.
     """
 
-    def __init__(
-        self, workspace: Workspace, also: Iterable[str] = (), sampled: Container[str] = ()
-    ) -> None:
+    def __init__(self, workspace: Workspace, also: Iterable[str] = ()) -> None:
         self.workspace = workspace
         self.root = project_root(workspace.env.cwd)
-        self.files: dict[str, dict[str, str]] = {}  # by target, the text of each of its files
+        self.found: dict[str, SignedFile] = {}
         self._real_folder = cache(os.path.realpath)  # a target may have a thousand files in one
         own = (s for s in workspace.stores.reading if s.is_writable and s.root == self.root)
         catalogs = map(workspace.catalog, own)
         self.listed = {name: each for each in catalogs for name in each.settings.publish or ()}
-        for name, target in TARGETS.items():
-            self._look_at(target.path, name, stops_at_one=name in sampled)
+        for name in TARGETS:
+            if first := next(self.files(name), None):
+                self.found[name] = first
         for pattern in (*_USUAL_PLACES, *map(escape, (*self.listed, *also))):
-            self._look_at(pattern)
+            self.found |= {file.path: file for file in self._signed_files(pattern)}
 
     def outlets(self) -> dict[str, Outlet]:
         """The targets whose store is in reach, by name."""
-        found = {name: self.outlet(name, of) for name, of in self.listed.items() if name in TARGETS}
-        for name, texts in self.files.items():
-            found.pop(name, None)  # its files know best
-            if outlet := self._signed(name, next(iter(texts.values()))):
-                found[name] = outlet
-        return found
+        # A file names its store, which outranks the list in kb.yaml.
+        unwritten = (name for name in self.listed if name in TARGETS and name not in self.found)
+        listed = {name: self.outlet(name, self.listed[name]) for name in unwritten}
+        signed = {name: self._outlet_named_in(file.text, name) for name, file in self.found.items()}
+        return listed | {name: outlet for name, outlet in signed.items() if outlet}
 
     def outlet(self, name: str, catalog: Catalog, *, is_whole: bool = False) -> Outlet:
         """A target as it would be if this store were published to it."""
@@ -73,10 +78,26 @@ class Survey:
         signature = Signature(command, store, is_whole and bool(store))
         return Outlet(name, TARGETS.get(name) or HotList(name), catalog, signature)
 
+    def files(self, name: str, but: Container[str] = ()) -> Iterator[SignedFile]:
+        """The files that kb has written for a target, less those whose paths are in `but`."""
+        if name in TARGETS:
+            return self._signed_files(TARGETS[name].path, name, but)
+        return iter([self.found[name]] if name in self.found and name not in but else [])
+
+    def target_with(self, path: str) -> str:
+        """The name of the target that a published file belongs to, or "" for any other file."""
+        names = (name for name in self.found for file in self.files(name) if file.path == path)
+        return next(names, "")
+
     def ids(self) -> set[str]:
         """The ids of all the rules that are published here."""
-        texts = (text for files in self.files.values() for text in files.values())
+        texts = (file.text for name in self.found for file in self.files(name))
         return {id_ for text in texts for id_ in ids_in(text)}
+
+    def is_in_a_usual_place(self, path: str) -> bool:
+        """Whether every survey finds this file's block, even if kb.yaml does not list it."""
+        files = (file for pattern in _USUAL_PLACES for file in self._signed_files(pattern))
+        return any(file.path == path for file in files)
 
     def resolved(self, path: str) -> str:
         """The path that links lead to. Raises InvalidData if that is not in the project's files."""
@@ -101,20 +122,24 @@ class Survey:
         with open(file, "rb") as opened:
             return text_and_encoding(opened.read())
 
-    def _look_at(self, pattern: str, target: str = "", *, stops_at_one: bool = False) -> None:
-        for name in sorted(glob(pattern, root_dir=self.root)):
-            with suppress(InvalidData, OSError):  # if kb is to write there, the plan says why not
+    def _signed_files(
+        self, pattern: str, target: str = "", but: Container[str] = ()
+    ) -> Iterator[SignedFile]:
+        """The files at a glob with a block of `kb publish` or, with no `target`, of the brief."""
+        # By a link, one file may be at the places of two targets. It belongs to the first.
+        taken = {file.path for name, file in self.found.items() if name != target}
+        for name in sorted(name for name in glob(pattern, root_dir=self.root) if name not in but):
+            try:
                 path = self.resolved(name)
-                if any(path in files for key, files in self.files.items() if key != target):
-                    continue
-                text = self.read(path)[0]
-                signature = signature_in(text)
-                if signature and (signature.command == "publish") == bool(target):
-                    self.files.setdefault(target or path, {})[path] = text
-                    if stops_at_one:
-                        return
+                text = "" if path in taken or path in but else self.read(path)[0]
+            except (InvalidData, OSError):  # if kb is to write there, the plan says why it cannot
+                continue
+            signature = signature_in(text)
+            if signature and (signature.command == "publish") == bool(target):
+                yield SignedFile(path, text)
 
-    def _signed(self, name: str, text: str) -> Outlet | None:
+    def _outlet_named_in(self, text: str, name: str) -> Outlet | None:
+        """The target with the store that its file names, or None if that store is not in reach."""
         signature, ids = signature_in(text), ids_in(text)
         assert signature
         for catalog in (each for each in self.workspace.own_catalogs() if each.store.is_writable):
@@ -138,14 +163,3 @@ class Survey:
             return folder_key(store.path)  # no other machine has it
         name = hosted_name(urls[0]) or os.path.basename(urls[0].removesuffix(".git").rstrip("/"))
         return one_line(redact(name)).replace("`", "").replace(">", "")
-
-
-def text_and_encoding(data: bytes) -> tuple[str, str]:
-    """The file is the user's, so every byte outside the block must come back as it was."""
-    encoding = encoding_of(data).removesuffix("-sig")
-    if encoding in ("utf-16", "utf-32"):  # keep the mark, and the order that it gives
-        encoding += "-le" if data.startswith(b"\xff") else "-be"
-    try:
-        return data.decode(encoding, "surrogateescape"), encoding
-    except UnicodeError:
-        raise InvalidData("This is not a text file.", "Save it as UTF-8.") from None

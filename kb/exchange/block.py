@@ -1,7 +1,8 @@
 """The marked block in which kb keeps rules inside a Markdown file. All else in it is the user's.
 
 Above the block, kb also owns the keys of the front matter that say where a rule applies. Texts
-here may have either kind of line end, and keep it.
+here may have either kind of line end, and keep it. `kb publish` writes such blocks, and an import
+passes over them.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kb.core.errors import InvalidData
+from kb.core.text import encoding_of
 from kb.model.entry import SEVERITIES
 
 START = "<!-- kb:start -->"
@@ -44,6 +46,17 @@ class Signature(NamedTuple):
         return f"Kept by `kb {self.command}`{source}; `kb show ID` gives the detail."
 
 
+def text_and_encoding(data: bytes) -> tuple[str, str]:
+    """A file's text, and the encoding that gives back every byte of the user's as it was."""
+    encoding = encoding_of(data).removesuffix("-sig")
+    if encoding in ("utf-16", "utf-32"):  # keep the mark, and the order that it gives
+        encoding += "-le" if data.startswith(b"\xff") else "-be"
+    try:
+        return data.decode(encoding, "surrogateescape"), encoding
+    except UnicodeError:
+        raise InvalidData("This is not a text file.", "Save it as UTF-8.") from None
+
+
 def signature_in(text: str) -> Signature | None:
     """The signature of the block in a file's text, or None if kb has written none there."""
     markers = _markers(text)
@@ -53,7 +66,12 @@ def signature_in(text: str) -> Signature | None:
 
 def ids_in(text: str) -> list[str]:
     """The ids of the entries that the block in a file's text lists."""
-    return [found["id"] for found in re.finditer(_ITEM, _inside(text))]
+    return list(rules_in(text))
+
+
+def rules_in(text: str) -> dict[str, str]:
+    """The lines of each rule that the block in a file's text lists, by its id."""
+    return {found["id"]: found[0] for found in re.finditer(_ITEM, _inside(text))}
 
 
 def with_block(text: str, lines: Sequence[str]) -> str:
@@ -127,10 +145,7 @@ def with_one_list(base: str, ours: str, theirs: str) -> list[str]:
 
     What remains to merge is then the user's text. A rule that either side took out stays out.
     """
-    old, mine, other = (
-        {found["id"]: found[0] for found in re.finditer(_ITEM, _inside(text))}
-        for text in (base, ours, theirs)
-    )
+    old, mine, other = map(rules_in, (base, ours, theirs))
     items = other | {id_: item for id_, item in mine.items() if item != old.get(id_)}
     kept = [id_ for id_ in items if id_ not in old or (id_ in mine and id_ in other)]
     kept.sort(key=lambda id_: ([not items[id_].startswith(f"- [{s}]") for s in SEVERITIES], id_))
