@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Container, Iterable, Iterator
-from functools import cache
+from functools import cache, cached_property
 from glob import escape, glob
 from typing import NamedTuple
 
@@ -138,11 +138,15 @@ class Survey:
             if signature and (signature.command == "publish") == bool(target):
                 yield SignedFile(path, text)
 
+    @cached_property
+    def _in_reach(self) -> list[Catalog]:
+        return [each for each in self.workspace.own_catalogs() if each.store.is_writable]
+
     def _outlet_named_in(self, text: str, name: str) -> Outlet | None:
         """The target with the store that its file names, or None if that store is not in reach."""
         signature, ids = signature_in(text), ids_in(text)
         assert signature
-        for catalog in (each for each in self.workspace.own_catalogs() if each.store.is_writable):
+        for catalog in self._in_reach:
             if signature.is_flat and ids:  # only its rules tell where they came from
                 if any(map(catalog.has_file, ids)):
                     held = filter(None, map(catalog.get, ids))
