@@ -18,6 +18,7 @@ from kb.clients.base import Client
 from kb.clients.claude_servers import command_line
 from kb.clients.messages import START, HookEvent, file_holds
 from kb.core.files import read_or_empty
+from kb.core.project import project_root
 from kb.core.text import one_line
 from kb.exchange.block import ids_in
 from kb.hooks.rules import Told
@@ -130,6 +131,7 @@ def _habits_of(client: Client, survey: Survey) -> _Habits:
     doubts = (
         env.get("KB_REPEAT_PUBLISHED"),
         client.name == "cursor" and os.path.realpath(env.cwd) != root,  # it looks no higher
+        project_root(env.get("CLAUDE_PROJECT_DIR") or root) != root,  # it started somewhere else
         habits.unless and any(file_holds(path, habits.unless) for path in settings),
         env.get("CLAUDE_CODE_DISABLE_CLAUDE_MDS"),
         env.get("OPENCODE_DISABLE_PROJECT_CONFIG"),
@@ -148,12 +150,9 @@ def _guides(survey: Survey, habits: _Habits, client: Client) -> set[str]:
     paths = [path for path in paths if os.path.isfile(path)]
     # From a subfolder, Claude Code would ask the user before it imports a file above it.
     is_at_root = os.path.realpath(survey.workspace.env.cwd) == root
-    if (
-        client.name == "claude-code"
-        and is_at_root
-        and paths[:1] == [os.path.join(root, "CLAUDE.md")]
-    ):
-        paths += [os.path.join(root, "AGENTS.md")] * file_holds(paths[0], _IMPORTS_AGENTS)
+    may_import = client.name == "claude-code" and is_at_root
+    if may_import and file_holds(os.path.join(root, "CLAUDE.md"), _IMPORTS_AGENTS):
+        paths.append(os.path.join(root, "AGENTS.md"))
     whole = (path for path in paths if len(read_or_empty(path, _MOST_BYTES + 1)) <= _MOST_BYTES)
     return {os.path.relpath(os.path.realpath(path), root).replace(os.sep, "/") for path in whole}
 

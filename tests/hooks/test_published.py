@@ -68,6 +68,11 @@ def test_a_session_that_starts_in_a_subfolder(project):
     assert RULE not in Agent().send("SessionStart", cwd=str(project / "lib"))
 
 
+def test_a_session_that_started_in_another_project(tmp_path, monkeypatch):
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(tmp_path))
+    assert RULE in Agent().starts("compact")
+
+
 def test_a_subagent_that_starts_with_its_parents_files(project):
     agent = Agent()
     agent.starts()
