@@ -27,6 +27,10 @@ def modules_loaded(*words, given):
     return {row.rpartition("|")[2].strip() for row in report.splitlines()}
 
 
+def test_a_list_loads_no_reader_of_imports(store):
+    assert "kb.exchange.outline" not in modules_loaded("list", given="")
+
+
 def test_what_a_client_waits_for_at_its_start_loads_little(store):
     heavy = {"typer", "git", "yaml", "whoosh", "jinja2", "pydantic", "kb.diagnose.diagnosis"}
     capture("Rotate kafka certificates")

@@ -14,10 +14,11 @@ from kb.core.environment import tracked
 from kb.core.errors import InvalidData
 from kb.diagnose.excerpt import safe_excerpt
 from kb.exchange.document import Lesson
+from kb.exchange.earlier import earlier_readings
 from kb.exchange.export import export_entries
 from kb.exchange.public import for_the_public
 from kb.exchange.reader import read_lessons
-from kb.exchange.sources import earlier_readings, file_of, source_name
+from kb.exchange.sources import file_of, source_name
 from kb.lint.examples import complaints_about
 from kb.model.entry import Entry
 from kb.model.events import union

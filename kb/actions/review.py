@@ -95,7 +95,9 @@ def check(workspace: Workspace, *paths: str, base: str = "") -> list[Problem]:
             raise KbError(f"{path} is in no store.", "Give a store's folder, or a file in one.")
         stores[store.path] = store
     here = os.path.realpath(workspace.env.cwd)
-    is_only_published = not workspace.stores.destination().exists and Survey(workspace).outlets()
+    is_only_published = (
+        not workspace.stores.destination().exists and Survey(workspace).publications()
+    )
     if not (stores or is_only_published):
         stores = {"": _store_under_review(workspace)}
     problems = [

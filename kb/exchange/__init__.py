@@ -11,7 +11,9 @@ An import starts at `reader.read_lessons`, and goes through these modules:
     quoting     its title and its rule, in its author's words
 
 Markdown is taken apart by `outline`, `headings`, `labels` and `grouping`. `sources` says where an
-imported entry came from. `export` writes entries out, `own_markdown` writes and reads kb's own
-Markdown, and `public` masks what leaves the team. `block` is the part of a file that `kb publish`
-keeps. Nothing here writes to a store.
+imported entry came from, and `earlier` recognises those that have no source.
+
+`export` writes entries out, `own_markdown` writes and reads kb's own Markdown, and `public` masks
+what leaves the team. `block` is the part of a file that `kb publish` keeps.
+Nothing here writes to a store.
 """

@@ -83,8 +83,8 @@ def note_loaded(workspace: Workspace, event: HookEvent, client: Client, told: To
     if not survey.found or workspace.is_behind:
         return loaded
     # Other tools' folders of rules take long to read, and this agent does not see them.
-    outlets = survey.outlets().values()
-    read = (o for o in outlets if o.name in usual.targets or not isinstance(o.target, RuleFiles))
+    every = survey.publications().values()
+    read = (p for p in every if p.name in usual.targets or not isinstance(p.target, RuleFiles))
     plan, habits = Plan(survey, read, quick=True), _habits_of(client, survey)
     plan.remember()
     guides = _guides(survey, habits, client)

@@ -272,3 +272,12 @@ def test_a_rule_with_only_a_lint_is_confined_to_that_lints_files(project):
     write_entry(".kb", "trim", "rule: Trim it\nlint: [{files: [/lib/*.js], regex: trim}]")
     kb("publish", "cursor")
     assert "globs: lib/*.js" in published() and "alwaysApply: true" not in published()
+
+
+def test_only_a_block_in_an_unusual_place_is_listed_in_the_settings(rules):
+    for name in ("GEMINI.md", "GEMINI.md", "docs/ai.md"):
+        kb("brief", "--write", name)
+    count = commits(rules)
+    kb("publish")
+    assert "publish: [docs/ai.md]" in Path(".kb/kb.yaml").read_text() and commits(rules) == count
+    assert "left for you" not in kb("publish", "--remove", "docs/ai.md").err  # git never had it

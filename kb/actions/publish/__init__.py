@@ -3,10 +3,9 @@
     targets     which files each tool gets, and their text
     survey      what is published in a project, and from which store
     plan        what those files should say now, and which of them are stale
-    cache       which files were current last time, so that a plan can skip them
     keeping     writing and committing the files after each change to a store
     command     `kb publish` and `kb brief --write`
 
-The first four leave the project as it is, so hooks use them too. The marked block inside each file
+The first three leave the project as it is, so hooks use them too. The marked block inside each file
 is in `exchange/block.py`, since an import must know it too.
 """

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from kb.actions.publish import keeping
 from kb.actions.publish.plan import LeftOut, Plan, Planned
-from kb.actions.publish.survey import Outlet, Survey
+from kb.actions.publish.survey import Publication, Survey
 from kb.actions.publish.targets import TARGETS, HotList
 from kb.actions.workspace import Workspace
 from kb.core.errors import InvalidData, KbError, UsageError
@@ -57,19 +57,19 @@ def publish(
     may_commit = store.root == root and not dry_run
     with writing(store, workspace.notify) if may_commit else nullcontext() as writer:
         survey = keeping.thorough_survey(workspace)
-        names, outlets = _chosen(survey, targets, remove)
-        plan = Plan(survey, outlets, stopped=names if remove else ())
+        names, publications = _chosen(survey, targets, remove)
+        plan = Plan(survey, publications, stopped=names if remove else ())
         _refuse_faults(plan)
         if not dry_run:
             keeping.write(plan)
             _warn_if_unshared(plan, is_committed=may_commit)
         commit = None
         if writer:
-            own = {outlet.name for outlet in outlets if outlet.catalog.store.path == store.path}
+            own = {each.name for each in publications if each.catalog.store.path == store.path}
             own = {name for name in own if name in TARGETS or not survey.is_in_a_usual_place(name)}
             listed = set(writer.settings.publish or ())
             paths = _remember(writer, listed.difference(names) if remove else listed | own)
-            paths += keeping.fit_to_commit(plan, writer, ())
+            paths += keeping.paths_to_commit(plan, writer, ())
             verb = "stop publishing" if remove else "publish"
             commit = keeping.commit(writer, paths, f"{verb} the rules for {', '.join(names)}")
     files = [_row(file) for file in plan.files.values()]
@@ -84,7 +84,7 @@ def write_brief(workspace: Workspace, path: str | os.PathLike[str]) -> bool:
     is_here = f"{folder}{os.sep}".startswith(os.path.join(survey.root, ""))
     if not is_here:  # the user has named a place outside the project, such as their own CLAUDE.md
         folder, base = os.path.split(os.path.realpath(os.path.join(folder, base)))
-    outlet = survey.outlet(base, catalog, is_whole=is_whole)
+    publication = survey.publication(base, catalog, is_whole=is_whole)
     survey.root = survey.root if is_here else folder
     try:
         name = survey.resolved(os.path.join(folder, base))
@@ -92,8 +92,9 @@ def write_brief(workspace: Workspace, path: str | os.PathLike[str]) -> bool:
         raise KbError(f"{path}: {error.message}", error.hint) from None
     # A file that `kb publish` keeps already, such as AGENTS.md, keeps that fuller block.
     target = survey.target_with(name) if is_here else ""
-    held = survey.outlets().get(target) if target in TARGETS else None
-    plan = Plan(survey, [held or outlet._replace(name=name, target=HotList(name, afresh=True))])
+    held = survey.publications().get(target) if target in TARGETS else None
+    brief = publication._replace(name=name, target=HotList(name, afresh=True))
+    plan = Plan(survey, [held or brief])
     _refuse_faults(plan)
     keeping.write(plan)
     is_own = catalog.store.root == survey.root
@@ -114,14 +115,16 @@ def _source(workspace: Workspace) -> Catalog:
     return workspace.catalog(store, wait=True)
 
 
-def _chosen(survey: Survey, given: Sequence[str], remove: bool) -> tuple[list[str], list[Outlet]]:
-    """The names of the targets that are meant, and the outlets to write for them."""
-    kept = survey.outlets()
+def _chosen(
+    survey: Survey, given: Sequence[str], remove: bool
+) -> tuple[list[str], list[Publication]]:
+    """The names of the targets that are meant, and the publications to write for them."""
+    kept = survey.publications()
     names = list(dict.fromkeys(_name_of(each, survey) for each in given))
     if not names and (remove or not kept):
         cause = "No target was given." if remove else "No store in reach is published here."
         raise UsageError(cause, _NAME_ONE)
-    if hidden := keeping.hidden_among(names or kept, survey):
+    if hidden := keeping.left_out_of_checkout(names or kept, survey):
         raise KbError(f"Cannot write {hidden[0]}: {keeping.SPARSE}")
     if remove or not names:
         return names or list(kept), [] if remove else list(kept.values())
@@ -131,7 +134,7 @@ def _chosen(survey: Survey, given: Sequence[str], remove: bool) -> tuple[list[st
         cause = f"{others[0]} has the rules of a store that is not in reach."
         raise KbError(cause, "Add that store, or give --store to put another's in their place.")
     catalog = _source(survey.workspace)
-    return names, [kept.get(name) or survey.outlet(name, catalog) for name in names]
+    return names, [kept.get(name) or survey.publication(name, catalog) for name in names]
 
 
 def _name_of(given: str, survey: Survey) -> str:

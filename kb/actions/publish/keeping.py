@@ -44,12 +44,11 @@ def follow_writes(workspace: Workspace, writer: Writer) -> None:
 
 def catch_up(workspace: Workspace, store: Store) -> str | None:
     """Update the published files after a pull or the like. Returns the commit, if one is made."""
-    if workspace.env.is_automatic or not Survey(workspace).outlets():
+    if workspace.env.is_automatic or not Survey(workspace).publications():
         return None
     with writing(store, workspace.notify) as writer:
-        return commit(
-            writer, _update(workspace, writer, (), quick=False), "update the published rules"
-        )
+        paths = _update(workspace, writer, (), quick=False)
+        return commit(writer, paths, "update the published rules")
 
 
 def stale_problems(workspace: Workspace) -> list[Problem]:
@@ -57,18 +56,18 @@ def stale_problems(workspace: Workspace) -> list[Problem]:
     if workspace.env.get(INSIDE_GIT):  # kb's own commit, which has taken along all that it may
         return []
     survey = thorough_survey(workspace)
-    outlets = survey.outlets()
-    hidden = hidden_among(outlets, survey)
-    plan = Plan(survey, (outlets[name] for name in outlets if name not in hidden))
+    publications = survey.publications()
+    hidden = left_out_of_checkout(publications, survey)
+    plan = Plan(survey, (publications[name] for name in publications if name not in hidden))
     missing = [file.path for file in plan.stale if not file.old]
     ignored = Git(survey.root, workspace.env).ignored(missing) if missing else {}
     stale = (file.path for file in plan.stale if file.path not in ignored)
     problems = [Problem(path, 1, _STALE, "published") for path in stale]
     if not workspace.stores.selected:
-        unknown = (file.path for name, file in survey.found.items() if name not in outlets)
+        unknown = (file.path for name, file in survey.found.items() if name not in publications)
         problems += [Problem(path, 1, _OUT_OF_REACH, "published", "warning") for path in unknown]
     for name, catalog in survey.listed.items():
-        if name.isalnum() and name not in outlets:
+        if name.isalnum() and name not in publications:
             message = f"`publish` has {name}, which is none of {', '.join(TARGETS)}."
             problems.append(
                 Problem(catalog.store.file(SETTINGS_FILE), 1, message, "schema", "warning")
@@ -76,7 +75,7 @@ def stale_problems(workspace: Workspace) -> list[Problem]:
     return sorted(problems + plan.faults)
 
 
-def hidden_among(names: Collection[str], survey: Survey) -> list[str]:
+def left_out_of_checkout(names: Collection[str], survey: Survey) -> list[str]:
     """The targets whose files a sparse checkout leaves out, so that kb cannot know their text."""
     if not os.path.exists(os.path.join(git_folder(survey.root), "info", "sparse-checkout")):
         return []
@@ -103,27 +102,29 @@ def write(plan: Plan, but: Collection[str] = ()) -> None:
     plan.remember(written=stale.values())
 
 
-def fit_to_commit(plan: Plan, writer: Writer, committing: Sequence[str]) -> list[str]:
+def paths_to_commit(plan: Plan, writer: Writer, committing: Sequence[str]) -> list[str]:
     """The plan's files that differ from HEAD by kb's work alone, as paths of the writer's store.
 
     `committing` are the store's files that go into the same commit. The user is told of the rest.
     """
-    store, git, fit = writer.store, writer.git, []
+    store, git, fit, written = writer.store, writer.git, [], plan.stale
     if git and store.root == plan.survey.root and writer.settings.commit and not writer.operation:
         edited = set(git.uncommitted(store.in_repository("mistakes")))
         edited -= set(map(store.in_repository, committing))
         edited_ids = {entry_id_of(f"mistakes/{os.path.basename(path)}") for path in edited}
         changed = _uncommitted(plan, git)
         before = git.files_at("HEAD", changed)
+        # To remove a file that git never had leaves nothing to commit.
+        written = [file for file in written if file.new or file.path in changed]
         for path, status in changed.items():
             old, new = text_and_encoding(before.get(path, b""))[0], plan.survey.read(path)[0]
             is_users = status[0] not in " ?" or not _is_kbs_change(old, new)
             if not is_users and edited_ids.isdisjoint(block.ids_in(old) + block.ids_in(new)):
                 fit.append(path)
-        _merge_with_kb(git, [f.path for f in plan.stale if "*" not in place_of(f.target)])
+        _merge_with_kb(git, [f.path for f in written if "*" not in place_of(f.target)])
         if fit:  # they lie outside the store's .gitattributes, and perhaps outside a sparse cone
             git.overrides |= {"core.safecrlf": "false", "core.sparseCheckout": "false"}
-    if left := [file.path for file in plan.stale if file.path not in fit]:
+    if left := [file.path for file in written if file.path not in fit]:
         writer.notify(f"Updated, but left for you to commit: {_some_of(left)}.")
     return [
         os.path.relpath(f"{plan.survey.root}/{p}", store.path).replace(os.sep, "/") for p in fit
@@ -148,11 +149,11 @@ def _update(
     """Write the files of the writer's store, and return those to commit. It never raises."""
     try:
         survey = Survey(workspace)
-        kept = survey.outlets()
+        kept = survey.publications()
         names = [name for name in kept if kept[name].catalog.store.path == writer.store.path]
         if not names:
             return []
-        if hidden := hidden_among(names, survey):
+        if hidden := left_out_of_checkout(names, survey):
             writer.notify(f"The published rules may be stale for {_some_of(hidden)}: {SPARSE}")
         workspace.catalog(writer.store, wait=True)
         plan = Plan(survey, (kept[name] for name in names if name not in hidden), quick=quick)
@@ -168,7 +169,7 @@ def _update(
                 f"{path} is stale: its kb block has uncommitted text that kb did not write. "
                 f"Move that below {block.END}, then run `kb publish`."
             )
-        return fit_to_commit(plan, writer, committing)
+        return paths_to_commit(plan, writer, committing)
     except (KbError, OSError) as error:
         writer.notify(f"The published rules are stale until you run `kb publish`: {error}")
         return []

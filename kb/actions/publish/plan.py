@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import json
+import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import NamedTuple
 
-from kb.actions.publish.cache import CurrentFile, FileCache
-from kb.actions.publish.survey import Outlet, Survey
+from kb.actions.publish.survey import Publication, Survey
 from kb.actions.publish.targets import RuleFiles, files_of
+from kb.core import __version__
 from kb.core.errors import InvalidData
 from kb.exchange import block
 from kb.model.advice import with_a_rule
@@ -17,7 +19,7 @@ from kb.model.entry import Entry
 from kb.model.merge import audience_of
 from kb.model.values import Problem
 from kb.store.catalog.catalog import Catalog
-from kb.store.places import stamp
+from kb.store.places import folder_key, read_note, stamp
 from kb.store.project_files import Preventions
 
 
@@ -58,7 +60,7 @@ class LeftOut(NamedTuple):
 
 
 class Plan:
-    """The files of these outlets, and of the targets that are `stopped`, as they should be.
+    """The files of these publications, and of the targets that are `stopped`, as they should be.
 
     `faults` has the files that kb cannot write. A `quick` plan takes the cache's word for the files
     that are current, and its `left_out` may then be incomplete.
@@ -67,7 +69,7 @@ class Plan:
     def __init__(
         self,
         survey: Survey,
-        outlets: Iterable[Outlet],
+        publications: Iterable[Publication],
         stopped: Iterable[str] = (),
         *,
         quick: bool = False,
@@ -78,12 +80,12 @@ class Plan:
         self.left_out: list[LeftOut] = []
         self.faults: list[Problem] = []
         self._is_quick = quick
-        self._caches: dict[str, FileCache] = {}  # of the targets that were planned afresh
+        self._caches: dict[str, _FileCache] = {}  # of the targets that were planned afresh
         self._rules_of = cache(self._read_rules)  # once for all of a store's targets
-        for outlet in outlets:
-            with self._noting_faults(outlet.target.path):
-                self._add(outlet)
-                self.targets.append(outlet.name)
+        for publication in publications:
+            with self._noting_faults(publication.target.path):
+                self._add(publication)
+                self.targets.append(publication.name)
         for name in filter(survey.found.__contains__, stopped):
             self._withdraw_the_rest(name)
             self.targets.append(name)
@@ -98,27 +100,29 @@ class Plan:
         stale = {file.target for file in self.stale if file.path not in stamps}
         for name in self._caches.keys() - stale if not self.faults else ():
             self._caches[name].save(
-                CurrentFile(path, file.ids, file.is_scoped, stamps.get(path, file.stamp))
+                _CurrentFile(path, file.ids, file.is_scoped, stamps.get(path, file.stamp))
                 for path, file in self.files.items()
                 if file.target == name and (file.new or not file.old)
             )
 
-    def _add(self, outlet: Outlet) -> None:
-        place = self.survey.resolved(outlet.target.path)
+    def _add(self, publication: Publication) -> None:
+        place = self.survey.resolved(publication.target.path)
         if place in self.files:  # two targets are links to one file
             return
-        cached = FileCache(outlet, self.survey.root, place)
+        cached = _FileCache(publication, self.survey.root, place)
         current, is_all = cached.load() if self._is_quick else ({}, False)
         if is_all:
-            self.files |= {path: Planned(outlet.name, *file) for path, file in current.items()}
+            self.files |= {path: Planned(publication.name, *file) for path, file in current.items()}
         else:
-            self._add_files(outlet, place, current)
-            self._caches[outlet.name] = cached
-        self._withdraw_the_rest(outlet.name)
+            self._add_files(publication, place, current)
+            self._caches[publication.name] = cached
+        self._withdraw_the_rest(publication.name)
 
-    def _add_files(self, outlet: Outlet, place: str, current: dict[str, CurrentFile]) -> None:
+    def _add_files(
+        self, publication: Publication, place: str, current: dict[str, _CurrentFile]
+    ) -> None:
         """Choose the target's rules, and word each of its files that is not known to be current."""
-        name, target, catalog, signature = outlet
+        name, target, catalog, signature = publication
         text = "" if isinstance(target, RuleFiles) else self.survey.read(place)[0]
         rules = self._rules_of(catalog, signature.is_whole)
         choice = target.choose(rules, signature, catalog.settings.hot_list_budget, text)
@@ -128,14 +132,14 @@ class Plan:
                 self.files[path] = Planned(name, *current[path])
             else:
                 with self._noting_faults(path):
-                    self._add_file(outlet, self.survey.resolved(path), rules)
+                    self._add_file(publication, self.survey.resolved(path), rules)
 
-    def _add_file(self, outlet: Outlet, path: str, rules: list[Entry]) -> None:
+    def _add_file(self, publication: Publication, path: str, rules: list[Entry]) -> None:
         ids, mark = [rule.id for rule in rules], stamp(f"{self.survey.root}/{path}")
-        is_scoped = isinstance(outlet.target, RuleFiles) and any(map(files_of, rules))
+        is_scoped = isinstance(publication.target, RuleFiles) and any(map(files_of, rules))
         old, encoding = self.survey.read(path)
-        new = outlet.target.with_rules(old, rules, outlet.signature)
-        self.files[path] = Planned(outlet.name, path, ids, is_scoped, mark, old, new, encoding)
+        new = publication.target.with_rules(old, rules, publication.signature)
+        self.files[path] = Planned(publication.name, path, ids, is_scoped, mark, old, new, encoding)
 
     def _withdraw_the_rest(self, target: str) -> None:
         """Take the block out of a target's other files. One with nothing else in it goes."""
@@ -172,3 +176,58 @@ class Plan:
             yield
         except (InvalidData, OSError) as error:
             self.faults.append(Problem.of(path, error)._replace(kind="published"))
+
+
+# The cache, which is kept beside the store's catalog
+
+
+class _CurrentFile(NamedTuple):
+    """A published file that says what it should."""
+
+    path: str
+    ids: list[str]  # of its rules
+    is_scoped: bool  # whether a tool loads it only for the files that its globs cover
+    stamp: int  # from before it was read, so that any later edit shows
+
+
+class _FileCache:
+    """The files of one target, as they were when all of them were last found current.
+
+    With 1,000 entries, to word and read them takes over 100 ms, which each write to the store and
+    each session's start would pay. `kb check`, `kb publish` and `kb sync` never rely on this cache.
+
+    `place` is the target's path from the project's `root`, with links resolved.
+    """
+
+    def __init__(self, publication: Publication, root: str, place: str) -> None:
+        self._catalog, self._root = publication.catalog, root
+        name = f"published-{folder_key(os.path.join(root, place))}.json"
+        self._file = os.path.join(self._catalog.store.cache_dir, name)
+        about = (publication.name, publication.signature, self._catalog.settings.hot_list_budget)
+        self._key = " ".join(map(str, (__version__, self._catalog.epoch, *about)))
+
+    def load(self) -> tuple[dict[str, _CurrentFile], bool]:
+        """The files that nobody has touched since and whose rules are the same, by their paths.
+
+        The second value says whether nothing at all has changed, in any file or any entry.
+        """
+        try:
+            key, generation, rows = json.loads(read_note(self._file))
+            files = [_CurrentFile(*row) for row in rows]
+        except (ValueError, TypeError):  # it is missing, or was cut short
+            return {}, False
+        if key != self._key:
+            return {}, False
+        changed = {entry.id for entry in self._catalog.changes_since(generation)[0]}
+        same = {
+            file.path: file
+            for file in files
+            if changed.isdisjoint(file.ids) and stamp(f"{self._root}/{file.path}") == file.stamp
+        }
+        return same, generation == self._catalog.generation and len(same) == len(files)
+
+    def save(self, files: Iterable[_CurrentFile]) -> None:
+        """Note that these are all the target's files, and that each is current."""
+        text = json.dumps([self._key, self._catalog.generation, list(files)])
+        with suppress(OSError), open(self._file, "w", encoding="ascii") as file:
+            file.write(text)

@@ -25,7 +25,7 @@ from kb.store.places import Store, folder_key
 _USUAL_PLACES = ("*.md", ".claude/*.md", ".github/*.md", ".cursor/rules/*", ".*rules")
 
 
-class Outlet(NamedTuple):
+class Publication(NamedTuple):
     """A target in one project, with the store whose rules it gets."""
 
     name: str  # one of TARGETS, or the path of a file that `kb brief --write` keeps
@@ -63,20 +63,22 @@ class Survey:
         for pattern in (*_USUAL_PLACES, *map(escape, (*self.listed, *also))):
             self.found |= {file.path: file for file in self._signed_files(pattern)}
 
-    def outlets(self) -> dict[str, Outlet]:
+    def publications(self) -> dict[str, Publication]:
         """The targets whose store is in reach, by name."""
         # A file names its store, which outranks the list in kb.yaml.
         unwritten = (name for name in self.listed if name in TARGETS and name not in self.found)
-        listed = {name: self.outlet(name, self.listed[name]) for name in unwritten}
-        signed = {name: self._outlet_named_in(file.text, name) for name, file in self.found.items()}
-        return listed | {name: outlet for name, outlet in signed.items() if outlet}
+        listed = {name: self.publication(name, self.listed[name]) for name in unwritten}
+        signed = {
+            name: self._publication_named_in(file.text, name) for name, file in self.found.items()
+        }
+        return listed | {name: publication for name, publication in signed.items() if publication}
 
-    def outlet(self, name: str, catalog: Catalog, *, is_whole: bool = False) -> Outlet:
+    def publication(self, name: str, catalog: Catalog, *, is_whole: bool = False) -> Publication:
         """A target as it would be if this store were published to it."""
         command = "publish" if name in TARGETS else "brief --write"
         store = self._name_of(catalog.store)
         signature = Signature(command, store, is_whole and bool(store))
-        return Outlet(name, TARGETS.get(name) or HotList(name), catalog, signature)
+        return Publication(name, TARGETS.get(name) or HotList(name), catalog, signature)
 
     def files(self, name: str, but: Container[str] = ()) -> Iterator[SignedFile]:
         """The files that kb has written for a target, less those whose paths are in `but`."""
@@ -96,8 +98,9 @@ class Survey:
 
     def is_in_a_usual_place(self, path: str) -> bool:
         """Whether every survey finds this file's block, even if kb.yaml does not list it."""
-        files = (file for pattern in _USUAL_PLACES for file in self._signed_files(pattern))
-        return any(file.path == path for file in files)
+        names = (name for pattern in _USUAL_PLACES for name in glob(pattern, root_dir=self.root))
+        real = (os.path.realpath(os.path.join(self.root, name)) for name in names)
+        return os.path.normpath(os.path.join(self.root, path)) in real
 
     def resolved(self, path: str) -> str:
         """The path that links lead to. Raises InvalidData if that is not in the project's files."""
@@ -142,7 +145,7 @@ class Survey:
     def _in_reach(self) -> list[Catalog]:
         return [each for each in self.workspace.own_catalogs() if each.store.is_writable]
 
-    def _outlet_named_in(self, text: str, name: str) -> Outlet | None:
+    def _publication_named_in(self, text: str, name: str) -> Publication | None:
         """The target with the store that its file names, or None if that store is not in reach."""
         signature, ids = signature_in(text), ids_in(text)
         assert signature
@@ -152,9 +155,9 @@ class Survey:
                     held = filter(None, map(catalog.get, ids))
                     is_ours = self.workspace.stores.project.is_called
                     is_whole = not all(is_ours(entry.project) for entry in held)
-                    return self.outlet(name, catalog, is_whole=is_whole)
+                    return self.publication(name, catalog, is_whole=is_whole)
             elif self._name_of(catalog.store) == signature.store:
-                return self.outlet(name, catalog, is_whole=signature.is_whole)
+                return self.publication(name, catalog, is_whole=signature.is_whole)
         return None
 
     def _name_of(self, store: Store) -> str:
