@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from kb.core.errors import UsageError
-from kb.core.guards import as_written
+from kb.core.guard_format import as_written
 from kb.core.text import INVISIBLE
 from kb.exchange.own_markdown import as_markdown, json_line
 from kb.model.entry import Entry
