@@ -10,11 +10,22 @@ from functools import cache
 from typing import Any
 
 from kb.actions.lint import findings_in_tree, project_git
+from kb.actions.transactions import scope_paths
 from kb.actions.workspace import Workspace
 from kb.core.environment import tracked
 from kb.core.errors import InvalidData, UsageError
 from kb.core.guards import EXAMPLES
-from kb.core.lints import ERROR, MASKED, Check, key_of, level_of, pattern_of, spelt_out
+from kb.core.lints import (
+    ERROR,
+    GLOB_KEYS,
+    MASKED,
+    Check,
+    globs_under,
+    key_of,
+    level_of,
+    pattern_of,
+    spelt_out,
+)
 from kb.core.project import PROJECT_FOLDER, is_store, repository_root
 from kb.lint.examples import faults_of
 from kb.lint.findings import Finding
@@ -52,7 +63,7 @@ def prove(
     git = project_git(workspace) if any(given) or repository_root(workspace.env.cwd) else None
     fixes = [_resolved(git, fix) for fix in given] if git else []
     paths = project_paths(workspace)
-    proofs = [_on_its_examples(lint, paths) for lint in lints]
+    proofs = [_on_its_examples(lint, paths, workspace.env.cwd) for lint in lints]
     checks = {at: Check(proof.lint) for at, proof in enumerate(proofs) if not proof.refusal}
     linter = Linter(checks.values())
     trials = _trials(workspace, git, linter, fixes) if git and checks else {}
@@ -102,12 +113,15 @@ def _resolved(git: Git, fix: Fix) -> Fix:
     raise UsageError(f"git knows no commit {fix!r}.", "Name the commit with the fix.")
 
 
-def _on_its_examples(given: object, paths: Sequence[str]) -> Proof:
+def _on_its_examples(given: object, paths: Sequence[str], cwd: str) -> Proof:
     """A first verdict. It refuses a lint that is malformed, holds a secret or fails an example."""
     try:
         lint = spelt_out(given)
     except InvalidData as error:
         return Proof({}, ERROR, str(error))
+    for key in GLOB_KEYS:
+        if (patterns := globs_under(lint, key)) == lint.get(key):  # otherwise it is refused below
+            lint[key] = list(scope_paths(patterns, cwd))
     masked = redact_all(lint)
     if key_of(masked) != key_of(lint):
         return Proof(masked, level_of(lint), MASKED)

@@ -32,11 +32,11 @@ ERROR, QUESTION = "error", "question"
 MAX_CHARACTERS = 20_000  # of one lint, as JSON
 SEEKING = {"match", "regex"}  # a lint with neither is about whole files
 
-_GLOB_KEYS = ("files", "ignores", "needs")
+GLOB_KEYS = ("files", "ignores", "needs")
 _TEXT_KEYS = ("regex", "ask", "language")
 _AST_GREP_KEYS = ("match", "constraints", "utils")
-_MEANING = (*_GLOB_KEYS, "regex", "language", *_AST_GREP_KEYS)  # all that decides what it finds
-KEYS = (*_GLOB_KEYS, *_TEXT_KEYS, *_AST_GREP_KEYS, *guards.EXAMPLES)
+_MEANING = (*GLOB_KEYS, "regex", "language", *_AST_GREP_KEYS)  # all that decides what it finds
+KEYS = (*GLOB_KEYS, *_TEXT_KEYS, *_AST_GREP_KEYS, *guards.EXAMPLES)
 # What ast-grep's regexes mean otherwise than Python's: `\<`, `\b{end}` and a set within a set.
 _RUST_ONLY = r"\\[<>]|\\b\{|(?<!\\)\[[^]]*\["
 _EXAMPLE = '{"files": ["*.py"], "match": {"pattern": "yaml.load($X)"}}'
@@ -242,7 +242,7 @@ def spans_of(lint: Lint, text: str, seconds: float = guards.REGEX_SECONDS) -> li
 
 
 def _in_usual_form(key: str, value: Any) -> Any:
-    if key in _GLOB_KEYS and isinstance(value, str):
+    if key in GLOB_KEYS and isinstance(value, str):
         return globs.split_list(value)
     if key in guards.EXAMPLES and isinstance(value, str):
         return [value]
@@ -278,7 +278,7 @@ def _faults_of_types(lint: Lint) -> Iterator[str]:
             yield f"Its `{key}` must be text. Put it in quotes."
         elif key in _AST_GREP_KEYS and not isinstance(value, dict):
             yield f"Its `{key}` must be a mapping, as in an ast-grep rule."
-        elif key in (*_GLOB_KEYS, *guards.EXAMPLES) and not is_texts:
+        elif key in (*GLOB_KEYS, *guards.EXAMPLES) and not is_texts:
             yield f"Its `{key}` must be a list of texts. Put each in quotes."
 
 

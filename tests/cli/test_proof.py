@@ -135,6 +135,12 @@ def test_a_lesson_about_secrets_keeps_its_pattern_and_no_secret(code):
     assert show("raw-load")["lint"] == [shape]
 
 
+def test_a_full_path_is_stored_from_the_projects_root(code):
+    write("src/app.py", MENDED)
+    proof = proof_of(RAW | {"files": [str(code / "src/app.py"), "/lib/"]})
+    assert proof["proved"] and show("raw-load")["lint"][0]["files"] == ["src/app.py", "/lib/"]
+
+
 def test_a_refusal_quotes_no_part_of_a_secret(code):
     write("src/app.py", f"get('{'x ' * 90}ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0hJ3kL6')\n")
     commit()
