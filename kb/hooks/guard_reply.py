@@ -46,7 +46,7 @@ def reply_to_guards(
 
     A pause or a block denies the call.
     """
-    rows = still_firing(rows, step, session.env)
+    rows = still_firing(rows, step, session)
     action, rules, lessons = decide(rows, step, session)
     if not rules:
         return rows, Reply()

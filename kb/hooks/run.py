@@ -23,13 +23,12 @@ from kb.core.environment import Environment
 from kb.core.guards import Call
 from kb.core.project import repository_root
 from kb.error_log import swallowing
-from kb.hooks.after_tool import after_tool
+from kb.hooks.after_tool import after_tool, note_work
 from kb.hooks.before_tool import guards_on, workarounds_for
 from kb.hooks.failure import report_failure
 from kb.hooks.guard_reply import decide
 from kb.hooks.session import Session
 from kb.hooks.unless_ran import still_firing
-from kb.hooks.work_log import note_work
 from kb.learning import fixes
 from kb.learning.database import Kind
 from kb.model.ids import random_id
@@ -65,7 +64,7 @@ def run(
     step.session = env.get("KB_SESSION") or _todays_session(env)
     # A fault in kb must change neither whether the command runs nor its exit code.
     with swallowing(env, "run", Exception), Session(env, step.session) as session:
-        rows = still_firing(guards_on([step], env, is_live=True), step, env)
+        rows = still_firing(guards_on([step], env, is_live=True), step, session)
         action, rules, _ = decide(rows, step, session, may_pause=pause)
         if rules or (rules := workarounds_for(step, session, Stores(env)).text):
             say(rules)

@@ -1,7 +1,7 @@
 """Whether a guard with `unless_ran` still has to speak, given what the session has done.
 
-A pass holds until the project is edited. The session's log has the edits that a call shows. The
-times of tracked files show the rest, such as a formatter's, a script's or a pull's.
+A pass holds until the project is edited. The session's log, which after_tool.py keeps, has the
+edits that a call shows. The times of tracked files show the rest, such as a script's or a pull's.
 """
 
 from __future__ import annotations
@@ -18,20 +18,20 @@ from kb.core.environment import Environment
 from kb.core.project import PROJECT_FOLDER, is_repository, project_root, repository_root
 from kb.core.text import encodable
 from kb.error_log import swallowing
-from kb.hooks.work_log import logged_work
-from kb.learning.database import Database, Notes
+from kb.hooks.after_tool import logged_work
+from kb.hooks.session import Session
 from kb.store.git.repository import QuickGit
 
 if TYPE_CHECKING:
     from kb.core.prerequisites import Prerequisite
     from kb.core.shell import Command
-    from kb.hooks.work_log import Deed
+    from kb.hooks.after_tool import Deed
     from kb.store.catalog.reader import GuardRow
 
 _NOT_THE_WORK = {".git", PROJECT_FOLDER}  # recording a lesson undoes no pass
 
 
-def still_firing(rows: list[GuardRow], step: Step, env: Environment) -> list[GuardRow]:
+def still_firing(rows: list[GuardRow], step: Step, session: Session) -> list[GuardRow]:
     """The rows, less those whose `unless_ran` has passed.
 
     The others of that kind gain `to_run`, the commands that are still wanted, `run_in`, their
@@ -39,8 +39,7 @@ def still_firing(rows: list[GuardRow], step: Step, env: Environment) -> list[Gua
     """
     if not any("unless_ran" in row["guard"] for row in rows):
         return rows
-    with Database.open_or_forget(env) as database:
-        log = logged_work(Notes(database, step.session))
+    log, env = logged_work(session.notes), session.env
     judged = [_judged(row, step, log, env) if "unless_ran" in row["guard"] else row for row in rows]
     return [row for row in judged if row.get("to_run", True)]
 
