@@ -241,18 +241,21 @@ class TestSavedButNotCommitted:
     def test_a_stash_still_pops_after_another_write(self, project, is_mended):
         new = capture("New")
         kb("edit", self.known, "--rule", "Reworded")
+        kb("feedback", self.known, "--seen")
         (project / "app.py").write_text("mine")
         self.wipe(project, "stash")
         if is_mended:
             self.hook.unlink()
         assert "Pop or drop the stash" in kb("capture", "Another").err
-        assert (show(self.known)["rule"], show(new)["xN"]) == ("Reworded", 1)
+        entry = show(self.known)
+        assert (entry["rule"], entry["xN"], show(new)["xN"]) == ("Reworded", 2, 1)
         git(project, "stash", "pop")
         assert (project / "app.py").read_text() == "mine"
         self.hook.unlink(missing_ok=True)
         capture("A third")
         assert git(project, "status", "--porcelain", ".kb") == ""
-        assert (show(self.known)["rule"], show(self.known)["other_versions"]) == ("Reworded", [])
+        entry = show(self.known)
+        assert (entry["rule"], entry["xN"], entry["other_versions"]) == ("Reworded", 2, [])
 
     def test_a_change_to_a_stashed_entry_is_committed_with_it(self, project):
         kb("edit", self.known, "--rule", "Reworded")

@@ -22,6 +22,7 @@ from kb.store.format.loading import load_settings
 from kb.store.git.changes import read_commits
 from kb.store.git.committing import objection_to
 from kb.store.git.log import Message
+from kb.store.git.removals import stashed_paths
 from kb.store.git.repository import Git, GitFailed, GitMissing, login_name
 from kb.store.places import Store
 from kb.store.write.journal import Journal
@@ -78,6 +79,14 @@ class Checkout:
     def operation(self) -> str | None:
         """The merge, rebase or the like that somebody is in the middle of."""
         return self.git.operation_in_progress() if self.git else None
+
+    def is_stashed(self, path: str) -> bool:
+        """Whether git's stash holds a file of the store. Writing it could make the pop fail."""
+        return self.store.in_repository(path) in self._stashed
+
+    @cached_property
+    def _stashed(self) -> set[str]:
+        return stashed_paths(self.git, self.store.in_repository(".")) if self.git else set()
 
     @property
     def writes_are_final(self) -> bool:

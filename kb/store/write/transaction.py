@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from kb.core.errors import InvalidData, KbError
-from kb.core.files import list_folder, remove_with_folder
+from kb.core.files import list_folder, read_entry_text, remove_with_folder
 from kb.core.text import decode
 from kb.error_log import swallowing
 from kb.model.entry import Entry
@@ -163,7 +163,7 @@ class Transaction:
         flush = flush and not self.checkout.is_unasked_among_code
         if not (self._files or flush) or not isinstance(self.checkout, Writer):
             return None
-        taken = self._take_queue() if self.checkout.writes_are_final else []
+        taken = self._take_queue(flush) if self.checkout.writes_are_final else []
         batch = None
         if self.checkout.git and self.checkout.writes_are_final:
             with swallowing(self.store.env, "take the queued usage", OSError):
@@ -288,12 +288,21 @@ class Transaction:
                 "Record it with `kb capture --visibility private`, and archive or delete this one.",
             )
 
-    def _take_queue(self) -> list[str]:
-        """Stage what hooks queued. Returns the files to discard."""
+    def _take_queue(self, flush: bool) -> list[str]:
+        """Stage the queued events. Returns the files to discard.
+
+        Without `flush`, those that are also in git's stash wait, unless their entry is changing.
+        """
         taken = []
         for id_ in list_folder(queue_dir(self.store)):
             with suppress(KbError):  # an unreadable entry keeps its queue until it is mended
                 loaded = self._load(id_)
+                stashed = (self.checkout.is_stashed(f"events/{n}") for n in loaded.queued_files)
+                if not flush and id_ not in self._entries and any(stashed):
+                    continue
+                # An event's file that came back with the stash has yet to be committed.
+                for name in set(loaded.queued_files).intersection(loaded.pending_files):
+                    self._files[f"events/{name}"] = read_entry_text(self.store.file("events", name))
                 if loaded.queued:
                     self._add_events(loaded.entry, loaded.queued)
                 taken += [os.path.join(queue_dir(self.store), name) for name in loaded.queued_files]

@@ -22,7 +22,6 @@ from kb.store.format import loading
 from kb.store.format.check import blocking, check_entry_file
 from kb.store.git.committing import commit_only, register_driver
 from kb.store.git.log import Message
-from kb.store.git.removals import stashed_paths
 from kb.store.git.repository import INSIDE_GIT, Git, GitFailed, GitMissing
 from kb.store.places import Store, entry_id_of
 from kb.store.siblings import noting_own_writes
@@ -203,13 +202,8 @@ class Writer(Checkout):
 
         Those of the entries that are `changing` return in any case.
         """
-        stashed = stashed_paths(self.git, self.store.in_repository(".")) if self.git else set()
         needed = set(map(entry_id_of, changing)) - {""}
-        waiting = [
-            path
-            for path in files
-            if self.store.in_repository(path) in stashed and entry_id_of(path) not in needed
-        ]
+        waiting = [p for p in files if self.is_stashed(p) and entry_id_of(p) not in needed]
         if waiting:
             self.notify(
                 f"Not committed, since git's stash has it: {', '.join(waiting)}. "
