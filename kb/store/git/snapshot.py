@@ -10,16 +10,14 @@ import os
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from kb.core.files import read_code, read_or_empty
 from kb.core.project import git_folder
 from kb.store.git.changes import read_commits
 from kb.store.git.repository import Git
+from kb.store.git.versions import Change, Wanted, by_hand, changes_of
 from kb.store.places import stamp
-
-if TYPE_CHECKING:
-    from kb.store.git.versions import Change, Wanted
 
 _MOST_COPIES = 2000
 _MOST_LOOKED_UP = 1000
@@ -52,16 +50,14 @@ class Snapshot(NamedTuple):
         return {path: committed.get(path) for path in clean} | copied
 
 
-def take(git: Git, wanted: Wanted, earlier: Snapshot | None = None) -> Snapshot:
-    """The work tree as it is now. Files that are as in an `earlier` snapshot are not read again."""
+def take(git: Git, wanted: Wanted) -> Snapshot:
+    """The work tree as it is now, with copies of the dirty files that are `wanted`."""
     head = git.commit_id("HEAD") or ""
     stamps = {path: _stamp(git, path) for path in git.uncommitted() if not path.endswith("/")}
     copies: dict[str, bytes | None] = {}
     room = _MOST_BYTES
     for path in list(stamps)[:_MOST_COPIES]:
-        if earlier and path in earlier.copies and earlier.stamps.get(path) == stamps[path]:
-            copies[path] = earlier.copies[path]
-        elif room > 0 and wanted(path):
+        if room > 0 and wanted(path):
             with suppress(OSError):
                 copies[path] = read_code(os.path.join(git.root, path))
         room -= len(copies.get(path) or b"")
@@ -78,13 +74,12 @@ class Work:
 
     def __init__(self, git: Git, wanted: Wanted, old: Snapshot, new: Snapshot) -> None:
         self._git, self._old, self._new = git, old, new
-        self._commits = _own_commits(git, old) if old[:2] != new[:2] else []
-        touched = dict.fromkeys((*old.stamps, *new.stamps, *_paths_of(git, self._commits)))
+        own = _own_commits(git, old) if old[:2] != new[:2] else []
+        self._commits = read_commits(git, "--no-walk", revisions=own) if own else []
+        committed = (edit.path for commit in self._commits for edit in commit.edits)
+        touched = dict.fromkeys((*old.stamps, *new.stamps, *committed))
         paths = [path for path in touched if old.stamps.get(path) != _stamp(git, path)]
-        if read := list(filter(wanted, paths)):
-            from kb.store.git.versions import by_hand  # slow to load, for a turn with no change
-
-            read = by_hand(git, read)
+        read = by_hand(git, filter(wanted, paths))
         before = old.texts_of(git, read)
         self._known = set(before)
         self.uncopied = [path for path in read if path not in before]
@@ -93,15 +88,17 @@ class Work:
 
     def own_steps(self, paths: Collection[str]) -> list[Change]:
         """How these files changed in each commit that was made here, and since the last commit."""
-        steps = [self._between(f"{commit}^", commit, paths) for commit in self._commits]
-        return [*steps, _differing(self._at(self._new.head, paths), self._on_disk(paths))]
+        edits = [[edit for edit in each.edits if edit.path in paths] for each in self._commits]
+        uncommitted = _differing(self._at(self._new.head, paths), self._on_disk(paths))
+        return [*changes_of(self._git, bool, edits), uncommitted]
 
     def incoming(self, paths: Collection[str]) -> Change:
         """What a merge or the like that is under way brings to these files."""
         folder = git_folder(self._git.root)
         marks = (read_or_empty(os.path.join(folder, name), 200) for name in _UNFINISHED)
-        commit = re.search(rb"[0-9a-f]{40,64}", b" ".join(marks))
-        return self._between(self._new.head, commit[0].decode(), paths) if commit else {}
+        if not (commit := re.search(rb"[0-9a-f]{40,64}", b" ".join(marks))):
+            return {}
+        return _differing(self._at(self._new.head, paths), self._at(commit[0].decode(), paths))
 
     def left_open(self, until: int) -> Snapshot:
         """A baseline for the turn after an interrupted one, whose work has not been linted.
@@ -115,9 +112,6 @@ class Work:
         for path in set(early) - self._known:
             del copies[path]
         return Snapshot(self._new.head, self._old.reflog, stamps, copies)
-
-    def _between(self, old: str, new: str, paths: Collection[str]) -> Change:
-        return _differing(self._at(old, paths), self._at(new, paths))
 
     def _at(self, commit: str, paths: Collection[str]) -> dict[str, bytes | None]:
         return Snapshot(commit, 0, {}, {}).texts_of(self._git, paths)
@@ -139,11 +133,6 @@ def _own_commits(git: Git, old: Snapshot) -> list[str]:
     with open(_reflog_path(git), "rb") as file:
         file.seek(old.reflog)
         return [commit.decode() for commit in re.findall(_OWN_COMMIT, file.read())]
-
-
-def _paths_of(git: Git, commits: list[str]) -> list[str]:
-    made = read_commits(git, "--no-walk", revisions=commits) if commits else []
-    return [edit.path for commit in made for edit in commit.edits]
 
 
 def _reflog_path(git: Git) -> str:

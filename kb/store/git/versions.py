@@ -7,11 +7,8 @@ file. Only the paths that are `wanted` are read; the others have None on both si
 from __future__ import annotations
 
 import os
-import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 
-from kb.core.environment import Environment
 from kb.core.errors import KbError
 from kb.core.files import read_code, read_or_empty
 from kb.core.project import PROJECT_FOLDER
@@ -23,14 +20,6 @@ Change = dict[str, tuple[bytes | None, bytes | None]]
 Wanted = Callable[[str], object]
 
 _NOT_BY_HAND = ("linguist-generated", "linguist-vendored")
-
-
-@contextmanager
-def as_work_tree(folder: str, env: Environment) -> Iterator[Git]:
-    """A folder outside any repository, seen through an empty one, so that `.gitignore` holds."""
-    with tempfile.TemporaryDirectory(prefix="kb-lint-", ignore_cleanup_errors=True) as empty:
-        Git(empty, env).read("init", "--bare", "--template=")
-        yield Git(folder, env).with_variables(GIT_DIR=empty, GIT_WORK_TREE=folder)
 
 
 def paths_in_tree(git: Git, wanted: Wanted, folder: str = ".") -> list[str]:
