@@ -28,7 +28,7 @@ from kb.actions.workspace import Workspace
 from kb.clients import client_named
 from kb.core.environment import Environment
 from kb.hooks.dispatch import answer
-from kb.learning.learner import sync_and_learn
+from kb.learning.unattended import sync_and_learn
 
 KEYS = ("secret", "failed", "output", "worked")
 PART = 8  # letters and digits in a row

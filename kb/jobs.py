@@ -10,9 +10,8 @@ from kb.core.environment import Environment
 from kb.core.errors import KbError
 from kb.core.files import Busy, locked
 from kb.learning.inbox import opened
-from kb.learning.learner import sync_and_learn
 from kb.learning.sources.commits import find_fixes
-from kb.learning.sources.evidence import answered_in
+from kb.learning.unattended import sync_and_learn
 from kb.store.background import indexing_lock
 
 
@@ -30,8 +29,7 @@ def sync(env: Environment) -> None:
 
 def count(env: Environment) -> None:
     with Workspace(env) as workspace, opened(env) as inbox:
-        found = find_fixes(workspace, (), answered_in(workspace, inbox), lambda _: None)
-        inbox.waiting(workspace.project).set_fixes(found.total)
+        inbox.waiting(workspace.project).set_fixes(find_fixes(workspace, inbox).total)
 
 
 if __name__ == "__main__":

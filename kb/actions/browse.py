@@ -10,10 +10,9 @@ from kb.core.errors import UsageError, as_usage_error
 from kb.core.project import Project, from_project_root, repository_root
 from kb.exchange.sources import source_test
 from kb.model import values
-from kb.model.changes import needs_refining
 from kb.model.entry import SEVERITIES, STATUSES, Entry
 from kb.model.merge import audience_of
-from kb.model.upkeep import hot_order
+from kb.model.upkeep import hot_order, needs_refining
 from kb.search import lookup
 from kb.store.catalog.catalog import Catalog
 from kb.store.format.usage import brief_key

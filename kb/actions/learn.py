@@ -1,41 +1,81 @@
 """Committing the changes that `kb learn` and `kb refine` propose.
 
-kb.learning makes the proposals. Here they become new entries, counts, rules and merges.
+kb.learning makes each `Proposal`. Here they become new entries, counts, rules and merges.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
 
 from kb.actions import capture
 from kb.actions.repeats import repeated_ids
 from kb.actions.transactions import given_fields, merge_into, transaction_in, with_status
-from kb.actions.workspace import Workspace
+from kb.actions.workspace import Located, Workspace
 from kb.core.errors import KbError
 from kb.core.files import list_folder
 from kb.core.lints import key_of
 from kb.lint.edits import with_lints
-from kb.model import changes
+from kb.lint.proof import Proof
 from kb.model.advice import contradict, with_wording
-from kb.model.changes import Proposal
 from kb.model.entry import Entry
 from kb.model.fields import LISTS
 from kb.model.ids import digest, entry_id, session_event_id
 from kb.model.merge import are_kept_apart, distinct, may_be_one, same_wording
 from kb.model.upkeep import plan_merges
-from kb.search.similar import nearest_entries
+from kb.model.values import as_json
+from kb.redact.values import HIDDEN
 from kb.store.places import Store
 from kb.store.write.transaction import Transaction
+
+# What a Proposal may ask for.
+ADD = "add"  # a new lesson; a sighting if it turns out to be known
+WORKAROUND = "workaround"  # the same, but `id` is the name that every clone gives it
+SEEN = "seen"  # a known lesson has come up again
+REFINE = "refine"  # a better rule, or a scope
+RULE = "rule"  # one of the rules that a draft holds
+DROP = "drop"  # a draft holds none
+MERGE = "merge"  # `id` says what `other` says
+CONTRADICTS = "contradicts"  # `id` says the opposite of `other`
 
 STAND_IN_QUESTION = "Does this code break the rule?"  # for a learnt lint that failed its proof
 _UNCONFIRMED = "unconfirmed"  # a folder of the store; docs/reference/format.md describes it
 _WAITS_FOR_A_WITNESS = timedelta(days=90)
+# The fields that each of a draft's further rules takes from it.
 _OF_THE_WHOLE_DRAFT = (
     *("source", "files", "severity", "category", "tags", "project", "author", "visibility"),
     *("group", "first_seen", "last_seen", "extra"),
 )
+
+
+class Proposal(NamedTuple):
+    """A change to the store that learning suggests, and that a person or a setting may accept."""
+
+    action: str
+    id: str = ""
+    fields: Mapping[str, Any] = {}  # as `capture` takes them
+    other: str = ""
+    sessions: tuple[str, ...] = ()  # or commits, comments or runs; each counts the mistake once
+    evidence: tuple[str, ...] = ()  # the ids of the worksheet's items or inbox records it rests on
+    failures: tuple[str, ...] = ()  # the ids of the inbox's records that accepting it closes
+    notes: tuple[str, ...] = ()  # what kb found as it checked, and what it left out
+    said: tuple[str, ...] = ()  # the user's words that it cites, for a reader to check it against
+    # For a workaround: what other clones' sightings must share, and the sessions that it helped.
+    signature: str = ""
+    witnesses: tuple[str, ...] = ()
+    # For lints: the commits or changes to prove them on, the verdict on each, and the keys of the
+    # entry's own lints that they take the place of.
+    fixes: tuple[Any, ...] = ()
+    proofs: tuple[Proof, ...] = ()
+    replaces: tuple[str, ...] = ()
+
+    def as_dict(self) -> dict[str, Any]:
+        about = {"action": self.action, "id": self.id, "other": self.other}
+        lists = {
+            key: as_json(getattr(self, key)) for key in ("evidence", "notes", "said", "proofs")
+        }
+        return about | {"fields": dict(self.fields), "sessions": len(self.sessions)} | lists
 
 
 class Accepted(NamedTuple):
@@ -72,7 +112,7 @@ def accept(
     """
     result = Learnt([], [], [], dry_run)
     by_store: dict[Store, list[Proposal]] = {}
-    for proposal in sorted(proposals, key=lambda each: each.action == changes.MERGE):
+    for proposal in sorted(proposals, key=lambda each: each.action == MERGE):
         try:
             by_store.setdefault(_store_for(workspace, proposal), []).append(proposal)
         except KbError as error:
@@ -93,45 +133,46 @@ def accept(
     return result
 
 
-def nearest(workspace: Workspace, text: str, *, limit: int = 3) -> list[Entry]:
-    """The entries with most words in common with a text. None is counted as shown."""
-    return nearest_entries(workspace.corpus(), text, limit)
+def own_entry(workspace: Workspace, reference: str) -> Located:
+    """An entry that learning may change, with its store. Raises KbError for a starter entry."""
+    found = workspace.locate(reference)
+    if found.store.is_built_in:
+        raise KbError(f"{found.entry.id} is in the starter pack.", "`kb edit` makes your own copy.")
+    return found
 
 
 def _store_for(workspace: Workspace, proposal: Proposal) -> Store:
-    if proposal.action in (changes.ADD, changes.WORKAROUND):
+    if proposal.action in (ADD, WORKAROUND):
         return workspace.stores.destination()
-    store = workspace.locate(proposal.id).store
-    if store.is_built_in:
-        raise KbError(f"{proposal.id} is in the starter pack.", "`kb edit` makes your own copy.")
-    return store
+    return own_entry(workspace, proposal.id).store
 
 
 def _stage(workspace: Workspace, transaction: Transaction, proposal: Proposal) -> Accepted | None:
     """Add one proposal to the transaction. Returns None for a workaround that has to wait."""
     created = False
-    if proposal.action == changes.ADD:
+    if proposal.action == ADD:
         entry, created, _ = capture.stage(
             workspace, transaction, capture.report_of(proposal.fields, proposal.sessions)
         )
-        if not created and proposal.fields.get("proved_lints"):  # the answer again, but mended
+        # A lesson that comes again with a proved lint no longer needs the question that stood in.
+        if not created and proposal.fields.get("proved_lints"):
             kept = (lint for lint in entry.lint if lint.get("ask") != STAND_IN_QUESTION)
             transaction.save(entry := entry._replace(lint=tuple(kept)))
-    elif proposal.action == changes.WORKAROUND:
+    elif proposal.action == WORKAROUND:
         return _stage_workaround(workspace, transaction, proposal)
-    elif proposal.action == changes.SEEN:
+    elif proposal.action == SEEN:
         id_ = transaction.get(proposal.id).id
         entry = capture.count_once(transaction, id_, capture.event_ids_for(id_, proposal.sessions))
-    elif proposal.action in (changes.REFINE, changes.RULE):
+    elif proposal.action in (REFINE, RULE):
         entry = transaction.get(proposal.id)
-        if created := proposal.action == changes.RULE and not entry.draft:
+        if created := proposal.action == RULE and not entry.draft:
             entry = _further_rule(transaction, proposal)
         entry = _refined(entry, proposal)
         if entry.project_only and not entry.project:
             project = workspace.project_to_record()
             entry = entry._replace(project=project, project_only=bool(project))
         transaction.save(entry)
-    elif proposal.action == changes.DROP:
+    elif proposal.action == DROP:
         entry = transaction.get(proposal.id)
         if not entry.draft:
             raise KbError(f"{entry.id} has a rule, so it was not dropped.")
@@ -151,7 +192,7 @@ def _stage_workaround(
     """
     report = capture.report_of(proposal.fields, proposal.sessions)
     keys = report.keys
-    if changes.HIDDEN in report.draft.error:  # what is hidden may be all that tells it from another
+    if HIDDEN in report.draft.error:  # what is hidden may be all that tells it from another
         keys.pop("error", None)
     known = repeated_ids(workspace, transaction.catalog, report.draft, keys, proposal.id)
     name = digest(proposal.id, proposal.signature)
@@ -199,7 +240,7 @@ def _stage_pair(transaction: Transaction, proposal: Proposal) -> Entry:
     if not transaction.has(proposal.other):
         raise KbError(f"{proposal.other} is not in the same store as {proposal.id}.")
     one, other = transaction.get(proposal.id), transaction.get(proposal.other)
-    if proposal.action == changes.CONTRADICTS:
+    if proposal.action == CONTRADICTS:
         for entry in (one, other):
             transaction.save(entry._replace(needs_review=True))
     elif contradict(one, other, loosely=True):
@@ -225,7 +266,7 @@ def _further_rule(transaction: Transaction, proposal: Proposal) -> Entry:
 
 def _merge_same_rules(transaction: Transaction, accepted: list[Accepted]) -> None:
     """Merge the entries that have just been given the very same rule: they are one mistake."""
-    ids = (each.id for each in accepted if each.proposal.action in (changes.REFINE, changes.RULE))
+    ids = (each.id for each in accepted if each.proposal.action in (REFINE, RULE))
     refined = {entry.id: entry for entry in map(transaction.get, ids) if not entry.merged_into}
     for entry in refined.values():
         same = [e for e in refined.values() if same_wording("rule", e.advice, entry.advice)]

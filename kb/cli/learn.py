@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
+from kb.actions import learn
+from kb.actions.learn import Proposal
 from kb.cli.options import (
     DryRun,
     Json,
@@ -27,10 +29,8 @@ from kb.core.errors import UsageError
 from kb.core.guards import describe
 from kb.core.text import one_line, plural
 from kb.learning.learner import Checked, Learner, Result
-from kb.learning.worksheet import Source, Worksheet
+from kb.learning.worksheets.sheet import Source, Worksheet
 from kb.lint.proof import account_of
-from kb.model import changes
-from kb.model.changes import Proposal
 
 ShowSheet = Annotated[bool, option("--worksheet", help="Print the questions for a model.")]
 Answers = Annotated[
@@ -43,14 +43,14 @@ With = Annotated[
 Yes = Annotated[bool, option("--yes", "-y", help="Accept every proposal without asking.")]
 
 _HEADINGS = {
-    changes.ADD: "New lesson",
-    changes.WORKAROUND: "Workaround",
-    changes.RULE: "Rule from a draft",
-    changes.DROP: "Not a lesson",
-    changes.SEEN: "Seen again",
-    changes.REFINE: "Refine",
-    changes.MERGE: "Merge",
-    changes.CONTRADICTS: "Contradiction",
+    learn.ADD: "New lesson",
+    learn.WORKAROUND: "Workaround",
+    learn.RULE: "Rule from a draft",
+    learn.DROP: "Not a lesson",
+    learn.SEEN: "Seen again",
+    learn.REFINE: "Refine",
+    learn.MERGE: "Merge",
+    learn.CONTRADICTS: "Contradiction",
 }
 _SHOWN = {"title": "Title", "rule": "Rule", "fix": "Fix", "applies": "Applies"}
 _LISTS = {"example_tasks": "Tasks", "files": "Files", "code": "Code", "commands": "Commands"}
@@ -121,7 +121,7 @@ def _run(
     if ways > 1:
         raise UsageError("--worksheet, --answers and --with do not go together.", "Give one.")
     with open_workspace(store) as workspace:
-        learner = Learner(workspace, kind, warn)
+        learner = Learner(workspace, kind)
         if worksheet or (kind != "learn" and not ways):
             sheet = learner.worksheet(named)
             print_json(sheet) if json else _print_worksheet(
@@ -190,7 +190,9 @@ def _choose(checked: Checked, source: Source) -> Checked:
                 chosen += [proposal] if answer in "ay" else []
                 break
             if answer == "e":
-                proposal = proposal._replace(fields=_edited(dict(proposal.fields)), notes=())
+                fields = _edited(dict(proposal.fields))
+                proofs = proposal.proofs if fields.get("lint") else ()
+                proposal = proposal._replace(fields=fields, notes=(), proofs=proofs)
     return checked._replace(proposals=chosen)
 
 
@@ -222,7 +224,7 @@ def _edited(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _print_proposal(proposal: Proposal, source: Source, id_: str = "") -> None:
-    is_new = proposal.action in (changes.ADD, changes.WORKAROUND)
+    is_new = proposal.action in (learn.ADD, learn.WORKAROUND)
     names = " and ".join(filter(None, [id_ or ("" if is_new else proposal.id), proposal.other]))
     count = f" ({plural(len(proposal.sessions), *source.unit)})" * bool(proposal.sessions)
     print(paint(f"{_HEADINGS[proposal.action]}{count}", "good"), paint(names, "bold"))

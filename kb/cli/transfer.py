@@ -17,7 +17,7 @@ from kb.cli.options import (
     warn,
 )
 from kb.core.text import one_line
-from kb.learning.learner import sync_and_learn
+from kb.learning.unattended import sync_and_learn
 from kb.store.sync.sync import Synced
 
 _ARRIVALS_SHOWN = 20

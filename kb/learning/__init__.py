@@ -6,13 +6,16 @@ Hooks keep a record on this machine only:
     inbox        the failures that were seen, each of them a `failures.Failure`
     fixes        what was done between a failure and the same work passing
     workarounds  a command that failed, and another that worked
-    commands, pairs
-                 pure rules about one command line, and about two
+    commands, pairs, arguments
+                 pure rules about one command line, about two, and about two MCP calls
+    waiting      how much of all that no model has seen yet
 
-That record reaches a store in three ways. `promote` makes an entry of one failure, and `proposals`
-of a workaround. Or a model answers a `worksheet`, which `lessons` fills for `kb learn` and
-`refining` for `kb refine`. `learner` has the steps of those commands, `models` calls the model, and
-`scan` reads past sessions. `sources/` has the evidence that is not from sessions, such as commits.
+`scan` makes the same record from past sessions' transcripts. It reaches a store in four ways:
+
+    promote      `kb capture --from` makes an entry of one failure
+    proposals    `kb learn` offers a confirmed workaround
+    unattended   with `learn: auto`, a sync commits it in only the words that are `allowed`
+    learner      a model answers one of the `worksheets`, on evidence from one of the `sources`
 
 Hooks load database, fixes, workarounds, commands and pairs around every tool call. Those must stay
 quick to import, so they use neither `typing` nor anything above `kb.clients`.

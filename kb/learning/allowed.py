@@ -14,8 +14,7 @@ from kb.core import shell
 from kb.diagnose.technology import detect_technology
 from kb.diagnose.tokens import is_common, is_type
 from kb.diagnose.words import ALIASES, ERRNO_CODES, PORTS, WELL_KNOWN
-from kb.model.changes import HIDDEN
-from kb.redact.values import WORDS, is_worded
+from kb.redact.values import HIDDEN, WORDS, is_worded
 
 # Words that tools use for subcommands. They may stand anywhere on a line; a word from the far
 # larger vocabulary of errors may only follow the program.

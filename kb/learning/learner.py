@@ -1,37 +1,33 @@
 """The steps of `kb learn` and `kb refine`, for the command line and for MCP.
 
 kb makes a worksheet, a model answers it, kb checks the answers, and those that pass are committed.
-Workarounds need no model, and with `learn: auto` a sync commits them without asking anybody.
+A plain `kb learn` offers the confirmed workarounds, which need no model.
 """
 
 from __future__ import annotations
 
 import shlex
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
-from kb.actions.learn import Learnt, accept
+from kb.actions.learn import Learnt, Proposal, accept
 from kb.actions.observations import destination_settings
+from kb.actions.proof import project_paths
 from kb.actions.stores import sync
 from kb.actions.workspace import Workspace
-from kb.core.environment import Notify, tracked
+from kb.core.environment import tracked
 from kb.core.errors import InvalidData, KbError
 from kb.core.text import one_line, plural
-from kb.learning import lessons, models, proposals, refining, scan, worksheet
-from kb.learning.inbox import Inbox, opened
-from kb.learning.sources import commits, linting
-from kb.learning.sources.forge.source import CI, REVIEWS
-from kb.learning.worksheet import Worksheet, names_in_manifests, project_paths
-from kb.model.changes import Proposal
+from kb.learning import proposals, scan
+from kb.learning.inbox import opened
+from kb.learning.sources import ci, commits, entries, reviews, sessions
+from kb.learning.worksheets import answers, linting, models
+from kb.learning.worksheets.sheet import Worksheet, compose, keep_reply, load, save
 from kb.model.values import as_json
 from kb.store.siblings import went_with_a_branch
 from kb.store.sync.sync import Synced
 
-SOURCES = {
-    source.kind: source for source in (lessons.SOURCE, refining.SOURCE, commits.SOURCE, REVIEWS, CI)
-}
-_ROUNDS = 3  # of an automatic sync: each push may bring in another clone's sighting
+SOURCES = {each.SOURCE.kind: each.SOURCE for each in (sessions, commits, reviews, ci, entries)}
 
 
 class Checked(NamedTuple):
@@ -47,7 +43,7 @@ class Result(NamedTuple):
     """What a commit of proposals did."""
 
     learnt: Learnt
-    left: int  # sessions or entries that wait for another worksheet
+    left: int  # sessions, commits or entries that wait for another worksheet
     synced: list[Synced]  # in review mode
     follow_up: Worksheet | None = None  # shows the model how its lints fared
 
@@ -59,21 +55,22 @@ class Result(NamedTuple):
 class Learner:
     """One run of `kb learn` or `kb refine`. Its `kind` is a key of `SOURCES`."""
 
-    def __init__(self, workspace: Workspace, kind: str, notify: Notify) -> None:
-        self._workspace, self._env, self._notify = workspace, workspace.env, notify
+    def __init__(self, workspace: Workspace, kind: str) -> None:
+        self._workspace, self._env, self._notify = workspace, workspace.env, workspace.notify
         self.source = SOURCES[kind]
         self.verb = "refine" if kind == "refine" else "learn"
-        self._kept = ""  # the path of a client's reply
+        self._reply_file = ""  # where a client's reply is kept
 
     def worksheet(self, named: Sequence[str]) -> Worksheet:
         """Make a worksheet, and keep it for checking the answers.
 
         It is about the transcripts or entries that are `named`, or else the next batch.
         """
-        with opened(self._env) as inbox:
-            sheet = self.source.gather(self._workspace, inbox, named, self._notify)
+        with opened(self._env) as inbox, self._workspace.one_look():
+            batch = self.source.gather(self._workspace, inbox, named)
+        sheet = compose(self.source.kind, self.source.form, batch)
         if sheet.covers:
-            worksheet.save(sheet, self._env, self._workspace.project)
+            save(sheet, self._workspace)
         return sheet
 
     def check(self, given: str | Mapping[str, Any], sheet: Worksheet | None = None) -> Checked:
@@ -82,17 +79,18 @@ class Learner:
         With no `sheet`, the reply is checked against the kept worksheet that it names. That
         may be from another source of the same command.
         """
-        reply = worksheet.parse(given) if isinstance(given, str) else given
-        sheet = sheet or self._kept_worksheet(reply)
-        source = SOURCES.get(sheet.kind, linting.SOURCE)
+        reply = answers.parse(given) if isinstance(given, str) else given
+        sheet = sheet or self._saved_worksheet(reply)
         self.source = SOURCES.get(sheet.kind, self.source)
-        listed = list(enumerate(worksheet.listed(reply, source.answers), 1))
-        checked, paths = Checked([], [], sheet), project_paths(self._env)
+        is_final = sheet.kind == linting.KIND
+        form = linting.FORM if is_final else self.source.form
+        listed = list(enumerate(answers.listed(reply, form.answers), 1))
+        checked, paths = Checked([], [], sheet, is_final), project_paths(self._workspace)
         with self._workspace.one_look():
             for number, answer in tracked(listed, "Checking answers", self._workspace.progress):
                 try:
-                    values = worksheet.typed(answer, source.keys)
-                    proposed = source.propose(values, sheet, self._workspace, paths)
+                    values = answers.typed(answer, form.keys)
+                    proposed = form.propose(values, sheet, self._workspace, paths)
                     checked.proposals.extend(
                         linting.with_proved_lints(each, self._workspace) for each in proposed
                     )
@@ -114,13 +112,14 @@ class Learner:
         if dry_run:
             return Checked([], [], sheet)
         reply = models.ask(client, sheet, self._env)
-        self._kept = worksheet.keep_reply(reply, self.verb, self._env, self._workspace.project)
+        self._reply_file = keep_reply(reply, self.verb, self._workspace)
         try:
             return self._with_mended_lints(self.check(reply, sheet), sheet, client)
         except InvalidData as error:
             raise KbError(
                 f"{client} did not answer the worksheet. {error.message} Nothing was changed.",
-                f"Its reply is in {self._kept}. Try again, or mend that and give it to --answers.",
+                f"Its reply is in {self._reply_file}. "
+                "Try again, or mend that and give it to --answers.",
             ) from None
         except KeyboardInterrupt:
             self.say_how_to_go_on()
@@ -128,8 +127,8 @@ class Learner:
 
     def say_how_to_go_on(self) -> None:
         """After an interruption, name the command that takes up the client's reply, if any."""
-        if self._kept:
-            command = f"kb {self.verb} --answers {shlex.quote(self._kept)}"
+        if self._reply_file:
+            command = f"kb {self.verb} --answers {shlex.quote(self._reply_file)}"
             self._notify(f"The reply is kept. Go on with: {command}")
 
     def workarounds(self, transcripts: Sequence[str]) -> Checked:
@@ -155,7 +154,8 @@ class Learner:
                 self._notify(
                     f"Not offered until a second session agrees: {plural(young, 'workaround')}."
                 )
-            return Checked([proposals.proposal(w, inbox) for w in waiting if w.is_confirmed], [])
+            confirmed = (workaround for workaround in waiting if workaround.is_confirmed)
+            return Checked([proposals.whole_proposal(each, inbox) for each in confirmed], [])
 
     def commit(self, checked: Checked, *, dry_run: bool = False) -> Result:
         """Save the proposals in one commit. In review mode, also propose it to the team."""
@@ -164,7 +164,7 @@ class Learner:
         sheet = checked.sheet
         if not dry_run:
             with opened(self._env) as inbox:
-                _close_failures(learnt, inbox, sheet)
+                proposals.close_failures(learnt, inbox)
                 if sheet and (learnt.accepted or not learnt.rejected):  # else it was not answered
                     inbox.note_answered(sheet.covers)
                     inbox.waiting(self._workspace.project).start_afresh(sheet.kind, sheet.left)
@@ -173,21 +173,22 @@ class Learner:
             by_id = {each.id: each.proposal for each in learnt.accepted}
             follow_up = linting.follow_up(by_id, sheet, self._env.cwd)
         if follow_up:
-            worksheet.save(follow_up, self._env, self._workspace.project)
+            save(follow_up, self._workspace)
         is_proposed = learnt.commits and destination_settings(self._workspace).review
         synced = sync(self._workspace) if is_proposed else []
         return Result(learnt, sheet.left if sheet else 0, synced, follow_up)
 
-    def _kept_worksheet(self, reply: Mapping[str, Any]) -> Worksheet:
+    def _saved_worksheet(self, reply: Mapping[str, Any]) -> Worksheet:
         """The worksheet that a reply names, or else the latest that it could be an answer to."""
-        kinds = [kind for kind, each in SOURCES.items() if each.answers == self.source.answers]
-        if linting.SOURCE.answers in reply:
-            kinds = [linting.SOURCE.kind]
-        elif reply.get("worksheet"):
-            kinds.append(linting.SOURCE.kind)
+        name = self.source.form.answers
+        kinds = [kind for kind, source in SOURCES.items() if source.form.answers == name]
+        if reply.get("worksheet"):
+            kinds.append(linting.KIND)
+        elif linting.FORM.answers in reply:
+            kinds = [linting.KIND]
         else:
-            worksheet.listed(reply, self.source.answers)  # its error says more than the next one
-        return worksheet.load(kinds, reply.get("worksheet"), self._env, self._workspace.project)
+            answers.listed(reply, name)  # its error says more than that there is no such worksheet
+        return load(kinds, reply.get("worksheet"), self._workspace)
 
     def _with_mended_lints(self, checked: Checked, first: Worksheet, client: str) -> Checked:
         """The proposals after the client has seen how their lints fared, if there is news of them.
@@ -205,68 +206,6 @@ class Learner:
                 checked.rejected.extend(mended.rejected)
                 named |= {m.id: linting.with_lints_of(m, named[m.id]) for m in mended.proposals}
         return checked._replace(proposals=list(named.values()), is_final=True)
-
-
-def sync_and_learn(workspace: Workspace, notify: Notify, *, review: bool = False) -> list[Synced]:
-    """Do `kb sync`, and return what it did to each store.
-
-    With `learn: auto` it then commits this machine's workarounds and syncs again. It pulls first so
-    as to know what others have learnt.
-    """
-    results = sync(workspace, review=review)
-    for _ in range(_ROUNDS):
-        try:
-            is_automatic = destination_settings(workspace).learn == "auto"
-            if not (is_automatic and _learn_unasked(workspace, notify)):
-                break
-        except KbError as error:  # what the sync did must still be told
-            notify(f"Learnt nothing: {error}")
-            break
-        before = {result.store: result for result in results}
-        results = [
-            result._replace(arrived=[*before.get(result.store, result).arrived, *result.arrived])
-            for result in sync(workspace, review=review)
-        ]
-    return results
-
-
-def _learn_unasked(workspace: Workspace, notify: Notify) -> bool:
-    """Commit this project's workarounds in harmless words. Returns whether it committed.
-
-    A workaround that only one session has seen leaves just a mark, for another clone to confirm.
-    """
-    env = workspace.env
-    with opened(env) as inbox:
-        waiting = proposals.waiting(inbox, workspace.project)
-        store = workspace.stores.destination()
-        if waiting and not workspace.stores.takes_unasked(
-            store, destination_settings(workspace).projects
-        ):
-            notify(
-                f"Kept {plural(len(waiting), 'workaround')} on this machine, since {store.name} "
-                "learns only from its own projects. `projects:` in its kb.yaml names them."
-            )
-            return False
-        paths = project_paths(env, only_tracked=True) if waiting else []
-        names = names_in_manifests(env, paths)
-        unread = (proposals.unread_proposal(each, inbox, paths, names) for each in waiting)
-        learnt = accept(workspace, list(filter(None, unread)))
-        _close_failures(learnt, inbox)
-    for accepted in learnt.accepted:
-        notify(f"Learnt {accepted.id} (x{accepted.xN}): {accepted.proposal.fields['rule']}")
-    for rejected in learnt.rejected:
-        notify(f"Could not learn {rejected['answer']}: {rejected['reason']}")
-    return bool(learnt.commits)
-
-
-def _close_failures(learnt: Learnt, inbox: Inbox, sheet: Worksheet | None = None) -> None:
-    """Mark the inbox failures behind each accepted proposal as captured in its entry."""
-    for accepted in learnt.accepted if not sheet or sheet.kind == "learn" else ():
-        proposal = accepted.proposal
-        for id_ in lessons.failures_behind(proposal, sheet) if sheet else proposal.evidence:
-            with suppress(KbError):  # the inbox keeps only so many
-                inbox.close(inbox.get(id_), accepted.id)
-            inbox.workarounds.settle_by_failure(id_, accepted.id)
 
 
 def _name(number: int, answer: object) -> str:

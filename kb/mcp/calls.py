@@ -84,7 +84,7 @@ def _refine(workspace: Workspace, ids: Sequence[str] = (), answers: Any = None) 
 
 def _worksheet_step(workspace: Workspace, kind: str, named: Sequence[str], answers: Any) -> object:
     """The worksheet's text or, given its answers, the result of committing them."""
-    learner = Learner(workspace, kind, workspace.notify)
+    learner = Learner(workspace, kind)
     if answers:
         return learner.commit(learner.check(answers))
     sheet = learner.worksheet(named)

@@ -25,6 +25,7 @@ from kb.model.settings import Settings
 
 FIX_SAFE = "kb sweep --fix-safe"
 TO_AUTOMATE = "unprevented"
+RULE_WORDS = range(3, 61)  # how long a usable rule is
 _MOST_TO_AUTOMATE = 5
 _SIGNS_OF_LIFE = (*OCCURRENCES, "worked", "failed", "bettered", "restored")
 
@@ -58,6 +59,21 @@ def is_linted(entry: Entry) -> bool:
     return any(
         level_of(lint) == ERROR and key_of(lint) in entry.proved_lints for lint in entry.lint
     )
+
+
+def has_weak_rule(entry: Entry) -> bool:
+    """Whether the entry lacks a line that an agent could act on, judged mostly by its length."""
+    return entry.draft or not entry.gives_a_rule or len(entry.rule.split()) not in RULE_WORDS
+
+
+def needs_refining(entry: Entry) -> bool:
+    """Whether an active entry has a weak rule, or does not say where it applies.
+
+    A guard or a lint says so: each brings the rule up where it matches.
+    """
+    scope = (entry.applies, entry.example_tasks, entry.standing, entry.code)
+    is_placed = any((*scope, entry.guards, entry.lint, entry.when))
+    return entry.status == "active" and (has_weak_rule(entry) or not is_placed)
 
 
 def last_active(entry: Entry, today: date, last_shown: str = "") -> str:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 Span = tuple[int, int]
 
 MARK = "[REDACTED]"
+HIDDEN = "…"  # for what is left out of text that kb commits with nobody reading it
 NAME_CUES = (
     *("pass", "pw", "secret", "token", "cred", "key", "auth", "sig", "salt", "pepper", "_pat"),
     *("sessid", "sessionid", "dockerconfigjson"),

@@ -16,18 +16,18 @@ from typing import NamedTuple
 from kb.actions.exchange import import_from
 from kb.actions.lint import project_git
 from kb.actions.workspace import Workspace
-from kb.clients import NAMES, all_clients, transcripts
+from kb.clients import NAMES, all_clients
 from kb.core.errors import KbError
 from kb.core.project import repository_root
 from kb.core.switch import off_notice, off_project
 from kb.core.text import plural
 from kb.exchange.finder import NoLessons
-from kb.learning import inbox, models
+from kb.learning import inbox
 from kb.learning.database import database_path
-from kb.learning.lessons import is_unanswered
 from kb.learning.scan import is_of_project
 from kb.learning.sources.commits import count_fixes_at_a_glance
-from kb.learning.sources.evidence import answered_in
+from kb.learning.sources.sessions import unanswered_transcripts
+from kb.learning.worksheets import models
 from kb.setup import install, pre_commit
 from kb.store.catalog.catalog import Catalog
 from kb.store.git.repository import literal
@@ -128,8 +128,7 @@ class Survey:
 
     def _look_for_fixes(self) -> str:
         with self._inbox() as opened:
-            answered = answered_in(self._workspace, opened)
-        self._fixes = count_fixes_at_a_glance(self._git, answered)
+            self._fixes = count_fixes_at_a_glance(self._workspace, opened)
         fixes = plural(self._fixes, "likely fix", "likely fixes") if self._fixes else "No plain fix"
         return f"{fixes} to learn from, among the latest commits."
 
@@ -139,13 +138,11 @@ class Survey:
         Each transcript must be read to tell which project it belongs to.
         """
         with self._inbox() as opened:
-            answered = opened.answered()
-        paths = filter(os.path.exists, transcripts.on_this_machine(self._env))
-        waiting = sorted((p for p in paths if is_unanswered(p, answered)), key=os.path.getmtime)
+            waiting = unanswered_transcripts(self._env, opened.answered())
         folders = {c.name: os.path.join(c.user_folder(), "") for c in all_clients(self._env)}
         deadline = time.monotonic() + _SECONDS_FOR_SESSIONS
         while waiting and time.monotonic() < deadline:
-            if is_of_project(path := waiting.pop(), self._env, self._workspace.project):
+            if is_of_project(path := waiting.pop(0), self._env, self._workspace.project):
                 self._sessions_by_client[next(n for n in NAMES if path.startswith(folders[n]))] += 1
         count = f"{self._sessions_by_client.total()}{' or more' * bool(waiting)}"
         return f"{'None' if count == '0' else count} of this project's to learn from."

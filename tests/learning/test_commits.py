@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from kb.learning.sources import evidence
+from kb.learning.worksheets import evidence
 from tests.support import capture, commits, git, kb, make_store, show, write_entry
 
 RULE = "Read YAML with yaml.safe_load, never with yaml.load"
@@ -128,8 +128,16 @@ def test_a_diff_has_no_secrets_and_nothing_that_is_not_code(project):
     assert all(f"{name} = two" in text for name in ("+retries", "+latin", "+$wide"))
 
 
+def test_personal_data_is_masked_right_after_a_diffs_mark(project):
+    commit(project, "Start", rows__txt="4111111111111111,paid\n/home/jroe/out\n")
+    commit(project, "Fix the rows", rows__txt="jroe@example.com,unpaid\n")
+    _, text = items()
+    assert "4111" not in text and "jroe" not in text
+    assert "-~/out\n    +[REDACTED],unpaid" in text
+
+
 def test_a_second_run_goes_on_even_after_a_rebase(fixes, project, monkeypatch):
-    monkeypatch.setattr(evidence, "BATCH_CHARACTERS", evidence._ROOM_FOR_RULES + 1)
+    monkeypatch.setattr(evidence, "ROOM_FOR_EVIDENCE", 1)
     assert list(items()[0]) == list(items()[0]) == fixes[:2]
     assert answer(lessons=[])["left"] == 1
     monkeypatch.setenv("GIT_COMMITTER_NAME", "Another")

@@ -48,6 +48,26 @@ def test_a_failed_run_may_name_the_commit_that_mended_it(project):
     assert "+import yaml" in sheet
 
 
+def test_a_utf_16_file_is_shown_and_a_binary_one_is_named(project):
+    for word in ("one", "two"):
+        (project / "build.ps1").write_text(f"$mode = '{word}'\n", "utf-16")
+        (project / "logo.png").write_bytes(b"\0\0\0\0" + word.encode())
+        git(project, "add", ".")
+        git(project, "commit", "-m", word)
+    file = write(project, {"source": "job 12", "log": "Failed", "commit": "HEAD"})
+    sheet = kb("learn", "--ci", file, "--worksheet").out
+    assert "+$mode = 'two'" in sheet and "logo.png (changed, and not shown)" in sheet
+
+
+def test_a_long_diff_leaves_room_for_the_files_after_it(project):
+    (project / "app.py").write_text("".join(f"{'step() ' * 25}{n}\n" for n in range(60)))
+    (project / "settings.py").write_text("TIMEOUT = 5\n")
+    git(project, "add", ".")
+    git(project, "commit", "-m", "Wait")
+    file = write(project, {"source": "job 12", "log": "Failed", "commit": "HEAD"})
+    assert "+TIMEOUT = 5" in kb("learn", "--ci", file, "--worksheet").out
+
+
 @pytest.mark.parametrize(
     ("record", "expected"),
     [

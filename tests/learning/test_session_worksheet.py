@@ -1,11 +1,13 @@
 """What the worksheet shows of a session, and the guards that its answers may give."""
 
 import json
+from itertools import count
 
 import pytest
 
 from kb.clients.messages import users_words
-from kb.learning import worksheet
+from kb.learning.worksheets import answers
+from kb.model.ids import digest
 from tests.agent import Agent, write_session
 from tests.learning.test_learn import answer, cite
 from tests.learning.test_mcp_calls import CUSTOMER, PRIVATE, RIGHT, TOOL, WRONG, mends
@@ -72,8 +74,32 @@ def test_a_correction_is_whole_in_its_session_and_beside_its_proposal(tmp_path):
     assert "User said use pnpm" in " ".join(printed.split())
 
 
+def test_two_turns_whose_short_ids_would_clash_are_both_shown(tmp_path):
+    by_id = {}
+    for turn in (f"never drop table {number} again" for number in count()):
+        if (earlier := by_id.setdefault(digest(turn)[:5], turn)) != turn:
+            break
+    sheet = evidence(write_session(tmp_path / "a.jsonl", earlier, turn))
+    lessons = [{"evidence": cite(sheet, said), "rule": said} for said in (earlier, turn)]
+    assert [each["said"] for each in answer(*lessons)["accepted"]] == [[earlier], [turn]]
+
+
+def test_a_session_that_fills_a_batch_keeps_its_failures(home):
+    turns = (f"turn {number} " + "of some words " * 130 for number in range(25))
+    failure = ("./migrate", "Error: no such table: orders")
+    write_session(home / ".claude/projects/shop/a.jsonl", failure, *turns)
+    assert "no such table: orders" in evidence()
+
+
+def test_a_transcript_that_has_gone_holds_up_no_other(home):
+    path = write_session(home / ".claude/projects/shop/a.jsonl", ("ls", ""), "Never push to main")
+    path.with_name("b.jsonl").symlink_to("gone.jsonl")
+    assert "Never push to main" in evidence()
+    assert "Never push to main" in evidence(path.parent)
+
+
 def test_the_limits_that_are_stated_are_those_that_hold(tmp_path, monkeypatch):
-    monkeypatch.setattr(worksheet, "_LONGEST_TEXT", 47)
+    monkeypatch.setattr(answers, "LONGEST_TEXT", 47)
     path = write_session(tmp_path / "a.jsonl", "Never push unchecked work")
     sheet = kb("learn", "--worksheet", path).out
     assert "47 characters" in sheet

@@ -1,6 +1,11 @@
-"""What `kb learn` can read besides sessions: the places where a team's lessons already are.
+"""The five places that the evidence on a worksheet comes from. Each of these has a `SOURCE`:
 
-Each source only finds pieces of `evidence.Evidence`. That module makes the worksheet of them, and
-says what its answers propose. To add a source, write a function that finds the evidence and a
-template that introduces it, and name its `SOURCE` in `learner.SOURCES`.
+    sessions  `kb learn`; `turns` reads what the user said
+    commits   `kb learn --commits`; `suspects` picks the likely fixes
+    reviews   `kb learn --reviews`
+    ci        `kb learn --ci`
+    entries   `kb refine`
+
+Reviews and CI share three modules. `forge` reads a part at a time and keeps what it has read, `gh`
+runs GitHub's own program, and `mends` makes evidence of a comment or a log with its change.
 """

@@ -1,4 +1,8 @@
-"""The evidence of `kb learn --commits`: the fixes and reverts in a project's history."""
+"""The evidence of `kb learn --commits`: the fixes and reverts in a project's history.
+
+git lists a commit's files quickly, but must read both versions of each to list its lines. So all
+commits are first judged by their messages and files, and only the likeliest by their lines.
+"""
 
 from __future__ import annotations
 
@@ -9,91 +13,78 @@ from itertools import chain, count, islice
 from kb.actions.lint import project_git
 from kb.actions.workspace import Workspace
 from kb.clients.messages import without_private
-from kb.core.environment import Notify, Progress, tracked
+from kb.core.environment import Progress, tracked
 from kb.core.errors import UsageError
 from kb.core.text import one_line
+from kb.learning.inbox import Inbox
 from kb.learning.sources import suspects
-from kb.learning.sources.diffs import diff_of
-from kb.learning.sources.evidence import Evidence, Found, source_of
 from kb.learning.sources.suspects import Group
+from kb.learning.worksheets.diffs import commit_diff
+from kb.learning.worksheets.evidence import Evidence, Found, answered_in, batch_of, from_strangers
+from kb.learning.worksheets.lessons import FROM_STRANGERS
+from kb.learning.worksheets.sheet import Batch, Source
 from kb.model.ids import digest
 from kb.redact import redact
-from kb.store.git import past
-from kb.store.git.diff import Renames
-from kb.store.git.past import Commit, Hunk
+from kb.store.git.changes import LARGEST_FILE, Commit, Hunk, read_commits, read_hunks_by_commit
+from kb.store.git.removals import Renames
 from kb.store.git.repository import Git, GitFailed
 
 _AT_ONCE = 10_000  # commits; older ones are read when these have all been answered
 _AT_A_GLANCE = 500  # commits
-_COUNTED_EXACTLY = 10  # only its diff tells whether a fix has anything to show
+_BYTES_AT_ONCE = 100_000_000  # git compares so many in about two seconds
+_COUNTED_EXACTLY = 10  # groups; only its diff tells whether a fix has anything to show
 _A_STEP = 1000  # commits, of the progress bar
 _ROOM_FOR_A_MESSAGE = 700
+_ROOM_FOR_A_DIFF = 3000
 
 
-def find_fixes(
-    workspace: Workspace, named: Sequence[str], answered: Collection[str], notify: Notify
-) -> Found:
+def find_fixes(workspace: Workspace, inbox: Inbox, named: Sequence[str] = ()) -> Found:
     """The fixes in the range that is `named`, or else on this branch, that are not yet answered."""
-    git = project_git(workspace)
-    if not named and not git.commit_id("HEAD"):
-        return Found([], 0)
+    git, answered = project_git(workspace), answered_in(workspace, inbox)
     if git.is_shallow():
-        notify("This clone is shallow. `git fetch --unshallow` would bring its older fixes.")
+        workspace.notify(
+            "This clone is shallow. `git fetch --unshallow` would bring its older fixes."
+        )
     for skip in count(step=_AT_ONCE):
-        commits = _read(git, named, skip)
-        keys = _unanswered(commits, answered)
-        for groups in _fixes(git, commits, keys, workspace.progress):
+        commits = _read(git, named, skip, _AT_ONCE)
+        keys = _keys_of_unanswered(commits, answered)
+        for groups in _rankings(git, commits, keys, workspace.progress):
             evidence = _evidence(git, groups, keys)
             if first := list(islice(evidence, _COUNTED_EXACTLY)):
-                total = sum(each.id in keys for group in groups for each in group.commits)
-                return Found(
-                    chain(first, evidence), total if len(first) == _COUNTED_EXACTLY else len(first)
-                )
+                is_all = len(first) < _COUNTED_EXACTLY
+                total = sum(map(len, first)) if is_all else _count(groups, keys)
+                return Found(chain(first, evidence), total)
         if len(commits) < _AT_ONCE:
             break
     return Found([], 0)
 
 
-def count_fixes_at_a_glance(git: Git, answered: Collection[str]) -> int:
+def count_fixes_at_a_glance(workspace: Workspace, inbox: Inbox) -> int:
     """How many of the latest commits look like fixes and are unanswered.
 
     It reads no diff, which makes it quick, and misses the fixes that do not call themselves so.
     """
-    commits = (
-        past.commits_in(git, ["HEAD"], skip=0, count=_AT_A_GLANCE) if git.commit_id("HEAD") else []
-    )
-    keys, groups = _unanswered(commits, answered), suspects.fixes_among(commits, {})
-    return sum(each.id in keys for group in groups for each in group.commits)
+    commits = _read(project_git(workspace), (), 0, _AT_A_GLANCE)
+    keys = _keys_of_unanswered(commits, answered_in(workspace, inbox))
+    return _count(suspects.fixes_among(commits, {}), keys)
 
 
-def _unanswered(commits: Sequence[Commit], answered: Collection[str]) -> dict[str, str]:
-    """The key of each commit that no model has been asked about, by its id."""
-    return {
-        commit.id: key
-        for commit, key in _with_keys(commits)
-        if key not in answered and _citation(commit) not in answered
-    }
+def _gather(workspace: Workspace, inbox: Inbox, named: Sequence[str]) -> Batch:
+    return batch_of(find_fixes(workspace, inbox, named), workspace)
 
 
-def _fixes(
-    git: Git, commits: Sequence[Commit], waiting: Collection[str], progress: Progress | None
-) -> Iterator[list[Group]]:
-    """The likely fixes, ranked again each time that more commits' diffs have been read.
+def _read(git: Git, named: Sequence[str], skip: int, most: int) -> list[Commit]:
+    """Some commits of a range such as `v1..HEAD`, or else of this branch, the latest first.
 
-    Diffs are slow to read, so the likeliest commits come first, and the caller stops once it has
-    found something to show.
+    Merges are left out, since their branches' commits are there. So are first commits, which in a
+    shallow clone only seem to add every file.
     """
-    likely = sorted(suspects.likeliest_first(commits), key=lambda each: each.id not in waiting)
-    hunks: dict[str, list[Hunk]] = {}
-    for helping in past.in_helpings(git, likely):
-        for at in tracked(range(0, len(helping), _A_STEP), "Reading history", progress):
-            hunks |= past.hunks_of(git, helping[at : at + _A_STEP])
-        yield suspects.fixes_among(commits, hunks)
-
-
-def _read(git: Git, named: Sequence[str], skip: int) -> list[Commit]:
+    if not named and not git.commit_id("HEAD"):
+        return []
+    options = ("--date-order", "--min-parents=1", "--max-parents=1", "--ignore-submodules")
+    part = (f"--skip={skip}", f"--max-count={most}", "--end-of-options", *(named or ["HEAD"]))
     try:
-        return past.commits_in(git, named or ["HEAD"], skip=skip, count=_AT_ONCE)
+        return read_commits(git, *options, *part, "--")
     except GitFailed as error:
         if not named:
             raise
@@ -103,34 +94,104 @@ def _read(git: Git, named: Sequence[str], skip: int) -> list[Commit]:
         ) from None
 
 
-def _with_keys(commits: Sequence[Commit]) -> Iterator[tuple[Commit, str]]:
-    """Each commit with the key by which its answer is remembered. A rebase changes no key."""
-    namesakes = Counter[str]()
+def _keys_of_unanswered(commits: Sequence[Commit], answered: Collection[str]) -> dict[str, str]:
+    """For each commit that no model has been asked about, the key by which it will be remembered.
+
+    The key is made of its time, subject and files, so a rebase does not change it.
+    """
+    keys, namesakes = {}, Counter[str]()
     for commit in reversed(commits):
         name = digest(ascii([commit.time, commit.subject, *(edit.path for edit in commit.edits)]))
         namesakes[name] += 1
-        yield commit, f"fix {name} {namesakes[name]}"
+        key = f"fix {name} {namesakes[name]}"
+        if key not in answered and _citation(commit) not in answered:
+            keys[commit.id] = key
+    return keys
 
 
-def _evidence(git: Git, groups: Sequence[Group], keys: Mapping[str, str]) -> Iterator[Evidence]:
-    """The evidence of each commit that has a key. Its diff is read only when it is asked for."""
+def _count(groups: Sequence[Group], unanswered: Collection[str]) -> int:
+    return sum(each.id in unanswered for group in groups for each in group.commits)
+
+
+def _rankings(
+    git: Git, commits: Sequence[Commit], unanswered: Collection[str], progress: Progress | None
+) -> Iterator[list[Group]]:
+    """The likely fixes, ranked again each time that more commits' lines have been read.
+
+    The caller stops as soon as a ranking has something to show.
+    """
+    likely = sorted(suspects.likeliest_first(commits), key=lambda each: each.id not in unanswered)
+    hunks: dict[str, list[Hunk]] = {}
+    for portion in _in_portions(git, likely):
+        for at in tracked(range(0, len(portion), _A_STEP), "Reading history", progress):
+            hunks |= _hunks_of(git, portion[at : at + _A_STEP])
+        yield suspects.fixes_among(commits, hunks)
+
+
+def _in_portions(git: Git, commits: Sequence[Commit]) -> list[list[Commit]]:
+    """The commits in order, in lists whose lines can each be read in a few seconds.
+
+    A partial clone gets one empty list, since git would download every file one at a time.
+    """
+    portions: list[list[Commit]] = [[]]
+    if git.is_partial():
+        return portions
+    blobs = [[edit.new for edit in each.edits if edit.status == "M"] for each in commits]
+    asked = "".join(f"{blob}\n" for some in blobs for blob in some)
+    answers = git.read("cat-file", "--buffer", "--batch-check=%(objectsize)", text=asked)
+    sizes = (int(line) if line.isdigit() else 0 for line in answers.split("\n"))  # or a link
+    total = 0
+    for commit, some in zip(commits, blobs, strict=True):
+        if total > _BYTES_AT_ONCE * len(portions):
+            portions.append([])
+        portions[-1].append(commit)
+        total += sum(size for _ in some if (size := next(sizes)) <= LARGEST_FILE)
+    return portions
+
+
+def _hunks_of(git: Git, commits: Sequence[Commit]) -> dict[str, list[Hunk]]:
+    """The changes to files that already existed, by commit, without indentation or blank lines."""
+    ids, options = [each.id for each in commits], ("--no-walk", "--diff-filter=M")
+    found = read_hunks_by_commit(git, *options, revisions=ids, skip_large_files=True)
+    return {
+        id_: [Hunk(path, _stripped(old), _stripped(new)) for path, old, new in hunks]
+        for id_, hunks in found.items()
+    }
+
+
+def _stripped(lines: list[str]) -> list[str]:
+    return [text for line in lines if (text := line.strip())]
+
+
+def _evidence(
+    git: Git, groups: Sequence[Group], keys: Mapping[str, str]
+) -> Iterator[list[Evidence]]:
+    """Each group's evidence, for the commits that have a key and a diff that can be shown."""
     renames = Renames(git)
     for group in groups:
-        is_first = True
-        for commit in group.commits:
-            if commit.id in keys and (diff := diff_of(git, commit.id, renames)):
-                others = ", ".join(_citation(each) for each in group.commits if each is not commit)
-                likeness = f"(This and {others} {group.likeness}.)" if others else ""
-                message = redact(without_private(commit.message)[:5000])
-                message = one_line(message.replace("\n\n", " | ", 1), _ROOM_FOR_A_MESSAGE)
-                text = "\n".join(filter(None, [message, likeness, diff]))
-                key = keys[commit.id]
-                yield Evidence(_citation(commit), text, commit.id, "", key, not is_first)
-                is_first = False
+        pieces = [
+            from_strangers(
+                _citation(commit), _text(commit, group, diff), key=keys[commit.id], fix=commit.id
+            )
+            for commit in group.commits
+            if commit.id in keys
+            if (diff := commit_diff(git, commit.id, renames, _ROOM_FOR_A_DIFF))
+        ]
+        if pieces:
+            yield pieces
+
+
+def _text(commit: Commit, group: Group, diff: str) -> str:
+    """A commit's message, how it is like the others of its group, and its diff."""
+    message = redact(without_private(commit.message)[:5000])
+    message = one_line(message.replace("\n\n", " | ", 1), _ROOM_FOR_A_MESSAGE)
+    others = ", ".join(_citation(each) for each in group.commits if each is not commit)
+    likeness = others and f"(This and {others} {group.likeness}.)"
+    return "\n".join(filter(None, [message, likeness, diff]))
 
 
 def _citation(commit: Commit) -> str:
     return f"commit {commit.id[:12]}"
 
 
-SOURCE = source_of("commits", find_fixes, command="kb learn --commits", unit="commit")
+SOURCE = Source("commits", "kb learn --commits", ("commit", "commits"), _gather, FROM_STRANGERS)

@@ -12,8 +12,8 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from kb.learning.sources.diffs import CODE, PROSE, TEST, role_of
-from kb.store.git.past import Commit, Edit, Hunk
+from kb.learning.worksheets.diffs import CODE, PROSE, ROLES, TEST, role_of
+from kb.store.git.changes import Commit, Edit, Hunk
 
 _SAYS_FIX = re.compile(  # as a verb: a commit about "a fix" need not be one
     r"(?i)(^|^\S+ |[^\w\s] ?|\b(to|and) )(hot|bug)?fix(e[sd]|ing|up)?\b|\b(bugs?|regression|oops)\b"
@@ -75,7 +75,7 @@ def fixes_among(commits: Sequence[Commit], hunks: Mapping[str, list[Hunk]]) -> l
         own = [hunk for hunk in hunks.get(commit.id, ()) if hunk.path in paths]
         if _may_be_a_fix(commit) and not past.has_a_copy(commit, own):
             score = _points_at_a_glance(commit) + _points_for_lines(own)
-            score += past.wrote_lately(commit, own) + 3 * past.is_undone_by(commit)
+            score += past.mends_new_code(commit, own) + 3 * past.is_a_revert(commit)
             if score >= _ENOUGH:
                 points[commit.id] = score
                 for mark in dict.fromkeys(_marks(commit, own)):
@@ -104,8 +104,8 @@ class _Past:
     """What the commits before the one being judged have done."""
 
     def __init__(self) -> None:
-        self._written: dict[tuple[str, str], int] = {}  # when each line was; "" for a new file
-        self._steps: set[tuple[str, str, str]] = set()
+        self._written: dict[tuple[str, str], int] = {}  # by path and line, or "" for a new file
+        self._steps: set[tuple[str, str, str]] = set()  # a path, and its old and new contents
         self._changes: set[Hashable] = set()
 
     def add(self, commit: Commit, hunks: Sequence[Hunk]) -> None:
@@ -116,15 +116,15 @@ class _Past:
         self._written.update(dict.fromkeys(lines, commit.time))
 
     def has_a_copy(self, commit: Commit, hunks: Sequence[Hunk]) -> bool:
-        """Whether it is a cherry-pick, which would pass for a second fix."""
+        """Whether a commit is a cherry-pick, which would pass for a second fix."""
         return _identity(commit, hunks) in self._changes
 
-    def is_undone_by(self, commit: Commit) -> bool:
-        """Whether it puts its files back as they were, whatever its message says."""
+    def is_a_revert(self, commit: Commit) -> bool:
+        """Whether a commit puts its files back as they were, whatever its message says."""
         return all((edit.path, edit.new, edit.old) in self._steps for edit in _main_edits(commit))
 
-    def wrote_lately(self, commit: Commit, hunks: Sequence[Hunk]) -> bool:
-        """Whether most of the lines that it replaces were new."""
+    def mends_new_code(self, commit: Commit, hunks: Sequence[Hunk]) -> bool:
+        """Whether most of the lines that a commit replaces were less than a month old."""
         times = [
             self._written.get((hunk.path, line)) or self._written.get((hunk.path, ""), 0)
             for hunk in hunks
@@ -167,15 +167,18 @@ def _points_at_a_glance(commit: Commit) -> int:
 
 
 def _main_edits(commit: Commit) -> list[Edit]:
-    """Its edits of code; or else those of tests; or else those of prose."""
-    for role in (CODE, TEST, PROSE):
+    """A commit's edits of code; or else those of tests; or else those of prose."""
+    for role in ROLES:
         if edits := [edit for edit in commit.edits if role_of(edit.path) == role]:
             return edits
     return []
 
 
 def _points_for_lines(hunks: Sequence[Hunk]) -> int:
-    """A fix is small, and replaces code. New spacing, comments or version numbers are none."""
+    """How much a commit looks like a fix, from its lines.
+
+    A fix is small, and replaces code. A change of spacing, comments or version numbers is no fix.
+    """
     if not hunks:
         return 0
     size = sum(len(hunk.removed) + len(hunk.added) for hunk in hunks)

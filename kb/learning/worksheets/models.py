@@ -19,7 +19,8 @@ from kb.clients.messages import mapping_at, text_at
 from kb.core.environment import Environment
 from kb.core.errors import KbError, UsageError
 from kb.core.text import one_line
-from kb.learning.worksheet import OBJECT, TEXT, Worksheet
+from kb.learning.worksheets.answers import OBJECT, TEXT
+from kb.learning.worksheets.sheet import Worksheet
 from kb.redact import redact
 
 MAX_CHARACTERS = 400_000
@@ -106,7 +107,7 @@ def _claude_code(folder: Path, schema: str, env: Environment) -> _Call:
 
 
 def _codex(folder: Path, schema: str, env: Environment) -> _Call:
-    # It takes no object whose keys are open, so such a one is asked for as text.
+    # Codex refuses the schema of an object that may have any keys, so that is asked for as text.
     as_text = {**TEXT, "description": 'An object as JSON text, or ""'}
     schema = schema.replace(json.dumps(OBJECT), json.dumps(as_text))
     (folder / "schema.json").write_text(schema, "utf-8")

@@ -1,4 +1,4 @@
-"""The worksheet of `kb refine`, and what its answers propose.
+"""The evidence of `kb refine`, which is the store's own entries, and what its answers propose.
 
 The worksheet shows entries whole, with the project's files. An answer may give an entry a rule, a
 scope and lints, drop a draft, or say that an entry duplicates or contradicts another.
@@ -7,7 +7,6 @@ scope and lints, drop a draft, or say that an entry duplicates or contradicts an
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
@@ -15,47 +14,28 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from kb.actions.browse import unrefined
-from kb.actions.learn import nearest
+from kb.actions.learn import CONTRADICTS, DROP, MERGE, REFINE, RULE, Proposal, own_entry
 from kb.actions.lint import project_git
+from kb.actions.proof import project_paths
 from kb.actions.workspace import Workspace
 from kb.clients.reference import indented
-from kb.core.environment import Notify
-from kb.core.errors import InvalidData, KbError
+from kb.core.errors import InvalidData
 from kb.core.lints import describe
 from kb.core.project import PROJECT_FOLDER
 from kb.core.text import one_line, plural
 from kb.learning.inbox import Inbox
-from kb.learning.sources.diffs import diff_of
-from kb.learning.sources.linting import LINTS
-from kb.learning.worksheet import (
-    BATCH_CHARACTERS,
-    FLAG,
-    SCOPE,
-    TEXT,
-    Source,
-    Worksheet,
-    batch,
-    checked_scope,
-    compose,
-    count_covered,
-    files_with,
-    listing,
-    project_paths,
-)
-from kb.model.changes import (
-    CONTRADICTS,
-    DROP,
-    MERGE,
-    REFINE,
-    RULE,
-    Proposal,
-    has_weak_rule,
-    needs_refining,
-)
+from kb.learning.worksheets.answers import FLAG, SCOPE, TEXT, checked_scope, count_covered
+from kb.learning.worksheets.diffs import commit_diff
+from kb.learning.worksheets.evidence import ROOM_FOR_A_BATCH, first_that_fit, list_of_files
+from kb.learning.worksheets.linting import LINTS
+from kb.learning.worksheets.sheet import Batch, Form, Source, Worksheet
 from kb.model.entry import Entry
 from kb.model.ids import digest
-from kb.redact.known import without_personal_data
-from kb.store.git.diff import Renames
+from kb.model.upkeep import has_weak_rule, needs_refining
+from kb.search.similar import nearest_entries
+from kb.store.git.changes import read_commits
+from kb.store.git.removals import Renames
+from kb.store.git.repository import Git
 
 _TOLD = ("title", "rule", "what", "cause", "fix", "prevention")
 _ROOM_FOR_AN_ERROR = 300
@@ -67,51 +47,47 @@ _MOST_AT_ONCE = 40  # more would make the answers longer than a model will write
 class _Fixes:
     """Finds the commit that mended an entry's mistake."""
 
-    def __init__(self, workspace: Workspace, *, has_code: bool) -> None:
-        self._git = project_git(workspace) if has_code else None
-        self._renames = Renames(self._git) if self._git else None
+    def __init__(self, git: Git) -> None:
+        self._git, self._renames = git, Renames(git)
 
     def diff_for(self, entry: Entry) -> str:
-        """The diff of a commit that the entry names, or of the one that brought it. Else ""."""
-        if not ((git := self._git) and self._renames):
-            return ""
+        """The diff of a commit that the entry names, or else of the one that added it, or ""."""
         text = " ".join([entry.source, entry.fix, entry.what, *entry.sections.values()])
-        named = map(git.commit_id, re.findall(r"\b[0-9a-f]{7,64}\b", text)[:3])
-        for commit in filter(None, [*named, self._brought_by.get(entry.id)]):
-            if diff := diff_of(git, commit, self._renames, _ROOM_FOR_A_DIFF):
-                return f"commit {commit[:12]}\n{without_personal_data(diff)}"
+        named = map(self._git.commit_id, re.findall(r"\b[0-9a-f]{7,64}\b", text)[:3])
+        for commit in filter(None, [*named, self._added_by.get(entry.id)]):
+            if diff := commit_diff(self._git, commit, self._renames, _ROOM_FOR_A_DIFF):
+                return f"commit {commit[:12]}\n{diff}"
         return ""
 
     @cached_property
-    def _brought_by(self) -> dict[str, str]:
+    def _added_by(self) -> dict[str, str]:
         """The commit that added each entry's file, unless it added several and so fixed none."""
-        if not self._git or not self._git.commit_id("HEAD"):
+        if not self._git.commit_id("HEAD"):
             return {}
-        added = self._git.changed_paths("%H", "A", "--", f"{PROJECT_FOLDER}/mistakes")
-        counts = Counter(commit for commit, _ in added)
-        return {PurePosixPath(path).stem: commit for commit, path in added if counts[commit] <= 2}
+        commits = read_commits(self._git, "--diff-filter=A", "--", f"{PROJECT_FOLDER}/mistakes")
+        few = (commit for commit in commits if len(commit.edits) <= 2)
+        return {PurePosixPath(edit.path).stem: commit.id for commit in few for edit in commit.edits}
 
 
-def _worksheet(workspace: Workspace, inbox: Inbox, named: Sequence[str], _: Notify) -> Worksheet:
-    """The worksheet for the entries that are named, or for this project's next batch."""
-    with workspace.one_look():
-        paths = project_paths(workspace.env)
-        found = [_own(workspace, name) for name in named]
-        wanted = {each.id: each for each in found or _unanswered(workspace, inbox, bool(paths))}
-        fixes = _Fixes(workspace, has_code=bool(paths))
-        described = (
-            (id_, _describe(entry, workspace, paths, fixes.diff_for(entry)))
-            for id_, entry in wanted.items()
-        )
-        room = BATCH_CHARACTERS - _ROOM_FOR_PATHS
-        texts = dict(described if named else batch(islice(described, _MOST_AT_ONCE), room))
+def _gather(workspace: Workspace, inbox: Inbox, named: Sequence[str]) -> Batch:
+    """The entries that are named, or else this project's next batch of those that need refining."""
+    paths = project_paths(workspace)
+    found = [own_entry(workspace, name).entry for name in named]
+    wanted = {each.id: each for each in found or _unanswered(workspace, inbox, bool(paths))}
+    fixes = _Fixes(project_git(workspace)) if paths else None
+    described: Iterator[tuple[str, str]] = (
+        (id_, _describe(entry, workspace, paths, fixes.diff_for(entry) if fixes else ""))
+        for id_, entry in wanted.items()
+    )
+    if not named:
+        room = ROOM_FOR_A_BATCH - _ROOM_FOR_PATHS
+        described = first_that_fit(islice(described, _MOST_AT_ONCE), lambda e: len(e[1]), room)
+    texts = dict(described)
     entries = "\n\n".join(texts.values())
-    files = listing(paths, entries, _ROOM_FOR_PATHS)
-    return compose(
-        SOURCE,
+    files = list_of_files(paths, entries, _ROOM_FOR_PATHS)
+    return Batch(
         f"## Entries\n\n{entries or 'There are none.'}\n\n{files}",
         items={id_: wanted[id_].advice for id_ in texts},
-        commands=[],
         covers={id_: _state_of(wanted[id_]) for id_ in texts},
         left=len(wanted) - len(texts),
     )
@@ -186,14 +162,9 @@ def _reach_of(scope: dict[str, Any], workspace: Workspace, paths: list[str]) -> 
     for glob in scope.get("files", ()):
         yield f"`{glob}` covers {_files(count_covered(glob, paths))}."
     for code in scope.get("code", ()) if paths else ():
-        yield f"`{code}` is in {_files(len(files_with(code, workspace.env)))}."
-
-
-def _own(workspace: Workspace, name: str) -> Entry:
-    entry, store = workspace.locate(name)
-    if store.is_built_in:
-        raise KbError(f"{entry.id} is in the starter pack.", "`kb edit` makes your own copy.")
-    return entry
+        options = ("--files-with-matches", "--fixed-strings", "--untracked", "-I", "-e", code)
+        found = project_git(workspace).ask("grep", *options, "--", f":!{PROJECT_FOLDER}") or ""
+        yield f"`{code}` is in {_files(len(found.splitlines()))}."
 
 
 def _unanswered(workspace: Workspace, inbox: Inbox, has_code: bool) -> list[Entry]:
@@ -237,29 +208,25 @@ def _describe(entry: Entry, workspace: Workspace, paths: list[str], diff: str) -
         f"[{entry.id}]" + " draft" * entry.draft,
         *(f"  {key}: {indented(text, len(text))}" for key, text in texts.items() if text),
     ]
-    near = nearest(workspace, f"{entry.name}\n{entry.advice}", limit=2)
+    near = nearest_entries(workspace.corpus(), f"{entry.name}\n{entry.advice}", limit=2)
     others = [other for other in near if other.id not in (entry.id, *entry.distinct_from)]
     return "\n".join([*lines, *(f"  near {o.id}: {one_line(o.advice, 140)}" for o in others[:1])])
 
 
 def _state_of(entry: Entry) -> str:
+    """A checksum of what an entry tells. It is asked about again only if this changes."""
     return digest(entry.name, entry.what, "lint")  # an answer from before lints does not count
 
 
+_KEYS = {
+    "id": TEXT,
+    "rule": TEXT,
+    **SCOPE,
+    "duplicate_of": TEXT,
+    "contradicts": TEXT,
+    "drop": FLAG,
+    "lint": LINTS,
+}
 SOURCE = Source(
-    kind="refine",
-    answers="entries",
-    keys={
-        "id": TEXT,
-        "rule": TEXT,
-        **SCOPE,
-        "duplicate_of": TEXT,
-        "contradicts": TEXT,
-        "drop": FLAG,
-        "lint": LINTS,
-    },
-    gather=_worksheet,
-    propose=_proposals,
-    command="kb refine",
-    unit=("entry", "entries"),
+    "refine", "kb refine", ("entry", "entries"), _gather, Form("entries", _KEYS, _proposals)
 )

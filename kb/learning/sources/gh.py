@@ -8,15 +8,19 @@ import re
 import shutil
 import subprocess
 import time
+from base64 import b64decode
 from collections.abc import Iterator
 from itertools import count
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
+from kb.clients.messages import Json
 from kb.core.environment import Environment, Notify
 from kb.core.errors import KbError
 from kb.core.project import git_folder, host_of, hosted_name, main_worktree, own_urls, remote_urls
 from kb.core.text import decode, one_line
 from kb.redact import redact
+from kb.store.git.repository import Git
 
 _SECONDS = 120  # for one request
 _LONGEST_WAIT = 60  # seconds; if GitHub asks for more, the user had better come back later
@@ -47,12 +51,13 @@ class _Response(NamedTuple):
 
 
 class GitHub:
-    """The GitHub repository of the project at `root`. Paths are those under `repos/OWNER/NAME/`.
+    """The GitHub repository that a clone belongs to. Paths are those under `repos/OWNER/NAME/`.
 
     Raises KbError if `gh` is not installed, or nothing names a repository.
     """
 
-    def __init__(self, root: str, env: Environment, notify: Notify) -> None:
+    def __init__(self, git: Git, notify: Notify) -> None:
+        env = git.env
         program = shutil.which("gh", path=env.get("PATH"))
         if not program:
             raise KbError(
@@ -60,8 +65,9 @@ class GitHub:
                 "Get it from https://cli.github.com and run `gh auth login`, "
                 "or name a file that holds the evidence.",
             )
-        self._program, self._root, self._notify = os.path.abspath(program), root, notify
-        self.host, self.name = _repository(root, env)
+        self._program, self._git, self._notify = os.path.abspath(program), git, notify
+        self._writers: dict[str, bool] = {}
+        self.host, self.name = _repository(git.root, env)
         # A token that names no host must not go to whichever one a remote names.
         is_chosen = env.get("GH_HOST") or env.get("GH_REPO").count("/") == 2
         dropped = _UNWANTED if is_chosen else _UNWANTED + _ENTERPRISE_TOKENS
@@ -87,6 +93,39 @@ class GitHub:
         """The plain text at a path, such as a log."""
         return decode(self._request(path).body, errors="replace")
 
+    def file_at(self, commit: str, path: str) -> bytes | None:
+        """A file as it was at a commit, or None if there is no such file or no such commit now.
+
+        It comes from the clone or, if the commit was squashed or forced away, from GitHub.
+        """
+        if self._git.commit_id(commit):
+            return self._git.files_at(commit, [path]).get(path)
+        try:
+            found = self.get(f"contents/{quote(path)}?ref={quote(commit)}")
+        except Gone:
+            return None
+        # A folder is a list. A submodule, and a file of over 1 MB, come without their content.
+        return b64decode(found.get("content") or "") if isinstance(found, dict) else None
+
+    def is_a_writer(self, user: Json | None) -> bool:
+        """Whether a comment's or a run's user is a person who may push: no bot or deleted account.
+
+        A comment's `author_association` does not tell: a member or a collaborator may only be
+        allowed to read, and a member whose membership is private appears as a contributor.
+        """
+        login = (user or {}).get("login") or "ghost"
+        if login == "ghost" or login.endswith("[bot]") or (user or {}).get("type") == "Bot":
+            return False
+        if login not in self._writers:
+            self._writers[login] = self._permission_of(login) in ("admin", "maintain", "write")
+        return self._writers[login]
+
+    def _permission_of(self, login: str) -> str:
+        try:
+            return str(self.get(f"collaborators/{quote(login, safe='')}/permission")["permission"])
+        except Gone:
+            return "none"
+
     def _request(self, path: str) -> _Response:
         response = self._run(path)
         if _COLOURS in response.complaint:  # gh 2.97 and later ask for it; older ones refuse it
@@ -107,7 +146,7 @@ class GitHub:
         try:
             done = subprocess.run(
                 [*command, *self._options],
-                cwd=self._root,
+                cwd=self._git.root,
                 env=self._variables,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,

@@ -8,27 +8,27 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from kb.actions.learn import STAND_IN_QUESTION
+from kb.actions.learn import REFINE, STAND_IN_QUESTION, Proposal
 from kb.actions.lint import project_git
-from kb.actions.proof import prove
+from kb.actions.proof import Fix, prove
 from kb.actions.workspace import Workspace
 from kb.clients.reference import indented
 from kb.core.errors import InvalidData, KbError
 from kb.core.files import read_code
 from kb.core.lints import ERROR, key_of
 from kb.core.project import project_root
-from kb.core.text import decode, one_line
-from kb.learning.sources.diffs import role_of
-from kb.learning.worksheet import OBJECT, TEXT, TEXTS, Source, Worksheet, closed_object, compose
+from kb.core.text import one_line
+from kb.learning.worksheets.answers import LONGEST_TEXT, OBJECT, TEXT, TEXTS, closed_object
+from kb.learning.worksheets.diffs import Texts, encoded, safe_texts
+from kb.learning.worksheets.sheet import Batch, Form, Worksheet, compose
 from kb.lint.proof import Case, Proof, account_of, proved_keys
-from kb.model.changes import REFINE, Proposal
-from kb.redact import redact
 from kb.redact.known import without_personal_data
 
+KIND = "lints"  # of the worksheet for the further round
 LINTS = {
     "type": "array",
     "items": closed_object(
@@ -42,7 +42,6 @@ LINTS = {
 _MOST_LINTS = 3  # of one answer
 _MOST_FIXES = 3  # to try a lint on
 _MOST_COMMITS_FOR_A_QUESTION = 50
-_LONGEST_QUESTION = 600
 _CASES_IN_CONTEXT, _LINES_AROUND, _LONGEST_LINE = 3, 5, 240
 
 
@@ -53,10 +52,10 @@ def with_proved_lints(proposal: Proposal, workspace: Workspace) -> Proposal:
     """
     if not (given := proposal.fields.get("lint")):
         return proposal
-    fixes = [fix for fix in proposal.fixes if _is_here(fix, workspace)][:_MOST_FIXES]
+    fixes = [_as_bytes(fix) for fix in proposal.fixes if _is_here(fix, workspace)]
     lints = [_tidied(lint) for lint in given[:_MOST_LINTS]]
     if fixes:
-        proofs = _best_proofs(lints, fixes, workspace)
+        proofs = prove(workspace, lints, fixes[:_MOST_FIXES])
     else:
         proofs = [Proof(lint, ERROR, note="There is no fix to try it on.") for lint in lints]
     proofs = [
@@ -82,20 +81,15 @@ def follow_up(proposals: Mapping[str, Proposal], first: Worksheet, cwd: str) -> 
         for name, proposal in proposals.items()
         if any(p.refusal or p.cases or (proposal.fixes and not p.proved) for p in proposal.proofs)
     }
-    if not asked or first.kind == SOURCE.kind:
+    if not asked:
         return None
     root = project_root(cwd)
-    return compose(
-        SOURCE,
-        "\n\n".join(_account(name, proposal, first, root) for name, proposal in asked.items()),
-        items={
-            name: [proposal.fixes, [key_of(lint) for lint in proposal.fields.get("lint", ())]]
-            for name, proposal in asked.items()
-        },
-        commands=[],
-        covers={},
-        left=0,
-    )
+    text = "\n\n".join(_account(name, proposal, first, root) for name, proposal in asked.items())
+    items = {
+        name: [proposal.fixes, [key_of(lint) for lint in proposal.fields.get("lint", ())]]
+        for name, proposal in asked.items()
+    }
+    return compose(KIND, FORM, Batch(text, items, covers={}))
 
 
 def with_lints_of(mended: Proposal, proposal: Proposal) -> Proposal:
@@ -113,36 +107,22 @@ def _tidied(lint: object) -> dict[str, Any]:
         with suppress(TypeError, ValueError, RecursionError):
             lint[key] = rule if isinstance(rule := json.loads(lint[key]), dict) else lint[key]
     if isinstance(lint.get("ask"), str):
-        lint["ask"] = one_line(lint["ask"], _LONGEST_QUESTION)
+        lint["ask"] = one_line(lint["ask"], LONGEST_TEXT)
     return lint
 
 
-def _is_here(fix: Any, workspace: Workspace) -> bool:
+def _is_here(fix: str | Texts, workspace: Workspace) -> bool:
     """Whether a fix can be read. History may have been rewritten, or never have been fetched."""
     with suppress(KbError):
         return not isinstance(fix, str) or bool(project_git(workspace).commit_id(f"{fix}^"))
     return False
 
 
-def _best_proofs(lints: Sequence[Any], fixes: Sequence[Any], workspace: Workspace) -> list[Proof]:
-    """Each lint's proof against the first fix that proves it, or else against the first of all."""
-    best = prove(workspace, lints, _readable(fixes[0]))
-    for fix in fixes[1:]:
-        waiting = [at for at, proof in enumerate(best) if not proof.proved]
-        proofs = prove(workspace, [lints[at] for at in waiting], _readable(fix))
-        for at, proof in zip(waiting, proofs, strict=True):
-            best[at] = proof if proof.proved else best[at]
-    return best
-
-
-def _readable(fix: Any) -> Any:
+def _as_bytes(fix: str | Texts) -> Fix:
     """A fix as `prove` takes it: a commit, or each file's bytes before and after."""
     if isinstance(fix, str):
         return fix
-    return {
-        path: tuple(text if text is None else text.encode(errors="replace") for text in sides)
-        for path, sides in fix.items()
-    }
+    return {path: (encoded(before), encoded(after)) for path, (before, after) in fix.items()}
 
 
 def _fit_to_store(lint: dict[str, Any], proof: Proof, workspace: Workspace) -> Proof:
@@ -173,15 +153,17 @@ def _account(name: str, proposal: Proposal, first: Worksheet, root: str) -> str:
 
 def _surroundings(case: Case, root: str) -> str:
     """The lines around a match, without which a model cannot tell whether it is the mistake."""
-    if not role_of(case.file):  # such as a file of secrets
+    safe = safe_texts({case.file: (None, read_code(os.path.join(root, case.file)))})
+    if not safe:  # such as a file of secrets
         return ""
-    lines = decode(read_code(os.path.join(root, case.file)) or b"", errors="replace").split("\n")
+    lines = (safe[case.file][1] or "").split("\n")
     around = lines[max(case.line - 1 - _LINES_AROUND, 0) : case.line + _LINES_AROUND]
-    text = "\n".join(line[:_LONGEST_LINE] for line in around)
-    return f"Around {case.file}:{case.line}:\n{without_personal_data(redact(text))}"
+    text = "\n".join(without_personal_data(line)[:_LONGEST_LINE] for line in around)
+    return f"Around {case.file}:{case.line}:\n{text}"
 
 
 def _proposals(answer: dict[str, Any], sheet: Worksheet, *_: object) -> list[Proposal]:
+    """What an answer of the further round proposes: lints in place of a lesson's first ones."""
     if (name := answer.get("id", "").strip("[]")) not in sheet.items:
         raise InvalidData("It names no lesson of the worksheet.")
     fixes, keys = sheet.items[name]
@@ -189,8 +171,4 @@ def _proposals(answer: dict[str, Any], sheet: Worksheet, *_: object) -> list[Pro
     return [Proposal(REFINE, name, fields, fixes=tuple(fixes), replaces=tuple(keys))]
 
 
-def _gather(*_: object) -> Worksheet:
-    raise KbError("This worksheet only follows the answers to another.")
-
-
-SOURCE = Source("lints", "mended", {"id": TEXT, "lint": LINTS}, _gather, _proposals)
+FORM = Form("mended", {"id": TEXT, "lint": LINTS}, _proposals)

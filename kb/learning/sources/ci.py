@@ -1,4 +1,4 @@
-"""What GitHub Actions teaches: a run that failed, and the change that made the next one pass."""
+"""The evidence of `kb learn --ci`: failed runs of GitHub Actions, and what made the next pass."""
 
 from __future__ import annotations
 
@@ -9,11 +9,13 @@ from functools import partial
 from itertools import chain, islice
 
 from kb.clients.messages import Json
-from kb.learning.sources.diffs import role_of
-from kb.learning.sources.forge.code import Reader, sides_of
-from kb.learning.sources.forge.gh import GitHub, Gone
-from kb.learning.sources.forge.mends import UNCHANGED, Mend, Part, Texts, from_run
-from kb.learning.sources.forge.reviews import has_write_access, login_of
+from kb.learning.sources.forge import Forge, Part
+from kb.learning.sources.gh import GitHub, Gone
+from kb.learning.sources.mends import UNCHANGED, Mend, from_run
+from kb.learning.worksheets.diffs import encoded, role_of, sides_of
+from kb.learning.worksheets.lessons import FROM_STRANGERS
+from kb.learning.worksheets.sheet import Source
+from kb.store.git.versions import Change
 
 _MOST_PAGES = 30  # of 100 runs
 _LONGEST_RED = timedelta(days=7)  # how far before `since` to look for what was mended since
@@ -21,7 +23,7 @@ _MOST_FILES = 10  # in a larger change, nobody could tell which part was the fix
 _TIMESTAMP = r"(?m)^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?"
 
 
-def mended_runs(github: GitHub, read: Reader, since: str) -> Iterator[Part]:
+def _mended_runs(github: GitHub, since: str) -> Iterator[Part]:
     """A part for each failed run whose workflow next passed on its branch, newest first."""
     oldest = since and str(date.fromisoformat(since) - _LONGEST_RED)
     next_green: dict[object, Json] = {}
@@ -40,27 +42,23 @@ def mended_runs(github: GitHub, read: Reader, since: str) -> Iterator[Part]:
             elif run["conclusion"] == "failure" and line in next_green:
                 green = next_green.pop(line)  # it mended this one, and not the failures before it
                 if green["created_at"] >= since and code not in passed:  # else it is flaky
-                    yield f"run-{run['id']}", partial(_read_run, github, read, run, green)
+                    yield Part(f"run-{run['id']}", partial(_read_run, github, run, green))
 
 
-def _read_run(github: GitHub, read: Reader, red: Json, green: Json) -> Iterator[Mend | str]:
-    """A failed run's mend, or the reason why it has none."""
-    if _name(red, "head_repository") != _name(red, "repository"):
-        login = login_of(red.get("actor"))  # anyone can make a fork's run print anything
-        if not (login and has_write_access(github, login)):
-            yield "from a stranger's fork"
-            return
+def _read_run(github: GitHub, red: Json, green: Json) -> list[Mend]:
+    """The one mend of a failed run, given the run that passed next."""
+    is_a_forks = _name(red, "head_repository") != _name(red, "repository")
+    if is_a_forks and not github.is_a_writer(red.get("actor")):
+        return ["from a stranger's fork"]  # anyone can make a fork's run print anything
     try:
         files = github.get(f"compare/{red['head_sha']}...{green['head_sha']}").get("files") or []
         if not 0 < len(files) <= _MOST_FILES:
-            yield "mended by too large a change" if files else UNCHANGED
-            return
+            return ["mended by too large a change" if files else UNCHANGED]
         log = _failed_log(github, red)
     except Gone:
-        yield "whose log or commits have expired"
-        return
-    change = _change(read, red["head_sha"], green["head_sha"], files)
-    yield from_run(red["html_url"], log, change) or UNCHANGED
+        return ["whose log or commits have expired"]
+    change = _change(github, red["head_sha"], green["head_sha"], files)
+    return [from_run(red["html_url"], log, change)]
 
 
 def _failed_log(github: GitHub, run: Json) -> str:
@@ -78,22 +76,27 @@ def _failed_log(github: GitHub, run: Json) -> str:
     return re.sub(r"##\[(?:end)?group\]", "", step).replace("##[error]", "Error: ")
 
 
-def _change(read: Reader, old: str, new: str, files: list[Json]) -> Texts:
+def _change(github: GitHub, old: str, new: str, files: list[Json]) -> Change:
     """Each file in the two commits. GitHub's own patch starts elsewhere after a forced push."""
-    change: dict[str, tuple[str | None, str | None]] = {}
+    change: Change = {}
     for file in files:
         path = file["filename"]
         if not role_of(path):  # such as a lock file, which is only named
-            change[path] = (None, "")
+            change[path] = (None, b"")
             continue
-        before, after = read(old, path), read(new, path)
+        before, after = github.file_at(old, path), github.file_at(new, path)
         if before is None and "previous_filename" in file:
-            before = read(old, file["previous_filename"])
-        is_lost = before is None and after is None
-        change[path] = sides_of(file.get("patch") or "") if is_lost else (before, after)
+            before = github.file_at(old, file["previous_filename"])
+        if before is None and after is None:  # GitHub has dropped both commits
+            before, after = map(encoded, sides_of(file.get("patch") or ""))
+        change[path] = before, after
     return change
 
 
 def _name(run: Json, repository: str) -> str:
     """The name of a run's `repository` or `head_repository`, or "" if that fork was deleted."""
     return str((run.get(repository) or {}).get("full_name", ""))
+
+
+_FORGE = Forge(_mended_runs, part="failed run", piece="failed run", text_key="log")
+SOURCE = Source("ci", "kb learn --ci", ("failed run", "failed runs"), _FORGE.gather, FROM_STRANGERS)
