@@ -172,6 +172,18 @@ def test_lints_are_proved_and_may_be_mended_once(fixes, project):
     assert "stock.py:4" in kb("lint", code=3).out
 
 
+def test_a_lint_cannot_have_a_file_for_secrets_or_an_address_quoted_to_the_model(project):
+    def files(word):
+        return {"__env": f"MODE=unshown_{word}\n", "a__py": f"MODE={word}  # jroe@example.com\n"}
+
+    commit(project, "Start", **files("one"))
+    commit(project, "Fix the mode", **files("two"))
+    prying = [{"files": ["*.py", ".env"], "regex": "MODE=.*"}, {"files": [".env"], "regex": "zz"}]
+    text = answer(lessons=[lesson(*prying)])["follow_up"]["text"]
+    assert "a.py:1: MODE=two" in text and ".env:1" in text
+    assert "unshown" not in text and "jroe" not in text
+
+
 def test_the_same_answer_with_a_mended_lint_replaces_the_question(fixes):
     given = lesson(MISSES)
     answer(lessons=[given])
