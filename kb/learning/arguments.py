@@ -87,7 +87,7 @@ def fix_between(failed: Arguments, worked: Arguments, error: str) -> list[FixSte
         return []
     real = [change for change in changes if not _is_another_id(change, error)]
     named = [change for change in real if _is_named(change, error)]
-    if real != changes:  # it is about something else, so its values would differ anyway
+    if real != changes:  # the call is about another thing, so its values would differ anyway
         return [each for each in named if _form(each.removed) != _form(each.added)][:_MOST_CHANGES]
     reshaped = [change for change in real if kind_of(change.removed) != kind_of(change.added)]
     if named:
@@ -137,6 +137,7 @@ def _arguments_of(step: Step) -> Iterator[tuple[str, Any, str]]:
 
 
 def _flattened(given: Mapping[str, Any], above: str, depth: int) -> Iterator[tuple[str, Any, str]]:
+    """The same for an object inside the arguments, whose names start with `above`."""
     label = str(given.get("name") or given.get("key"))[:_LONGEST_VALUE]
     for key, value in given.items():
         name = above + _masked_text(one_line(redact(key[:1000]), 60))
@@ -178,7 +179,7 @@ def _masked_text(text: str) -> str:
 
 
 def _unless_ordinary(name: re.Match[str]) -> str:
-    """Keeps a status such as "In Progress"."""
+    """Only the form of a name such as "Jane Roe", but all of a status such as "In Progress"."""
     is_ordinary = all(len(word) <= 2 or is_common(word) for word in name[0].lower().split())
     return name[0] if is_ordinary else _outline(name[0])
 
@@ -199,7 +200,7 @@ def _words(name: str) -> str:
 
 
 def _is_another_id(change: FixStep, error: str) -> bool:
-    """Whether the argument only names another thing, in the same way."""
+    """Whether a change only picks another thing of the same kind, as from order 44 to order 45."""
     if kind_of(change.removed) != kind_of(change.added):
         return False
     is_an_id = re.search(_AN_ID, _words(change.file))
@@ -211,7 +212,7 @@ def _is_another_id(change: FixStep, error: str) -> bool:
 
 
 def _is_a_setting(change: FixStep) -> bool:
-    """Whether a value is one word or figure. Other text is reworded from one call to the next."""
+    """Whether a change is from one word or figure to another. Prose is reworded in any retry."""
     return " " not in change.removed + change.added and not re.search(
         _PERSONAL, _words(change.file)
     )

@@ -115,7 +115,7 @@ def note_step(database: Database, step: Step) -> None:
 
 
 def steps_since_error(database: Database, failure_id: str, until: float) -> list[FixStep]:
-    """What its session has done since a failure's error was last seen, oldest first."""
+    """What a failure's session has done since the error was last seen, oldest first."""
     rows = database.connection.execute(
         """SELECT kind, step.command, file, removed, added, silences
         FROM records JOIN fix_steps AS step USING (session)
@@ -232,7 +232,7 @@ def _mark_mended(database: Database, failure_id: str, step: Step) -> bool:
 def _repair_among(done: list[FixStep], failed: str, routine: bool) -> str:
     """The command that must have mended the failure, or "" if that is not certain.
 
-    It is the only formatter among the steps, or else the only step.
+    That is the only formatter among the steps or, unless the failure is `routine`, the only step.
     """
     lines: list[str] = [each.command for each in done]
     if not lines or not all(lines):
@@ -243,6 +243,7 @@ def _repair_among(done: list[FixStep], failed: str, routine: bool) -> str:
 
 
 def _close(database: Database, id_: str, step: Step, done: list[FixStep], watch: str = "") -> None:
+    """Mark a failure as fixed by the steps that were `done`."""
     with database.connection as db:
         db.execute(
             """UPDATE records SET fixed_time = ?, fix_steps = ?, watch = ?,
@@ -268,6 +269,7 @@ def _learn(database: Database, id_: str, kind: str, pair: tuple[str, str], step:
 
 
 def _sighting(failure: Failure, pair: tuple[str, str], step: Step, ends: list[FixStep]) -> Sighting:
+    """What is kept of a workaround in one session. `ends` are the steps that did not help."""
     return {
         "session": failure.session,
         "time": step.time,
@@ -288,4 +290,5 @@ def _failure(database: Database, id_: str) -> Failure:
 
 
 def _split(goals: str) -> list[set[str]]:
+    """A failure's stored goals, each as `goal_of` gives it."""
     return [set(goal.split()) for goal in goals.split(",")]

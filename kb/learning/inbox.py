@@ -47,11 +47,11 @@ class Inbox:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._db = database.connection
-        self._has_hooks = database.durable  # or else a transcript is all that it hears from
+        self._has_hooks = database.durable  # one in memory only ever replays a transcript
         self.workarounds = Workarounds(database)
 
     def add_failure(self, step: Step, project: str, *, live: bool = True) -> Failure:
-        """Record a failed call, and return its failure. A session has one for each error.
+        """Record a failed call, and return its failure. Calls with one error in a session share it.
 
         A call that is read from a transcript, and so is not `live`, may have been recorded already.
         """
@@ -99,7 +99,8 @@ class Inbox:
         What was done since the error was last seen did not help, and joins its failed steps.
         """
         tried = fixes.steps_since_error(self._database, failure.id, step.time)
-        if failure.fixed_time or failure.failed_calls:  # it did help, or was other work
+        # Those steps did help if it had been fixed, and between MCP calls they are other work.
+        if failure.fixed_time or failure.failed_calls:
             tried = []
         elif commands.adds_to(line := commands.command_line(step), failure.command):
             tried += [] if failure.routine else [commands.ran(line)]
@@ -127,6 +128,7 @@ class Inbox:
         return json.dumps(watch)
 
     def _save(self, failure: Failure, watch: str) -> None:
+        """Write a failure, with the last step so far: only later ones can be a part of its fix."""
         before = "WHERE session = :session AND time <= :last_time"
         with self._db:
             self._db.execute(
@@ -215,6 +217,7 @@ class Inbox:
         return read_failures(self._database, "ORDER BY last_time DESC")
 
     def ids(self) -> set[str]:
+        """The ids of all the failures."""
         return {failure_id for (failure_id,) in self._db.execute("SELECT id FROM records")}
 
     def get(self, prefix: str) -> Failure:

@@ -143,7 +143,7 @@ def key_of(failed: str, worked: str, error: str) -> str:
 
 
 def change(failed: str, worked: str) -> set[str]:
-    """The words left out and added, such as {"- -r", "+ -E"}. None, if only the quoting differs."""
+    """The words left out and added, such as {"- -r", "+ -E"}. Empty if only the quoting differs."""
     before, after = (commands.words_of(line) for line in (failed, worked))
     return {f"- {word}" for word in before - after} | {f"+ {word}" for word in after - before}
 

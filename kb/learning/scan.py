@@ -123,7 +123,7 @@ def sessions_in(
 def learn_workarounds(sessions: Sequence[Session], kept: inbox.Inbox) -> list[Workaround]:
     """Add the sessions' workarounds to an inbox, and return those that still stand.
 
-    One falls if the command that it replaces has passed since.
+    A workaround is dropped if the command that it replaces has passed since.
     """
     kept.diagnose_again()
     found = [workaround for session in sessions for workaround in session.workarounds]
@@ -166,6 +166,7 @@ def is_of_project(path: str, env: Environment, project: str) -> bool:
 
 
 def _play(step: Step, project: str, scratch: inbox.Inbox, session: Session) -> None:
+    """Replay one call into the `scratch` inbox, and then drop its bulky texts."""
     if step.call.command or mcp_name(step.call.tool) or step.outcome != FAILED:  # no missed edit
         failure = scratch.replay(step, project)
         if step.call.command and step.outcome == PASSED and not failure:

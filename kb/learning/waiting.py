@@ -27,7 +27,7 @@ class Waiting:
         self._set(SESSIONS, "count = count + 1")
 
     def starts_a_count_of_fixes(self) -> bool:
-        """Whether the fixes should be counted now. That is true once a week, for one caller."""
+        """Whether the caller should have the fixes counted now. One caller a week gets True."""
         is_due = "counted <= ? AND NOT is_told"
         return self._set(
             COMMITS, "counted = ?", self._now, self._now - _RECOUNT_SECONDS, if_=is_due
@@ -38,7 +38,11 @@ class Waiting:
         self._set(COMMITS, "count = ? - passed_over", unanswered)
 
     def start_afresh(self, kind: str, left: int) -> None:
-        """Count from zero, as a worksheet was answered. What it `left` earns no new reminder."""
+        """Count from zero, now that a worksheet of this kind has been answered.
+
+        `left` is how many fixes did not fit on it. The user knows of those, so they do not count
+        towards the next reminder.
+        """
         self._set(kind, "count = 0, is_told = 0, since = ?, passed_over = ?", self._now, left)
 
     def news(self) -> dict[str, str]:
@@ -62,6 +66,7 @@ class Waiting:
         }
 
     def _failures(self, since: float) -> int:
+        """How many failures since then are not routine, and have no entry."""
         query = (
             "SELECT count(*) FROM records WHERE status IN ('open', 'fixed') "
             "AND project = ? AND time > ? AND NOT routine AND known = ''"

@@ -60,12 +60,12 @@ class Workaround:
 
     def __init__(self, project: str, key: str, kind: str, entry: str = "", data: str = "{}"):
         self.project, self.key, self.kind = project, key, kind
-        self.entry = entry  # the entry that now speaks for it
+        self.entry = entry  # the id of the entry that it became, or DISMISSED
         kept = json.loads(data)
         self.sightings: list[Sighting] = kept.get("sightings", [])  # those that agree come first
         self.agreeing: int = kept.get("agreeing", 0)
         self.guard: dict[str, Any] = kept.get("guard", {})
-        self.dropped: float = kept.get("dropped", 0)  # what was seen before then is void
+        self.dropped: float = kept.get("dropped", 0)  # a time; sightings before it do not count
 
     @property
     def id(self) -> str:
@@ -191,7 +191,7 @@ class Workarounds:
         """
         programs = sorted({command.program for command in step.call.commands})[:100]
         where = f"WHERE program IN ({', '.join('?' * len(programs))}) AND kind = '{INSTEAD}'"
-        found = [one for one in self._select(where, *programs) if _foretells(one, step)]
+        found = [one for one in self._select(where, *programs) if _predicts_failure(one, step)]
         return [one for one in found if one.project == project_of()]
 
     def learn(self, project: str, key: str, kind: str, sighting: Sighting) -> None:
@@ -278,6 +278,7 @@ class Workarounds:
             self._save(workaround)
 
     def _save(self, workaround: Workaround) -> None:
+        """Write a workaround under the program that fails, and delete the oldest beyond a limit."""
         workaround.review()
         program = ""  # marks one that has been dropped
         if workaround.sightings:
@@ -309,7 +310,7 @@ def _says_the_same(workaround: Workaround, failure: Failure) -> bool:
     return ours[:2] == theirs[:2] and re.sub(_PATH, "", known) == re.sub(_PATH, "", error)
 
 
-def _foretells(workaround: Workaround, step: Step) -> bool:
+def _predicts_failure(workaround: Workaround, step: Step) -> bool:
     """Whether the workaround says that the call's command will fail."""
     if workaround.guard:
         return guards.fires(workaround.guard, step.call)
