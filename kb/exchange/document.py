@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kb.core.errors import InvalidData, KbError
-from kb.core.text import decode, encoding_of
+from kb.core.text import decode, is_binary
 
 UNLESS_EVERYTHING = " (--everything takes it)"  # ends the reason for a record that is no lesson
 
@@ -112,7 +112,7 @@ def load(path: Path) -> Document:
     check_size(len(data), path)  # a pipe has no size until it is read
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InvalidData(f"{path} is a workbook or an archive.", "Save it as CSV, or unpack it.")
-    if data.count(b"\0", 0, 4096) > 2 and encoding_of(data).startswith("utf-8"):
+    if is_binary(data, nuls_allowed=2):
         raise InvalidData(f"{path} is not a text file.", "Give JSON, CSV or Markdown.")
     try:
         text, caveat = decode(data), ""
