@@ -130,7 +130,7 @@ def _leave_out_the_agents_work(
     for path in {*named, *recent}:
         snapshot.stamps.pop(path, None)
         now = snapshot.copies.pop(path, None)
-        if path in named and (before := text_before(event.step, now)):
+        if now and path in named and (before := text_before(event.step, now)):
             snapshot.stamps[path], snapshot.copies[path] = "", before
 
 
