@@ -509,6 +509,25 @@ def test_each_finding_is_counted_once_as_mended_ignored_or_left(agent):
     assert kb("show", "safe-yaml", "--json").json["xN"] == 2
 
 
+def test_a_finding_that_the_shell_rewords_is_not_counted_as_mended(agent):
+    agent.starts()
+    Path("new.py").write_text(BAD)
+    assert RULE in stops(agent)
+    Path("new.py").write_text("data = yaml.load(reworded)\n")
+    assert (stops(agent, stop_hook_active=True), outcomes()) == ("", {"left": 1})
+
+
+def test_a_need_goes_when_its_file_is_put_back(agent):
+    add_lint("example", NEEDS)
+    Path("settings.toml").write_text("a = 1\n")
+    commit()
+    agent.starts()
+    append("settings.toml", "b = 1\n")
+    assert "example.toml" in stops(agent)
+    git(".", "checkout", "settings.toml")
+    assert (stops(agent, stop_hook_active=True), outcomes()) == ("", {"mended": 1})
+
+
 def test_code_that_two_edits_move_is_not_sent_back(agent):
     append("app.py", BAD)
     agent.starts()
