@@ -8,7 +8,7 @@ import typer
 from kb.actions.publish.keeping import agree_on_blocks
 from kb.actions.review import check, log
 from kb.actions.undo import undo
-from kb.cli.formats import annotation
+from kb.cli.lint import annotation
 from kb.cli.options import (
     DryRun,
     Json,
