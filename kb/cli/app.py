@@ -48,7 +48,7 @@ COMMANDS = {
     "Agents": {
         "setup": "setup",
         "brief": "agents",
-        "publish": "publish",
+        "publish": "exchange",
         "inbox": "agents",
         **dict.fromkeys(("learn", "refine"), "learn"),
         **dict.fromkeys(("run", "scan", "mcp", "hook"), "agents"),
@@ -56,7 +56,7 @@ COMMANDS = {
     },
     "Insight and data": {
         **dict.fromkeys(("stats", "report", "who", "services"), "insight"),
-        **dict.fromkeys(("import", "export"), "transfer"),
+        **dict.fromkeys(("import", "export"), "exchange"),
     },
 }
 _HIDDEN = ("merge-driver",)

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from kb.cli.exchange import export_command, import_command  # noqa: F401
 from kb.cli.options import (
     Json,
     Store,
