@@ -30,7 +30,6 @@ from kb.learning.sources.sessions import unanswered_transcripts
 from kb.learning.worksheets import models
 from kb.setup import install, pre_commit
 from kb.store.catalog.catalog import Catalog
-from kb.store.git.repository import literal
 
 _SECONDS_FOR_SESSIONS = 1.5
 _FILES_NAMED = 5
@@ -96,8 +95,7 @@ class Survey:
         for client in all_clients(self._env):
             files += install.files_of(client, root) if install.installed(client, root) else []
         paths = self._in_repository(files)
-        options = ("--porcelain", "--untracked-files=all", "--no-renames")
-        changed = [row[3:] for row in self._git.names("status", *options, *map(literal, paths))]
+        changed = self._git.uncommitted(*paths)
         return [*map(self._from_here, changed)], [*map(self._from_here, self._git.ignored(paths))]
 
     def _look_at_store(self) -> str:

@@ -130,20 +130,6 @@ class Git:
         """The paths or other items that a command lists. It must take `-z`."""
         return [name for name in self.read(command, "-z", *arguments).split("\0") if name]
 
-    def changed_paths(self, label: str, status: str, *arguments: str) -> list[tuple[str, str]]:
-        """A label and a path for each file that the commits of `git log` changed, newest first.
-
-        `label` is a format for the commit, such as `%H`. `status` has the letters of
-        `--diff-filter`, such as `A` for added files.
-        """
-        output = self.read(
-            *("log", "-z", "--name-only", "--no-renames", "--no-show-signature", "--no-color"),
-            *("--root", "--no-follow", f"--diff-filter={status}", f"--format=%x00%x00{label}"),
-            *arguments,
-        )
-        commits = (record.strip("\0").split("\0") for record in output.split("\0\0"))
-        return [(said, path.removeprefix("\n")) for said, *paths in commits for path in paths]
-
     def change(self, *arguments: str, paths: Iterable[str] | None = None, text: str = "") -> str:
         """Run a command that writes. `paths` or `text` reach it on standard input."""
         if paths is not None:
