@@ -184,6 +184,13 @@ def test_a_lint_cannot_have_a_file_for_secrets_or_an_address_quoted_to_the_model
     assert "unshown" not in text and "jroe" not in text
 
 
+def test_lints_that_the_user_turns_down_get_no_further_round(fixes, tmp_path, monkeypatch):
+    (tmp_path / "a.json").write_text(json.dumps({"lessons": [lesson(MISSES)]}))
+    monkeypatch.setattr("kb.cli.learn.is_interactive", lambda: True)
+    said = kb("learn", "--answers", tmp_path / "a.json", stdin="edit\n\n\nn\naccept\n").out
+    assert "Added or changed 1 entry" in said and "mend your lints" not in said
+
+
 def test_the_same_answer_with_a_mended_lint_replaces_the_question(fixes):
     given = lesson(MISSES)
     answer(lessons=[given])

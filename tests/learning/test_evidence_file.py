@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 
+from kb.learning.worksheets.diffs import diff_of
 from tests.support import git, kb
 
 REVIEW = {
@@ -66,6 +67,12 @@ def test_a_long_diff_leaves_room_for_the_files_after_it(project):
     git(project, "commit", "-m", "Wait")
     file = write(project, {"source": "job 12", "log": "Failed", "commit": "HEAD"})
     assert "+TIMEOUT = 5" in kb("learn", "--ci", file, "--worksheet").out
+
+
+def test_a_long_hunk_is_shown_from_shortly_before_the_lines_of_a_comment():
+    old, new = ("".join(f"{call}({n})\n" for n in range(1, 501)) for call in ("step", "leap"))
+    rows = diff_of({"app.py": (old, new)}, 400, range(300, 301)).splitlines()
+    assert rows[2:4] == ["(cut)", "-step(291)"] and "-step(300)" in rows
 
 
 @pytest.mark.parametrize(

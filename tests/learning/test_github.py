@@ -162,6 +162,14 @@ def test_a_pull_request_that_github_cannot_serve_holds_up_no_other(github):
     assert cited(kb("learn", "--reviews", "--worksheet").out) == ["1", "2"]
 
 
+def test_pull_requests_that_were_not_yet_read_count_as_left(github, monkeypatch):
+    monkeypatch.setattr("kb.learning.sources.forge._MOST_FETCHED", 1)
+    add_pull(github)
+    add_pull(github, comment(1, TIMEOUT))
+    sheets = [kb("learn", "--reviews", "--worksheet", "--json").json for _ in range(2)]
+    assert [(sheet["items"], sheet["left"]) for sheet in sheets] == [(0, 1), (1, 0)]
+
+
 def test_what_no_run_has_used_for_a_month_leaves_the_cache(github):
     add_pull(github, comment(1, TIMEOUT))
     kb("learn", "--reviews")
