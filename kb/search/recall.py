@@ -24,7 +24,7 @@ from kb.model.values import as_json
 from kb.search.corpus import LONGEST_NAME, Corpus, Hit
 from kb.search.matches import EXACT, MATCH_LEVELS, PATTERN, Found, OwnNames, Situation, find_matches
 from kb.store.catalog.catalog import Catalog
-from kb.store.format.usage import Usage, showings
+from kb.store.format.usage import Counts, all_counts
 
 MAX_ALTERNATIVES = 5
 _RECENT_DAYS = 30  # of showings that count for the order; a hook cannot read years of them
@@ -119,12 +119,12 @@ def transferability(technology: bool, error: bool, domain: bool) -> str:
     return "low" if technology or error else "none"
 
 
-def _recent_showings(catalog: Catalog, ids: set[str]) -> Usage:
+def _recent_showings(catalog: Catalog, ids: set[str]) -> Counts:
     days = max(_RECENT_DAYS, catalog.settings.stale_after_days)
-    return showings(catalog.store, ids, catalog.survivors(), days=days)
+    return all_counts(catalog.store, catalog.survivors(), days=days, about=ids)
 
 
-def _scored(found: Found, situation: Situation, usage: Usage, today: date) -> _Scored:
+def _scored(found: Found, situation: Situation, usage: Counts, today: date) -> _Scored:
     """The match with the score that orders it within its level, and the days since its last use."""
     entry = found.entry
     confirmed = (event.time[:10] for event in entry.history if event.kind in ("worked", "bettered"))
@@ -135,7 +135,7 @@ def _scored(found: Found, situation: Situation, usage: Usage, today: date) -> _S
         + 0.25 * _technology_match(situation.diagnosis, found)
         + 0.15 * (1 / (1 + idle_days / 30))
         + 0.15 * entry.confidence
-        + 0.1 * min(usage.uses(entry.id) / 10, 1)
+        + 0.1 * min(usage.total(entry.id) / 10, 1)
     )
     return _Scored(found, score, idle_days)
 

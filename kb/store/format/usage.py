@@ -65,12 +65,6 @@ class Counts(NamedTuple):
         """The last day on which a key was counted, or "" if it never was."""
         return max((day for day, times in self.by_day.get(key, {}).items() if times), default="")
 
-    def uses(self, key: str) -> int:
-        return self.total(key)
-
-
-Usage = Counts
-
 
 def finding_keys(entry: Entry) -> list[str]:
     """The keys under which the findings of an entry's lints are counted."""
@@ -160,12 +154,6 @@ def forget_usage(store: Store, ids: Iterable[str]) -> None:
             for key in [key for key in by_id if entry_of(key) in gone]:
                 del by_id[key]
         write_atomic(path, "\n".join(map(json.dumps, records)))
-
-
-def showings(
-    store: Store, ids: Collection[str], survivors: Mapping[str, str], *, days: int | None = None
-) -> Counts:
-    return all_counts(store, survivors, days=days, about=ids)
 
 
 def all_counts(
