@@ -1,17 +1,12 @@
 """The rules that an agent is given before it has a task.
 
 The hot list is the active rules that hold in this project, most pressing first. The brief is the
-part of it that a hook sends as a session starts. This module also works out when each entry was
-last of use, since the brief says how much upkeep is due.
+part of it that a hook sends as a session starts.
 """
 
 from __future__ import annotations
 
-import os
-from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from datetime import UTC, datetime
+from collections.abc import Container, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
@@ -21,9 +16,8 @@ from kb.model.advice import with_a_rule
 from kb.model.brief import Opening, Rule, within_budget
 from kb.model.entry import SEVERITIES, Entry
 from kb.model.merge import audience_of
-from kb.model.upkeep import findings_for, last_active, latest_day
 from kb.store.catalog.catalog import Catalog, HotRow
-from kb.store.format.usage import all_counts, brief_key, finding_keys
+from kb.store.format.usage import brief_key
 from kb.store.project_files import Preventions, missing_files
 
 _MOST_FOR_SPARE_ROOM = 200
@@ -122,64 +116,6 @@ def note_briefed(workspace: Workspace, ids: Iterable[str]) -> None:
     catalogs = workspace.own_catalogs(siblings=True)
     held = ((each.store.name, id_) for id_ in ids for each in catalogs if each.has_file(id_))
     workspace.note_shown((name, brief_key(id_)) for name, id_ in held)
-
-
-def upkeep_due(workspace: Workspace) -> Counter[str]:
-    """How many findings of each kind a sweep would report, as far as is quick to tell.
-
-    For example, {"over_budget": 2, "unreadable": 1}. Duplicates and missing files are not looked
-    for.
-    """
-    due = Counter(over_budget=opening_rules(workspace).over_budget)
-    today = workspace.env.now().date()
-    for catalog in workspace.own_catalogs():
-        due["unreadable"] += len(catalog.problems())
-        entries, settings = catalog.entries(), catalog.settings
-        # Git is not asked, and usage is read only as far back as it could change a finding.
-        longest_wait = max(settings.low_stale_after_days, settings.medium_quiet_after_days)
-        used = last_uses(workspace, catalog, entries, arrivals={}, days=longest_wait)
-        for entry in entries:
-            found = findings_for(entry, settings, today, used[entry.id])
-            due.update(finding.kind for finding in found)
-    return +due
-
-
-def last_uses(
-    workspace: Workspace,
-    catalog: Catalog,
-    entries: Sequence[Entry],
-    arrivals: Mapping[str, str],
-    days: int | None = None,
-) -> dict[str, str]:
-    """For each entry's id, the last day on which it happened, was of use, or came to this store.
-
-    Graduation and the sweep count an entry's idle days from then. The day is "" for an entry that
-    has no date at all.
-
-    `arrivals` has the day on which each entry came onto this branch. For one that it lacks, the
-    file's last change stands in, since the arrival cannot have been later. With `days`, the records
-    of what was shown are read only that far back.
-    """
-    from kb.actions.publish.survey import Survey  # 3 ms, which each prompt and preflight would pay
-
-    store, today = catalog.store, workspace.env.now().date()
-    counts = all_counts(store, catalog.survivors(), days=days, about={e.id for e in entries})
-    written_out = Survey(workspace).ids()  # agents read those by themselves, and no hook sees it
-    last = {}
-    for entry in entries:
-        keys = [entry.id, brief_key(entry.id), *finding_keys(entry)]
-        shown = latest_day(map(counts.last_used, keys), today)
-        active = last_active(entry, today, today.isoformat() if entry.id in written_out else shown)
-        arrival = arrivals.get(entry.id) or _changed_on(store.file("mistakes", f"{entry.id}.md"))
-        # What a person left undated stays so. An import is as old as its arrival.
-        last[entry.id] = latest_day([active, arrival], today) if active or entry.is_imported else ""
-    return last
-
-
-def _changed_on(path: str) -> str:
-    with suppress(OSError):
-        return datetime.fromtimestamp(os.stat(path).st_mtime, UTC).date().isoformat()
-    return ""
 
 
 def _hot(workspace: Workspace, *, siblings: bool) -> list[_Hot]:

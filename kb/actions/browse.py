@@ -16,6 +16,7 @@ from kb.model.upkeep import hot_order, needs_refining
 from kb.search import lookup
 from kb.store.catalog.catalog import Catalog
 from kb.store.format.usage import brief_key
+from kb.store.git.repository import Git
 from kb.store.places import Store
 
 Texts = Sequence[str] | str
@@ -138,8 +139,6 @@ def _names_of(given: str, workspace: Workspace) -> list[str]:
     if os.path.isabs(names[0]) and path.startswith(os.path.join(env.home, "")):
         names.append(f"~/{os.path.relpath(path, env.home)}")
     if os.path.isdir(path) and repository_root(path):
-        from kb.store.git.repository import Git  # slow to load, and few lists need it
-
         names += Git(path, env).names("ls-files", "--full-name")
     return names
 

@@ -7,14 +7,17 @@ remedies that it suggests: changes of status, marks for review, and merges.
 from __future__ import annotations
 
 import os
-from collections import ChainMap
-from collections.abc import Callable, Iterator, Sequence
+from collections import ChainMap, Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import NamedTuple
 
-from kb.actions.brief import last_uses, wanted_rules
+from kb.actions.brief import opening_rules, wanted_rules
 from kb.actions.browse import imported_from
 from kb.actions.drift.findings import stale_entries
 from kb.actions.publish.keeping import catch_up
+from kb.actions.publish.survey import Survey
 from kb.actions.transactions import (
     Changed,
     Updated,
@@ -40,6 +43,8 @@ from kb.model.upkeep import (
     depends_on,
     findings_for,
     is_ready_to_graduate,
+    last_active,
+    latest_day,
     plan_merges,
     to_automate,
 )
@@ -77,7 +82,7 @@ def sweep(workspace: Workspace, *, fix_safe: bool = False, dry_run: bool = False
     with workspace.one_look():
         catalogs = workspace.own_catalogs()
         uses = [
-            last_uses(workspace, each, each.entries(), _arrivals(each.store)) for each in catalogs
+            _last_uses(workspace, each, each.entries(), _arrivals(each.store)) for each in catalogs
         ]
         rules, budget = wanted_rules(workspace), workspace.settings().hot_list_budget
         result.findings.extend(over_budget(rules, budget, ChainMap(*uses)))
@@ -87,6 +92,26 @@ def sweep(workspace: Workspace, *, fix_safe: bool = False, dry_run: bool = False
             for finding in (*sorted(findings, key=lambda found: found.kind), *to_automate(listed)):
                 result.findings.append(finding._replace(store=catalog.store.name))
     return result
+
+
+def upkeep_due(workspace: Workspace) -> Counter[str]:
+    """How many findings of each kind a sweep would report, as far as is quick to tell.
+
+    For example, {"over_budget": 2, "unreadable": 1}. Duplicates and missing files are not looked
+    for.
+    """
+    due = Counter(over_budget=opening_rules(workspace).over_budget)
+    today = workspace.env.now().date()
+    for catalog in workspace.own_catalogs():
+        due["unreadable"] += len(catalog.problems())
+        entries, settings = catalog.entries(), catalog.settings
+        # Git is not asked, and usage is read only as far back as it could change a finding.
+        longest_wait = max(settings.low_stale_after_days, settings.medium_quiet_after_days)
+        used = _last_uses(workspace, catalog, entries, arrivals={}, days=longest_wait)
+        for entry in entries:
+            found = findings_for(entry, settings, today, used[entry.id])
+            due.update(finding.kind for finding in found)
+    return +due
 
 
 def graduate(
@@ -104,7 +129,7 @@ def graduate(
     chosen, clones, today = {}, 0, workspace.env.now().date()
     for catalog in workspace.own_catalogs():
         entries = catalog.entries("active")
-        used = last_uses(workspace, catalog, entries, _arrivals(catalog.store))
+        used = _last_uses(workspace, catalog, entries, _arrivals(catalog.store))
         clones = max(clones, len(usage.clones(catalog.store)))
         quiet_days = catalog.settings.graduate_after_days if days is None else days
         chosen[catalog.store] = [
@@ -291,6 +316,42 @@ def _fix_safely(transaction: Transaction, result: Sweep) -> None:
             result.archived.append(id_)
     if commit := transaction.commit("sweep"):
         result.commits.append(commit)
+
+
+def _last_uses(
+    workspace: Workspace,
+    catalog: Catalog,
+    entries: Sequence[Entry],
+    arrivals: Mapping[str, str],
+    days: int | None = None,
+) -> dict[str, str]:
+    """For each entry's id, the last day on which it happened, was of use, or came to this store.
+
+    Graduation and the sweep count an entry's idle days from then. The day is "" for an entry that
+    has no date at all.
+
+    `arrivals` has the day on which each entry came onto this branch. For one that it lacks, the
+    file's last change stands in, since the arrival cannot have been later. With `days`, the records
+    of what was shown are read only that far back.
+    """
+    store, today = catalog.store, workspace.env.now().date()
+    counts = usage.all_counts(store, catalog.survivors(), days=days, about={e.id for e in entries})
+    written_out = Survey(workspace).ids()  # agents read those by themselves, and no hook sees it
+    last = {}
+    for entry in entries:
+        keys = [entry.id, usage.brief_key(entry.id), *usage.finding_keys(entry)]
+        shown = latest_day(map(counts.last_used, keys), today)
+        active = last_active(entry, today, today.isoformat() if entry.id in written_out else shown)
+        arrival = arrivals.get(entry.id) or _changed_on(store.file("mistakes", f"{entry.id}.md"))
+        # What a person left undated stays so. An import is as old as its arrival.
+        last[entry.id] = latest_day([active, arrival], today) if active or entry.is_imported else ""
+    return last
+
+
+def _changed_on(path: str) -> str:
+    with suppress(OSError):
+        return datetime.fromtimestamp(os.stat(path).st_mtime, UTC).date().isoformat()
+    return ""
 
 
 def _arrivals(store: Store) -> dict[str, str]:

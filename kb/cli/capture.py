@@ -27,6 +27,7 @@ from kb.cli.options import (
 from kb.core.errors import UsageError, as_usage_error
 from kb.core.guard_format import clean_guard
 from kb.core.text import kb_command, normalised, one_line
+from kb.learning.promote import promote
 from kb.lint.proof import account_of
 from kb.model.entry import SEVERITIES
 from kb.model.guard_edits import with_settings
@@ -200,8 +201,6 @@ def capture_command(
         title = _interview(given)
     with open_workspace(store) as workspace:
         if from_:
-            from kb.learning.promote import promote  # dispatched to the inbox
-
             result = promote(workspace, from_, title, **given)
         else:
             result = capture(workspace, title or "", **given)

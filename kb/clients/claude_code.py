@@ -15,6 +15,7 @@ from contextlib import suppress
 
 from kb.clients import client_named, messages
 from kb.clients.base import Client, read_bare_output
+from kb.clients.claude_servers import are_left_out, is_kb
 from kb.clients.messages import (
     FAILED,
     PASSED,
@@ -115,8 +116,6 @@ class ClaudeCode(Client):
             _read_failure(text_at(payload, "error"), step)
 
     def may_approve(self, event: HookEvent) -> bool:
-        from kb.clients.claude_servers import is_kb  # few calls are of kb's tools
-
         return is_kb(event.server, self, event.env)
 
     def wrote(self, row: Json) -> bool:
@@ -165,8 +164,6 @@ class ClaudeCode(Client):
         return {"type": "stdio", **super().mcp_setting(program)}
 
     def has_kb_tools(self, env: Environment) -> bool:
-        from kb.clients.claude_servers import are_left_out  # few hooks name a tool
-
         return super().has_kb_tools(env) and not are_left_out(env)
 
     def before_hook(self, event: str, *, is_plugin: bool) -> str:

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import os
-import subprocess
 import sys
-from pathlib import Path
 
 from kb.clients.base import Client
 from kb.clients.messages import Json, file_holds, json_in, mapping_at
 from kb.core.environment import Environment
 from kb.core.files import read_or_empty
-from kb.core.project import project_root
+from kb.core.project import ancestors, project_root
 
 
 def is_kb(server: Json, client: Client, env: Environment) -> bool:
@@ -26,7 +24,7 @@ def is_kb(server: Json, client: Client, env: Environment) -> bool:
     start = env.get("CLAUDE_PROJECT_DIR") or env.cwd
     users = json_in(client.mcp_file(None))
     settings = {
-        "project": (json_in(client.mcp_file(str(up))) for up in Path(start, "_").parents),
+        "project": (json_in(client.mcp_file(up)) for up in ancestors(start)),
         "local": (mapping_at(users, "projects", project_root(start)),),
         "user": (users,),
     }.get(server.get("source", ""), ())
@@ -48,8 +46,7 @@ def command_line(env: Environment) -> list[bytes]:
     """The words with which this session's Claude Code was started, or none if they are unknown."""
     if not (process := env.get("CLAUDE_PID")).isdecimal():
         return []
-    words = read_or_empty(f"/proc/{process}/cmdline").split(b"\0")
     if sys.platform == "darwin":
-        asking = ["/bin/ps", "-ww", "-o", "args=", "-p", process]
-        words = subprocess.run(asking, capture_output=True).stdout.split()
-    return words
+        with os.popen(f"/bin/ps -ww -o args= -p {int(process)}") as listing:
+            return os.fsencode(listing.read()).split()
+    return read_or_empty(f"/proc/{process}/cmdline").split(b"\0")

@@ -1,7 +1,7 @@
 """Whether the argument of a tool call has a value that a guard is about.
 
 The guard `{"tool": "mail_send", "argument": "to", "is_not": "*@acme.com"}` is about every `to` but
-the company's own. Hooks load this only when the guard's tool is called.
+the company's own.
 """
 
 from __future__ import annotations

@@ -15,6 +15,7 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
 from kb.core import globs, launchers, shell, spellings
+from kb.core.arguments import sent_in, values_met
 from kb.core.regexes import regex_literals
 
 TYPE_CHECKING = False
@@ -271,8 +272,6 @@ def _without_server(tool: str) -> str:
 
 def _sends_value(guard: Guard, call: Call, seconds: float) -> bool:
     """Whether the call's `argument` has a value that the guard is about."""
-    from kb.core.arguments import values_met  # its tool has matched
-
     return any(
         value is None or "regex" not in guard or regex_matches(guard["regex"], value, seconds)
         for value in values_met(guard, call.text)
@@ -318,8 +317,6 @@ def _example_call(guard: Guard, example: str) -> Call:
     """The call that one of a guard's `fires_on` or `quiet_on` examples stands for."""
     tool = "".join(globs.alternatives(guard.get("tool", ""))[:1])
     if "argument" in guard:
-        from kb.core.arguments import sent_in  # hooks try no such example
-
         return Call(tool=tool, text=sent_in(example, guard["argument"]))
     if "command" in guard or _reads_only_commands(guard) or tool.lower() in SHELL_TOOLS:
         return Call(command=example, tool=tool)

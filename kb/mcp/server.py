@@ -169,7 +169,7 @@ def serve(store: str | None = None, folder: str = "") -> None:
 def prepare_for_hooks() -> None:
     """In the plugin's server, load what the first prompt needs while the client connects."""
     if _is_the_plugins():
-        for module in ("kb.search.index", "kb.hooks.prompt", "kb.hooks.lints.work"):
+        for module in ("kb.search.index", "kb.hooks.prompt"):
             import_module(module)
     gc.freeze()  # what has been imported stays, and need never be looked at again
     gc.set_threshold(10_000)  # kb starts with collection all but off
