@@ -6,7 +6,6 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from typing import NamedTuple
 
 from kb.actions.publish.survey import Publication, Survey
@@ -81,7 +80,7 @@ class Plan:
         self.faults: list[Problem] = []
         self._is_quick = quick
         self._caches: dict[str, _FileCache] = {}  # of the targets that were planned afresh
-        self._rules_of = cache(self._read_rules)  # once for all of a store's targets
+        self._rules: dict[tuple[Catalog, bool], list[Entry]] = {}  # shared by a store's targets
         for publication in publications:
             with self._noting_faults(publication.target.path):
                 self._add(publication)
@@ -124,7 +123,9 @@ class Plan:
         """Choose the target's rules, and word each of its files that is not known to be current."""
         name, target, catalog, signature = publication
         text = "" if isinstance(target, RuleFiles) else self.survey.read(place)[0]
-        rules = self._rules_of(catalog, signature.is_whole)
+        if (wanted := (catalog, signature.is_whole)) not in self._rules:
+            self._rules[wanted] = self._read_rules(*wanted)
+        rules = self._rules[wanted]
         choice = target.choose(rules, signature, catalog.settings.hot_list_budget, text)
         self.left_out += [LeftOut(name, *each) for each in choice.left_out.items()]
         for path, rules in choice.by_path.items():
