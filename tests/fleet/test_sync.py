@@ -371,6 +371,20 @@ class TestPurge:
         entry = show(fleet.known, fleet.a)
         assert (entry["xN"], entry["tags"], is_on_the_remote(fleet)) == (2, ["mine"], False)
 
+    def test_a_secret_that_was_typed_into_a_merge_is_not_carried_over(self, fleet):
+        git(fleet.a, "switch", "--create", "side")
+        git(fleet.a, "commit", "--allow-empty", "--message", "Side")
+        git(fleet.a, "switch", "main")
+        git(fleet.a, "merge", "--no-ff", "--no-commit", "side")
+        path = fleet.a / f"mistakes/{fleet.known}.md"
+        path.write_text(path.read_text().replace("title: ", f"title: With {SECRET}, ", 1))
+        git(fleet.a, "commit", "--all", "--message", "Merge")
+        fleet.settle()
+        kb("edit", fleet.known, "--title", f"Always with {SECRET}", "--tag", "mine", cwd=fleet.b)
+        self.purge(fleet)
+        fleet.settle()
+        assert (show(fleet.known, fleet.a)["tags"], is_on_the_remote(fleet)) == (["mine"], False)
+
     def test_usage_that_waits_does_not_name_the_purged_entry_later(self, fleet, clock):
         leaked = self.leak(fleet)
         for _ in range(2):  # the second is too late for today's batch

@@ -10,6 +10,7 @@ every file.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -129,12 +130,14 @@ def _edit(row: str, paths: Iterator[str]) -> Edit:
 
 
 def _hunks_in(patch: str) -> Iterator[Hunk]:
-    for part in f"\n{patch}".split("\ndiff --git ")[1:]:
-        header, *bodies = part.split("\n@@ ")
+    """A patch's hunks. With `-c`, a merge's have only the lines that differ from every parent."""
+    for part in re.split(r"\ndiff --(?:git|combined) ", f"\n{patch}")[1:]:
+        header, *bodies = part.split("\n@@")
         for body in bodies:
+            parents = body.index(" ") + 1  # each adds an @ to the heading, and a sign to each line
             lines = [line.removesuffix("\r") for line in body.split("\n")[1:]]
-            removed = [line[1:] for line in lines if line.startswith("-")]
-            added = [line[1:] for line in lines if line.startswith("+")]
+            removed = [line[parents:] for line in lines if line.startswith("-" * parents)]
+            added = [line[parents:] for line in lines if line.startswith("+" * parents)]
             yield Hunk(_path_in(header), removed, added)
 
 

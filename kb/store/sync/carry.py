@@ -170,8 +170,8 @@ def _event_without(event: Event, words: set[str]) -> Event:
 
 def _words_added(git: Git, options: list[str], revisions: Iterable[str]) -> dict[str, set[str]]:
     """For each entry, the words of the lines that some commits added to its files."""
-    # With `--text`, not even a file that git takes for binary can hide a word.
-    patches = read_hunks_by_commit(git, "--text", *options, revisions=revisions)
+    # With these options, neither a merge nor a file that git takes for binary can hide a word.
+    patches = read_hunks_by_commit(git, "--text", "-c", *options, revisions=revisions)
     found: dict[str, set[str]] = {}
     for hunk in chain.from_iterable(patches.values()):
         if id_ := entry_id_of(hunk.path):
