@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from kb.core.environment import Environment
 from kb.core.errors import KbError
 from kb.core.text import one_line
+from kb.redact import redact
 
 _MAX_BYTES = 100_000
 _KEYS = ("time", "where", "error", "at")
@@ -66,8 +67,6 @@ def _files(env: Environment) -> list[str]:
 
 
 def _line(env: Environment, what: str, error: BaseException) -> str:
-    from kb.redact import redact  # 2 ms, which a hook pays only when it has failed
-
     message, place = str(error), ""
     if not isinstance(error, KbError):
         message = f"{type(error).__name__}: {error}"

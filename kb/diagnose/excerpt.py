@@ -13,7 +13,8 @@ from kb.core.errors import UsageError, check_output
 from kb.diagnose.key_lines import find_evidence
 from kb.diagnose.lines import GAP, read_lines, unescape
 from kb.diagnose.output import clean
-from kb.redact import merged_spans, redact, redact_private_keys
+from kb.redact import redact
+from kb.redact.spans import merged_spans, redact_private_keys
 
 SMALL = 100_000  # characters; a text this short is read whole
 HEAD, TAIL = 5_000, 30_000

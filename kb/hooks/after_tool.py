@@ -17,6 +17,7 @@ from kb.core.project import project_at
 from kb.hooks.session import Session
 from kb.learning import fixes
 from kb.learning.database import Kind, Notes, checksum
+from kb.redact import redact
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -66,8 +67,6 @@ def _ends_a_job(step: Step, notes: Notes) -> bool:
     command as its own, so that the result counts for it.
     """
     if step.call.command:
-        from kb.redact import redact  # slow to load, and few commands go on in the background
-
         notes.put(Kind.JOB, step.job, json.dumps([step.call.tool, redact(step.call.command)]))
     elif step.outcome != UNKNOWN and (started := notes.take(Kind.JOB, step.job)):
         tool, command = json.loads(started)
@@ -115,7 +114,5 @@ def _deeds_of(step: Step, outcome: str) -> list[Deed]:
 
 def _without_secrets(paths: list[str], line: str) -> list[str]:
     """The paths that are no part of a secret. To a shell, `<key>abc</key>` writes a file `abc`."""
-    from kb.redact import redact  # few commands write a file
-
     masked = redact(line)
     return [path for path in paths if masked == line or os.path.basename(path) in masked]

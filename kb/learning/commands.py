@@ -15,6 +15,7 @@ from kb.clients.messages import Step
 from kb.core import shell
 from kb.core.project import repository_root
 from kb.core.text import one_line, printable
+from kb.redact import redact
 
 MAX_LINE = 2000  # characters of a command that are kept
 _MAX_PATH = 1000
@@ -358,8 +359,6 @@ def _change(step: Step) -> tuple[str, str]:
 
 
 def _redacted(text: str) -> str:
-    from kb.redact import redact  # slow to load, and needed only while a failure is open
-
     if len(text) > _MAX_REDACTED:  # a line that is cut short may end in a part of a secret
         start = text[:_MAX_REDACTED]
         text = start.rpartition("\n")[0] or start

@@ -11,6 +11,7 @@ from functools import cached_property
 from kb.core import lints
 from kb.core.lints import Check
 from kb.core.text import one_line
+from kb.redact import redact
 
 _IGNORE = r"kb-ignore:\s*([^\s,]+(?:,\s*[^\s,]+)*)"
 _SHORTEST_PREFIX = 6
@@ -56,8 +57,6 @@ class Finding:
     @property
     def code(self) -> str:
         """Its first line, to be shown. Secrets are masked, since it goes to models and CI logs."""
-        from kb.redact import redact  # most runs of a hook show no finding
-
         line = self.file.lines[self.line - 1].lstrip()[:_MASKED_CHARACTERS]
         return one_line(redact(line), _SHOWN_CHARACTERS)
 

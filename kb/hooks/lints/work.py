@@ -19,6 +19,7 @@ from kb.core.project import is_repository
 from kb.error_log import swallowing
 from kb.hooks.lints.baselines import ACTIVE, ENDED, MARKED, READY, sends_all_events
 from kb.hooks.lints.project import LintedProject, by_project
+from kb.redact import redact
 from kb.store.git.changes import read_paths
 from kb.store.git.repository import Git, GitFailed, QuickGit
 from kb.store.git.snapshot import Snapshot, Work, take
@@ -174,8 +175,6 @@ def _as_saved(project: LintedProject, snapshot: Snapshot) -> Iterator[tuple[str,
 
 
 def _lines_without_secrets(data: bytes) -> set[bytes]:
-    from kb.redact import redact  # slow to load, and a lint could match in few of these files
-
     return set(redact(data.decode(errors="replace")).encode().split(b"\n"))
 
 

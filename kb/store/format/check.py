@@ -20,7 +20,8 @@ from kb.model.guard_edits import why_dead
 from kb.model.ids import check_id, digest
 from kb.model.scope import scope_faults
 from kb.model.values import Problem
-from kb.redact import redact, redact_all, secret_spans
+from kb.redact import redact, redact_all
+from kb.redact.spans import secret_spans
 from kb.store.format import yaml_io
 from kb.store.format.entry import conflict_line, front_matter_offset, parse_entry
 from kb.store.format.events import parse_event, parse_json, sealed_events

@@ -17,6 +17,7 @@ from kb.core.errors import KbError, UsageError
 from kb.core.files import WINDOWS_LOCK, read_or_empty
 from kb.core.project import PROJECT_FOLDER, git_folder, is_store, main_worktree
 from kb.core.text import one_line
+from kb.redact import redact
 from kb.store.places import Store
 
 INSIDE_GIT = "KB_INSIDE_GIT"  # set for git's hooks: the repository whose store is locked
@@ -61,8 +62,6 @@ class GitFailed(KbError):
     """A git command failed. `reason` is its last words on one line, without secrets."""
 
     def __init__(self, command: str, output: str, status: int | None = None) -> None:
-        from kb.redact import redact  # slow to load, and a hook's git seldom fails
-
         lines = [line for line in output.splitlines() if not line.startswith("hint:")]
         self.output = output
         # git answers "no" with 1. It uses 1 for some failures too, but then it complains.
