@@ -106,18 +106,21 @@ def records(size: int) -> list[dict]:
     return [{**row, "xN": chance.choice([1, 1, 1, 2, 5])} for row in real + padding]
 
 
-def jobs(project: Path) -> dict[str, Job]:
+def jobs(project: Path, home: Path) -> dict[str, Job]:
     def hook(event: str, **fields: object) -> Job:
-        payload = {"hook_event_name": event, "cwd": str(project), **fields}
+        payload = {"hook_event_name": event, "cwd": str(project), **as_the_client, **fields}
         command = [PROGRAM, "hook", "claude-code"]
         return lambda run: (command, json.dumps({**payload, "session_id": f"session-{run}"}))
 
+    # By this kb knows the real client, and leaves the lints' `git status` to the first tool.
+    as_the_client = {"transcript_path": str(home / ".claude/projects/shop/session.jsonl")}
     failure = {"tool_name": "Bash", "tool_input": {"command": "python job.py"}}
     return {
         "preflight, a short task": lambda _: ([PROGRAM, "preflight", TASK], ""),
         "preflight, 100 words": lambda _: ([PROGRAM, "preflight", PROMPT], ""),
         "recall, 100 lines": lambda _: ([PROGRAM, "recall", "-"], TRACE),
         "prompt hook": hook("UserPromptSubmit", prompt=PROMPT),
+        "the same, with no transcript": hook("UserPromptSubmit", prompt=PROMPT, transcript_path=""),
         "failure hook": hook("PostToolUseFailure", **failure, error=f"Exit code 1\n{TRACE}"),
         # That hook has just counted an entry, which the next read must parse again.
         "preflight, after a change": lambda _: ([PROGRAM, "preflight", TASK], ""),
@@ -188,7 +191,7 @@ def report(folder: Path, size: int, runs: int) -> None:
     print(f"  {'after 10 entries change':28} {bench.cost([PROGRAM, 'preflight', TASK])}")
     times = bench.run([sys.executable, "-c", IN_PROCESS], json.dumps(queries()))[1].split()
     print("  in a running process: a task {} ms, a prompt {} ms, recall {} ms".format(*times))
-    bench.compare(jobs(bench.store), runs)
+    bench.compare(jobs(bench.store, bench.user.home), runs)
     bench.compare({"capture, with its commit": capture}, runs)
 
 
