@@ -83,7 +83,10 @@ class Captured(NamedTuple):
 
 
 class Report(NamedTuple):
-    """One capture, checked and ready to store. Its `draft` is the entry that it would make."""
+    """One capture, checked and ready to store.
+
+    Its `draft` is the entry that it would make. It is unrelated to the field `Entry.draft`.
+    """
 
     draft: Entry
     given: tuple[str, ...]  # the fields of the draft that the caller set

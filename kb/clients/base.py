@@ -1,6 +1,7 @@
-"""Command lines for hooks. One settings file serves a team, whose shells are sh and PowerShell.
+"""`Client`, which every adapter extends, and the command lines that it writes for hooks.
 
-Each line exits 0, since clients read other codes as a veto.
+One settings file serves a team, whose shells are sh and PowerShell. Each line exits 0, since
+clients read other codes as a veto.
 
 A client may add to a line: Cursor appends the payload as a here-document, and on Windows closes a
 brace after it. So a line never ends in a comment, which would hide the `<<` and have the shell run
@@ -91,8 +92,10 @@ class Client:
     new_input_key = "updatedInput"
     mute_at: tuple[str, ...] = ()  # moments at which the client drops text for the model
     shows_notices = True  # to the user, from a hook's `systemMessage`
-    remembers_a_return = False  # its `stop_hook_active` stays true until the turn is over
-    reports_every_write = True  # under the session's own id, even a subagent's
+    # Once a hook has sent the agent back to work, `stop_hook_active` stays true for that turn.
+    remembers_a_return = False
+    # A hook hears of every call that can write, even a subagent's, under the session's own id.
+    reports_every_write = True
     folder: str  # holds the client's settings, in a project and in the home folder
     folder_variable = ""  # the variable that moves the one in the home folder
     transcripts = ""  # a glob below the user's folder

@@ -130,7 +130,7 @@ class HookEvent:
         self.subagent_type = ""  # as a subagent starts, such as "general-purpose"
         self.resumed = False  # the agent still has what kb told it earlier in this session
         self.may_go_on = True  # at the end of a turn: no hook has sent the agent back in it yet
-        self.is_first_stop = False  # the client is sure of that
+        self.is_first_stop = False  # the client vouches for `may_go_on`, and not only by silence
         self.server: Json = {}  # what the client says of the MCP server whose tool is called
         self.is_planning = False  # the user has allowed no change yet
         self.step = Step(Call())  # its `subagent` is set at every moment

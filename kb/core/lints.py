@@ -30,12 +30,15 @@ if TYPE_CHECKING:
 
 ERROR, QUESTION = "error", "question"
 MAX_CHARACTERS = 20_000  # of one lint, as JSON
-SEEKING = {"match", "regex"}  # a lint with neither is about whole files
+# The keys that look into a file's text. A lint with neither asks only which files changed.
+SEEKING = {"match", "regex"}
 
 GLOB_KEYS = ("files", "ignores", "needs")
 _TEXT_KEYS = ("regex", "ask", "language")
 _AST_GREP_KEYS = ("match", "constraints", "utils")
-_MEANING = (*GLOB_KEYS, "regex", "language", *_AST_GREP_KEYS)  # all that decides what it finds
+# All that decides what a lint finds. Entries store a checksum of these in `proved_lints`, so a new
+# key must go into `key_of` only for a lint that has it, or every stored proof would be lost.
+_MEANING = (*GLOB_KEYS, "regex", "language", *_AST_GREP_KEYS)
 KEYS = (*GLOB_KEYS, *_TEXT_KEYS, *_AST_GREP_KEYS, *guards.EXAMPLES)
 # What ast-grep's regexes mean otherwise than Python's: `\<`, `\b{end}` and a set within a set.
 _RUST_ONLY = r"\\[<>]|\\b\{|(?<!\\)\[[^]]*\["
@@ -48,7 +51,7 @@ MASKED = (
 
 
 class Check:
-    """One lint, with what a finding must say about its entry.
+    """One lint, with its entry's id, rule and store, which a finding has to name.
 
     `fault` says why it cannot run, if that shows without trying it. A file can match only if it
     holds one of the `literals`, in lower case. The catalog keeps both, so a hook computes neither.

@@ -24,13 +24,13 @@ if TYPE_CHECKING:
     from typing import TypedDict
 
     class Deed(TypedDict, total=False):
-        """An edit, or a run. Its paths are as the call spelt them, from `cwd`."""
+        """One edit, or one run of a command. Its paths are as the call spelt them, from `cwd`."""
 
         cwd: str
         time: float  # when its call ended
-        edited: list[str]
-        marks: list[list[int]]
-        folder: str
+        edited: list[str]  # only an edit has this, and only a run has the rest
+        marks: list[list[int]]  # checksums of its words: see core/prerequisites.py
+        folder: str  # where it ran
         passed: bool
 
 

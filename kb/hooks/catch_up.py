@@ -23,7 +23,7 @@ _WRITES = ("capture", "edit", "feedback", "import", "archive", "graduate", "lear
 _ENTRY_ID = r"\b[a-z0-9-]{1,48}-[0-9a-f]{8}\b"
 
 
-def catch_up(steps: list[Step], session: Session) -> list[str]:
+def record_missed_steps(steps: list[Step], session: Session) -> list[str]:
     """Take in the transcript's new tool calls, and count the mistakes that no hook saw.
 
     Returns the ids of the entries whose mistakes were made or recorded.

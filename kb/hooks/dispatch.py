@@ -25,7 +25,7 @@ from kb.hooks.lints.moments import lints_at
 from kb.hooks.record import note_said
 from kb.hooks.session import Session
 from kb.learning.database import Kind, checksum
-from kb.store.background import catch_up, start_sync
+from kb.store.background import start_indexing, start_sync
 
 DEADLINE_SECONDS = 4.0
 LONG_DEADLINE_SECONDS = 8.0  # a wait is better than a missing guard, brief or finding
@@ -92,7 +92,7 @@ class HookRun:
         if not event:
             return None
         error_log.log(event.env, f"{self._client.name} {event.name}", _OUT_OF_TIME)
-        catch_up(event.env)
+        start_indexing(event.env)
         if event.moment == messages.END:
             return None
         if event.moment == messages.TURN_END:
@@ -172,7 +172,7 @@ def _reply_to(event: HookEvent, client: Client, session: Session) -> Reply:
         from kb.hooks.turn_end import on_turn_end
 
         on_turn_end(event, client, session)
-        return Reply()
+        return Reply()  # any text here would send the agent back to work, which only lints do
     from kb.hooks.start import on_start
 
     return on_start(event, client, session)

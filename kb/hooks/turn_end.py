@@ -1,4 +1,7 @@
-"""The end of a turn: find in the transcript what no live hook saw, and note how the task went."""
+"""The end of a turn: find in the transcript what no live hook saw, and note how the task went.
+
+What is said at this moment comes from lints/replies.py.
+"""
 
 from __future__ import annotations
 
@@ -23,10 +26,11 @@ def on_turn_end(event: HookEvent, client: Client, session: Session) -> None:
         with session.despite_errors("lints"):
             keep_baselines(event, client)
     if steps or _has_a_new_outcome(session):
-        from kb.hooks.catch_up import catch_up, record_task  # many turns have nothing to record
+        # Many turns have nothing to record.
+        from kb.hooks.catch_up import record_missed_steps, record_task
 
         if steps:
-            session.note_mistakes(catch_up(steps, session))
+            session.note_mistakes(record_missed_steps(steps, session))
         if _has_a_new_outcome(session):
             record_task(session)
     if not session.subagent:

@@ -83,7 +83,7 @@ def leave_to_a_job(stores: Stores, catalogs: Iterable[Reader]) -> str:
     """
     if not all(can_write(catalog.store.cache_dir) for catalog in catalogs):
         return _NO_CACHE
-    catch_up(stores.env, stores.selected.path if stores.selected else "")
+    start_indexing(stores.env, stores.selected.path if stores.selected else "")
     return _STILL_READING
 
 
@@ -100,7 +100,7 @@ def count_fixes(env: Environment) -> None:
     _start("count", env, GIT_ALLOW_PROTOCOL="none")
 
 
-def catch_up(env: Environment, store_path: str = "") -> None:
+def start_indexing(env: Environment, store_path: str = "") -> None:
     """Start a background job that builds the catalogs and indexes, unless one is running."""
     selected = {"KB_STORE": store_path} if store_path else {}
     with swallowing(env, "start indexing", OSError), suppress(Busy):

@@ -2,6 +2,18 @@
 
 It is only a cache, so any fault in it is mended and not raised. A file's stamp is a number made of
 its size, times and inode, which any write changes. Every hook loads this, so it imports little.
+
+update.py fills the tables:
+
+    files     each file's stamp, and the ids that it is linked to by a merge
+    entries   each entry as JSON, with the `generation` (a count of updates) in which it changed
+    keys      the titles, topics and error fingerprints by which an entry is looked up
+    guards    each guard, under its `anchor` (see core/guards.py), with texts that a call `needs`
+    lints     each lint, with the globs of its files
+    cues      each file, piece of code and command of an entry's scope
+    rules     what a hook shows of an entry when one of those is met
+    hot       the entries that the brief may show, with what orders them
+    problems  what could not be read, and why
 """
 
 from __future__ import annotations

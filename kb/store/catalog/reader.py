@@ -41,7 +41,7 @@ _BY_KEY = """
 
 
 class Reader:
-    """The part of a catalog that hooks can afford to load: its guards, cues and settings.
+    """The part of a catalog that hooks can afford to load: its guards, lints, scopes and settings.
 
     Call `refresh` before reading, and `close` afterwards.
 
@@ -80,7 +80,7 @@ class Reader:
         """
         self._deadline = float("inf") if wait else self.store.env.deadline
         try:
-            self._catch_up()
+            self._read_changed_files()
         except sqlite3.DatabaseError as error:
             self._rebuild(error)
 
@@ -95,9 +95,9 @@ class Reader:
     def _rebuild(self, cause: Exception) -> None:
         error_log.log(self.store.env, f"read the catalog of {self.store.name}", cause)
         self._database.start_over(cause)
-        self._catch_up()
+        self._read_changed_files()
 
-    def _catch_up(self) -> None:
+    def _read_changed_files(self) -> None:
         """Read the files that changed, and set `behind` if the deadline leaves some unread.
 
         Once a hook has run out of time on these very files, later hooks leave them to the
@@ -115,7 +115,7 @@ class Reader:
         store, database = self.store, self._database
         self.behind = update(store, database, stamps, self._deadline, self._call, self._progress)
         if not self._matches(stamps) and not self.behind:
-            self._catch_up()  # another process wrote too, and may have seen newer files
+            self._read_changed_files()  # another process wrote too, and may have seen newer files
 
     def _matches(self, stamps: dict[str, int]) -> bool:
         """Whether the catalog was made from the very files that have these stamps."""

@@ -1,4 +1,13 @@
-"""One change to a store's entries: gathered in memory, then written as one commit."""
+"""One change to a store's entries: gathered in memory, then written as one commit.
+
+To change a field, `get` the entry and `save` a copy. To note that something happened to it, such as
+a recurrence, `record` an event. An event is in one of four places:
+
+    queued   in this machine's local state, not yet committed
+    pending  in a file of its own under `events/`, where it cannot conflict
+    folded   in the History of the entry's file
+    sealed   in a file under `history/`, once that History has grown long
+"""
 
 from __future__ import annotations
 
