@@ -30,13 +30,17 @@ _FILTERS = (
     "--onlyChanged --changed --shard --tests --example --package --lib -run -Dtest TEST"
 )
 _SHORT_FILTERS = ("-k", "-m", "-t", "-g")
-# To these programs, a further operand is one more thing to do. To others, it is the part to check.
+# To these programs, a further operand is one more thing to do.
 _TAKE_TARGETS = ("make", "just", "task", "rake", "gradle", "gradlew", "mvn", "mvnw", "sbt", "turbo")
-_WHOLE_PROJECT = (".", "...", "src", "test", "tests", "spec")
-# A source file, a test in one, or a folder below another.
-_PATH_OF_CODE = (
-    r".*(?<!\.config)\.(?:py|[cm]?[jt]sx?|rb|go|rs|php|exs?|java|kt|cs)(?::.*)?|[^/~][^.]*/[^.]+"
+_TEST_RUNNER = r"\w*(?:test|jest|spec|unit|mocha)(?::.*)?"  # its program, or its subcommand
+# After a test runner, these choose no part: a subcommand, the project, or the folder of all tests.
+_ALL_TESTS = r"run|discover|all|/*\.+|src|(?:.*/)?(?:tests?|testing|__tests__|spec)"
+# A source file or a test in one, but no glob and no tool's settings.
+_SOURCE_FILE = (
+    r"(?:[^*]*/)?[^./*][^/*]*(?<!\.config)"
+    r"\.(?:py|[cm]?[jt]sx?|rb|go|rs|php|exs?|java|kt|cs)(?::.*)?"
 )
+_SUBFOLDER, _SUBFOLDER_OF_TESTS = r"[^/~][^.]*/[^.]+", r"(?:tests?|spec)/[^.]+"
 _TEXT_SOURCES = ("cat", "echo", "printf", "sed")  # piped into `tee`, these write a file
 _ELSEWHERE = ("ssh", "find")  # what these hand on ran on other files, or its exit code is lost
 
@@ -124,34 +128,52 @@ def are_run_first(texts: list[str], commands: list[Command], place: int) -> bool
 
 
 def _words_of_a_run(command: Command) -> list[str]:
-    """What is marked of a command: `pytest a.py` gives `run:pytest`, `a.py` and `operand:1`."""
+    """The words to mark: `pytest a.py` gives `run:pytest`, `a.py`, `operand:1` and `file:1`."""
     names = (f"run:{name}" for name in spellings.program_names(command))
-    counts = (f"operand:{number}" for number, _ in enumerate(_operands(command), 1))
-    return [*names, *_arguments(command), *counts]
+    operands = (f"operand:{number}" for number, _ in enumerate(_operands(command), 1))
+    files = (f"file:{number}" for number, _ in enumerate(_source_files(command), 1))
+    return [*names, *_arguments(command), *operands, *files]
 
 
 def _narrowing_words(wanted: Command) -> list[str]:
-    """Those `_words_of_a_run` which would show that it did only a part of the wanted command."""
+    """Those `_words_of_a_run` which would show that it did only a part of the wanted command.
+
+    Only a test runner takes a further word for a filter. `git fetch origin` is a whole `git fetch`,
+    so for other programs nothing but a source file counts, as in `ruff check a.py`.
+    """
+    arguments = _arguments(wanted)
     if wanted.program in _TAKE_TARGETS:
         return _FILTERS.split()
-    filters = [*_FILTERS.split(), *_SHORT_FILTERS, *["-p"] * (wanted.program == "cargo")]
-    if any(re.fullmatch(_PATH_OF_CODE, word) for word in _arguments(wanted)[-1:]):
-        return filters  # it names a part itself, and a further path only adds to that
-    return [*filters, f"operand:{len(_operands(wanted)) + 1}"]
+    if any(re.fullmatch(_TEST_RUNNER, word) for word in (wanted.program, *arguments[:2])):
+        filters = [*_FILTERS.split(), *_SHORT_FILTERS, *["-p"] * (wanted.program == "cargo")]
+        one_more = f"operand:{len(_operands(wanted)) + 1}"
+    else:
+        filters, one_more = [], f"file:{len(_source_files(wanted)) + 1}"
+    names_a_part = arguments and re.fullmatch(f"{_SOURCE_FILE}|{_SUBFOLDER}", arguments[-1])
+    return filters if names_a_part else [*filters, one_more]  # a further path only adds to a part
 
 
 def _operands(command: Command) -> list[str]:
-    """Its subcommands, and the words that choose what it works on.
+    """The words that may choose among tests: `tests/unit`, for `pytest -n 4 -q tests/unit`."""
+    words = pairwise(["", *map(spellings.plain, _words(command))])
+    return [word for before, word in words if _is_an_operand(word, before)]
 
-    A word after an option may be that option's value, and counts only if it is a path of code.
-    So `pytest -n 4 -q tests/unit` gives `tests/unit`.
+
+def _is_an_operand(word: str, before: str) -> bool:
+    """Whether a word may choose among tests. After an option it is more likely that one's value.
+
+    Long options often take a folder, as in `--cov src/shop`. Short ones seldom do.
     """
-    return [
-        word
-        for before, word in pairwise(["", *map(spellings.plain, _words(command))])
-        if word not in _WHOLE_PROJECT and not re.match(r"[-+]|\w+=", word)
-        if not re.fullmatch(r"--?\w[^=]*", before) or re.fullmatch(_PATH_OF_CODE, word)
-    ]
+    if re.fullmatch(_ALL_TESTS, word) or re.match(r"[-+]|\w+=", word):
+        return False
+    if not re.fullmatch(r"--?\w[^=]*", before):
+        return True
+    folder = _SUBFOLDER if len(before) == len("-x") else _SUBFOLDER_OF_TESTS
+    return bool(re.fullmatch(f"{_SOURCE_FILE}|{folder}", word))
+
+
+def _source_files(command: Command) -> list[str]:
+    return [word for word in _operands(command) if re.fullmatch(_SOURCE_FILE, word)]
 
 
 def _arguments(command: Command) -> list[str]:

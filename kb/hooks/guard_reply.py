@@ -33,8 +33,8 @@ _DENIALS = {
     "block": "A kb guard blocks this call (kb show {}).",
 }
 _HOW_TO_RUN = (
-    "A run counts if it exits 0 in the foreground, with no pipe or `;` after it. You can also put "
-    "it before this command, joined by `&&`."
+    "A run counts if it exits 0 in the foreground, with no pipe or `;` after it, and is not "
+    "limited to some files or tests. You can also put it before this command, joined by `&&`."
 )
 _UNTIL_IT_PASSES = "It did not run, and will not until what it names has passed."
 
