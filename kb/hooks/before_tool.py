@@ -88,12 +88,8 @@ def workarounds_for(step: Step, session: Session, stores: Stores) -> Reply:
 
 def _turns_kb_off(call: Call) -> bool:
     """Whether a call runs `kb off`, also through a wrapper such as `uvx`, `bash -c` or `kb run`."""
-    for command in call.all_commands:
-        words = [word for word in command.words[1:] if word != "--"]
-        is_off = words[:1] == ["off"] or (words[:1] == ["run"] and words[-2:] == ["kb", "off"])
-        if command.program == "kb" and is_off and not {"-h", "--help"} & set(words):
-            return True
-    return False
+    arguments = (command.words[1:] for command in call.all_commands if command.program == "kb")
+    return any(words[:1] == ["off"] and not {"-h", "--help"} & set(words) for words in arguments)
 
 
 def _firing(step: Step, stores: Stores, catalogs: list[Reader]) -> list[GuardRow]:

@@ -51,7 +51,8 @@ def test_an_agent_may_not_turn_it_off(guarded):
     tries = ("kb off", "kb off --json && make", "python -m kb off", "bash -c 'uvx kb off'")
     for command in (*tries, *tries[:1], "kb run -- kb off"):  # a repeat is denied too
         assert is_held(guarded, command), command
-    for command in ("kb on", "kb off --help", "kb search kb off", "echo kb off", "make off"):
+    mentions = ("kb search kb off", "echo kb off", "kb run echo kb off", "git commit -m 'kb off'")
+    for command in ("kb on", "kb off --help", "make off", *mentions):
         assert not is_held(guarded, command), command
 
 
