@@ -116,7 +116,7 @@ def _was_earned_by_a_lost_fix(entry: Entry) -> bool:
     for event in reversed(in_force(entry.history)):
         if "confidence" in event.details:  # a baseline
             return False
-        if "of" in event.details:
+        if "of" in event.details and "via" not in event.details:  # not a merged entry's
             return _is_of_a_lost_fix(event, entry)
     return False
 

@@ -90,6 +90,16 @@ def test_so_does_a_fix_that_is_rewritten_in_its_file(store, proven, fix, stated,
     assert show(proven)["confidence"] == pytest.approx(confidence + 0.1)
 
 
+def test_feedback_that_came_with_a_merge_does_not_hide_the_rewriting(store, proven):
+    other = capture("No such module", "--fix", "Run pip install")
+    for _ in range(5):  # so that its last event is the latest
+        kb("feedback", other, "--worked")
+    kb("merge", proven, other)
+    assert show(proven)["confidence"] == 1.0
+    rewrite(store, proven, "Run make setup", "Run make wipe")
+    assert show(proven)["confidence"] == 0.7
+
+
 def test_undoing_a_hand_edit_gives_the_old_fix_its_confidence_back(store, proven):
     rewrite(store, proven, "Run make setup", "Run make wipe")
     kb("sync")
