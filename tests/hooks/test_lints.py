@@ -252,6 +252,21 @@ def test_if_the_hook_before_a_call_fails_the_files_times_tell_its_work(has_a_hoo
     assert "made.py:1:" in (sent := stops(agent)) and "persons" not in sent
 
 
+@pytest.mark.parametrize("is_in_the_turn", [True, False])
+def test_with_no_hook_before_a_call_a_folders_time_tells_who_deleted_a_file(is_in_the_turn):
+    agent, file = RealAgent(), Path("config/settings.toml")
+    add_lint("example", NEEDS)
+    file.parent.mkdir()
+    file.write_text("a = 1\n")
+    commit()
+    steps = [lambda: shutil.rmtree("config"), lambda: agent.is_asked("Make it")]
+    for step in reversed(steps) if is_in_the_turn else steps:
+        step()
+        time.sleep(0.02)  # a tick of the file system's clock
+    write_session(agent.transcript, "Make it", ("make", ""))
+    assert ("example.toml" in stops(agent)) == is_in_the_turn
+
+
 def test_where_there_is_no_lint_no_git_runs_until_a_tool_does(agent, monkeypatch):
     kb("archive", "safe-yaml")
     with monkeypatch.context() as patch:
@@ -528,6 +543,28 @@ def test_a_need_goes_when_its_file_is_put_back(agent):
     assert (stops(agent, stop_hook_active=True), outcomes()) == ("", {"mended": 1})
 
 
+@pytest.mark.parametrize("is_interrupted", [True, False])
+def test_a_need_goes_when_a_file_is_put_back_to_its_uncommitted_text(agent, is_interrupted):
+    add_lint("example", NEEDS)
+    Path("settings.toml").write_text("a = 1\n")
+    agent.starts()
+    writes(agent, "settings.toml", "a = 2\n")
+    if is_interrupted:
+        agent.is_asked("No, put that back")
+    else:
+        assert "example.toml" in stops(agent)
+    writes(agent, "settings.toml", "a = 1\n")
+    assert (stops(agent), outcomes()) == ("", {} if is_interrupted else {"mended": 1})
+
+
+def test_emptying_an_uncommitted_line_is_a_change(agent):
+    add_lint("example", NEEDS)
+    Path("settings.toml").write_text("a = 1\nb = 2\n")
+    agent.starts()
+    writes(agent, "settings.toml", "\nb = 2\n")
+    assert "example.toml" in stops(agent)
+
+
 def test_code_that_two_edits_move_is_not_sent_back(agent):
     append("app.py", BAD)
     agent.starts()
@@ -551,6 +588,13 @@ def test_a_baseline_holds_no_secret_and_only_the_text_that_a_lint_needs(agent, n
     Path("app.py").write_text(f"{reformatted}c = yaml.load(new)\n", newline=newline)
     sent = stops(agent)
     assert [f"app.py:{line}:" in sent for line in (1, 2, 3)] == [False, False, True]
+
+
+def test_an_old_match_on_a_line_that_is_not_utf_8_may_move(agent):
+    Path("old.py").write_text("a = yaml.load('café')\n", encoding="latin-1")
+    agent.starts()
+    os.rename("old.py", "new.py")
+    assert "repeat" not in stops(agent)
 
 
 def test_a_new_lint_tells_old_lines_from_new_by_their_checksums(agent):

@@ -12,7 +12,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
-from zlib import crc32
 
 from kb.core import lints
 from kb.core.files import read_code
@@ -20,7 +19,7 @@ from kb.core.lints import Check
 from kb.core.text import text_of
 from kb.hooks.lints.project import LintedProject
 from kb.hooks.lints.telling import Message
-from kb.hooks.lints.work import paths_of_the_branch
+from kb.hooks.lints.work import checksum_of_file, paths_of_the_branch
 from kb.hooks.record import note_finding
 from kb.hooks.session import Session
 from kb.learning.database import Kind, Notes, checksum
@@ -80,7 +79,7 @@ class Ledger:
         """
         first = json.loads(self._notes.get(Kind.FILES_CHANGED, self._prefix) or "{}")
         for path, both in change.items():
-            before, after = (crc32(data) if data else None for data in both)
+            before, after = (checksum_of_file(data) if data else None for data in both)
             if first.setdefault(path, before) == after and any(both):
                 del first[path]
         self._notes.put(Kind.FILES_CHANGED, self._prefix, json.dumps(first))

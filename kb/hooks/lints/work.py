@@ -15,7 +15,7 @@ from zlib import crc32
 from kb.clients.base import Client
 from kb.clients.messages import AFTER_TOOL, BEFORE_TOOL, TURN_END, HookEvent, Step
 from kb.core.files import read_code, read_or_empty
-from kb.core.project import is_repository
+from kb.core.project import ancestors, is_repository
 from kb.error_log import swallowing
 from kb.hooks.lints.baselines import ACTIVE, ENDED, MARKED, READY, sends_all_events
 from kb.hooks.lints.project import LintedProject, by_project
@@ -28,8 +28,14 @@ _NO_BASELINE = "git could not list the changes in {}, so only edits are linted. 
 _MOST_BYTES_AS_TEXT = 400_000  # about a tenth of a second of looking for secrets
 _TRUNKS = ("HEAD", "main", "master", "trunk", "develop")
 
-# A saved file: each of its lines, or that line's checksum. None stands for no file.
-_Lines = list[bytes | int] | None
+# A saved file: each of its lines, or that line's checksum.
+_Lines = list[bytes | int]
+
+
+class _Restored(bytes):
+    """A file's bytes as far as they could be restored, with the lines that were `saved` of it."""
+
+    saved: _Lines
 
 
 def git_of(project: LintedProject) -> Git | None:
@@ -136,10 +142,12 @@ def _leave_out_the_agents_work(
 
 
 def _is_newer(project: LintedProject, path: str, time: int) -> bool:
-    """Whether a file was written or moved after this time. One that has gone may have been."""
-    with suppress(OSError):
-        status = os.lstat(os.path.join(project.root, path))
-        return max(status.st_mtime_ns, status.st_ctime_ns) > time
+    """Whether a file was written, moved or removed after this time. Its folder dates a removal."""
+    file = os.path.join(project.root, path)
+    for each in (file, *ancestors(os.path.dirname(file))):
+        with suppress(OSError):
+            status = os.lstat(each)
+            return max(status.st_mtime_ns, status.st_ctime_ns) > time
     return True
 
 
@@ -147,7 +155,7 @@ def _is_newer(project: LintedProject, path: str, time: int) -> bool:
 
 
 def load_baseline(project: LintedProject) -> Snapshot | None:
-    """The saved snapshot, or None. A line that only had a checksum, and has gone, is left empty."""
+    """The saved snapshot, or None. A line that only had a checksum, and has gone, is left blank."""
     if not (saved := project.baseline.load()):
         return None
     head, reflog, stamps, files = saved
@@ -160,25 +168,36 @@ def _save(project: LintedProject, snapshot: Snapshot | None, state: str) -> None
     project.baseline.save((*snapshot[:3], files) if snapshot else None, state)
 
 
-def _as_saved(project: LintedProject, snapshot: Snapshot) -> Iterator[tuple[str, _Lines]]:
+def checksum_of_file(data: bytes) -> int:
+    """A checksum of a file's lines. That of a restored file is the one that its original had."""
+    lines = data.saved if isinstance(data, _Restored) else data.split(b"\n")
+    return crc32(repr([each if isinstance(each, int) else crc32(each) for each in lines]).encode())
+
+
+def _as_saved(project: LintedProject, snapshot: Snapshot) -> Iterator[tuple[str, _Lines | None]]:
     """Each copy's path and lines. A line is kept as text only if a lint might match in its file.
 
     Without the text, an old match that the agent has reformatted would seem to be new.
     """
     room = _MOST_BYTES_AS_TEXT
     for path, data in snapshot.copies.items():
-        harmless: set[bytes] = set()
-        if data and len(data) <= room and project.could_match(path, data):
-            harmless, room = _lines_without_secrets(data), room - len(data)
-        lines = (data or b"").split(b"\n")
-        yield path, None if data is None else [n if n in harmless else crc32(n) for n in lines]
+        if data is None:
+            yield path, None
+        elif isinstance(data, _Restored):  # from an interrupted turn
+            yield path, data.saved
+        else:
+            harmless: set[bytes] = set()
+            if len(data) <= room and project.could_match(path, data):
+                harmless, room = _lines_without_secrets(data), room - len(data)
+            yield path, [line if line in harmless else crc32(line) for line in data.split(b"\n")]
 
 
 def _lines_without_secrets(data: bytes) -> set[bytes]:
-    return set(redact(data.decode(errors="replace")).encode().split(b"\n"))
+    text = data.decode(errors="surrogateescape")  # so that a line in Latin-1 comes back unchanged
+    return set(redact(text).encode(errors="surrogateescape").split(b"\n"))
 
 
-def _restored(project: LintedProject, path: str, lines: _Lines) -> bytes | None:
+def _restored(project: LintedProject, path: str, lines: _Lines | None) -> bytes | None:
     """A saved file's bytes, with each checksum replaced by the line on disk that has it."""
     if lines is None:
         return None
@@ -186,4 +205,9 @@ def _restored(project: LintedProject, path: str, lines: _Lines) -> bytes | None:
     with suppress(OSError):
         data = read_code(os.path.join(project.root, path)) or b""
         on_disk = {crc32(line): line for line in data.split(b"\n")}
-    return b"\n".join(on_disk.get(line, b"") if isinstance(line, int) else line for line in lines)
+    on_disk[crc32(b"")] = b""
+    # A space stands for a line that has gone, so that emptying a line is still a change.
+    found = (on_disk.get(line, b" ") if isinstance(line, int) else line for line in lines)
+    restored = _Restored(b"\n".join(found))
+    restored.saved = lines
+    return restored
