@@ -120,6 +120,31 @@ def test_the_cache_hides_no_stale_file(change, project):
     kb("check")
 
 
+@pytest.mark.parametrize("was_there", [False, True])
+def test_a_prevention_that_comes_or_goes_makes_the_files_stale(was_there, project):
+    write_entry(project / ".kb", "tested", "rule: Drain first\nprevented_by: [test_drain.py]")
+    test = project / "test_drain.py"
+    steps = [test.touch, lambda: test.unlink(missing_ok=True)]
+    before, after = steps if was_there else reversed(steps)
+    before()
+    kb("publish")
+    assert "stale" not in Agent("before").starts()
+    after()
+    assert "stale" in Agent("after").starts()
+
+
+def test_a_teams_rules_go_stale_when_the_project_is_renamed(project, tmp_path, monkeypatch):
+    kb("publish", "--remove", "claude", "agents")
+    kb("init", str(tmp_path / "team"))
+    kb("store", "add", "team", str(tmp_path / "team"))
+    monkeypatch.setenv("KB_PROJECT", "shop")
+    write_entry(tmp_path / "team", "drain", "rule: Drain first\nproject: shop")
+    kb("publish", "claude", "--store", "team")
+    assert "stale" not in Agent("before").starts()
+    monkeypatch.setenv("KB_PROJECT", "blog")
+    assert "These no longer hold: drain." in Agent("after").starts()
+
+
 @pytest.mark.parametrize("is_late", [False, True])
 def test_copilot_loads_only_the_rules_that_it_started_with(is_late, project, monkeypatch):
     monkeypatch.setenv("COPILOT_CLI", "1")

@@ -61,8 +61,9 @@ class LeftOut(NamedTuple):
 class Plan:
     """The files of these publications, and of the targets that are `stopped`, as they should be.
 
-    `faults` has the files that kb cannot write. A `quick` plan takes the cache's word for the files
-    that are current, and its `left_out` may then be incomplete.
+    `faults` has the files that kb cannot write. A `quick` plan does not read or word a file that
+    the cache knows to be current. It still chooses the rules afresh, since that choice also depends
+    on the project's name and on whether the files in `prevented_by` exist.
     """
 
     def __init__(
@@ -79,7 +80,7 @@ class Plan:
         self.left_out: list[LeftOut] = []
         self.faults: list[Problem] = []
         self._is_quick = quick
-        self._caches: dict[str, _FileCache] = {}  # of the targets that were planned afresh
+        self._caches: dict[str, _FileCache] = {}  # by target
         self._rules: dict[tuple[Catalog, bool], list[Entry]] = {}  # shared by a store's targets
         for publication in publications:
             with self._noting_faults(publication.target.path):
@@ -109,12 +110,8 @@ class Plan:
         if place in self.files:  # two targets are links to one file
             return
         cached = _FileCache(publication, self.survey.root, place)
-        current, is_all = cached.load() if self._is_quick else ({}, False)
-        if is_all:
-            self.files |= {path: Planned(publication.name, *file) for path, file in current.items()}
-        else:
-            self._add_files(publication, place, current)
-            self._caches[publication.name] = cached
+        self._add_files(publication, place, cached.load() if self._is_quick else {})
+        self._caches[publication.name] = cached
         self._withdraw_the_rest(publication.name)
 
     def _add_files(
@@ -207,28 +204,25 @@ class _FileCache:
         about = (publication.name, publication.signature, self._catalog.settings.hot_list_budget)
         self._key = " ".join(map(str, (__version__, self._catalog.epoch, *about)))
 
-    def load(self) -> tuple[dict[str, _CurrentFile], bool]:
-        """The files that nobody has touched since and whose rules are the same, by their paths.
-
-        The second value says whether nothing at all has changed, in any file or any entry.
-        """
+    def load(self) -> dict[str, _CurrentFile]:
+        """The files that nobody has touched since and whose rules are the same, by their paths."""
         try:
             key, generation, rows = json.loads(read_note(self._file))
             files = [_CurrentFile(*row) for row in rows]
         except (ValueError, TypeError):  # it is missing, or was cut short
-            return {}, False
+            return {}
         if key != self._key:
-            return {}, False
+            return {}
         changed = {entry.id for entry in self._catalog.changes_since(generation)[0]}
-        same = {
+        return {
             file.path: file
             for file in files
             if changed.isdisjoint(file.ids) and stamp(f"{self._root}/{file.path}") == file.stamp
         }
-        return same, generation == self._catalog.generation and len(same) == len(files)
 
     def save(self, files: Iterable[_CurrentFile]) -> None:
         """Note that these are all the target's files, and that each is current."""
         text = json.dumps([self._key, self._catalog.generation, list(files)])
-        with suppress(OSError), open(self._file, "w", encoding="ascii") as file:
-            file.write(text)
+        if text != read_note(self._file):
+            with suppress(OSError), open(self._file, "w", encoding="ascii") as file:
+                file.write(text)
