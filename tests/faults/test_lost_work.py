@@ -257,6 +257,23 @@ class TestSavedButNotCommitted:
         entry = show(self.known)
         assert (entry["rule"], entry["xN"], entry["other_versions"]) == ("Reworded", 2, [])
 
+    @pytest.mark.parametrize("change", ["capture", "edit"])
+    def test_a_stashed_rule_is_not_published_without_its_entry(self, project, change):
+        self.hook.unlink()
+        kb("publish", "claude", "agents")
+        write_hook(project, "pre-commit", "exit 1")
+        kb(change, self.known if change == "edit" else "New", "--rule", "Drain first")
+        self.wipe(project, "stash")
+        self.hook.unlink()
+        said = kb("capture", "Another", "--rule", "Pin versions").err
+        committed = git(project, "show", "HEAD")
+        assert "Drain first" not in committed and ".claude/rules/kb/another" in committed
+        assert "AGENTS.md" in said
+        git(project, "stash", "pop")
+        capture("A third")
+        assert is_clean(project) and "Pin versions" in (project / "AGENTS.md").read_text()
+        kb("check")
+
     def test_a_change_to_a_stashed_entry_is_committed_with_it(self, project):
         kb("edit", self.known, "--rule", "Reworded")
         self.wipe(project, "stash")

@@ -9,7 +9,7 @@ from __future__ import annotations
 import fnmatch
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -31,6 +31,11 @@ from kb.store.write.writer import Writer, writing
 SPARSE = "this sparse checkout leaves out the files. Run `kb publish` in a full one."
 _STALE = "The published rules are stale. Run `kb publish`."
 _OUT_OF_REACH = "These rules are from a store that is not in reach, so they were not checked."
+_UNSAVED = (
+    "its kb block has uncommitted text that kb did not write. "
+    f"Move that below {block.END}, then run `kb publish`."
+)
+_STASHED = "a change to one of its rules is in git's stash. Pop the stash, then run `kb publish`."
 _MOST_NAMED = 3
 _SEARCH = ("grep", "-z", "-l", "-I", "--fixed-strings", block.START, "--")
 _TEXT_FILES = ("*.md", "*.mdc", "*.txt")
@@ -161,14 +166,12 @@ def _update(
             writer.notify(f"The published rules may be stale in {fault}")
         if plan.stale and (operation := Git(survey.root, workspace.env).operation_in_progress()):
             raise KbError(f"a {operation} is in progress.")
-        unsaved = _with_unsaved_text(plan)
-        write(plan, but=unsaved)
-        for path in unsaved:
+        held = dict.fromkeys(_with_unsaved_text(plan), _UNSAVED)
+        held |= dict.fromkeys(_with_stashed_changes(plan, writer), _STASHED)
+        write(plan, but=held)
+        for path, reason in held.items():
             del plan.files[path]
-            writer.notify(
-                f"{path} is stale: its kb block has uncommitted text that kb did not write. "
-                f"Move that below {block.END}, then run `kb publish`."
-            )
+            writer.notify(f"{path} is stale: {reason}")
         return paths_to_commit(plan, writer, committing)
     except (KbError, OSError) as error:
         writer.notify(f"The published rules are stale until you run `kb publish`: {error}")
@@ -183,6 +186,18 @@ def _with_unsaved_text(plan: Plan) -> list[str]:
     committed = git.files_at("HEAD", added) if can_ask else {}
     texts = {path: text_and_encoding(committed.get(path, b""))[0] for path in added}
     return [path for path in added if any(line not in texts[path] for line in added[path])]
+
+
+def _with_stashed_changes(plan: Plan, writer: Writer) -> Iterator[str]:
+    """The stale files that would gain, lose or reword a rule whose change waits for git's stash.
+
+    Writing one would commit the rule without its entry, and could make `git stash pop` fail.
+    """
+    waiting = writer.ids_waiting_for_the_stash()
+    for file in plan.stale if waiting else ():
+        old, new = block.rules_in(file.old), block.rules_in(file.new)
+        if any(old.get(id_) != new.get(id_) for id_ in waiting):
+            yield file.path
 
 
 def _uncommitted(plan: Plan, git: Git) -> dict[str, str]:

@@ -12,19 +12,21 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from kb.core.errors import InvalidData, KbError, UsageError
+from kb.core.files import list_folder
 from kb.core.project import SETTINGS_FILE, is_repository
 from kb.core.text import one_line
 from kb.model.settings import Settings, templates_for
 from kb.model.values import Problem
 from kb.redact import redact
 from kb.store.format import loading
+from kb.store.format.events import queue_dir
 from kb.store.format.loading import load_settings
 from kb.store.git.changes import read_commits
 from kb.store.git.committing import objection_to
 from kb.store.git.log import Message
 from kb.store.git.removals import stashed_paths
 from kb.store.git.repository import Git, GitFailed, GitMissing, login_name
-from kb.store.places import Store
+from kb.store.places import Store, entry_id_of
 from kb.store.write.journal import Journal
 
 _CLEARS_BY_ITSELF = r"is in progress|\.lock': File exists|no answer in|but expected|No space left"
@@ -83,6 +85,14 @@ class Checkout:
     def is_stashed(self, path: str) -> bool:
         """Whether git's stash holds a file of the store. Writing it could make the pop fail."""
         return self.store.in_repository(path) in self._stashed
+
+    def ids_waiting_for_the_stash(self) -> set[str]:
+        """The entries with a change that is in git's stash and in local state, and in no commit."""
+        folder = queue_dir(self.store)
+        paths = [f"mistakes/{id_}.md" for id_ in loading.kept_ids(self.store)]
+        for id_ in list_folder(folder):
+            paths += [f"events/{id_}/{name}" for name in list_folder(os.path.join(folder, id_))]
+        return {entry_id_of(path) for path in paths if self.is_stashed(path)}
 
     @cached_property
     def _stashed(self) -> set[str]:
