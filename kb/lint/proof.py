@@ -15,6 +15,7 @@ from kb.lint.findings import Finding, new_among
 from kb.lint.linter import Change
 from kb.lint.patterns import hint_for
 from kb.redact import redact
+from kb.redact.known import is_meant_for_secrets, without_personal_data
 
 COMMITS_TRIED = 200
 CASES_KEPT = 50
@@ -107,7 +108,7 @@ def verdict(lint: dict[str, Any], trials: Trials, is_known: bool = False) -> Pro
         note=note,
         spoke_on=len(spoken),
         commits=len(trials.history),
-        cases=tuple(map(_case, trials.tree[:CASES_KEPT])),
+        cases=tuple(_masked(_case(each)) for each in trials.tree[:CASES_KEPT]),
         case_count=len(trials.tree),
         next=f"Look at each now, while the fix is fresh, and {action}" if trials.tree else "",
     )
@@ -241,9 +242,18 @@ def _listed(findings: Sequence[Finding]) -> str:
 
 def _some(cases: Sequence[Case]) -> str:
     more = f"\n  and {len(cases) - _LINES_QUOTED} more" if len(cases) > _LINES_QUOTED else ""
-    return "".join(f"\n{_quoted(case)}" for case in cases[:_LINES_QUOTED]) + more
+    return "".join(f"\n{_quoted(_masked(case))}" for case in cases[:_LINES_QUOTED]) + more
+
+
+def _masked(case: Case) -> Case:
+    """The case without secrets or personal data, and with no code at all from a file like `.env`.
+
+    A proof goes back to the model that chose the lint's files, and may end up in a CI log. The code
+    is masked before it is cut, since half a secret is not recognised.
+    """
+    code = "" if is_meant_for_secrets(case.file) else redact(case.code[:2000])
+    return case._replace(code=one_line(without_personal_data(code), 200))
 
 
 def _quoted(case: Case) -> str:
-    """A case as one line. It is masked before it is cut, since half a secret is not recognised."""
-    return f"  {one_line(case.file)}:{case.line}: {one_line(redact(case.code[:2000]), 200)}"
+    return f"  {one_line(case.file)}:{case.line}: {case.code or '(not shown)'}"

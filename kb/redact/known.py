@@ -30,6 +30,11 @@ _SHORTEST_OPAQUE = 20
 _MOST_FOLDERS = 100
 _MOST_BYTES = 1_000_000
 _EXAMPLES = (".example", ".sample", ".template", ".dist")
+_FILE_OF_SECRETS = (
+    r"(?i)(^|/)(\.env(?!\.(example|sample|template)$)(\..*|rc)?|\.(npm|net|pypi)rc|\.htpasswd"
+    r"|\.pgpass|id_(rsa|dsa|ecdsa|ed25519)|\.?(credentials|secrets?)(\.(json|ya?ml|toml|ini))?)$"
+    r"|\.(env|pem|key|p12|pfx|jks|keystore|tfstate|tfvars)$"
+)
 _ASSIGNMENT = (
     r"(?m)^[ \t]*+(?:#[ \t]*+)?(?:export[ \t]++)?([\w.-]++)[ \t]*+[=:][ \t]*+"
     r"""(?:"((?:\\.|[^"\\])*+)"|'([^']*+)'|([^\r\n]*+))"""
@@ -67,6 +72,11 @@ def known_values() -> frozenset[str]:
             with suppress(OSError):  # its folder has been deleted
                 _values |= _secrets_of(NEW_REQUESTS.popitem()[1])
     return _values
+
+
+def is_meant_for_secrets(path: str) -> bool:
+    """Whether a file's name, such as `.env` or `tls.key`, says that no line of it may be quoted."""
+    return bool(re.search(_FILE_OF_SECRETS, path))
 
 
 def places_of(values: frozenset[str], text: str) -> Iterator[Span]:

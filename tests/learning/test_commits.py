@@ -179,9 +179,10 @@ def test_a_lint_cannot_have_a_file_for_secrets_or_an_address_quoted_to_the_model
     commit(project, "Start", **files("one"))
     commit(project, "Fix the mode", **files("two"))
     prying = [{"files": ["*.py", ".env"], "regex": "MODE=.*"}, {"files": [".env"], "regex": "zz"}]
-    text = answer(lessons=[lesson(*prying)])["follow_up"]["text"]
+    result = answer(lessons=[lesson(*prying)])
+    text = result["follow_up"]["text"]
     assert "a.py:1: MODE=two" in text and ".env:1" in text
-    assert "unshown" not in text and "jroe" not in text
+    assert "unshown" not in str(result) and "jroe" not in str(result)
 
 
 def test_lints_that_the_user_turns_down_get_no_further_round(fixes, tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from functools import lru_cache
 from kb.core.text import is_binary, one_line, text_of
 from kb.lint.languages import is_generated
 from kb.redact import redact_all
-from kb.redact.known import without_personal_data
+from kb.redact.known import is_meant_for_secrets, without_personal_data
 from kb.store.git.changes import LARGEST_FILE
 from kb.store.git.removals import Renames
 from kb.store.git.repository import Git
@@ -23,12 +23,7 @@ CODE, TEST, PROSE = "code", "test", "prose"
 ROLES = (CODE, TEST, PROSE)  # the most telling first
 ANYWHERE = range(0)  # in place of the lines that a comment is on
 
-_NEVER_SHOWN = re.compile(
-    r"(?i)(^|/)(\.env(?!\.(example|sample|template)$)(\..*|rc)?|\.(npm|net|pypi)rc|\.htpasswd"
-    r"|\.pgpass|id_(rsa|dsa|ecdsa|ed25519)|\.?(credentials|secrets?)(\.(json|ya?ml|toml|ini))?)$"
-    r"|\.(env|pem|key|p12|pfx|jks|keystore|tfstate|tfvars|snap|svg|map)$"
-    r"|(^|/)(node_modules|vendor|third_party|dist)/"
-)
+_NOT_BY_HAND = re.compile(r"(?i)\.(snap|svg|map)$|(^|/)(node_modules|vendor|third_party|dist)/")
 _TEST = re.compile(
     r"(^|/)(_*tests?_*|specs?|e2e|testdata)/|(^|[/_.-])(tests?|spec)[_.-]|[a-z](Tests?|Spec)\.\w+$"
 )
@@ -42,7 +37,7 @@ _LEAD_IN = 9  # lines that are shown before those that a comment is on
 @lru_cache(maxsize=100_000)
 def role_of(path: str) -> str:
     """CODE, TEST or PROSE, or "" for a file that is generated, vendored or meant for secrets."""
-    if _NEVER_SHOWN.search(path) or is_generated(path):
+    if is_meant_for_secrets(path) or _NOT_BY_HAND.search(path) or is_generated(path):
         return ""
     return PROSE if _PROSE.search(path) else TEST if _TEST.search(path) else CODE
 

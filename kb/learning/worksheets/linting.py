@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -24,7 +23,7 @@ from kb.core.lints import ERROR, key_of
 from kb.core.project import project_root
 from kb.core.text import one_line
 from kb.learning.worksheets.answers import LONGEST_TEXT, OBJECT, TEXT, TEXTS, closed_object
-from kb.learning.worksheets.diffs import Texts, encoded, role_of, safe_texts
+from kb.learning.worksheets.diffs import Texts, encoded, safe_texts
 from kb.learning.worksheets.sheet import Batch, Form, Worksheet, compose
 from kb.lint.proof import Case, Proof, account_of, proved_keys
 from kb.redact.known import without_personal_data
@@ -44,7 +43,6 @@ _MOST_LINTS = 3  # of one answer
 _MOST_FIXES = 3  # to try a lint on
 _MOST_COMMITS_FOR_A_QUESTION = 50
 _CASES_IN_CONTEXT, _LINES_AROUND, _LONGEST_LINE = 3, 5, 240
-_QUOTED_LINE = r"(?m)^(?P<place>  (?P<file>.+?):\d+): .*"  # in the account of a proof
 
 
 def with_proved_lints(proposal: Proposal, workspace: Workspace) -> Proposal:
@@ -147,19 +145,10 @@ def _account(name: str, proposal: Proposal, first: Worksheet, root: str) -> str:
     """A lesson, what became of each of its lints, and its evidence from the first worksheet."""
     parts = [f"[{name}] {proposal.fields.get('rule', '')}"]
     for proof in proposal.proofs:
-        parts += [json.dumps(proof.lint, ensure_ascii=False), _safe_account(proof)]
+        parts += [json.dumps(proof.lint, ensure_ascii=False), account_of(proof)]
         parts += [_surroundings(case, root) for case in proof.cases[:_CASES_IN_CONTEXT]]
     parts += [f"Its evidence:{first.shown_for(id_)}" for id_ in proposal.evidence[:_MOST_FIXES]]
     return "\n  ".join(indented(part, 8000) for part in parts if part)
-
-
-def _safe_account(proof: Proof) -> str:
-    """A proof in words, without personal data or any line of a file such as `.env`.
-
-    The model chose the lint's files, so it could otherwise have any of them quoted to it.
-    """
-    account = without_personal_data(account_of(proof))
-    return re.sub(_QUOTED_LINE, lambda q: q[0] if role_of(q["file"]) else q["place"], account)
 
 
 def _surroundings(case: Case, root: str) -> str:
