@@ -30,6 +30,7 @@ def main() -> None:
         # They have closed their files and flushed their output. Taking every module apart as well
         # would add a twentieth to their time.
         os._exit(code)
+    gc.freeze()  # or Python would look for garbage in all that was loaded, which takes 30 ms
     sys.exit(code)
 
 
