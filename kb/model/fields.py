@@ -147,7 +147,8 @@ def changed_fields(before: Entry, after: Entry) -> dict[str, Any]:
 def without_secrets(entry: Entry) -> Entry:
     """The entry with each secret in its texts and events replaced by a mark."""
     free = [plain(getattr(entry, key)) for key in _FREE_TEXT_KEYS if getattr(entry, key)]
-    free += [[event.actor, event.project, dict(event.details)] for event in entry.history]
+    of_events = ([event.actor, event.project, dict(event.details)] for event in entry.history)
+    free += {repr(texts): texts for texts in of_events}.values()  # most events repeat another's
     if redact_all(free) == free and redact_all(entry.extra) == entry.extra:
         return entry
     said = {key: plain(value) for key in KEYS if key != "id" and (value := getattr(entry, key))}
