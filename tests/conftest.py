@@ -1,13 +1,17 @@
 """Every test gets a scratch home folder, and none sees the user's settings or secrets."""
 
+import gc
 import os
 import shutil
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
+import typer
 from hypothesis import HealthCheck, settings
 
+from kb.cli import app
 from kb.core.environment import NEW_REQUESTS
 from kb.redact import known
 from kb.redact.names import kind_of_name
@@ -48,6 +52,12 @@ def pytest_configure():
             os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", MEMORY)
 
 
+def pytest_sessionstart():
+    """Spare this long process two kinds of work that kb's short ones do once, or not at all."""
+    gc.set_threshold(100_000)
+    app.build, typer.main.get_command = cache(app.build), cache(typer.main.get_command)
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """The scratch home. Tests start in an empty folder, with the starter pack off."""
@@ -67,6 +77,8 @@ def move_into_scratch_home(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)  # for hooks
     monkeypatch.setenv("HF_HOME", MODEL_CACHE)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    # Otherwise each commit, fetch and merge starts a second git, which finds nothing to pack.
+    monkeypatch.setenv("GIT_CONFIG_PARAMETERS", "'maintenance.auto=false'")
     monkeypatch.setenv("KB_STARTER", "0")
     monkeypatch.setenv("KB_AGENT", "tester")
     monkeypatch.chdir(folder / "work")
@@ -147,18 +159,19 @@ def fleet(first_clone, tmp_path):
 
 @pytest.fixture(scope="session")
 def starter_cache(tmp_path_factory):
-    """kb's cache folder after it has read the starter pack, and nothing else."""
+    """kb's cache folder after it has indexed the starter pack, and nothing else."""
     with pytest.MonkeyPatch.context() as monkeypatch:
         home = move_into_scratch_home(tmp_path_factory.mktemp("starter"), monkeypatch)
         monkeypatch.delenv("KB_STARTER")
-        kb("list", "--starter")
+        kb("preflight", "deploy to fly")
     return home / ".cache"
 
 
 @pytest.fixture
-def starter_is_cached(starter_cache, home):
-    """Spares a test that turns the starter pack on from reading it again."""
+def turn_on_starter(starter_cache, home, monkeypatch):
+    """Call it to turn the starter pack on. Its catalog and index are already in the cache."""
     shutil.copytree(starter_cache, home / ".cache", dirs_exist_ok=True)
+    return lambda: monkeypatch.delenv("KB_STARTER")
 
 
 @pytest.fixture

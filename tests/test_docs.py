@@ -98,8 +98,8 @@ def examples(page, *languages):
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if examples(p, "sh", "python")], ids=lambda p: p.name
 )
-def test_the_examples_run_and_print_what_they_should(page, project, tmp_path, monkeypatch):
-    monkeypatch.delenv("KB_STARTER")
+def test_the_examples_run_and_print_what_they_should(page, project, tmp_path, turn_on_starter):
+    turn_on_starter()
     git(tmp_path, "init", "--bare", "-b", "main", "mistakes.git")
     git(tmp_path, "config", "--global", f"url.{tmp_path}/.insteadOf", "git@github.com:acme/")
     (project / "tasks").mkdir()

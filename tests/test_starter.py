@@ -85,15 +85,9 @@ EVERYDAY_ERRORS = [
 ]
 
 
-@pytest.fixture(scope="module")
-def cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("cache")
-
-
 @pytest.fixture
-def pack(monkeypatch, cache):
-    monkeypatch.delenv("KB_STARTER")
-    monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
+def pack(turn_on_starter):
+    turn_on_starter()
     with KnowledgeBase.open() as base:
         yield base
 

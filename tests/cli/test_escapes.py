@@ -6,7 +6,7 @@ import re
 import pytest
 
 from kb.core.text import INVISIBLE
-from tests.support import git, run_kb, write_entry
+from tests.support import git, kb, write_entry
 
 HOSTILE = "zebra \x1b[2J \x1b]0;title\x07 \x9b2J \u202e \r end"
 TEXTS = ("title", "rule", "category", "topic", "project", "author", "tech", "domain", "service")
@@ -29,8 +29,8 @@ def test_no_command_prints_a_stored_control_character(store):
     write_entry(store, "hostile", "\n".join(["---", *lines, "---", *body]))
     git(store, "add", ".")
     git(store, "commit", "-m", HOSTILE)
-    assert "zebra" in run_kb("list").out
-    printed = {command: run_kb(*command.split(), code=None) for command in COMMANDS}
+    assert "zebra" in kb("list").out
+    printed = {command: kb(*command.split(), code=None) for command in COMMANDS}
     assert {result.code for result in printed.values()} <= {0, 1}
     unsafe = [
         command

@@ -249,8 +249,8 @@ def test_store_add_refuses_what_is_no_store(tmp_path, home):
     assert list((home / ".local/share/kb/stores").iterdir()) == []
 
 
-def test_feedback_copies_a_starter_entry_and_a_setting_turns_the_pack_off(store, monkeypatch):
-    monkeypatch.delenv("KB_STARTER")
+def test_feedback_copies_a_starter_entry_and_a_setting_turns_the_pack_off(store, turn_on_starter):
+    turn_on_starter()
     id_ = ids("preflight", "deploy to fly")[0]
     assert ids("list") == []
     kb("feedback", id_, "--worked")

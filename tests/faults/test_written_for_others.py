@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import capture, git, kb, make_store, run_kb, show
+from tests.support import capture, git, kb, make_store, show
 
 
 @pytest.fixture
@@ -40,16 +40,16 @@ def test_a_store_of_many_projects_gives_the_written_brief_only_this_ones(client,
 
 def test_the_report_holds_only_the_projects_store(client, project):
     capture("No changelog")
-    page = run_kb("report", "--output", "-").out
+    page = kb("report", "--output", "-").out
     assert [word in page for word in ("No changelog", "Falcon", "bigbank")] == [True, False, False]
-    assert "Falcon" in run_kb("report", "--output", "-", "--store", "personal").out
+    assert "Falcon" in kb("report", "--output", "-", "--store", "personal").out
 
 
 @pytest.mark.parametrize("options", [(), ("--project", "bigbank/merger")])
 def test_the_public_report_names_no_person_or_repository(client, options):
     for _ in range(2):
         capture("Image moved", "--visibility", "public", "--context", "at BigBank", cwd=client)
-    page = run_kb("report", "--public", "--output", "-", *options, cwd=client).out.lower()
+    page = kb("report", "--public", "--output", "-", *options, cwd=client).out.lower()
     assert "image moved" in page
     assert [word for word in ("bigbank", "client.person", "falcon") if word in page] == []
 
@@ -74,14 +74,14 @@ def test_what_is_published_does_not_name_its_repository_in_a_path(client):
     error = 'File "/srv/merger/x.py", line 3\nfatal: git@example.test:bigbank/merger.git not found'
     capture("Clone failed", "--visibility", "public", "--error", error, cwd=client)
     for words in (("export",), ("report", "--output", "-")):
-        text = run_kb(*words, "--public", cwd=client).out
+        text = kb(*words, "--public", cwd=client).out
         assert ("/srv/project/x.py" in text, "merger" in text) == (True, False)
 
 
 def test_the_report_leaves_out_the_groups_of_whoever_writes_it(project):
     kb("config", "groups", "hr")
     capture("Payroll leaked", "--group", "hr")
-    assert "Payroll" not in run_kb("report", "--output", "-").out
+    assert "Payroll" not in kb("report", "--output", "-").out
 
 
 def test_published_lists_do_not_name_the_repository_either(client):
@@ -89,7 +89,7 @@ def test_published_lists_do_not_name_the_repository_either(client):
         f"{option}=make -C /srv/merger" for option in ("--failed", "--alternative", "--command")
     ]
     capture("Build failed", "--visibility", "public", *lists, cwd=client)
-    text = run_kb("export", "--public", cwd=client).out
+    text = kb("export", "--public", cwd=client).out
     assert (text.count("make -C /srv/project"), "merger" in text) == (3, False)
 
 

@@ -221,8 +221,8 @@ def test_the_inbox_does_not_serve_the_steps_of_a_withdrawn_capture(base):
     assert "pip install harmful" not in everything_served(base)
 
 
-def test_a_withdrawn_starter_entry_is_silent(store, monkeypatch):
-    monkeypatch.delenv("KB_STARTER")
+def test_a_withdrawn_starter_entry_is_silent(store, turn_on_starter):
+    turn_on_starter()
     error, id_ = "sqlite3.OperationalError: database is locked", "sqlite-database-locked"
     assert id_ in ids("recall", error)
     kb("archive", id_, "--wrong")

@@ -38,8 +38,8 @@ def test_an_undated_import_ages_from_its_arrival(store, tmp_path, clock):
 @pytest.mark.parametrize(
     "retire", [["archive"], ["feedback", "--wrong"], ["edit", "--status", "archived"]]
 )
-def test_a_starter_entry_copied_on_two_branches(fleet, monkeypatch, retire):
-    monkeypatch.setenv("KB_STARTER", "1")
+def test_a_starter_entry_copied_on_two_branches(fleet, turn_on_starter, retire):
+    turn_on_starter()
     id_ = next(each for each in ids("list", "--starter", cwd=fleet.a) if each != fleet.known)
     for clone in (fleet.a, fleet.b):
         git(clone, "switch", "-c", clone.name)

@@ -85,8 +85,8 @@ def test_a_guard_on_a_graduated_entry_reports_a_regression(store, agent):
     assert shown(id_)["status"] == "active"
 
 
-def test_starter_guards_warn_and_copy_nothing(store, agent, monkeypatch):
-    monkeypatch.setenv("KB_STARTER", "1")
+def test_starter_guards_warn_and_copy_nothing(store, agent, turn_on_starter):
+    turn_on_starter()
     assert "[starter:" in agent.tries("git push --force")
     assert not agent.denied
     assert kb("list", "--all", "--json").json == []

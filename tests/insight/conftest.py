@@ -112,7 +112,7 @@ status: archived
 
 
 @pytest.fixture
-def team(starter_is_cached, base, store, clock, monkeypatch):
+def team(base, store, clock, turn_on_starter):
     """The store above, with the starter pack on. `force` was first shown on 17 June."""
     for id_, text in ENTRIES.items():
         write_entry(store, id_, text)
@@ -120,6 +120,6 @@ def team(starter_is_cached, base, store, clock, monkeypatch):
         clock(day)
         assert [hit.id for hit in base.preflight(command="git push --force").hits] == ["force"]
     clock(TODAY)
-    monkeypatch.delenv("KB_STARTER")
+    turn_on_starter()
     with type(base).open() as with_starter:
         yield with_starter

@@ -14,8 +14,8 @@ from tests.support import kb
 
 
 @pytest.fixture
-def checks(monkeypatch):
-    monkeypatch.delenv("KB_STARTER")
+def checks(turn_on_starter):
+    turn_on_starter()
     with Workspace(Environment()) as workspace:
         return checks_in_reach(workspace.stores, workspace.catalogs())
 

@@ -73,8 +73,8 @@ def test_the_sync_that_a_hook_starts_commits_nothing_among_code(project):
     assert (commits(project), show(id_)["xN"]) == (before, 2)
 
 
-def test_automatic_feedback_does_not_copy_a_starter_entry(project, hook, monkeypatch):
-    monkeypatch.setenv("KB_STARTER", "1")
+def test_automatic_feedback_does_not_copy_a_starter_entry(project, hook, turn_on_starter):
+    turn_on_starter()
     before = commits(project)
     assert not hook.feedback("sqlite-database-locked", worked=True).changed
     assert (commits(project), ids("list")) == (before, [])

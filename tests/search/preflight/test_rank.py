@@ -168,8 +168,8 @@ def test_starter_entries_come_last():
     assert shown(corpus, "deploy to fly") == ["fly", "pack"]
 
 
-def test_a_starter_entry_gives_way_to_the_users_copy(store, monkeypatch):
-    monkeypatch.setenv("KB_STARTER", "1")
+def test_a_starter_entry_gives_way_to_the_users_copy(store, turn_on_starter):
+    turn_on_starter()
     with KnowledgeBase.open() as base:
         starter_id = base.preflight("deploy to fly").hits[0].id
         write_entry(store, starter_id, "title: Not for us\nstatus: archived")

@@ -148,8 +148,8 @@ def test_a_description_finds_an_entry(store, base):
     assert levels(base, "my patch vanished when the fly machine restarted") == [("a", "similar")]
 
 
-def test_own_entries_come_before_the_starter_pack(store, monkeypatch):
-    monkeypatch.delenv("KB_STARTER")
+def test_own_entries_come_before_the_starter_pack(store, turn_on_starter):
+    turn_on_starter()
     error = "TypeError: Cannot read properties of undefined (reading 'map')"
     store_entry(store, "ours", "title: Ours\nconfidence: 0.3\nlast_seen: 2020-01-01", error)
     with KnowledgeBase.open() as base:
