@@ -114,8 +114,11 @@ def edit_command(
         stored: Sequence[Any] = ()
         if are_for_stored_guards(options):
             stored = edited_guards(workspace.locate(id_).entry.guards, (), remove.get("guards", ()))
-            if any(options[name] for name in ARGUMENT_OPTIONS):  # or both versions would stay
-                remove["guards"] = [*remove.get("guards", ()), *stored]
+        if stored and any(options[name] for name in ARGUMENT_OPTIONS):
+            if len(stored) > 1:
+                cause = f"{id_} has {len(stored)} guards, and this would change the test of each."
+                raise UsageError(cause, "Run `kb edit` with no option to change one in its file.")
+            remove["guards"] = [*remove.get("guards", ()), *stored]  # or both versions would stay
         fields = fields_from(options, stored)
         add = {key: value for key, value in fields.items() if isinstance(value, list)}
         texts = {key: value for key, value in fields.items() if key not in add}

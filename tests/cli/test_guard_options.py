@@ -62,6 +62,15 @@ def test_edit_narrows_a_guard_on_a_tool_and_keeps_no_wider_one(store):
     assert show(id_)["guards"] == [narrow]
 
 
+def test_edit_does_not_overwrite_the_arguments_of_several_guards(store):
+    tool = ("--guard-tool", "mcp__pay__refund")
+    id_ = capture("T", *tool, "--guard-argument", "env", "--guard-is", "prod")
+    kb("edit", id_, *tool, "--guard-argument", "amount", "--guard-is", "> 5")
+    before = show(id_)["guards"]
+    assert "has 2 guards" in kb("edit", id_, "--guard-is", "> 500", code=2).err
+    assert show(id_)["guards"] == before
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
