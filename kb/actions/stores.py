@@ -7,7 +7,7 @@ from contextlib import suppress
 from random import uniform
 from typing import Any, NamedTuple
 
-from kb.actions.publish.keeping import catch_up, follow_writes
+from kb.actions.publish.keeping import follow_writes, update_published
 from kb.actions.transactions import transaction_in
 from kb.actions.workspace import Workspace
 from kb.core.environment import Environment, Notify
@@ -80,7 +80,7 @@ def sync(workspace: Workspace, *, review: bool = False) -> list[Synced]:
     for store in [catalog.store for catalog in workspace.own_catalogs()]:
         try:
             results.append(_sync_store(workspace, store, review))
-            catch_up(workspace, store)
+            update_published(workspace, store)
         except KbError as error:
             results.append(Synced(store.name, "failed", str(error)))
     return results
@@ -177,7 +177,7 @@ def _sync_store(workspace: Workspace, store: Store, review: bool) -> Synced:
     """Commit what is waiting, then merge and push, again if a teammate's push came first."""
     with writing(store, workspace.notify) as writer:
         # Among code, an edit that nobody has asked to commit is somebody's work in progress.
-        may_commit = writer.settings.commit and not writer.is_unasked_among_code
+        may_commit = writer.settings.commit and not writer.is_automatic_in_project
         if may_commit and not writer.commit_leftovers():
             follow_writes(workspace, writer)
             commit_hand_edits(writer)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from kb.actions.brief import opening_rules, wanted_rules
 from kb.actions.browse import imported_from
 from kb.actions.drift.findings import stale_entries
-from kb.actions.publish.keeping import catch_up
+from kb.actions.publish.keeping import update_published
 from kb.actions.publish.survey import Survey
 from kb.actions.transactions import (
     Changed,
@@ -77,7 +77,7 @@ def sweep(workspace: Workspace, *, fix_safe: bool = False, dry_run: bool = False
         for catalog in workspace.own_catalogs():
             with transaction_in(workspace, catalog.store, dry_run=dry_run) as transaction:
                 _fix_safely(transaction, result)
-            if not dry_run and (commit := catch_up(workspace, catalog.store)):
+            if not dry_run and (commit := update_published(workspace, catalog.store)):
                 result.commits.append(commit)
     with workspace.one_look():
         catalogs = workspace.own_catalogs()

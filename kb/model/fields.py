@@ -1,7 +1,8 @@
 """The table of an entry's fields, FIELDS, and the conversions between entries and records.
 
 A record is a plain mapping, as front matter, JSON or an import gives it. The table says how each
-field is read, merged and exported, so a new field needs only a row here and a line in `Entry`.
+field is read, merged and exported. A new field needs a line at the end of `Entry`, a row here, and
+a place in `_LATER_KEYS`.
 """
 
 from __future__ import annotations

@@ -47,7 +47,7 @@ def follow_writes(workspace: Workspace, writer: Writer) -> None:
         writer.dependants = partial(_update, workspace, writer, quick=True)
 
 
-def catch_up(workspace: Workspace, store: Store) -> str | None:
+def update_published(workspace: Workspace, store: Store) -> str | None:
     """Update the published files after a pull or the like. Returns the commit, if one is made."""
     if workspace.env.is_automatic or not Survey(workspace).publications():
         return None

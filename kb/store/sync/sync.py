@@ -52,7 +52,7 @@ class Sync:
         """Fetch, merge and push once. Raises Overtaken if another clone pushed first."""
         store, git = writer.store, writer.require_git()
         if store.lives_with_code:
-            if not (writer.is_unasked_among_code or writer.operation):
+            if not (writer.is_automatic_in_project or writer.operation):
                 writer.require_all_committed()
             why = (
                 "It travels in this repository's own branches, so kb pushes nothing. Use git push."

@@ -106,11 +106,11 @@ class Checkout:
         has asked for it.
         """
         is_on_a_branch = not self.git or (bool(self.branch) and not self.operation)
-        return is_on_a_branch and not self.is_unasked_among_code
+        return is_on_a_branch and not self.is_automatic_in_project
 
     @property
-    def is_unasked_among_code(self) -> bool:
-        """Whether this is a hook or a background job on a developer's branch.
+    def is_automatic_in_project(self) -> bool:
+        """Whether a hook or a background job is writing to a project's own store, its `.kb/`.
 
         The Writer then leaves the work tree and the log alone, whatever it is given.
         """

@@ -116,7 +116,7 @@ class Transaction:
     def record_events(self, id_: str, events: Sequence[Event]) -> Entry:
         """`record`, for events that are already made. In a project's store, a hook queues them."""
         entry = self.get(id_)
-        if self.checkout.is_unasked_among_code and entry.id not in self._entries:
+        if self.checkout.is_automatic_in_project and entry.id not in self._entries:
             for event in events:
                 self._queue(entry.id, event)
         else:
@@ -169,7 +169,7 @@ class Transaction:
 
         With `flush`, what is queued is committed even if nothing else has changed.
         """
-        flush = flush and not self.checkout.is_unasked_among_code
+        flush = flush and not self.checkout.is_automatic_in_project
         if not (self._files or flush) or not isinstance(self.checkout, Writer):
             return None
         taken = self._take_queue(flush) if self.checkout.writes_are_final else []

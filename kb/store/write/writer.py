@@ -71,7 +71,7 @@ class Writer(Checkout):
             refuse_links(self.store.path, path)
         failure = self.commit_leftovers(before_changing=[*files, *also, *remove])
         paths, message = self._note_uncommitted([*files, *also, *remove], message)
-        if self.is_unasked_among_code:
+        if self.is_automatic_in_project:
             self._keep_copies(files)
             written()
             return None
@@ -104,7 +104,7 @@ class Writer(Checkout):
         A write that does this in passing gives the paths that it is about to change. Any other
         file that is in git's stash then goes on waiting.
         """
-        if self.is_unasked_among_code:
+        if self.is_automatic_in_project:
             return None
         if self.writes_are_final:
             self._restore_kept_copies(before_changing)
@@ -159,7 +159,7 @@ class Writer(Checkout):
         """
         inside = {path: text for path, text in files.items() if not path.startswith("../")}
         originals = {path: loading.text_or_none(self.store.file(path)) or "" for path in inside}
-        if self.operation or self.is_unasked_among_code:
+        if self.operation or self.is_automatic_in_project:
             loading.keep_copies(self.store, inside, originals)
             # A changed file could stop the merge or the like from going on.
             return {path: text for path, text in files.items() if path not in inside}
