@@ -110,7 +110,7 @@ def jobs(project: Path, home: Path) -> dict[str, Job]:
     def hook(event: str, **fields: object) -> Job:
         payload = {"hook_event_name": event, "cwd": str(project), **as_the_client, **fields}
         command = [PROGRAM, "hook", "claude-code"]
-        return lambda run: (command, json.dumps({**payload, "session_id": f"session-{run}"}))
+        return lambda _: (command, json.dumps({**payload, "session_id": os.urandom(8).hex()}))
 
     # By this kb knows the real client, and leaves the lints' `git status` to the first tool.
     as_the_client = {"transcript_path": str(home / ".claude/projects/shop/session.jsonl")}
