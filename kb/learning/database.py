@@ -138,6 +138,12 @@ class Database:
             error_log.log(env, "inbox", error)
             return cls(env)
 
+    def go_on_in_memory(self, cause: sqlite3.Error) -> None:
+        """From now on use an empty database in memory, as the file has become locked or full."""
+        error_log.log(self.env, "inbox", cause)
+        self.connection.close()
+        self.connection, self.durable = Database(self.env).connection, False
+
     def __enter__(self) -> Database:
         return self
 
@@ -203,9 +209,13 @@ class Notes:
     """
 
     def __init__(self, database: Database, session: str) -> None:
-        self._db = database.connection
+        self._database = database
         self._env = database.env
         self._session = encodable(session)
+
+    @property
+    def _db(self) -> sqlite3.Connection:
+        return self._database.connection
 
     def add(self, kind: Kind, key: str = "", value: str = "", *, agent: str = "") -> bool:
         """Keep a note unless its key has one, and return whether it was kept.
@@ -261,11 +271,18 @@ class Notes:
         return is_first
 
     def _write(self, verb: str, kind: Kind, agent: str, values: dict[str, str]) -> bool:
+        """Write notes, and return whether any was new. If that fails, they are kept in memory."""
         start, now = (self._session, kind, encodable(agent)), self._env.seconds()
         rows = [(*start, *map(encodable, pair), now) for pair in values.items()]
-        with self._db:
-            statement = f"{verb} INTO session_notes VALUES (?,?,?,?,?,?)"
-            return bool(self._db.executemany(statement, rows).rowcount)
+        statement = f"{verb} INTO session_notes VALUES (?,?,?,?,?,?)"
+        try:
+            with self._db:
+                return bool(self._db.executemany(statement, rows).rowcount)
+        except sqlite3.OperationalError as error:  # a guard's reply must not be lost with its note
+            if not self._database.durable:
+                raise
+            self._database.go_on_in_memory(error)
+            return self._write(verb, kind, agent, values)
 
 
 def database_path(env: Environment) -> str:

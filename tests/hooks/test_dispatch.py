@@ -13,6 +13,7 @@ import pytest
 from kb import error_log
 from kb.core.environment import Environment
 from kb.core.files import locked
+from kb.hooks.session import Session
 from kb.learning.database import database_path
 from tests.agent import MISSING_YAML, recorded
 from tests.support import KB, git, kb, run_kb, write_entry
@@ -100,6 +101,17 @@ def test_with_its_memory_locked_a_pause_only_warns(store, agent):
         holder.execute("BEGIN EXCLUSIVE")
         told = agent.tries("echo hello")
     assert ("No greetings" in told, agent.denied) == (True, False)
+
+
+def test_a_guard_still_blocks_if_its_memory_is_locked_in_mid_hook(store, agent, monkeypatch):
+    write_entry(store, "greet", f"{PAUSE}\n    action: block")
+    agent.starts()
+    holder = sqlite3.connect(database_path(Environment()))
+    monkeypatch.setattr("kb.learning.database.WAIT_SECONDS", 0)
+    monkeypatch.setattr(Session, "note_tool_call", lambda *_: holder.execute("BEGIN EXCLUSIVE"))
+    with closing(holder):
+        told = agent.tries("echo hello")
+    assert ("No greetings" in told, agent.denied) == (True, True)
 
 
 def test_with_nowhere_to_write_a_pause_only_warns(store, tmp_path, monkeypatch):
