@@ -257,6 +257,24 @@ class TestSavedButNotCommitted:
         entry = show(self.known)
         assert (entry["rule"], entry["xN"], entry["other_versions"]) == ("Reworded", 2, [])
 
+    def test_a_stash_of_staged_files_still_pops(self, project):
+        capture("New")
+        git(project, "add", "--all")
+        git(project, "stash")
+        assert "Pop or drop the stash" in kb("capture", "Another").err
+        git(project, "stash", "pop")
+
+    def test_an_edit_by_hand_stands_after_a_pop(self, project):
+        path = project / f".kb/mistakes/{capture('New', '--rule', 'Use hunter')}.md"
+        self.wipe(project, "stash")
+        assert show(path.stem)["rule"] == "Use hunter"
+        git(project, "stash", "pop")
+        path.write_text(path.read_text().replace("hunter", "the vault"))
+        assert show(path.stem)["rule"] == "Use the vault"
+        self.hook.unlink()
+        kb("sync")
+        assert "hunter" not in path.read_text() and is_clean(project)
+
     @pytest.mark.parametrize("change", ["capture", "edit"])
     def test_a_stashed_rule_is_not_published_without_its_entry(self, project, change):
         self.hook.unlink()

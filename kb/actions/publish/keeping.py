@@ -35,7 +35,7 @@ _UNSAVED = (
     "its kb block has uncommitted text that kb did not write. "
     f"Move that below {block.END}, then run `kb publish`."
 )
-_STASHED = "a change to one of its rules is in git's stash. Pop the stash, then run `kb publish`."
+_STASHED = "a change to one of its rules is in git's stash. Pop the stash, then run `kb sync`."
 _MOST_NAMED = 3
 _SEARCH = ("grep", "-z", "-l", "-I", "--fixed-strings", block.START, "--")
 _TEXT_FILES = ("*.md", "*.mdc", "*.txt")

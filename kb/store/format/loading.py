@@ -192,9 +192,21 @@ def other_files(folder: str) -> dict[str, str]:
 def text_with_kept_changes(store: Store, id_: str) -> str:
     """The text of an entry's file, reconciled with the changes that its kept copy holds."""
     path = f"mistakes/{id_}.md"
-    places = (_copy_of(store, path), _original_of(store, path), store.file(path))
-    copy, original, current = map(_read, places)
-    return copy if current in ("", original) else reconcile_texts(id_, original, current, copy)
+    places = (_copy_of(store, path), _original_of(store, path), _wiped_of(store, path))
+    copy, original, wiped, current = map(_read, (*places, store.file(path)))
+    if current in ("", original):
+        return copy
+    base = wiped if wiped and _has_come_back(id_, original, wiped, current) else original
+    return current if copy == base else reconcile_texts(id_, base, current, copy)
+
+
+def note_wiped(store: Store, files: Mapping[str, str]) -> None:
+    """Remember the texts that git took out of the work tree, by their paths in the store.
+
+    `git stash pop` may bring one back, and an edit of it must then outrank the kept copy.
+    """
+    entries = (path for path in files if path.startswith("mistakes/"))
+    write_files({_wiped_of(store, path): files[path] for path in entries})
 
 
 def discard_copy(store: Store, path: str) -> None:
@@ -202,6 +214,7 @@ def discard_copy(store: Store, path: str) -> None:
     remove_with_folder(_copy_of(store, path))
     if path.startswith("mistakes/"):
         remove_with_folder(_original_of(store, path))
+        remove_with_folder(_wiped_of(store, path))
 
 
 def text_or_none(path: str) -> str | None:
@@ -220,6 +233,20 @@ def _copy_of(store: Store, path: str) -> str:
 def _original_of(store: Store, path: str) -> str:
     """Where the text is kept from which an entry's copy was changed."""
     return os.path.join(store.queue_dir, "originals", os.path.basename(path))
+
+
+def _wiped_of(store: Store, path: str) -> str:
+    """Where an entry's text is kept as it was when git took it out of the work tree."""
+    return os.path.join(store.queue_dir, "wiped", os.path.basename(path))
+
+
+def _has_come_back(id_: str, original: str, wiped: str, current: str) -> bool:
+    """Whether the `current` text stems from the `wiped` one. Only the events' ids can prove it."""
+    old, gone, now = (
+        {event.id for event in parse_entry(id_, text).history} if text else set()
+        for text in (original, wiped, current)
+    )
+    return bool(gone - old) and gone <= now
 
 
 def _read(path: str) -> str:

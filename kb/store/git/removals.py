@@ -175,7 +175,10 @@ def stashed_paths(git: Git, folder: str) -> set[str]:
     """The files under a folder that `git stash` has taken out of the work tree, and still holds."""
     if not git.commit_id("refs/stash"):
         return set()
-    # A stash is a merge. Its untracked files are in one parent alone, and so they seem deleted.
-    walk = ("--walk-reflogs", "--full-history", "-m", "--diff-filter=DM", "refs/stash")
-    stashes = read_commits(git, *walk, "--", literal(folder))
-    return {edit.path for stash in stashes for edit in stash.edits}
+    # A stash is a merge. Its first parent shows what changed in tracked and staged files. Its
+    # untracked files are in its last parent alone, and so they seem deleted.
+    walk = ("--walk-reflogs", "--full-history", "-m", "refs/stash", "--", literal(folder))
+    tracked, untracked = (
+        read_commits(git, o, *walk) for o in ("--first-parent", "--diff-filter=D")
+    )
+    return {edit.path for stash in (*tracked, *untracked) for edit in stash.edits}

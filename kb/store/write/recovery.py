@@ -34,7 +34,7 @@ from kb.error_log import swallowing
 from kb.model.entry import Entry
 from kb.model.fields import changed_fields
 from kb.store.format.entry import parse_entry
-from kb.store.format.loading import keep_copies, other_files, text_or_none
+from kb.store.format.loading import keep_copies, note_wiped, other_files, text_or_none
 from kb.store.git.changes import read_commits, read_paths
 from kb.store.git.log import Log
 from kb.store.git.repository import Git, literal
@@ -177,7 +177,7 @@ def _move_queue(source: str, target: str) -> None:
     names += [os.path.relpath(copy, source) for copy in other_files(source).values()]
     for name in list_folder(os.path.join(source, "mistakes")):
         if not os.path.exists(os.path.join(target, "mistakes", name)):  # else at the next write
-            names += [f"originals/{name}", f"mistakes/{name}"]
+            names += [f"originals/{name}", f"wiped/{name}", f"mistakes/{name}"]
     for name in names:
         with suppress(FileNotFoundError):
             os.renames(os.path.join(source, name), os.path.join(target, name))
@@ -216,7 +216,7 @@ class Spares:
             p: None if work_tree_is_gone else text_or_none(self._store.file(p)) for p in spares
         }
         changed = [path for path in spares if texts[path] != spares[path].text]
-        lost, originals = {}, {}
+        lost, originals, wiped = {}, {}, {}
         heads = {path: spares[path].head for path in changed}
         for head in set(heads.values()):
             paths = [path for path in changed if heads[path] == head]
@@ -229,8 +229,10 @@ class Spares:
                     # A copy that was made meanwhile has this change, and a later one.
                     copy = text_or_none(os.path.join(self._store.queue_dir, path))
                     lost[path], originals[path] = copy or spare.text, old
+                    wiped[path] = spare.text
         if changed:
             keep_copies(self._store, lost, originals)
+            note_wiped(self._store, wiped)
             self._save(spares)
 
     def _committed(self, git: Git, head: str, paths: list[str]) -> dict[str, list[str]]:
