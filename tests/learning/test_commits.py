@@ -192,6 +192,13 @@ def test_lints_that_the_user_turns_down_get_no_further_round(fixes, tmp_path, mo
     assert "Added or changed 1 entry" in said and "mend your lints" not in said
 
 
+def test_a_lint_that_needs_a_file_which_the_project_lacks_is_sent_back(fixes):
+    lint = {"files": ["*.py"], "needs": ["docs/api.md"], "ask": "Did the API change?"}
+    result = answer(lessons=[lesson(lint)])
+    assert "is refused. No file matches docs/api.md" in result["follow_up"]["text"]
+    assert show(result["accepted"][0]["id"])["lint"] == []
+
+
 def test_the_same_answer_with_a_mended_lint_replaces_the_question(fixes):
     given = lesson(MISSES)
     answer(lessons=[given])

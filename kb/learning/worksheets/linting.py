@@ -14,12 +14,12 @@ from typing import Any
 
 from kb.actions.learn import REFINE, STAND_IN_QUESTION, Proposal
 from kb.actions.lint import project_git
-from kb.actions.proof import Fix, prove
+from kb.actions.proof import Fix, project_paths, prove
 from kb.actions.workspace import Workspace
 from kb.clients.reference import indented
 from kb.core.errors import InvalidData, KbError
 from kb.core.files import read_code
-from kb.core.lints import ERROR, key_of
+from kb.core.lints import ERROR, key_of, unmet_needs
 from kb.core.project import project_root
 from kb.core.text import one_line
 from kb.learning.worksheets.answers import LONGEST_TEXT, OBJECT, TEXT, TEXTS, closed_object
@@ -128,8 +128,12 @@ def _as_bytes(fix: str | Texts) -> Fix:
 def _fit_to_store(lint: dict[str, Any], proof: Proof, workspace: Workspace) -> Proof:
     """The proof of the lint as it may be stored.
 
-    One that failed as an error is tried again as a question. One that speaks too often is refused.
+    One that failed as an error is tried again as a question. One that speaks too often is refused,
+    and so is one that `needs` a file which the project lacks, since no change could satisfy it.
     """
+    if "needs" in proof.lint and (missing := unmet_needs(proof.lint, project_paths(workspace))):
+        why = f"No file matches {one_line(', '.join(missing), _LONGEST_LINE)}, which it needs."
+        return proof._replace(refusal=proof.refusal or why, proved=False)
     if proof.level == ERROR and not proof.proved:
         (asked,) = prove(workspace, [lint | {"ask": STAND_IN_QUESTION}], {})
         if not (asked.refusal and proof.refusal):
