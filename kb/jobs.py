@@ -4,7 +4,6 @@ import sys
 from contextlib import suppress
 
 from kb import error_log
-from kb.actions.preflight import update_indexes
 from kb.actions.workspace import Workspace
 from kb.core.environment import Environment
 from kb.core.errors import KbError
@@ -17,7 +16,7 @@ from kb.store.background import indexing_lock
 
 def index(env: Environment) -> None:
     with suppress(Busy), locked(indexing_lock(env), wait=1), Workspace(env) as workspace:
-        update_indexes(workspace)
+        workspace.corpus().update()
 
 
 def sync(env: Environment) -> None:

@@ -97,9 +97,7 @@ def _reminder(client: Client, session: Session) -> str:
 def _index_new_entries(workspace: Workspace) -> None:
     """After a clone or a pull, start on the index now, so that it is ready for the first prompt."""
     if any(catalog.has_read_files for catalog in workspace.catalogs()):
-        from kb.actions.preflight import update_indexes  # a cache miss; the brief needs no Whoosh
-
-        update_indexes(workspace)
+        workspace.corpus().update()  # only now is Whoosh loaded: the brief needs none
 
 
 def _on_corrections(event: HookEvent, client: Client) -> str:
