@@ -31,8 +31,9 @@ from kb.actions.stores import (
     set_default_store,
     sync,
 )
+from kb.actions.sweep.report import sweep
 from kb.actions.undo import undo
-from kb.actions.upkeep import archive, graduate, merge, restore, stale, sweep
+from kb.actions.upkeep import archive, graduate, merge, restore, stale
 from kb.actions.workspace import Workspace
 from kb.core.environment import Environment, Notify, Progress, to_stderr
 from kb.insight.people import Person

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kb.actions.upkeep import sweep
+from kb.actions.sweep.report import sweep
 from kb.actions.workspace import Workspace
 from kb.core.errors import KbError, UsageError
 from kb.core.project import present_names

@@ -9,11 +9,11 @@ from functools import cache, partial
 from itertools import islice
 from typing import NamedTuple
 
-from kb.actions.drift.findings import stale_entries
 from kb.actions.lint import project_git
 from kb.actions.proof import project_paths
 from kb.actions.publish.keeping import stale_problems
 from kb.actions.publish.survey import Survey
+from kb.actions.sweep.drift import stale_entries
 from kb.actions.workspace import Workspace
 from kb.core.errors import InvalidData, KbError, as_usage_error
 from kb.core.project import SETTINGS_FILE, ancestors, project_root

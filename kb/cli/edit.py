@@ -16,8 +16,9 @@ import typer
 
 from kb.actions.browse import unrefined
 from kb.actions.edit import done, edit, edit_source, feedback, source_of
+from kb.actions.sweep.report import Sweep, sweep
 from kb.actions.transactions import Changed, Updated
-from kb.actions.upkeep import Sweep, archive, graduate, merge, restore, stale, sweep
+from kb.actions.upkeep import archive, graduate, merge, restore, stale
 from kb.actions.workspace import Workspace
 from kb.cli.capture import (
     ARGUMENT_OPTIONS,

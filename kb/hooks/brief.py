@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from kb.actions.brief import hot_list, opening_rules
 from kb.actions.browse import holders
-from kb.actions.upkeep import upkeep_due
+from kb.actions.sweep.report import upkeep_due
 from kb.actions.workspace import Workspace
 from kb.clients import reference
 from kb.core.text import one_line, plural

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from kb.actions.drift.losses import MovedTo
+from kb.actions.sweep.losses import MovedTo
 from kb.core import lints
 from kb.core.text import kb_command
 from kb.lint.examples import faults_of

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any
 
-from kb.actions.drift.losses import BranchLosses, Losses, MovedTo
-from kb.actions.drift.wording import names_of, paths_of, stale_wording
+from kb.actions.sweep.losses import BranchLosses, Losses, MovedTo
+from kb.actions.sweep.wording import names_of, paths_of, stale_wording
 from kb.actions.workspace import Workspace
 from kb.core.globs import pattern_key
 from kb.core.guards import EXAMPLES, action_of, failed_examples
