@@ -4,14 +4,11 @@ import gc
 import os
 import shutil
 import sys
-from functools import cache
 from pathlib import Path
 
 import pytest
-import typer
 from hypothesis import HealthCheck, settings
 
-from kb.cli import app
 from kb.core.environment import NEW_REQUESTS
 from kb.redact import known
 from kb.redact.names import kind_of_name
@@ -53,9 +50,8 @@ def pytest_configure():
 
 
 def pytest_sessionstart():
-    """Spare this long process two kinds of work that kb's short ones do once, or not at all."""
+    """Collect garbage seldom, as kb's own processes do."""
     gc.set_threshold(100_000)
-    app.build, typer.main.get_command = cache(app.build), cache(typer.main.get_command)
 
 
 @pytest.fixture(autouse=True)
