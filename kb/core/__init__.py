@@ -3,4 +3,4 @@
 Importing it loads only the standard library, so that a hook starts quickly.
 """
 
-__version__ = "0.3.0"  # the release; hatch_version.py adds the commit's time for the package
+__version__ = "0.3.1"  # the release; hatch_version.py adds the commit's time for the package
