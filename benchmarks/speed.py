@@ -107,10 +107,10 @@ def records(size: int) -> list[dict]:
 
 
 def jobs(project: Path, home: Path) -> dict[str, Job]:
-    def hook(event: str, **fields: object) -> Job:
+    def hook(event: str, session: str = "session", **fields: object) -> Job:
         payload = {"hook_event_name": event, "cwd": str(project), **as_the_client, **fields}
         command = [PROGRAM, "hook", "claude-code"]
-        return lambda _: (command, json.dumps({**payload, "session_id": os.urandom(8).hex()}))
+        return lambda run: (command, json.dumps({**payload, "session_id": f"{session}-{run}"}))
 
     # By this kb knows the real client, and leaves the lints' `git status` to the first tool.
     as_the_client = {"transcript_path": str(home / ".claude/projects/shop/session.jsonl")}
@@ -120,8 +120,13 @@ def jobs(project: Path, home: Path) -> dict[str, Job]:
         "preflight, 100 words": lambda _: ([PROGRAM, "preflight", PROMPT], ""),
         "recall, 100 lines": lambda _: ([PROGRAM, "recall", "-"], TRACE),
         "prompt hook": hook("UserPromptSubmit", prompt=PROMPT),
-        "the same, with no transcript": hook("UserPromptSubmit", prompt=PROMPT, transcript_path=""),
-        "failure hook": hook("PostToolUseFailure", **failure, error=f"Exit code 1\n{TRACE}"),
+        "the same, with no transcript": hook(
+            "UserPromptSubmit", "other", prompt=PROMPT, transcript_path=""
+        ),
+        # In the session that has had its `git status`, as it has when a real tool fails.
+        "failure hook": hook(
+            "PostToolUseFailure", "other", **failure, error=f"Exit code 1\n{TRACE}"
+        ),
         # That hook has just counted an entry, which the next read must parse again.
         "preflight, after a change": lambda _: ([PROGRAM, "preflight", TASK], ""),
     }
