@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from kb.core.environment import Progress
     from kb.core.targets import Activity
 
-    # A guard, with its entry's id, title, rule, severity, xN, status, group, store and origin.
+    # A guard, with its entry's id, title, rule, severity, xN, audience, store and origin.
     GuardRow = dict[str, Any]
 
 _BY_ANCHOR = "SELECT needs, row FROM guards WHERE anchor IN (SELECT value FROM json_each(?))"
@@ -132,30 +132,35 @@ def firing_guards(call: Call, stores: Stores, catalogs: Iterable[Reader]) -> lis
     fired: dict[int, bool] = {}
     for seconds in _TRIES:
         deadline = time.monotonic() + _SECONDS_FOR_A_ROUND
-        for at, row in enumerate(candidates):
+        for at, (_, row) in enumerate(candidates):
             if at not in fired and ("regex" not in row["guard"] or time.monotonic() < deadline):
                 try:
                     fired[at] = fires_within(seconds, row["guard"], call)
                 except TimeoutError:
                     continue
-    if slow := sorted({row["id"] for at, row in enumerate(candidates) if at not in fired}):
+    if slow := sorted({row["id"] for at, (_, row) in enumerate(candidates) if at not in fired}):
         named = ", ".join(slow[:_MOST_NAMED]) + (" and others" if len(slow) > _MOST_NAMED else "")
         stores.env.gaps.append(f"The guard regex of {named} was too slow, and was not checked.")
-    return [row for at, row in enumerate(candidates) if fired.get(at)]
+    return [
+        row | {"store": store.name, "origin": stores.origin(store, row["audience"])}
+        for at, (store, row) in enumerate(candidates)
+        if fired.get(at)
+    ]
 
 
-def _candidates(call: Call, stores: Stores, catalogs: Iterable[Reader]) -> Iterator[GuardRow]:
+def _candidates(
+    call: Call, stores: Stores, catalogs: Iterable[Reader]
+) -> Iterator[tuple[Store, GuardRow]]:
+    """The guards that hold in this project and might fire on a call, each after its store."""
     anchors, said = json.dumps([*probes(call)]), call.all_text.encode(errors="surrogatepass")
     for catalog in catalogs:
-        store = catalog.store
         for needs, text in catalog.query(_BY_ANCHOR, anchors):
             # The call must hold a line of `needs`. That leaves few rows to parse.
             if not any(needed in said for needed in needs.split(b"\n")):
                 continue
             row = json.loads(text)
-            audience = row.pop("audience")
-            if stores.is_for_here(store, audience):
-                yield row | {"store": store.name, "origin": stores.origin(store, audience)}
+            if stores.is_for_here(catalog.store, row["audience"]):
+                yield catalog.store, row
 
 
 # Lints
