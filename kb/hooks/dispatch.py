@@ -181,7 +181,8 @@ def _reply_to(event: HookEvent, client: Client, session: Session) -> Reply:
 def _on_a_call_of_kb(event: HookEvent, client: Client, session: Session) -> Reply:
     """If the agent calls kb itself: an approval before that, or a line for the user after it."""
     call = event.step.call
-    if call.tool.startswith(OWN_TOOLS) or ("kb" in call.command and "capture" in call.command):
+    may_capture = "kb" in call.command and "capture" in call.command
+    if call.tool.startswith(OWN_TOOLS) or (may_capture and event.moment == messages.AFTER_TOOL):
         with session.despite_errors("a call of kb's own"):
             from kb.hooks.own_tools import on_own_call  # few calls are kb's
 

@@ -46,8 +46,7 @@ def on_own_call(event: HookEvent, client: Client) -> Reply:
     """Approve a harmless call of kb's own tool, or tell the user of a lesson that it recorded."""
     call = event.step.call
     if event.moment == BEFORE_TOOL:
-        is_own_tool = not call.command and client.may_approve(event)
-        return Reply(approves=is_own_tool and _is_harmless(event))
+        return Reply(approves=client.may_approve(event) and _is_harmless(event))
     is_a_capture = call.tool.endswith("capture") or "capture" in kb_commands(call.command)
     return Reply(notice=_recorded(event.step, event.env) if is_a_capture else "")
 
