@@ -139,16 +139,17 @@ class Workspace:
             self._held_catalogs = outer
 
     def catalog(self, store: Store, *, wait: bool = False) -> Catalog:
-        """A store's catalog, brought up to date with its files.
+        """A store's catalog, brought up to date with its files unless `one_look` has done that.
 
-        With `wait` it has every entry, even if that takes a hook past its deadline. A write needs
-        that.
+        With `wait` it always is, and has every entry, even if that takes a hook past its deadline.
+        A write needs that.
         """
         if store.path not in self._open_catalogs:
             self._open_catalogs[store.path] = Catalog(store, self.progress)
         catalog = self._open_catalogs[store.path]
         catalog.store = store  # as it is now: another worktree may have gained entries
-        bring_up_to_date(catalog, self.say_once, wait=wait)
+        if wait or catalog not in (self._held_catalogs or ()):
+            bring_up_to_date(catalog, self.say_once, wait=wait)
         return catalog
 
     def catalogs(self) -> list[Catalog]:

@@ -7,6 +7,7 @@ import pytest
 from kb.clients import client_named, reference
 from kb.core.environment import Environment
 from kb.hooks.dispatch import answer
+from kb.store.catalog import database
 from tests.agent import MISSING_YAML, NO_PRICE, Agent
 from tests.support import capture, kb, write_entry
 
@@ -174,3 +175,17 @@ def test_copilot_puts_the_brief_before_a_prompt_of_another_session(project):
     brief = send("subagentStart", sessionId="parent")["additionalContext"]
     assert send("userPromptSubmitted", sessionId="a1", prompt=f"{brief}\n\nTidy the docs") is None
     assert send("userPromptSubmitted", sessionId="a1", prompt=f"{brief}\n\nDeploy it") is None
+
+
+def test_a_start_checks_a_stores_files_once(project, agent, monkeypatch):
+    capture("Forgot the migration")
+    agent.starts()
+    looked_at = []
+
+    def take_stamps(store):
+        looked_at.append(store.path)
+        return database.take_stamps(store)
+
+    monkeypatch.setattr("kb.store.catalog.reader.take_stamps", take_stamps)
+    agent.starts()
+    assert looked_at == [str(project / ".kb")]
