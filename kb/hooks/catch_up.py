@@ -1,11 +1,9 @@
-"""What the end of a turn records: mistakes that no live hook saw, and how the task went."""
+"""At the end of a turn, record the mistakes in the transcript that no live hook saw."""
 
 from __future__ import annotations
 
-import json
 import re
 
-from kb.actions.observations import note_outcome
 from kb.actions.workspace import Workspace
 from kb.clients.messages import Step
 from kb.core.guards import OWN_TOOLS
@@ -15,7 +13,6 @@ from kb.hooks.failure import count_seen, known_fixes
 from kb.hooks.guard_reply import count_fired
 from kb.hooks.session import Session
 from kb.learning import commands
-from kb.learning.database import Kind
 from kb.learning.inbox import Inbox
 
 # With these the agent records or settles a mistake itself, so kb does not count it again.
@@ -54,14 +51,6 @@ def record_missed_steps(steps: list[Step], session: Session) -> list[str]:
                     count_seen(workspace, hit, session.id)
                     mistakes += [hit.id] if hit.match == "exact" else []
     return mistakes
-
-
-def record_task(session: Session) -> None:
-    """Record whether the current task has met a mistake so far."""
-    task, mistake = json.loads(session.notes.get(Kind.TASK)), session.notes.get(Kind.TASK_MISTAKE)
-    if session.notes.add(Kind.TASK_RECORDED, str(bool(mistake))):
-        with Workspace(session.env) as workspace:
-            note_outcome(workspace, task["task"], mistake=mistake, id=task["id"])
 
 
 def _writes_to_kb(step: Step, writes: tuple[str, ...] = _WRITES) -> bool:

@@ -5,6 +5,7 @@ What is said at this moment comes from lints/replies.py.
 
 from __future__ import annotations
 
+import json
 import os
 
 from kb.clients import transcripts
@@ -25,15 +26,12 @@ def on_turn_end(event: HookEvent, client: Client, session: Session) -> None:
     if any(step.call.command or step.call.paths for step in steps):  # its own hook may have failed
         with session.despite_errors("lints"):
             keep_baselines(event, client)
-    if steps or _has_a_new_outcome(session):
-        # Many turns have nothing to record.
-        from kb.hooks.catch_up import record_missed_steps, record_task
+    if steps:
+        from kb.hooks.catch_up import record_missed_steps  # many turns call no tool
 
-        if steps:
-            session.note_mistakes(record_missed_steps(steps, session))
-        if _has_a_new_outcome(session):
-            record_task(session)
+        session.note_mistakes(record_missed_steps(steps, session))
     if not session.subagent:
+        _end_task(session)
         with session.despite_errors("counting evidence"):
             _count_evidence(session)
 
@@ -56,14 +54,19 @@ def _new_steps(transcript: str, client: Client, session: Session) -> list[Step]:
     return [step for step in steps if step.time >= since]
 
 
-def _has_a_new_outcome(session: Session) -> bool:
-    """Whether the main agent has a task whose outcome so far has not been recorded.
+def _end_task(session: Session) -> None:
+    """Record whether the current task has met a mistake so far.
 
     A task may last several turns. A later turn is recorded only if it brings the first mistake.
     """
-    notes = session.notes
-    is_recorded = str(bool(notes.get(Kind.TASK_MISTAKE))) in notes.all(Kind.TASK_RECORDED)
-    return bool(notes.get(Kind.TASK)) and not is_recorded and not session.subagent
+    kept, mistake = session.notes.get(Kind.TASK), session.notes.get(Kind.TASK_MISTAKE)
+    if kept and session.notes.add(Kind.TASK_RECORDED, str(bool(mistake))):
+        from kb.actions.observations import note_outcome  # once in a task
+        from kb.actions.workspace import Workspace
+
+        task = json.loads(kept)
+        with Workspace(session.env) as workspace:
+            note_outcome(workspace, task["task"], mistake=mistake, id=task["id"])
 
 
 def _count_evidence(session: Session) -> None:
