@@ -31,6 +31,7 @@ def listening(env: Environment, answer: Callable[[bytes], str]) -> Iterator[None
     # Containers may share a home folder, and use the same process ids.
     host = os.fsdecode(read_or_empty("/proc/sys/kernel/hostname").strip())
     folder = Path(env.user_dir("STATE", "relay", f"{os.getppid()}.{host}"))
+    making = threading.Lock()  # held while a slot's files are made
     with swallowing(env, "the relay", OSError):
         for other in folder.parent.glob(f"*.{host}"):
             if other == folder or _has_ended(other.name.partition(".")[0]):
@@ -38,25 +39,27 @@ def listening(env: Environment, answer: Callable[[bytes], str]) -> Iterator[None
         folder.mkdir(0o700, parents=True)
         for number in range(_SLOTS):
             slot = folder / f"{os.getpid()}-{number}"
-            threading.Thread(target=_serve, args=(slot, answer), daemon=True).start()
+            threading.Thread(target=_serve, args=(slot, answer, making), daemon=True).start()
     try:
         yield
     finally:
+        making.acquire()  # for good, or a slot could make its files again after they are removed
         with suppress(OSError):  # a server that was started in this one's place keeps its own
             for file in folder.glob(f"{os.getpid()}-*"):
-                file.unlink()
+                file.unlink(missing_ok=True)  # a slot removes its own `.taken`
             folder.rmdir()
 
 
-def _serve(slot: Path, answer: Callable[[bytes], str]) -> None:
+def _serve(slot: Path, answer: Callable[[bytes], str], making: threading.Lock) -> None:
     """Answer one hook after another, each through new pipes, so that none reads another's line."""
     taken, pipes = slot.with_suffix(".taken"), [slot.with_suffix(end) for end in (".in", ".out")]
     with suppress(OSError):  # such as a file system without pipes: hooks then run their command
-        taken.touch()
         while True:
-            for pipe in pipes:
-                pipe.unlink(missing_ok=True)
-                os.mkfifo(pipe, 0o600)
+            with making:
+                taken.touch()
+                for pipe in pipes:
+                    pipe.unlink(missing_ok=True)
+                    os.mkfifo(pipe, 0o600)
             reading, writing = (os.open(pipe, os.O_RDWR) for pipe in pipes)
             with open(reading, "rb") as asked, open(writing, "wb") as answered:
                 taken.unlink()
